@@ -1,0 +1,49 @@
+# shellcheck shell=bash
+# Shared by the scripts. Source it; it sets ROOT to the checkout.
+
+ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
+export DEBUGINFOD_URLS=
+
+die() {
+    printf '%s: %s\n' "$(basename "$0")" "$*" >&2
+    exit 1
+}
+
+# Installs those of the Debian packages that are absent.
+need_packages() {
+    local package missing=() sudo=()
+    if ! command -v dpkg-query >/dev/null; then
+        echo "This is not Debian, so nothing is installed. Needed: $*" >&2
+        return
+    fi
+    for package in "$@"; do
+        if [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) != installed ]]; then
+            missing+=("$package")
+        fi
+    done
+    ((${#missing[@]})) || return 0
+    if ((EUID != 0)); then
+        command -v sudo >/dev/null || die "as root, run: apt-get install ${missing[*]}"
+        sudo=(sudo)
+    fi
+    echo "Installing ${missing[*]}" >&2
+    "${sudo[@]}" apt-get update -qq >&2
+    "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y \
+        -o DPkg::Lock::Timeout=300 --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+port_is_open() {
+    (exec 3<>"/dev/tcp/127.0.0.1/$1") 2>/dev/null
+}
+
+# Picks from below the kernel's ephemeral range, so that no outgoing connection takes the port first.
+free_port() {
+    local port
+    while true; do
+        port=$((12000 + RANDOM % 20000))
+        if ! port_is_open "$port"; then
+            echo "$port"
+            return
+        fi
+    done
+}
