@@ -1,0 +1,57 @@
+cmake_minimum_required(VERSION 3.20)
+project(crashmill VERSION 0.1.0 LANGUAGES C CXX)
+
+option(CRASHMILL_SANITIZE "Build with ASan and UBSan" OFF)
+option(CRASHMILL_TESTS "Build the unit tests" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+set(CMAKE_C_STANDARD 17)
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_C_FLAGS_RELEASE "-O2 -g1 -DNDEBUG")
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -g1 -DNDEBUG")
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+add_compile_definitions(_GNU_SOURCE CM_VERSION="${PROJECT_VERSION}")
+add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion -Wvla -Werror
+                    -fstack-protector-strong "$<$<COMPILE_LANGUAGE:C>:-Wmissing-prototypes>")
+if(CRASHMILL_SANITIZE)
+  add_compile_definitions(CM_SANITIZE)
+  add_compile_options(-O1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=address,undefined)
+else()
+  set(CMAKE_INTERPROCEDURAL_OPTIMIZATION_RELEASE ON)
+  add_link_options("$<$<C_COMPILER_ID:GNU>:-flto=auto>")
+endif()
+
+find_package(PkgConfig REQUIRED)
+find_package(Threads REQUIRED)
+pkg_check_modules(COMMON_LIBS REQUIRED IMPORTED_TARGET hiredis libarchive libcrypto libdw libelf
+                  liblzma libxxhash libzstd simdjson zlib)
+pkg_check_modules(WORKER_LIBS REQUIRED IMPORTED_TARGET libmicrohttpd rdkafka>=2.0)
+find_library(LIBIBERTY libiberty.a REQUIRED)
+
+# Only LLVM's small Demangle library is linked, statically.
+file(GLOB LLVM_ROOTS /usr/lib/llvm-19 /usr/lib/llvm-2[0-9])
+find_library(LLVM_DEMANGLE libLLVMDemangle.a HINTS ${LLVM_ROOTS} PATH_SUFFIXES lib REQUIRED)
+cmake_path(GET LLVM_DEMANGLE PARENT_PATH LLVM_LIB_DIR)
+find_path(LLVM_INCLUDE llvm/Demangle/Demangle.h HINTS ${LLVM_LIB_DIR}/../include REQUIRED)
+
+file(GLOB_RECURSE COMMON_SOURCES CONFIGURE_DEPENDS common/*.c common/*.cpp)
+add_library(libcrashmill STATIC ${COMMON_SOURCES})
+set_target_properties(libcrashmill PROPERTIES OUTPUT_NAME crashmill)
+target_include_directories(libcrashmill PUBLIC common)
+target_include_directories(libcrashmill SYSTEM PRIVATE ${LLVM_INCLUDE})
+target_link_libraries(libcrashmill PUBLIC PkgConfig::COMMON_LIBS ${LIBIBERTY} ${LLVM_DEMANGLE} Threads::Threads)
+
+# What the bench tool shares with the program.
+file(GLOB_RECURSE SUPPORT_SOURCES CONFIGURE_DEPENDS worker/cli/*.c worker/kafka/*.c)
+add_library(support STATIC ${SUPPORT_SOURCES})
+target_include_directories(support PUBLIC worker)
+target_link_libraries(support PUBLIC libcrashmill PkgConfig::WORKER_LIBS)
+
+file(GLOB_RECURSE WORKER_SOURCES CONFIGURE_DEPENDS worker/*.c)
+list(REMOVE_ITEM WORKER_SOURCES ${SUPPORT_SOURCES})
+add_executable(crashmill ${WORKER_SOURCES})
+target_link_libraries(crashmill PRIVATE support)

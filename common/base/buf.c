@@ -1,0 +1,83 @@
+#include "base/buf.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+static const char hex_digits[] = "0123456789abcdef";
+
+void cm_buf_deinit(cm_buf *buf) {
+    free(buf->data);
+    *buf = (cm_buf){0};
+}
+
+void cm_buf_grow(cm_buf *buf, size_t extra) {
+    buf->capacity = CM_MAX(buf->size + extra + 64, buf->capacity * 2);
+    buf->data = cm_realloc(buf->data, buf->capacity, 1);
+}
+
+const char *cm_buf_cstr(cm_buf *buf) {
+    *cm_buf_room(buf, 1) = '\0';
+    return buf->data;
+}
+
+void cm_buf_add_lower(cm_buf *buf, cm_str text) {
+    char *out = cm_buf_room(buf, text.size);
+    for (size_t i = 0; i < text.size; i++)
+        out[i] = cm_lower(text.data[i]);
+    buf->size += text.size;
+}
+
+void cm_buf_add_decimal(cm_buf *buf, uint64_t value) {
+    size_t count = 1;
+    for (uint64_t rest = value; rest >= 10; rest /= 10)
+        count++;
+    char *out = cm_buf_room(buf, count);
+    buf->size += count;
+    for (; count; value /= 10)
+        out[--count] = (char)('0' + value % 10);
+}
+
+void cm_buf_add_hex(cm_buf *buf, uint64_t value) {
+    size_t count = (size_t)(67 - __builtin_clzll(value | 1)) / 4;
+    cm_buf_add(buf, "0x");
+    char *out = cm_buf_room(buf, count);
+    buf->size += count;
+    for (; count; value >>= 4)
+        out[--count] = hex_digits[value & 15];
+}
+
+void cm_buf_add_varint(cm_buf *buf, uint64_t value) {
+    for (; value >= 0x80; value >>= 7)
+        cm_buf_add_char(buf, (char)(value | 0x80));
+    cm_buf_add_char(buf, (char)value);
+}
+
+void cm_buf_add_sized(cm_buf *buf, cm_str text) {
+    cm_buf_add_varint(buf, text.size);
+    cm_buf_add_str(buf, text);
+}
+
+void cm_buf_printf(cm_buf *buf, const char *format, ...) {
+    for (size_t room = 256;;) {
+        va_list args;
+        va_start(args, format);
+        int size = vsnprintf(cm_buf_room(buf, room), room, format, args);
+        va_end(args);
+        if (size < 0)
+            return;
+        if ((size_t)size < room) {
+            buf->size += (size_t)size;
+            return;
+        }
+        room = (size_t)size + 1;
+    }
+}
+
+void cm_hex_encode(const void *bytes, size_t size, char *out) {
+    for (size_t i = 0; i < size; i++) {
+        uint8_t byte = ((const uint8_t *)bytes)[i];
+        *out++ = hex_digits[byte >> 4];
+        *out++ = hex_digits[byte & 15];
+    }
+    *out = '\0';
+}

@@ -1,0 +1,24 @@
+#include "base/clock.h"
+
+#include <time.h>
+
+static int64_t microseconds(clockid_t clock) {
+    struct timespec now;
+    clock_gettime(clock, &now);
+    return (int64_t)now.tv_sec * 1000000 + now.tv_nsec / 1000;
+}
+
+int64_t cm_clock_ms(void) { return microseconds(CLOCK_MONOTONIC) / 1000; }
+int64_t cm_clock_wall_us(void) { return microseconds(CLOCK_REALTIME); }
+
+void cm_clock_sleep_ms(int64_t milliseconds) {
+    nanosleep(&(struct timespec){milliseconds / 1000, milliseconds % 1000 * 1000000}, NULL);
+}
+
+cm_timestamp cm_clock_timestamp(int64_t seconds) {
+    cm_timestamp stamp = {0};
+    struct tm parts;
+    if (gmtime_r(&(time_t){seconds}, &parts) && parts.tm_year + 1900 <= 9999)
+        strftime(stamp.text, sizeof stamp.text, "%Y-%m-%dT%H:%M:%SZ", &parts);
+    return stamp;
+}

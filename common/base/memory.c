@@ -1,0 +1,37 @@
+#include "base/memory.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/log.h"
+
+static void *checked(void *memory) {
+    if (!memory) {
+        cm_log(CM_LOG_ERROR, "out of memory");
+        abort();
+    }
+    return memory;
+}
+
+void *cm_alloc(size_t count, size_t each) { return checked(calloc(CM_MAX(count, 1), each)); }
+
+void *cm_realloc(void *items, size_t count, size_t each) {
+    return checked(reallocarray(items, CM_MAX(count, 1), each));
+}
+
+char *cm_strdup(const char *text) { return checked(strdup(text)); }
+
+char *cm_format(const char *format, ...) {
+    char *text = NULL;
+    va_list args;
+    va_start(args, format);
+    int size = vasprintf(&text, format, args);
+    va_end(args);
+    return checked(size < 0 ? NULL : text);
+}
+
+void cm_sort(void *items, size_t count, size_t each, int (*compare)(const void *, const void *)) {
+    if (count > 1)
+        qsort(items, count, each, compare);
+}

@@ -1,0 +1,140 @@
+#include "base/text.h"
+
+#include "base/cursor.h"
+
+#define REPLACEMENT "\xef\xbf\xbd"
+
+static size_t decode_character(cm_str text, uint32_t *code_point) {
+    static const uint32_t lowest[] = {0, 0, 0x80, 0x800, 0x10000};
+    if (!text.size)
+        return 0;
+    uint8_t lead = (uint8_t)text.data[0];
+    *code_point = lead;
+    if (lead < 0x80)
+        return 1;
+    size_t size = lead >= 0xf0 ? 4 : lead >= 0xe0 ? 3 : 2;
+    if (lead < 0xc0 || lead > 0xf4 || size > text.size)
+        return 0;
+    uint32_t value = lead & (0x7fU >> size);
+    for (size_t i = 1; i < size; i++) {
+        if (((uint8_t)text.data[i] & 0xc0) != 0x80)
+            return 0;
+        value = value << 6 | ((uint8_t)text.data[i] & 0x3f);
+    }
+    *code_point = value;
+    return value < lowest[size] || value > 0x10ffff || value >> 11 == 0x1b ? 0 : size;
+}
+
+size_t cm_text_character_size(cm_str text) { return decode_character(text, &(uint32_t){0}); }
+
+void cm_text_add_code_point(cm_buf *out, uint32_t code_point) {
+    static const uint8_t leads[] = {0x00, 0xc0, 0xe0, 0xf0};
+    if (code_point >> 11 == 0x1b) // Half of a surrogate pair.
+        code_point = 0xfffd;
+    int more = (code_point >= 0x80) + (code_point >= 0x800) + (code_point >= 0x10000);
+    cm_buf_add_char(out, (char)(leads[more] | code_point >> (6 * more)));
+    while (more--)
+        cm_buf_add_char(out, (char)(0x80 | (code_point >> (6 * more) & 0x3f)));
+}
+
+cm_str cm_text_decode(cm_str bytes, cm_arena *arena) {
+    bool big_endian = cm_str_eat(&bytes, "\xfe\xff");
+    if (!big_endian && !cm_str_eat(&bytes, "\xff\xfe")) {
+        cm_str_eat(&bytes, "\xef\xbb\xbf");
+        return bytes;
+    }
+    CM_SCOPED(cm_buf) text = {0};
+    for (cm_cursor units = {.rest = bytes, .big_endian = big_endian}; units.rest.size >= 2;) {
+        uint32_t unit = cm_cursor_u16(&units);
+        cm_cursor ahead = units;
+        uint32_t next = cm_cursor_u16(&ahead);
+        if (unit >> 10 == 0x36 && next >> 10 == 0x37) {
+            unit = 0x10000 + ((unit & 0x3ff) << 10 | (next & 0x3ff));
+            units = ahead;
+        }
+        cm_text_add_code_point(&text, unit);
+    }
+    return cm_arena_copy(arena, cm_buf_str(&text));
+}
+
+void cm_text_add_repaired(cm_buf *out, cm_str text) {
+    while (text.size) {
+        size_t size = cm_text_character_size(text);
+        cm_buf_add_str(out, size ? cm_str_head(text, size) : cm_str_of(REPLACEMENT));
+        text = cm_str_skip(text, CM_MAX(size, 1));
+    }
+}
+
+// How many leading bytes JSON takes as they are. Sixteen at a time: names fill most of a result.
+static size_t plain_size(cm_str text) {
+    typedef int8_t chunk __attribute__((vector_size(16)));
+    size_t size = 0;
+    while (text.size >= sizeof(chunk) && size < text.size) {
+        size_t at = CM_MIN(size, text.size - sizeof(chunk));
+        chunk bytes;
+        memcpy(&bytes, text.data + at, sizeof bytes);
+        chunk special = (bytes < 0x20) | (bytes == '"') | (bytes == '\\');
+        uint64_t halves[2];
+        memcpy(halves, &special, sizeof halves);
+        if (halves[0] | halves[1])
+            break;
+        size = at + sizeof(chunk);
+    }
+    while (size < text.size && (int8_t)text.data[size] >= 0x20 && text.data[size] != '"' &&
+           text.data[size] != '\\')
+        size++;
+    return size;
+}
+
+void cm_text_add_json(cm_buf *out, cm_str text) {
+    cm_buf_add_char(out, '"');
+    for (;;) {
+        size_t size = plain_size(text);
+        cm_buf_add_bytes(out, text.data, size);
+        if (size == text.size)
+            break;
+        text = cm_str_skip(text, size);
+        char c = text.data[0];
+        size = cm_text_character_size(text);
+        if (size != 1) {
+            cm_buf_add_str(out, size ? cm_str_head(text, size) : cm_str_of(REPLACEMENT));
+        } else if (c == '"' || c == '\\' || c == '\n') {
+            cm_buf_add_char(out, '\\');
+            cm_buf_add_char(out, (char)(c == '\n' ? 'n' : c));
+        } else {
+            cm_buf_printf(out, "\\u%04x", (unsigned)c);
+        }
+        text = cm_str_skip(text, CM_MAX(size, 1));
+    }
+    cm_buf_add_char(out, '"');
+}
+
+void cm_text_add_json_field(cm_buf *out, const char *key, cm_str text) {
+    if (!text.size)
+        return;
+    cm_buf_add(out, ",\"");
+    cm_buf_add(out, key);
+    cm_buf_add(out, "\":");
+    cm_text_add_json(out, text);
+}
+
+static bool steers_terminal(uint32_t c) {
+    bool reorders_text = (c >= 0x202a && c <= 0x202e) || (c >= 0x2066 && c <= 0x2069);
+    return c < 0x20 || (c >= 0x7f && c <= 0x9f) || reorders_text;
+}
+
+void cm_text_add_printable(cm_buf *out, cm_str text) {
+    while (text.size) {
+        uint32_t code_point;
+        size_t size = decode_character(text, &code_point);
+        if (!size)
+            cm_buf_add(out, REPLACEMENT);
+        else if (code_point == '\n')
+            cm_buf_add(out, "\\n");
+        else if (steers_terminal(code_point))
+            cm_buf_printf(out, code_point < 0x100 ? "\\x%02x" : "\\u%04x", code_point);
+        else
+            cm_buf_add_bytes(out, text.data, size);
+        text = cm_str_skip(text, CM_MAX(size, 1));
+    }
+}

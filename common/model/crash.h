@@ -1,0 +1,103 @@
+// A crash, whatever format it came in. It lives in its batch's arena and borrows the report's bytes.
+#pragma once
+
+#include "base/hash.h"
+#include "model/arch.h"
+#include "model/location.h"
+
+enum {
+    CM_MAX_REPORT_BYTES = 64 << 20,
+    CM_MAX_IMAGES = 10000,
+    CM_MAX_THREADS = 10000,
+    CM_MAX_FRAMES = 1024,    // For each thread. More are cut, not refused.
+    CM_MAX_NAME_BYTES = 1024, // An id or a project, which go into Kafka keys.
+};
+
+typedef enum {
+    CM_SYMBOLS_MISSING,
+    CM_SYMBOLS_FOUND,
+    CM_SYMBOLS_BAD,
+    CM_SYMBOLS_UNAVAILABLE,
+} cm_symbols_state;
+
+/** An image's mapping, as far as the store has told. The images of one batch may share one. */
+typedef struct {
+    cm_symbols_state state;
+    cm_hash blob; // Where found.
+    // The resolver's, while it runs.
+    struct cm_symmap *map;
+    bool is_in_use, was_open;
+} cm_symbols;
+
+typedef struct {
+    cm_str path, name;  // `name` is the last part of `path`.
+    cm_str id, code_id; // Valid ids as the report spells them. `id` is empty only if both are.
+    cm_str debug_file;  // Only symbol servers need it.
+    cm_symbols *symbols; // Set by the resolver.
+} cm_image;
+
+typedef enum {
+    CM_TRUST_PREWALKED,
+    CM_TRUST_CONTEXT,
+    CM_TRUST_CFI,
+    CM_TRUST_CFI_SCAN,
+    CM_TRUST_FP,
+    CM_TRUST_SCAN,
+    CM_TRUST_NONE,
+    CM_TRUST_COUNT,
+} cm_trust;
+
+enum { CM_NO_IMAGE = -1 };
+
+typedef struct {
+    uint64_t address;            // An offset, where there is an image.
+    const cm_location *reported; // The name that the report gives, if any.
+    int32_t image;               // An index into the crash's images, or CM_NO_IMAGE.
+    uint8_t trust;               // A cm_trust.
+    bool has_address;
+    bool exact; // Not a return address.
+} cm_frame;
+
+typedef struct {
+    cm_str id, name;
+    bool id_is_number;
+    bool truncated;
+    cm_frame *frames; // Innermost first.
+    size_t frame_count;
+    cm_chain *chains; // One for each frame, set by the resolver.
+} cm_thread;
+
+typedef struct {
+    cm_str key, value;
+} cm_tag;
+
+/** What a report says about itself, and what its wrapper may say for it. */
+typedef struct {
+    cm_str id, project, release, user, received_at;
+} cm_origin;
+
+typedef struct {
+    cm_origin origin;
+    cm_str timestamp, arch, os, reason, message;
+    bool has_fault_address;
+    uint64_t fault_address;
+    cm_tag *tags;
+    size_t tag_count;
+    cm_image *images; // Only those that frames use, in order of first use.
+    size_t image_count;
+    cm_thread *threads;
+    size_t thread_count;
+    size_t crashed; // An index, where there are threads.
+} cm_crash;
+
+static inline const cm_image *cm_frame_image(const cm_crash *crash, const cm_frame *frame) {
+    return frame->image == CM_NO_IMAGE ? NULL : &crash->images[frame->image];
+}
+
+const char *cm_symbols_state_name(cm_symbols_state state);
+const char *cm_trust_name(cm_trust trust);
+/** A word that we do not know gives CM_TRUST_NONE. */
+cm_trust cm_trust_parse(cm_str name);
+
+/** Whether the reason says "stack overflow", in any spelling. */
+bool cm_crash_overflowed_stack(const cm_crash *crash);

@@ -1,0 +1,34 @@
+// A crash's signature, or why it has none.
+#pragma once
+
+#include "model/crash.h"
+
+typedef enum {
+    CM_FAILURE_NONE,
+    CM_FAILURE_MISSING_SYMBOLS,
+    CM_FAILURE_NO_SYMBOL_AT_ADDRESS,
+    CM_FAILURE_UNMAPPED_ADDRESS,
+    CM_FAILURE_NO_BUILD_ID,
+    CM_FAILURE_BAD_SYMBOLS,
+    CM_FAILURE_SOURCE_UNAVAILABLE,
+    CM_FAILURE_NO_FRAMES,
+    CM_FAILURE_ONLY_NOISE,
+    CM_FAILURE_TOO_FEW_FRAMES,
+    CM_FAILURE_COUNT,
+} cm_failure;
+
+enum { CM_SIGNATURE_ID_DIGITS = 16, CM_MAX_SIGNATURE_DEPTH = 64 };
+
+typedef struct {
+    cm_failure failure;
+    uint32_t failed_frame; // The unresolved frame's index, for the failures that have one.
+    bool provisional;
+    char signature_id[CM_SIGNATURE_ID_DIGITS + 1], family_id[CM_SIGNATURE_ID_DIGITS + 1];
+    const cm_str *names;
+    size_t name_count;
+} cm_verdict;
+
+const char *cm_failure_name(cm_failure failure);
+
+/** Why a frame that has no function has none. */
+cm_failure cm_failure_of_frame(const cm_crash *crash, const cm_frame *frame);
