@@ -1,0 +1,85 @@
+// Collects what a debug file says, in any order, overlaps and all. Every debug format fills one in.
+// Addresses are offsets from the image's load base. All zero is empty.
+#pragma once
+
+#include "base/string_set.h"
+#include "model/location.h"
+#include "symmap/info.h"
+
+/** A file's number in the builder's `files`, and a line in it. Zero is unknown, for both. */
+typedef struct {
+    uint32_t file, line;
+} cm_position;
+
+/** A function, or a call that was inlined into another scope. */
+typedef struct {
+    uint32_t name;   // Its number in the builder's `names`.
+    uint32_t parent; // 0 for a function.
+    cm_position position; // The call site; for a function, where it is defined.
+    uint32_t unit;        // Ties a function to its own lines, where several claim an address.
+    bool ambiguous;
+    bool may_be_alias; // Another name for the same code is no sign of folding.
+    bool discarded;    // The linker dropped or folded it, so it has no ranges.
+} cm_scope;
+
+typedef struct {
+    uint64_t start;
+    uint32_t size, scope;
+} cm_scope_range;
+
+typedef struct {
+    uint64_t start;
+    uint32_t size, name;
+    uint8_t rank; // Among symbols at one address, the highest names it.
+    bool may_be_alias, ambiguous;
+} cm_symbol;
+
+typedef struct {
+    uint32_t offset; // From the sequence's start. The row lasts until the next one.
+    cm_position position;
+} cm_line_row;
+
+/** Line rows for one unbroken run of code. */
+typedef struct {
+    uint64_t start;
+    uint32_t size, unit;
+    size_t first_row, row_count;
+} cm_line_sequence;
+
+typedef struct {
+    uint64_t start, end;
+    cm_handler_entry kind;
+} cm_handler_range;
+
+typedef struct {
+    cm_symmap_info info; // The reader sets the ids, the name and the CPU.
+    cm_string_set names, files;
+    CM_VEC(cm_scope) scopes; // Scope N is item N - 1.
+    CM_VEC(cm_scope_range) ranges;
+    CM_VEC(cm_symbol) symbols;
+    CM_VEC(cm_line_row) rows;
+    CM_VEC(cm_line_sequence) sequences;
+    CM_VEC(cm_handler_range) handler_ranges;
+} cm_builder;
+
+void cm_builder_deinit(cm_builder *builder);
+
+/** Returns the scope's number. Add parents before children: where ranges overlap, the later wins. */
+uint32_t cm_builder_add_scope(cm_builder *builder, cm_scope scope);
+void cm_builder_add_range(cm_builder *builder, uint32_t scope, uint64_t start, uint64_t size);
+/** A symbol names only what no scope covers. One of size 0 covers its first byte. */
+void cm_builder_add_symbol(cm_builder *builder, cm_symbol symbol);
+
+void cm_builder_sort_symbols(cm_builder *builder);
+/** The index of the first of the sorted symbols that starts at `start` or later. */
+size_t cm_builder_first_symbol_from(const cm_builder *builder, uint64_t start);
+
+/** Starts a sequence, and drops the one before if it was not ended. */
+void cm_builder_begin_lines(cm_builder *builder, uint32_t unit, uint64_t start);
+/** Of several rows at one address, the last wins. */
+void cm_builder_add_line(cm_builder *builder, uint64_t address, cm_position position);
+void cm_builder_end_lines(cm_builder *builder, uint64_t end);
+
+static inline cm_scope *cm_builder_scope(const cm_builder *builder, uint32_t number) {
+    return &builder->scopes.items[number - 1];
+}

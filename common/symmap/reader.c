@@ -1,0 +1,264 @@
+#include "symmap/reader.h"
+
+#include <endian.h>
+#include <stdatomic.h>
+#include <zstd.h>
+
+#include "base/cursor.h"
+#include "model/arch.h"
+#include "symmap/format.h"
+#include "symmap/row_page.h"
+
+typedef struct {
+    size_t page_count;
+    unsigned shift;
+    const char *index;
+    cm_str pages;
+    void *_Atomic *inflated;
+} page_table;
+
+typedef struct {
+    size_t count;
+    const char *text;
+    uint32_t starts[];
+} string_page;
+
+struct cm_symmap {
+    cm_symmap_info info;
+    cm_hash hash;
+    bool has_thumb_bit;
+    page_table rows, names, files;
+    cm_str handler_entries;
+    _Atomic size_t memory;
+};
+
+static uint64_t read_u64(const char *at) {
+    uint64_t value;
+    memcpy(&value, at, sizeof value);
+    return le64toh(value);
+}
+
+static uint64_t page_key(const page_table *table, size_t page) {
+    return read_u64(table->index + page * CM_SYMMAP_PAGE_ENTRY_SIZE);
+}
+
+static uint64_t page_end(const page_table *table, size_t page) {
+    return read_u64(table->index + page * CM_SYMMAP_PAGE_ENTRY_SIZE + 8);
+}
+
+static bool read_table(page_table *table, cm_str section) {
+    cm_cursor cursor = cm_cursor_over(section);
+    uint64_t count = cm_cursor_varint(&cursor), shift = cm_cursor_varint(&cursor);
+    if (count > section.size || shift > CM_SYMMAP_MAX_STRING_SHIFT)
+        return false;
+    table->index = cm_cursor_take(&cursor, count * CM_SYMMAP_PAGE_ENTRY_SIZE).data;
+    if (cursor.failed)
+        return false;
+    table->page_count = count;
+    table->shift = (unsigned)shift;
+    table->pages = cursor.rest;
+    table->inflated = (void *_Atomic *)cm_alloc(count, sizeof *table->inflated);
+    return true;
+}
+
+static bool read_info(cm_symmap_info *info, cm_str section) {
+    cm_cursor cursor = cm_cursor_over(section);
+    cm_id debug_id;
+    cm_id_parse(cm_cursor_sized(&cursor), &debug_id);
+    cm_debug_id_from_id(&debug_id, &info->debug_id);
+    cm_id_parse(cm_cursor_sized(&cursor), &info->code_id);
+    cm_symmap_info_copy(info->name, sizeof info->name, cm_cursor_sized(&cursor));
+    cm_symmap_info_copy(info->arch, sizeof info->arch, cm_cursor_sized(&cursor));
+    uint64_t detail = cm_cursor_varint(&cursor);
+    info->detail = (cm_detail)CM_MIN(detail, CM_DETAIL_INLINES);
+    info->function_count = cm_cursor_varint(&cursor);
+    info->missing_parts = cm_cursor_varint(&cursor);
+    info->converter = cm_cursor_varint(&cursor);
+    return !cursor.failed;
+}
+
+static bool read_file(cm_symmap *map, cm_str bytes, cm_error *err) {
+    if (!cm_symmap_probe(bytes))
+        return cm_fail(err, CM_MALFORMED, "not a mapping file");
+    cm_cursor cursor = cm_cursor_at(bytes, sizeof CM_SYMMAP_MAGIC - 1);
+    uint32_t version = cm_cursor_u32(&cursor);
+    if (!cursor.failed && version != CM_SYMMAP_VERSION)
+        return cm_fail(err, CM_MALFORMED, "the mapping has format %u; this crashmill reads format %d",
+                       version, CM_SYMMAP_VERSION);
+    map->hash.low = cm_cursor_u64(&cursor);
+    map->hash.high = cm_cursor_u64(&cursor);
+    if (!cm_hash_equal(map->hash, cm_hash_str(cursor.rest)))
+        return cm_fail(err, CM_MALFORMED, "the mapping is damaged: its checksum is wrong");
+
+    cm_str sections[CM_SECTION_COUNT] = {0};
+    while (cursor.rest.size) {
+        uint64_t kind = cm_cursor_varint(&cursor);
+        sections[kind < CM_SECTION_COUNT ? kind : 0] = cm_cursor_sized(&cursor);
+    }
+    if (cursor.failed || !read_info(&map->info, sections[CM_SECTION_INFO]) ||
+        !read_table(&map->rows, sections[CM_SECTION_ROWS]) ||
+        !read_table(&map->names, sections[CM_SECTION_NAMES]) ||
+        !read_table(&map->files, sections[CM_SECTION_FILES]))
+        return cm_fail(err, CM_MALFORMED, "the mapping is damaged: a section is cut short");
+    map->handler_entries = sections[CM_SECTION_HANDLER_ENTRIES];
+    map->has_thumb_bit = cm_arch_parse(cm_str_of(map->info.arch)) == CM_ARCH_ARM;
+    return true;
+}
+
+bool cm_symmap_probe(cm_str bytes) { return cm_str_starts(bytes, CM_SYMMAP_MAGIC); }
+
+cm_symmap *cm_symmap_create(cm_str bytes, cm_error *err) {
+    cm_symmap *map = cm_alloc(1, sizeof *map);
+    if (read_file(map, bytes, err))
+        return map;
+    cm_symmap_destroy(map);
+    return NULL;
+}
+
+static void free_table(page_table *table) {
+    for (size_t i = 0; i < table->page_count; i++)
+        free(table->inflated[i]);
+    free((void *)table->inflated);
+}
+
+void cm_symmap_destroy(cm_symmap *map) {
+    if (!map)
+        return;
+    free_table(&map->rows);
+    free_table(&map->names);
+    free_table(&map->files);
+    free(map);
+}
+
+const cm_symmap_info *cm_symmap_get_info(const cm_symmap *map) { return &map->info; }
+cm_hash cm_symmap_hash(const cm_symmap *map) { return map->hash; }
+size_t cm_symmap_memory(const cm_symmap *map) { return map->memory; }
+
+static void *decode_rows(cm_str bytes, size_t *memory) {
+    cm_row_page *page = cm_row_page_decode(bytes);
+    *memory = page ? page->memory : 0;
+    return page;
+}
+
+static void *decode_strings(cm_str bytes, size_t *memory) {
+    uint32_t starts[(1 << CM_SYMMAP_MAX_STRING_SHIFT) + 1] = {0};
+    size_t count = 0;
+    for (cm_cursor cursor = cm_cursor_over(bytes); cursor.rest.size;) {
+        cm_cursor_cstr(&cursor);
+        if (cursor.failed || ++count == CM_COUNT(starts))
+            return NULL;
+        starts[count] = (uint32_t)(bytes.size - cursor.rest.size);
+    }
+    size_t starts_size = (count + 1) * sizeof *starts;
+    *memory = sizeof(string_page) + starts_size + bytes.size;
+    string_page *page = cm_realloc(NULL, *memory, 1);
+    page->count = count;
+    memcpy(page->starts, starts, starts_size);
+    page->text = memcpy(page->starts + count + 1, bytes.data, bytes.size);
+    return page;
+}
+
+typedef void *page_decoder(cm_str bytes, size_t *memory);
+
+// Two threads may inflate one page at once. That is cheaper than a lock on every look-up.
+__attribute__((noinline)) static const void *inflate_page(cm_symmap *map, page_table *table,
+                                                          size_t number, page_decoder *decode) {
+    uint64_t start = number ? page_end(table, number - 1) : 0, end = page_end(table, number);
+    if (start > end || end > table->pages.size)
+        return NULL;
+    const char *packed = table->pages.data + start;
+    unsigned long long size = ZSTD_getFrameContentSize(packed, end - start);
+    if (size > CM_SYMMAP_MAX_PAGE_SIZE)
+        return NULL;
+    CM_SCOPED(cm_buf) bytes = {0};
+    size_t memory = 0;
+    bytes.size = ZSTD_decompress(cm_buf_room(&bytes, size), size, packed, end - start);
+    void *page = bytes.size == size ? decode(cm_buf_str(&bytes), &memory) : NULL, *winner = NULL;
+    if (page && !atomic_compare_exchange_strong(&table->inflated[number], &winner, page)) {
+        free(page);
+        return winner;
+    }
+    map->memory += memory;
+    return page;
+}
+
+static const void *get_page(cm_symmap *map, page_table *table, size_t number, page_decoder *decode) {
+    const void *page = atomic_load_explicit(&table->inflated[number], memory_order_acquire);
+    return page ? page : inflate_page(map, table, number, decode);
+}
+
+static bool get_string(cm_symmap *map, page_table *table, uint32_t number, cm_str *text) {
+    if (number-- == 0) {
+        *text = (cm_str){0};
+        return true;
+    }
+    size_t page_number = number >> table->shift, index = number & ((1U << table->shift) - 1);
+    const string_page *page =
+        page_number < table->page_count ? get_page(map, table, page_number, decode_strings) : NULL;
+    if (!page || index >= page->count)
+        return false;
+    *text = (cm_str){page->text + page->starts[index],
+                     page->starts[index + 1] - page->starts[index] - 1};
+    return true;
+}
+
+static cm_handler_entry handler_entry_at(const cm_symmap *map, uint64_t offset) {
+    for (cm_str rest = map->handler_entries; rest.size >= CM_SYMMAP_HANDLER_ENTRY_SIZE;
+         rest = cm_str_skip(rest, CM_SYMMAP_HANDLER_ENTRY_SIZE))
+        if (offset >= read_u64(rest.data) && offset < read_u64(rest.data + 8))
+            return rest.data[16] == CM_ENTRY_TRAMPOLINE ? CM_ENTRY_TRAMPOLINE : CM_ENTRY_DISPATCHER;
+    return CM_ENTRY_NONE;
+}
+
+// Both searches halve without branching on the data, which a CPU cannot predict.
+static size_t find_page(const page_table *table, uint64_t offset) {
+    size_t found = 0;
+    for (size_t left = table->page_count; left > 1; left -= left / 2)
+        found += page_key(table, found + left / 2) <= offset ? left / 2 : 0;
+    return found;
+}
+
+static const cm_page_row *find_row(const cm_row_page *page, uint64_t offset) {
+    size_t found = 0;
+    for (size_t left = page->row_count; left > 1; left -= left / 2)
+        found += page->offsets[found + left / 2] <= offset ? left / 2 : 0;
+    return &page->rows[found];
+}
+
+static bool read_chain(cm_symmap *map, const cm_row_page *page, const cm_page_row *row,
+                       cm_location *locations, cm_chain *chain) {
+    cm_position position = row->position;
+    for (uint32_t number = row->scope; number;) {
+        const cm_page_scope *scope = &page->scopes[number];
+        if (scope->name && (chain->depth + 1 < CM_MAX_INLINE_DEPTH || !scope->parent)) {
+            cm_location *location = &locations[chain->depth++];
+            location->line = position.line;
+            if (!get_string(map, &map->names, scope->name, &location->function) ||
+                !get_string(map, &map->files, position.file, &location->file))
+                return false;
+        }
+        chain->ambiguous = scope->ambiguous;
+        position = scope->call;
+        number = scope->parent;
+    }
+    return true;
+}
+
+bool cm_symmap_lookup(cm_symmap *map, uint64_t offset, bool exact,
+                      cm_location locations[CM_MAX_INLINE_DEPTH], cm_chain *chain) {
+    if (map->has_thumb_bit)
+        offset &= ~(uint64_t)1;
+    cm_handler_entry entry = handler_entry_at(map, offset);
+    if (!exact && entry != CM_ENTRY_TRAMPOLINE && offset > 0) {
+        entry = handler_entry_at(map, --offset);
+        // The byte after a trampoline belongs to something else.
+        entry = entry == CM_ENTRY_DISPATCHER ? entry : CM_ENTRY_NONE;
+    }
+    *chain = (cm_chain){.locations = locations, .handler_entry = (uint8_t)entry};
+    if (map->rows.page_count == 0 || offset < page_key(&map->rows, 0))
+        return true;
+    size_t number = find_page(&map->rows, offset);
+    const cm_row_page *page = get_page(map, &map->rows, number, decode_rows);
+    return page && read_chain(map, page, find_row(page, offset - page_key(&map->rows, number)),
+                              locations, chain);
+}

@@ -1,0 +1,29 @@
+// Look-ups in a `.symmap` file. Any number of threads may share one reader.
+#pragma once
+
+#include "base/error.h"
+#include "base/hash.h"
+#include "base/memory.h"
+#include "model/location.h"
+#include "symmap/info.h"
+
+typedef struct cm_symmap cm_symmap;
+
+bool cm_symmap_probe(cm_str bytes);
+
+/** Checks the whole file against its hash. Borrows `bytes`, which must outlive the reader. */
+cm_symmap *cm_symmap_create(cm_str bytes, cm_error *err);
+void cm_symmap_destroy(cm_symmap *map);
+CM_DEFINE_DROP(cm_symmap)
+
+const cm_symmap_info *cm_symmap_get_info(const cm_symmap *map);
+/** The hash of the content, which also names the file in a store. */
+cm_hash cm_symmap_hash(const cm_symmap *map);
+/** The bytes of the pages that look-ups have inflated. They stay until the reader is destroyed. */
+size_t cm_symmap_memory(const cm_symmap *map);
+
+/** Looks up an instruction's offset, or, unless `exact`, the call before a return address.
+ *  The chain points into `locations`, whose texts live as long as the reader.
+ *  Fails only if the file is damaged. */
+bool cm_symmap_lookup(cm_symmap *map, uint64_t offset, bool exact,
+                      cm_location locations[CM_MAX_INLINE_DEPTH], cm_chain *chain);

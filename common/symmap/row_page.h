@@ -1,0 +1,54 @@
+// One page of rows: its coded form, as docs/symmap.md describes it, and its form in memory.
+#pragma once
+
+#include "base/buf.h"
+#include "symmap/flatten.h"
+
+/** Values of one kind stand together, where they compress best. */
+typedef enum {
+    CM_COLUMN_ADDRESSES,
+    CM_COLUMN_SCOPES,
+    CM_COLUMN_LINES,
+    CM_COLUMN_CALL_LINES,
+    CM_COLUMN_NAMES,
+    CM_COLUMN_FILES,
+    CM_COLUMN_COUNT,
+} cm_column;
+
+/** Numbers strings in order of first use, so that neighbouring code has its names in one page. */
+typedef struct {
+    uint32_t *numbers;       // By the builder's number. 0 until used.
+    CM_VEC(uint32_t) in_use; // The builder's numbers.
+} cm_renumbering;
+
+typedef struct cm_row_encoder cm_row_encoder;
+
+/** Borrows all three. */
+cm_row_encoder *cm_row_encoder_create(const cm_builder *builder, cm_renumbering *names,
+                                      cm_renumbering *files);
+void cm_row_encoder_destroy(cm_row_encoder *encoder);
+/** The row must lie less than 4 GiB after the page's first. */
+void cm_row_encoder_add(cm_row_encoder *encoder, const cm_flat_row *row);
+/** Ends the page. Its bytes are `parts` in order, which last until the next call. */
+void cm_row_encoder_finish(cm_row_encoder *encoder, cm_str parts[CM_COLUMN_COUNT + 1]);
+
+typedef struct {
+    uint32_t name, parent; // A parent's number is lower than its children's.
+    cm_position call;
+    bool ambiguous;
+} cm_page_scope;
+
+typedef struct {
+    uint32_t scope;
+    cm_position position;
+} cm_page_row;
+
+typedef struct {
+    size_t memory, row_count;
+    cm_page_row *rows;
+    cm_page_scope *scopes; // Numbered from 1.
+    uint32_t offsets[];    // From the page's first address, ascending.
+} cm_row_page;
+
+/** Returns one block for `free`, or NULL if the bytes are damaged. String numbers are unchecked. */
+cm_row_page *cm_row_page_decode(cm_str bytes);
