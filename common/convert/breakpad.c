@@ -1,0 +1,294 @@
+// Breakpad's text symbol files.
+#include "base/text.h"
+#include "convert/conversion.h"
+#include "model/arch.h"
+
+// A PUBLIC record has no size. It lasts until the next thing starts; the last one lasts this long.
+enum { LAST_PUBLIC_SIZE = 64 * 1024, MOST_LINES_BEFORE_MODULE = 8 };
+
+typedef struct {
+    uint64_t start, size;
+    cm_position position;
+} line_record;
+
+typedef struct {
+    uint64_t start;
+    bool is_function;
+} boundary;
+
+typedef struct {
+    cm_conversion *conversion;
+    cm_builder *builder;
+    cm_intmap files, origins;
+    CM_VEC(uint32_t) open_scopes; // The function, and then its inlined calls by depth.
+    CM_VEC(line_record) lines;    // The function's.
+    CM_VEC(boundary) boundaries;
+} reader;
+
+static bool take_hex(cm_str *rest, uint64_t *value) {
+    return cm_str_to_hex(cm_str_next_word(rest), value);
+}
+
+static bool take_decimal(cm_str *rest, uint64_t *value) {
+    cm_str word = cm_str_next_word(rest);
+    if (!cm_str_eat(&word, "-"))
+        return cm_str_to_decimal(word, value);
+    // Some dumpers write -1 for "unknown".
+    bool ok = cm_str_to_decimal(word, value);
+    *value = UINT64_MAX;
+    return ok;
+}
+
+static bool take_multiple_flag(cm_str *rest) {
+    cm_str ahead = *rest;
+    if (!cm_str_is_nocase(cm_str_next_word(&ahead), "m"))
+        return false;
+    *rest = ahead;
+    return true;
+}
+
+static cm_position position_of(const reader *from, uint64_t file, uint64_t line) {
+    return (cm_position){cm_intmap_get(&from->files, file), line > INT32_MAX ? 0 : (uint32_t)line};
+}
+
+static uint32_t name_of(reader *from, cm_str name) {
+    bool is_placeholder = cm_str_is(name, "<name omitted>") || cm_str_starts(name, "<unknown");
+    return is_placeholder ? 0 : cm_conversion_name(from->conversion, name);
+}
+
+static int compare_lines(const void *left, const void *right) {
+    const line_record *a = left, *b = right;
+    return a->start != b->start ? CM_COMPARE(a->start, b->start) : CM_COMPARE(a->size, b->size);
+}
+
+static void end_function(reader *from) {
+    if (from->lines.count) {
+        CM_VEC_SORT(&from->lines, compare_lines);
+        uint64_t end = from->lines.items[0].start;
+        cm_builder_begin_lines(from->builder, from->open_scopes.items[0], end);
+        for (size_t i = 0; i < from->lines.count; i++) {
+            const line_record *line = &from->lines.items[i];
+            if (line->start > end)
+                cm_builder_add_line(from->builder, end, (cm_position){0});
+            cm_builder_add_line(from->builder, line->start, line->position);
+            end = line->start + line->size;
+        }
+        cm_builder_end_lines(from->builder, end);
+    }
+    from->lines.count = from->open_scopes.count = 0;
+}
+
+static bool read_file(reader *from, cm_str rest) {
+    uint64_t number;
+    if (!take_decimal(&rest, &number))
+        return false;
+    *cm_intmap_at(&from->files, number) = cm_string_set_add(&from->builder->files, rest);
+    return true;
+}
+
+static bool read_origin(reader *from, cm_str rest) {
+    uint64_t number, file;
+    if (!take_decimal(&rest, &number))
+        return false;
+    cm_str ahead = rest; // The first version of this record has a file number before the name.
+    if (take_decimal(&ahead, &file) && ahead.size)
+        rest = ahead;
+    uint32_t name = name_of(from, rest);
+    *cm_intmap_at(&from->origins, number) = name;
+    return true;
+}
+
+static bool read_info(reader *from, cm_str rest) {
+    if (cm_str_is_nocase(cm_str_next_word(&rest), "CODE_ID"))
+        cm_id_parse(cm_str_next_word(&rest), &from->builder->info.code_id);
+    return true;
+}
+
+static bool read_function(reader *from, cm_str rest) {
+    end_function(from);
+    cm_scope scope = {.ambiguous = take_multiple_flag(&rest)};
+    uint64_t start, size, parameter_size;
+    if (!take_hex(&rest, &start) || !take_hex(&rest, &size) || !take_hex(&rest, &parameter_size))
+        return false;
+    scope.name = name_of(from, rest);
+    scope.unit = (uint32_t)from->builder->scopes.count + 1;
+    CM_VEC_PUSH(&from->open_scopes, cm_builder_add_scope(from->builder, scope));
+    if (scope.name)
+        cm_builder_add_range(from->builder, scope.unit, start, CM_MAX(size, 1));
+    CM_VEC_PUSH(&from->boundaries, (boundary){start, true});
+    return true;
+}
+
+static size_t count_words(cm_str rest) {
+    size_t count = 0;
+    while (cm_str_next_word(&rest).size)
+        count++;
+    return count;
+}
+
+static bool read_inline(reader *from, cm_str rest) {
+    bool has_file = count_words(rest) % 2 == 0; // The first version of this record has none.
+    uint64_t depth, line, file = UINT64_MAX, origin, start, size;
+    if (!take_decimal(&rest, &depth) || !take_decimal(&rest, &line) ||
+        (has_file && !take_decimal(&rest, &file)) || !take_decimal(&rest, &origin) ||
+        depth >= from->open_scopes.count)
+        return false;
+    cm_scope scope = {.name = cm_intmap_get(&from->origins, origin),
+                      .parent = from->open_scopes.items[depth],
+                      .position = position_of(from, file, line)};
+    uint32_t number = cm_builder_add_scope(from->builder, scope);
+    from->open_scopes.count = depth + 1;
+    CM_VEC_PUSH(&from->open_scopes, number);
+    do {
+        if (!take_hex(&rest, &start) || !take_hex(&rest, &size))
+            return false;
+        cm_builder_add_range(from->builder, number, start, size);
+    } while (rest.size);
+    return true;
+}
+
+static bool read_line(reader *from, cm_str rest) {
+    uint64_t start, size, line, file;
+    if (!take_hex(&rest, &start) || !take_hex(&rest, &size) || !take_decimal(&rest, &line) ||
+        !take_decimal(&rest, &file) || !from->open_scopes.count)
+        return false;
+    if (size)
+        CM_VEC_PUSH(&from->lines, (line_record){start, size, position_of(from, file, line)});
+    return true;
+}
+
+static bool read_public(reader *from, cm_str rest) {
+    cm_symbol symbol = {.ambiguous = take_multiple_flag(&rest), .may_be_alias = true};
+    uint64_t parameter_size;
+    if (!take_hex(&rest, &symbol.start) || !take_hex(&rest, &parameter_size))
+        return false;
+    symbol.name = name_of(from, rest);
+    cm_builder_add_symbol(from->builder, symbol);
+    CM_VEC_PUSH(&from->boundaries, (boundary){symbol.start, false});
+    return true;
+}
+
+static bool skip(reader *from, cm_str rest) {
+    (void)from;
+    (void)rest;
+    return true;
+}
+
+static const struct {
+    const char *keyword;
+    bool (*read)(reader *from, cm_str rest);
+    bool is_table; // Other records refer to it, and it may stand after them.
+} records[] = {
+    {"STACK", skip, false},        {"INLINE", read_inline, false},
+    {"FUNC", read_function, false}, {"PUBLIC", read_public, false},
+    {"FILE", read_file, true},     {"INLINE_ORIGIN", read_origin, true},
+    {"INFO", read_info, true},
+};
+
+static bool read_record(reader *from, cm_str line, bool tables, cm_error *err) {
+    cm_str rest = line, keyword = cm_str_next_word(&rest);
+    uint64_t address;
+    if (cm_str_to_hex(keyword, &address))
+        return tables || read_line(from, line) ||
+               cm_fail(err, CM_MALFORMED, "expected 'address size line file' after a FUNC record");
+    for (size_t i = 0; i < CM_COUNT(records); i++)
+        if (cm_str_is_nocase(keyword, records[i].keyword))
+            return records[i].is_table != tables || records[i].read(from, rest) ||
+                   cm_fail(err, CM_MALFORMED, "malformed %s record", records[i].keyword);
+    if (cm_str_is_nocase(keyword, "MODULE"))
+        return cm_fail(err, CM_MALFORMED, "a second MODULE record; a file holds one module");
+    if (keyword.size && !tables)
+        cm_conversion_note(from->conversion, "lines of an unknown kind were skipped");
+    return true;
+}
+
+static bool read_records(reader *from, cm_str text, size_t line_number, bool tables, cm_error *err) {
+    for (cm_str line; cm_str_next_line(&text, &line);) {
+        line_number++;
+        if (!read_record(from, line, tables, err))
+            return cm_fail_in(err, "line %zu", line_number);
+    }
+    end_function(from);
+    return true;
+}
+
+static int compare_boundaries(const void *left, const void *right) {
+    return CM_COMPARE(((const boundary *)left)->start, ((const boundary *)right)->start);
+}
+
+static void size_publics(reader *from) {
+    CM_VEC_SORT(&from->boundaries, compare_boundaries);
+    CM_SCOPED(cm_intmap) sizes = {0};
+    for (size_t first = 0, end = 0, count = from->boundaries.count; first < count; first = end) {
+        uint64_t start = from->boundaries.items[first].start;
+        bool has_function = false;
+        for (; end < count && from->boundaries.items[end].start == start; end++)
+            has_function |= from->boundaries.items[end].is_function;
+        uint64_t size = end < count ? from->boundaries.items[end].start - start
+                                    : CM_MIN(LAST_PUBLIC_SIZE, UINT64_MAX - start);
+        // A FUNC record knows where the code ends, so its PUBLIC must not reach past that.
+        *cm_intmap_at(&sizes, start) = has_function ? 1 : (uint32_t)CM_MIN(size, UINT32_MAX);
+    }
+    for (size_t i = 0; i < from->builder->symbols.count; i++) {
+        cm_symbol *symbol = &from->builder->symbols.items[i];
+        symbol->size = cm_intmap_get(&sizes, symbol->start);
+    }
+}
+
+// Leaves `text` after the MODULE line, and returns that line's number, or 0.
+static size_t find_module(cm_str *text, cm_str *fields) {
+    for (size_t number = 1; number <= MOST_LINES_BEFORE_MODULE && cm_str_next_line(text, fields);
+         number++) {
+        if (!cm_str_is_nocase(cm_str_next_word(fields), "MODULE"))
+            continue;
+        // Source files start with "module" too: Fortran's, Go's go.mod.
+        cm_str rest = *fields;
+        cm_str_next_word(&rest);
+        cm_str_next_word(&rest);
+        if (cm_hex_value((char)(rest.size ? rest.data[0] : ' ')) >= 0)
+            return number;
+    }
+    return 0;
+}
+
+static bool read_module(cm_conversion *conversion, cm_str fields, cm_error *err) {
+    cm_str_next_word(&fields); // The operating system.
+    cm_str arch = cm_str_next_word(&fields), id_text = cm_str_next_word(&fields);
+    cm_symmap_info *info = &conversion->builder.info;
+    cm_id id;
+    if (!cm_id_parse(id_text, &id))
+        return cm_fail(err, CM_MALFORMED, "the MODULE id '%.*s' is not hex, or is all zeros",
+                       CM_STR_ARG(id_text));
+    if (!cm_debug_id_from_id(&id, &info->debug_id)) {
+        info->code_id = id;
+        info->debug_id = cm_debug_id_from_build_id(&id);
+    }
+    cm_arch known = cm_arch_parse(arch);
+    cm_conversion_describe(conversion, fields, known ? cm_str_of(cm_arch_name(known)) : arch);
+    return true;
+}
+
+static bool probe(cm_str head) {
+    CM_SCOPED(cm_arena) arena = {0};
+    cm_str text = cm_text_decode(head, &arena), fields;
+    return find_module(&text, &fields) != 0;
+}
+
+static bool read_breakpad(cm_conversion *conversion, cm_error *err) {
+    cm_str text = cm_text_decode(conversion->file->bytes, &conversion->arena), fields = {0};
+    size_t line_number = find_module(&text, &fields);
+    reader from = {.conversion = conversion, .builder = &conversion->builder};
+    bool ok = read_module(conversion, fields, err) &&
+              read_records(&from, text, line_number, true, err) &&
+              read_records(&from, text, line_number, false, err);
+    if (ok)
+        size_publics(&from);
+    cm_intmap_deinit(&from.files);
+    cm_intmap_deinit(&from.origins);
+    free(from.open_scopes.items);
+    free(from.lines.items);
+    free(from.boundaries.items);
+    return ok && cm_conversion_emit(conversion, err);
+}
+
+const cm_debug_format cm_format_breakpad = {probe, read_breakpad};

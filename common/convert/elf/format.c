@@ -1,0 +1,92 @@
+// ELF programs, libraries, debug files, kernels and kernel modules.
+#include "convert/elf/parts.h"
+#include "convert/elf/signal_frames.h"
+#include "convert/elf/symbols.h"
+
+enum { HASHED_TEXT_SIZE = 4096, GUID_SIZE = 16 };
+
+static const char *cpu_of(const cm_elf *file) {
+    static const struct {
+        uint16_t machine;
+        const char *name;
+    } cpus[] = {
+        {EM_X86_64, "x86_64"}, {EM_386, "x86"},     {EM_AARCH64, "arm64"},
+        {EM_ARM, "arm"},       {EM_RISCV, "riscv"}, {EM_PPC64, "ppc64"},
+        {EM_PPC, "ppc"},       {EM_S390, "s390"},   {EM_MIPS, "mips"},
+    };
+    for (size_t i = 0; i < CM_COUNT(cpus); i++)
+        if (cpus[i].machine == file->header.e_machine)
+            return cpus[i].name;
+    return "unknown";
+}
+
+// Breakpad's rule, which its clients follow too.
+static cm_id hash_of_text(const cm_elf *file) {
+    cm_str text = cm_str_head(cm_elf_raw_bytes(file, cm_elf_find(file, ".text")), HASHED_TEXT_SIZE);
+    // Breakpad reads whole blocks, so it takes in the bytes that follow a short section.
+    if (text.size)
+        text = cm_str_head(cm_str_skip(file->bytes, (size_t)(text.data - file->bytes.data)),
+                           text.size + (-text.size & (GUID_SIZE - 1)));
+    char hash[GUID_SIZE] = {0};
+    for (size_t i = 0; i < text.size; i++)
+        hash[i % GUID_SIZE] = (char)(hash[i % GUID_SIZE] ^ text.data[i]);
+    return cm_id_from_bytes((cm_str){hash, sizeof hash});
+}
+
+static bool is_an_image(const cm_elf *file, cm_error *err) {
+    if (file->header.e_type == ET_CORE)
+        return cm_fail(err, CM_UNSUPPORTED, "a core file is a crash, not a debug file");
+    if (!file->code.ranges.count)
+        return cm_fail(err, CM_UNSUPPORTED,
+                       "it describes no code of its own; for a .dwo, .dwp or dwz file, add the "
+                       "program that refers to it");
+    if (file->header.e_type == ET_REL && !file->build_id.hex[0])
+        return cm_fail(err, CM_UNSUPPORTED, "an object file; add what it is linked into");
+    return true;
+}
+
+static void describe(cm_conversion *conversion, const cm_elf *file) {
+    cm_symmap_info *info = &conversion->builder.info;
+    info->code_id = file->build_id;
+    if (!info->code_id.hex[0]) {
+        info->code_id = hash_of_text(file);
+        cm_conversion_note(conversion, "no build id: %s; link with -Wl,--build-id",
+                           info->code_id.hex[0] ? "its id is Breakpad's hash of .text"
+                                                : "no crash can name this file");
+    }
+    if (info->code_id.hex[0])
+        info->debug_id = cm_debug_id_from_build_id(&info->code_id);
+    cm_conversion_describe(conversion, cm_elf_soname(file), cm_str_of(cpu_of(file)));
+}
+
+static bool read_elf(cm_conversion *conversion, cm_error *err) {
+    CM_SCOPED(cm_elf) file = {0};
+    CM_SCOPED(cm_elf_parts) parts = {.conversion = conversion};
+    cm_dwarf_input input = {
+        .code = &file.code, .find_split = cm_elf_parts_find_split, .context = &parts};
+    if (!cm_elf_init(&file, conversion->file->bytes, err) || !is_an_image(&file, err) ||
+        !cm_elf_read_dwarf(&file, &input.sections, err))
+        return false;
+    describe(conversion, &file);
+    cm_elf_read_symbols(conversion, &file, &file.code);
+    cm_elf_read_signal_frames(&conversion->builder, &file);
+
+    const cm_elf *debug = &file;
+    if (!input.sections.bytes[CM_DWARF_INFO].size && cm_elf_parts_find_debug(&parts, &file)) {
+        debug = &parts.debug;
+        cm_elf_read_symbols(conversion, debug, &file.code);
+        if (!cm_elf_read_dwarf(&parts.debug, &input.sections, err))
+            return cm_fail_in(err, "%s", parts.debug_path.data);
+    }
+    if (cm_elf_parts_find_shared(&parts, debug) &&
+        !cm_elf_read_dwarf(&parts.shared, &input.shared, err))
+        return cm_fail_in(err, "its dwz file");
+    cm_dwarf_read(conversion, &input);
+    cm_elf_parts_deinit(&parts);
+    cm_elf_deinit(&file);
+    return cm_conversion_emit(conversion, err);
+}
+
+static bool probe(cm_str head) { return cm_str_starts(head, ELFMAG); }
+
+const cm_debug_format cm_format_elf = {probe, read_elf};

@@ -1,0 +1,103 @@
+// Putting a mapping into the store. The blob is written before the record that names it.
+#include "store/layout.h"
+
+typedef struct {
+    cm_store *store;
+    cm_str mapping;
+    cm_store_entry entry;
+    cm_store_change change;
+} addition;
+
+static cm_id build_id_of(const cm_symmap_info *info) {
+    return cm_debug_id_is_from_build_id(&info->debug_id, &info->code_id) ? info->code_id : (cm_id){0};
+}
+
+static bool is_damaged(cm_store *store, cm_hash blob) {
+    CM_SCOPED(cm_mapping) mapping = {0};
+    cm_error err;
+    return !cm_store_open_mapping(store, blob, &mapping, &err) && err.code == CM_MALFORMED;
+}
+
+// A record that cannot be read is of no use to anyone, so it is written afresh.
+static cm_record salvage(cm_str text) {
+    cm_record record = {0};
+    cm_error ignored;
+    cm_record_parse(text, &record, &ignored);
+    return record;
+}
+
+static cm_store_change merge(const addition *added, cm_store_entry *held) {
+    cm_id code_id = held->info.code_id.hex[0] ? held->info.code_id : added->entry.info.code_id;
+    cm_store_change change =
+        cm_hash_equal(held->blob, added->entry.blob) ? CM_STORE_UNCHANGED : CM_STORE_KEPT_BETTER;
+    if (cm_store_entry_outranks(&added->entry, held) || is_damaged(added->store, held->blob)) {
+        change = CM_STORE_REPLACED;
+        *held = added->entry;
+    }
+    held->info.code_id = code_id;
+    return change;
+}
+
+static bool add_entry(cm_str present, cm_buf *next, void *context, cm_error *err) {
+    addition *added = context;
+    CM_SCOPED(cm_record) record = salvage(present);
+    cm_id build_id = build_id_of(&added->entry.info);
+    size_t index = cm_record_find_build(&record, &build_id);
+    added->change = CM_STORE_ADDED;
+    if (index < record.count)
+        added->change = merge(added, &record.items[index]);
+    else
+        CM_VEC_PUSH(&record, added->entry);
+    cm_record_write(&record, next);
+    if (cm_str_equal(cm_buf_str(next), present))
+        next->size = 0;
+    cm_backend *backend = added->store->backend;
+    cm_store_key key = cm_store_key_of("blobs", cm_hash_to_hex(added->entry.blob).text);
+    return added->change > CM_STORE_REPLACED || backend->write(backend, key.text, added->mapping, err);
+}
+
+static bool add_alias(cm_str present, cm_buf *next, void *context, cm_error *err) {
+    (void)err;
+    const cm_symmap_info *info = context;
+    CM_SCOPED(cm_record) record = salvage(present);
+    for (size_t i = 0; i < record.count; i++)
+        if (record.items[i].is_alias &&
+            strcmp(record.items[i].info.debug_id.hex, info->debug_id.hex) == 0)
+            return true;
+    cm_store_entry alias = {.is_alias = true, .info.debug_id = info->debug_id};
+    // A Windows code id is only a time and a size, which two images of one build may share.
+    cm_str name = cm_str_of(info->name), ending = cm_str_skip(name, CM_MAX(name.size, 4) - 4);
+    if (cm_str_is_nocase(ending, ".pdb") || cm_str_is_nocase(ending, ".exe") ||
+        cm_str_is_nocase(ending, ".dll") || cm_str_is_nocase(ending, ".sys"))
+        cm_symmap_info_copy(alias.info.name, sizeof alias.info.name, name);
+    CM_VEC_PUSH(&record, alias);
+    cm_record_write(&record, next);
+    return true;
+}
+
+static bool needs_alias(const cm_symmap_info *info) {
+    cm_debug_id same;
+    return info->code_id.hex[0] && !build_id_of(info).hex[0] &&
+           !(cm_debug_id_from_id(&info->code_id, &same) && strcmp(same.hex, info->debug_id.hex) == 0);
+}
+
+bool cm_store_add(cm_store *store, cm_str mapping, cm_store_entry *entry, cm_store_change *change, cm_error *err) {
+    CM_AUTO(cm_symmap) map = cm_symmap_create(mapping, err);
+    if (!map)
+        return false;
+    addition added = {
+        .store = store,
+        .mapping = mapping,
+        .entry = {.info = *cm_symmap_get_info(map), .blob = cm_symmap_hash(map), .size = mapping.size},
+    };
+    cm_symmap_info *info = &added.entry.info;
+    if (!info->debug_id.hex[0])
+        return cm_fail(err, CM_MALFORMED, "it has no id, so no crash can name it; link with -Wl,--build-id");
+    cm_backend *backend = store->backend;
+    cm_store_key key = cm_store_key_of("ids", info->debug_id.hex);
+    bool ok = backend->update(backend, key.text, add_entry, &added, err);
+    *entry = added.entry;
+    *change = added.change;
+    key = cm_store_key_of("ids", info->code_id.hex);
+    return ok && (!needs_alias(info) || backend->update(backend, key.text, add_alias, info, err));
+}

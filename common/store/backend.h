@@ -1,0 +1,43 @@
+// Where a store's files live. Keys are relative paths that we made. Any thread may call.
+#pragma once
+
+#include "base/file.h"
+
+typedef struct cm_backend cm_backend;
+
+/** One of several files to read. Afterwards `error.code` is CM_OK, or says why it was not read. */
+typedef struct {
+    const char *key;
+    cm_file file;
+    cm_error error;
+} cm_backend_read;
+
+/** Makes a file's next content from its present one. Leaving `next` empty changes nothing. It may
+ *  be called again if another writer came first. */
+typedef bool (*cm_backend_edit)(cm_str present, cm_buf *next, void *context, cm_error *err);
+typedef bool (*cm_backend_visit)(const char *key, void *context, cm_error *err);
+
+struct cm_backend {
+    /** CM_NOT_FOUND means that the store is there and the file is not. */
+    void (*read)(cm_backend *self, cm_backend_read *reads, size_t count);
+    bool (*write)(cm_backend *self, const char *key, cm_str bytes, cm_error *err);
+    /** No other writer comes between the read and the write. */
+    bool (*update)(cm_backend *self, const char *key, cm_backend_edit edit, void *context,
+                   cm_error *err);
+    /** Visits the files below a folder, in byte order. */
+    bool (*list)(cm_backend *self, const char *folder, cm_backend_visit visit, void *context,
+                 cm_error *err);
+    void (*destroy)(cm_backend *self);
+};
+
+/** The folder need not exist yet. */
+cm_backend *cm_folder_backend_create(const char *path, cm_error *err);
+
+static inline bool cm_backend_load(cm_backend *backend, const char *key, cm_file *file,
+                                   cm_error *err) {
+    cm_backend_read one = {.key = key};
+    backend->read(backend, &one, 1);
+    *file = one.file;
+    *err = one.error;
+    return err->code == CM_OK;
+}

@@ -1,0 +1,28 @@
+// Which debug files the store has seen, so that a build pipeline converts nothing twice.
+#include "store/layout.h"
+
+static bool still_holds(cm_store *store, const cm_store_entry *entry) {
+    cm_store_query query = {.id = cm_str_of(entry->info.debug_id.hex),
+                            .code_id = cm_str_of(entry->info.code_id.hex)};
+    cm_store_find(store, &query, 1);
+    CM_SCOPED(cm_mapping) mapping = {0};
+    return query.error.code == CM_OK && !cm_store_entry_outranks(entry, &query.entry) &&
+           cm_store_open_mapping(store, query.entry.blob, &mapping, &query.error);
+}
+
+bool cm_store_recall_input(cm_store *store, cm_hash input, uint64_t converter, cm_record *images) {
+    cm_store_key key = cm_store_key_of("inputs", cm_hash_to_hex(input).text);
+    cm_backend_read read = {.key = key.text};
+    store->backend->read(store->backend, &read, 1);
+    bool is_known = cm_store_parse_read(&read, images);
+    for (size_t i = 0; is_known && i < images->count; i++)
+        is_known = images->items[i].info.converter >= converter && still_holds(store, &images->items[i]);
+    return is_known;
+}
+
+bool cm_store_remember_input(cm_store *store, cm_hash input, const cm_record *images, cm_error *err) {
+    CM_SCOPED(cm_buf) text = {0};
+    cm_record_write(images, &text);
+    cm_store_key key = cm_store_key_of("inputs", cm_hash_to_hex(input).text);
+    return store->backend->write(store->backend, key.text, cm_buf_str(&text), err);
+}

@@ -1,0 +1,30 @@
+// The small files that lead from an id to a mapping: one JSON object a line.
+#pragma once
+
+#include "base/buf.h"
+#include "base/error.h"
+#include "base/hash.h"
+#include "symmap/info.h"
+
+typedef struct {
+    cm_symmap_info info;
+    cm_hash blob;
+    uint64_t size;
+    bool is_alias; // It holds only `info.debug_id`, and perhaps a name that the image must have.
+} cm_store_entry;
+
+/** Several entries share a record only where different builds share an id. All zero is empty. */
+typedef CM_VEC(cm_store_entry) cm_record;
+
+void cm_record_deinit(cm_record *record);
+bool cm_record_parse(cm_str text, cm_record *record, cm_error *err);
+void cm_record_write(const cm_record *record, cm_buf *out);
+
+/** The index of the one image that the record has for this GNU build id, or else the record's count.
+ *  With an empty id, the record must hold exactly one image. */
+size_t cm_record_find_build(const cm_record *record, const cm_id *build_id);
+/** The one alias that fits an image of this name, or NULL. */
+const cm_store_entry *cm_record_find_alias(const cm_record *record, cm_str image_name);
+
+/** Whether `a` should replace `b`. The order is total, so the order of uploads does not matter. */
+bool cm_store_entry_outranks(const cm_store_entry *a, const cm_store_entry *b);

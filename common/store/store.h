@@ -1,0 +1,60 @@
+// From an image's id to its mapping, as docs/symbols.md describes. Any thread may call.
+#pragma once
+
+#include "base/file.h"
+#include "store/record.h"
+#include "symmap/reader.h"
+
+typedef struct cm_store cm_store;
+
+cm_store *cm_store_create(const char *location, cm_error *err);
+void cm_store_destroy(cm_store *store);
+CM_DEFINE_DROP(cm_store)
+
+typedef enum {
+    CM_STORE_ADDED,
+    CM_STORE_REPLACED,
+    CM_STORE_UNCHANGED,
+    CM_STORE_KEPT_BETTER,
+} cm_store_change;
+
+/** A poorer mapping never replaces a richer one, unless that one is damaged. `entry` describes the
+ *  mapping that was offered. */
+bool cm_store_add(cm_store *store, cm_str mapping, cm_store_entry *entry, cm_store_change *change,
+                  cm_error *err);
+
+/** Notes which images the debug file with this hash gave. */
+bool cm_store_remember_input(cm_store *store, cm_hash input, const cm_record *images, cm_error *err);
+/** Whether the file was converted by at least this converter, and the store still has all of it. */
+bool cm_store_recall_input(cm_store *store, cm_hash input, uint64_t converter, cm_record *images);
+
+/** Afterwards `error.code` is CM_OK, CM_NOT_FOUND, CM_MALFORMED or CM_UNAVAILABLE. */
+typedef struct {
+    cm_str id, code_id, name; // The id is in any spelling. The others may be empty.
+    cm_store_entry entry;
+    cm_error error;
+} cm_store_query;
+
+void cm_store_find(cm_store *store, cm_store_query *queries, size_t count);
+
+/** An open mapping. All zero is closed. */
+typedef struct {
+    cm_file file;
+    cm_symmap *map;
+} cm_mapping;
+
+/** Fails with CM_MALFORMED if it is absent or damaged. */
+bool cm_store_open_mapping(cm_store *store, cm_hash blob, cm_mapping *mapping, cm_error *err);
+void cm_mapping_deinit(cm_mapping *mapping);
+
+/** `fault` is set instead of `entry` for a record that cannot be read. */
+typedef void (*cm_store_visit)(const cm_store_entry *entry, const cm_error *fault, void *context);
+bool cm_store_list(cm_store *store, cm_store_visit visit, void *context, cm_error *err);
+
+typedef struct {
+    char text[320];
+} cm_store_key;
+
+/** Keeps a report that is too large for a topic. `ref` names it. */
+bool cm_store_put_report(cm_store *store, cm_str bytes, cm_store_key *ref, cm_error *err);
+bool cm_store_get_report(cm_store *store, cm_str ref, cm_file *report, cm_error *err);
