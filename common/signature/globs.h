@@ -1,0 +1,27 @@
+// Sets of patterns in which `*` is any text and `?` any one byte. Brackets are plain text, as
+// Objective-C needs. Patterns and subjects are lowercase.
+#pragma once
+
+#include "base/memory.h"
+#include "base/str.h"
+
+typedef struct {
+    cm_str image, name; // An empty `image` fits every image.
+} cm_glob;
+
+/** How a frame is seen by patterns. `name` is empty where it is unresolved. */
+typedef struct {
+    cm_str name;
+    cm_str image_path, image_name, image_stem;
+} cm_subject;
+
+/** All zero is empty. Bucket 0 holds the patterns that start with a wildcard. */
+typedef struct {
+    CM_VEC(cm_glob) buckets[32];
+} cm_glob_set;
+
+void cm_glob_set_deinit(cm_glob_set *set);
+/** Borrows the texts. */
+void cm_glob_set_add(cm_glob_set *set, cm_glob glob);
+/** An unresolved frame fits only a pattern such as `image!*`. */
+bool cm_glob_set_matches(const cm_glob_set *set, const cm_subject *subject);

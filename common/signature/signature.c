@@ -1,0 +1,268 @@
+#include "signature/signature.h"
+
+#include <openssl/evp.h>
+
+#include "base/buf.h"
+#include "base/intmap.h"
+#include "signature/normalise.h"
+#include "signature/recursion.h"
+
+enum { TRUSTED_FRAMES = 4, MOST_CALLS = 4096, MOST_REMEMBERED_IMAGES = 64 * 1024 };
+
+// A frame, or a call that was inlined into one.
+typedef struct {
+    cm_subject subject;
+    uint32_t frame;
+    bool is_system, enters_handler, is_guess, is_unmapped;
+    bool awaits_symbols; // Its image has an id and no mapping.
+} call;
+
+struct cm_signer {
+    EVP_MD *sha1;
+    EVP_MD_CTX *digest;
+    cm_buf text;
+    cm_arena scratch;
+    cm_intmap system_images; // One more than the answer, by a hash of the rules and the path.
+    CM_VEC(call) calls;
+    CM_VEC(cm_counted_frame) counted;
+};
+
+typedef struct {
+    cm_signer *signer;
+    const cm_project_rules *rules;
+    const cm_crash *crash;
+    const call *calls;
+    size_t start, end;
+    bool reached_entry, ends_in_entry;
+    size_t first_doubt; // The position of the first call that late symbols may change.
+} signing;
+
+cm_signer *cm_signer_create(void) {
+    cm_signer *signer = cm_alloc(1, sizeof *signer);
+    // The hash only names a group, so it is allowed where SHA-1 is otherwise banned.
+    signer->sha1 = EVP_MD_fetch(NULL, "SHA1", "-fips");
+    signer->digest = EVP_MD_CTX_new();
+    if (!signer->sha1 || !signer->digest)
+        abort();
+    return signer;
+}
+
+void cm_signer_destroy(cm_signer *signer) {
+    if (!signer)
+        return;
+    EVP_MD_free(signer->sha1);
+    EVP_MD_CTX_free(signer->digest);
+    cm_buf_deinit(&signer->text);
+    cm_arena_deinit(&signer->scratch);
+    cm_intmap_deinit(&signer->system_images);
+    free(signer->calls.items);
+    free(signer->counted.items);
+    free(signer);
+}
+
+static cm_subject subject_of_image(cm_signer *signer, const cm_image *image) {
+    cm_str path = cm_arena_copy(&signer->scratch, image->path);
+    for (char *at = (char *)path.data; at < path.data + path.size; at++)
+        *at = (char)(*at == '\\' ? '/' : cm_lower(*at));
+    cm_str name = cm_str_base_name(path);
+    return (cm_subject){.image_path = path, .image_name = name, .image_stem = cm_image_stem(name)};
+}
+
+static bool is_system(cm_signer *signer, const cm_project_rules *rules, const cm_image *image) {
+    if (signer->system_images.count > MOST_REMEMBERED_IMAGES)
+        cm_intmap_clear(&signer->system_images);
+    uint32_t *answer = cm_intmap_at(&signer->system_images, cm_hash64(image->path, (uintptr_t)rules));
+    if (!*answer) {
+        cm_subject subject = subject_of_image(signer, image);
+        *answer = 1 + cm_rules_match(rules, CM_RULE_SYSTEM_IMAGE, &subject);
+    }
+    return *answer - 1;
+}
+
+uint64_t cm_signer_view_of_folder(cm_signer *signer, const cm_project_rules *rules,
+                                  const cm_image *image) {
+    cm_arena_reset(&signer->scratch);
+    bool names_folders = rules->names_folders || (rules->outer && rules->outer->names_folders);
+    return names_folders ? cm_hash64(image->path, 0) : is_system(signer, rules, image);
+}
+
+static void list_calls(cm_signer *signer, const cm_project_rules *rules, const cm_crash *crash) {
+    const cm_thread *thread = &crash->threads[crash->crashed];
+    for (uint32_t i = 0; i < thread->frame_count && signer->calls.count < MOST_CALLS; i++) {
+        const cm_image *image = cm_frame_image(crash, &thread->frames[i]);
+        const cm_chain *chain = &thread->chains[i];
+        call each = {.frame = i,
+                     .enters_handler = chain->handler_entry != CM_ENTRY_NONE,
+                     .is_guess = i > 0 && thread->frames[i].trust == CM_TRUST_SCAN,
+                     .is_unmapped = !image && !chain->depth};
+        if (image) {
+            each.subject = subject_of_image(signer, image);
+            each.is_system = is_system(signer, rules, image);
+            each.awaits_symbols = image->id.size && image->symbols->state != CM_SYMBOLS_FOUND;
+        }
+        if (!chain->depth)
+            CM_VEC_PUSH(&signer->calls, each);
+        for (uint32_t depth = 0; depth < chain->depth; depth++) {
+            signer->text.size = 0;
+            cm_normalise(chain->locations[depth].function, &signer->text);
+            each.subject.name = cm_arena_copy(&signer->scratch, cm_buf_str(&signer->text));
+            CM_VEC_PUSH(&signer->calls, each);
+        }
+    }
+}
+
+static bool matches(const signing *job, cm_rule_kind kind, size_t position) {
+    const call *each = &job->calls[position];
+    return !each->is_guess && cm_rules_match(job->rules, kind, &each->subject);
+}
+
+static void find_start(signing *job) {
+    size_t at = 0;
+    while (at < job->end && (!job->calls[at].enters_handler || job->calls[at].is_guess))
+        at++;
+    for (size_t i = at; i < job->end && job->calls[i].frame == job->calls[at].frame; i++)
+        job->start = i + 1;
+    for (at = job->start; at < job->end && !matches(job, CM_RULE_START_AFTER, at);)
+        at++;
+    while (at < job->end && matches(job, CM_RULE_START_AFTER, at))
+        job->start = ++at;
+}
+
+static void find_end(signing *job) {
+    size_t count = job->end, stop = job->start;
+    while (stop < count && !matches(job, CM_RULE_STOP, stop))
+        stop++;
+    for (size_t at = job->start; at < stop; at++) {
+        // A function that `main` called starts no thread, whatever its name.
+        if ((matches(job, CM_RULE_STARTER, at) ||
+             (stop == count && matches(job, CM_RULE_PLAIN_STARTER, at))) &&
+            !matches(job, CM_RULE_KEEP, at)) {
+            job->end = at;
+            job->reached_entry = true;
+            return;
+        }
+    }
+    job->ends_in_entry = stop < count;
+    job->end = job->ends_in_entry ? stop + 1 : count;
+    job->reached_entry = job->ends_in_entry ||
+                         (count && job->calls[count - 1].is_system && !job->calls[count - 1].is_guess);
+}
+
+static bool unmapped_is_noise(const cm_project_rules *rules) {
+    return rules->unmapped_is_noise || (rules->outer && rules->outer->unmapped_is_noise);
+}
+
+static void drop_noise(signing *job, bool system_counts) {
+    cm_signer *signer = job->signer;
+    signer->counted.count = 0;
+    job->first_doubt = SIZE_MAX;
+    for (size_t at = job->start; at < job->end; at++) {
+        const call *each = &job->calls[at];
+        bool is_kept = (job->ends_in_entry && at + 1 == job->end) || matches(job, CM_RULE_KEEP, at);
+        if (!is_kept && (each->is_guess || (each->is_system && !system_counts) ||
+                         (each->is_unmapped && unmapped_is_noise(job->rules))))
+            continue;
+        bool is_noise = !is_kept && matches(job, CM_RULE_NOISE, at);
+        if (each->awaits_symbols && (!is_noise || each->subject.name.size))
+            job->first_doubt = CM_MIN(job->first_doubt, at);
+        uint64_t identity = cm_hash64(each->subject.name, cm_hash64(each->subject.image_name, 0));
+        if (!is_noise)
+            CM_VEC_PUSH(&signer->counted, (cm_counted_frame){&each->subject, identity, at});
+    }
+}
+
+// Leaves only the resolved frames in `counted`.
+static cm_verdict judge(signing *job) {
+    cm_signer *signer = job->signer;
+    const cm_thread *thread = &job->crash->threads[job->crash->crashed];
+    size_t kept = 0;
+    for (size_t i = 0; i < signer->counted.count; i++) {
+        const call *each = &job->calls[signer->counted.items[i].position];
+        if (each->subject.name.size)
+            signer->counted.items[kept++] = signer->counted.items[i];
+        else if (i < TRUSTED_FRAMES)
+            return (cm_verdict){.failure = cm_failure_of_frame(job->crash, &thread->frames[each->frame]),
+                                .failed_frame = each->frame};
+    }
+    signer->counted.count = kept;
+    return (cm_verdict){.failure = kept == 0 ? CM_FAILURE_ONLY_NOISE
+                                   : kept < TRUSTED_FRAMES && !job->reached_entry
+                                       ? CM_FAILURE_TOO_FEW_FRAMES
+                                       : CM_FAILURE_NONE};
+}
+
+static void hash_names(cm_signer *signer, const cm_str *names, size_t count, char *id) {
+    signer->text.size = 0;
+    for (size_t i = 0; i < count; i++) {
+        cm_buf_add(&signer->text, i ? "|" : "");
+        cm_buf_add_str(&signer->text, names[i]);
+    }
+    unsigned char digest[EVP_MAX_MD_SIZE];
+    if (!EVP_DigestInit_ex(signer->digest, signer->sha1, NULL) ||
+        !EVP_DigestUpdate(signer->digest, signer->text.data, signer->text.size) ||
+        !EVP_DigestFinal_ex(signer->digest, digest, NULL))
+        abort();
+    cm_hex_encode(digest, CM_SIGNATURE_ID_DIGITS / 2, id);
+}
+
+static cm_str name_in_signature(const signing *job, size_t index, size_t count, cm_arena *arena) {
+    const cm_counted_frame *frames = job->signer->counted.items;
+    const cm_subject *subject = frames[index].subject;
+    bool is_qualified = matches(job, CM_RULE_QUALIFY, frames[index].position);
+    for (size_t i = 0; i < count; i++)
+        is_qualified |= frames[i].identity != frames[index].identity &&
+                        cm_str_equal(frames[i].subject->name, subject->name);
+    cm_buf *text = &job->signer->text;
+    text->size = 0;
+    if (is_qualified && subject->image_stem.size) {
+        cm_buf_add_str(text, cm_str_clip(subject->image_stem, CM_MAX_NAME_BYTES));
+        cm_buf_add_char(text, '!');
+    }
+    cm_buf_add_str(text, subject->name);
+    return cm_arena_copy(arena, cm_buf_str(text));
+}
+
+static void name_group(const signing *job, cm_verdict *verdict, cm_arena *arena) {
+    const cm_project_rules *rules = job->rules;
+    size_t depth = rules->depth ? rules->depth : rules->outer->depth;
+    size_t family_depth = rules->family_depth ? rules->family_depth : rules->outer->family_depth;
+    cm_counted_frame *frames = job->signer->counted.items;
+    size_t count = job->signer->counted.count;
+    size_t cycle = cm_crash_overflowed_stack(job->crash) ? cm_keep_innermost_cycle(frames, count) : 0;
+    count = cycle ? cycle : cm_fold_repeats(frames, count);
+    size_t last_position = cycle || count < depth ? job->end : frames[depth - 1].position;
+    verdict->provisional = job->first_doubt <= last_position;
+
+    verdict->name_count = count = CM_MIN(count, depth);
+    cm_str *names = CM_ARENA_NEW(arena, cm_str, count);
+    for (size_t i = 0; i < count; i++)
+        names[i] = frames[i].subject->name;
+    hash_names(job->signer, names, CM_MIN(count, family_depth), verdict->family_id);
+    for (size_t i = 0; i < count; i++)
+        names[i] = name_in_signature(job, i, count, arena);
+    hash_names(job->signer, names, count, verdict->signature_id);
+    verdict->names = names;
+}
+
+cm_verdict cm_sign(cm_signer *signer, const cm_project_rules *rules, const cm_crash *crash,
+                   cm_arena *arena) {
+    if (!crash->thread_count || !crash->threads[crash->crashed].frame_count)
+        return (cm_verdict){.failure = CM_FAILURE_NO_FRAMES};
+    cm_arena_reset(&signer->scratch);
+    signer->calls.count = 0;
+    list_calls(signer, rules, crash);
+    signing job = {.signer = signer,
+                   .rules = rules,
+                   .crash = crash,
+                   .calls = signer->calls.items,
+                   .end = signer->calls.count};
+    find_start(&job);
+    find_end(&job);
+    drop_noise(&job, false);
+    if (signer->counted.count <= job.ends_in_entry)
+        drop_noise(&job, true);
+    cm_verdict verdict = judge(&job);
+    if (verdict.failure == CM_FAILURE_NONE)
+        name_group(&job, &verdict, arena);
+    return verdict;
+}

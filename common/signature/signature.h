@@ -1,0 +1,22 @@
+// From a resolved thread to its signature, by the steps in docs/signatures.md.
+#pragma once
+
+#include "base/arena.h"
+#include "model/verdict.h"
+#include "signature/rules.h"
+
+/** Scratch space for one thread at a time. */
+typedef struct cm_signer cm_signer;
+
+cm_signer *cm_signer_create(void);
+void cm_signer_destroy(cm_signer *signer);
+CM_DEFINE_DROP(cm_signer)
+
+/** Signs the crashed thread, whose chains must be set. The verdict's names live in the arena. */
+cm_verdict cm_sign(cm_signer *signer, const cm_project_rules *rules, const cm_crash *crash,
+                   cm_arena *arena);
+
+/** All that the rules make of an image's folder. Cache keys hold this instead of the folder, which
+ *  differs from user to user. */
+uint64_t cm_signer_view_of_folder(cm_signer *signer, const cm_project_rules *rules,
+                                  const cm_image *image);
