@@ -1,0 +1,55 @@
+#include "cache/level.h"
+
+static cm_counter *counter(const char *level, const char *tier, const char *result) {
+    return cm_metrics_counter("Cache look-ups, by level, tier and result.",
+                              "crashmill_cache_lookups_total{level=\"%s\",tier=\"%s\",result=\"%s\"}",
+                              level, tier, result);
+}
+
+void cm_cache_level_init(cm_cache_level *level, const char *name, cm_memory_cache *memory,
+                         cm_redis *redis) {
+    *level = (cm_cache_level){
+        .kind = name[0],
+        .memory = memory,
+        .redis = redis,
+        .of_memory = {counter(name, "memory", "hit"), counter(name, "memory", "miss")},
+        .of_redis = {counter(name, "redis", "hit"), counter(name, "redis", "miss")},
+    };
+}
+
+void cm_cache_level_deinit(cm_cache_level *level) { free((void *)level->asked.items); }
+
+bool cm_cache_level_get_local(cm_cache_level *level, cm_cache_item *item, cm_arena *arena) {
+    item->found = cm_memory_cache_get(level->memory, item->key, arena, &item->value);
+    level->memory_hits += item->found;
+    level->memory_misses += !item->found;
+    return item->found;
+}
+
+void cm_cache_level_ask(cm_cache_level *level, cm_cache_item *item) {
+    if (level->redis)
+        CM_VEC_PUSH(&level->asked, item);
+}
+
+void cm_cache_level_fetch(cm_cache_level *level, cm_arena *arena) {
+    size_t hits = 0;
+    if (level->redis)
+        cm_redis_get(level->redis, level->kind, level->asked.items, level->asked.count, arena);
+    for (size_t i = 0; i < level->asked.count; i++) {
+        const cm_cache_item *item = level->asked.items[i];
+        if (item->found)
+            cm_memory_cache_put(level->memory, item->key, item->value);
+        hits += item->found;
+    }
+    *level->of_redis.hits += hits;
+    *level->of_redis.misses += level->asked.count - hits;
+    *level->of_memory.hits += level->memory_hits;
+    *level->of_memory.misses += level->memory_misses;
+    level->asked.count = level->memory_hits = level->memory_misses = 0;
+}
+
+void cm_cache_level_put(cm_cache_level *level, cm_hash key, cm_str value) {
+    cm_memory_cache_put(level->memory, key, value);
+    if (level->redis)
+        cm_redis_put(level->redis, level->kind, key, value);
+}

@@ -1,0 +1,34 @@
+// One level of the cache, such as whole threads: this process's memory, and then Redis.
+#pragma once
+
+#include "base/memory.h"
+#include "base/metrics.h"
+#include "cache/memory.h"
+#include "cache/redis.h"
+
+/** For one thread at a time. */
+typedef struct {
+    char kind;
+    cm_memory_cache *memory;
+    cm_redis *redis;
+    CM_VEC(cm_cache_item *) asked;
+    struct {
+        cm_counter *hits, *misses;
+    } of_memory, of_redis;
+    size_t memory_hits, memory_misses; // Not yet added to the counters, which threads share.
+} cm_cache_level;
+
+/** Borrows both tiers. `redis` may be NULL. */
+void cm_cache_level_init(cm_cache_level *level, const char *name, cm_memory_cache *memory,
+                         cm_redis *redis);
+void cm_cache_level_deinit(cm_cache_level *level);
+
+bool cm_cache_level_get_local(cm_cache_level *level, cm_cache_item *item, cm_arena *arena);
+/** Counts a hit on an item that this batch has looked for already. */
+static inline void cm_cache_level_count_repeat(cm_cache_level *level) { level->memory_hits++; }
+/** Adds an item to the next question to Redis. It must not move until then. */
+void cm_cache_level_ask(cm_cache_level *level, cm_cache_item *item);
+/** Asks Redis, and keeps what it had in memory too. */
+void cm_cache_level_fetch(cm_cache_level *level, cm_arena *arena);
+/** Writes to both tiers. Redis needs a cm_redis_flush afterwards. */
+void cm_cache_level_put(cm_cache_level *level, cm_hash key, cm_str value);

@@ -1,0 +1,16 @@
+// A cache of fixed size in this process. Any thread may call.
+#pragma once
+
+#include "base/arena.h"
+#include "base/hash.h"
+
+typedef struct cm_memory_cache cm_memory_cache;
+
+/** `usual_value_size` sizes the index. Memory is touched only as the cache fills. */
+cm_memory_cache *cm_memory_cache_create(size_t size, size_t usual_value_size);
+void cm_memory_cache_destroy(cm_memory_cache *cache);
+
+/** Copies the value into the arena. */
+bool cm_memory_cache_get(cm_memory_cache *cache, cm_hash key, cm_arena *arena, cm_str *value);
+/** A value that would push out much of the cache is not kept. */
+void cm_memory_cache_put(cm_memory_cache *cache, cm_hash key, cm_str value);

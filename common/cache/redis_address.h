@@ -1,0 +1,13 @@
+#pragma once
+
+#include "base/error.h"
+
+typedef struct {
+    char host[256], user[256], password[1024];
+    int port;
+    unsigned database;
+} cm_redis_address;
+
+/** Reads `redis://[[USER]:PASSWORD@]HOST[:PORT][/DATABASE]` or `HOST:PORT`. An error never repeats
+ *  the text, which may hold a password. */
+bool cm_redis_address_parse(const char *url, cm_redis_address *address, cm_error *err);

@@ -1,0 +1,172 @@
+#include "pipeline/pipeline.h"
+
+#include "pipeline/threads.h"
+#include "pipeline/user_hash.h"
+#include "render/result.h"
+#include "report/report.h"
+#include "resolve/catalog.h"
+
+// Small messages may inflate to large reports, so a batch is worked in parts of bounded size.
+enum { MOST_BYTES_AT_ONCE = 16 << 20, MOST_FRAMES_AT_ONCE = 64 * 1024 };
+enum { USUAL_THREAD_BYTES = 2048, USUAL_FRAME_BYTES = 128 };
+
+struct cm_engine {
+    cm_settings settings;
+    cm_memory_cache *threads, *frames, *answers;
+    cm_mappings *mappings;
+};
+
+typedef struct {
+    cm_report report;
+    cm_error *refusal;
+    cm_result result;
+} item;
+
+struct cm_pipeline {
+    const cm_settings *settings;
+    cm_report_reader *reader;
+    cm_catalog catalog;
+    cm_redis *redis;
+    cm_resolver *resolver;
+    cm_thread_stage *threads;
+    cm_user_hasher *users;
+    cm_arena arena;
+    CM_VEC(item *) items;
+    cm_buf rendered;
+};
+
+cm_engine *cm_engine_create(const cm_settings *settings) {
+    cm_engine *engine = cm_alloc(1, sizeof *engine);
+    size_t eighth = settings->memory_bytes / 8;
+    *engine = (cm_engine){
+        .settings = *settings,
+        .threads = settings->as_text ? NULL : cm_memory_cache_create(2 * eighth, USUAL_THREAD_BYTES),
+        .frames = cm_memory_cache_create(eighth, USUAL_FRAME_BYTES),
+        .answers = cm_catalog_create_answers(),
+        .mappings = cm_mappings_create(settings->store, 5 * eighth),
+    };
+    return engine;
+}
+
+void cm_engine_destroy(cm_engine *engine) {
+    if (!engine)
+        return;
+    cm_memory_cache_destroy(engine->threads);
+    cm_memory_cache_destroy(engine->frames);
+    cm_memory_cache_destroy(engine->answers);
+    cm_mappings_destroy(engine->mappings);
+    free(engine);
+}
+
+cm_pipeline *cm_pipeline_create(cm_engine *engine) {
+    const cm_settings *settings = &engine->settings;
+    cm_pipeline *pipeline = cm_alloc(1, sizeof *pipeline);
+    cm_redis *redis = settings->redis ? cm_redis_create(settings->redis, settings->redis_ttl_seconds) : NULL;
+    cm_resolver *resolver = cm_resolver_create(engine->mappings, engine->frames, redis);
+    *pipeline = (cm_pipeline){
+        .settings = settings,
+        .reader = cm_report_reader_create(),
+        .catalog = {.store = settings->store, .answers = engine->answers},
+        .redis = redis,
+        .resolver = resolver,
+        .threads = cm_thread_stage_create(settings->rules, resolver, engine->threads, redis),
+        .users = cm_user_hasher_create(settings->user_key),
+    };
+    return pipeline;
+}
+
+void cm_pipeline_destroy(cm_pipeline *pipeline) {
+    if (!pipeline)
+        return;
+    cm_report_reader_destroy(pipeline->reader);
+    cm_catalog_deinit(&pipeline->catalog);
+    cm_thread_stage_destroy(pipeline->threads);
+    cm_resolver_destroy(pipeline->resolver);
+    cm_redis_destroy(pipeline->redis);
+    cm_user_hasher_destroy(pipeline->users);
+    cm_arena_deinit(&pipeline->arena);
+    free((void *)pipeline->items.items);
+    cm_buf_deinit(&pipeline->rendered);
+    free(pipeline);
+}
+
+// Returns how many frames the report has.
+static size_t read_report(cm_pipeline *pipeline, cm_str bytes) {
+    cm_arena *arena = &pipeline->arena;
+    item *added = CM_ARENA_NEW(arena, item, 1);
+    CM_VEC_PUSH(&pipeline->items, added);
+    cm_error err;
+    if (!cm_report_read(pipeline->reader, bytes, pipeline->settings->store, arena, &added->report, &err)) {
+        added->refusal = cm_arena_duplicate(arena, &err, sizeof err);
+        return 0;
+    }
+    cm_crash *crash = &added->report.crash;
+    cm_catalog_add(&pipeline->catalog, crash, arena);
+    size_t frames = 0;
+    for (size_t i = 0; i < crash->thread_count; i++)
+        frames += crash->threads[i].frame_count;
+    return frames;
+}
+
+static void order_threads(cm_pipeline *pipeline, item *each) {
+    const cm_settings *settings = pipeline->settings;
+    cm_crash *crash = &each->report.crash;
+    cm_str *frames_json = CM_ARENA_NEW(&pipeline->arena, cm_str, crash->thread_count);
+    each->result = (cm_result){.crash = crash,
+                               .verdict.failure = CM_FAILURE_NO_FRAMES,
+                               .rules = cm_rules_name(settings->rules),
+                               .frames_json = frames_json,
+                               .crashed_thread_only = settings->crashed_thread_only};
+    size_t least_bytes = 0; // Threads that cannot fit in the result are not worth resolving.
+    for (size_t i = 0; i < crash->thread_count; i++) {
+        bool crashed = i == crash->crashed;
+        least_bytes += crash->threads[i].frame_count * CM_SMALLEST_FRAME_JSON;
+        if (crashed || (!settings->crashed_thread_only && least_bytes <= settings->max_result_bytes))
+            cm_thread_stage_add(
+                pipeline->threads,
+                (cm_thread_order){crash, i, &frames_json[i], crashed ? &each->result.verdict : NULL},
+                &pipeline->arena);
+    }
+}
+
+static cm_outcome render(cm_pipeline *pipeline, item *each) {
+    if (each->refusal)
+        return (cm_outcome){.refusal = each->refusal};
+    cm_result *result = &each->result;
+    result->user_hash = cm_hash_user(pipeline->users, result->crash->origin.user);
+    pipeline->rendered.size = 0;
+    if (pipeline->settings->as_text)
+        cm_render_text(result, &pipeline->rendered);
+    else
+        cm_render_json(result, pipeline->settings->max_result_bytes, &pipeline->rendered);
+    return (cm_outcome){.crash = result->crash,
+                        .verdict = &result->verdict,
+                        .report = each->report.body,
+                        .result = cm_buf_str(&pipeline->rendered)};
+}
+
+static void resolve(cm_pipeline *pipeline) {
+    cm_catalog_settle(&pipeline->catalog);
+    for (size_t i = 0; i < pipeline->items.count; i++)
+        if (!pipeline->items.items[i]->refusal)
+            order_threads(pipeline, pipeline->items.items[i]);
+    cm_thread_stage_run(pipeline->threads, &pipeline->arena);
+    if (pipeline->redis)
+        cm_redis_flush(pipeline->redis);
+}
+
+void cm_pipeline_run(cm_pipeline *pipeline, const cm_str *reports, size_t count, cm_outcome_sink sink,
+                     void *context) {
+    for (size_t first = 0, end = 0; first < count; first = end) {
+        for (size_t frames = 0; end < count && frames < MOST_FRAMES_AT_ONCE &&
+                                pipeline->arena.size < MOST_BYTES_AT_ONCE;)
+            frames += read_report(pipeline, reports[end++]);
+        resolve(pipeline);
+        for (size_t i = first; i < end; i++) {
+            cm_outcome outcome = render(pipeline, pipeline->items.items[i - first]);
+            sink(i, &outcome, context);
+        }
+        pipeline->items.count = 0;
+        cm_arena_reset(&pipeline->arena);
+    }
+}

@@ -1,0 +1,55 @@
+// A batch of reports in, a batch of results out. It knows nothing of Kafka or HTTP.
+#pragma once
+
+#include "cache/redis_address.h"
+#include "model/verdict.h"
+#include "signature/rules.h"
+#include "store/store.h"
+
+enum {
+    CM_DEFAULT_MAX_RESULT_BYTES = 900000,
+    CM_DEFAULT_MEMORY_MIB = 256,
+    CM_DEFAULT_REDIS_TTL_SECONDS = 24 * 60 * 60,
+};
+
+/** The engine borrows what these point to. */
+typedef struct {
+    cm_store *store;
+    const cm_rules *rules;
+    const cm_redis_address *redis; // May be NULL.
+    unsigned redis_ttl_seconds;
+    size_t memory_bytes; // For the in-process caches and the open mappings together.
+    cm_str user_key;
+    size_t max_result_bytes;
+    bool crashed_thread_only;
+    bool as_text; // For a terminal, instead of JSON.
+} cm_settings;
+
+/** What the pipelines of one process share. */
+typedef struct cm_engine cm_engine;
+
+cm_engine *cm_engine_create(const cm_settings *settings);
+void cm_engine_destroy(cm_engine *engine);
+CM_DEFINE_DROP(cm_engine)
+
+/** For one thread at a time. It must be destroyed before its engine. */
+typedef struct cm_pipeline cm_pipeline;
+
+cm_pipeline *cm_pipeline_create(cm_engine *engine);
+void cm_pipeline_destroy(cm_pipeline *pipeline);
+CM_DEFINE_DROP(cm_pipeline)
+
+typedef struct {
+    const cm_error *refusal; // If set, the report could not be read and nothing else is.
+    const cm_crash *crash;
+    const cm_verdict *verdict;
+    cm_str report; // Without its wrapper.
+    cm_str result;
+} cm_outcome;
+
+/** Takes the outcome for `reports[index]`, which lasts only for the call. */
+typedef void (*cm_outcome_sink)(size_t index, const cm_outcome *outcome, void *context);
+
+/** Passes on one outcome for each report, in order. */
+void cm_pipeline_run(cm_pipeline *pipeline, const cm_str *reports, size_t count, cm_outcome_sink sink,
+                     void *context);

@@ -1,0 +1,196 @@
+#include "pipeline/threads.h"
+
+#include <endian.h>
+
+#include "base/cursor.h"
+#include "base/intmap.h"
+#include "render/result.h"
+
+/** Raise it when the same thread gives another cached value: other JSON, or another verdict. */
+enum { THREAD_FORMAT = 1 };
+
+typedef struct work {
+    cm_thread_order order;
+    cm_cache_item item;
+    bool has_key, is_done;
+    const struct work *twin; // An earlier one of this batch with the same key.
+} work;
+
+struct cm_thread_stage {
+    const cm_rules *rules;
+    cm_resolver *resolver;
+    cm_signer *signer;
+    cm_cache_level cache;
+    CM_VEC(work *) batch;
+    cm_intmap by_key;
+    cm_buf bytes;
+};
+
+cm_thread_stage *cm_thread_stage_create(const cm_rules *rules, cm_resolver *resolver,
+                                        cm_memory_cache *memory, cm_redis *redis) {
+    cm_thread_stage *stage = cm_alloc(1, sizeof *stage);
+    stage->rules = rules;
+    stage->resolver = resolver;
+    stage->signer = cm_signer_create();
+    cm_cache_level_init(&stage->cache, "thread", memory, redis);
+    return stage;
+}
+
+void cm_thread_stage_destroy(cm_thread_stage *stage) {
+    if (!stage)
+        return;
+    cm_signer_destroy(stage->signer);
+    cm_cache_level_deinit(&stage->cache);
+    free((void *)stage->batch.items);
+    cm_intmap_deinit(&stage->by_key);
+    cm_buf_deinit(&stage->bytes);
+    free(stage);
+}
+
+static const cm_project_rules *rules_of(const cm_thread_stage *stage, const cm_crash *crash) {
+    return cm_rules_for_project(stage->rules, crash->origin.project);
+}
+
+// A report's own names must not reach other reports, and faults must not outlast their cause.
+static bool may_be_cached(const cm_thread_order *order) {
+    const cm_thread *thread = &order->crash->threads[order->thread];
+    for (size_t i = 0; i < thread->frame_count; i++) {
+        const cm_image *image = cm_frame_image(order->crash, &thread->frames[i]);
+        if (thread->frames[i].reported || (image && image->symbols->state > CM_SYMBOLS_FOUND))
+            return false;
+    }
+    return thread->frame_count > 0;
+}
+
+static void add_word(cm_buf *out, uint64_t word) {
+    cm_buf_add_bytes(out, &(uint64_t){htole64(word)}, sizeof word);
+}
+
+static cm_hash key_of(cm_thread_stage *stage, const cm_thread_order *order) {
+    const cm_crash *crash = order->crash;
+    const cm_thread *thread = &crash->threads[order->thread];
+    const cm_project_rules *rules = order->verdict ? rules_of(stage, crash) : NULL;
+    cm_buf *out = &stage->bytes;
+    out->size = 0;
+    add_word(out, THREAD_FORMAT << 2 | (rules ? 2 + cm_crash_overflowed_stack(crash) : 0));
+    if (rules) {
+        cm_buf_add_sized(out, cm_rules_name(stage->rules));
+        cm_buf_add_sized(out, rules->project);
+    }
+    for (size_t i = 0; i < thread->frame_count; i++) {
+        const cm_frame *frame = &thread->frames[i];
+        const cm_image *image = cm_frame_image(crash, frame);
+        bool is_new_image = image && (i == 0 || frame->image != frame[-1].image);
+        add_word(out, frame->address);
+        cm_buf_add_char(out, (char)(frame->trust << 4 | frame->exact << 3 | frame->has_address << 2 |
+                                    is_new_image << 1 | !image));
+        if (!is_new_image)
+            continue;
+        cm_buf_add_sized(out, image->name);
+        cm_buf_add_char(out, (char)(image->symbols->state << 1 | !image->id.size));
+        add_word(out, image->symbols->blob.low);
+        add_word(out, image->symbols->blob.high);
+        if (rules)
+            add_word(out, cm_signer_view_of_folder(stage->signer, rules, image));
+    }
+    return cm_hash_str(cm_buf_str(out));
+}
+
+static void encode_verdict(const cm_verdict *verdict, cm_buf *out) {
+    cm_buf_add_varint(out, (uint64_t)verdict->failure << 1 | verdict->provisional);
+    cm_buf_add_varint(out, verdict->failed_frame);
+    cm_buf_add_bytes(out, verdict->signature_id, CM_SIGNATURE_ID_DIGITS);
+    cm_buf_add_bytes(out, verdict->family_id, CM_SIGNATURE_ID_DIGITS);
+    cm_buf_add_varint(out, verdict->name_count);
+    for (size_t i = 0; i < verdict->name_count; i++)
+        cm_buf_add_sized(out, verdict->names[i]);
+}
+
+static bool decode_verdict(cm_cursor *in, size_t frame_count, cm_arena *arena, cm_verdict *verdict) {
+    uint64_t flags = cm_cursor_varint(in), failed_frame = cm_cursor_varint(in);
+    cm_str ids = cm_cursor_take(in, (uint64_t)2 * CM_SIGNATURE_ID_DIGITS);
+    uint64_t count = cm_cursor_varint(in);
+    if (in->failed || flags >> 1 >= CM_FAILURE_COUNT || failed_frame >= frame_count ||
+        count > CM_MAX_SIGNATURE_DEPTH)
+        return false;
+    cm_str *names = CM_ARENA_NEW(arena, cm_str, count);
+    for (uint64_t i = 0; i < count; i++)
+        names[i] = cm_cursor_sized(in);
+    *verdict = (cm_verdict){.failure = (cm_failure)(flags >> 1),
+                            .provisional = flags & 1,
+                            .failed_frame = (uint32_t)failed_frame,
+                            .names = names,
+                            .name_count = count};
+    memcpy(verdict->signature_id, ids.data, CM_SIGNATURE_ID_DIGITS);
+    memcpy(verdict->family_id, ids.data + CM_SIGNATURE_ID_DIGITS, CM_SIGNATURE_ID_DIGITS);
+    return !in->failed;
+}
+
+static bool deliver(const cm_thread_order *order, cm_str value, cm_arena *arena) {
+    cm_cursor in = cm_cursor_over(value);
+    size_t frame_count = order->crash->threads[order->thread].frame_count;
+    bool ok = !order->verdict || decode_verdict(&in, frame_count, arena, order->verdict);
+    *order->frames_json = in.rest;
+    return ok;
+}
+
+void cm_thread_stage_add(cm_thread_stage *stage, cm_thread_order order, cm_arena *arena) {
+    work *added = cm_arena_take(arena, sizeof *added);
+    *added = (work){.order = order, .has_key = stage->cache.memory && may_be_cached(&order)};
+    CM_VEC_PUSH(&stage->batch, added);
+    if (!added->has_key)
+        return;
+    added->item.key = key_of(stage, &order);
+    uint32_t *number = cm_intmap_at(&stage->by_key, added->item.key.low);
+    if (*number && cm_hash_equal(stage->batch.items[*number - 1]->item.key, added->item.key)) {
+        added->twin = stage->batch.items[*number - 1];
+        cm_cache_level_count_repeat(&stage->cache);
+        return;
+    }
+    *number = (uint32_t)stage->batch.count;
+    if (!cm_cache_level_get_local(&stage->cache, &added->item, arena))
+        cm_cache_level_ask(&stage->cache, &added->item);
+}
+
+static void finish(cm_thread_stage *stage, work *each, cm_arena *arena) {
+    const cm_thread_order *order = &each->order;
+    cm_buf *out = &stage->bytes;
+    out->size = 0;
+    if (order->verdict) {
+        *order->verdict = cm_sign(stage->signer, rules_of(stage, order->crash), order->crash, arena);
+        encode_verdict(order->verdict, out);
+    }
+    size_t frames_start = out->size;
+    cm_render_frames_json(order->crash, &order->crash->threads[order->thread], out);
+    each->item.value = cm_arena_copy(arena, cm_buf_str(out));
+    *order->frames_json = cm_str_skip(each->item.value, frames_start);
+    each->item.found = each->has_key && may_be_cached(order);
+    if (each->item.found)
+        cm_cache_level_put(&stage->cache, each->item.key, each->item.value);
+}
+
+static void work_through(cm_thread_stage *stage, bool twins, cm_arena *arena) {
+    for (size_t i = 0; i < stage->batch.count; i++) {
+        work *each = stage->batch.items[i];
+        const cm_cache_item *item = each->twin ? &each->twin->item : &each->item;
+        if ((each->twin != NULL) != twins)
+            continue;
+        each->is_done = item->found && deliver(&each->order, item->value, arena);
+        if (!each->is_done)
+            cm_resolver_add(stage->resolver, each->order.crash,
+                            &each->order.crash->threads[each->order.thread], arena);
+    }
+    cm_resolver_run(stage->resolver, arena);
+    for (size_t i = 0; i < stage->batch.count; i++)
+        if ((stage->batch.items[i]->twin != NULL) == twins && !stage->batch.items[i]->is_done)
+            finish(stage, stage->batch.items[i], arena);
+}
+
+void cm_thread_stage_run(cm_thread_stage *stage, cm_arena *arena) {
+    cm_cache_level_fetch(&stage->cache, arena);
+    work_through(stage, false, arena);
+    // A twin needs work of its own only where a mapping has just failed.
+    work_through(stage, true, arena);
+    stage->batch.count = 0;
+    cm_intmap_clear(&stage->by_key);
+}

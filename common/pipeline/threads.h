@@ -1,0 +1,24 @@
+// From a batch's threads to their rendered frames and verdicts, through the whole-thread cache.
+#pragma once
+
+#include "resolve/resolver.h"
+#include "signature/signature.h"
+
+/** Where one thread's outcome goes. */
+typedef struct {
+    cm_crash *crash;
+    size_t thread;
+    cm_str *frames_json;
+    cm_verdict *verdict; // NULL for every thread but the crashed one.
+} cm_thread_order;
+
+/** For one thread at a time. */
+typedef struct cm_thread_stage cm_thread_stage;
+
+/** Borrows all four. `redis` may be NULL. With no `memory`, every thread gets its chains. */
+cm_thread_stage *cm_thread_stage_create(const cm_rules *rules, cm_resolver *resolver,
+                                        cm_memory_cache *memory, cm_redis *redis);
+void cm_thread_stage_destroy(cm_thread_stage *stage);
+
+void cm_thread_stage_add(cm_thread_stage *stage, cm_thread_order order, cm_arena *arena);
+void cm_thread_stage_run(cm_thread_stage *stage, cm_arena *arena);

@@ -1,0 +1,67 @@
+// Frames as JSON. This is the bulk of a result, and what the thread cache holds.
+#include "base/text.h"
+#include "render/result.h"
+
+static void add_location(const cm_chain *chain, uint32_t depth, cm_buf *out) {
+    const cm_location *location = &chain->locations[depth];
+    cm_buf_add(out, "\"function\":");
+    cm_text_add_json(out, location->function);
+    cm_text_add_json_field(out, "file", location->file);
+    if (location->line) {
+        cm_buf_add(out, ",\"line\":");
+        cm_buf_add_decimal(out, location->line);
+    }
+    if (depth + 1 < chain->depth)
+        cm_buf_add(out, ",\"inline\":true");
+    else if (chain->ambiguous)
+        cm_buf_add(out, ",\"ambiguous\":true");
+}
+
+static void add_place(const cm_image *image, const cm_frame *frame, cm_buf *out) {
+    if (image) {
+        cm_buf_add(out, "\"image\":");
+        cm_text_add_json(out, image->name);
+        cm_buf_add_char(out, ',');
+    }
+    if (frame->has_address) {
+        cm_buf_add(out, image ? "\"offset\":\"" : "\"address\":\"");
+        cm_buf_add_hex(out, frame->address);
+        cm_buf_add(out, "\",");
+    }
+}
+
+void cm_render_frames_json(const cm_crash *crash, const cm_thread *thread, cm_buf *out) {
+    for (size_t i = 0; i < thread->frame_count; i++) {
+        const cm_frame *frame = &thread->frames[i];
+        const cm_image *image = cm_frame_image(crash, frame);
+        const cm_chain *chain = &thread->chains[i];
+        for (uint32_t depth = 0; depth < CM_MAX(chain->depth, 1); depth++) {
+            if (i || depth)
+                cm_buf_add_char(out, ',');
+            cm_buf_add_char(out, '{');
+            add_place(image, frame, out);
+            if (chain->depth) {
+                cm_buf_add(out, "\"status\":\"resolved\",");
+                add_location(chain, depth, out);
+            } else {
+                bool has_mapping = image && image->symbols->state == CM_SYMBOLS_FOUND;
+                cm_buf_add(out, has_mapping ? "\"status\":\"module_only\"" : "\"status\":\"unknown\"");
+            }
+            cm_buf_add(out, ",\"trust\":\"");
+            cm_buf_add(out, cm_trust_name(frame->trust));
+            cm_buf_add(out, "\"}");
+        }
+    }
+}
+
+void cm_render_lookup_json(uint64_t offset, const cm_chain *chain, cm_buf *out) {
+    cm_buf_add(out, "{\"offset\":\"");
+    cm_buf_add_hex(out, offset);
+    cm_buf_add(out, "\",\"frames\":[");
+    for (uint32_t depth = 0; depth < chain->depth; depth++) {
+        cm_buf_add(out, depth ? ",{" : "{");
+        add_location(chain, depth, out);
+        cm_buf_add_char(out, '}');
+    }
+    cm_buf_add(out, "]}");
+}

@@ -1,0 +1,124 @@
+// The result for a person at a terminal.
+#include "base/text.h"
+
+#include "render/result.h"
+
+static void add_field(cm_buf *out, const char *label, cm_str text) {
+    if (!text.size)
+        return;
+    cm_buf_printf(out, "  %-10s ", label);
+    cm_text_add_printable(out, text);
+    cm_buf_add_char(out, '\n');
+}
+
+static void add_summary(const cm_result *result, cm_buf *out) {
+    const cm_crash *crash = result->crash;
+    const cm_verdict *verdict = &result->verdict;
+    CM_SCOPED(cm_buf) line = {0};
+    cm_buf_add(out, "Crash ");
+    cm_text_add_printable(out, crash->origin.id);
+    cm_buf_add_char(out, '\n');
+    add_field(out, "project", crash->origin.project);
+    add_field(out, "release", crash->origin.release);
+    add_field(out, "time", crash->timestamp);
+    cm_buf_add_str(&line, crash->reason);
+    if (crash->has_fault_address) {
+        cm_buf_add(&line, line.size ? " at " : "a fault at ");
+        cm_buf_add_hex(&line, crash->fault_address);
+    }
+    add_field(out, "reason", cm_buf_str(&line));
+    add_field(out, "message", crash->message);
+
+    line.size = 0;
+    if (verdict->failure) {
+        cm_buf_printf(&line, "none (%s): ", cm_failure_name(verdict->failure));
+        cm_explain_failure(result, &line);
+    } else {
+        cm_buf_printf(&line, "%s  ", verdict->signature_id);
+    }
+    for (size_t i = 0; i < verdict->name_count; i++) {
+        cm_buf_add(&line, i ? " | " : "");
+        cm_buf_add_str(&line, verdict->names[i]);
+    }
+    cm_buf_add(&line, verdict->provisional ? "  (provisional: late symbols may change it)" : "");
+    add_field(out, "signature", cm_buf_str(&line));
+}
+
+void cm_render_location_text(const cm_chain *chain, uint32_t depth, cm_buf *out) {
+    const cm_location *location = &chain->locations[depth];
+    cm_text_add_printable(out, location->function);
+    if (location->file.size) {
+        cm_buf_add(out, " at ");
+        cm_text_add_printable(out, location->file);
+        if (location->line)
+            cm_buf_printf(out, ":%u", location->line);
+    }
+    cm_buf_add(out, depth + 1 < chain->depth ? " (inlined)"
+                    : chain->ambiguous       ? " (or a function with the same code)"
+                                             : "");
+}
+
+static void add_place(const cm_crash *crash, const cm_frame *frame, cm_buf *out) {
+    const cm_image *image = cm_frame_image(crash, frame);
+    if (image)
+        cm_text_add_printable(out, image->name);
+    if (frame->has_address) {
+        cm_buf_add(out, image ? "+" : "");
+        cm_buf_add_hex(out, frame->address);
+    }
+}
+
+static void add_frames(const cm_crash *crash, const cm_thread *thread, cm_buf *out) {
+    enum { WIDEST_PLACE = 40 };
+    CM_SCOPED(cm_buf) text = {0};
+    size_t width = 0, number = 0;
+    for (size_t i = 0; i < thread->frame_count; i++, text.size = 0) {
+        add_place(crash, &thread->frames[i], &text);
+        width = CM_MIN(CM_MAX(width, text.size), WIDEST_PLACE);
+    }
+    for (size_t i = 0; i < thread->frame_count; i++) {
+        const cm_chain *chain = &thread->chains[i];
+        for (uint32_t depth = 0; depth < CM_MAX(chain->depth, 1); depth++, text.size = 0) {
+            add_place(crash, &thread->frames[i], &text);
+            cm_buf_printf(out, "  #%-3zu %-*s  ", number++, (int)width, cm_buf_cstr(&text));
+            if (chain->depth) {
+                cm_render_location_text(chain, depth, out);
+            } else {
+                text.size = 0;
+                cm_explain_frame(crash, &thread->frames[i], &text);
+                cm_buf_add(out, "?? ");
+                cm_text_add_printable(out, cm_buf_str(&text));
+            }
+            cm_buf_add(out, thread->frames[i].trust == CM_TRUST_SCAN ? " (a guess)\n" : "\n");
+        }
+    }
+}
+
+static void add_thread(const cm_crash *crash, size_t index, cm_buf *out) {
+    const cm_thread *thread = &crash->threads[index];
+    cm_buf_add(out, "\nThread ");
+    if (thread->id.size)
+        cm_text_add_printable(out, thread->id);
+    else
+        cm_buf_printf(out, "#%zu", index);
+    if (thread->name.size) {
+        cm_buf_add(out, " \"");
+        cm_text_add_printable(out, thread->name);
+        cm_buf_add_char(out, '"');
+    }
+    cm_buf_add(out, index == crash->crashed ? " (crashed)\n" : "\n");
+    if (thread->chains)
+        add_frames(crash, thread, out);
+    if (!thread->chains || thread->truncated)
+        cm_buf_add(out, "  (further frames are left out)\n");
+}
+
+void cm_render_text(const cm_result *result, cm_buf *out) {
+    const cm_crash *crash = result->crash;
+    add_summary(result, out);
+    if (crash->thread_count)
+        add_thread(crash, crash->crashed, out);
+    for (size_t i = 0; i < crash->thread_count && !result->crashed_thread_only; i++)
+        if (i != crash->crashed)
+            add_thread(crash, i, out);
+}

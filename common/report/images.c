@@ -1,0 +1,170 @@
+#include "report/images.h"
+
+#include "model/id.h"
+
+enum { MOST_NESTED_IMAGES = 16, SEVERAL = INT32_MAX, KERNEL_BIT = 55, WIDEST_ADDRESS = 48 };
+
+void cm_image_list_deinit(cm_image_list *images) {
+    free(images->listed.items);
+    free(images->used.items);
+    free(images->by_address.items);
+    cm_intmap_deinit(&images->by_name);
+}
+
+void cm_image_list_clear(cm_image_list *images) { images->listed.count = images->used.count = 0; }
+
+static int compare_starts(const void *left, const void *right) {
+    const cm_image_start *a = left, *b = right;
+    return a->base != b->base ? CM_COMPARE(a->base, b->base) : CM_COMPARE(b->index, a->index);
+}
+
+void cm_image_list_select(cm_image_list *images, size_t first, size_t count, cm_arch arch) {
+    images->first = first;
+    images->count = count;
+    images->arch = arch;
+    images->by_address.count = 0;
+    images->highest_user_address = 0;
+    cm_intmap_clear(&images->by_name);
+    bool sorted = true;
+    for (size_t i = first; i < first + count; i++) {
+        const cm_listed_image *image = &images->listed.items[i];
+        if (!image->has_base || !image->size)
+            continue;
+        sorted &= !images->by_address.count || CM_VEC_LAST(&images->by_address).base < image->base;
+        CM_VEC_PUSH(&images->by_address, (cm_image_start){image->base, i});
+        if (!(image->base >> KERNEL_BIT))
+            images->highest_user_address =
+                CM_MAX(images->highest_user_address, image->base + image->size - 1);
+    }
+    if (!sorted)
+        CM_VEC_SORT(&images->by_address, compare_starts);
+}
+
+static cm_str if_valid(cm_str text) {
+    cm_id id;
+    return text.size <= CM_MAX_NAME_BYTES && cm_id_parse(text, &id) ? cm_str_trim(text) : (cm_str){0};
+}
+
+static int32_t use(cm_image_list *images, cm_listed_image *listed) {
+    if (!listed->used_as) {
+        cm_str path = cm_str_trim(listed->path.size ? listed->path : listed->debug_file);
+        cm_image image = {.path = path,
+                          .name = cm_str_clip(cm_str_base_name(path), CM_MAX_NAME_BYTES),
+                          .id = if_valid(listed->id),
+                          .code_id = if_valid(listed->code_id),
+                          .debug_file = listed->debug_file};
+        image.id = image.id.size ? image.id : image.code_id;
+        CM_VEC_PUSH(&images->used, image);
+        listed->used_as = (int32_t)images->used.count;
+    }
+    return listed->used_as - 1;
+}
+
+static cm_listed_image *image_at(const cm_image_list *images, uint64_t address) {
+    const cm_image_start *starts = images->by_address.items;
+    if (!images->by_address.count)
+        return NULL;
+    size_t last = 0;
+    for (size_t left = images->by_address.count; left > 1; left -= left / 2)
+        last += starts[last + left / 2].base <= address ? left / 2 : 0;
+    for (size_t back = 0; back <= last && back < MOST_NESTED_IMAGES; back++) {
+        cm_listed_image *image = &images->listed.items[starts[last - back].index];
+        if (address >= image->base && address - image->base < image->size)
+            return image;
+    }
+    return NULL;
+}
+
+static bool try_address(cm_image_list *images, cm_frame *frame, uint64_t address) {
+    // A call may be an image's last instruction.
+    cm_listed_image *image = frame->exact || !address ? NULL : image_at(images, address - 1);
+    if (!image && !(image = image_at(images, address)))
+        return false;
+    frame->address = address - image->base;
+    frame->image = use(images, image);
+    return true;
+}
+
+static uint64_t without_signature(uint64_t address, int width) {
+    uint64_t high_bits = UINT64_MAX << width;
+    return address >> KERNEL_BIT & 1 ? address | high_bits : address & ~high_bits;
+}
+
+static bool may_be_signed(const cm_image_list *images) {
+    return images->arch == CM_ARCH_ARM64 || images->arch == CM_ARCH_UNKNOWN;
+}
+
+void cm_image_list_place(cm_image_list *images, cm_frame *frame) {
+    frame->image = CM_NO_IMAGE;
+    uint64_t address = frame->address;
+    if (try_address(images, frame, address) || !may_be_signed(images))
+        return;
+    // The signature fills the bits that the system's addresses leave free, and systems differ.
+    static const int widths[] = {WIDEST_ADDRESS, 47, 42, 39, 36};
+    bool is_signed = without_signature(address, 47) != address;
+    for (size_t i = 0; i < CM_COUNT(widths) && is_signed; i++) {
+        if (images->highest_user_address >> widths[i])
+            break;
+        // Apple's systems may sign the kernel's bit too.
+        if (try_address(images, frame, without_signature(address, widths[i])) ||
+            try_address(images, frame, address & ~(UINT64_MAX << widths[i])))
+            return;
+    }
+    if (images->arch == CM_ARCH_ARM64)
+        frame->address = without_signature(address, WIDEST_ADDRESS);
+}
+
+typedef enum { BY_PATH, BY_NAME, BY_FOLDED_NAME, MADE_UP } spelling;
+
+static uint64_t key_of(cm_str path, spelling how) {
+    if (how == BY_PATH || how == MADE_UP)
+        return cm_hash64(path, how);
+    cm_str name = cm_str_base_name(path);
+    if (how == BY_NAME)
+        return cm_hash64(name, how);
+    char folded[CM_MAX_NAME_BYTES];
+    name = cm_str_head(name, sizeof folded);
+    for (size_t i = 0; i < name.size; i++)
+        folded[i] = cm_lower(name.data[i]);
+    return cm_hash64((cm_str){name.size ? folded : NULL, name.size}, how);
+}
+
+static void index_names(cm_image_list *images) {
+    for (size_t i = images->first; i < images->first + images->count; i++) {
+        const cm_listed_image *image = &images->listed.items[i];
+        for (spelling how = BY_PATH; how < MADE_UP; how++) {
+            uint32_t *found = cm_intmap_at(&images->by_name, key_of(cm_str_trim(image->path), how));
+            const cm_listed_image *rival =
+                *found && *found != SEVERAL ? &images->listed.items[*found - 1] : NULL;
+            if (!*found)
+                *found = (uint32_t)i + 1;
+            else if (rival && !(cm_str_equal_nocase(rival->id, image->id) &&
+                                cm_str_equal_nocase(rival->code_id, image->code_id)))
+                *found = SEVERAL;
+        }
+    }
+}
+
+void cm_image_list_place_by_name(cm_image_list *images, cm_frame *frame, cm_str name) {
+    if (!images->by_name.count)
+        index_names(images);
+    uint32_t found = 0;
+    for (spelling how = BY_PATH; how < MADE_UP && !found; how++)
+        found = cm_intmap_get(&images->by_name, key_of(name, how));
+    if (!found || found == SEVERAL) {
+        uint32_t *made_up = cm_intmap_at(&images->by_name, key_of(name, MADE_UP));
+        if (!*made_up) {
+            CM_VEC_PUSH(&images->listed, (cm_listed_image){.path = name});
+            *made_up = (uint32_t)images->listed.count;
+        }
+        found = *made_up;
+    }
+    frame->image = use(images, &images->listed.items[found - 1]);
+    if (may_be_signed(images))
+        frame->address &= ~(UINT64_MAX << WIDEST_ADDRESS);
+}
+
+void cm_image_list_finish(const cm_image_list *images, cm_crash *crash, cm_arena *arena) {
+    crash->images = CM_ARENA_COPY_VEC(arena, &images->used);
+    crash->image_count = images->used.count;
+}

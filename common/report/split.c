@@ -1,0 +1,153 @@
+#include "report/split.h"
+
+#include "report/report.h"
+#include "report/wrapper.h"
+
+enum { MOST_TITLE_LINES = 4 };
+
+static cm_str after_space(cm_str text) {
+    while (text.size && cm_is_space(text.data[0]))
+        text = cm_str_skip(text, 1);
+    return text;
+}
+
+// A title may start with a bracket too, as "[crashes]" does.
+static bool starts_json(cm_str text) {
+    text = after_space(text);
+    if (cm_str_eat(&text, "["))
+        return !after_space(text).size || !cm_is_letter(after_space(text).data[0]);
+    return cm_str_starts(text, "{");
+}
+
+static void find_json(cm_splitter *splitter) {
+    cm_str start = after_space(splitter->rest), rest = start, line;
+    bool is_title = true;
+    for (int i = 0; !starts_json(rest); i++) {
+        if (i == MOST_TITLE_LINES || !cm_str_next_line(&rest, &line))
+            return;
+        // With these it is the tail of a report, which must be refused aloud.
+        is_title &= !cm_str_holds(line, "\":") && !cm_str_holds(line, "]}");
+        rest = after_space(rest);
+    }
+    splitter->is_json = true;
+    if (is_title) {
+        splitter->title = cm_str_trim(cm_str_head(start, start.size - rest.size));
+        splitter->rest = rest;
+    }
+}
+
+bool cm_splitter_init(cm_splitter *splitter, cm_str bytes, cm_arena *arena, cm_error *err) {
+    if (!cm_report_unpack(&bytes, arena, err))
+        return false;
+    *splitter = (cm_splitter){.rest = bytes, .line = 1, .counted = bytes.data};
+    find_json(splitter);
+    return true;
+}
+
+// The size of the object or array that starts the text, or 0 if it is broken.
+static size_t value_size(cm_str text) {
+    size_t depth = 0;
+    char last = ',';
+    for (size_t i = 0; i < text.size; i++) {
+        char c = text.data[i];
+        if (c == '"') {
+            for (i++; i < text.size && text.data[i] != '"'; i += 1 + (text.data[i] == '\\'))
+                if (text.data[i] == '\n')
+                    return 0;
+        } else if (c == '{' || c == '[') {
+            if (last != ',' && last != ':' && last != '[')
+                return 0;
+            depth++;
+        } else if ((c == '}' || c == ']') && --depth == 0) {
+            return i + 1;
+        }
+        last = (char)(cm_is_space(c) ? last : c);
+    }
+    return 0;
+}
+
+// A broken piece lasts until a line opens an object that is indented no deeper.
+static size_t broken_size(cm_str text, size_t indent) {
+    cm_str rest = text, line;
+    cm_str_next_line(&rest, &line);
+    while (cm_str_next_line(&rest, &line)) {
+        cm_str content = after_space(line);
+        if (cm_str_starts(content, "{") && line.size - content.size <= indent)
+            return (size_t)(line.data - text.data);
+    }
+    return text.size;
+}
+
+static size_t piece_size(cm_str text, size_t indent) {
+    size_t size = cm_str_starts(text, "{") ? value_size(text) : 0;
+    if (!size)
+        return broken_size(text, indent);
+    cm_str object = cm_str_head(text, size), body = after_space(cm_str_skip(text, size));
+    if (!cm_wrapper_probe(object) || cm_str_holds(object, "\"ref\":") ||
+        cm_str_holds(object, "\"threads\""))
+        return size;
+    size_t body_size = cm_str_starts(body, "{") ? value_size(body) : 0;
+    return body_size ? (size_t)(body.data - text.data) + body_size : text.size;
+}
+
+// Of an array's element that is no object.
+static size_t element_size(cm_str text) {
+    size_t size = cm_str_starts(text, "[") ? value_size(text) : 0;
+    if (size)
+        return size;
+    for (bool in_string = false; size < text.size; size++) {
+        in_string ^= text.data[size] == '"';
+        if (size && !in_string && memchr(",]", text.data[size], 2))
+            break;
+    }
+    return size;
+}
+
+static void skip_punctuation(cm_splitter *splitter) {
+    for (cm_str *rest = &splitter->rest;;) {
+        *rest = after_space(*rest);
+        if (cm_str_eat(rest, splitter->in_array ? "]" : "["))
+            splitter->in_array = !splitter->in_array;
+        else if (!cm_str_eat(rest, ",") && !cm_str_eat(rest, "\xef\xbb\xbf") && !cm_str_eat(rest, "\x1a"))
+            return;
+    }
+}
+
+// Returns how far the next piece is indented.
+static size_t count_lines(cm_splitter *splitter) {
+    const char *end = splitter->rest.data, *at;
+    while ((at = memchr(splitter->counted, '\n', (size_t)(end - splitter->counted)))) {
+        splitter->line++;
+        splitter->counted = at + 1;
+    }
+    cm_str before = {splitter->counted, (size_t)(end - splitter->counted)};
+    splitter->counted = end;
+    return before.size - after_space(before).size + cm_str_starts(after_space(before), "[");
+}
+
+cm_split_step cm_splitter_next(cm_splitter *splitter, cm_str *piece, cm_error *err) {
+    if (splitter->is_json)
+        skip_punctuation(splitter);
+    cm_str rest = splitter->rest;
+    if (!after_space(rest).size) {
+        if (splitter->gave_any && !splitter->in_array)
+            return CM_SPLIT_END;
+        cm_error_set(err, CM_MALFORMED, "%s",
+                     splitter->in_array  ? "the array of events is not closed; is the file cut short?"
+                     : splitter->is_json ? "the file holds no events"
+                                         : "the file is empty");
+        splitter->gave_any = true;
+        splitter->in_array = false;
+        return CM_SPLIT_FAULT;
+    }
+    size_t indent = count_lines(splitter);
+    size_t size = !splitter->is_json                                ? rest.size
+                  : splitter->in_array && !cm_str_starts(rest, "{") ? element_size(rest)
+                                                                    : piece_size(rest, indent);
+    *piece = cm_str_head(rest, size);
+    splitter->rest = cm_str_skip(rest, size);
+    // A broken piece that runs to the end is reported, and once is enough.
+    splitter->in_array &= splitter->rest.size || value_size(*piece) == size;
+    splitter->gave_any = true;
+    return CM_SPLIT_REPORT;
+}

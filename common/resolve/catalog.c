@@ -1,0 +1,96 @@
+#include "resolve/catalog.h"
+
+#include "base/clock.h"
+#include "base/log.h"
+
+enum { FRESH_FOR_MS = 5000, ANSWERS_SIZE = 8 << 20, MOST_QUERIES = 256, WARN_EVERY_MS = 10000 };
+
+typedef struct {
+    cm_hash blob;
+    int64_t fresh_until;
+    int64_t state;
+} answer;
+
+cm_memory_cache *cm_catalog_create_answers(void) {
+    return cm_memory_cache_create(ANSWERS_SIZE, sizeof(answer));
+}
+
+void cm_catalog_deinit(cm_catalog *catalog) {
+    cm_intmap_deinit(&catalog->by_key);
+    free(catalog->entries.items);
+}
+
+// The name counts because it decides between Windows images with one code id.
+static cm_hash key_of(const cm_image *image) {
+    cm_hash key = cm_hash_str(image->id);
+    uint64_t rest = cm_hash64(image->name, cm_hash64(image->code_id, 0));
+    return (cm_hash){key.low ^ rest, key.high + rest};
+}
+
+static void recall(const cm_catalog *catalog, cm_catalog_entry *entry, cm_arena *arena) {
+    cm_str bytes;
+    answer known = {0};
+    entry->was_known = cm_memory_cache_get(catalog->answers, entry->key, arena, &bytes);
+    if (entry->was_known)
+        memcpy(&known, bytes.data, sizeof known);
+    entry->is_stale = known.fresh_until <= cm_clock_ms();
+    *entry->symbols = (cm_symbols){.state = (cm_symbols_state)known.state, .blob = known.blob};
+}
+
+void cm_catalog_add(cm_catalog *catalog, cm_crash *crash, cm_arena *arena) {
+    for (cm_image *image = crash->images; image < crash->images + crash->image_count; image++) {
+        cm_catalog_entry entry = {.image = image, .key = key_of(image)};
+        uint32_t *number = cm_intmap_at(&catalog->by_key, entry.key.low);
+        if (!*number || !cm_hash_equal(catalog->entries.items[*number - 1].key, entry.key)) {
+            entry.symbols = CM_ARENA_NEW(arena, cm_symbols, 1);
+            if (image->id.size)
+                recall(catalog, &entry, arena);
+            CM_VEC_PUSH(&catalog->entries, entry);
+            *number = (uint32_t)catalog->entries.count;
+        }
+        image->symbols = catalog->entries.items[*number - 1].symbols;
+    }
+}
+
+static void take_answer(cm_catalog *catalog, const cm_catalog_entry *entry, const cm_store_query *query) {
+    cm_code code = query->error.code;
+    int64_t now = cm_clock_ms();
+    if (code != CM_OK && code != CM_NOT_FOUND && now >= catalog->next_warning_at) {
+        cm_log(CM_LOG_WARNING, "the store: %s", query->error.text);
+        catalog->next_warning_at = now + WARN_EVERY_MS;
+    }
+    cm_symbols *symbols = entry->symbols;
+    if (code == CM_MALFORMED || (code == CM_UNAVAILABLE && !entry->was_known)) {
+        *symbols = (cm_symbols){.state = code == CM_MALFORMED ? CM_SYMBOLS_BAD : CM_SYMBOLS_UNAVAILABLE};
+        return;
+    }
+    if (code != CM_UNAVAILABLE) // If the store is unreachable, its last answer stands.
+        *symbols = (cm_symbols){.state = code == CM_OK ? CM_SYMBOLS_FOUND : CM_SYMBOLS_MISSING,
+                                .blob = query->entry.blob};
+    answer known = {symbols->blob, now + FRESH_FOR_MS, symbols->state};
+    cm_memory_cache_put(catalog->answers, entry->key, (cm_str){(const char *)&known, sizeof known});
+}
+
+static void ask_store(cm_catalog *catalog, const cm_catalog_entry *entries, size_t count) {
+    cm_store_query *queries = cm_alloc(count, sizeof *queries);
+    for (size_t i = 0; i < count; i++) {
+        queries[i].id = entries[i].image->id;
+        queries[i].code_id = entries[i].image->code_id;
+        queries[i].name = entries[i].image->name;
+    }
+    cm_store_find(catalog->store, queries, count);
+    for (size_t i = 0; i < count; i++)
+        take_answer(catalog, &entries[i], &queries[i]);
+    free(queries);
+}
+
+void cm_catalog_settle(cm_catalog *catalog) {
+    size_t stale = 0;
+    for (size_t i = 0; i < catalog->entries.count; i++)
+        if (catalog->entries.items[i].is_stale)
+            catalog->entries.items[stale++] = catalog->entries.items[i];
+    for (size_t first = 0; first < stale; first += MOST_QUERIES)
+        ask_store(catalog, catalog->entries.items + first, CM_MIN(stale - first, MOST_QUERIES));
+    catalog->entries.count = 0;
+    cm_intmap_clear(&catalog->by_key);
+}

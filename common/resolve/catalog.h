@@ -1,0 +1,33 @@
+// Which mapping each image has. Answers are kept for a few seconds, so new symbols take effect soon
+// and the store is asked little.
+#pragma once
+
+#include "base/intmap.h"
+#include "cache/memory.h"
+#include "model/crash.h"
+#include "store/store.h"
+
+typedef struct {
+    const cm_image *image;
+    cm_hash key;
+    cm_symbols *symbols;
+    bool is_stale, was_known;
+} cm_catalog_entry;
+
+/** For one thread at a time. Set the first two fields; threads may share what they point to. */
+typedef struct {
+    cm_store *store;
+    cm_memory_cache *answers;
+
+    cm_intmap by_key;
+    CM_VEC(cm_catalog_entry) entries; // The batch's different images.
+    int64_t next_warning_at;
+} cm_catalog;
+
+cm_memory_cache *cm_catalog_create_answers(void);
+void cm_catalog_deinit(cm_catalog *catalog);
+
+/** Points each image to its `symbols`, which hold their answer once cm_catalog_settle has run. */
+void cm_catalog_add(cm_catalog *catalog, cm_crash *crash, cm_arena *arena);
+/** Ends the batch. */
+void cm_catalog_settle(cm_catalog *catalog);

@@ -1,0 +1,15 @@
+// The mappings that a process has open, within a limit on their memory. Any thread may call.
+#pragma once
+
+#include "store/store.h"
+
+typedef struct cm_mappings cm_mappings;
+
+/** Borrows the store. */
+cm_mappings *cm_mappings_create(cm_store *store, size_t most_bytes);
+void cm_mappings_destroy(cm_mappings *mappings);
+
+bool cm_mappings_has_open(cm_mappings *mappings, cm_hash blob);
+/** The mapping stays open until it is released. */
+cm_symmap *cm_mappings_acquire(cm_mappings *mappings, cm_hash blob, cm_error *err);
+void cm_mappings_release(cm_mappings *mappings, cm_hash blob);

@@ -1,0 +1,19 @@
+// Addresses to functions, through the frame caches and then the mappings.
+#pragma once
+
+#include "cache/level.h"
+#include "model/crash.h"
+#include "resolve/mappings.h"
+
+/** For one thread at a time. */
+typedef struct cm_resolver cm_resolver;
+
+/** Borrows all three. `redis` may be NULL. */
+cm_resolver *cm_resolver_create(cm_mappings *mappings, cm_memory_cache *frames, cm_redis *redis);
+void cm_resolver_destroy(cm_resolver *resolver);
+
+/** Adds a thread to the batch. Its crash's images must have their `symbols`. */
+void cm_resolver_add(cm_resolver *resolver, const cm_crash *crash, cm_thread *thread, cm_arena *arena);
+/** Sets the `chains` of the threads that were added, in at most two round trips to Redis. An image
+ *  whose mapping fails is marked as bad or unavailable. */
+void cm_resolver_run(cm_resolver *resolver, cm_arena *arena);
