@@ -1,0 +1,47 @@
+// Flags, from the command line or from CRASHMILL_* variables.
+#pragma once
+
+#include "base/arena.h"
+#include "base/buf.h"
+#include "base/error.h"
+
+typedef struct {
+    const char *name;  // Without dashes. A name of one letter takes one dash.
+    const char *value; // What the help calls its value. NULL for a switch.
+    const char *help;
+    bool is_required, repeats;
+} cm_flag;
+
+typedef struct {
+    const cm_flag *flag;
+    const char *value;
+} cm_given_flag;
+
+typedef CM_VEC(const char *) cm_texts;
+
+/** All zero is empty. */
+typedef struct {
+    CM_VEC(cm_given_flag) given;
+    cm_texts operands;
+    bool wants_help;
+    cm_arena arena;
+} cm_arguments;
+
+/** `flags` ends with NULL. A flag on the command line hides its variable. */
+bool cm_arguments_parse(cm_arguments *args, const cm_flag *const *flags, int count, char **words,
+                        cm_error *err);
+void cm_arguments_deinit(cm_arguments *args);
+void cm_flags_describe(const cm_flag *const *flags, cm_buf *out);
+
+/** The last value given, or `otherwise`. */
+const char *cm_flag_text(const cm_arguments *args, const cm_flag *flag, const char *otherwise);
+static inline bool cm_flag_is_set(const cm_arguments *args, const cm_flag *flag) {
+    return cm_flag_text(args, flag, NULL) != NULL;
+}
+/** Every value given. The caller frees `items`. */
+cm_texts cm_flag_texts(const cm_arguments *args, const cm_flag *flag);
+/** Leaves `value` alone if the flag is not given. */
+bool cm_flag_number(const cm_arguments *args, const cm_flag *flag, uint64_t least, uint64_t most,
+                    uint64_t *value, cm_error *err);
+/** The same for seconds, which may have a fraction. */
+bool cm_flag_milliseconds(const cm_arguments *args, const cm_flag *flag, int64_t *value, cm_error *err);

@@ -1,0 +1,112 @@
+#include "cli/command.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/log.h"
+#include "base/text.h"
+
+static const char *program_name;
+
+static void print_message(cm_log_level level, const char *text) {
+    CM_SCOPED(cm_buf) line = {0};
+    cm_buf_printf(&line, "%s: %s", program_name, level == CM_LOG_WARNING ? "warning: " : "");
+    cm_text_add_printable(&line, cm_str_of(text));
+    cm_buf_add_char(&line, '\n');
+    cm_file_write_all(STDERR_FILENO, cm_buf_str(&line));
+}
+
+void cm_program_init(const char *name) {
+    program_name = name;
+    cm_log_set_sink(print_message);
+    signal(SIGPIPE, SIG_IGN);
+}
+
+static void leave_if_output_failed(void) {
+    if (!ferror(stdout))
+        return;
+    if (errno != EPIPE) // A reader such as `head` has simply seen enough.
+        cm_log(CM_LOG_ERROR, "cannot write the output: %s", strerror(errno));
+    _exit(CM_EXIT_FAILED);
+}
+
+void cm_print(cm_str text) {
+    if (text.size)
+        fwrite(text.data, 1, text.size, stdout);
+    leave_if_output_failed();
+}
+
+int cm_exit_with(const cm_error *err) {
+    cm_log(CM_LOG_ERROR, "%s", err->text);
+    return err->code == CM_USAGE ? CM_EXIT_USAGE : CM_EXIT_FAILED;
+}
+
+void cm_print_refusal(const char *source, size_t line, const cm_error *err, bool as_json) {
+    CM_SCOPED(cm_buf) text = {0};
+    if (as_json) {
+        cm_buf_printf(&text, "{\"error\":{\"code\":\"%s\"", cm_code_name(err->code));
+        cm_text_add_json_field(&text, "message", cm_str_of(err->text));
+        cm_buf_add_char(&text, '}');
+        cm_text_add_json_field(&text, "source", cm_str_of(source));
+        cm_buf_add(&text, "}\n");
+        cm_print(cm_buf_str(&text));
+    }
+    fflush(stdout);
+    cm_str cause = cm_str_of(err->text), rest = cause;
+    cause = cm_str_eat(&rest, source) && cm_str_eat(&rest, ": ") ? rest : cause;
+    if (line)
+        cm_log(CM_LOG_ERROR, "%s:%zu: %s", source, line, cause.data);
+    else
+        cm_log(CM_LOG_ERROR, "%s: %s", source, cause.data);
+}
+
+void cm_add_size(cm_buf *out, uint64_t bytes) {
+    if (bytes < 1000)
+        cm_buf_printf(out, "%u B", (unsigned)bytes);
+    else if (bytes < 999950)
+        cm_buf_printf(out, "%.1f kB", (double)bytes / 1e3);
+    else
+        cm_buf_printf(out, "%.1f MB", (double)bytes / 1e6);
+}
+
+static void add_usage(const cm_command *command, cm_buf *out) {
+    cm_buf_printf(out, "usage: %s%s%s", program_name, *command->name ? " " : "", command->name);
+    for (const cm_flag *const *flag = command->flags; *flag; flag++)
+        if ((*flag)->is_required)
+            cm_buf_printf(out, " --%s %s", (*flag)->name, (*flag)->value);
+    cm_buf_printf(out, " [FLAG...]%s%s\n", command->operands ? " " : "",
+                  command->operands ? command->operands : "");
+}
+
+static bool check_operands(const cm_command *command, const cm_arguments *args, cm_error *err) {
+    if (!command->operands && args->operands.count)
+        return cm_fail(err, CM_USAGE, "this command takes only flags");
+    return !command->operands || command->operands_are_optional || args->operands.count ||
+           cm_fail(err, CM_USAGE, "expected %s", command->operands);
+}
+
+int cm_command_main(const cm_command *command, int count, char **words) {
+    CM_SCOPED(cm_arguments) args = {0};
+    CM_SCOPED(cm_buf) help = {0};
+    add_usage(command, &help);
+    cm_error err;
+    int status = CM_EXIT_DONE;
+    if (!cm_arguments_parse(&args, command->flags, count, words, &err) ||
+        (!args.wants_help && !check_operands(command, &args, &err))) {
+        status = cm_exit_with(&err);
+        fprintf(stderr, "%sAdd --help to see the flags.\n", cm_buf_cstr(&help));
+    } else if (args.wants_help) {
+        cm_buf_printf(&help, "\n%s\n\n", command->summary);
+        cm_flags_describe(command->flags, &help);
+        cm_buf_add(&help, "\nEach flag is also a variable: --store is CRASHMILL_STORE.\n");
+        cm_print(cm_buf_str(&help));
+    } else {
+        status = command->run(&args);
+    }
+    fflush(stdout);
+    leave_if_output_failed();
+    return status;
+}

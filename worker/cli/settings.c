@@ -1,0 +1,57 @@
+#include "cli/settings.h"
+
+#include <unistd.h>
+
+#include "base/log.h"
+
+const cm_flag cm_flag_store = {"store", "DIR", "where the mapping files are", .is_required = true};
+const cm_flag cm_flag_optional_store = {"store", "DIR", .help = "where the mapping files are"};
+const cm_flag cm_flag_json = {"json", .help = "print one JSON object a line"};
+const cm_flag cm_flag_rules = {"rules", "FILE", "signature rules to add, or 'strict'; may repeat",
+                               .repeats = true};
+const cm_flag cm_flag_user_key = {"user-key", "SECRET", .help = "the key of the hash that replaces users"};
+const cm_flag cm_flag_max_result_bytes = {"max-result-bytes", "N",
+                                          .help = "cut results to this size (900000)"};
+const cm_flag cm_flag_crashed_thread_only = {"crashed-thread-only", .help = "leave the other threads out"};
+const cm_flag cm_flag_memory = {"cache-memory", "MIB",
+                                .help = "memory for the caches and the open mappings (256)"};
+const cm_flag cm_flag_redis = {"redis", "URL", .help = "the shared cache: redis://... or HOST:PORT"};
+const cm_flag cm_flag_redis_ttl = {"redis-ttl", "SECONDS", .help = "how long Redis keeps an entry (86400)"};
+
+cm_store *cm_store_from_flags(const cm_arguments *args, cm_error *err) {
+    return cm_store_create(cm_flag_text(args, &cm_flag_store, ""), err);
+}
+
+bool cm_setup_init(cm_setup *setup, const cm_arguments *args, cm_error *err) {
+    uint64_t result_bytes = CM_DEFAULT_MAX_RESULT_BYTES, memory = CM_DEFAULT_MEMORY_MIB;
+    uint64_t ttl = CM_DEFAULT_REDIS_TTL_SECONDS;
+    const char *redis = cm_flag_text(args, &cm_flag_redis, NULL);
+    if (!cm_flag_number(args, &cm_flag_max_result_bytes, 500, 1 << 30, &result_bytes, err) ||
+        !cm_flag_number(args, &cm_flag_memory, 0, 1 << 20, &memory, err) ||
+        !cm_flag_number(args, &cm_flag_redis_ttl, 1, INT32_MAX, &ttl, err))
+        return false;
+    if (redis && !cm_redis_address_parse(redis, &setup->redis, err))
+        return cm_fail_in(err, "--redis");
+    cm_texts choices = cm_flag_texts(args, &cm_flag_rules);
+    setup->rules = cm_rules_create(choices.items, choices.count, err);
+    free((void *)choices.items);
+    setup->settings = (cm_settings){
+        .store = setup->rules ? cm_store_from_flags(args, err) : NULL,
+        .rules = setup->rules,
+        .redis = redis ? &setup->redis : NULL,
+        .redis_ttl_seconds = (unsigned)ttl,
+        .memory_bytes = memory << 20,
+        .user_key = cm_str_of(cm_flag_text(args, &cm_flag_user_key, NULL)),
+        .max_result_bytes = result_bytes,
+        .crashed_thread_only = cm_flag_is_set(args, &cm_flag_crashed_thread_only),
+    };
+    const char *location = cm_flag_text(args, &cm_flag_store, "");
+    if (setup->settings.store && !strstr(location, "://") && access(location, F_OK) != 0)
+        cm_log(CM_LOG_WARNING, "there is no store at %s yet: 'crashmill symbols add' makes it", location);
+    return setup->settings.store != NULL;
+}
+
+void cm_setup_deinit(cm_setup *setup) {
+    cm_store_destroy(setup->settings.store);
+    cm_rules_destroy(setup->rules);
+}

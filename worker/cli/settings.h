@@ -1,0 +1,26 @@
+// The flags that every command that symbolicates shares, and what they make.
+#pragma once
+
+#include "cli/arguments.h"
+#include "pipeline/pipeline.h"
+
+extern const cm_flag cm_flag_store, cm_flag_optional_store, cm_flag_json;
+extern const cm_flag cm_flag_rules, cm_flag_user_key, cm_flag_max_result_bytes,
+    cm_flag_crashed_thread_only, cm_flag_memory, cm_flag_redis, cm_flag_redis_ttl;
+
+#define CM_STORE_FLAGS &cm_flag_store
+#define CM_PIPELINE_FLAGS                                                                          \
+    CM_STORE_FLAGS, &cm_flag_rules, &cm_flag_user_key, &cm_flag_max_result_bytes,                  \
+        &cm_flag_crashed_thread_only, &cm_flag_memory
+
+cm_store *cm_store_from_flags(const cm_arguments *args, cm_error *err);
+
+/** It owns what `settings` points to, and must not move. All zero is empty. */
+typedef struct {
+    cm_settings settings;
+    cm_rules *rules;
+    cm_redis_address redis;
+} cm_setup;
+
+bool cm_setup_init(cm_setup *setup, const cm_arguments *args, cm_error *err);
+void cm_setup_deinit(cm_setup *setup);

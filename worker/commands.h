@@ -1,0 +1,6 @@
+#pragma once
+
+#include "cli/command.h"
+
+extern const cm_command cm_command_symbols_add, cm_command_symbols_list, cm_command_lookup,
+    cm_command_symbolicate, cm_command_send, cm_command_worker;

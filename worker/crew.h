@@ -1,0 +1,20 @@
+// One topic's way through a worker: a thread that reads it, and threads that work on its batches.
+#pragma once
+
+#include "kafka/consumer.h"
+#include "kafka/publisher.h"
+
+typedef struct {
+    cm_consumer *consumer;
+    const char *topic;
+    cm_engine *engine;
+    cm_publisher *publisher;
+    size_t thread_count;
+} cm_crew_plan;
+
+typedef struct cm_crew cm_crew;
+
+/** Borrows what the plan points to. */
+cm_crew *cm_crew_start(const cm_crew_plan *plan);
+/** Waits until the process is told to stop and the crew has finished, and releases it. */
+bool cm_crew_finish(cm_crew *crew, cm_error *err);

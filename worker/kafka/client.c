@@ -1,0 +1,159 @@
+#include "kafka/client.h"
+
+#include <stdatomic.h>
+#include <stdio.h>
+#include <syslog.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+
+const cm_flag cm_flag_brokers = {"brokers", "HOST:PORT", "Kafka's bootstrap servers, parted by commas",
+                                 .is_required = true};
+const cm_flag cm_flag_topic_prefix = {"topic-prefix", "PREFIX", .help = "how topic names start (crashes)"};
+const cm_flag cm_flag_partitions = {"partitions", "N", .help = "of the input topic, if it is created (12)"};
+const cm_flag cm_flag_property = {"X", "KEY=VALUE", "any librdkafka property; may repeat", .repeats = true};
+
+static void on_log(const rd_kafka_t *client, int level, const char *facility, const char *text) {
+    enum { QUIET_MS = 5000 };
+    static _Atomic int64_t quiet_until;
+    (void)client;
+    // Properties go to both clients, so each is bound to be told of some that are not for it.
+    if (strcmp(facility, "CONFWARN") == 0 || strcmp(facility, "GETPID") == 0 ||
+        (level > LOG_WARNING && level != LOG_DEBUG))
+        return;
+    if (strcmp(facility, "FAIL") == 0) { // Each attempt to connect says the same.
+        if (cm_clock_ms() < quiet_until)
+            return;
+        quiet_until = cm_clock_ms() + QUIET_MS;
+    }
+    cm_log(level == LOG_DEBUG ? CM_LOG_INFO : CM_LOG_WARNING, "Kafka: %s", text);
+}
+
+// librdkafka logs these too, and recovers by itself. Fatal ones surface where it is next used.
+static void on_error(rd_kafka_t *client, int error, const char *text, void *context) {
+    (void)client;
+    (void)error;
+    (void)text;
+    (void)context;
+}
+
+static bool set_property(rd_kafka_conf_t *conf, rd_kafka_type_t type, const char *setting, cm_error *err) {
+    static const char *const ours[] = {"enable.auto.offset.store", "delivery.report.only.error",
+                                       "transactional.id"};
+    cm_str text = cm_str_of(setting), key = cm_str_trim(cm_str_head(text, cm_str_find(text, "=")));
+    if (!cm_str_holds(text, "="))
+        return cm_fail(err, CM_USAGE, "-X takes KEY=VALUE");
+    bool is_producer = type == RD_KAFKA_PRODUCER;
+    if (cm_str_starts(key, is_producer ? "consumer." : "producer.") ||
+        (!is_producer && cm_str_is(key, "message.max.bytes")))
+        return true;
+    cm_str_eat(&key, is_producer ? "producer." : "consumer.");
+    const char *value = strchr(setting, '=') + 1;
+    for (size_t i = 0; i < CM_COUNT(ours); i++)
+        if (cm_str_is(key, ours[i]) && strcmp(value, "false") != 0)
+            return cm_fail(err, CM_USAGE, "-X %s cannot be set: crashes could be lost", ours[i]);
+    char name[128], cause[256];
+    snprintf(name, sizeof name, "%.*s", CM_STR_ARG(key));
+    // Idempotence is our choice, not the user's, so it gives way.
+    bool is_about_acks = strcmp(name, "acks") == 0 || strcmp(name, "request.required.acks") == 0;
+    if (is_about_acks && strcmp(value, "all") != 0 && strcmp(value, "-1") != 0)
+        rd_kafka_conf_set(conf, "enable.idempotence", "false", cause, sizeof cause);
+    return rd_kafka_conf_set(conf, name, value, cause, sizeof cause) == RD_KAFKA_CONF_OK ||
+           cm_fail(err, CM_USAGE, "-X %s: %s", name, cause);
+}
+
+rd_kafka_conf_t *cm_kafka_configure(const cm_arguments *args, rd_kafka_type_t type,
+                                    const cm_property *defaults, cm_error *err) {
+    rd_kafka_conf_t *conf = rd_kafka_conf_new();
+    rd_kafka_conf_set_log_cb(conf, on_log);
+    rd_kafka_conf_set_error_cb(conf, on_error);
+    const cm_property shared[] = {{"bootstrap.servers", cm_flag_text(args, &cm_flag_brokers, "")},
+                                  {"client.id", "crashmill"},
+                                  {"socket.nagle.disable", "true"},
+                                  {"reconnect.backoff.max.ms", "2000"}};
+    char ignored[128]; // A default that this version of librdkafka lacks is simply not set.
+    for (size_t i = 0; i < CM_COUNT(shared); i++)
+        rd_kafka_conf_set(conf, shared[i].key, shared[i].value, ignored, sizeof ignored);
+    for (; defaults->key; defaults++)
+        rd_kafka_conf_set(conf, defaults->key, defaults->value, ignored, sizeof ignored);
+    cm_texts settings = cm_flag_texts(args, &cm_flag_property);
+    bool ok = true;
+    for (size_t i = 0; i < settings.count && ok; i++)
+        ok = set_property(conf, type, settings.items[i], err);
+    free((void *)settings.items);
+    if (!ok)
+        rd_kafka_conf_destroy(conf);
+    return ok ? conf : NULL;
+}
+
+rd_kafka_t *cm_kafka_create(rd_kafka_conf_t *conf, rd_kafka_type_t type, cm_error *err) {
+    char cause[400];
+    rd_kafka_t *client = conf ? rd_kafka_new(type, conf, cause, sizeof cause) : NULL;
+    if (conf && !client) {
+        rd_kafka_conf_destroy(conf);
+        cm_error_set(err, CM_USAGE, "the Kafka settings do not work: %s", cause);
+    }
+    return client;
+}
+
+rd_kafka_t *cm_kafka_create_producer(const cm_arguments *args, size_t largest_message, int patience_ms,
+                                     cm_delivery_callback on_delivery, void *context, cm_error *err) {
+    char largest[24], patience[24];
+    snprintf(largest, sizeof largest, "%zu", CM_MAX(largest_message, 1000));
+    snprintf(patience, sizeof patience, "%d", patience_ms);
+    const cm_property defaults[] = {
+        {"enable.idempotence", "true"},
+        {"partitioner", "murmur2_random"}, // As Java's clients do.
+        {"compression.type", "lz4"},
+        {"message.max.bytes", largest},
+        {"message.timeout.ms", patience},
+        {"queue.buffering.max.kbytes", "65536"},
+        {0},
+    };
+    rd_kafka_conf_t *conf = cm_kafka_configure(args, RD_KAFKA_PRODUCER, defaults, err);
+    if (conf) {
+        rd_kafka_conf_set_dr_msg_cb(conf, on_delivery);
+        rd_kafka_conf_set_opaque(conf, context);
+    }
+    return cm_kafka_create(conf, RD_KAFKA_PRODUCER, err);
+}
+
+rd_kafka_resp_err_t cm_kafka_produce(rd_kafka_t *producer, const char *topic, cm_str key, cm_str value,
+                                     rd_kafka_headers_t *headers, void *errand) {
+    const rd_kafka_vu_t parts[] = {
+        {RD_KAFKA_VTYPE_TOPIC, .u.cstr = topic},
+        {RD_KAFKA_VTYPE_KEY, .u.mem = {(void *)key.data, key.size}},
+        {RD_KAFKA_VTYPE_VALUE, .u.mem = {(void *)value.data, value.size}},
+        {RD_KAFKA_VTYPE_MSGFLAGS, .u.i = RD_KAFKA_MSG_F_COPY},
+        {RD_KAFKA_VTYPE_OPAQUE, .u.ptr = errand},
+        {RD_KAFKA_VTYPE_HEADERS, .u.headers = headers},
+    };
+    for (;;) {
+        rd_kafka_error_t *error = rd_kafka_produceva(producer, parts, CM_COUNT(parts) - !headers);
+        if (!error)
+            return RD_KAFKA_RESP_ERR_NO_ERROR;
+        rd_kafka_resp_err_t code = rd_kafka_error_code(error);
+        rd_kafka_error_destroy(error);
+        if (code != RD_KAFKA_RESP_ERR__QUEUE_FULL) {
+            if (headers)
+                rd_kafka_headers_destroy(headers);
+            return code;
+        }
+        rd_kafka_poll(producer, 2);
+    }
+}
+
+bool cm_kafka_is_too_large(rd_kafka_resp_err_t error) {
+    return error == RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE || error == RD_KAFKA_RESP_ERR_RECORD_LIST_TOO_LARGE;
+}
+
+void cm_kafka_add_key(cm_str project, cm_str id, cm_buf *out) {
+    for (size_t i = 0; i < project.size; i++) {
+        if (project.data[i] == '/' || project.data[i] == '%')
+            cm_buf_printf(out, "%%%02X", project.data[i]);
+        else
+            cm_buf_add_char(out, project.data[i]);
+    }
+    cm_buf_add_char(out, '/');
+    cm_buf_add_str(out, id);
+}

@@ -1,0 +1,192 @@
+#include "kafka/consumer.h"
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "cli/stop.h"
+
+enum { POLL_MS = 100, STALL_MS = 1000, DRAIN_MS = 20000, WAKE_EVERY_BYTES = 4 << 20 };
+
+struct cm_consumer {
+    rd_kafka_t *client;
+    cm_ledger *ledger;
+    const char *topic;
+    cm_batch *filling;
+    size_t bytes_since_wake;
+    bool is_paused;
+    _Atomic bool is_in_group;
+    _Atomic int64_t last_active_ms;
+    cm_error fault;
+};
+
+// Before 2.2, librdkafka stops fetching for a whole second once its queue has filled, unless
+// something wakes its broker threads. Setting the credentials to what they are does only that.
+static void wake_fetchers(cm_consumer *consumer) {
+    enum { FIXED_IN = 0x02020000 };
+    char user[4096] = "", password[4096] = "";
+    size_t user_size = sizeof user, password_size = sizeof password;
+    if (rd_kafka_version() >= FIXED_IN)
+        return;
+    rd_kafka_conf_get(rd_kafka_conf(consumer->client), "sasl.username", user, &user_size);
+    rd_kafka_conf_get(rd_kafka_conf(consumer->client), "sasl.password", password, &password_size);
+    if (user_size <= sizeof user && password_size <= sizeof password)
+        rd_kafka_error_destroy(rd_kafka_sasl_set_credentials(consumer->client, user, password));
+}
+
+static void hand_over(cm_consumer *consumer) {
+    if (!consumer->filling)
+        return;
+    consumer->bytes_since_wake += consumer->filling->bytes + consumer->filling->count * 512;
+    cm_ledger_add(consumer->ledger, consumer->filling);
+    consumer->filling = NULL;
+    if (consumer->bytes_since_wake >= WAKE_EVERY_BYTES) {
+        consumer->bytes_since_wake = 0;
+        wake_fetchers(consumer);
+    }
+}
+
+static void set_paused(cm_consumer *consumer, bool paused) {
+    rd_kafka_topic_partition_list_t *partitions;
+    if (paused == consumer->is_paused || rd_kafka_assignment(consumer->client, &partitions))
+        return;
+    (paused ? rd_kafka_pause_partitions : rd_kafka_resume_partitions)(consumer->client, partitions);
+    rd_kafka_topic_partition_list_destroy(partitions);
+    consumer->is_paused = paused;
+}
+
+static void finish_open_batches(cm_consumer *consumer) {
+    hand_over(consumer);
+    bool is_drained = cm_ledger_await_empty(consumer->ledger, DRAIN_MS);
+    cm_ledger_disown(consumer->ledger);
+    rd_kafka_resp_err_t error = rd_kafka_commit(consumer->client, NULL, 0);
+    if (is_drained && (!error || error == RD_KAFKA_RESP_ERR__NO_OFFSET))
+        return;
+    cm_log(CM_LOG_WARNING, "some messages of %s will be read again: %s", consumer->topic,
+           is_drained ? rd_kafka_err2str(error) : "their results were not delivered in time");
+}
+
+static void on_rebalance(rd_kafka_t *client, rd_kafka_resp_err_t event,
+                         rd_kafka_topic_partition_list_t *partitions, void *context) {
+    cm_consumer *consumer = context;
+    bool is_assignment = event == RD_KAFKA_RESP_ERR__ASSIGN_PARTITIONS;
+    bool is_incremental = strcmp(rd_kafka_rebalance_protocol(client), "COOPERATIVE") == 0;
+    set_paused(consumer, false); // A pause would outlast the assignment.
+    if (!is_assignment)
+        finish_open_batches(consumer);
+    if (is_incremental)
+        rd_kafka_error_destroy(
+            (is_assignment ? rd_kafka_incremental_assign : rd_kafka_incremental_unassign)(client, partitions));
+    else
+        rd_kafka_assign(client, is_assignment ? partitions : NULL);
+    consumer->last_active_ms = cm_clock_ms();
+    consumer->is_in_group = is_assignment || is_incremental;
+    if (is_assignment)
+        cm_log(CM_LOG_INFO, "assigned %d partitions of %s", partitions->cnt, consumer->topic);
+}
+
+cm_consumer *cm_consumer_create(const cm_arguments *args, const char *group, cm_error *err) {
+    const cm_property defaults[] = {
+        {"group.id", group},
+        {"auto.offset.reset", "earliest"},
+        {"enable.auto.offset.store", "false"},
+        {"auto.commit.interval.ms", "1000"},
+        {"session.timeout.ms", "10000"},
+        {"heartbeat.interval.ms", "1000"},
+        {"queued.max.messages.kbytes", "32768"},
+        {"fetch.max.bytes", "4194304"}, // It is inflated all at once.
+        {"fetch.wait.max.ms", "100"},
+        {"fetch.queue.backoff.ms", "5"},
+        {0},
+    };
+    rd_kafka_conf_t *conf = cm_kafka_configure(args, RD_KAFKA_CONSUMER, defaults, err);
+    if (!conf)
+        return NULL;
+    cm_consumer *consumer = cm_alloc(1, sizeof *consumer);
+    rd_kafka_conf_set_rebalance_cb(conf, on_rebalance);
+    rd_kafka_conf_set_opaque(conf, consumer);
+    if (!(consumer->client = cm_kafka_create(conf, RD_KAFKA_CONSUMER, err))) {
+        free(consumer);
+        return NULL;
+    }
+    rd_kafka_poll_set_consumer(consumer->client);
+    consumer->ledger = cm_ledger_create(consumer->client);
+    return consumer;
+}
+
+void cm_consumer_destroy(cm_consumer *consumer) {
+    if (!consumer)
+        return;
+    cm_ledger_destroy(consumer->ledger);
+    rd_kafka_destroy_flags(consumer->client, RD_KAFKA_DESTROY_F_NO_CONSUMER_CLOSE);
+    free(consumer);
+}
+
+cm_ledger *cm_consumer_ledger(cm_consumer *consumer) { return consumer->ledger; }
+bool cm_consumer_is_in_group(const cm_consumer *consumer) { return consumer->is_in_group; }
+
+int64_t cm_consumer_idle_ms(cm_consumer *consumer) {
+    if (!cm_ledger_await_empty(consumer->ledger, 0))
+        consumer->last_active_ms = cm_clock_ms();
+    else if (consumer->is_in_group)
+        return cm_clock_ms() - consumer->last_active_ms;
+    return -1;
+}
+
+static void note_error(cm_consumer *consumer, const rd_kafka_message_t *message) {
+    char cause[400];
+    if (rd_kafka_fatal_error(consumer->client, cause, sizeof cause))
+        cm_error_set(&consumer->fault, CM_UNAVAILABLE, "Kafka: %s", cause);
+    else if (message->err == RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED ||
+             message->err == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED)
+        cm_error_set(&consumer->fault, CM_UNAVAILABLE, "cannot read %s: %s", consumer->topic,
+                     rd_kafka_message_errstr(message));
+    else if (message->err != RD_KAFKA_RESP_ERR__PARTITION_EOF)
+        cm_log(CM_LOG_WARNING, "Kafka: %s", rd_kafka_message_errstr(message));
+    if (consumer->fault.code)
+        cm_stop_request();
+}
+
+// A batch is whatever has arrived, so it adds no delay when the topic is quiet.
+static void read_batch(cm_consumer *consumer) {
+    rd_kafka_message_t *message;
+    for (int wait_ms = POLL_MS; (message = rd_kafka_consumer_poll(consumer->client, wait_ms)); wait_ms = 0) {
+        if (message->err) {
+            note_error(consumer, message);
+            rd_kafka_message_destroy(message);
+            break;
+        }
+        if (!consumer->filling) {
+            consumer->filling = cm_alloc(1, sizeof(cm_batch));
+            consumer->last_active_ms = cm_clock_ms();
+        }
+        cm_batch *batch = consumer->filling;
+        batch->messages[batch->count++] = message;
+        batch->bytes += message->len;
+        if (batch->count == CM_BATCH_MESSAGES || batch->bytes >= CM_BATCH_BYTES)
+            break;
+    }
+    hand_over(consumer);
+}
+
+bool cm_consumer_run(cm_consumer *consumer, const char *topic, cm_error *err) {
+    consumer->topic = topic;
+    rd_kafka_topic_partition_list_t *topics = rd_kafka_topic_partition_list_new(1);
+    rd_kafka_topic_partition_list_add(topics, topic, RD_KAFKA_PARTITION_UA);
+    rd_kafka_resp_err_t error = rd_kafka_subscribe(consumer->client, topics);
+    rd_kafka_topic_partition_list_destroy(topics);
+    if (error) {
+        cm_stop_request();
+        return cm_fail(err, CM_UNAVAILABLE, "cannot read %s: %s", topic, rd_kafka_err2str(error));
+    }
+    while (!cm_stop_is_requested()) {
+        // A member that stops polling is evicted, so a long wait is spent polling paused partitions.
+        set_paused(consumer, !cm_ledger_await_room(consumer->ledger, consumer->is_paused ? 0 : STALL_MS));
+        read_batch(consumer);
+    }
+    // If it never drains, the deadline for stopping ends the process.
+    while (!cm_ledger_await_empty(consumer->ledger, DRAIN_MS))
+        continue;
+    rd_kafka_consumer_close(consumer->client);
+    consumer->is_in_group = false;
+    *err = consumer->fault;
+    return err->code == CM_OK;
+}

@@ -1,0 +1,24 @@
+// A member of a consumer group, which reads one topic into a ledger.
+#pragma once
+
+#include "kafka/client.h"
+#include "kafka/ledger.h"
+
+typedef struct cm_consumer cm_consumer;
+
+/** It joins the group only once it is run. */
+cm_consumer *cm_consumer_create(const cm_arguments *args, const char *group, cm_error *err);
+/** Nothing may still hold one of its batches. */
+void cm_consumer_destroy(cm_consumer *consumer);
+CM_DEFINE_DROP(cm_consumer)
+
+cm_ledger *cm_consumer_ledger(cm_consumer *consumer);
+
+/** Reads until the process is told to stop. Then it waits for the open batches, commits, and leaves
+ *  the group. */
+bool cm_consumer_run(cm_consumer *consumer, const char *topic, cm_error *err);
+
+/** Any thread may call these two. */
+bool cm_consumer_is_in_group(const cm_consumer *consumer);
+/** Since the last assignment or message. -1 while it has no assignment or has open batches. */
+int64_t cm_consumer_idle_ms(cm_consumer *consumer);

@@ -1,0 +1,20 @@
+// Puts each input's outcome on its topic, and keeps the input's batch open until it is delivered.
+// Any thread may call.
+#pragma once
+
+#include "kafka/ledger.h"
+#include "kafka/topics.h"
+#include "pipeline/pipeline.h"
+
+typedef struct cm_publisher cm_publisher;
+
+/** Borrows the topics, which must be prepared, and the store, which takes what is too large. */
+cm_publisher *cm_publisher_create(const cm_arguments *args, const cm_topics *topics, cm_store *store,
+                                  cm_error *err);
+void cm_publisher_destroy(cm_publisher *publisher);
+CM_DEFINE_DROP(cm_publisher)
+
+void cm_publish(cm_publisher *publisher, cm_batch *batch, size_t index, const cm_outcome *outcome);
+
+/** Fails if something could not be delivered. The process has then been told to stop. */
+bool cm_publisher_check(cm_publisher *publisher, cm_error *err);

@@ -1,0 +1,143 @@
+#include <sys/random.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "cli/inputs.h"
+#include "cli/settings.h"
+#include "commands.h"
+#include "kafka/topics.h"
+#include "report/report.h"
+#include "report/wrapper.h"
+
+static const cm_flag flag_project = {"project", "NAME", .help = "the project of reports that name none"};
+static const cm_flag flag_release = {"release", "NAME", .help = "the release of reports that name none"};
+
+enum { CONNECT_MS = 10000, DELIVER_MS = 60000 };
+
+typedef struct {
+    const cm_arguments *args;
+    cm_topics topics;
+    cm_store *store;
+    cm_report_reader *reader;
+    rd_kafka_t *producer;
+    cm_arena arena;
+    cm_buf key, message;
+    size_t delivered, undelivered;
+} sender;
+
+typedef struct {
+    const char *source;
+    size_t line;
+} receipt;
+
+static void sender_deinit(sender *self) {
+    if (self->producer)
+        rd_kafka_destroy(self->producer);
+    cm_report_reader_destroy(self->reader);
+    cm_store_destroy(self->store);
+    cm_arena_deinit(&self->arena);
+    cm_buf_deinit(&self->key);
+    cm_buf_deinit(&self->message);
+}
+
+static void on_delivery(rd_kafka_t *producer, const rd_kafka_message_t *message, void *context) {
+    (void)producer;
+    sender *self = context;
+    receipt *sent = message->_private;
+    if (message->err) {
+        cm_error err;
+        cm_error_set(&err, CM_UNAVAILABLE, "not delivered: %s", rd_kafka_err2str(message->err));
+        cm_print_refusal(sent->source, sent->line, &err, false);
+    }
+    *(message->err ? &self->undelivered : &self->delivered) += 1;
+    free(sent);
+}
+
+static bool fill_in(sender *self, const cm_report *report, cm_origin *origin, cm_error *err) {
+    *origin = report->crash.origin;
+    if (!report->has_own_id) { // Two users' crashes may be alike to the byte, and are still two.
+        cm_hash random;
+        if (getentropy(&random, sizeof random) != 0)
+            return cm_fail_errno(err, "getentropy");
+        origin->id = cm_arena_copy(&self->arena, cm_str_of(cm_hash_to_hex(random).text));
+    }
+    if (!origin->project.size)
+        origin->project = cm_str_of(cm_flag_text(self->args, &flag_project, NULL));
+    if (!origin->release.size)
+        origin->release = cm_str_of(cm_flag_text(self->args, &flag_release, NULL));
+    if (!origin->received_at.size)
+        origin->received_at =
+            cm_arena_copy(&self->arena, cm_str_of(cm_clock_timestamp(cm_clock_wall_us() / 1000000).text));
+    return true;
+}
+
+static rd_kafka_resp_err_t produce(sender *self, const cm_origin *origin, cm_str ref, cm_str body, receipt *sent) {
+    self->key.size = self->message.size = 0;
+    cm_kafka_add_key(origin->project, origin->id, &self->key);
+    cm_wrapper_write(origin, ref, &self->message);
+    cm_buf_add_str(&self->message, body);
+    return cm_kafka_produce(self->producer, self->topics.names[CM_TOPIC_RAW], cm_buf_str(&self->key),
+                            cm_buf_str(&self->message), NULL, sent);
+}
+
+static bool send_report(sender *self, cm_str bytes, receipt *sent, cm_error *err) {
+    cm_report report;
+    cm_origin origin;
+    if (!cm_report_read(self->reader, bytes, self->store, &self->arena, &report, err) ||
+        !fill_in(self, &report, &origin, err))
+        return false;
+    rd_kafka_resp_err_t error = produce(self, &origin, (cm_str){0}, report.body, sent);
+    if (cm_kafka_is_too_large(error)) {
+        cm_store_key ref;
+        if (!self->store)
+            return cm_fail(err, CM_TOO_LARGE,
+                           "at %zu bytes the report is too large for %s; give --store to send it by way of the store",
+                           report.body.size, self->topics.names[CM_TOPIC_RAW]);
+        if (!cm_store_put_report(self->store, report.body, &ref, err))
+            return false;
+        error = produce(self, &origin, cm_str_of(ref.text), (cm_str){0}, sent);
+    }
+    return !error || cm_fail(err, CM_UNAVAILABLE, "not sent: %s", rd_kafka_err2str(error));
+}
+
+static bool send_batch(const cm_input_batch *batch, void *context) {
+    sender *self = context;
+    bool ok = true;
+    for (size_t i = 0; i < batch->count; i++) {
+        receipt *sent = cm_alloc(1, sizeof *sent);
+        *sent = (receipt){batch->source, batch->lines[i]};
+        cm_error err;
+        if (!send_report(self, batch->reports[i], sent, &err)) {
+            cm_print_refusal(sent->source, sent->line, &err, false);
+            free(sent);
+            ok = false;
+        }
+        cm_arena_reset(&self->arena);
+    }
+    rd_kafka_poll(self->producer, 0);
+    return ok;
+}
+
+static int send_reports(const cm_arguments *args) {
+    CM_SCOPED(sender) self = {.args = args, .reader = cm_report_reader_create()};
+    cm_error err;
+    if (!cm_topics_from_flags(args, &self.topics, &err) ||
+        (cm_flag_is_set(args, &cm_flag_store) && !(self.store = cm_store_from_flags(args, &err))) ||
+        !cm_topics_prepare(args, &self.topics, CM_TOPIC_BIT(CM_TOPIC_RAW), CONNECT_MS, &err) ||
+        !(self.producer = cm_kafka_create_producer(args, self.topics.largest_message, DELIVER_MS, on_delivery, &self, &err)))
+        return cm_exit_with(&err);
+    bool ok = cm_read_inputs(&args->operands, false, send_batch, &self);
+    rd_kafka_flush(self.producer, -1);
+    cm_log(CM_LOG_INFO, "sent %zu report%s to %s", self.delivered, self.delivered == 1 ? "" : "s",
+           self.topics.names[CM_TOPIC_RAW]);
+    return ok && !self.undelivered ? CM_EXIT_DONE : CM_EXIT_FAILED;
+}
+
+const cm_command cm_command_send = {
+    .name = "send",
+    .operands = "FILE...",
+    .summary = "Put reports on the input topic.\n"
+               "'-' is stdin. A report that is too large for the topic goes by way of --store.",
+    .flags = (const cm_flag *const[]){CM_KAFKA_FLAGS, &cm_flag_optional_store, &flag_project, &flag_release, NULL},
+    .run = send_reports,
+};

@@ -1,0 +1,154 @@
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/intmap.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "cli/cpus.h"
+#include "cli/settings.h"
+#include "commands.h"
+#include "symbols/children.h"
+#include "symbols/describe.h"
+
+static const cm_flag flag_require = {"require", "DETAIL",
+                                     .help = "fail unless every image has: symbols, lines or inlines"};
+static const cm_flag flag_jobs = {"jobs", "N", .help = "files to convert at once (the number of CPUs)"};
+
+typedef struct {
+    char *path;
+    cm_detail detail; // The best among this run's files for the image.
+} image;
+
+typedef struct {
+    bool as_json, shows_progress, failed;
+    size_t file_count;
+    uint64_t total_bytes;
+    CM_VEC(image) images;
+    cm_intmap by_id;
+} session;
+
+static void show_progress(size_t files_done, uint64_t bytes_done, void *context) {
+    enum { WIDTH = 30 };
+    const session *run = context;
+    int filled = (int)(bytes_done * WIDTH / CM_MAX(run->total_bytes, 1));
+    if (run->shows_progress)
+        fprintf(stderr, "\r[%.*s%*s] %zu of %zu files", filled, "##############################",
+                WIDTH - filled, "", files_done, run->file_count);
+}
+
+static void hide_progress(const session *run) {
+    if (run->shows_progress)
+        fputs("\r\033[K", stderr);
+}
+
+static void add_line(const char *path, const cm_upload_report *report, bool as_json, cm_buf *out) {
+    static const char *const names[] = {"added", "replaced", "unchanged", "kept_better"};
+    static const char *const phrases[] = {"added", "replaced the store's mapping", "already in the store",
+                                          "the store keeps the mapping that it has, which is as good or better"};
+    const cm_symmap_info *info = &report->entry.info;
+    if (as_json) {
+        cm_add_entry_json(&report->entry, out);
+        cm_text_add_json_field(out, "source", cm_str_of(path));
+        cm_text_add_json_field(out, "change", cm_str_of(names[report->change]));
+        cm_text_add_json_field(out, "notes", cm_str_of(report->notes));
+        cm_buf_add(out, "}\n");
+        return;
+    }
+    CM_SCOPED(cm_buf) line = {0};
+    cm_buf_printf(&line, "%s: %s %s, with ", path, cm_id_for_display(&info->debug_id, &info->code_id).hex,
+                  info->arch);
+    cm_add_detail_text(info->detail, &line);
+    cm_buf_add(&line, " (");
+    cm_add_size(&line, report->entry.size);
+    cm_buf_printf(&line, "): %s%s%s", phrases[report->change], *report->notes ? "; " : "", report->notes);
+    cm_text_add_printable(out, cm_buf_str(&line));
+    cm_buf_add_char(out, '\n');
+}
+
+static void count_image(session *run, const char *path, const cm_symmap_info *info) {
+    uint32_t *number = cm_intmap_at(&run->by_id, cm_hash64(cm_str_of(info->debug_id.hex), 0));
+    if (!*number) {
+        CM_VEC_PUSH(&run->images, (image){cm_strdup(path), info->detail});
+        *number = (uint32_t)run->images.count;
+    }
+    image *known = &run->images.items[*number - 1];
+    known->detail = CM_MAX(known->detail, info->detail);
+}
+
+static void print_report(const cm_found_file *file, const cm_upload_report *report, void *context) {
+    session *run = context;
+    if (report->fault.code == CM_UNSUPPORTED && !file->is_named)
+        return;
+    hide_progress(run);
+    char *path = cm_format("%s%s%s", file->path, *report->member ? "!" : "", report->member);
+    if (report->fault.code == CM_OK) {
+        CM_SCOPED(cm_buf) line = {0};
+        add_line(path, report, run->as_json, &line);
+        cm_print(cm_buf_str(&line));
+        fflush(stdout);
+        count_image(run, path, &report->entry.info);
+    } else {
+        cm_print_refusal(path, 0, &report->fault, run->as_json);
+        run->failed = true;
+    }
+    free(path);
+}
+
+static bool read_requirement(const cm_arguments *args, cm_detail *required, cm_error *err) {
+    const char *word = cm_flag_text(args, &flag_require, cm_detail_name(CM_DETAIL_NONE));
+    for (*required = CM_DETAIL_NONE; !cm_str_is_nocase(cm_str_of(word), cm_detail_name(*required)); ++*required)
+        if (*required == CM_DETAIL_INLINES)
+            return cm_fail(err, CM_USAGE, "--require takes symbols, lines or inlines, not '%s'", word);
+    return true;
+}
+
+static int conclude(session *run, cm_detail required) {
+    if (!run->images.count && !run->failed) {
+        cm_log(CM_LOG_ERROR, "found no debug files");
+        run->failed = true;
+    }
+    for (size_t i = 0; i < run->images.count; i++) {
+        if (run->images.items[i].detail < required) {
+            cm_log(CM_LOG_ERROR, "%s: it has no %s, which --require asks for; add its debug file too",
+                   run->images.items[i].path, cm_detail_name(required));
+            run->failed = true;
+        }
+        free(run->images.items[i].path);
+    }
+    free(run->images.items);
+    cm_intmap_deinit(&run->by_id);
+    return run->failed ? CM_EXIT_FAILED : CM_EXIT_DONE;
+}
+
+static int add_symbols(const cm_arguments *args) {
+    session run = {.as_json = cm_flag_is_set(args, &cm_flag_json), .shows_progress = isatty(STDERR_FILENO)};
+    cm_upload_plan plan = {.report = print_report, .progress = show_progress, .context = &run};
+    uint64_t jobs = cm_usable_cpus();
+    cm_detail required;
+    cm_error err;
+    if (!read_requirement(args, &required, &err) || !cm_limits_from_flags(args, &plan.limits, &err) ||
+        !cm_flag_number(args, &flag_jobs, 1, 256, &jobs, &err))
+        return cm_exit_with(&err);
+    CM_AUTO(cm_store) store = plan.store = cm_store_from_flags(args, &err);
+    if (!store)
+        return cm_exit_with(&err);
+    plan.parallel = jobs;
+    CM_SCOPED(cm_found_files) files = {0};
+    run.failed = !cm_find_files(&args->operands, cm_flag_text(args, &cm_flag_store, ""), run.as_json, &files);
+    run.file_count = files.count;
+    for (size_t i = 0; i < files.count; i++)
+        run.total_bytes += files.items[i].size;
+    cm_upload_files(&plan, &files);
+    hide_progress(&run);
+    return conclude(&run, required);
+}
+
+const cm_command cm_command_symbols_add = {
+    .name = "symbols add",
+    .operands = "PATH...",
+    .summary = "Convert debug files and put them in the store.\n"
+               "A path is a file, a folder or an archive. In a folder, other files are skipped.",
+    .flags = (const cm_flag *const[]){CM_STORE_FLAGS, &flag_require, &flag_jobs, &cm_flag_convert_memory,
+                                      &cm_flag_convert_timeout, &cm_flag_json, NULL},
+    .run = add_symbols,
+};

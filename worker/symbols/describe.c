@@ -1,0 +1,28 @@
+#include "symbols/describe.h"
+
+#include "base/text.h"
+
+const char *cm_detail_name(cm_detail detail) {
+    static const char *const names[] = {"nothing", "symbols", "lines", "inlines"};
+    return names[detail];
+}
+
+void cm_add_detail_text(cm_detail detail, cm_buf *out) {
+    for (cm_detail level = CM_MIN(detail, CM_DETAIL_SYMBOLS); level <= detail; level++)
+        cm_buf_printf(out, "%s%s", level > CM_DETAIL_SYMBOLS ? ", " : "", cm_detail_name(level));
+}
+
+void cm_add_entry_json(const cm_store_entry *entry, cm_buf *out) {
+    const cm_symmap_info *info = &entry->info;
+    cm_buf_printf(out, "{\"id\":\"%s\",\"debug_id\":\"%s\"",
+                  cm_id_for_display(&info->debug_id, &info->code_id).hex,
+                  cm_debug_id_dashed(&info->debug_id).hex);
+    cm_text_add_json_field(out, "code_id", cm_str_of(info->code_id.hex));
+    cm_text_add_json_field(out, "name", cm_str_of(info->name));
+    cm_text_add_json_field(out, "arch", cm_str_of(info->arch));
+    cm_buf_add(out, ",\"detail\":[");
+    for (cm_detail level = CM_DETAIL_SYMBOLS; level <= info->detail; level++)
+        cm_buf_printf(out, "%s\"%s\"", level > CM_DETAIL_SYMBOLS ? "," : "", cm_detail_name(level));
+    cm_buf_add(out, "],\"size\":");
+    cm_buf_add_decimal(out, entry->size);
+}

@@ -1,0 +1,21 @@
+// One file into the store: every image in it, and in the archives that it holds.
+#pragma once
+
+#include "convert/convert.h"
+#include "store/store.h"
+
+/** What became of one image, or of a file that gave none. It is flat, to pass between processes. */
+typedef struct {
+    char member[512]; // Its path inside an archive, or empty.
+    cm_error fault;   // CM_UNSUPPORTED means that it is no debug file.
+    cm_store_entry entry;
+    cm_store_change change;
+    char notes[1024];
+} cm_upload_report;
+
+typedef void (*cm_upload_sink)(const cm_upload_report *report, void *context);
+
+/** Whether the first bytes are those of a debug file, an archive or a compressed file. */
+bool cm_upload_probe(cm_str head);
+/** Passes on at least one report. A file that the store has seen is not converted again. */
+void cm_upload(cm_store *store, const cm_debug_file *file, cm_upload_sink sink, void *context);

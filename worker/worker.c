@@ -1,0 +1,103 @@
+#include <malloc.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "cli/cpus.h"
+#include "cli/settings.h"
+#include "cli/stop.h"
+#include "commands.h"
+#include "crew.h"
+#include "monitor.h"
+
+static const cm_flag flag_group = {"group", "NAME", .help = "the consumer group (crashmill)"};
+static const cm_flag flag_threads = {"threads", "N", .help = "threads that symbolicate (the number of CPUs)"};
+static const cm_flag flag_metrics = {"metrics", "HOST:PORT", .help = "serve /metrics, /healthz and /readyz"};
+static const cm_flag flag_exit_when_idle = {"exit-when-idle", "SECONDS",
+                                            .help = "stop after this long with no message"};
+
+enum { NEVER = -1, PATIENCE_OF_A_SHORT_RUN_MS = 30000 };
+
+typedef struct {
+    const cm_arguments *args;
+    cm_setup setup;
+    cm_topics topics;
+    uint64_t thread_count;
+    int64_t idle_limit_ms;
+    cm_consumer *consumer;
+    cm_monitor *monitor;
+    cm_publisher *publisher;
+} worker;
+
+static void worker_deinit(worker *self) {
+    cm_monitor_destroy(self->monitor);
+    cm_publisher_destroy(self->publisher);
+    cm_consumer_destroy(self->consumer);
+    cm_setup_deinit(&self->setup);
+}
+
+static bool is_ready(const void *consumer) { return cm_consumer_is_in_group(consumer) && !cm_stop_is_requested(); }
+
+static bool read_flags(worker *self, cm_error *err) {
+    const cm_arguments *args = self->args;
+    const char *metrics = cm_flag_text(args, &flag_metrics, NULL);
+    return cm_flag_number(args, &flag_threads, 1, 1024, &self->thread_count, err) &&
+           cm_flag_milliseconds(args, &flag_exit_when_idle, &self->idle_limit_ms, err) &&
+           cm_topics_from_flags(args, &self->topics, err) && cm_setup_init(&self->setup, args, err) &&
+           (self->consumer = cm_consumer_create(args, cm_flag_text(args, &flag_group, "crashmill"), err)) &&
+           (!metrics || (self->monitor = cm_monitor_create(metrics, is_ready, self->consumer, err)));
+}
+
+static bool prepare_output(worker *self, cm_error *err) {
+    unsigned wanted = CM_TOPIC_BIT(CM_TOPIC_COUNT) - 1 - CM_TOPIC_BIT(CM_TOPIC_WAITING);
+    int64_t patience_ms = self->idle_limit_ms == NEVER ? 0 : PATIENCE_OF_A_SHORT_RUN_MS;
+    if (!cm_topics_prepare(self->args, &self->topics, wanted, patience_ms, err))
+        return false;
+    if (self->topics.largest_message < self->setup.settings.max_result_bytes)
+        cm_log(CM_LOG_WARNING,
+               "the output topics take only %zu bytes, so larger results will be rejected; lower "
+               "--max-result-bytes",
+               self->topics.largest_message);
+    self->publisher = cm_publisher_create(self->args, &self->topics, self->setup.settings.store, err);
+    return self->publisher != NULL;
+}
+
+static bool work_until_stopped(worker *self, cm_error *err) {
+    CM_AUTO(cm_engine) engine = cm_engine_create(&self->setup.settings);
+    cm_crew *crew = cm_crew_start(&(cm_crew_plan){self->consumer, self->topics.names[CM_TOPIC_RAW], engine,
+                                                  self->publisher, self->thread_count});
+    while (!cm_stop_is_requested()) {
+        cm_clock_sleep_ms(50);
+        if (self->idle_limit_ms != NEVER && cm_consumer_idle_ms(self->consumer) >= self->idle_limit_ms)
+            cm_stop_request();
+    }
+    return cm_crew_finish(crew, err) && cm_publisher_check(self->publisher, err);
+}
+
+// librdkafka allocates and frees megabytes for each batch. By default glibc would hand them back to
+// the kernel each time, and then fault them in again.
+static void keep_freed_memory(void) {
+    mallopt(M_MMAP_THRESHOLD, 16 << 20);
+    mallopt(M_TRIM_THRESHOLD, 64 << 20);
+}
+
+static int run_worker(const cm_arguments *args) {
+    CM_SCOPED(worker) self = {.args = args, .thread_count = cm_usable_cpus(), .idle_limit_ms = NEVER};
+    cm_error err;
+    keep_freed_memory();
+    cm_stop_on_signals();
+    if (!read_flags(&self, &err))
+        return cm_exit_with(&err);
+    if (!prepare_output(&self, &err))
+        return cm_stop_is_requested() ? CM_EXIT_DONE : cm_exit_with(&err);
+    return work_until_stopped(&self, &err) ? CM_EXIT_DONE : cm_exit_with(&err);
+}
+
+const cm_command cm_command_worker = {
+    .name = "worker",
+    .summary = "Read reports from Kafka and publish their results.\n"
+               "Add workers to one group to share the load. SIGTERM stops one cleanly.",
+    .flags = (const cm_flag *const[]){CM_KAFKA_FLAGS, &flag_group, &cm_flag_redis, &cm_flag_redis_ttl,
+                                      CM_PIPELINE_FLAGS, &flag_threads, &flag_metrics,
+                                      &flag_exit_when_idle, NULL},
+    .run = run_worker,
+};
