@@ -27,7 +27,7 @@ endif()
 
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
-pkg_check_modules(COMMON_LIBS REQUIRED IMPORTED_TARGET hiredis libarchive libcrypto libdw libelf
+pkg_check_modules(COMMON_LIBS REQUIRED IMPORTED_TARGET hiredis libarchive libcrypto libcurl libdw libelf
                   liblzma libxxhash libzstd simdjson zlib)
 pkg_check_modules(WORKER_LIBS REQUIRED IMPORTED_TARGET libmicrohttpd rdkafka>=2.0)
 find_library(LIBIBERTY libiberty.a REQUIRED)
@@ -55,3 +55,23 @@ file(GLOB_RECURSE WORKER_SOURCES CONFIGURE_DEPENDS worker/*.c)
 list(REMOVE_ITEM WORKER_SOURCES ${SUPPORT_SOURCES})
 add_executable(crashmill ${WORKER_SOURCES})
 target_link_libraries(crashmill PRIVATE support)
+
+file(GLOB BENCH_SOURCES CONFIGURE_DEPENDS bench/*.c)
+add_executable(crashmill-bench ${BENCH_SOURCES})
+target_link_libraries(crashmill-bench PRIVATE support)
+
+add_executable(embedded-broker scripts/lib/embedded_broker.c)
+target_link_libraries(embedded-broker PRIVATE PkgConfig::WORKER_LIBS)
+
+if(CRASHMILL_TESTS)
+  enable_testing()
+  pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+  file(GLOB_RECURSE UNIT_TESTS CONFIGURE_DEPENDS tests/unit/*_test.c)
+  foreach(source ${UNIT_TESTS})
+    cmake_path(GET source STEM name)
+    add_executable(${name} ${source})
+    target_include_directories(${name} PRIVATE tests/unit)
+    target_link_libraries(${name} PRIVATE libcrashmill PkgConfig::CMOCKA)
+    add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/tests)
+  endforeach()
+endif()

@@ -20,6 +20,8 @@ void cm_cache_level_init(cm_cache_level *level, const char *name, cm_memory_cach
 void cm_cache_level_deinit(cm_cache_level *level) { free((void *)level->asked.items); }
 
 bool cm_cache_level_get_local(cm_cache_level *level, cm_cache_item *item, cm_arena *arena) {
+    if (!level->memory)
+        return false;
     item->found = cm_memory_cache_get(level->memory, item->key, arena, &item->value);
     level->memory_hits += item->found;
     level->memory_misses += !item->found;
@@ -37,7 +39,7 @@ void cm_cache_level_fetch(cm_cache_level *level, cm_arena *arena) {
         cm_redis_get(level->redis, level->kind, level->asked.items, level->asked.count, arena);
     for (size_t i = 0; i < level->asked.count; i++) {
         const cm_cache_item *item = level->asked.items[i];
-        if (item->found)
+        if (item->found && level->memory)
             cm_memory_cache_put(level->memory, item->key, item->value);
         hits += item->found;
     }
@@ -49,7 +51,8 @@ void cm_cache_level_fetch(cm_cache_level *level, cm_arena *arena) {
 }
 
 void cm_cache_level_put(cm_cache_level *level, cm_hash key, cm_str value) {
-    cm_memory_cache_put(level->memory, key, value);
+    if (level->memory)
+        cm_memory_cache_put(level->memory, key, value);
     if (level->redis)
         cm_redis_put(level->redis, level->kind, key, value);
 }

@@ -18,14 +18,14 @@ typedef struct {
     size_t memory_hits, memory_misses; // Not yet added to the counters, which threads share.
 } cm_cache_level;
 
-/** Borrows both tiers. `redis` may be NULL. */
+/** Borrows both tiers. Either may be NULL. */
 void cm_cache_level_init(cm_cache_level *level, const char *name, cm_memory_cache *memory,
                          cm_redis *redis);
 void cm_cache_level_deinit(cm_cache_level *level);
 
 bool cm_cache_level_get_local(cm_cache_level *level, cm_cache_item *item, cm_arena *arena);
 /** Counts a hit on an item that this batch has looked for already. */
-static inline void cm_cache_level_count_repeat(cm_cache_level *level) { level->memory_hits++; }
+static inline void cm_cache_level_count_repeat(cm_cache_level *level) { level->memory_hits += level->memory != NULL; }
 /** Adds an item to the next question to Redis. It must not move until then. */
 void cm_cache_level_ask(cm_cache_level *level, cm_cache_item *item);
 /** Asks Redis, and keeps what it had in memory too. */

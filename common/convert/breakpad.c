@@ -1,6 +1,7 @@
 // Breakpad's text symbol files.
 #include "base/text.h"
 #include "convert/conversion.h"
+#include "convert/inline_list.h"
 #include "model/arch.h"
 
 // A PUBLIC record has no size. It lasts until the next thing starts; the last one lasts this long.
@@ -20,8 +21,9 @@ typedef struct {
     cm_conversion *conversion;
     cm_builder *builder;
     cm_intmap files, origins;
-    CM_VEC(uint32_t) open_scopes; // The function, and then its inlined calls by depth.
-    CM_VEC(line_record) lines;    // The function's.
+    uint32_t function;
+    CM_VEC(line_record) lines; // The function's.
+    cm_inline_list calls;
     CM_VEC(boundary) boundaries;
 } reader;
 
@@ -65,7 +67,7 @@ static void end_function(reader *from) {
     if (from->lines.count) {
         CM_VEC_SORT(&from->lines, compare_lines);
         uint64_t end = from->lines.items[0].start;
-        cm_builder_begin_lines(from->builder, from->open_scopes.items[0], end);
+        cm_builder_begin_lines(from->builder, from->function, end);
         for (size_t i = 0; i < from->lines.count; i++) {
             const line_record *line = &from->lines.items[i];
             if (line->start > end)
@@ -75,7 +77,8 @@ static void end_function(reader *from) {
         }
         cm_builder_end_lines(from->builder, end);
     }
-    from->lines.count = from->open_scopes.count = 0;
+    cm_inline_list_flush(&from->calls, from->builder, from->function);
+    from->lines.count = from->function = 0;
 }
 
 static bool read_file(reader *from, cm_str rest) {
@@ -112,7 +115,7 @@ static bool read_function(reader *from, cm_str rest) {
         return false;
     scope.name = name_of(from, rest);
     scope.unit = (uint32_t)from->builder->scopes.count + 1;
-    CM_VEC_PUSH(&from->open_scopes, cm_builder_add_scope(from->builder, scope));
+    from->function = cm_builder_add_scope(from->builder, scope);
     if (scope.name)
         cm_builder_add_range(from->builder, scope.unit, start, CM_MAX(size, 1));
     CM_VEC_PUSH(&from->boundaries, (boundary){start, true});
@@ -131,18 +134,17 @@ static bool read_inline(reader *from, cm_str rest) {
     uint64_t depth, line, file = UINT64_MAX, origin, start, size;
     if (!take_decimal(&rest, &depth) || !take_decimal(&rest, &line) ||
         (has_file && !take_decimal(&rest, &file)) || !take_decimal(&rest, &origin) ||
-        depth >= from->open_scopes.count)
+        !from->function)
         return false;
-    cm_scope scope = {.name = cm_intmap_get(&from->origins, origin),
-                      .parent = from->open_scopes.items[depth],
-                      .position = position_of(from, file, line)};
-    uint32_t number = cm_builder_add_scope(from->builder, scope);
-    from->open_scopes.count = depth + 1;
-    CM_VEC_PUSH(&from->open_scopes, number);
+    cm_inlined_range range = {.depth = depth,
+                              .name = cm_intmap_get(&from->origins, origin),
+                              .call = position_of(from, file, line)};
     do {
         if (!take_hex(&rest, &start) || !take_hex(&rest, &size))
             return false;
-        cm_builder_add_range(from->builder, number, start, size);
+        range.start = start;
+        range.end = start + size;
+        CM_VEC_PUSH(&from->calls, range);
     } while (rest.size);
     return true;
 }
@@ -150,7 +152,7 @@ static bool read_inline(reader *from, cm_str rest) {
 static bool read_line(reader *from, cm_str rest) {
     uint64_t start, size, line, file;
     if (!take_hex(&rest, &start) || !take_hex(&rest, &size) || !take_decimal(&rest, &line) ||
-        !take_decimal(&rest, &file) || !from->open_scopes.count)
+        !take_decimal(&rest, &file) || !from->function)
         return false;
     if (size)
         CM_VEC_PUSH(&from->lines, (line_record){start, size, position_of(from, file, line)});
@@ -285,7 +287,7 @@ static bool read_breakpad(cm_conversion *conversion, cm_error *err) {
         size_publics(&from);
     cm_intmap_deinit(&from.files);
     cm_intmap_deinit(&from.origins);
-    free(from.open_scopes.items);
+    free(from.calls.items);
     free(from.lines.items);
     free(from.boundaries.items);
     return ok && cm_conversion_emit(conversion, err);

@@ -40,8 +40,8 @@ cm_engine *cm_engine_create(const cm_settings *settings) {
     size_t eighth = settings->memory_bytes / 8;
     *engine = (cm_engine){
         .settings = *settings,
-        .threads = settings->as_text ? NULL : cm_memory_cache_create(2 * eighth, USUAL_THREAD_BYTES),
-        .frames = cm_memory_cache_create(eighth, USUAL_FRAME_BYTES),
+        .threads = settings->as_text || settings->without_memory_caches ? NULL : cm_memory_cache_create(2 * eighth, USUAL_THREAD_BYTES),
+        .frames = settings->without_memory_caches ? NULL : cm_memory_cache_create(eighth, USUAL_FRAME_BYTES),
         .answers = cm_catalog_create_answers(),
         .mappings = cm_mappings_create(settings->store, 5 * eighth),
     };

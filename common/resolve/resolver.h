@@ -8,7 +8,7 @@
 /** For one thread at a time. */
 typedef struct cm_resolver cm_resolver;
 
-/** Borrows all three. `redis` may be NULL. */
+/** Borrows all three. Either cache may be NULL. */
 cm_resolver *cm_resolver_create(cm_mappings *mappings, cm_memory_cache *frames, cm_redis *redis);
 void cm_resolver_destroy(cm_resolver *resolver);
 

@@ -3,6 +3,9 @@
 
 ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 export DEBUGINFOD_URLS=
+# The real debug files that the tests and the benchmarks read.
+# shellcheck disable=SC2034
+DEBUG_PACKAGES=(libc6-dbg libstdc++6-12-dbg python3.11-dbg)
 
 die() {
     printf '%s: %s\n' "$(basename "$0")" "$*" >&2
@@ -46,4 +49,16 @@ free_port() {
             return
         fi
     done
+}
+
+# build_in DIR [CMAKE OPTION]...: shows the build's output only if it fails.
+build_in() {
+    local dir=$1
+    shift
+    mkdir -p "$dir"
+    echo "Building in $dir" >&2
+    if ! { cmake -S "$ROOT" -B "$dir" -G Ninja "$@" && cmake --build "$dir"; } >"$dir/build.log" 2>&1; then
+        tail -n 60 "$dir/build.log" >&2
+        die "the build failed"
+    fi
 }

@@ -50,7 +50,8 @@ start_kafka() {
     start_service kafka kafka_is_up "$ROOT/scripts/kafka" --port "${BROKERS##*:}" --dir "$WORK/kafka"
 }
 
-# Sets BROKERS to librdkafka's embedded broker, which kcat hosts.
+# Sets BROKERS to librdkafka's embedded broker.
 start_embedded_broker() {
-    start_service broker embedded_broker_is_up stdbuf -oL kcat -M 1
+    start_service broker embedded_broker_is_up "$ROOT/build/embedded-broker" \
+        crashes.{raw,grouped,unsymbolicated,rejected,pending}
 }

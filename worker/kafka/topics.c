@@ -50,9 +50,23 @@ static bool find_absent(rd_kafka_t *client, const cm_topics *topics, unsigned *a
     return true;
 }
 
+// Some stand-ins for Kafka name no controller, and a request would wait for one until it timed out.
+static int32_t broker_to_ask(rd_kafka_t *client) {
+    const rd_kafka_metadata_t *metadata;
+    if (rd_kafka_metadata(client, 0, NULL, &metadata, REQUEST_MS))
+        return -1;
+    int32_t controller = rd_kafka_controllerid(client, 0), chosen = -1;
+    for (int i = 0; i < metadata->broker_cnt; i++)
+        if (i == 0 || metadata->brokers[i].id == controller)
+            chosen = metadata->brokers[i].id;
+    rd_kafka_metadata_destroy(metadata);
+    return chosen;
+}
+
 static rd_kafka_AdminOptions_t *options_for(rd_kafka_t *client, rd_kafka_admin_op_t operation) {
     char ignored[128];
     rd_kafka_AdminOptions_t *options = rd_kafka_AdminOptions_new(client, operation);
+    rd_kafka_AdminOptions_set_broker(options, broker_to_ask(client), ignored, sizeof ignored);
     rd_kafka_AdminOptions_set_request_timeout(options, REQUEST_MS, ignored, sizeof ignored);
     return options;
 }

@@ -147,8 +147,7 @@ static uint32_t name_of(cm_dwarf_names *names, identity self, bool is_cplusplus,
     }
     CM_SCOPED(cm_buf) qualified = {0};
     bool is_plain = qualify(names, self, &qualified);
-    return cm_string_set_add(&conversion->builder.names,
-                             is_plain ? self.name : cm_buf_str(&qualified));
+    return cm_conversion_name(conversion, is_plain ? self.name : cm_buf_str(&qualified));
 }
 
 uint32_t cm_dwarf_function_name(cm_dwarf_names *names, const Dwarf_Die *die,

@@ -1,0 +1,101 @@
+#include "child.h"
+
+#include <netinet/in.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "kafka/client.h"
+
+bool bench_child_start(bench_child *child, const bench_run *run, const char *const *words, cm_error *err) {
+    char *self = realpath("/proc/self/exe", NULL);
+    char *path = cm_format("%.*s%s", (int)(cm_str_of(self).size - cm_str_base_name(cm_str_of(self)).size),
+                           self ? self : "", words[0]);
+    cm_texts all = {0};
+    for (; *words; words++)
+        CM_VEC_PUSH(&all, *words);
+    for (size_t i = 0; i < run->args->given.count; i++) {
+        const cm_given_flag *given = &run->args->given.items[i];
+        if (given->flag == &cm_flag_property || strcmp(given->flag->name, cm_flag_brokers.name) == 0) {
+            CM_VEC_PUSH(&all, given->flag == &cm_flag_property ? "-X" : "--brokers");
+            CM_VEC_PUSH(&all, given->value);
+        }
+    }
+    CM_VEC_PUSH(&all, NULL);
+    int fault = posix_spawn(&child->pid, path, NULL, NULL, (char *const *)all.items, environ);
+    if (fault)
+        cm_error_set(err, CM_NOT_FOUND, "cannot run %s: %s", path, strerror(fault));
+    free((void *)all.items);
+    free(path);
+    free(self);
+    return !fault;
+}
+
+bool bench_child_is_running(const bench_child *child) {
+    siginfo_t status = {0};
+    return waitid(P_PID, (id_t)child->pid, &status, WEXITED | WNOHANG | WNOWAIT) == 0 && !status.si_pid;
+}
+
+double bench_child_cpu_seconds(const bench_child *child) {
+    clockid_t clock;
+    struct timespec used = {0};
+    if (clock_getcpuclockid(child->pid, &clock) == 0)
+        clock_gettime(clock, &used);
+    return (double)used.tv_sec + (double)used.tv_nsec / 1e9;
+}
+
+size_t bench_child_peak_memory(const bench_child *child) {
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/status", child->pid);
+    CM_SCOPED(cm_file) status = {0};
+    cm_error ignored;
+    cm_file_load(&status, path, &ignored);
+    cm_str rest = cm_str_skip(status.bytes, cm_str_find(status.bytes, "VmHWM:") + strlen("VmHWM:"));
+    uint64_t kib;
+    return cm_str_to_decimal(cm_str_next_word(&rest), &kib) ? kib << 10 : 0;
+}
+
+bool bench_child_finish(bench_child *child, bool stop, cm_error *err) {
+    if (stop)
+        kill(child->pid, SIGTERM);
+    int status = -1;
+    struct rusage used = {0};
+    wait4(child->pid, &status, 0, &used);
+    child->cpu_seconds = (double)(used.ru_utime.tv_sec + used.ru_stime.tv_sec) +
+                         (double)(used.ru_utime.tv_usec + used.ru_stime.tv_usec) / 1e6;
+    return status == 0 || cm_fail(err, CM_UNAVAILABLE, "a program under test failed");
+}
+
+static struct sockaddr_in on_loopback(int port) {
+    return (struct sockaddr_in){AF_INET, htons((uint16_t)port), {htonl(INADDR_LOOPBACK)}, {0}};
+}
+
+int bench_free_port(void) {
+    struct sockaddr_in address = on_loopback(0);
+    int fd = socket(AF_INET, SOCK_STREAM, 0);
+    if (fd < 0 || bind(fd, (struct sockaddr *)&address, sizeof address) != 0 ||
+        getsockname(fd, (struct sockaddr *)&address, &(socklen_t){sizeof address}) != 0)
+        abort();
+    close(fd);
+    return ntohs(address.sin_port);
+}
+
+void bench_read_metrics(int port, cm_buf *metrics) {
+    struct sockaddr_in address = on_loopback(port);
+    CM_SCOPED(cm_file) reply = {0};
+    cm_error ignored;
+    metrics->size = 0;
+    int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (fd < 0)
+        return;
+    if (connect(fd, (struct sockaddr *)&address, sizeof address) == 0 &&
+        cm_file_write_all(fd, cm_str_of("GET /metrics HTTP/1.0\r\n\r\n")))
+        cm_file_load_fd(&reply, fd, "metrics", &ignored);
+    close(fd);
+    cm_buf_add_str(metrics, reply.bytes);
+}

@@ -1,0 +1,23 @@
+// The programs that the bench runs and measures.
+#pragma once
+
+#include <sys/types.h>
+
+#include "bench.h"
+
+typedef struct {
+    pid_t pid;
+    double cpu_seconds; // Set once it has ended.
+} bench_child;
+
+/** Runs `words[0]` from the bench's own folder, with the user's Kafka flags after the words. */
+bool bench_child_start(bench_child *child, const bench_run *run, const char *const *words, cm_error *err);
+bool bench_child_is_running(const bench_child *child);
+double bench_child_cpu_seconds(const bench_child *child);
+size_t bench_child_peak_memory(const bench_child *child);
+/** Waits for it, after a SIGTERM if `stop`. Fails unless it ended well. */
+bool bench_child_finish(bench_child *child, bool stop, cm_error *err);
+
+int bench_free_port(void);
+/** Leaves `metrics` empty if nothing answers. */
+void bench_read_metrics(int port, cm_buf *metrics);

@@ -1,0 +1,74 @@
+// The floor: a worker's consumer and producer, with nothing between them.
+#include "base/thread.h"
+#include "bench.h"
+#include "cli/stop.h"
+#include "kafka/consumer.h"
+#include "kafka/topics.h"
+
+static const cm_flag flag_events = {"events", "N", "stop after this many", .is_required = true};
+
+typedef struct {
+    cm_topics topics;
+    cm_ledger *ledger;
+    rd_kafka_t *producer;
+    uint64_t left;
+    _Atomic bool is_done;
+} copier;
+
+static void on_delivery(rd_kafka_t *producer, const rd_kafka_message_t *message, void *context) {
+    (void)producer;
+    copier *self = context;
+    cm_batch_release(message->_private, !message->err);
+    if (__atomic_sub_fetch(&self->left, 1, __ATOMIC_RELAXED) == 0)
+        cm_stop_request();
+}
+
+static void *copy_batches(void *context) {
+    copier *self = context;
+    for (cm_batch *batch; (batch = cm_ledger_take(self->ledger)); cm_batch_release(batch, true)) {
+        for (size_t i = 0; i < batch->count; i++) {
+            const rd_kafka_message_t *message = batch->messages[i];
+            cm_batch_hold(batch);
+            if (cm_kafka_produce(self->producer, self->topics.names[CM_TOPIC_REJECTED],
+                                 (cm_str){message->key, message->key_len},
+                                 (cm_str){message->payload, message->len}, NULL, batch))
+                abort();
+        }
+    }
+    return NULL;
+}
+
+static void *serve_deliveries(void *context) {
+    copier *self = context;
+    while (!self->is_done)
+        rd_kafka_poll(self->producer, 50);
+    return NULL;
+}
+
+static int copy(const cm_arguments *args) {
+    copier self = {0};
+    cm_error err;
+    cm_stop_on_signals();
+    CM_AUTO(cm_consumer) consumer = NULL;
+    if (!cm_flag_number(args, &flag_events, 1, UINT64_MAX, &self.left, &err) ||
+        !cm_topics_from_flags(args, &self.topics, &err) ||
+        !(consumer = cm_consumer_create(args, self.topics.names[CM_TOPIC_REJECTED], &err)) ||
+        !(self.producer = cm_kafka_create_producer(args, 1000000, 0, on_delivery, &self, &err)))
+        return cm_exit_with(&err);
+    self.ledger = cm_consumer_ledger(consumer);
+    pthread_t threads[] = {cm_thread_start(copy_batches, &self), cm_thread_start(serve_deliveries, &self)};
+    bool ok = cm_consumer_run(consumer, self.topics.names[CM_TOPIC_RAW], &err);
+    cm_ledger_close(self.ledger);
+    self.is_done = true;
+    for (size_t i = 0; i < CM_COUNT(threads); i++)
+        pthread_join(threads[i], NULL);
+    rd_kafka_destroy(self.producer);
+    return ok ? CM_EXIT_DONE : cm_exit_with(&err);
+}
+
+const cm_command bench_command_copy = {
+    .name = "copy",
+    .summary = "Copy messages from the input topic to the rejected topic. The bench runs this itself.",
+    .flags = (const cm_flag *const[]){CM_KAFKA_FLAGS, &flag_events, NULL},
+    .run = copy,
+};
