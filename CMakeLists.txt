@@ -58,7 +58,7 @@ target_link_libraries(crashmill PRIVATE support)
 
 file(GLOB BENCH_SOURCES CONFIGURE_DEPENDS bench/*.c)
 add_executable(crashmill-bench ${BENCH_SOURCES})
-target_link_libraries(crashmill-bench PRIVATE support)
+target_link_libraries(crashmill-bench PRIVATE support m)
 
 add_executable(embedded-broker scripts/lib/embedded_broker.c)
 target_link_libraries(embedded-broker PRIVATE PkgConfig::WORKER_LIBS)

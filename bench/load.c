@@ -1,7 +1,7 @@
 #include "load.h"
 
 #include <glob.h>
-#include <stdio.h>
+#include <math.h>
 
 #include "convert/convert.h"
 #include "convert/elf/file.h"
@@ -13,10 +13,10 @@ enum {
     FRAMES = 25,
     REPEATED_THREADS_PERCENT = 60,
     REPEATED_FRAMES_PERCENT = 75, // Of the frames of new threads.
-    // A repeat is of any of the most recent ones, with equal chance.
-    RECENT_CRASHED_THREADS = 2000,
-    RECENT_OTHER_THREADS = 18000,
-    RECENT_FRAMES = 100000,
+    // How many different ones may come again.
+    KNOWN_CRASHED_THREADS = 2000,
+    KNOWN_OTHER_THREADS = 18000,
+    KNOWN_FRAMES = 100000,
     IMAGE_SIZE = 64 << 20,
 };
 
@@ -37,21 +37,32 @@ typedef struct {
 typedef struct {
     thread *items;
     size_t count, most;
-} recent_threads;
+} known_threads;
 
 struct bench_load {
     uint64_t random, event_count;
     cm_store *store;
     image images[IMAGES];
     size_t converted;
-    recent_threads crashed, others;
-    frame frames[RECENT_FRAMES];
+    known_threads crashed, others;
+    frame frames[KNOWN_FRAMES];
     size_t frame_count;
 };
 
 static uint64_t below(bench_load *load, uint64_t limit) {
     load->random++;
     return cm_hash_bytes(&load->random, sizeof load->random).low % limit;
+}
+
+// Zipf's law: the nth most common comes 1/n as often as the first.
+static size_t pick_repeat(bench_load *load, size_t among) {
+    return (size_t)pow((double)among + 1, (double)below(load, 1 << 30) / (1 << 30)) - 1;
+}
+
+// Once the list is full, each new one takes the last place.
+static size_t slot_for_new(size_t *count, size_t most) {
+    *count = CM_MIN(*count + 1, most);
+    return *count - 1;
 }
 
 static bool keep_mapping(const cm_converted *converted, void *context, cm_error *err) {
@@ -106,8 +117,8 @@ bench_load *bench_load_create(const cm_texts *debug_files, cm_store *store, uint
     bench_load *load = cm_alloc(1, sizeof *load);
     load->random = seed << 40;
     load->store = store;
-    load->crashed = (recent_threads){cm_alloc(RECENT_CRASHED_THREADS, sizeof(thread)), 0, RECENT_CRASHED_THREADS};
-    load->others = (recent_threads){cm_alloc(RECENT_OTHER_THREADS, sizeof(thread)), 0, RECENT_OTHER_THREADS};
+    load->crashed = (known_threads){cm_alloc(KNOWN_CRASHED_THREADS, sizeof(thread)), 0, KNOWN_CRASHED_THREADS};
+    load->others = (known_threads){cm_alloc(KNOWN_OTHER_THREADS, sizeof(thread)), 0, KNOWN_OTHER_THREADS};
     glob_t usual = {0};
     bool ok = debug_files->count || find_usual_files(&usual, err);
     for (; ok && load->converted < IMAGES_WITH_FRAMES; load->converted++) {
@@ -143,20 +154,20 @@ static bool has_function(const image *in, uint64_t offset, bool exact) {
 
 static frame next_frame(bench_load *load) {
     if (load->frame_count && below(load, 100) < REPEATED_FRAMES_PERCENT)
-        return load->frames[below(load, CM_MIN(load->frame_count, RECENT_FRAMES))];
+        return load->frames[pick_repeat(load, load->frame_count)];
     for (;;) {
         uint64_t number = below(load, IMAGES_WITH_FRAMES);
         const image *in = &load->images[number];
         uint64_t offset = in->code.start + below(load, in->code.end - in->code.start);
         if (has_function(in, offset, true) && has_function(in, offset, false))
-            return load->frames[load->frame_count++ % RECENT_FRAMES] = (frame){(uint32_t)number, (uint32_t)offset};
+            return load->frames[slot_for_new(&load->frame_count, KNOWN_FRAMES)] = (frame){(uint32_t)number, (uint32_t)offset};
     }
 }
 
-static const thread *next_thread(bench_load *load, recent_threads *recent) {
-    if (recent->count && below(load, 100) < REPEATED_THREADS_PERCENT)
-        return &recent->items[below(load, CM_MIN(recent->count, recent->most))];
-    thread *made = &recent->items[recent->count++ % recent->most];
+static const thread *next_thread(bench_load *load, known_threads *known) {
+    if (known->count && below(load, 100) < REPEATED_THREADS_PERCENT)
+        return &known->items[pick_repeat(load, known->count)];
+    thread *made = &known->items[slot_for_new(&known->count, known->most)];
     for (size_t i = 0; i < FRAMES; i++)
         made->frames[i] = next_frame(load);
     return made;

@@ -35,6 +35,7 @@ static int symbolicate(const cm_arguments *args) {
         return cm_exit_with(&err);
     bool as_json = cm_flag_is_set(args, &cm_flag_json);
     setup.settings.as_text = !as_json;
+    setup.settings.without_memory_caches = true; // Filling them costs more than a short run gains.
     CM_AUTO(cm_engine) engine = cm_engine_create(&setup.settings);
     CM_AUTO(cm_pipeline) pipeline = cm_pipeline_create(engine);
     session run = {.pipeline = pipeline, .as_json = as_json};

@@ -13,13 +13,13 @@ void cm_buf_deinit(cm_buf *buf);
 void cm_buf_grow(cm_buf *buf, size_t extra);
 
 /** Makes room for `extra` more bytes and returns where they go. The size does not change. */
-static inline char *cm_buf_room(cm_buf *buf, size_t extra) {
+CM_INLINE char *cm_buf_room(cm_buf *buf, size_t extra) {
     if (!buf->data || extra > buf->capacity - buf->size)
         cm_buf_grow(buf, extra);
     return buf->data + buf->size;
 }
 
-static inline void cm_buf_add_bytes(cm_buf *buf, const void *bytes, size_t size) {
+CM_INLINE void cm_buf_add_bytes(cm_buf *buf, const void *bytes, size_t size) {
     if (size)
         memcpy(cm_buf_room(buf, size), bytes, size);
     buf->size += size;
@@ -29,7 +29,7 @@ static inline void cm_buf_add_str(cm_buf *buf, cm_str text) {
     cm_buf_add_bytes(buf, text.data, text.size);
 }
 
-static inline void cm_buf_add(cm_buf *buf, const char *text) {
+CM_INLINE void cm_buf_add(cm_buf *buf, const char *text) {
     cm_buf_add_bytes(buf, text, strlen(text));
 }
 

@@ -1,5 +1,6 @@
 #include "base/hash.h"
 
+#define XXH_INLINE_ALL // Most keys are a few words, where the call costs as much as the hash.
 #include <xxhash.h>
 
 #include "base/buf.h"

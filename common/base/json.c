@@ -50,7 +50,7 @@ static bool eat_utf16_unit(cm_str *text, uint32_t *unit) {
 }
 
 // Ours rather than simdjson's, which refuses the lone surrogates that Windows paths can hold.
-static bool unescape(cm_json *json, cm_str *text) {
+__attribute__((noinline)) static bool unescape(cm_json *json, cm_str *text) {
     static const char letters[] = "\"\\/bfnrt", meanings[] = "\"\\/\b\f\n\r\t";
     cm_buf *out = &json->unescaped;
     out->size = 0;
@@ -85,7 +85,7 @@ static cm_str in_source(const cm_json *json, const char *data, size_t size) {
     return (cm_str){json->source + (data - json->padded.data), size};
 }
 
-static bool read_string(cm_json *json, cm_str *text) {
+static inline bool read_string(cm_json *json, cm_str *text) {
     return !json->has_escapes || !text->size || !memchr(text->data, '\\', text->size) ||
            unescape(json, text);
 }
@@ -98,7 +98,7 @@ static bool is_number(cm_str token) {
     return token.size > 0;
 }
 
-static bool read_scalar(cm_json *json, cm_str token, cm_json_value *value) {
+CM_INLINE bool read_scalar(cm_json *json, cm_str token, cm_json_value *value) {
     while (token.size && (uint8_t)token.data[token.size - 1] <= ' ')
         token.size--;
     value->text = token;
@@ -154,17 +154,41 @@ static bool check_status(cm_json *json, cm_simdjson_status status) {
     return status == CM_SIMDJSON_OK;
 }
 
-bool cm_json_enter(cm_json *json, const cm_json_value *container, cm_json_visit visit,
-                   void *context) {
-    if (++json->depth > CM_JSON_MAX_DEPTH)
-        return cm_fail(json->err, CM_TOO_LARGE, "JSON is nested deeper than the limit of %d",
-                       CM_JSON_MAX_DEPTH);
-    visitor inner = {json, visit, context};
-    cm_simdjson_status status =
-        cm_simdjson_each(json->parser, container->container, visit_member, &inner);
+static bool go_down(cm_json *json) {
+    return ++json->depth <= CM_JSON_MAX_DEPTH ||
+           cm_fail(json->err, CM_TOO_LARGE, "JSON is nested deeper than the limit of %d", CM_JSON_MAX_DEPTH);
+}
+
+static bool come_up(cm_json *json, const cm_json_value *container, cm_simdjson_status status) {
     json->depth--;
     json->entered = container->container;
     return check_status(json, status);
+}
+
+bool cm_json_enter(cm_json *json, const cm_json_value *container, cm_json_visit visit,
+                   void *context) {
+    visitor inner = {json, visit, context};
+    return go_down(json) &&
+           come_up(json, container, cm_simdjson_each(json->parser, container->container, visit_member, &inner));
+}
+
+bool cm_json_pick(cm_json *json, const cm_json_value *object, const cm_str *keys, cm_json_value *picked,
+                  size_t count, cm_json_visit visit, void *context) {
+    visitor inner = {json, visit, context};
+    cm_simdjson_text names[CM_JSON_MOST_PICKED], tokens[CM_JSON_MOST_PICKED];
+    for (size_t i = 0; i < count; i++) {
+        names[i] = (cm_simdjson_text){keys[i].data, keys[i].size};
+        tokens[i].data = NULL;
+    }
+    if (!go_down(json) ||
+        !come_up(json, object, cm_simdjson_pick(json->parser, object->container, names, tokens, count, visit_member, &inner)))
+        return false;
+    for (size_t i = 0; i < count; i++) {
+        picked[i] = (cm_json_value){.key = keys[i]};
+        if (tokens[i].data && !read_scalar(json, in_source(json, tokens[i].data, tokens[i].size), &picked[i]))
+            return false;
+    }
+    return true;
 }
 
 static bool enter_root(const cm_json_value *root, void *context) {

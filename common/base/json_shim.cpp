@@ -19,11 +19,19 @@ cm_simdjson_status failed(cm_simdjson *parser, simdjson::error_code fault) {
     return fault == simdjson::UTF8_ERROR ? CM_SIMDJSON_NOT_UTF8 : CM_SIMDJSON_MALFORMED;
 }
 
+bool is_container(std::string_view token) { return !token.empty() && (token[0] == '{' || token[0] == '['); }
+
+bool is_key(const char *written, cm_simdjson_text key) {
+    size_t same = 0;
+    while (same < key.size && written[same] == key.data[same])
+        same++;
+    return same == key.size && written[same] == '"';
+}
+
 bool pass_on(ondemand::value &value, std::string_view key, cm_simdjson_visit visit, void *context) {
     std::string_view token = value.raw_json_token();
-    bool is_container = !token.empty() && (token[0] == '{' || token[0] == '[');
     const cm_simdjson_value member = {key.data(), token.data(), key.size(), token.size(),
-                                      is_container ? &value : nullptr};
+                                      is_container(token) ? &value : nullptr};
     return visit(&member, context);
 }
 
@@ -72,6 +80,28 @@ cm_simdjson_status cm_simdjson_each(cm_simdjson *parser, const cm_simdjson_value
                 return failed(parser, member.error());
             if (!pass_on(member.value_unsafe(), {}, visit, context))
                 return CM_SIMDJSON_STOPPED;
+        }
+    }
+    return CM_SIMDJSON_OK;
+}
+
+cm_simdjson_status cm_simdjson_pick(cm_simdjson *parser, const cm_simdjson_value *object,
+                                    const cm_simdjson_text *keys, cm_simdjson_text *tokens, size_t count,
+                                    cm_simdjson_visit visit, void *context) {
+    size_t at = 0; // Keys mostly come in the same order, so the search goes on from the last.
+    for (auto member : static_cast<ondemand::value *>(object->container)->get_object()) {
+        if (member.error())
+            return failed(parser, member.error());
+        ondemand::field &field = member.value_unsafe();
+        std::string_view token = field.value().raw_json_token();
+        size_t tries = 0;
+        for (; tries < count && !is_key(field.key().raw(), keys[at]); tries++)
+            at = at + 1 == count ? 0 : at + 1;
+        if (tries < count && !is_container(token)) {
+            tokens[at] = {token.data(), token.size()};
+            at = at + 1 == count ? 0 : at + 1;
+        } else if (!pass_on(field.value(), key_of(field), visit, context)) {
+            return CM_SIMDJSON_STOPPED;
         }
     }
     return CM_SIMDJSON_OK;

@@ -3,6 +3,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #include "base/log.h"
 
@@ -19,6 +20,14 @@ void *cm_alloc(size_t count, size_t each) { return checked(calloc(CM_MAX(count, 
 void *cm_realloc(void *items, size_t count, size_t each) {
     return checked(reallocarray(items, CM_MAX(count, 1), each));
 }
+
+void *cm_alloc_table(size_t size) {
+    void *table = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    madvise(checked(table == MAP_FAILED ? NULL : table), size, MADV_HUGEPAGE);
+    return table;
+}
+
+void cm_free_table(void *table, size_t size) { munmap(table, size); }
 
 char *cm_strdup(const char *text) { return checked(strdup(text)); }
 

@@ -10,12 +10,15 @@ typedef struct {
     size_t size;
 } cm_str;
 
+/** For helpers whose literal arguments should be measured and compared at compile time. */
+#define CM_INLINE __attribute__((always_inline)) static inline
+
 /** A string literal, for initialisers. */
 #define CM_LITERAL(text) {(text), sizeof(text) - 1}
 /** The arguments for "%.*s". Long text is clipped, so that a message keeps room for its cause. */
 #define CM_STR_ARG(text) (int)cm_str_clip(text, 200).size, (text).data ? (text).data : ""
 
-static inline cm_str cm_str_of(const char *text) { return (cm_str){text, text ? strlen(text) : 0}; }
+CM_INLINE cm_str cm_str_of(const char *text) { return (cm_str){text, text ? strlen(text) : 0}; }
 
 static inline bool cm_is_digit(char c) { return c >= '0' && c <= '9'; }
 static inline bool cm_is_space(char c) { return c == ' ' || (c >= '\t' && c <= '\r'); }
@@ -36,25 +39,25 @@ static inline cm_str cm_str_skip(cm_str text, size_t size) {
     return size ? (cm_str){text.data + size, text.size - size} : text;
 }
 
-static inline bool cm_str_equal(cm_str a, cm_str b) {
+CM_INLINE bool cm_str_equal(cm_str a, cm_str b) {
     return a.size == b.size && (a.size == 0 || memcmp(a.data, b.data, a.size) == 0);
 }
 
-static inline bool cm_str_is(cm_str text, const char *word) {
+CM_INLINE bool cm_str_is(cm_str text, const char *word) {
     return cm_str_equal(text, cm_str_of(word));
 }
 
-static inline bool cm_str_starts(cm_str text, const char *prefix) {
+CM_INLINE bool cm_str_starts(cm_str text, const char *prefix) {
     return cm_str_is(cm_str_head(text, strlen(prefix)), prefix);
 }
 
-static inline bool cm_str_ends(cm_str text, const char *suffix) {
+CM_INLINE bool cm_str_ends(cm_str text, const char *suffix) {
     size_t size = strlen(suffix);
     return text.size >= size && cm_str_is(cm_str_skip(text, text.size - size), suffix);
 }
 
 /** Removes `prefix` if the text starts with it. */
-static inline bool cm_str_eat(cm_str *text, const char *prefix) {
+CM_INLINE bool cm_str_eat(cm_str *text, const char *prefix) {
     if (!cm_str_starts(*text, prefix))
         return false;
     *text = cm_str_skip(*text, strlen(prefix));
@@ -62,7 +65,7 @@ static inline bool cm_str_eat(cm_str *text, const char *prefix) {
 }
 
 bool cm_str_equal_nocase(cm_str a, cm_str b);
-static inline bool cm_str_is_nocase(cm_str text, const char *word) {
+CM_INLINE bool cm_str_is_nocase(cm_str text, const char *word) {
     return cm_str_equal_nocase(text, cm_str_of(word));
 }
 

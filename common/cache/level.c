@@ -1,5 +1,12 @@
 #include "cache/level.h"
 
+#include "base/clock.h"
+
+// A write costs Redis about what the entry cost to work out, and most entries never come again. So
+// writes have a budget, for each level of each thread. An entry that it does not cover stays in
+// memory, and goes to Redis when it next turns up.
+enum { FULL_BUDGET = 22000, KEPT_FOR_REPEATS = 2000, WRITES_EACH_MS = 2 };
+
 static cm_counter *counter(const char *level, const char *tier, const char *result) {
     return cm_metrics_counter("Cache look-ups, by level, tier and result.",
                               "crashmill_cache_lookups_total{level=\"%s\",tier=\"%s\",result=\"%s\"}",
@@ -12,6 +19,7 @@ void cm_cache_level_init(cm_cache_level *level, const char *name, cm_memory_cach
         .kind = name[0],
         .memory = memory,
         .redis = redis,
+        .budget = FULL_BUDGET,
         .of_memory = {counter(name, "memory", "hit"), counter(name, "memory", "miss")},
         .of_redis = {counter(name, "redis", "hit"), counter(name, "redis", "miss")},
     };
@@ -19,10 +27,27 @@ void cm_cache_level_init(cm_cache_level *level, const char *name, cm_memory_cach
 
 void cm_cache_level_deinit(cm_cache_level *level) { free((void *)level->asked.items); }
 
+static void write_entry(cm_cache_level *level, cm_hash key, cm_str value, bool to_redis) {
+    if (level->memory)
+        cm_memory_cache_put(level->memory, key, value, level->redis && !to_redis);
+    if (level->redis && to_redis) {
+        level->budget--;
+        cm_redis_put(level->redis, level->kind, key, value);
+    }
+}
+
+void cm_cache_level_prefetch(const cm_cache_level *level, cm_hash key) {
+    if (level->memory)
+        cm_memory_cache_prefetch(level->memory, key);
+}
+
 bool cm_cache_level_get_local(cm_cache_level *level, cm_cache_item *item, cm_arena *arena) {
     if (!level->memory)
         return false;
-    item->found = cm_memory_cache_get(level->memory, item->key, arena, &item->value);
+    bool is_unshared;
+    item->found = cm_memory_cache_get(level->memory, item->key, arena, &item->value, &is_unshared);
+    if (item->found && is_unshared && level->budget > 0)
+        write_entry(level, item->key, item->value, true);
     level->memory_hits += item->found;
     level->memory_misses += !item->found;
     return item->found;
@@ -35,12 +60,15 @@ void cm_cache_level_ask(cm_cache_level *level, cm_cache_item *item) {
 
 void cm_cache_level_fetch(cm_cache_level *level, cm_arena *arena) {
     size_t hits = 0;
+    int64_t now = cm_clock_ms();
+    level->budget = CM_MIN(level->budget + (now - level->budget_at_ms) * WRITES_EACH_MS, FULL_BUDGET);
+    level->budget_at_ms = now;
     if (level->redis)
         cm_redis_get(level->redis, level->kind, level->asked.items, level->asked.count, arena);
     for (size_t i = 0; i < level->asked.count; i++) {
         const cm_cache_item *item = level->asked.items[i];
         if (item->found && level->memory)
-            cm_memory_cache_put(level->memory, item->key, item->value);
+            cm_memory_cache_put(level->memory, item->key, item->value, false);
         hits += item->found;
     }
     *level->of_redis.hits += hits;
@@ -51,8 +79,5 @@ void cm_cache_level_fetch(cm_cache_level *level, cm_arena *arena) {
 }
 
 void cm_cache_level_put(cm_cache_level *level, cm_hash key, cm_str value) {
-    if (level->memory)
-        cm_memory_cache_put(level->memory, key, value);
-    if (level->redis)
-        cm_redis_put(level->redis, level->kind, key, value);
+    write_entry(level, key, value, level->budget > KEPT_FOR_REPEATS);
 }

@@ -16,6 +16,7 @@ typedef struct {
         cm_counter *hits, *misses;
     } of_memory, of_redis;
     size_t memory_hits, memory_misses; // Not yet added to the counters, which threads share.
+    int64_t budget, budget_at_ms;     // Writes that may go to Redis.
 } cm_cache_level;
 
 /** Borrows both tiers. Either may be NULL. */
@@ -23,6 +24,8 @@ void cm_cache_level_init(cm_cache_level *level, const char *name, cm_memory_cach
                          cm_redis *redis);
 void cm_cache_level_deinit(cm_cache_level *level);
 
+/** Starts loading what cm_cache_level_get_local will read. */
+void cm_cache_level_prefetch(const cm_cache_level *level, cm_hash key);
 bool cm_cache_level_get_local(cm_cache_level *level, cm_cache_item *item, cm_arena *arena);
 /** Counts a hit on an item that this batch has looked for already. */
 static inline void cm_cache_level_count_repeat(cm_cache_level *level) { level->memory_hits += level->memory != NULL; }
@@ -30,5 +33,5 @@ static inline void cm_cache_level_count_repeat(cm_cache_level *level) { level->m
 void cm_cache_level_ask(cm_cache_level *level, cm_cache_item *item);
 /** Asks Redis, and keeps what it had in memory too. */
 void cm_cache_level_fetch(cm_cache_level *level, cm_arena *arena);
-/** Writes to both tiers. Redis needs a cm_redis_flush afterwards. */
+/** Writes to memory, and to Redis within the budget. Redis needs a cm_redis_flush afterwards. */
 void cm_cache_level_put(cm_cache_level *level, cm_hash key, cm_str value);

@@ -6,11 +6,13 @@
 
 typedef struct cm_memory_cache cm_memory_cache;
 
-/** `usual_value_size` sizes the index. Memory is touched only as the cache fills. */
+/** `usual_value_size` sizes the index. */
 cm_memory_cache *cm_memory_cache_create(size_t size, size_t usual_value_size);
 void cm_memory_cache_destroy(cm_memory_cache *cache);
 
+/** Starts loading the key's place in the index. */
+void cm_memory_cache_prefetch(const cm_memory_cache *cache, cm_hash key);
 /** Copies the value into the arena. */
-bool cm_memory_cache_get(cm_memory_cache *cache, cm_hash key, cm_arena *arena, cm_str *value);
-/** A value that would push out much of the cache is not kept. */
-void cm_memory_cache_put(cm_memory_cache *cache, cm_hash key, cm_str value);
+bool cm_memory_cache_get(cm_memory_cache *cache, cm_hash key, cm_arena *arena, cm_str *value, bool *mark);
+/** A value that would push out much of the cache is not kept. `mark` means what the caller likes. */
+void cm_memory_cache_put(cm_memory_cache *cache, cm_hash key, cm_str value, bool mark);

@@ -19,7 +19,7 @@ typedef struct {
     const cm_redis_address *redis; // May be NULL.
     unsigned redis_ttl_seconds;
     size_t memory_bytes; // For the in-process caches and the open mappings together.
-    bool without_memory_caches; // For checking that caches change nothing.
+    bool without_memory_caches;
     cm_str user_key;
     size_t max_result_bytes;
     bool crashed_thread_only;

@@ -6,7 +6,10 @@ static void add_location(const cm_chain *chain, uint32_t depth, cm_buf *out) {
     const cm_location *location = &chain->locations[depth];
     cm_buf_add(out, "\"function\":");
     cm_text_add_json(out, location->function);
-    cm_text_add_json_field(out, "file", location->file);
+    if (location->file.size) {
+        cm_buf_add(out, ",\"file\":");
+        cm_text_add_json(out, location->file);
+    }
     if (location->line) {
         cm_buf_add(out, ",\"line\":");
         cm_buf_add_decimal(out, location->line);

@@ -13,9 +13,28 @@ void cm_image_list_deinit(cm_image_list *images) {
 
 void cm_image_list_clear(cm_image_list *images) { images->listed.count = images->used.count = 0; }
 
-static int compare_starts(const void *left, const void *right) {
-    const cm_image_start *a = left, *b = right;
-    return a->base != b->base ? CM_COMPARE(a->base, b->base) : CM_COMPARE(b->index, a->index);
+// A merge sort with the comparison in line: qsort took a tenth of the time spent reading an event.
+static void sort_by_address(cm_image_list *images) {
+    size_t count = images->by_address.count;
+    CM_VEC_RESERVE(&images->by_address, 2 * count);
+    cm_image_start *from = images->by_address.items, *to = from + count;
+    for (size_t run = 1; run < count; run *= 2) {
+        for (size_t out = 0; out < count;) {
+            size_t left = out, middle = CM_MIN(out + run, count), right = middle, end = CM_MIN(middle + run, count);
+            while (left < middle && right < end) {
+                bool takes_right = from[right].base < from[left].base;
+                to[out++] = from[takes_right ? right : left];
+                right += takes_right;
+                left += !takes_right;
+            }
+            while (out < end)
+                to[out++] = from[left < middle ? left++ : right++];
+        }
+        cm_image_start *merged = to;
+        to = from;
+        from = merged;
+    }
+    memmove(images->by_address.items, from, count * sizeof *from);
 }
 
 void cm_image_list_select(cm_image_list *images, size_t first, size_t count, cm_arch arch) {
@@ -37,7 +56,7 @@ void cm_image_list_select(cm_image_list *images, size_t first, size_t count, cm_
                 CM_MAX(images->highest_user_address, image->base + image->size - 1);
     }
     if (!sorted)
-        CM_VEC_SORT(&images->by_address, compare_starts);
+        sort_by_address(images);
 }
 
 static cm_str if_valid(cm_str text) {

@@ -81,6 +81,23 @@ static bool read_image_field(const cm_json_value *value, void *context) {
     return !cm_json_key_is(value, "debug_file") || read_text(from, value, &image->debug_file);
 }
 
+// Most of an event's bytes are these four fields of its images.
+static bool read_image_fields(reader *from, const cm_json_value *value) {
+    enum { NAME, ID, BASE, SIZE, COUNT };
+    static const cm_str keys[] = {CM_LITERAL("name"), CM_LITERAL("id"), CM_LITERAL("base"), CM_LITERAL("size")};
+    cm_json_value picked[COUNT];
+    cm_listed_image *image = from->image;
+    if (value->type != CM_JSON_OBJECT)
+        return expected(from, value, "an object");
+    if (!cm_json_pick(from->json, value, keys, picked, COUNT, read_image_field, from))
+        return false;
+    image->path = picked[NAME].type ? picked[NAME].text : image->path;
+    image->id = picked[ID].type ? picked[ID].text : image->id;
+    image->has_base |= picked[BASE].type != CM_JSON_NULL;
+    return (!picked[BASE].type || read_number(from, &picked[BASE], &image->base)) &&
+           (!picked[SIZE].type || read_number(from, &picked[SIZE], &image->size));
+}
+
 static bool read_image(const cm_json_value *value, void *context) {
     reader *from = context;
     if (value->type == CM_JSON_NULL)
@@ -89,7 +106,7 @@ static bool read_image(const cm_json_value *value, void *context) {
         return cm_fail(from->err, CM_TOO_LARGE, "more images than the limit of %d", CM_MAX_IMAGES);
     CM_VEC_PUSH(&from->images->listed, (cm_listed_image){0});
     from->image = &CM_VEC_LAST(&from->images->listed);
-    return enter(from, value, CM_JSON_OBJECT, read_image_field) ||
+    return read_image_fields(from, value) ||
            cm_fail_in(from->err, "image %zu", from->images->listed.count - 1);
 }
 

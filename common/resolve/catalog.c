@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 
-enum { FRESH_FOR_MS = 5000, ANSWERS_SIZE = 8 << 20, MOST_QUERIES = 256, WARN_EVERY_MS = 10000 };
+enum { FRESH_FOR_MS = 5000, ANSWERS_SIZE = 4 << 20, MOST_QUERIES = 256, WARN_EVERY_MS = 10000 };
 
 typedef struct {
     cm_hash blob;
@@ -30,7 +30,7 @@ static cm_hash key_of(const cm_image *image) {
 static void recall(const cm_catalog *catalog, cm_catalog_entry *entry, cm_arena *arena) {
     cm_str bytes;
     answer known = {0};
-    entry->was_known = cm_memory_cache_get(catalog->answers, entry->key, arena, &bytes);
+    entry->was_known = cm_memory_cache_get(catalog->answers, entry->key, arena, &bytes, &(bool){0});
     if (entry->was_known)
         memcpy(&known, bytes.data, sizeof known);
     entry->is_stale = known.fresh_until <= cm_clock_ms();
@@ -68,7 +68,7 @@ static void take_answer(cm_catalog *catalog, const cm_catalog_entry *entry, cons
         *symbols = (cm_symbols){.state = code == CM_OK ? CM_SYMBOLS_FOUND : CM_SYMBOLS_MISSING,
                                 .blob = query->entry.blob};
     answer known = {symbols->blob, now + FRESH_FOR_MS, symbols->state};
-    cm_memory_cache_put(catalog->answers, entry->key, (cm_str){(const char *)&known, sizeof known});
+    cm_memory_cache_put(catalog->answers, entry->key, (cm_str){(const char *)&known, sizeof known}, false);
 }
 
 static void ask_store(cm_catalog *catalog, const cm_catalog_entry *entries, size_t count) {

@@ -90,15 +90,24 @@ static void note_use(cm_resolver *resolver, cm_symbols *symbols) {
     CM_VEC_PUSH(&resolver->in_use, symbols);
 }
 
+// NULL where there is no mapping to ask.
+static cm_symbols *symbols_of(const cm_crash *crash, const cm_frame *frame) {
+    const cm_image *image = cm_frame_image(crash, frame);
+    return image && frame->has_address && image->symbols->state == CM_SYMBOLS_FOUND ? image->symbols : NULL;
+}
+
+static cm_hash key_of(const cm_symbols *symbols, uint64_t offset, bool exact) {
+    const uint64_t words[] = {htole64(symbols->blob.low), htole64(symbols->blob.high), htole64(offset),
+                              htole64(FRAME_FORMAT << 1 | exact)};
+    return cm_hash_bytes(words, sizeof words);
+}
+
 static question *ask(cm_resolver *resolver, const cm_crash *crash, const cm_frame *frame, bool exact,
                      cm_arena *arena) {
-    const cm_image *image = cm_frame_image(crash, frame);
-    if (!image || !frame->has_address || image->symbols->state != CM_SYMBOLS_FOUND)
+    cm_symbols *symbols = symbols_of(crash, frame);
+    if (!symbols)
         return NULL;
-    cm_symbols *symbols = image->symbols;
-    const uint64_t words[] = {htole64(symbols->blob.low), htole64(symbols->blob.high),
-                              htole64(frame->address), htole64(FRAME_FORMAT << 1 | exact)};
-    cm_hash key = cm_hash_bytes(words, sizeof words);
+    cm_hash key = key_of(symbols, frame->address, exact);
     uint32_t *number = cm_intmap_at(&resolver->by_key, key.low);
     question *earlier = *number ? resolver->questions.items[*number - 1] : NULL;
     if (earlier && earlier->symbols == symbols && cm_hash_equal(earlier->item.key, key)) {
@@ -140,10 +149,22 @@ static bool look_up(cm_resolver *resolver, question *asked, cm_arena *arena) {
     return decode_chain(value, arena, &asked->chain);
 }
 
+// A look-up is a chain of reads that each miss the CPU's cache, so the next ones are begun early.
+static void prefetch_lookups(const cm_resolver *resolver, size_t now) {
+    enum { STEP = 2 };
+    for (size_t reads = 1; reads <= CM_SYMMAP_PREFETCH_READS; reads++) {
+        size_t ahead = now + (CM_SYMMAP_PREFETCH_READS + 1 - reads) * STEP;
+        const question *asked = ahead < resolver->missed.count ? resolver->missed.items[ahead] : NULL;
+        if (asked && asked->symbols->map)
+            cm_symmap_prefetch(asked->symbols->map, asked->offset, reads);
+    }
+}
+
 static void answer_questions(cm_resolver *resolver, cm_arena *arena) {
     cm_cache_level_fetch(&resolver->cache, arena);
     size_t lookups = 0;
     for (size_t i = 0; i < resolver->missed.count; i++) {
+        prefetch_lookups(resolver, i);
         question *asked = resolver->missed.items[i];
         if (!asked->item.found || !decode_chain(asked->item.value, arena, &asked->chain))
             lookups += look_up(resolver, asked, arena);
@@ -164,6 +185,9 @@ static cm_chain chain_of(const job *each, size_t index) {
 
 void cm_resolver_add(cm_resolver *resolver, const cm_crash *crash, cm_thread *thread, cm_arena *arena) {
     job added = {crash, thread, CM_ARENA_NEW(arena, question *, thread->frame_count)};
+    for (const cm_frame *frame = thread->frames; frame < thread->frames + thread->frame_count; frame++)
+        if (symbols_of(crash, frame))
+            cm_cache_level_prefetch(&resolver->cache, key_of(symbols_of(crash, frame), frame->address, frame->exact));
     for (size_t i = 0; i < thread->frame_count; i++)
         added.questions[i] = ask(resolver, crash, &thread->frames[i], thread->frames[i].exact, arena);
     CM_VEC_PUSH(&resolver->jobs, added);

@@ -218,10 +218,14 @@ static size_t find_page(const page_table *table, uint64_t offset) {
     return found;
 }
 
+static size_t slice_of(const cm_row_page *page, uint64_t offset) {
+    return CM_MIN(offset >> page->slice_shift, page->slice_count - 1);
+}
+
 static const cm_page_row *find_row(const cm_row_page *page, uint64_t offset) {
-    size_t found = 0;
-    for (size_t left = page->row_count; left > 1; left -= left / 2)
-        found += page->offsets[found + left / 2] <= offset ? left / 2 : 0;
+    size_t slice = slice_of(page, offset), found = page->slices[slice];
+    for (size_t left = page->slices[slice + 1] - found + 1; left > 1; left -= left / 2)
+        found += page->rows[found + left / 2].offset <= offset ? left / 2 : 0;
     return &page->rows[found];
 }
 
@@ -261,4 +265,21 @@ bool cm_symmap_lookup(cm_symmap *map, uint64_t offset, bool exact,
     const cm_row_page *page = get_page(map, &map->rows, number, decode_rows);
     return page && read_chain(map, page, find_row(page, offset - page_key(&map->rows, number)),
                               locations, chain);
+}
+
+void cm_symmap_prefetch(const cm_symmap *map, uint64_t offset, size_t reads) {
+    size_t number = find_page(&map->rows, offset);
+    const cm_row_page *page = map->rows.page_count ? map->rows.inflated[number] : NULL;
+    if (!page)
+        return;
+    offset -= page_key(&map->rows, number);
+    const uint32_t *slice = &page->slices[slice_of(page, offset)];
+    if (reads == 1) {
+        __builtin_prefetch(slice);
+    } else if (reads == 2) {
+        __builtin_prefetch(&page->rows[slice[0]]);
+        __builtin_prefetch(&page->rows[slice[1]]);
+    } else {
+        __builtin_prefetch(&page->scopes[find_row(page, offset)->scope]);
+    }
 }

@@ -74,7 +74,7 @@ static bool take_rows(decoder *from) {
         if (step > UINT32_MAX - offset || !take_scope(from))
             return false;
         offset += step;
-        page->offsets[i] = (uint32_t)offset;
+        page->rows[i].offset = (uint32_t)offset;
         page->rows[i].scope = from->model.current;
         if (from->model.current)
             page->rows[i].position = take_position(from, CM_COLUMN_LINES, from->model.current);
@@ -83,6 +83,17 @@ static bool take_rows(decoder *from) {
         if (from->columns[i].failed)
             return false;
     return true;
+}
+
+static void index_slices(cm_row_page *page) {
+    while ((uint64_t)page->rows[page->row_count - 1].offset >> page->slice_shift >= page->slice_count)
+        page->slice_shift++;
+    uint32_t row = 0;
+    for (uint64_t slice = 0; slice <= page->slice_count; slice++) {
+        while (row + 1 < page->row_count && page->rows[row + 1].offset <= slice << page->slice_shift)
+            row++;
+        page->slices[slice] = row;
+    }
 }
 
 cm_row_page *cm_row_page_decode(cm_str bytes) {
@@ -98,18 +109,22 @@ cm_row_page *cm_row_page_decode(cm_str bytes) {
         from.scope_count > sizes[CM_COLUMN_NAMES])
         return NULL;
 
-    size_t memory = sizeof(cm_row_page) + row_count * (sizeof(uint32_t) + sizeof(cm_page_row)) +
-                    (from.scope_count + 1) * sizeof(cm_page_scope);
+    size_t slice_count = row_count / 4 + 1;
+    size_t memory = sizeof(cm_row_page) + (slice_count + 1) * sizeof(uint32_t) +
+                    row_count * sizeof(cm_page_row) + (from.scope_count + 1) * sizeof(cm_page_scope);
     cm_row_page *page = from.page = cm_alloc(memory, 1);
     page->memory = memory;
     page->row_count = row_count;
-    page->rows = (cm_page_row *)(page->offsets + row_count);
+    page->rows = (cm_page_row *)(page->slices + slice_count + 1);
+    page->slice_count = slice_count;
     page->scopes = (cm_page_scope *)(page->rows + row_count);
     cm_row_model_reset(&from.model);
     bool ok = take_rows(&from);
     cm_row_model_deinit(&from.model);
-    if (ok)
-        return page;
-    free(page);
-    return NULL;
+    if (!ok) {
+        free(page);
+        return NULL;
+    }
+    index_slices(page);
+    return page;
 }

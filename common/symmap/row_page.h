@@ -39,15 +39,19 @@ typedef struct {
 } cm_page_scope;
 
 typedef struct {
+    uint32_t offset; // From the page's first address, ascending.
     uint32_t scope;
     cm_position position;
 } cm_page_row;
 
+/** A binary search of the whole page would miss the CPU's cache at nearly every step. So the page's
+ *  addresses are cut into equal slices, and `slices` has the row in force where each one starts. */
 typedef struct {
-    size_t memory, row_count;
+    size_t memory, row_count, slice_count;
+    unsigned slice_shift;
     cm_page_row *rows;
     cm_page_scope *scopes; // Numbered from 1.
-    uint32_t offsets[];    // From the page's first address, ascending.
+    uint32_t slices[];     // One more than `slice_count`.
 } cm_row_page;
 
 /** Returns one block for `free`, or NULL if the bytes are damaged. String numbers are unchecked. */

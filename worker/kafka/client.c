@@ -105,6 +105,7 @@ rd_kafka_t *cm_kafka_create_producer(const cm_arguments *args, size_t largest_me
         {"enable.idempotence", "true"},
         {"partitioner", "murmur2_random"}, // As Java's clients do.
         {"compression.type", "lz4"},
+        {"linger.ms", "15"}, // Each request costs the broker about as much as several results do.
         {"message.max.bytes", largest},
         {"message.timeout.ms", patience},
         {"queue.buffering.max.kbytes", "65536"},
