@@ -9,8 +9,8 @@ if(NOT CMAKE_BUILD_TYPE)
 endif()
 set(CMAKE_C_STANDARD 17)
 set(CMAKE_CXX_STANDARD 17)
-set(CMAKE_C_FLAGS_RELEASE "-O2 -g1 -DNDEBUG")
-set(CMAKE_CXX_FLAGS_RELEASE "-O2 -g1 -DNDEBUG")
+set(CMAKE_C_FLAGS_RELEASE "-O3 -g1 -DNDEBUG")
+set(CMAKE_CXX_FLAGS_RELEASE "-O3 -g1 -DNDEBUG")
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 add_compile_definitions(_GNU_SOURCE CM_VERSION="${PROJECT_VERSION}")
@@ -39,11 +39,31 @@ cmake_path(GET LLVM_DEMANGLE PARENT_PATH LLVM_LIB_DIR)
 find_path(LLVM_INCLUDE llvm/Demangle/Demangle.h HINTS ${LLVM_LIB_DIR}/../include REQUIRED)
 
 file(GLOB_RECURSE COMMON_SOURCES CONFIGURE_DEPENDS common/*.c common/*.cpp)
+list(FILTER COMMON_SOURCES EXCLUDE REGEX swift_shim)
 add_library(libcrashmill STATIC ${COMMON_SOURCES})
 set_target_properties(libcrashmill PROPERTIES OUTPUT_NAME crashmill)
 target_include_directories(libcrashmill PUBLIC common)
 target_include_directories(libcrashmill SYSTEM PRIVATE ${LLVM_INCLUDE})
 target_link_libraries(libcrashmill PUBLIC PkgConfig::COMMON_LIBS ${LIBIBERTY} ${LLVM_DEMANGLE} Threads::Threads)
+
+# Debian ships the Swift project's demangler as source, inside a Rust crate.
+file(GLOB SWIFT_ROOTS /usr/share/cargo/registry/symbolic-demangle-*/vendor/swift)
+find_path(SWIFT_SOURCES lib/Demangling/Demangler.cpp HINTS ${SWIFT_ROOTS})
+if(SWIFT_SOURCES)
+  set(SWIFT_FILES Context Demangler ManglingUtils NodeDumper NodePrinter OldDemangler Punycode Remangler)
+  list(TRANSFORM SWIFT_FILES REPLACE "(.+)" "${SWIFT_SOURCES}/lib/Demangling/\\1.cpp")
+  add_library(swift-demangler STATIC ${SWIFT_FILES} common/convert/swift_shim.cpp)
+  set_target_properties(swift-demangler PROPERTIES INTERPROCEDURAL_OPTIMIZATION_RELEASE OFF
+                        COMPILE_OPTIONS "-w;-O1;-g0;-fvisibility=hidden")
+  target_compile_definitions(swift-demangler PRIVATE CM_HAVE_SWIFT_SOURCES
+                             LLVM_DISABLE_ABI_BREAKING_CHECKS_ENFORCING=1)
+  target_include_directories(swift-demangler SYSTEM PRIVATE ${SWIFT_SOURCES}/include)
+  target_include_directories(swift-demangler PRIVATE common)
+  target_link_libraries(libcrashmill PUBLIC swift-demangler)
+else()
+  message(WARNING "Swift names will stay mangled unless libswiftDemangle.so is found at run time")
+  target_sources(libcrashmill PRIVATE common/convert/swift_shim.cpp)
+endif()
 
 # What the bench tool shares with the program.
 file(GLOB_RECURSE SUPPORT_SOURCES CONFIGURE_DEPENDS worker/cli/*.c worker/kafka/*.c)

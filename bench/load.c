@@ -180,7 +180,7 @@ static void add_images(bench_load *load, uint64_t *bases, cm_buf *out) {
     for (size_t i = 0; i < IMAGES; i++) {
         bases[i] = lowest + i * STRIDE % IMAGES * IMAGE_SIZE;
         cm_buf_add(out, i ? ",{" : "{");
-        cm_buf_add(out, "\"name\":\"/opt/viewer/lib/libpart");
+        cm_buf_add(out, "\"name\":\"/opt/lib/lib");
         cm_buf_add_decimal(out, i);
         cm_buf_add(out, ".so\",\"id\":\"");
         cm_buf_add(out, load->images[i].id.hex);

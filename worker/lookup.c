@@ -29,8 +29,9 @@ static bool keep_image(const cm_converted *converted, void *context, cm_error *e
     choice *chosen = context;
     const char *arch = converted->info->arch;
     cm_buf_printf(&chosen->others, "%s%s", chosen->others.size ? ", " : "", arch);
-    if (chosen->arch && strcmp(chosen->arch, arch) != 0 &&
-        strcmp(cm_arch_name(cm_arch_parse(cm_str_of(chosen->arch))), arch) != 0)
+    const char *usual_spelling = cm_arch_name(cm_arch_parse(cm_str_of(chosen->arch)));
+    if (chosen->arch && !cm_str_is_nocase(cm_str_of(chosen->arch), arch) &&
+        (cm_str_starts(cm_str_of(chosen->arch), usual_spelling) || strcmp(usual_spelling, arch) != 0))
         return true;
     if (chosen->count++ == 0)
         cm_buf_add_str(&chosen->mapping, converted->mapping);

@@ -1,5 +1,7 @@
 #include "base/str.h"
 
+#include <endian.h>
+
 // One more than each digit's value, so that every other byte is zero.
 static const uint8_t hex_digits[256] = {
     ['0'] = 1,  2, 3, 4, 5, 6, 7, 8, 9, 10, ['A'] = 11, 12, 13, 14, 15, 16,
@@ -73,6 +75,22 @@ cm_str cm_str_next_word(cm_str *rest) {
     return cm_str_head(text, end);
 }
 
+// Eight digits at once, the first in the lowest byte. Events hold hundreds of addresses.
+static bool eight_hex_digits(const char *text, uint64_t *value) {
+    const uint64_t ones = 0x0101010101010101, tops = ones * 0x80;
+    uint64_t bytes;
+    memcpy(&bytes, text, sizeof bytes);
+    bytes = le64toh(bytes);
+    uint64_t low = bytes & ~tops, folded = low | ones * 0x20;
+    uint64_t digits = (low + ones * (0x80 - '0')) & ~(low + ones * (0x7f - '9'));
+    uint64_t letters = (folded + ones * (0x80 - 'a')) & ~(folded + ones * (0x7f - 'f')) & tops;
+    uint64_t sum = (bytes & ones * 0x0f) + (letters >> 7) * 9;
+    sum = (sum << 4 | sum >> 8) & 0x00ff00ff00ff00ff;
+    sum = (sum << 8 | sum >> 16) & 0x0000ffff0000ffff;
+    *value = (sum << 16 | sum >> 32) & UINT32_MAX;
+    return ((digits | letters) & ~bytes & tops) == tops;
+}
+
 bool cm_str_to_hex(cm_str text, uint64_t *value) {
     if (text.size > 2 && text.data[0] == '0' && cm_lower(text.data[1]) == 'x')
         text = cm_str_skip(text, 2);
@@ -80,7 +98,13 @@ bool cm_str_to_hex(cm_str text, uint64_t *value) {
         text = cm_str_skip(text, 1);
     if (text.size == 0 || text.size > 16)
         return false;
-    uint64_t sum = 0;
+    uint64_t sum = 0, last;
+    if (text.size >= 8) { // The two halves may overlap.
+        if (!eight_hex_digits(text.data, &sum) || !eight_hex_digits(text.data + text.size - 8, &last))
+            return false;
+        *value = sum << 4 * (text.size - 8) | last;
+        return true;
+    }
     int all_digits = 0;
     for (size_t i = 0; i < text.size; i++) {
         int digit = cm_hex_value(text.data[i]);

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "base/hash.h"
+#include "base/inflate.h"
 #include "convert/demangle.h"
 #include "symmap/writer.h"
 
@@ -17,6 +18,16 @@ uint32_t cm_conversion_name(cm_conversion *conversion, cm_str symbol) {
         *number = cm_string_set_add(&conversion->builder.names, cm_buf_str(&conversion->scratch));
     }
     return *number;
+}
+
+cm_str cm_conversion_section(cm_conversion *conversion, cm_str name, cm_str bytes) {
+    if (!cm_str_holds(name, "zdebug") || !cm_str_starts(bytes, "ZLIB"))
+        return bytes;
+    CM_SCOPED(cm_buf) plain = {0};
+    cm_error err;
+    if (!cm_inflate(cm_str_skip(bytes, 12), UINT32_MAX, &plain, &err))
+        cm_conversion_lacks(conversion, 1, "section %.*s: %s", CM_STR_ARG(name), err.text);
+    return cm_arena_copy(&conversion->arena, cm_buf_str(&plain));
 }
 
 void cm_conversion_describe(cm_conversion *conversion, cm_str name, cm_str arch) {

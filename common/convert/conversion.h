@@ -21,10 +21,12 @@ typedef struct {
     bool (*read)(cm_conversion *conversion, cm_error *err);
 } cm_debug_format;
 
-extern const cm_debug_format cm_format_elf, cm_format_breakpad;
+extern const cm_debug_format cm_format_elf, cm_format_macho, cm_format_pe, cm_format_pdb, cm_format_breakpad;
 
 /** The number of a function's readable name. */
 uint32_t cm_conversion_name(cm_conversion *conversion, cm_str symbol);
+/** A Mach-O or PE section's content, which Go compresses. */
+cm_str cm_conversion_section(cm_conversion *conversion, cm_str name, cm_str bytes);
 void cm_conversion_describe(cm_conversion *conversion, cm_str name, cm_str arch);
 /** Adds to what the user is told about this image. A note that is already there is not repeated. */
 __attribute__((format(printf, 2, 3))) void cm_conversion_note(cm_conversion *conversion,

@@ -4,6 +4,7 @@
 #include <setjmp.h>
 
 #include "convert/demangle_shim.h"
+#include "convert/swift.h"
 
 // The demanglers recurse as deep as a name is long, and back references let a short name expand
 // without bound.
@@ -60,7 +61,7 @@ static cm_str without_extra_underscore(cm_str name) {
 
 bool cm_is_mangled(cm_str name) {
     name = without_extra_underscore(name);
-    return is_itanium(name) || is_rust_v0(name) || (name.size > 2 && name.data[0] == '?');
+    return is_itanium(name) || is_rust_v0(name) || cm_is_swift_name(name) || (name.size > 2 && name.data[0] == '?');
 }
 
 // Rust's older scheme is Itanium's with a hash as the last part.
@@ -76,6 +77,9 @@ static bool expand(cm_str name, cm_buf *out) {
     copy[name.size] = '\0';
     if (name.data[0] == '?')
         return name.size <= LONGEST_FOR_LLVM && take_result(cm_llvm_demangle_msvc(copy), out);
+
+    if (cm_is_swift_name(name))
+        return name.size <= LONGEST_FOR_LLVM && take_result(cm_swift_demangle(copy), out);
 
     collector into = {.out = out, .start = out->size};
     if (may_be_rust(name) && try_libiberty(rust_demangle_callback, copy, 0, &into))

@@ -62,3 +62,15 @@ build_in() {
         die "the build failed"
     fi
 }
+
+# Puts the Python tools of the tests and benchmarks on the PATH.
+need_python_tools() {
+    local venv=$ROOT/build/venv
+    if ! cmp -s "$ROOT/tests/requirements.txt" "$venv/requirements.txt"; then
+        echo "Installing the Python tools" >&2
+        python3 -m venv "$venv"
+        "$venv/bin/pip" install --quiet --disable-pip-version-check -r "$ROOT/tests/requirements.txt"
+        cp "$ROOT/tests/requirements.txt" "$venv"
+    fi
+    PATH=$venv/bin:$PATH
+}

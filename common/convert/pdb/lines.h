@@ -1,0 +1,35 @@
+// The line tables of one module of a PDB.
+#pragma once
+
+#include "convert/pdb/canvas.h"
+
+typedef struct {
+    cm_address_range range;
+    cm_cursor blocks;
+    bool has_columns, is_used;
+} cm_pdb_line_table;
+
+typedef struct {
+    uint32_t offset, order;
+    cm_position position;
+} cm_pdb_line;
+
+/** Set the first two fields. It can then read one module after another. */
+typedef struct {
+    cm_canvas *canvas;
+    cm_str names;
+
+    cm_str files;
+    CM_VEC(cm_pdb_line_table) tables;
+    CM_VEC(cm_pdb_line) rows;
+    CM_VEC(cm_position) inlinee_starts;
+    cm_intmap inlinee_numbers, file_numbers;
+} cm_pdb_lines;
+
+void cm_pdb_lines_deinit(cm_pdb_lines *lines);
+void cm_pdb_lines_read(cm_pdb_lines *lines, cm_str subsections);
+
+/** Paints the lines of the function that the canvas has just begun. */
+void cm_pdb_paint_function(cm_pdb_lines *lines);
+/** Paints one inlined call, from the little program that describes it. */
+void cm_pdb_paint_site(cm_pdb_lines *lines, const cm_inline_site *site, uint32_t inlinee, cm_cursor annotations);

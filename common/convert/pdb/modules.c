@@ -1,0 +1,146 @@
+#include "convert/pdb/modules.h"
+
+#include "convert/demangle.h"
+#include "convert/pdb/lines.h"
+#include "convert/pdb/types.h"
+
+enum {
+    S_THUNK32 = 0x1102,
+    S_LPROC32 = 0x110f,
+    S_GPROC32 = 0x1110,
+    S_SEPCODE = 0x1132,
+    S_COMPILE3 = 0x113c,
+    S_LPROC32_ID = 0x1146,
+    S_GPROC32_ID = 0x1147,
+    S_INLINESITE = 0x114d,
+    S_INLINESITE_END = 0x114e,
+    S_INLINESITE2 = 0x115d,
+    LANGUAGE_RUST = 0x15,
+};
+
+typedef struct {
+    cm_conversion *conversion;
+    cm_starts *bounds;
+    cm_pdb_types types;
+    cm_canvas canvas;
+    cm_pdb_lines lines;
+    cm_intmap inlinee_names, names_by_start;
+    CM_VEC(uint32_t) open_sites;
+    uint32_t site_count;
+    bool shows_parameters;
+    cm_buf name;
+} reader;
+
+static uint32_t finish_name(reader *from, uint32_t type) {
+    if (from->name.size && from->shows_parameters && !cm_is_mangled(cm_buf_str(&from->name)))
+        cm_pdb_add_parameters(&from->types, type, &from->name);
+    uint32_t number = cm_conversion_name(from->conversion, cm_buf_str(&from->name));
+    from->name.size = 0;
+    return number;
+}
+
+static void begin_function(reader *from, uint32_t name, uint64_t start, uint32_t size) {
+    cm_canvas_end(&from->canvas);
+    from->open_sites.count = 0;
+    if (!start || !name || !size)
+        return;
+    cm_canvas_begin(&from->canvas, name, start, size);
+    cm_pdb_paint_function(&from->lines);
+    *cm_intmap_at(&from->names_by_start, start) = name;
+    CM_VEC_PUSH(from->bounds, start);
+    CM_VEC_PUSH(from->bounds, start + size);
+}
+
+static uint64_t take_address(const reader *from, cm_cursor *in) {
+    uint32_t offset = cm_cursor_u32(in);
+    return cm_pdb_address(from->canvas.layout, cm_cursor_u16(in), offset);
+}
+
+static void read_procedure(reader *from, cm_cursor in, bool has_id) {
+    cm_cursor_take(&in, 12);
+    uint32_t size = cm_cursor_u32(&in);
+    cm_cursor_take(&in, 8);
+    uint32_t type = cm_cursor_u32(&in);
+    uint64_t start = take_address(from, &in);
+    cm_cursor_u8(&in);
+    cm_buf_add_str(&from->name, cm_cursor_cstr(&in));
+    begin_function(from, finish_name(from, has_id ? cm_pdb_type_of_id(&from->types, type) : type), start, size);
+}
+
+static void read_thunk(reader *from, cm_cursor in) {
+    cm_cursor_take(&in, 12);
+    uint64_t start = take_address(from, &in);
+    uint32_t size = cm_cursor_u16(&in);
+    cm_cursor_u8(&in);
+    begin_function(from, cm_conversion_name(from->conversion, cm_cursor_cstr(&in)), start, size);
+}
+
+// Cold code that the optimiser moved away from its function.
+static void read_separated_code(reader *from, cm_cursor in) {
+    cm_cursor_take(&in, 8);
+    uint32_t size = (uint32_t)cm_cursor_u64(&in), offset = cm_cursor_u32(&in), parent_offset = cm_cursor_u32(&in);
+    uint64_t start = cm_pdb_address(from->canvas.layout, cm_cursor_u16(&in), offset);
+    uint64_t parent = cm_pdb_address(from->canvas.layout, cm_cursor_u16(&in), parent_offset);
+    begin_function(from, cm_intmap_get(&from->names_by_start, parent), start, size);
+}
+
+static void read_inline_site(reader *from, cm_cursor in, bool has_count) {
+    cm_cursor_take(&in, 8);
+    uint32_t inlinee = cm_cursor_u32(&in), *name = cm_intmap_at(&from->inlinee_names, inlinee);
+    cm_cursor_take(&in, has_count ? 4 : 0);
+    if (!*name) {
+        cm_pdb_add_name_of_id(&from->types, inlinee, &from->name);
+        *name = finish_name(from, cm_pdb_type_of_id(&from->types, inlinee));
+    }
+    cm_inline_site site = {++from->site_count, from->open_sites.count ? CM_VEC_LAST(&from->open_sites) : 0, *name};
+    CM_VEC_PUSH(&from->open_sites, site.number);
+    cm_pdb_paint_site(&from->lines, &site, inlinee, in);
+}
+
+static void read_symbols(reader *from, cm_cursor symbols) {
+    for (cm_cursor in; symbols.rest.size;) {
+        uint16_t kind = cm_pdb_take_record(&symbols, &in);
+        if (kind == S_LPROC32 || kind == S_GPROC32 || kind == S_LPROC32_ID || kind == S_GPROC32_ID)
+            read_procedure(from, in, kind >= S_LPROC32_ID);
+        else if (kind == S_THUNK32)
+            read_thunk(from, in);
+        else if (kind == S_SEPCODE)
+            read_separated_code(from, in);
+        else if (kind == S_INLINESITE || kind == S_INLINESITE2)
+            read_inline_site(from, in, kind == S_INLINESITE2);
+        else if (kind == S_INLINESITE_END && from->open_sites.count)
+            from->open_sites.count--;
+        else if (kind == S_COMPILE3)
+            from->shows_parameters = cm_cursor_u8(&in) != LANGUAGE_RUST;
+    }
+    cm_canvas_end(&from->canvas);
+}
+
+void cm_pdb_read_modules(cm_conversion *conversion, cm_pdb_streams *file, const cm_pdb_layout *layout, cm_str list,
+                         cm_str names, cm_starts *bounds) {
+    reader from = {.conversion = conversion, .bounds = bounds, .canvas = {.builder = &conversion->builder, .layout = layout}};
+    from.lines = (cm_pdb_lines){.canvas = &from.canvas, .names = names};
+    cm_pdb_types_init(&from.types, file);
+    CM_SCOPED(cm_buf) bytes = {0};
+    for (cm_cursor in = cm_cursor_over(list); in.rest.size;) {
+        cm_cursor_take(&in, 34);
+        cm_cursor module = cm_cursor_over(cm_pdb_read_stream(file, cm_cursor_u16(&in), &bytes));
+        cm_cursor symbols = cm_cursor_split(&module, cm_cursor_u32(&in));
+        cm_cursor_take(&module, cm_cursor_u32(&in)); // Lines of an older form.
+        cm_pdb_lines_read(&from.lines, cm_cursor_take(&module, cm_cursor_u32(&in)));
+        cm_cursor_u32(&symbols);
+        from.shows_parameters = true;
+        read_symbols(&from, symbols);
+        cm_cursor_take(&in, 16);
+        cm_cursor_cstr(&in);
+        cm_cursor_cstr(&in);
+        cm_cursor_take(&in, (in.rest.size - list.size) & 3);
+    }
+    cm_pdb_types_deinit(&from.types);
+    cm_canvas_deinit(&from.canvas);
+    cm_pdb_lines_deinit(&from.lines);
+    cm_intmap_deinit(&from.inlinee_names);
+    cm_intmap_deinit(&from.names_by_start);
+    free(from.open_sites.items);
+    cm_buf_deinit(&from.name);
+}

@@ -1,0 +1,53 @@
+"""Other projects' debug files, with the answers of other symbolicators."""
+
+import json
+import re
+
+import pytest
+from support import CORPUS, breakpad, needs_corpus
+
+pytestmark = needs_corpus
+MANGLED = re.compile(r"_?(_Z|_R[A-Z]|\$[sS]|_T[0FT])|\?")
+
+
+def last_part(path):
+    return re.split(r"[\\/]", path)[-1]
+
+
+def core(name):
+    """What is left of a name when oracles' habits of spelling are set aside."""
+    name = re.sub(r"::h[0-9a-f]{16}$| \[clone.*|\s", "", name)
+    return name[: name.index("(", 1)] if "(" in name[1:] else name
+
+
+def agrees(ours, theirs):
+    return len(ours) == len(theirs) and all(
+        (our.get("line", 0), last_part(our.get("file", ""))) == (their.get("line", 0), last_part(their.get("file", "")))
+        and (MANGLED.match(their["function"]) or core(our["function"]) == core(their["function"]))
+        for our, their in zip(ours, theirs, strict=True)
+    )
+
+
+@pytest.mark.parametrize("case", sorted(each.name for each in CORPUS.glob("lookup-*")) or ["absent"])
+def test_lookups(crashmill, case):
+    expected = json.loads((CORPUS / case / "expected.json").read_text())
+    crashmill.add(CORPUS / case / "symbols")
+    for image in [expected, *expected.get("other_slices", [])]:
+        lookups = image["lookups"]
+        chains = crashmill.lookup(image["id"], [int(each["offset"], 16) for each in lookups])
+        differing = [(each, ours) for each, ours in zip(lookups, chains, strict=True) if not agrees(ours, each["frames"])]
+        print(f"{len(lookups) - len(differing)} of {len(lookups)} agree", *differing, sep="\n")
+        assert len(differing) <= 0.02 * len(lookups)
+        assert not [frame for chain in chains for frame in chain if MANGLED.match(frame["function"])]
+
+
+def test_every_debug_file_converts(crashmill):
+    assert all("symbols" in each["detail"] and "damaged" not in each.get("notes", "") for each in crashmill.add(*CORPUS.glob("*/symbols")))
+
+
+def test_swift_names(crashmill):
+    rows = [line.split("\t") for line in (CORPUS / "demangle/swift-simplified.tsv").read_text().splitlines()]
+    rows = [row for row in rows if MANGLED.match(row[0])]
+    crashmill.add_text(breakpad("aa", [mangled for mangled, _ in rows]))
+    chains = crashmill.lookup("aa", range(0x1000, 0x1000 + 0x100 * len(rows), 0x100))
+    assert [chain[0]["function"] for chain in chains] == [readable for _, readable in rows]
