@@ -50,9 +50,15 @@ target_link_libraries(libcrashmill PUBLIC PkgConfig::COMMON_LIBS ${LIBIBERTY} ${
 file(GLOB SWIFT_ROOTS /usr/share/cargo/registry/symbolic-demangle-*/vendor/swift)
 find_path(SWIFT_SOURCES lib/Demangling/Demangler.cpp HINTS ${SWIFT_ROOTS})
 if(SWIFT_SOURCES)
-  set(SWIFT_FILES Context Demangler ManglingUtils NodeDumper NodePrinter OldDemangler Punycode Remangler)
+  set(SWIFT_FILES Context Demangler ManglingUtils NodeDumper OldDemangler Punycode Remangler)
   list(TRANSFORM SWIFT_FILES REPLACE "(.+)" "${SWIFT_SOURCES}/lib/Demangling/\\1.cpp")
-  add_library(swift-demangler STATIC ${SWIFT_FILES} common/convert/swift_shim.cpp)
+  # The crate's copy leaves out argument labels, which Swift's own prints: load(from:).
+  file(READ ${SWIFT_SOURCES}/lib/Demangling/NodePrinter.cpp PRINTER)
+  string(REGEX REPLACE "if \\(Options.ShowFunctionArgumentTypes\\) {([^}]*), true\\);"
+         "{\\1, Options.ShowFunctionArgumentTypes);" PRINTER "${PRINTER}")
+  file(WRITE ${PROJECT_BINARY_DIR}/NodePrinter.new "${PRINTER}")
+  configure_file(${PROJECT_BINARY_DIR}/NodePrinter.new NodePrinter.cpp COPYONLY)
+  add_library(swift-demangler STATIC ${SWIFT_FILES} ${PROJECT_BINARY_DIR}/NodePrinter.cpp common/convert/swift_shim.cpp)
   set_target_properties(swift-demangler PROPERTIES INTERPROCEDURAL_OPTIMIZATION_RELEASE OFF
                         COMPILE_OPTIONS "-w;-O1;-g0;-fvisibility=hidden")
   target_compile_definitions(swift-demangler PRIVATE CM_HAVE_SWIFT_SOURCES

@@ -25,15 +25,16 @@ static void on_delivery(rd_kafka_t *producer, const rd_kafka_message_t *message,
 
 static void *copy_batches(void *context) {
     copier *self = context;
-    for (cm_batch *batch; (batch = cm_ledger_take(self->ledger)); cm_batch_release(batch, true)) {
-        for (size_t i = 0; i < batch->count; i++) {
+    for (cm_batch *batch; cm_ledger_take(self->ledger, 1000, &batch);) {
+        for (size_t i = 0; batch && i < batch->count; i++) {
             const rd_kafka_message_t *message = batch->messages[i];
             cm_batch_hold(batch);
-            if (cm_kafka_produce(self->producer, self->topics.names[CM_TOPIC_REJECTED],
-                                 (cm_str){message->key, message->key_len},
-                                 (cm_str){message->payload, message->len}, NULL, batch))
+            if (cm_kafka_produce(self->producer, &(cm_outgoing){self->topics.names[CM_TOPIC_REJECTED],
+                                 {message->key, message->key_len}, {message->payload, message->len}, .errand = batch}))
                 abort();
         }
+        if (batch)
+            cm_batch_release(batch, true);
     }
     return NULL;
 }
@@ -53,7 +54,7 @@ static int copy(const cm_arguments *args) {
     if (!cm_flag_number(args, &flag_events, 1, UINT64_MAX, &self.left, &err) ||
         !cm_topics_from_flags(args, &self.topics, &err) ||
         !(consumer = cm_consumer_create(args, self.topics.names[CM_TOPIC_REJECTED], &err)) ||
-        !(self.producer = cm_kafka_create_producer(args, 1000000, 0, on_delivery, &self, &err)))
+        !(self.producer = cm_kafka_create_producer(args, &(cm_producer_plan){1000000, 0, on_delivery, &self, NULL}, &err)))
         return cm_exit_with(&err);
     self.ledger = cm_consumer_ledger(consumer);
     pthread_t threads[] = {cm_thread_start(copy_batches, &self), cm_thread_start(serve_deliveries, &self)};

@@ -33,8 +33,7 @@ static void on_delivery(rd_kafka_t *producer, const rd_kafka_message_t *message,
 
 static void send_event(trial *self, size_t number, cm_str text, int64_t due_us) {
     self->events[number].due_us = due_us;
-    self->undelivered += cm_kafka_produce(self->producer, self->topics.names[CM_TOPIC_RAW], (cm_str){0}, text,
-                                          NULL, NULL) != 0;
+    self->undelivered += cm_kafka_produce(self->producer, &(cm_outgoing){self->topics.names[CM_TOPIC_RAW], .value = text}) != 0;
     rd_kafka_poll(self->producer, 0);
 }
 
@@ -45,8 +44,7 @@ static bool connect_clients(trial *self, cm_error *err) {
                                    {"fetch.wait.max.ms", "5"}, {"queued.max.messages.kbytes", "1000000"}, {0}};
     return cm_topics_from_flags(&with_prefix, &self->topics, err) &&
            cm_topics_prepare(args, &self->topics, CM_TOPIC_BIT(CM_TOPIC_COUNT) - 1, PATIENCE_MS / 2, err) &&
-           (self->producer = cm_kafka_create_producer(args, self->topics.largest_message, PATIENCE_MS,
-                                                      on_delivery, self, err)) &&
+           (self->producer = cm_kafka_create_producer(args, &(cm_producer_plan){self->topics.largest_message, PATIENCE_MS, on_delivery, self, NULL}, err)) &&
            (self->consumer = cm_kafka_create(cm_kafka_configure(args, RD_KAFKA_CONSUMER, reading, err),
                                              RD_KAFKA_CONSUMER, err));
 }

@@ -5,7 +5,7 @@
 #include "base/thread.h"
 #include "cli/stop.h"
 
-enum { RETRY_MS = 1000 };
+enum { RETRY_MS = 1000, LOOK_EVERY_MS = 20, SHORT_WAIT_MS = 250 };
 
 struct cm_crew {
     cm_crew_plan plan;
@@ -13,51 +13,77 @@ struct cm_crew {
     pthread_t reader, workers[];
 };
 
-// The reports of a batch that are still to be published.
+// A batch, and those of its reports that are still to be published. While they wait, for a download
+// or for the store, the thread goes on with other batches.
 typedef struct {
     const cm_crew_plan *plan;
     cm_batch *batch;
-    size_t count, left;
-    size_t indexes[CM_BATCH_MESSAGES];
+    size_t left, indexes[CM_BATCH_MESSAGES];
+    int64_t since_us, forward_at_ms, retry_at_ms;
+    uint64_t progress;
     bool has_warned;
-} round_of_work;
+} job;
 
 static void take_outcome(size_t position, const cm_outcome *outcome, void *context) {
-    round_of_work *round = context;
-    size_t index = round->indexes[position];
+    job *each = context;
+    size_t index = each->indexes[position];
     // The report is sound, but lies in a store that is out of reach for now.
-    if (outcome->refusal && outcome->refusal->code == CM_UNAVAILABLE) {
-        if (!round->has_warned)
-            cm_log(CM_LOG_WARNING, "waiting to try again: %s", outcome->refusal->text);
-        round->has_warned = true;
-        round->indexes[round->left++] = index;
-    } else {
-        cm_publish(round->plan->publisher, round->batch, index, outcome);
-    }
+    bool lacks_store = outcome->refusal && outcome->refusal->code == CM_UNAVAILABLE;
+    if (lacks_store && !each->has_warned)
+        cm_log(CM_LOG_WARNING, "waiting to try again: %s", outcome->refusal->text);
+    each->has_warned |= lacks_store;
+    bool gives_up = each->plan->forwards && (cm_clock_ms() >= each->forward_at_ms || cm_stop_is_requested());
+    if (lacks_store || (outcome->is_waiting && !gives_up))
+        each->indexes[each->left++] = index;
+    else
+        cm_publish(each->plan->publisher, each->batch, index, outcome);
 }
 
-static bool work_on(const cm_crew_plan *plan, cm_pipeline *pipeline, cm_batch *batch) {
-    round_of_work round = {.plan = plan, .batch = batch, .count = batch->count};
-    for (size_t i = 0; i < batch->count; i++)
-        round.indexes[i] = i;
-    for (;; round.count = round.left, round.left = 0) {
-        cm_str reports[CM_BATCH_MESSAGES];
-        for (size_t i = 0; i < round.count; i++) {
-            const rd_kafka_message_t *message = batch->messages[round.indexes[i]];
-            reports[i] = (cm_str){message->payload, message->len};
-        }
-        cm_pipeline_run(pipeline, reports, round.count, take_outcome, &round);
-        if (!round.left || cm_stop_is_requested())
-            return !round.left;
-        cm_clock_sleep_ms(RETRY_MS);
+static job begin(const cm_crew_plan *plan, cm_batch *batch) {
+    job begun = {.plan = plan, .batch = batch, .since_us = cm_clock_wall_us(), .forward_at_ms = cm_clock_ms() + SHORT_WAIT_MS};
+    for (; begun.left < batch->count; begun.left++)
+        begun.indexes[begun.left] = begun.left;
+    return begun;
+}
+
+// Returns whether the job is still open.
+static bool advance(job *each, cm_pipeline *pipeline) {
+    const cm_crew_plan *plan = each->plan;
+    uint64_t progress = cm_downloads_progress(plan->downloads);
+    int64_t now = cm_clock_ms();
+    bool is_last_try = cm_stop_is_requested();
+    if (now < each->retry_at_ms && progress == each->progress && !is_last_try)
+        return true;
+    each->progress = progress;
+    each->retry_at_ms = now < each->forward_at_ms ? each->forward_at_ms : now + RETRY_MS;
+    cm_str reports[CM_BATCH_MESSAGES];
+    size_t count = each->left;
+    for (size_t i = 0; i < count; i++) {
+        const rd_kafka_message_t *message = each->batch->messages[each->indexes[i]];
+        reports[i] = (cm_str){message->payload, message->len};
     }
+    each->left = 0;
+    cm_run_and_download(plan->downloads, each->since_us, pipeline, reports, count, take_outcome, each);
+    if (each->left && !is_last_try)
+        return true;
+    cm_batch_release(each->batch, !each->left);
+    return false;
 }
 
 static void *work(void *context) {
     const cm_crew_plan *plan = context;
     CM_AUTO(cm_pipeline) pipeline = cm_pipeline_create(plan->engine);
-    for (cm_batch *batch; (batch = cm_ledger_take(cm_consumer_ledger(plan->consumer)));)
-        cm_batch_release(batch, work_on(plan, pipeline, batch));
+    CM_VEC(job) open = {0};
+    for (cm_batch *batch; cm_ledger_take(cm_consumer_ledger(plan->consumer), open.count ? LOOK_EVERY_MS : RETRY_MS, &batch);) {
+        if (batch)
+            CM_VEC_PUSH(&open, begin(plan, batch));
+        size_t kept = 0;
+        for (size_t i = 0; i < open.count; i++)
+            if (advance(&open.items[i], pipeline) && kept++ != i)
+                open.items[kept - 1] = open.items[i];
+        open.count = kept;
+    }
+    free(open.items);
     return NULL;
 }
 
@@ -78,6 +104,8 @@ cm_crew *cm_crew_start(const cm_crew_plan *plan) {
 }
 
 bool cm_crew_finish(cm_crew *crew, cm_error *err) {
+    if (!crew)
+        return true;
     pthread_join(crew->reader, NULL);
     for (size_t i = 0; i < crew->plan.thread_count; i++)
         pthread_join(crew->workers[i], NULL);

@@ -3,18 +3,21 @@
 
 #include "kafka/consumer.h"
 #include "kafka/publisher.h"
+#include "symbols/downloads.h"
 
 typedef struct {
     cm_consumer *consumer;
     const char *topic;
     cm_engine *engine;
     cm_publisher *publisher;
+    cm_downloads *downloads;
     size_t thread_count;
+    bool forwards; // After a short wait for a download, a report goes to the waiting topic.
 } cm_crew_plan;
 
 typedef struct cm_crew cm_crew;
 
 /** Borrows what the plan points to. */
 cm_crew *cm_crew_start(const cm_crew_plan *plan);
-/** Waits until the process is told to stop and the crew has finished, and releases it. */
+/** Waits until the process is told to stop and the crew has finished, and releases it. Accepts NULL. */
 bool cm_crew_finish(cm_crew *crew, cm_error *err);

@@ -9,6 +9,7 @@
 #include "convert/convert.h"
 #include "model/arch.h"
 #include "render/result.h"
+#include "symbols/fetch_process.h"
 
 static const cm_flag flag_arch = {"arch", "CPU", .help = "which image to use, of a file that holds several"};
 
@@ -63,12 +64,19 @@ static bool open_target(const cm_arguments *args, cm_mapping *mapping, cm_error 
         return open_file(target, cm_flag_text(args, &flag_arch, NULL), mapping, err);
     if (!cm_flag_is_set(args, &cm_flag_store))
         return cm_fail(err, CM_USAGE, "there is no file %s; to look up by id, give --store", target);
-    CM_AUTO(cm_store) store = cm_store_from_flags(args, err);
-    if (!store)
+    CM_AUTO(cm_store) store = cm_store_for_reading(args, err);
+    CM_SCOPED(cm_sources) sources = {0};
+    if (!store || !cm_sources_init(&sources, args, err))
         return false;
     cm_store_query query = {.id = cm_str_of(target)};
     cm_store_find(store, &query, 1);
     *err = query.error;
+    for (size_t i = 0; i < sources.texts.count && query.error.code == CM_NOT_FOUND; i++) {
+        if (cm_run_fetch_process(cm_flag_text(args, &cm_flag_store, ""), &sources, i, &(cm_image){.id = query.id}, err)) {
+            cm_store_find(store, &query, 1);
+            *err = query.error;
+        }
+    }
     return err->code == CM_OK && cm_store_open_mapping(store, query.entry.blob, mapping, err);
 }
 
@@ -168,6 +176,6 @@ const cm_command cm_command_lookup = {
     .summary = "Print the function, file and line at offsets in one image.\n"
                "Offsets are hex, from the image's load base, and are looked up exactly.\n"
                "With none, it reads one a line from stdin.",
-    .flags = (const cm_flag *const[]){&cm_flag_optional_store, &cm_flag_json, &flag_arch, NULL},
+    .flags = (const cm_flag *const[]){&cm_flag_optional_store, CM_STORE_CACHE_FLAGS, CM_SOURCE_FLAGS, &cm_flag_json, &flag_arch, NULL},
     .run = lookup,
 };

@@ -76,8 +76,7 @@ static rd_kafka_resp_err_t produce(sender *self, const cm_origin *origin, cm_str
     cm_kafka_add_key(origin->project, origin->id, &self->key);
     cm_wrapper_write(origin, ref, &self->message);
     cm_buf_add_str(&self->message, body);
-    return cm_kafka_produce(self->producer, self->topics.names[CM_TOPIC_RAW], cm_buf_str(&self->key),
-                            cm_buf_str(&self->message), NULL, sent);
+    return cm_kafka_produce(self->producer, &(cm_outgoing){self->topics.names[CM_TOPIC_RAW], cm_buf_str(&self->key), cm_buf_str(&self->message), .errand = sent});
 }
 
 static bool send_report(sender *self, cm_str bytes, receipt *sent, cm_error *err) {
@@ -124,7 +123,7 @@ static int send_reports(const cm_arguments *args) {
     if (!cm_topics_from_flags(args, &self.topics, &err) ||
         (cm_flag_is_set(args, &cm_flag_store) && !(self.store = cm_store_from_flags(args, &err))) ||
         !cm_topics_prepare(args, &self.topics, CM_TOPIC_BIT(CM_TOPIC_RAW), CONNECT_MS, &err) ||
-        !(self.producer = cm_kafka_create_producer(args, self.topics.largest_message, DELIVER_MS, on_delivery, &self, &err)))
+        !(self.producer = cm_kafka_create_producer(args, &(cm_producer_plan){self.topics.largest_message, DELIVER_MS, on_delivery, &self, NULL}, &err)))
         return cm_exit_with(&err);
     bool ok = cm_read_inputs(&args->operands, false, send_batch, &self);
     rd_kafka_flush(self.producer, -1);

@@ -1,9 +1,11 @@
 #include "cli/inputs.h"
 #include "cli/settings.h"
 #include "commands.h"
+#include "symbols/downloads.h"
 
 typedef struct {
     cm_pipeline *pipeline;
+    cm_downloads *downloads;
     bool as_json, printed_any, refused_any;
     const cm_input_batch *batch;
 } session;
@@ -24,21 +26,22 @@ static void print_outcome(size_t index, const cm_outcome *outcome, void *context
 static bool run_batch(const cm_input_batch *batch, void *context) {
     session *run = context;
     run->batch = batch;
-    cm_pipeline_run(run->pipeline, batch->reports, batch->count, print_outcome, run);
+    cm_run_after_downloads(run->downloads, run->pipeline, batch->reports, batch->count, print_outcome, run);
     return !run->refused_any;
 }
 
 static int symbolicate(const cm_arguments *args) {
     CM_SCOPED(cm_setup) setup = {0};
     cm_error err;
-    if (!cm_setup_init(&setup, args, &err))
+    CM_AUTO(cm_downloads) downloads = NULL;
+    if (!cm_setup_init(&setup, args, &err) || !cm_downloads_from_flags(args, &downloads, &err))
         return cm_exit_with(&err);
     bool as_json = cm_flag_is_set(args, &cm_flag_json);
     setup.settings.as_text = !as_json;
     setup.settings.without_memory_caches = true; // Filling them costs more than a short run gains.
     CM_AUTO(cm_engine) engine = cm_engine_create(&setup.settings);
     CM_AUTO(cm_pipeline) pipeline = cm_pipeline_create(engine);
-    session run = {.pipeline = pipeline, .as_json = as_json};
+    session run = {.pipeline = pipeline, .downloads = downloads, .as_json = as_json};
     return cm_read_inputs(&args->operands, as_json, run_batch, &run) ? CM_EXIT_DONE : CM_EXIT_FAILED;
 }
 
@@ -47,6 +50,6 @@ const cm_command cm_command_symbolicate = {
     .operands = "FILE...",
     .summary = "Print the readable stacks and the signature of each report.\n"
                "'-' is stdin. It needs no Kafka and no Redis.",
-    .flags = (const cm_flag *const[]){CM_PIPELINE_FLAGS, &cm_flag_json, NULL},
+    .flags = (const cm_flag *const[]){CM_PIPELINE_FLAGS, CM_SOURCE_FLAGS, &cm_flag_json, NULL},
     .run = symbolicate,
 };

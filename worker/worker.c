@@ -23,7 +23,8 @@ typedef struct {
     cm_topics topics;
     uint64_t thread_count;
     int64_t idle_limit_ms;
-    cm_consumer *consumer;
+    cm_downloads *downloads;
+    cm_consumer *consumer, *waiting_consumer; // The second exists only with sources.
     cm_monitor *monitor;
     cm_publisher *publisher;
 } worker;
@@ -32,6 +33,8 @@ static void worker_deinit(worker *self) {
     cm_monitor_destroy(self->monitor);
     cm_publisher_destroy(self->publisher);
     cm_consumer_destroy(self->consumer);
+    cm_consumer_destroy(self->waiting_consumer);
+    cm_downloads_destroy(self->downloads);
     cm_setup_deinit(&self->setup);
 }
 
@@ -40,15 +43,19 @@ static bool is_ready(const void *consumer) { return cm_consumer_is_in_group(cons
 static bool read_flags(worker *self, cm_error *err) {
     const cm_arguments *args = self->args;
     const char *metrics = cm_flag_text(args, &flag_metrics, NULL);
+    const char *group = cm_flag_text(args, &flag_group, "crashmill");
+    CM_SCOPED(cm_buf) waiting_group = {0}; // Its own, so that a slow download delays no rebalance.
+    cm_buf_printf(&waiting_group, "%s.waiting", group);
     return cm_flag_number(args, &flag_threads, 1, 1024, &self->thread_count, err) &&
            cm_flag_milliseconds(args, &flag_exit_when_idle, &self->idle_limit_ms, err) &&
            cm_topics_from_flags(args, &self->topics, err) && cm_setup_init(&self->setup, args, err) &&
-           (self->consumer = cm_consumer_create(args, cm_flag_text(args, &flag_group, "crashmill"), err)) &&
+           (self->consumer = cm_consumer_create(args, group, err)) && cm_downloads_from_flags(args, &self->downloads, err) &&
+           (!self->downloads || (self->waiting_consumer = cm_consumer_create(args, cm_buf_cstr(&waiting_group), err))) &&
            (!metrics || (self->monitor = cm_monitor_create(metrics, is_ready, self->consumer, err)));
 }
 
 static bool prepare_output(worker *self, cm_error *err) {
-    unsigned wanted = CM_TOPIC_BIT(CM_TOPIC_COUNT) - 1 - CM_TOPIC_BIT(CM_TOPIC_WAITING);
+    unsigned wanted = CM_TOPIC_BIT(CM_TOPIC_COUNT) - 1 - (self->downloads ? 0 : CM_TOPIC_BIT(CM_TOPIC_WAITING));
     int64_t patience_ms = self->idle_limit_ms == NEVER ? 0 : PATIENCE_OF_A_SHORT_RUN_MS;
     if (!cm_topics_prepare(self->args, &self->topics, wanted, patience_ms, err))
         return false;
@@ -61,16 +68,27 @@ static bool prepare_output(worker *self, cm_error *err) {
     return self->publisher != NULL;
 }
 
+static bool is_idle(const worker *self) {
+    int64_t idle_ms = cm_consumer_idle_ms(self->consumer);
+    int64_t waiting_idle_ms = self->waiting_consumer ? cm_consumer_idle_ms(self->waiting_consumer) : idle_ms;
+    return self->idle_limit_ms != NEVER && CM_MIN(idle_ms, waiting_idle_ms) >= self->idle_limit_ms;
+}
+
 static bool work_until_stopped(worker *self, cm_error *err) {
     CM_AUTO(cm_engine) engine = cm_engine_create(&self->setup.settings);
-    cm_crew *crew = cm_crew_start(&(cm_crew_plan){self->consumer, self->topics.names[CM_TOPIC_RAW], engine,
-                                                  self->publisher, self->thread_count});
-    while (!cm_stop_is_requested()) {
+    cm_crew_plan plan = {self->consumer, self->topics.names[CM_TOPIC_RAW], engine, self->publisher, self->downloads,
+                         self->thread_count, .forwards = true};
+    cm_crew *crew = cm_crew_start(&plan);
+    plan.consumer = self->waiting_consumer;
+    plan.topic = self->topics.names[CM_TOPIC_WAITING];
+    plan.thread_count = 1;
+    plan.forwards = false;
+    cm_crew *waiting_crew = self->waiting_consumer ? cm_crew_start(&plan) : NULL;
+    while (!cm_stop_is_requested() && !is_idle(self))
         cm_clock_sleep_ms(50);
-        if (self->idle_limit_ms != NEVER && cm_consumer_idle_ms(self->consumer) >= self->idle_limit_ms)
-            cm_stop_request();
-    }
-    return cm_crew_finish(crew, err) && cm_publisher_check(self->publisher, err);
+    cm_stop_request();
+    bool ok = cm_crew_finish(crew, err);
+    return cm_crew_finish(waiting_crew, err) && ok && cm_publisher_check(self->publisher, err);
 }
 
 // librdkafka allocates and frees megabytes for each batch. By default glibc would hand them back to
@@ -97,7 +115,7 @@ const cm_command cm_command_worker = {
     .summary = "Read reports from Kafka and publish their results.\n"
                "Add workers to one group to share the load. SIGTERM stops one cleanly.",
     .flags = (const cm_flag *const[]){CM_KAFKA_FLAGS, &flag_group, &cm_flag_redis, &cm_flag_redis_ttl,
-                                      CM_PIPELINE_FLAGS, &flag_threads, &flag_metrics,
+                                      CM_PIPELINE_FLAGS, CM_SOURCE_FLAGS, &flag_threads, &flag_metrics,
                                       &flag_exit_when_idle, NULL},
     .run = run_worker,
 };

@@ -27,13 +27,10 @@ void cm_cache_level_init(cm_cache_level *level, const char *name, cm_memory_cach
 
 void cm_cache_level_deinit(cm_cache_level *level) { free((void *)level->asked.items); }
 
-static void write_entry(cm_cache_level *level, cm_hash key, cm_str value, bool to_redis) {
-    if (level->memory)
-        cm_memory_cache_put(level->memory, key, value, level->redis && !to_redis);
-    if (level->redis && to_redis) {
-        level->budget--;
-        cm_redis_put(level->redis, level->kind, key, value);
-    }
+static bool share(cm_cache_level *level, cm_hash key, cm_str value, int64_t budget_to_keep) {
+    bool is_shared = level->budget > budget_to_keep && cm_redis_put(level->redis, level->kind, key, value);
+    level->budget -= is_shared;
+    return is_shared;
 }
 
 void cm_cache_level_prefetch(const cm_cache_level *level, cm_hash key) {
@@ -46,8 +43,8 @@ bool cm_cache_level_get_local(cm_cache_level *level, cm_cache_item *item, cm_are
         return false;
     bool is_unshared;
     item->found = cm_memory_cache_get(level->memory, item->key, arena, &item->value, &is_unshared);
-    if (item->found && is_unshared && level->budget > 0)
-        write_entry(level, item->key, item->value, true);
+    if (item->found && is_unshared && level->redis && share(level, item->key, item->value, 0))
+        cm_memory_cache_put(level->memory, item->key, item->value, false);
     level->memory_hits += item->found;
     level->memory_misses += !item->found;
     return item->found;
@@ -79,5 +76,7 @@ void cm_cache_level_fetch(cm_cache_level *level, cm_arena *arena) {
 }
 
 void cm_cache_level_put(cm_cache_level *level, cm_hash key, cm_str value) {
-    write_entry(level, key, value, level->budget > KEPT_FOR_REPEATS);
+    bool is_unshared = level->redis && !share(level, key, value, KEPT_FOR_REPEATS);
+    if (level->memory)
+        cm_memory_cache_put(level->memory, key, value, is_unshared);
 }

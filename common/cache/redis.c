@@ -204,9 +204,9 @@ void cm_redis_get(cm_redis *redis, char kind, cm_cache_item *const *items, size_
     }
 }
 
-void cm_redis_put(cm_redis *redis, char kind, cm_hash key, cm_str value) {
+bool cm_redis_put(cm_redis *redis, char kind, cm_hash key, cm_str value) {
     if (value.size > LARGEST_VALUE || !connect_if_due(redis))
-        return;
+        return false;
     cm_buf *out = &redis->commands;
     uint64_t checksum = checksum_of(key, value);
     cm_buf_add(out, "*5\r\n$3\r\nSET\r\n");
@@ -217,6 +217,7 @@ void cm_redis_put(cm_redis *redis, char kind, cm_hash key, cm_str value) {
     cm_buf_add(out, "\r\n");
     cm_buf_add_str(out, cm_buf_str(&redis->expiry));
     redis->queued++;
+    return true;
 }
 
 void cm_redis_flush(cm_redis *redis) {

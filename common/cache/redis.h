@@ -22,7 +22,7 @@ typedef struct {
 /** Looks for all the items in one round trip. `kind` is a letter that goes into their keys. */
 void cm_redis_get(cm_redis *redis, char kind, cm_cache_item *const *items, size_t count,
                   cm_arena *arena);
-/** Queues a write. */
-void cm_redis_put(cm_redis *redis, char kind, cm_hash key, cm_str value);
+/** Queues a write. Fails while Redis is away. */
+bool cm_redis_put(cm_redis *redis, char kind, cm_hash key, cm_str value);
 /** Sends the queued writes, and does not wait for their replies. */
 void cm_redis_flush(cm_redis *redis);

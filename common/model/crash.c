@@ -1,7 +1,7 @@
 #include "model/crash.h"
 
 const char *cm_symbols_state_name(cm_symbols_state state) {
-    static const char *const names[] = {"missing", "found", "bad", "unavailable"};
+    static const char *const names[] = {"missing", "found", "bad", "unavailable", "awaited"};
     return names[state];
 }
 

@@ -18,6 +18,7 @@ typedef enum {
     CM_SYMBOLS_FOUND,
     CM_SYMBOLS_BAD,
     CM_SYMBOLS_UNAVAILABLE,
+    CM_SYMBOLS_AWAITED, // A download is under way. No result is made meanwhile.
 } cm_symbols_state;
 
 /** An image's mapping, as far as the store has told. The images of one batch may share one. */
@@ -101,3 +102,6 @@ cm_trust cm_trust_parse(cm_str name);
 
 /** Whether the reason says "stack overflow", in any spelling. */
 bool cm_crash_overflowed_stack(const cm_crash *crash);
+
+/** What symbol servers say of an image that the store lacks. "Found" means that it now has it. */
+typedef cm_symbols_state (*cm_ask_sources)(const cm_image *image, void *context);

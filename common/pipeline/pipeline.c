@@ -19,6 +19,7 @@ struct cm_engine {
 typedef struct {
     cm_report report;
     cm_error *refusal;
+    bool is_waiting;
     cm_result result;
 } item;
 
@@ -90,6 +91,11 @@ void cm_pipeline_destroy(cm_pipeline *pipeline) {
     free(pipeline);
 }
 
+void cm_pipeline_set_sources(cm_pipeline *pipeline, cm_ask_sources ask, void *context) {
+    pipeline->catalog.ask_sources = ask;
+    pipeline->catalog.sources_context = context;
+}
+
 // Returns how many frames the report has.
 static size_t read_report(cm_pipeline *pipeline, cm_str bytes) {
     cm_arena *arena = &pipeline->arena;
@@ -111,6 +117,10 @@ static size_t read_report(cm_pipeline *pipeline, cm_str bytes) {
 static void order_threads(cm_pipeline *pipeline, item *each) {
     const cm_settings *settings = pipeline->settings;
     cm_crash *crash = &each->report.crash;
+    for (size_t i = 0; i < crash->image_count; i++)
+        each->is_waiting |= crash->images[i].symbols->state == CM_SYMBOLS_AWAITED;
+    if (each->is_waiting)
+        return;
     cm_str *frames_json = CM_ARENA_NEW(&pipeline->arena, cm_str, crash->thread_count);
     each->result = (cm_result){.crash = crash,
                                .verdict.failure = CM_FAILURE_NO_FRAMES,
@@ -132,6 +142,8 @@ static void order_threads(cm_pipeline *pipeline, item *each) {
 static cm_outcome render(cm_pipeline *pipeline, item *each) {
     if (each->refusal)
         return (cm_outcome){.refusal = each->refusal};
+    if (each->is_waiting)
+        return (cm_outcome){.crash = &each->report.crash, .is_waiting = true};
     cm_result *result = &each->result;
     result->user_hash = cm_hash_user(pipeline->users, result->crash->origin.user);
     pipeline->rendered.size = 0;
@@ -141,7 +153,6 @@ static cm_outcome render(cm_pipeline *pipeline, item *each) {
         cm_render_json(result, pipeline->settings->max_result_bytes, &pipeline->rendered);
     return (cm_outcome){.crash = result->crash,
                         .verdict = &result->verdict,
-                        .report = each->report.body,
                         .result = cm_buf_str(&pipeline->rendered)};
 }
 

@@ -43,10 +43,13 @@ CM_DEFINE_DROP(cm_pipeline)
 typedef struct {
     const cm_error *refusal; // If set, the report could not be read and nothing else is.
     const cm_crash *crash;
+    bool is_waiting; // Its symbols are being downloaded, so the rest is not set.
     const cm_verdict *verdict;
-    cm_str report; // Without its wrapper.
     cm_str result;
 } cm_outcome;
+
+/** `ask` must not wait. It is NULL at first. */
+void cm_pipeline_set_sources(cm_pipeline *pipeline, cm_ask_sources ask, void *context);
 
 /** Takes the outcome for `reports[index]`, which lasts only for the call. */
 typedef void (*cm_outcome_sink)(size_t index, const cm_outcome *outcome, void *context);

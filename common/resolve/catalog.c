@@ -84,13 +84,33 @@ static void ask_store(cm_catalog *catalog, const cm_catalog_entry *entries, size
     free(queries);
 }
 
-void cm_catalog_settle(cm_catalog *catalog) {
+// Moves the stale entries to the front, and asks the store about them.
+static void refresh(cm_catalog *catalog) {
+    cm_catalog_entry *entries = catalog->entries.items;
     size_t stale = 0;
-    for (size_t i = 0; i < catalog->entries.count; i++)
-        if (catalog->entries.items[i].is_stale)
-            catalog->entries.items[stale++] = catalog->entries.items[i];
+    for (size_t i = 0; i < catalog->entries.count; i++) {
+        cm_catalog_entry entry = entries[i];
+        if (entry.is_stale) {
+            entry.is_stale = false;
+            entries[i] = entries[stale];
+            entries[stale++] = entry;
+        }
+    }
     for (size_t first = 0; first < stale; first += MOST_QUERIES)
-        ask_store(catalog, catalog->entries.items + first, CM_MIN(stale - first, MOST_QUERIES));
+        ask_store(catalog, entries + first, CM_MIN(stale - first, MOST_QUERIES));
+}
+
+void cm_catalog_settle(cm_catalog *catalog) {
+    refresh(catalog);
+    for (size_t i = 0; i < catalog->entries.count && catalog->ask_sources; i++) {
+        cm_catalog_entry *entry = &catalog->entries.items[i];
+        if (!entry->image->id.size || entry->symbols->state != CM_SYMBOLS_MISSING)
+            continue;
+        cm_symbols_state state = catalog->ask_sources(entry->image, catalog->sources_context);
+        entry->is_stale = state == CM_SYMBOLS_FOUND;
+        entry->symbols->state = entry->is_stale ? CM_SYMBOLS_MISSING : state;
+    }
+    refresh(catalog);
     catalog->entries.count = 0;
     cm_intmap_clear(&catalog->by_key);
 }

@@ -14,10 +14,12 @@ typedef struct {
     bool is_stale, was_known;
 } cm_catalog_entry;
 
-/** For one thread at a time. Set the first two fields; threads may share what they point to. */
+/** For one thread at a time. Set the first fields; threads may share the store and the answers. */
 typedef struct {
     cm_store *store;
     cm_memory_cache *answers;
+    cm_ask_sources ask_sources; // May be NULL.
+    void *sources_context;
 
     cm_intmap by_key;
     CM_VEC(cm_catalog_entry) entries; // The batch's different images.

@@ -108,6 +108,7 @@ const char *const cm_default_noise[] = {
     "core::result::unwrap_failed, core::option::option::unwrap, core::option::option::expect,"
     "core::result::result::unwrap, core::result::result::expect, core::slice::index::*_fail*,"
     "core::str::slice_error_fail*, core::cell::panic_*, core::ops::function::*,"
+    "fn::call, fn::call_mut, fn::call_once, *::{closure}::call_once,"
     "alloc::boxed::box::call, alloc::boxed::box::call_mut, alloc::boxed::box::call_once",
     // Go
     "runtime.raise, runtime.raisebadsignal, runtime.diefromsignal, runtime.crash, runtime.throw,"

@@ -212,6 +212,16 @@ static void read_angles(scanner *at) {
         drop_component(at);
 }
 
+// MSVC calls an inlined constructor "{ctor}", and the same one by its class where it is not inlined.
+static void add_class_name(scanner *at, const char *prefix) {
+    size_t end = at->out->size - 2, start = end;
+    while (start > at->start && cm_is_name_character(at->out->data[start - 1]))
+        start--;
+    cm_buf_add(at->out, prefix);
+    cm_buf_room(at->out, end - start);
+    cm_buf_add_bytes(at->out, at->out->data + start, end - start);
+}
+
 static void read_braces(scanner *at) {
     cm_str inner = take_group(at);
     cm_str_eat(&inner, "{");
@@ -221,6 +231,10 @@ static void read_braces(scanner *at) {
     inner = cm_str_head(inner, size);
     if (cm_str_is(inner, "anonymous") || cm_str_is(inner, "shim") || cm_str_ends(inner, ".shim")) {
         drop_component(at);
+        return;
+    }
+    if ((cm_str_is(inner, "ctor") || cm_str_is(inner, "dtor")) && cm_str_ends(written(at), "::")) {
+        add_class_name(at, inner.data[0] == 'd' ? "~" : "");
         return;
     }
     cm_buf_add_char(at->out, '{');

@@ -60,20 +60,21 @@ void cm_signer_destroy(cm_signer *signer) {
     free(signer);
 }
 
-static cm_subject subject_of_image(cm_signer *signer, const cm_image *image) {
-    cm_str path = cm_arena_copy(&signer->scratch, image->path);
+static cm_subject subject_of_image(cm_arena *arena, const cm_image *image) {
+    cm_str path = cm_arena_copy(arena, image->path);
     for (char *at = (char *)path.data; at < path.data + path.size; at++)
         *at = (char)(*at == '\\' ? '/' : cm_lower(*at));
     cm_str name = cm_str_base_name(path);
     return (cm_subject){.image_path = path, .image_name = name, .image_stem = cm_image_stem(name)};
 }
 
-static bool is_system(cm_signer *signer, const cm_project_rules *rules, const cm_image *image) {
+bool cm_signer_is_system(cm_signer *signer, const cm_project_rules *rules, const cm_image *image) {
     if (signer->system_images.count > MOST_REMEMBERED_IMAGES)
         cm_intmap_clear(&signer->system_images);
     uint32_t *answer = cm_intmap_at(&signer->system_images, cm_hash64(image->path, (uintptr_t)rules));
     if (!*answer) {
-        cm_subject subject = subject_of_image(signer, image);
+        CM_SCOPED(cm_arena) arena = {0};
+        cm_subject subject = subject_of_image(&arena, image);
         *answer = 1 + cm_rules_match(rules, CM_RULE_SYSTEM_IMAGE, &subject);
     }
     return *answer - 1;
@@ -81,9 +82,8 @@ static bool is_system(cm_signer *signer, const cm_project_rules *rules, const cm
 
 uint64_t cm_signer_view_of_folder(cm_signer *signer, const cm_project_rules *rules,
                                   const cm_image *image) {
-    cm_arena_reset(&signer->scratch);
     bool names_folders = rules->names_folders || (rules->outer && rules->outer->names_folders);
-    return names_folders ? cm_hash64(image->path, 0) : is_system(signer, rules, image);
+    return names_folders ? cm_hash64(image->path, 0) : cm_signer_is_system(signer, rules, image);
 }
 
 static void list_calls(cm_signer *signer, const cm_project_rules *rules, const cm_crash *crash) {
@@ -96,8 +96,8 @@ static void list_calls(cm_signer *signer, const cm_project_rules *rules, const c
                      .is_guess = i > 0 && thread->frames[i].trust == CM_TRUST_SCAN,
                      .is_unmapped = !image && !chain->depth};
         if (image) {
-            each.subject = subject_of_image(signer, image);
-            each.is_system = is_system(signer, rules, image);
+            each.subject = subject_of_image(&signer->scratch, image);
+            each.is_system = cm_signer_is_system(signer, rules, image);
             each.awaits_symbols = image->id.size && image->symbols->state != CM_SYMBOLS_FOUND;
         }
         if (!chain->depth)
@@ -232,6 +232,7 @@ static void name_group(const signing *job, cm_verdict *verdict, cm_arena *arena)
     count = cycle ? cycle : cm_fold_repeats(frames, count);
     size_t last_position = cycle || count < depth ? job->end : frames[depth - 1].position;
     verdict->provisional = job->first_doubt <= last_position;
+    verdict->failed_frame = verdict->provisional ? job->calls[job->first_doubt].frame : 0;
 
     verdict->name_count = count = CM_MIN(count, depth);
     cm_str *names = CM_ARENA_NEW(arena, cm_str, count);

@@ -27,9 +27,18 @@ struct cm_backend {
     /** Visits the files below a folder, in byte order. */
     bool (*list)(cm_backend *self, const char *folder, cm_backend_visit visit, void *context,
                  cm_error *err);
+    bool (*remove)(cm_backend *self, const char *key, cm_error *err);
     void (*destroy)(cm_backend *self);
 };
 
+typedef struct {
+    int stall_seconds;
+    size_t most_bytes;
+    bool pauses_after_outage; // Reads then fail at once, for a few seconds.
+} cm_remote_limits;
+
+/** `location` is a folder, `s3://BUCKET/PREFIX`, or an `http` or `https` URL. */
+cm_backend *cm_backend_create(const char *location, const cm_remote_limits *limits, cm_error *err);
 /** The folder need not exist yet. */
 cm_backend *cm_folder_backend_create(const char *path, cm_error *err);
 

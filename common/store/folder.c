@@ -93,6 +93,11 @@ static bool list_files(cm_backend *backend, const char *key, cm_backend_visit vi
     return ok;
 }
 
+static bool remove_file(cm_backend *backend, const char *key, cm_error *err) {
+    CM_SCOPED(cm_buf) path = {0};
+    return unlink(path_of((folder *)backend, key, &path)) == 0 || cm_fail_errno(err, path.data);
+}
+
 static void destroy(cm_backend *backend) {
     free(((folder *)backend)->root);
     free(backend);
@@ -105,7 +110,7 @@ cm_backend *cm_folder_backend_create(const char *path, cm_error *err) {
         return NULL;
     }
     folder *self = cm_alloc(1, sizeof *self);
-    self->backend = (cm_backend){read_files, write_file, update_file, list_files, destroy};
+    self->backend = (cm_backend){read_files, write_file, update_file, list_files, remove_file, destroy};
     self->root = cm_strdup(path);
     return &self->backend;
 }

@@ -2,10 +2,12 @@
 #pragma once
 
 #include "store/backend.h"
+#include "store/local_copies.h"
 #include "store/store.h"
 
 struct cm_store {
     cm_backend *backend;
+    cm_local_copies copies;
 };
 
 /** `hex` must be an id or a hash that we parsed, never a report's own text. */

@@ -3,7 +3,8 @@
 #include "store/layout.h"
 
 cm_store *cm_store_create(const char *location, cm_error *err) {
-    cm_backend *backend = cm_folder_backend_create(location, err);
+    const cm_remote_limits limits = {.stall_seconds = 5, .most_bytes = (size_t)2 << 30, .pauses_after_outage = true};
+    cm_backend *backend = cm_backend_create(location, &limits, err);
     if (!backend)
         return NULL;
     cm_store *store = cm_alloc(1, sizeof *store);
@@ -12,9 +13,16 @@ cm_store *cm_store_create(const char *location, cm_error *err) {
 }
 
 void cm_store_destroy(cm_store *store) {
-    if (store)
-        store->backend->destroy(store->backend);
+    if (!store)
+        return;
+    store->backend->destroy(store->backend);
+    free(store->copies.folder);
     free(store);
+}
+
+void cm_store_keep_copies(cm_store *store, const char *folder, uint64_t most_bytes) {
+    store->copies.folder = cm_strdup(folder);
+    store->copies.most_bytes = most_bytes;
 }
 
 cm_store_key cm_store_key_of(const char *folder, const char *hex) {
@@ -33,19 +41,28 @@ bool cm_store_parse_read(cm_backend_read *read, cm_record *record) {
     return cm_fail_in(&read->error, "the record %s is damaged", read->key);
 }
 
-bool cm_store_open_mapping(cm_store *store, cm_hash blob, cm_mapping *mapping, cm_error *err) {
-    cm_store_key key = cm_store_key_of("blobs", cm_hash_to_hex(blob).text);
-    if (!cm_backend_load(store->backend, key.text, &mapping->file, err)) {
-        err->code = err->code == CM_NOT_FOUND ? CM_MALFORMED : err->code;
-        return false;
-    }
+static bool open_bytes(cm_mapping *mapping, cm_hash blob, cm_error *err) {
     mapping->map = cm_symmap_create(mapping->file.bytes, err);
     if (mapping->map && cm_hash_equal(cm_symmap_hash(mapping->map), blob))
         return true;
     if (mapping->map)
         cm_error_set(err, CM_MALFORMED, "it holds another mapping than its name says");
     cm_mapping_deinit(mapping);
-    return cm_fail_in(err, "%s", key.text);
+    return false;
+}
+
+bool cm_store_open_mapping(cm_store *store, cm_hash blob, cm_mapping *mapping, cm_error *err) {
+    if (cm_local_copies_load(&store->copies, blob, &mapping->file) && open_bytes(mapping, blob, err))
+        return true;
+    cm_store_key key = cm_store_key_of("blobs", cm_hash_to_hex(blob).text);
+    if (!cm_backend_load(store->backend, key.text, &mapping->file, err)) {
+        err->code = err->code == CM_NOT_FOUND ? CM_MALFORMED : err->code;
+        return false;
+    }
+    if (!open_bytes(mapping, blob, err))
+        return cm_fail_in(err, "%s", key.text);
+    cm_local_copies_keep(&store->copies, blob, mapping->file.bytes);
+    return true;
 }
 
 void cm_mapping_deinit(cm_mapping *mapping) {
@@ -54,29 +71,46 @@ void cm_mapping_deinit(cm_mapping *mapping) {
     mapping->map = NULL;
 }
 
+enum { RECORDS_AT_ONCE = 64 };
+
 typedef struct {
     cm_store *store;
     cm_store_visit visit;
     void *context;
+    size_t count;
+    cm_store_key keys[RECORDS_AT_ONCE];
 } listing;
 
-static bool list_record(const char *key, void *context, cm_error *err) {
+static void visit_records(listing *list) {
+    cm_backend_read reads[RECORDS_AT_ONCE] = {0};
+    for (size_t i = 0; i < list->count; i++)
+        reads[i].key = list->keys[i].text;
+    list->store->backend->read(list->store->backend, reads, list->count);
+    for (cm_backend_read *read = reads; read < reads + list->count; read++) {
+        CM_SCOPED(cm_record) record = {0};
+        if (!cm_store_parse_read(read, &record))
+            list->visit(NULL, &read->error, list->context);
+        for (size_t i = 0; i < record.count; i++)
+            if (!record.items[i].is_alias)
+                list->visit(&record.items[i], NULL, list->context);
+    }
+    list->count = 0;
+}
+
+static bool take_key(const char *key, void *context, cm_error *err) {
     (void)err;
-    const listing *list = context;
-    cm_backend_read read = {.key = key};
-    list->store->backend->read(list->store->backend, &read, 1);
-    CM_SCOPED(cm_record) record = {0};
-    if (!cm_store_parse_read(&read, &record))
-        list->visit(NULL, &read.error, list->context);
-    for (size_t i = 0; i < record.count; i++)
-        if (!record.items[i].is_alias)
-            list->visit(&record.items[i], NULL, list->context);
+    listing *list = context;
+    snprintf(list->keys[list->count++].text, sizeof list->keys->text, "%s", key);
+    if (list->count == RECORDS_AT_ONCE)
+        visit_records(list);
     return true;
 }
 
 bool cm_store_list(cm_store *store, cm_store_visit visit, void *context, cm_error *err) {
-    return store->backend->list(store->backend, "ids", list_record,
-                                &(listing){store, visit, context}, err);
+    listing list = {.store = store, .visit = visit, .context = context};
+    bool ok = store->backend->list(store->backend, "ids", take_key, &list, err);
+    visit_records(&list);
+    return ok;
 }
 
 bool cm_store_put_report(cm_store *store, cm_str bytes, cm_store_key *ref, cm_error *err) {

@@ -7,7 +7,10 @@
 
 typedef struct cm_store cm_store;
 
+/** `location` is a folder, `s3://BUCKET/PREFIX`, or an `https` URL, which can only be read. */
 cm_store *cm_store_create(const char *location, cm_error *err);
+/** For a remote store that is read. Call it before starting threads. */
+void cm_store_keep_copies(cm_store *store, const char *folder, uint64_t most_bytes);
 void cm_store_destroy(cm_store *store);
 CM_DEFINE_DROP(cm_store)
 

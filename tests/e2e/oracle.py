@@ -92,7 +92,7 @@ def demangled(names):
 def bare(name):
     """Without what the symbol table adds to a function's name, and a Rust hash."""
     name = re.sub(r" \[clone [^]]*\]|@.*|::h[0-9a-f]{16}$|\[[0-9a-f]{12,16}\]", "", name)
-    return re.sub(r"(\.(cold|part|isra|constprop|lto_priv|localalias|llvm|\d+))+$", "", name)
+    return re.sub(r"(\.(cold|part|isra|constprop|lto_priv|abi0|localalias|llvm|\d+))+$", "", name)
 
 
 class Comparison:

@@ -1,14 +1,20 @@
 """Real Kafka, Redis and workers, on loopback."""
 
 import contextlib
+import http.server
+import json
 import re
 import signal
 import socket
 import subprocess
+import threading
 import urllib.error
+import urllib.parse
 import urllib.request
 import uuid
 
+import boto3
+import botocore.config
 import confluent_kafka
 import redis
 from confluent_kafka.admin import AdminClient, NewTopic
@@ -25,6 +31,21 @@ def is_open(port):
         return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
+def http_get(url):
+    try:
+        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url, timeout=10) as reply:
+            return reply.status, reply.read().decode(errors="replace")
+    except urllib.error.HTTPError as refusal:
+        return refusal.code, ""
+
+
+def kept_to_loopback(folder):
+    """Variables for a server that has no setting for its address."""
+    library = folder / "loopback.so"
+    subprocess.run(["gcc", "-shared", "-fPIC", ROOT / "tests/e2e/loopback.c", "-o", library], check=True)
+    return {"LD_PRELOAD": str(library)}
+
+
 class Service:
     def __init__(self, command, log, port=None, env=None):
         self.log = log
@@ -35,6 +56,10 @@ class Service:
         if port:
             wait_for(lambda: is_open(port) or self.process.poll() is not None, 120)
             assert self.process.poll() is None, log.read_text()
+
+    def stop(self):
+        self.process.terminate()
+        assert self.process.wait(60) == 0, self.log.read_text()
 
     def kill(self):
         self.process.kill()
@@ -68,6 +93,61 @@ class Kafka(Service):
         self.admin.list_topics(timeout=60)
 
 
+class Bucket(Service):
+    """SeaweedFS, with a bucket called `symbols` that checks signatures."""
+
+    def __init__(self, folder):
+        ports = {name: free_port() for each in ("master", "volume", "filer", "s3") for name in (f"{each}.port", f"{each}.port.grpc")}
+        user = {"name": "t", "credentials": [{"accessKey": "key", "secretKey": "secret"}], "actions": ["Admin"]}
+        (folder / "s3.json").write_text(json.dumps({"identities": [user]}))
+        command = ["weed", "server", "-s3", "-dir=.", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-s3.ip.bind=127.0.0.1"]
+        command += ["-s3.config=s3.json", "-s3.port.iceberg=0", "-master.telemetry=false", "-master.raftHashicorp", "-master.volumeSizeLimitMB=64"]
+        super().__init__(command + [f"-{name}={port}" for name, port in ports.items()], folder / "weed.log", ports["s3.port"])
+        url = f"http://127.0.0.1:{ports['s3.port']}"
+        self.variables = {"AWS_ENDPOINT_URL": url, "AWS_ACCESS_KEY_ID": "key", "AWS_SECRET_ACCESS_KEY": "secret"}
+        config = botocore.config.Config(proxies={}, defaults_mode="legacy", retries={"max_attempts": 8})
+        self.client = boto3.client("s3", "us-east-1", endpoint_url=url, aws_access_key_id="key", aws_secret_access_key="secret", config=config)
+        self.client.create_bucket(Bucket="symbols")
+        self.put({"ready": "yes"})
+
+    def put(self, files):
+        for key, text in files.items():
+            self.client.put_object(Bucket="symbols", Key=key, Body=text.encode())
+
+
+class WebServer:
+    """Serves a folder. A path may be given a delay or a status."""
+
+    def __init__(self, folder):
+        self.folder, self.requests, self.delays, self.statuses = folder, [], {}, {}
+        self.ended = threading.Event()
+        outer = self
+
+        class Handler(http.server.SimpleHTTPRequestHandler):
+            def do_GET(self):
+                self.directory, path = str(folder), urllib.parse.urlsplit(self.path).path
+                outer.requests.append(path)
+                outer.ended.wait(outer.delays.get(path, 0))
+                with contextlib.suppress(ConnectionError):
+                    self.send_error(outer.statuses[path]) if path in outer.statuses else super().do_GET()
+
+            def log_message(self, *_):
+                pass
+
+        self.server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+        self.url = f"http://127.0.0.1:{self.server.server_port}"
+        threading.Thread(target=self.server.serve_forever, args=(0.02,), daemon=True).start()
+
+    def put(self, path, content):
+        (self.folder / path).parent.mkdir(parents=True, exist_ok=True)
+        (self.folder / path).write_bytes(content.encode() if isinstance(content, str) else content)
+
+    def kill(self):
+        self.ended.set()
+        self.server.shutdown()
+        self.server.server_close()
+
+
 class Worker(Service):
     def __init__(self, crashmill, topics, *words, env=None):
         self.port = free_port()
@@ -76,11 +156,7 @@ class Worker(Service):
         super().__init__(command, crashmill.folder / f"worker-{self.port}.log", self.port, env)
 
     def get(self, path):
-        try:
-            with urllib.request.urlopen(f"http://127.0.0.1:{self.port}{path}", timeout=10) as reply:
-                return reply.status, reply.read().decode()
-        except urllib.error.HTTPError as refusal:
-            return refusal.code, ""
+        return http_get(f"http://127.0.0.1:{self.port}{path}")
 
     def metric(self, name, **labels):
         series = re.findall(rf"^crashmill_{name}(\{{.*\}})? (\d+)$", self.get("/metrics")[1], re.M)
@@ -96,10 +172,6 @@ class Worker(Service):
         self.await_ready()
         wait_for(lambda: self.metric("events_total") >= count)
         return self
-
-    def stop(self):
-        self.process.terminate()
-        assert self.process.wait(60) == 0, self.log.read_text()
 
 
 class Topics:

@@ -20,6 +20,7 @@ ENVIRONMENT = {
     "ASAN_OPTIONS": "exitcode=99",
     "UBSAN_OPTIONS": "exitcode=99:print_stacktrace=1",
     "DEBUGINFOD_URLS": "",
+    "no_proxy": "127.0.0.1",
 }
 
 
@@ -70,13 +71,14 @@ class Crashmill:
         self.program = build / "crashmill"
         self.folder = folder
         self.store = folder / "store"
+        self.variables = {}
 
     def run(self, *words, stdin=b"", status=0, env=None):
         done = subprocess.run(
             [self.program, *map(str, words)],
             input=stdin,
             capture_output=True,
-            env=ENVIRONMENT | (env or {}),
+            env=ENVIRONMENT | self.variables | (env or {}),
             cwd=self.folder,
             timeout=300,
         )

@@ -3,6 +3,7 @@
 import json
 import re
 
+import oracle
 import pytest
 from support import CORPUS, breakpad, needs_corpus
 
@@ -20,10 +21,17 @@ def core(name):
     return name[: name.index("(", 1)] if "(" in name[1:] else name
 
 
-def agrees(ours, theirs):
+def is_same_name(ours, their, readable):
+    """The oracles leave Swift's names mangled, and Rust's half so."""
+    if "symbol" in their and core(ours) == core(readable[their["symbol"]]):
+        return True
+    return their["function"].startswith(("$s", "_$s", "_T")) or core(ours) == core(their["function"])
+
+
+def agrees(ours, theirs, readable):
     return len(ours) == len(theirs) and all(
         (our.get("line", 0), last_part(our.get("file", ""))) == (their.get("line", 0), last_part(their.get("file", "")))
-        and (MANGLED.match(their["function"]) or core(our["function"]) == core(their["function"]))
+        and is_same_name(our["function"], their, readable)
         for our, their in zip(ours, theirs, strict=True)
     )
 
@@ -35,7 +43,8 @@ def test_lookups(crashmill, case):
     for image in [expected, *expected.get("other_slices", [])]:
         lookups = image["lookups"]
         chains = crashmill.lookup(image["id"], [int(each["offset"], 16) for each in lookups])
-        differing = [(each, ours) for each, ours in zip(lookups, chains, strict=True) if not agrees(ours, each["frames"])]
+        readable = oracle.demangled(frame.get("symbol", "_") for each in lookups for frame in each["frames"])
+        differing = [(each, ours) for each, ours in zip(lookups, chains, strict=True) if not agrees(ours, each["frames"], readable)]
         print(f"{len(lookups) - len(differing)} of {len(lookups)} agree", *differing, sep="\n")
         assert len(differing) <= 0.02 * len(lookups)
         assert not [frame for chain in chains for frame in chain if MANGLED.match(frame["function"])]

@@ -29,7 +29,11 @@ SOURCES = {
     "main.cpp": """
         #include "shapes.h"
         volatile int sink;
+        #ifdef LONG
         #define TEN(x) x x x x x x x x x x
+        #else
+        #define TEN(x) x
+        #endif
         void never_called() { TEN(TEN(TEN(sink = twice(sink);))) }
         int main(int argc, char **) { return area(std::vector<int>(argc, twice(argc))); }
     """,
@@ -83,8 +87,12 @@ def test_real_debug_files(crashmill, tmp_path, name):
     + [f"{GCC} -flto", f"{CLANG} -flto=thin", f"{GCC} -no-pie", f"{CLANG} -gdwarf64", f"{GCC} -fdebug-types-section"],
 )
 def test_compilers(crashmill, tmp_path, shell, compiler):
-    shell(f"{compiler} shapes.cpp main.cpp -o app -ffunction-sections -Wl,--gc-sections")
-    assert_agrees(crashmill, "app", tmp_path / "app")
+    # A long dropped function overlaps live code, which misleads LLVM. So LLVM reads a twin, in
+    # which that function is short.
+    line = f"{compiler} shapes.cpp main.cpp -ffunction-sections -Wl,--gc-sections"
+    shell(f"{line} -DLONG -o app & {line} -o twin && wait $!")
+    assert oracle.symbols(tmp_path / "app") == oracle.symbols(tmp_path / "twin")
+    assert_agrees(crashmill, "app", tmp_path / "twin")
 
 
 def test_objects_of_two_compilers(crashmill, tmp_path, shell):

@@ -187,7 +187,7 @@ def test_text_stays_text(crashmill):
     [
         ("", "usage: crashmill COMMAND"),
         ("symbols", "incomplete command"),
-        ("symbolicate x", "--store DIR is required"),
+        ("symbolicate x", "--store DIR|URL is required"),
         ("symbolicate --store s", "expected FILE"),
         ("symbolicate --store s --nope=secret x", "unknown flag --nope\n"),
         ("worker --brokers 127.0.0.1:1 --store s --threads 0", "--threads takes a whole number"),

@@ -83,7 +83,13 @@ def test_one_bug_has_one_signature_everywhere(crashmill, tmp_path, shell, platfo
     theirs = dict(zip(code, oracle.chains(program, code), strict=True))
     known = [at for at in code if theirs[at][0][2] and not code[at].startswith(("nop", "int3"))]
     ours = crashmill.lookup(id_in(program), [at - base for at in known])
-    assert [[frame["line"] for frame in chain] for chain in ours] == [[line for _, _, line in theirs[at]] for at in known]
+    expected = {at: [line for _, _, line in theirs[at]] for at in known}
+    if upload.endswith(".pdb"):  # Of several rows at one address, llvm-symbolizer takes the first.
+        listing = oracle.output("llvm-pdbutil-19", "dump", "-l", tmp_path / upload)
+        rows = {base + 0x1000 + int(at, 16): int(line) for line, at in re.findall(r" (\d+) ([0-9A-F]{8}) ", listing)}
+        for at in known:
+            expected[at][-1] = rows[max(start for start in rows if start <= at)]
+    assert [[frame["line"] for frame in chain] for chain in ours] == list(expected.values())
 
     fault = next(at for at in known if len(theirs[at]) == 3)
     calls = {theirs[at][0][2]: at + 1 for at in known if code[at].startswith(("call", "bl"))}
@@ -142,7 +148,7 @@ def test_the_last_pdb_row_at_an_address_wins(crashmill, tmp_path, shell):
     (tmp_path / "a.s").write_text("\n".join([".globl main", *rows, *debug, ""]))
     shell("clang-19 -c a.s -o bug.o --target=x86_64-pc-windows-msvc" + WINDOWS.replace("-gcodeview", ""))
     assert re.search(r"5 0+1?0* !? +9 ", oracle.output("llvm-pdbutil-19", "dump", "-l", tmp_path / "app.pdb"))
-    assert crashmill.lookup("app.pdb", [0x1000]) == [[{"function": "main", "file": "a.c", "line": 9}]]
+    assert crashmill.lookup("app.pdb", [0x1000]) == [[{"function": "main", "file": str(tmp_path / "a.c"), "line": 9}]]
 
 
 @pytest.mark.parametrize("platform", ["macos arm64", "windows x64", "mingw"])

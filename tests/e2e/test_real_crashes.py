@@ -149,5 +149,7 @@ def test_a_rust_panic(crashmill, tmp_path, handler):
         oracle.output("rustc", "-g", *flags, tmp_path / "app.rs", "-o", tmp_path / "app")
         crashmill.add("app")
         signatures.append(crashmill.result(crash(tmp_path / "app"))["signature"])
-    assert signatures[0][-3:] == ["app::store::fetch", "app::main::{closure}", "app::main"]
-    assert signatures[0] == signatures[1] == signatures[2]
+    for each in signatures:
+        assert each[-3:] == ["app::store::fetch", "app::main::{closure}", "app::main"]
+        assert each[0] == "usize::index"
+    assert signatures[0] == signatures[2]

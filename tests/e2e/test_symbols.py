@@ -153,10 +153,10 @@ def test_require(crashmill, tmp_path):
 
 
 def test_a_file_is_converted_once(crashmill):
-    path = oracle.real_debug_files()["python"]
+    path = oracle.real_debug_files()["libc"]
     crashmill.add(path)
     # Converting it takes far more memory than this.
-    assert crashmill.add(path, "--convert-memory", 12)[0]["change"] == "unchanged"
+    assert crashmill.add(path, "--convert-memory", 10)[0]["change"] == "unchanged"
 
 
 def test_limits_on_converting(crashmill, tmp_path, build):
@@ -165,7 +165,7 @@ def test_limits_on_converting(crashmill, tmp_path, build):
     slow, good = crashmill.add("never ends", "good", "--convert-timeout", 1, status=1)
     assert "--convert-timeout" in slow["error"]["message"] and good["change"] == "added"
     if build.name != "sanitized":  # ASan cannot run under a memory limit.
-        (large,) = crashmill.add(oracle.real_debug_files()["python"], "--convert-memory", 12, status=1)
+        (large,) = crashmill.add(oracle.real_debug_files()["libc"], "--convert-memory", 10, status=1)
         assert "--convert-memory" in large["error"]["message"]
 
 

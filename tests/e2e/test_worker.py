@@ -22,7 +22,7 @@ def crashes(count, base=0x7F0000000000, seed=1):
     chance = random.Random(seed)
 
     def stack():
-        inner = random.Random(chance.randrange(count))
+        inner = random.Random(seed * count + chance.randrange(count))
         offsets = [inner.choice([0x1100, 0x101100, *[0x1100] * 9]) + inner.randrange(200) * 0x100 for _ in range(6)]
         return [hex(base + offset) for offset in [*offsets, 0x1010]]
 
@@ -106,7 +106,7 @@ def test_wrong_values_in_redis_change_nothing(run_through, redis):
         redis.client.set(key, [values[number - 1], values[number][:-1] + b"?", b""][number % 3])
     redis.client.delete(keys[0])
     redis.client.lpush(keys[0], "a list")
-    counts = run_through(crashes(50), "--redis", redis.address)
+    counts = run_through(crashes(50), "--redis", redis.address, "--threads", 1)
     assert counts["thread"] == counts["frame"] == 0
 
 

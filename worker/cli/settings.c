@@ -4,8 +4,10 @@
 
 #include "base/log.h"
 
-const cm_flag cm_flag_store = {"store", "DIR", "where the mapping files are", .is_required = true};
-const cm_flag cm_flag_optional_store = {"store", "DIR", .help = "where the mapping files are"};
+const cm_flag cm_flag_store = {"store", "DIR|URL", "the mapping files: a folder, s3://... or https://...", .is_required = true};
+const cm_flag cm_flag_optional_store = {"store", "DIR|URL", .help = "the mapping files: a folder, s3://... or https://..."};
+const cm_flag cm_flag_store_cache = {"store-cache", "DIR", .help = "copies of a remote store's mappings (~/.cache/crashmill/store)"};
+const cm_flag cm_flag_store_cache_size = {"store-cache-size", "MIB", .help = "the most that those copies take (1024)"};
 const cm_flag cm_flag_json = {"json", .help = "print one JSON object a line"};
 const cm_flag cm_flag_rules = {"rules", "FILE", "signature rules to add, or 'strict'; may repeat",
                                .repeats = true};
@@ -22,6 +24,18 @@ cm_store *cm_store_from_flags(const cm_arguments *args, cm_error *err) {
     return cm_store_create(cm_flag_text(args, &cm_flag_store, ""), err);
 }
 
+cm_store *cm_store_for_reading(const cm_arguments *args, cm_error *err) {
+    uint64_t mib = 1024;
+    cm_store *store = cm_flag_number(args, &cm_flag_store_cache_size, 0, 1 << 30, &mib, err) ? cm_store_from_flags(args, err) : NULL;
+    if (!store || !strstr(cm_flag_text(args, &cm_flag_store, ""), "://"))
+        return store;
+    const char *caches = getenv("XDG_CACHE_HOME"), *home = getenv("HOME");
+    char *usual = caches && *caches ? cm_format("%s/crashmill/store", caches) : cm_format("%s/.cache/crashmill/store", home ? home : "");
+    cm_store_keep_copies(store, cm_flag_text(args, &cm_flag_store_cache, usual), mib << 20);
+    free(usual);
+    return store;
+}
+
 bool cm_setup_init(cm_setup *setup, const cm_arguments *args, cm_error *err) {
     uint64_t result_bytes = CM_DEFAULT_MAX_RESULT_BYTES, memory = CM_DEFAULT_MEMORY_MIB;
     uint64_t ttl = CM_DEFAULT_REDIS_TTL_SECONDS;
@@ -36,7 +50,7 @@ bool cm_setup_init(cm_setup *setup, const cm_arguments *args, cm_error *err) {
     setup->rules = cm_rules_create(choices.items, choices.count, err);
     free((void *)choices.items);
     setup->settings = (cm_settings){
-        .store = setup->rules ? cm_store_from_flags(args, err) : NULL,
+        .store = setup->rules ? cm_store_for_reading(args, err) : NULL,
         .rules = setup->rules,
         .redis = redis ? &setup->redis : NULL,
         .redis_ttl_seconds = (unsigned)ttl,
@@ -46,7 +60,7 @@ bool cm_setup_init(cm_setup *setup, const cm_arguments *args, cm_error *err) {
         .crashed_thread_only = cm_flag_is_set(args, &cm_flag_crashed_thread_only),
     };
     const char *location = cm_flag_text(args, &cm_flag_store, "");
-    if (setup->settings.store && !strstr(location, "://") && access(location, F_OK) != 0)
+    if (setup->settings.store && !strstr(location, "://") && access(location, F_OK) != 0 && !cm_flag_is_set(args, &(cm_flag){.name = "source"}))
         cm_log(CM_LOG_WARNING, "there is no store at %s yet: 'crashmill symbols add' makes it", location);
     return setup->settings.store != NULL;
 }

@@ -8,12 +8,17 @@ extern const cm_flag cm_flag_store, cm_flag_optional_store, cm_flag_json;
 extern const cm_flag cm_flag_rules, cm_flag_user_key, cm_flag_max_result_bytes,
     cm_flag_crashed_thread_only, cm_flag_memory, cm_flag_redis, cm_flag_redis_ttl;
 
-#define CM_STORE_FLAGS &cm_flag_store
+extern const cm_flag cm_flag_store_cache, cm_flag_store_cache_size;
+
+#define CM_STORE_CACHE_FLAGS &cm_flag_store_cache, &cm_flag_store_cache_size
+#define CM_STORE_FLAGS &cm_flag_store, CM_STORE_CACHE_FLAGS
 #define CM_PIPELINE_FLAGS                                                                          \
     CM_STORE_FLAGS, &cm_flag_rules, &cm_flag_user_key, &cm_flag_max_result_bytes,                  \
         &cm_flag_crashed_thread_only, &cm_flag_memory
 
 cm_store *cm_store_from_flags(const cm_arguments *args, cm_error *err);
+/** The same, with local copies of a remote store's mappings. Those would hide its damage from a writer. */
+cm_store *cm_store_for_reading(const cm_arguments *args, cm_error *err);
 
 /** It owns what `settings` points to, and must not move. All zero is empty. */
 typedef struct {

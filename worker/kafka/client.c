@@ -96,11 +96,23 @@ rd_kafka_t *cm_kafka_create(rd_kafka_conf_t *conf, rd_kafka_type_t type, cm_erro
     return client;
 }
 
-rd_kafka_t *cm_kafka_create_producer(const cm_arguments *args, size_t largest_message, int patience_ms,
-                                     cm_delivery_callback on_delivery, void *context, cm_error *err) {
+// Setting the credentials to what they already are does nothing but wake the broker threads.
+void cm_kafka_wake_fetchers(rd_kafka_t *consumer) {
+    enum { FIXED_IN = 0x02020000 };
+    char user[4096] = "", password[4096] = "";
+    size_t user_size = sizeof user, password_size = sizeof password;
+    if (rd_kafka_version() >= FIXED_IN)
+        return;
+    rd_kafka_conf_get(rd_kafka_conf(consumer), "sasl.username", user, &user_size);
+    rd_kafka_conf_get(rd_kafka_conf(consumer), "sasl.password", password, &password_size);
+    if (user_size <= sizeof user && password_size <= sizeof password)
+        rd_kafka_error_destroy(rd_kafka_sasl_set_credentials(consumer, user, password));
+}
+
+rd_kafka_t *cm_kafka_create_producer(const cm_arguments *args, const cm_producer_plan *plan, cm_error *err) {
     char largest[24], patience[24];
-    snprintf(largest, sizeof largest, "%zu", CM_MAX(largest_message, 1000));
-    snprintf(patience, sizeof patience, "%d", patience_ms);
+    snprintf(largest, sizeof largest, "%zu", CM_MAX(plan->largest_message, 1000));
+    snprintf(patience, sizeof patience, "%d", plan->patience_ms);
     const cm_property defaults[] = {
         {"enable.idempotence", "true"},
         {"partitioner", "murmur2_random"}, // As Java's clients do.
@@ -109,24 +121,36 @@ rd_kafka_t *cm_kafka_create_producer(const cm_arguments *args, size_t largest_me
         {"message.max.bytes", largest},
         {"message.timeout.ms", patience},
         {"queue.buffering.max.kbytes", "65536"},
+        {plan->transactional_id ? "transactional.id" : NULL, plan->transactional_id},
         {0},
     };
     rd_kafka_conf_t *conf = cm_kafka_configure(args, RD_KAFKA_PRODUCER, defaults, err);
-    if (conf) {
-        rd_kafka_conf_set_dr_msg_cb(conf, on_delivery);
-        rd_kafka_conf_set_opaque(conf, context);
+    if (conf && plan->on_delivery) {
+        rd_kafka_conf_set_dr_msg_cb(conf, plan->on_delivery);
+        rd_kafka_conf_set_opaque(conf, plan->context);
     }
     return cm_kafka_create(conf, RD_KAFKA_PRODUCER, err);
 }
 
-rd_kafka_resp_err_t cm_kafka_produce(rd_kafka_t *producer, const char *topic, cm_str key, cm_str value,
-                                     rd_kafka_headers_t *headers, void *errand) {
+rd_kafka_headers_t *cm_kafka_headers(const char *signature_id) {
+    char now[24];
+    snprintf(now, sizeof now, "%lld", (long long)cm_clock_wall_us() / 1000);
+    rd_kafka_headers_t *headers = rd_kafka_headers_new(4);
+    rd_kafka_header_add(headers, "processed-at-ms", -1, now, -1);
+    if (*signature_id)
+        rd_kafka_header_add(headers, CM_SIGNATURE_HEADER, -1, signature_id, -1);
+    return headers;
+}
+
+rd_kafka_resp_err_t cm_kafka_produce(rd_kafka_t *producer, const cm_outgoing *message) {
+    rd_kafka_headers_t *headers = message->headers;
     const rd_kafka_vu_t parts[] = {
-        {RD_KAFKA_VTYPE_TOPIC, .u.cstr = topic},
-        {RD_KAFKA_VTYPE_KEY, .u.mem = {(void *)key.data, key.size}},
-        {RD_KAFKA_VTYPE_VALUE, .u.mem = {(void *)value.data, value.size}},
+        {RD_KAFKA_VTYPE_TOPIC, .u.cstr = message->topic},
+        {RD_KAFKA_VTYPE_PARTITION, .u.i32 = message->partition ? *message->partition : RD_KAFKA_PARTITION_UA},
+        {RD_KAFKA_VTYPE_KEY, .u.mem = {(void *)message->key.data, message->key.size}},
+        {RD_KAFKA_VTYPE_VALUE, .u.mem = {(void *)message->value.data, message->value.size}},
         {RD_KAFKA_VTYPE_MSGFLAGS, .u.i = RD_KAFKA_MSG_F_COPY},
-        {RD_KAFKA_VTYPE_OPAQUE, .u.ptr = errand},
+        {RD_KAFKA_VTYPE_OPAQUE, .u.ptr = message->errand},
         {RD_KAFKA_VTYPE_HEADERS, .u.headers = headers},
     };
     for (;;) {

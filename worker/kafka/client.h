@@ -18,14 +18,35 @@ rd_kafka_conf_t *cm_kafka_configure(const cm_arguments *args, rd_kafka_type_t ty
 /** Takes `conf`, which may be NULL after a failure that `err` holds. */
 rd_kafka_t *cm_kafka_create(rd_kafka_conf_t *conf, rd_kafka_type_t type, cm_error *err);
 
-typedef void (*cm_delivery_callback)(rd_kafka_t *, const rd_kafka_message_t *, void *context);
+/** Before 2.2, librdkafka stops fetching for a whole second once its queue has filled, unless
+ *  something wakes it. */
+void cm_kafka_wake_fetchers(rd_kafka_t *consumer);
 
-/** An idempotent producer that gives up on a message after `patience_ms`, or with 0 never. */
-rd_kafka_t *cm_kafka_create_producer(const cm_arguments *args, size_t largest_message, int patience_ms,
-                                     cm_delivery_callback on_delivery, void *context, cm_error *err);
-/** Copies the message, and waits while the producer's queue is full. Takes `headers`, or NULL. */
-rd_kafka_resp_err_t cm_kafka_produce(rd_kafka_t *producer, const char *topic, cm_str key, cm_str value,
-                                     rd_kafka_headers_t *headers, void *errand);
+typedef struct {
+    size_t largest_message;
+    int patience_ms; // When it gives up on a message. 0 is never.
+    void (*on_delivery)(rd_kafka_t *producer, const rd_kafka_message_t *message, void *context);
+    void *context;
+    const char *transactional_id;
+} cm_producer_plan;
+
+/** An idempotent producer. */
+rd_kafka_t *cm_kafka_create_producer(const cm_arguments *args, const cm_producer_plan *plan, cm_error *err);
+
+typedef struct {
+    const char *topic;
+    cm_str key, value;
+    rd_kafka_headers_t *headers; // May be NULL.
+    const int32_t *partition;    // NULL leaves it to the key.
+    void *errand;                // Comes back with the delivery report.
+} cm_outgoing;
+
+#define CM_SIGNATURE_HEADER "signature-id"
+/** The time now, and the signature's id unless that is empty. */
+rd_kafka_headers_t *cm_kafka_headers(const char *signature_id);
+
+/** Copies the message and takes its headers. It waits while the producer's queue is full. */
+rd_kafka_resp_err_t cm_kafka_produce(rd_kafka_t *producer, const cm_outgoing *message);
 bool cm_kafka_is_too_large(rd_kafka_resp_err_t error);
 
 /** Appends `project/id`. A slash in the project is escaped, so that two crashes never share a key. */

@@ -18,20 +18,6 @@ struct cm_consumer {
     cm_error fault;
 };
 
-// Before 2.2, librdkafka stops fetching for a whole second once its queue has filled, unless
-// something wakes its broker threads. Setting the credentials to what they are does only that.
-static void wake_fetchers(cm_consumer *consumer) {
-    enum { FIXED_IN = 0x02020000 };
-    char user[4096] = "", password[4096] = "";
-    size_t user_size = sizeof user, password_size = sizeof password;
-    if (rd_kafka_version() >= FIXED_IN)
-        return;
-    rd_kafka_conf_get(rd_kafka_conf(consumer->client), "sasl.username", user, &user_size);
-    rd_kafka_conf_get(rd_kafka_conf(consumer->client), "sasl.password", password, &password_size);
-    if (user_size <= sizeof user && password_size <= sizeof password)
-        rd_kafka_error_destroy(rd_kafka_sasl_set_credentials(consumer->client, user, password));
-}
-
 static void hand_over(cm_consumer *consumer) {
     if (!consumer->filling)
         return;
@@ -40,7 +26,7 @@ static void hand_over(cm_consumer *consumer) {
     consumer->filling = NULL;
     if (consumer->bytes_since_wake >= WAKE_EVERY_BYTES) {
         consumer->bytes_since_wake = 0;
-        wake_fetchers(consumer);
+        cm_kafka_wake_fetchers(consumer->client);
     }
 }
 

@@ -61,15 +61,22 @@ void cm_ledger_add(cm_ledger *ledger, cm_batch *batch) {
     pthread_cond_signal(&ledger->has_work);
 }
 
-cm_batch *cm_ledger_take(cm_ledger *ledger) {
+// Returns false once the time is up.
+static bool wait_until(cm_ledger *ledger, pthread_cond_t *condition, int64_t end_ms) {
+    struct timespec deadline = {end_ms / 1000, end_ms % 1000 * 1000000};
+    return pthread_cond_clockwait(condition, &ledger->lock, CLOCK_MONOTONIC, &deadline) == 0;
+}
+
+bool cm_ledger_take(cm_ledger *ledger, int timeout_ms, cm_batch **batch) {
+    int64_t end = cm_clock_ms() + timeout_ms;
     pthread_mutex_lock(&ledger->lock);
-    while (!ledger->next_to_take && !ledger->is_closed)
-        pthread_cond_wait(&ledger->has_work, &ledger->lock);
-    cm_batch *batch = ledger->is_closed ? NULL : ledger->next_to_take;
-    if (batch)
-        ledger->next_to_take = batch->next;
+    while (!ledger->next_to_take && !ledger->is_closed && wait_until(ledger, &ledger->has_work, end))
+        continue;
+    bool is_open = !ledger->is_closed;
+    if ((*batch = ledger->next_to_take))
+        ledger->next_to_take = (*batch)->next;
     pthread_mutex_unlock(&ledger->lock);
-    return batch;
+    return is_open;
 }
 
 void cm_ledger_close(cm_ledger *ledger) {
@@ -110,11 +117,10 @@ void cm_batch_release(cm_batch *batch, bool ok) {
 
 static bool await_fewer(cm_ledger *ledger, size_t bytes, size_t messages, int timeout_ms) {
     int64_t end = cm_clock_ms() + timeout_ms;
-    struct timespec deadline = {end / 1000, end % 1000 * 1000000};
     pthread_mutex_lock(&ledger->lock);
     bool ok;
     while (!(ok = ledger->bytes <= bytes && ledger->messages <= messages) && timeout_ms &&
-           pthread_cond_clockwait(&ledger->has_shrunk, &ledger->lock, CLOCK_MONOTONIC, &deadline) == 0)
+           wait_until(ledger, &ledger->has_shrunk, end))
         continue;
     pthread_mutex_unlock(&ledger->lock);
     return ok;

@@ -2,9 +2,7 @@
 
 #include <inttypes.h>
 #include <pthread.h>
-#include <stdio.h>
 
-#include "base/clock.h"
 #include "base/log.h"
 #include "base/metrics.h"
 #include "base/text.h"
@@ -19,6 +17,7 @@ typedef struct errand {
     const rd_kafka_message_t *input;
     cm_topic topic;
     cm_failure failure;
+    char signature_id[CM_SIGNATURE_ID_DIGITS + 1];
     bool is_reference;
     cm_buf key;
     cm_error *refusal;
@@ -77,7 +76,7 @@ static void on_delivery(rd_kafka_t *producer, const rd_kafka_message_t *message,
 
 static void dispatch(cm_publisher *publisher, errand *job, cm_str key, cm_str value, rd_kafka_headers_t *headers) {
     rd_kafka_resp_err_t error =
-        cm_kafka_produce(publisher->producer, publisher->topics->names[job->topic], key, value, headers, job);
+        cm_kafka_produce(publisher->producer, &(cm_outgoing){publisher->topics->names[job->topic], key, value, headers, NULL, job});
     if (error)
         conclude(publisher, job, error);
 }
@@ -86,18 +85,10 @@ static void add_header(rd_kafka_headers_t *headers, const char *name, const char
     rd_kafka_header_add(headers, name, -1, value, -1);
 }
 
-static rd_kafka_headers_t *new_headers(void) {
-    char now[24];
-    snprintf(now, sizeof now, "%" PRId64, cm_clock_wall_us() / 1000);
-    rd_kafka_headers_t *headers = rd_kafka_headers_new(4);
-    add_header(headers, "processed-at-ms", now);
-    return headers;
-}
-
 static void reject(cm_publisher *publisher, errand *job, cm_str value) {
     const rd_kafka_message_t *input = job->input;
     CM_SCOPED(cm_buf) text = {0};
-    rd_kafka_headers_t *headers = new_headers();
+    rd_kafka_headers_t *headers = cm_kafka_headers("");
     add_header(headers, "error-code", cm_code_name(job->refusal->code));
     cm_text_add_printable(&text, cm_str_of(job->refusal->text));
     add_header(headers, "error-message", cm_buf_cstr(&text));
@@ -141,7 +132,9 @@ static void send_something_smaller(cm_publisher *publisher, errand *job) {
     if (job->topic == CM_TOPIC_REJECTED)
         reject(publisher, job, cm_buf_str(&reference));
     else if (is_stored)
-        dispatch(publisher, job, cm_buf_str(&job->key), cm_buf_str(&reference), NULL);
+        dispatch(publisher, job, cm_buf_str(&job->key), cm_buf_str(&reference), cm_kafka_headers(job->signature_id));
+    else if (job->topic == CM_TOPIC_WAITING)
+        conclude(publisher, job, RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE);
     else // Its result is published. Only the chance to reprocess it is gone.
         end_errand(job, true);
 }
@@ -181,7 +174,7 @@ cm_publisher *cm_publisher_create(const cm_arguments *args, const cm_topics *top
     cm_publisher *publisher = cm_alloc(1, sizeof *publisher);
     publisher->topics = topics;
     publisher->store = store;
-    publisher->producer = cm_kafka_create_producer(args, topics->largest_message, 0, on_delivery, publisher, err);
+    publisher->producer = cm_kafka_create_producer(args, &(cm_producer_plan){.largest_message = topics->largest_message, .on_delivery = on_delivery, .context = publisher}, err);
     if (!publisher->producer) {
         free(publisher);
         return NULL;
@@ -210,6 +203,10 @@ static errand *new_errand(cm_batch *batch, size_t index, cm_topic topic, const c
         job->refusal = memcpy(cm_alloc(1, sizeof(cm_error)), outcome->refusal, sizeof(cm_error));
     else
         cm_kafka_add_key(outcome->crash->origin.project, outcome->crash->origin.id, &job->key);
+    if (outcome->verdict) {
+        job->failure = outcome->verdict->failure;
+        memcpy(job->signature_id, outcome->verdict->signature_id, sizeof job->signature_id);
+    }
     return job;
 }
 
@@ -220,16 +217,14 @@ void cm_publish(cm_publisher *publisher, cm_batch *batch, size_t index, const cm
         return;
     }
     const cm_verdict *verdict = outcome->verdict;
-    if (verdict->failure || verdict->provisional) {
-        errand *job = new_errand(batch, index, CM_TOPIC_PENDING, outcome);
-        dispatch(publisher, job, cm_buf_str(&job->key), original, NULL);
+    if (outcome->is_waiting || verdict->failure || verdict->provisional) {
+        errand *job = new_errand(batch, index, outcome->is_waiting ? CM_TOPIC_WAITING : CM_TOPIC_PENDING, outcome);
+        dispatch(publisher, job, cm_buf_str(&job->key), original, cm_kafka_headers(job->signature_id));
     }
-    errand *job = new_errand(batch, index, verdict->failure ? CM_TOPIC_UNSYMBOLICATED : CM_TOPIC_GROUPED, outcome);
-    job->failure = verdict->failure;
-    rd_kafka_headers_t *headers = new_headers();
-    if (!verdict->failure)
-        add_header(headers, "signature-id", verdict->signature_id);
-    dispatch(publisher, job, cm_buf_str(&job->key), outcome->result, headers);
+    if (!outcome->is_waiting) {
+        errand *job = new_errand(batch, index, verdict->failure ? CM_TOPIC_UNSYMBOLICATED : CM_TOPIC_GROUPED, outcome);
+        dispatch(publisher, job, cm_buf_str(&job->key), outcome->result, cm_kafka_headers(job->signature_id));
+    }
 }
 
 bool cm_publisher_check(cm_publisher *publisher, cm_error *err) {

@@ -173,7 +173,7 @@ static size_t find_largest_message(rd_kafka_t *client, rd_kafka_queue_t *replies
 
 bool cm_topics_prepare(const cm_arguments *args, cm_topics *topics, unsigned wanted, int64_t patience_ms,
                        cm_error *err) {
-    rd_kafka_conf_t *conf = cm_kafka_configure(args, RD_KAFKA_PRODUCER, &(cm_property){0}, err);
+    rd_kafka_conf_t *conf = cm_kafka_configure(args, RD_KAFKA_PRODUCER, (cm_property[]){{"message.timeout.ms", "0"}, {0}}, err);
     rd_kafka_t *client = cm_kafka_create(conf, RD_KAFKA_PRODUCER, err);
     if (!client)
         return false;

@@ -45,7 +45,6 @@ static void add_line(const char *path, const cm_upload_report *report, bool as_j
     static const char *const names[] = {"added", "replaced", "unchanged", "kept_better"};
     static const char *const phrases[] = {"added", "replaced the store's mapping", "already in the store",
                                           "the store keeps the mapping that it has, which is as good or better"};
-    const cm_symmap_info *info = &report->entry.info;
     if (as_json) {
         cm_add_entry_json(&report->entry, out);
         cm_text_add_json_field(out, "source", cm_str_of(path));
@@ -54,14 +53,11 @@ static void add_line(const char *path, const cm_upload_report *report, bool as_j
         cm_buf_add(out, "}\n");
         return;
     }
-    CM_SCOPED(cm_buf) line = {0};
-    cm_buf_printf(&line, "%s: %s %s, with ", path, cm_id_for_display(&info->debug_id, &info->code_id).hex,
-                  info->arch);
-    cm_add_detail_text(info->detail, &line);
-    cm_buf_add(&line, " (");
-    cm_add_size(&line, report->entry.size);
-    cm_buf_printf(&line, "): %s%s%s", phrases[report->change], *report->notes ? "; " : "", report->notes);
-    cm_text_add_printable(out, cm_buf_str(&line));
+    cm_text_add_printable(out, cm_str_of(path));
+    cm_buf_add(out, ": ");
+    cm_add_entry_text(&report->entry, out);
+    cm_buf_printf(out, ": %s%s", phrases[report->change], *report->notes ? "; " : "");
+    cm_text_add_printable(out, cm_str_of(report->notes));
     cm_buf_add_char(out, '\n');
 }
 
@@ -148,7 +144,7 @@ const cm_command cm_command_symbols_add = {
     .operands = "PATH...",
     .summary = "Convert debug files and put them in the store.\n"
                "A path is a file, a folder or an archive. In a folder, other files are skipped.",
-    .flags = (const cm_flag *const[]){CM_STORE_FLAGS, &flag_require, &flag_jobs, &cm_flag_convert_memory,
+    .flags = (const cm_flag *const[]){&cm_flag_store, &flag_require, &flag_jobs, &cm_flag_convert_memory,
                                       &cm_flag_convert_timeout, &cm_flag_json, NULL},
     .run = add_symbols,
 };

@@ -1,6 +1,7 @@
 #include "symbols/describe.h"
 
 #include "base/text.h"
+#include "cli/command.h"
 
 const char *cm_detail_name(cm_detail detail) {
     static const char *const names[] = {"nothing", "symbols", "lines", "inlines"};
@@ -10,6 +11,17 @@ const char *cm_detail_name(cm_detail detail) {
 void cm_add_detail_text(cm_detail detail, cm_buf *out) {
     for (cm_detail level = CM_MIN(detail, CM_DETAIL_SYMBOLS); level <= detail; level++)
         cm_buf_printf(out, "%s%s", level > CM_DETAIL_SYMBOLS ? ", " : "", cm_detail_name(level));
+}
+
+void cm_add_entry_text(const cm_store_entry *entry, cm_buf *out) {
+    const cm_symmap_info *info = &entry->info;
+    cm_buf_printf(out, "%s ", cm_id_for_display(&info->debug_id, &info->code_id).hex);
+    cm_text_add_printable(out, cm_str_of(info->arch));
+    cm_buf_add(out, ", with ");
+    cm_add_detail_text(info->detail, out);
+    cm_buf_add(out, " (");
+    cm_add_size(out, entry->size);
+    cm_buf_add(out, ")");
 }
 
 void cm_add_entry_json(const cm_store_entry *entry, cm_buf *out) {

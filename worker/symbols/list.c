@@ -53,6 +53,6 @@ static int list_symbols(const cm_arguments *args) {
 const cm_command cm_command_symbols_list = {
     .name = "symbols list",
     .summary = "Show what the store holds.",
-    .flags = (const cm_flag *const[]){CM_STORE_FLAGS, &cm_flag_json, NULL},
+    .flags = (const cm_flag *const[]){&cm_flag_store, &cm_flag_json, NULL},
     .run = list_symbols,
 };

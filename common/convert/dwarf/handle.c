@@ -136,8 +136,11 @@ static Dwarf_Attribute *place_of(cm_die_facts *facts, unsigned code) {
 
 static int keep_attribute(Dwarf_Attribute *attribute, void *facts) {
     Dwarf_Attribute *place = place_of(facts, attribute->code);
-    if (place)
+    if (place) {
         *place = *attribute;
+        if (place->form == DW_FORM_ref_sup4) // libdw 0.188 looks for it in the wrong file.
+            place->form = DW_FORM_GNU_ref_alt;
+    }
     return DWARF_CB_OK;
 }
 

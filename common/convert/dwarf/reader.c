@@ -199,6 +199,12 @@ static bool read_split_unit(reader *from, unit *skeleton, const cm_split_unit *w
     return false;
 }
 
+// dsymutil leaves the bare header of a unit whose code was all dropped.
+static bool is_empty(Dwarf *dwarf, Dwarf_Die *first) {
+    Dwarf_Off at = dwarf_dieoffset(first), next;
+    return dwarf_nextcu(dwarf, at - dwarf_cuoffset(first), &next, NULL, NULL, NULL, NULL) == 0 && next <= at + 1;
+}
+
 static void read_unit(reader *from, Dwarf_CU *cu, cm_dwarf_names *names) {
     unit in = {.names = names, .bases.sections = &names->own->sections};
     cm_split_unit split;
@@ -208,7 +214,7 @@ static void read_unit(reader *from, Dwarf_CU *cu, cm_dwarf_names *names) {
     if (kind == DW_UT_type || kind == DW_UT_split_type || kind == DW_UT_partial)
         return;
     if (!in.die.addr || dwarf_tag(&in.die) == DW_TAG_invalid) {
-        from->damaged_count++;
+        from->damaged_count += !in.die.addr || !is_empty(names->own->dwarf, &in.die);
         return;
     }
     from->unit_count++;

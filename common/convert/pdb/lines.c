@@ -56,16 +56,24 @@ static int compare_tables(const void *left, const void *right) {
                                             : CM_COMPARE(a->blocks.rest.data, b->blocks.rest.data);
 }
 
+uint32_t cm_pdb_take_subsection(cm_cursor *in, cm_cursor *body) {
+    uint32_t kind = cm_cursor_u32(in), size = cm_cursor_u32(in);
+    *body = cm_cursor_split(in, size);
+    cm_cursor_take(in, -size & 3);
+    return kind;
+}
+
 void cm_pdb_lines_read(cm_pdb_lines *lines, cm_str subsections) {
-    lines->files = (cm_str){0};
+    lines->files = lines->imports = (cm_str){0};
     lines->tables.count = lines->inlinee_starts.count = 0;
     cm_intmap_clear(&lines->inlinee_numbers);
     cm_intmap_clear(&lines->file_numbers);
     for (cm_cursor in = cm_cursor_over(subsections); in.rest.size;) {
-        uint32_t kind = cm_cursor_u32(&in), size = cm_cursor_u32(&in);
-        cm_cursor body = cm_cursor_split(&in, size);
-        cm_cursor_take(&in, -size & 3);
-        if (kind == FILE_CHECKSUMS)
+        cm_cursor body;
+        uint32_t kind = cm_pdb_take_subsection(&in, &body);
+        if (kind == CM_PDB_IMPORTS)
+            lines->imports = body.rest;
+        else if (kind == FILE_CHECKSUMS)
             lines->files = body.rest;
         else if (kind == LINES)
             read_table(lines, body);

@@ -19,12 +19,17 @@ typedef struct {
     cm_canvas *canvas;
     cm_str names;
 
-    cm_str files;
+    cm_str files, imports;
     CM_VEC(cm_pdb_line_table) tables;
     CM_VEC(cm_pdb_line) rows;
     CM_VEC(cm_position) inlinee_starts;
     cm_intmap inlinee_numbers, file_numbers;
 } cm_pdb_lines;
+
+enum { CM_PDB_IMPORTS = 0xf7, CM_PDB_EXPORTS = 0xf8 };
+
+/** Takes one of a module's subsections, and returns its kind. */
+uint32_t cm_pdb_take_subsection(cm_cursor *in, cm_cursor *body);
 
 void cm_pdb_lines_deinit(cm_pdb_lines *lines);
 void cm_pdb_lines_read(cm_pdb_lines *lines, cm_str subsections);

@@ -1,5 +1,6 @@
 #include "convert/pdb/modules.h"
 
+#include "base/hash.h"
 #include "convert/demangle.h"
 #include "convert/pdb/lines.h"
 #include "convert/pdb/types.h"
@@ -20,6 +21,10 @@ enum {
 
 typedef struct {
     cm_conversion *conversion;
+    cm_pdb_streams *file;
+    cm_str list;
+    cm_intmap exports; // Ids, by a hash of a module's name and its own number for them.
+    bool has_exports;
     cm_starts *bounds;
     cm_pdb_types types;
     cm_canvas canvas;
@@ -30,6 +35,59 @@ typedef struct {
     bool shows_parameters;
     cm_buf name;
 } reader;
+
+typedef struct {
+    cm_str name, subsections;
+    cm_cursor symbols;
+} module;
+
+static module take_module(const reader *from, cm_cursor *list, cm_buf *bytes) {
+    cm_cursor_take(list, 34);
+    cm_cursor in = cm_cursor_over(cm_pdb_read_stream(from->file, cm_cursor_u16(list), bytes));
+    module taken = {.symbols = cm_cursor_split(&in, cm_cursor_u32(list))};
+    cm_cursor_u32(&taken.symbols);
+    cm_cursor_take(&in, cm_cursor_u32(list)); // Lines of an older form.
+    taken.subsections = cm_cursor_take(&in, cm_cursor_u32(list));
+    cm_cursor_take(list, 16);
+    taken.name = cm_cursor_cstr(list);
+    cm_cursor_cstr(list);
+    cm_cursor_take(list, (list->rest.size - from->list.size) & 3);
+    return taken;
+}
+
+static uint64_t export_key(cm_str module_name, uint32_t own_number) {
+    CM_SCOPED(cm_buf) folded = {0};
+    cm_buf_add_lower(&folded, module_name);
+    return cm_hash64(cm_buf_str(&folded), own_number);
+}
+
+static void index_exports(reader *from) {
+    CM_SCOPED(cm_buf) bytes = {0};
+    from->has_exports = true;
+    for (cm_cursor list = cm_cursor_over(from->list); list.rest.size;) {
+        module each = take_module(from, &list, &bytes);
+        for (cm_cursor in = cm_cursor_over(each.subsections), pairs; in.rest.size;) {
+            for (uint32_t kind = cm_pdb_take_subsection(&in, &pairs); kind == CM_PDB_EXPORTS && pairs.rest.size;) {
+                uint64_t pair = cm_cursor_u64(&pairs);
+                *cm_intmap_at(&from->exports, export_key(each.name, (uint32_t)pair)) = (uint32_t)(pair >> 32);
+            }
+        }
+    }
+}
+
+// With link-time code generation, a module may inline a function that another one describes.
+static uint32_t id_of_inlinee(reader *from, uint32_t inlinee) {
+    if (!(inlinee >> 31))
+        return inlinee;
+    if (!from->has_exports)
+        index_exports(from);
+    cm_cursor in = cm_cursor_over(from->lines.imports);
+    for (uint32_t skipped = inlinee >> 20 & 0x7ff; skipped; skipped--)
+        cm_cursor_take(&in, (cm_cursor_u64(&in) >> 32) * 4);
+    cm_cursor name = cm_cursor_at(from->lines.names, (uint32_t)cm_cursor_u64(&in));
+    cm_cursor_take(&in, (uint64_t)(inlinee & 0xfffff) * 4);
+    return cm_intmap_get(&from->exports, export_key(cm_cursor_cstr(&name), cm_cursor_u32(&in)));
+}
 
 static uint32_t finish_name(reader *from, uint32_t type) {
     if (from->name.size && from->shows_parameters && !cm_is_mangled(cm_buf_str(&from->name)))
@@ -86,11 +144,12 @@ static void read_separated_code(reader *from, cm_cursor in) {
 
 static void read_inline_site(reader *from, cm_cursor in, bool has_count) {
     cm_cursor_take(&in, 8);
-    uint32_t inlinee = cm_cursor_u32(&in), *name = cm_intmap_at(&from->inlinee_names, inlinee);
+    uint32_t inlinee = cm_cursor_u32(&in), id = id_of_inlinee(from, inlinee);
+    uint32_t *name = cm_intmap_at(&from->inlinee_names, id);
     cm_cursor_take(&in, has_count ? 4 : 0);
     if (!*name) {
-        cm_pdb_add_name_of_id(&from->types, inlinee, &from->name);
-        *name = finish_name(from, cm_pdb_type_of_id(&from->types, inlinee));
+        cm_pdb_add_name_of_id(&from->types, id, &from->name);
+        *name = finish_name(from, cm_pdb_type_of_id(&from->types, id));
     }
     cm_inline_site site = {++from->site_count, from->open_sites.count ? CM_VEC_LAST(&from->open_sites) : 0, *name};
     CM_VEC_PUSH(&from->open_sites, site.number);
@@ -118,27 +177,20 @@ static void read_symbols(reader *from, cm_cursor symbols) {
 
 void cm_pdb_read_modules(cm_conversion *conversion, cm_pdb_streams *file, const cm_pdb_layout *layout, cm_str list,
                          cm_str names, cm_starts *bounds) {
-    reader from = {.conversion = conversion, .bounds = bounds, .canvas = {.builder = &conversion->builder, .layout = layout}};
+    reader from = {.conversion = conversion, .file = file, .list = list, .bounds = bounds, .canvas = {.builder = &conversion->builder, .layout = layout}};
     from.lines = (cm_pdb_lines){.canvas = &from.canvas, .names = names};
     cm_pdb_types_init(&from.types, file);
     CM_SCOPED(cm_buf) bytes = {0};
     for (cm_cursor in = cm_cursor_over(list); in.rest.size;) {
-        cm_cursor_take(&in, 34);
-        cm_cursor module = cm_cursor_over(cm_pdb_read_stream(file, cm_cursor_u16(&in), &bytes));
-        cm_cursor symbols = cm_cursor_split(&module, cm_cursor_u32(&in));
-        cm_cursor_take(&module, cm_cursor_u32(&in)); // Lines of an older form.
-        cm_pdb_lines_read(&from.lines, cm_cursor_take(&module, cm_cursor_u32(&in)));
-        cm_cursor_u32(&symbols);
+        module each = take_module(&from, &in, &bytes);
+        cm_pdb_lines_read(&from.lines, each.subsections);
         from.shows_parameters = true;
-        read_symbols(&from, symbols);
-        cm_cursor_take(&in, 16);
-        cm_cursor_cstr(&in);
-        cm_cursor_cstr(&in);
-        cm_cursor_take(&in, (in.rest.size - list.size) & 3);
+        read_symbols(&from, each.symbols);
     }
     cm_pdb_types_deinit(&from.types);
     cm_canvas_deinit(&from.canvas);
     cm_pdb_lines_deinit(&from.lines);
+    cm_intmap_deinit(&from.exports);
     cm_intmap_deinit(&from.inlinee_names);
     cm_intmap_deinit(&from.names_by_start);
     free(from.open_sites.items);

@@ -36,6 +36,7 @@ static const struct {
     {"run::__l2::<lambda_9f3c>::operator()", "run::{lambda}"},
     {"`void __cdecl A::run(int)'::`1'::<lambda_1>::operator()(void) const", "a::run::{lambda}"},
     {"Doc::save() const::{lambda()#1}::operator()() const::{lambda()#2}::operator()() const", "doc::save::{lambda}::{lambda}"},
+    {"ns::Box<int>::{dtor}()", "ns::box::~box"},
     {"?A0x1b2c3d4e::helper(int)", "helper"},
     {"Doc::`scalar deleting destructor'", "doc::scalar deleting destructor"},
     {"<app::Store<T>>::get", "app::store::get"},

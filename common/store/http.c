@@ -1,0 +1,196 @@
+#include "store/http.h"
+
+#include <curl/curl.h>
+#include <openssl/sha.h>
+#include <pthread.h>
+#include <stdio.h>
+
+#include "base/clock.h"
+
+enum { MOST_AT_ONCE = 16, MOST_REDIRECTS = 5 };
+
+struct cm_http {
+    cm_http_settings settings;
+    pthread_mutex_t lock;
+    CM_VEC(CURLM *) idle; // Each holds open connections.
+};
+
+typedef struct {
+    const cm_http_settings *settings;
+    cm_http_exchange *exchange;
+    CURL *handle;
+    struct curl_slist *headers;
+    curl_off_t moved;
+    int64_t moved_at_ms;
+    char cause[CURL_ERROR_SIZE];
+} transfer;
+
+cm_http *cm_http_create(const cm_http_settings *settings) {
+    curl_global_init(CURL_GLOBAL_DEFAULT);
+    cm_http *http = cm_alloc(1, sizeof *http);
+    http->settings = *settings;
+    pthread_mutex_init(&http->lock, NULL);
+    return http;
+}
+
+void cm_http_destroy(cm_http *http) {
+    for (size_t i = 0; i < http->idle.count; i++)
+        curl_multi_cleanup(http->idle.items[i]);
+    free((void *)http->idle.items);
+    pthread_mutex_destroy(&http->lock);
+    free(http);
+    curl_global_cleanup();
+}
+
+static size_t take_bytes(const char *bytes, size_t size, size_t count, void *context) {
+    transfer *each = context;
+    if (each->exchange->reply.size + size * count > each->settings->most_bytes)
+        return 0;
+    cm_buf_add_bytes(&each->exchange->reply, bytes, size * count);
+    return size * count;
+}
+
+static int watch_for_stall(void *context, curl_off_t to_get, curl_off_t got, curl_off_t to_send, curl_off_t sent) {
+    (void)to_get;
+    (void)to_send;
+    transfer *each = context;
+    if (got + sent != each->moved)
+        each->moved_at_ms = cm_clock_ms();
+    each->moved = got + sent;
+    return cm_clock_ms() - each->moved_at_ms > each->settings->stall_seconds * 1000L;
+}
+
+static void add_header(transfer *each, const char *name, const char *value) {
+    char *line = cm_format("%s: %s", name, value);
+    each->headers = curl_slist_append(each->headers, line);
+    free(line);
+}
+
+static void sign(transfer *each) {
+    const cm_http_settings *settings = each->settings;
+    unsigned char digest[SHA256_DIGEST_LENGTH];
+    char hex[2 * sizeof digest + 1], scheme[128];
+    cm_str body = each->exchange->body;
+    cm_hex_encode(SHA256((const unsigned char *)body.data, body.size, digest), sizeof digest, hex);
+    add_header(each, "x-amz-content-sha256", hex);
+    if (settings->s3_token)
+        add_header(each, "x-amz-security-token", settings->s3_token);
+    snprintf(scheme, sizeof scheme, "aws:amz:%s:s3", settings->s3_region);
+    curl_easy_setopt(each->handle, CURLOPT_AWS_SIGV4, scheme);
+    curl_easy_setopt(each->handle, CURLOPT_USERNAME, settings->s3_key);
+    curl_easy_setopt(each->handle, CURLOPT_PASSWORD, settings->s3_secret);
+}
+
+static void begin(CURLM *multi, transfer *each) {
+    const cm_http_exchange *exchange = each->exchange;
+    CURL *handle = each->handle = curl_easy_init();
+    each->moved_at_ms = cm_clock_ms();
+    curl_easy_setopt(handle, CURLOPT_URL, exchange->url);
+    curl_easy_setopt(handle, CURLOPT_PRIVATE, each);
+    curl_easy_setopt(handle, CURLOPT_NOSIGNAL, 1L);
+    curl_easy_setopt(handle, CURLOPT_USERAGENT, "crashmill/" CM_VERSION);
+    curl_easy_setopt(handle, CURLOPT_PROTOCOLS_STR, "http,https");
+    curl_easy_setopt(handle, CURLOPT_FOLLOWLOCATION, (long)each->settings->follows_redirects);
+    curl_easy_setopt(handle, CURLOPT_MAXREDIRS, (long)MOST_REDIRECTS);
+    curl_easy_setopt(handle, CURLOPT_MAXFILESIZE_LARGE, (curl_off_t)each->settings->most_bytes);
+    curl_easy_setopt(handle, CURLOPT_ERRORBUFFER, each->cause);
+    curl_easy_setopt(handle, CURLOPT_WRITEFUNCTION, take_bytes);
+    curl_easy_setopt(handle, CURLOPT_WRITEDATA, each);
+    curl_easy_setopt(handle, CURLOPT_NOPROGRESS, 0L);
+    curl_easy_setopt(handle, CURLOPT_XFERINFOFUNCTION, watch_for_stall);
+    curl_easy_setopt(handle, CURLOPT_XFERINFODATA, each);
+    curl_easy_setopt(handle, CURLOPT_CUSTOMREQUEST, exchange->method);
+    if (getenv("SSL_CERT_FILE"))
+        curl_easy_setopt(handle, CURLOPT_CAINFO, getenv("SSL_CERT_FILE"));
+    if (exchange->body.size) {
+        curl_easy_setopt(handle, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)exchange->body.size);
+        curl_easy_setopt(handle, CURLOPT_POSTFIELDS, exchange->body.data);
+        add_header(each, "Content-Type", "application/octet-stream");
+    }
+    if (exchange->condition)
+        each->headers = curl_slist_append(each->headers, exchange->condition);
+    if (each->settings->s3_key)
+        sign(each);
+    curl_easy_setopt(handle, CURLOPT_HTTPHEADER, each->headers);
+    curl_multi_add_handle(multi, handle);
+}
+
+// Returns whether the server answered.
+static bool end(CURLM *multi, transfer *each, CURLcode code) {
+    cm_http_exchange *exchange = each->exchange;
+    struct curl_header *etag;
+    if (code == CURLE_OK)
+        curl_easy_getinfo(each->handle, CURLINFO_RESPONSE_CODE, &exchange->status);
+    else if (code == CURLE_WRITE_ERROR || code == CURLE_FILESIZE_EXCEEDED)
+        cm_error_set(&exchange->error, CM_TOO_LARGE, "larger than the limit of %zu MiB", each->settings->most_bytes >> 20);
+    else if (code == CURLE_ABORTED_BY_CALLBACK)
+        cm_error_set(&exchange->error, CM_UNAVAILABLE, "it sent nothing for %d s", each->settings->stall_seconds);
+    else
+        cm_error_set(&exchange->error, CM_UNAVAILABLE, "%s", *each->cause ? each->cause : curl_easy_strerror(code));
+    if (curl_easy_header(each->handle, "ETag", 0, CURLH_HEADER, -1, &etag) == CURLHE_OK)
+        snprintf(exchange->etag, sizeof exchange->etag, "%s", etag->value);
+    curl_multi_remove_handle(multi, each->handle);
+    curl_easy_cleanup(each->handle);
+    curl_slist_free_all(each->headers);
+    return exchange->error.code != CM_UNAVAILABLE;
+}
+
+void cm_http_run(cm_http *http, cm_http_exchange *exchanges, size_t count) {
+    pthread_mutex_lock(&http->lock);
+    CURLM *multi = http->idle.count ? http->idle.items[--http->idle.count] : curl_multi_init();
+    pthread_mutex_unlock(&http->lock);
+    curl_multi_setopt(multi, CURLMOPT_MAXCONNECTS, (long)MOST_AT_ONCE);
+    transfer *transfers = cm_alloc(count, sizeof *transfers);
+    const cm_error *outage = NULL; // After one, the requests that are not begun yet would fare alike.
+    for (size_t begun = 0, ended = 0; ended < count;) {
+        for (; begun < count && begun - ended < MOST_AT_ONCE; begun++) {
+            transfers[begun] = (transfer){.settings = &http->settings, .exchange = &exchanges[begun]};
+            if (outage)
+                exchanges[begun].error = *outage;
+            else
+                begin(multi, &transfers[begun]);
+            ended += outage != NULL;
+        }
+        int left;
+        size_t ended_before = ended;
+        curl_multi_perform(multi, &left);
+        for (CURLMsg *done; (done = curl_multi_info_read(multi, &left)); ended++) {
+            void *each;
+            curl_easy_getinfo(done->easy_handle, CURLINFO_PRIVATE, &each);
+            if (!end(multi, each, done->data.result))
+                outage = &((transfer *)each)->exchange->error;
+        }
+        if (ended == ended_before && ended < count)
+            curl_multi_poll(multi, NULL, 0, 200, NULL);
+    }
+    free(transfers);
+    pthread_mutex_lock(&http->lock);
+    CM_VEC_PUSH(&http->idle, multi);
+    pthread_mutex_unlock(&http->lock);
+}
+
+void cm_http_exchange_deinit(cm_http_exchange *exchange) {
+    free(exchange->url);
+    cm_buf_deinit(&exchange->reply);
+}
+
+void cm_url_add_escaped(cm_buf *out, cm_str text, bool keep_slashes) {
+    for (size_t i = 0; i < text.size; i++) {
+        char c = text.data[i];
+        if (cm_is_letter(c) || cm_is_digit(c) || memchr("-._~/", c, 4 + keep_slashes))
+            cm_buf_add_char(out, c);
+        else
+            cm_buf_printf(out, "%%%02X", (uint8_t)c);
+    }
+}
+
+char *cm_url_without_secrets(const char *url) {
+    const char *host = strstr(url, "://");
+    if (!host)
+        return cm_strdup(url);
+    host += strlen("://");
+    int scheme_size = (int)(host - url);
+    const char *at = memrchr(host, '@', strcspn(host, "?"));
+    host = at ? at + 1 : host;
+    return cm_format("%.*s%.*s", scheme_size, url, (int)strcspn(host, "?"), host);
+}

@@ -1,0 +1,39 @@
+// HTTP requests through libcurl, several at once, signed for S3 where that is asked for.
+#pragma once
+
+#include "base/buf.h"
+#include "base/error.h"
+
+typedef struct {
+    int stall_seconds; // Without a byte, also while connecting.
+    size_t most_bytes;
+    bool follows_redirects;
+    // All NULL for plain requests.
+    const char *s3_region, *s3_key, *s3_secret, *s3_token;
+} cm_http_settings;
+
+/** Any thread may call. It keeps its connections, so it must not be used both before and after a fork. */
+typedef struct cm_http cm_http;
+
+/** Borrows the settings' texts. */
+cm_http *cm_http_create(const cm_http_settings *settings);
+void cm_http_destroy(cm_http *http);
+
+typedef struct {
+    const char *method; // NULL is GET.
+    char *url;          // Both are released by cm_http_exchange_deinit.
+    cm_buf reply;
+    const char *condition; // A whole header, or NULL.
+    cm_str body;
+    long status; // 0 if there was no answer, and `error` then says why.
+    char etag[128];
+    cm_error error;
+} cm_http_exchange;
+
+void cm_http_run(cm_http *http, cm_http_exchange *exchanges, size_t count);
+void cm_http_exchange_deinit(cm_http_exchange *exchange);
+
+/** Appends the text with all but unreserved characters escaped. */
+void cm_url_add_escaped(cm_buf *out, cm_str text, bool keep_slashes);
+/** For messages: without the password and the query, which may hold a token. The caller frees it. */
+char *cm_url_without_secrets(const char *url);

@@ -1,0 +1,210 @@
+"""Symbol servers, and stores that are not folders."""
+
+import json
+import shutil
+import subprocess
+import time
+import uuid
+from concurrent.futures import ThreadPoolExecutor
+
+import oracle
+import pytest
+from services import Bucket, Service, WebServer, free_port, http_get, kept_to_loopback
+from support import breakpad, event, functions_of, json_lines, wait_for
+
+APP = "a1" * 20
+BREAKPAD_ID = "A1" * 16 + "0"
+SYM = f"app/{BREAKPAD_ID}/app.sym"
+CRASH = event(["app!0x1010"], {"app": APP})
+
+
+@pytest.fixture
+def web(tmp_path, started):
+    return started(WebServer(tmp_path / "web"))
+
+
+@pytest.fixture(scope="module")
+def bucket(tmp_path_factory):
+    if not shutil.which("weed"):
+        pytest.skip("SeaweedFS is absent; scripts/test installs it where it finds micromamba")
+    service = Bucket(tmp_path_factory.mktemp("seaweedfs"))
+    yield service
+    service.kill()
+
+
+def state_of(result):
+    return result["images"][0]["symbols"], result.get("failure", {}).get("reason")
+
+
+def test_debuginfod_with_a_dwz_file(crashmill, tmp_path, started):
+    shared = "".join(f"struct s{n} {{ int a, b; }} v{n};\n" for n in range(20))
+    (tmp_path / "a.c").write_text(shared + "static int inner(int *p) { return *p; }\nint main(int n, char **v) { return inner((int *)v); }")
+    (tmp_path / "served").mkdir()
+    subprocess.run("gcc -g -O2 ../a.c -o app && cp app ../plain && cp app twin && dwz -m part app twin", shell=True, check=True, cwd=tmp_path / "served")
+    port = free_port()
+    started(Service(["debuginfod", "-F", "-d", "index", "-p", port, "served"], tmp_path / "debuginfod.log", port, kept_to_loopback(tmp_path)))
+    id, main = oracle.build_id(tmp_path / "plain"), oracle.symbol(tmp_path / "plain", "main").start
+    for each in (id, oracle.build_id(tmp_path / "served/part")):
+        wait_for(lambda each=each: http_get(f"http://127.0.0.1:{port}/buildid/{each}/debuginfo")[0] == 200)
+    source = ("--source", f"debuginfod=http://127.0.0.1:{port}")
+    found, missing = crashmill.results([event([f"app!{main:#x}"], {"app": id}), CRASH], *source)
+    assert functions_of(found) == ["inner", "main"] and state_of(missing) == ("missing", "missing_symbols")
+    shutil.rmtree(crashmill.store)
+    assert len(crashmill.lookup(id, [main], *source)[0]) == 2
+
+
+@pytest.mark.parametrize("packed", [False, True], ids=["plain", "cabinet"])
+def test_a_microsoft_symbol_server(crashmill, tmp_path, web, packed):
+    (tmp_path / "a.c").write_text("int main(void) { return 0; }")
+    link = "lld-link-19 a.obj /entry:main /subsystem:console /debug '/pdb:my app.pdb'"
+    line = f"clang-19 --target=x86_64-pc-windows-msvc -g -gcodeview -c a.c -o a.obj && {link} && gcab -cz cabinet 'my app.pdb'"
+    subprocess.run(line, shell=True, check=True, cwd=tmp_path)
+    guid = oracle.output("llvm-pdbutil-19", "dump", "--summary", tmp_path / "my app.pdb").split("{")[1].split("}")[0]
+    folder = f"my app.pdb/{guid.replace('-', '')}1"
+    web.put(f"{folder}/my app.pd{'_' if packed else 'b'}", (tmp_path / ("cabinet" if packed else "my app.pdb")).read_bytes())
+    crash = {"images": [{"name": "a.exe", "id": f"{guid}-1", "debug_file": "C:\\out\\my app.pdb"}], "threads": [{"frames": ["a.exe!0x1000"]}]}
+    assert crashmill.result(crash, "--source", f"symsrv={web.url}")["signature"] == ["main"]
+
+
+def test_sources_are_tried_in_order_and_once(crashmill, web):
+    web.put(f"second/{SYM}", breakpad(BREAKPAD_ID, ["second"]))
+    web.put(f"third/{SYM}", breakpad(BREAKPAD_ID, ["third"]))
+    sources = [word for name in ("first", "second", "third") for word in ("--source", f"breakpad={web.url}/{name}/")]
+    unknown = event(["app!0x1010"], {"app": "b2" * 20})
+    results = crashmill.results([CRASH, unknown] * 100, *sources)
+    assert [functions_of(each) for each in results] == [["second"], [None]] * 100
+    assert len(web.requests) == len(set(web.requests)) == 5
+    crashmill.results([CRASH], *sources)
+    assert len(web.requests) == 5
+
+
+def test_several_processes_download_once(crashmill, web):
+    web.put(SYM, breakpad(APP, ["main"]))
+    web.delays[f"/{SYM}"] = 1
+    with ThreadPoolExecutor(3) as pool:
+        results = list(pool.map(lambda _: crashmill.result(CRASH, "--source", f"breakpad={web.url}"), range(3)))
+    assert [each["signature"] for each in results] == [["main"]] * 3 and web.requests == [f"/{SYM}"]
+
+
+@pytest.mark.parametrize(
+    ("served", "expected"),
+    [
+        (None, ("missing", "missing_symbols")),
+        ("<html>Please sign in</html>", ("bad", "bad_symbols")),
+        (breakpad("b2" * 20, ["main"]), ("bad", "bad_symbols")),
+        (breakpad(APP, ["main"]) + "\n" * (2 << 20), ("bad", "bad_symbols")),
+        (503, ("unavailable", "source_unavailable")),
+        ("silence", ("unavailable", "source_unavailable")),
+    ],
+    ids=["absent", "no debug file", "another build", "too large", "server error", "silence"],
+)
+def test_three_different_states(crashmill, web, served, expected):
+    if served == "silence":
+        web.delays[f"/{SYM}"] = 60
+    elif served == 503:
+        web.statuses[f"/{SYM}"] = served
+    elif served:
+        web.put(SYM, served)
+    source = "breakpad=" + web.url.replace("//", "//user:secret@") + "?token=secret"
+    words = ("symbolicate", "--store", crashmill.store, "--json", "--source", source, "--source-timeout", 1, "--source-max-size", 1, "-")
+    done = crashmill.run(*words, stdin=json_lines([CRASH]))
+    assert state_of(json.loads(done.stdout)) == expected
+    assert "secret" not in done.stderr and crashmill.list() == []
+
+
+def test_a_name_stays_one_part_of_a_path(crashmill, web):
+    events = [event(["0x10"], None) | {"images": [{"name": name, "id": APP, "base": 0, "size": 99}]} for name in ("..", "a?b#%2f")]
+    crashmill.results(events, "--source", f"breakpad={web.url}/root")
+    assert web.requests == [f"/root/a%3Fb%23%252f/{BREAKPAD_ID}/a%3Fb%23%252f.sym"]
+
+
+def test_a_server_that_hangs_slows_only_its_own_crashes(crashmill, topics, start_worker, web):
+    ids = {"known": "b2" * 20, "quick": "c3" * 20}
+    crashmill.add_text(breakpad(ids["known"], ["main"]))
+    web.put(f"quick/{'C3' * 16}0/quick.sym", breakpad(ids["quick"], ["main"]))
+    web.put(SYM, breakpad(APP, ["main"]))
+    web.delays[f"/{SYM}"] = 600
+    words = ("--source", f"breakpad={web.url}", "--source-timeout", 600, "--threads", 1)
+    first = start_worker(*words).await_ready()
+    held = [CRASH | {"id": f"held{n}"} for n in range(20)]
+    others = [event([f"{name}!0x1010"], ids, id=f"{name}{n}") for name in ids for n in range(20)]
+    topics.produce(json_lines(held).splitlines(), keys=["same"] * 20)
+    wait_for(lambda: len(topics.read("waiting")) == 20)
+    topics.produce(json_lines(others).splitlines(), keys=["same"] * 40)
+    first.await_events(40).stop()
+    assert topics.results() == sorted(crashmill.result_bytes(others))
+
+    web.delays.clear()
+    shutil.rmtree(crashmill.store / "claims")  # Otherwise the test would wait for it to lapse.
+    second = start_worker(*words)
+    wait_for(lambda: {json.loads(each)["id"] for each in topics.results()} >= {each["id"] for each in held})
+    second.stop()
+    assert set(topics.results()) == set(crashmill.result_bytes(held + others))
+
+
+def test_a_store_on_a_web_server_and_its_local_copies(crashmill, tmp_path, web):
+    crashmill.store = web.folder
+    noise = [uuid.uuid4().hex for _ in range(35_000)]  # Each mapping is over half a MiB.
+    for id in (APP, "b2" * 20):
+        crashmill.add_text(breakpad(id, ["main", *noise]))
+    expected = crashmill.result(CRASH)
+    crashmill.store, flags = web.url, ("--store-cache", "copies", "--store-cache-size", 1)
+
+    def downloads(crash):
+        web.requests.clear()
+        assert crashmill.result(crash, *flags)["signature"] == expected["signature"]
+        return sum("/blobs/" in each for each in web.requests)
+
+    assert [downloads(CRASH), downloads(CRASH), downloads(event(["app!0x1010"], {"app": "b2" * 20}))] == [1, 0, 1]
+    (copy,) = (tmp_path / "copies").iterdir()
+    copy.write_bytes(b"damaged")
+    assert downloads(event(["app!0x1010"], {"app": "b2" * 20})) == 1
+    assert "only read" in crashmill.add("added.sym", status=1)[0]["error"]["message"]
+    web.kill()
+    assert state_of(crashmill.result(CRASH, *flags)) == ("unavailable", "source_unavailable")
+
+
+def test_a_worker_keeps_its_last_answer_while_the_store_is_away(crashmill, topics, start_worker, web):
+    crashmill.store = web.folder
+    crashmill.add_text(breakpad(APP, ["main"]))
+    crashmill.store = web.url
+    worker = start_worker("--store-cache", "copies")
+    topics.produce(json_lines([CRASH]).splitlines())
+    worker.await_events(1)
+    web.kill()
+    time.sleep(5.5)
+    topics.produce(json_lines([event(["app!0x1020"], {"app": APP})]).splitlines())
+    assert worker.await_events(2).metric("events_total", outcome="cluster") == 2
+
+
+def test_a_store_in_a_bucket(crashmill, tmp_path, bucket, topics, start_worker):
+    crashmill.store, crashmill.variables = "s3://symbols/team a/store", bucket.variables
+    for number in range(8):
+        (tmp_path / str(number)).write_text(breakpad(APP, ["main"] + [f"f{n}" for n in range(number)]))
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(crashmill.add, reversed(range(8))))
+    assert crashmill.lookup(APP, [0x1700], "--store-cache", "copies")[0][0]["function"] == "f6"
+    assert [each["id"] for each in crashmill.list()] == [APP]
+
+    large = CRASH | {"unused": uuid.uuid4().hex * 50_000}
+    crashmill.run("send", *topics.flags, "--store", crashmill.store, "-", stdin=json_lines([large]))
+    worker = start_worker("--store-cache", "copies", env=bucket.variables).await_events(1)
+    assert worker.metric("events_total", outcome="cluster") == 1
+
+    refused = crashmill.add("0", status=1, env={"AWS_SECRET_ACCESS_KEY": "wrong"})
+    assert "SignatureDoesNotMatch" in refused[0]["error"]["message"]
+
+
+def test_a_listing_of_several_pages(crashmill, bucket):
+    crashmill.store, crashmill.variables = "s3://symbols/many", bucket.variables
+    ids = [f"{n:032x}0" for n in range(1, 1051)]
+    bucket.put({f"many/ids/00/{id}": json.dumps({"debug_id": id, "lines": "1" * 32}) for id in ids})
+    assert [each["id"].replace("-", "") + "0" for each in crashmill.list()] == ids
+
+
+@pytest.mark.parametrize("path", [SYM, f"a1/{APP[2:]}/breakpad", f".build-id/a1/{APP[2:]}.debug"])
+def test_a_bucket_as_a_source(crashmill, bucket, path):
+    prefix = uuid.uuid4().hex
+    bucket.put({f"{prefix}/{path}": breakpad(APP, ["main"])})
+    result = crashmill.result(CRASH, "--source", f"s3=s3://symbols/{prefix}", env=bucket.variables)
+    assert result["signature"] == ["main"]
