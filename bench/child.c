@@ -12,16 +12,19 @@
 #include "base/file.h"
 #include "kafka/client.h"
 
-bool bench_child_start(bench_child *child, const bench_run *run, const char *const *words, cm_error *err) {
+bool bench_child_start(bench_child *child, const bench_run *run, const char *const *words,
+                       cm_error *err) {
     char *self = realpath("/proc/self/exe", NULL);
-    char *path = cm_format("%.*s%s", (int)(cm_str_of(self).size - cm_str_base_name(cm_str_of(self)).size),
-                           self ? self : "", words[0]);
+    char *path =
+        cm_format("%.*s%s", (int)(cm_str_of(self).size - cm_str_base_name(cm_str_of(self)).size),
+                  self ? self : "", words[0]);
     cm_texts all = {0};
     for (; *words; words++)
         CM_VEC_PUSH(&all, *words);
     for (size_t i = 0; i < run->args->given.count; i++) {
         const cm_given_flag *given = &run->args->given.items[i];
-        if (given->flag == &cm_flag_property || strcmp(given->flag->name, cm_flag_brokers.name) == 0) {
+        if (given->flag == &cm_flag_property ||
+            strcmp(given->flag->name, cm_flag_brokers.name) == 0) {
             CM_VEC_PUSH(&all, given->flag == &cm_flag_property ? "-X" : "--brokers");
             CM_VEC_PUSH(&all, given->value);
         }
@@ -38,7 +41,8 @@ bool bench_child_start(bench_child *child, const bench_run *run, const char *con
 
 bool bench_child_is_running(const bench_child *child) {
     siginfo_t status = {0};
-    return waitid(P_PID, (id_t)child->pid, &status, WEXITED | WNOHANG | WNOWAIT) == 0 && !status.si_pid;
+    return waitid(P_PID, (id_t)child->pid, &status, WEXITED | WNOHANG | WNOWAIT) == 0 &&
+           !status.si_pid;
 }
 
 double bench_child_cpu_seconds(const bench_child *child) {

@@ -11,7 +11,8 @@ typedef struct {
 } bench_child;
 
 /** Runs `words[0]` from the bench's own folder, with the user's Kafka flags after the words. */
-bool bench_child_start(bench_child *child, const bench_run *run, const char *const *words, cm_error *err);
+bool bench_child_start(bench_child *child, const bench_run *run, const char *const *words,
+                       cm_error *err);
 bool bench_child_is_running(const bench_child *child);
 double bench_child_cpu_seconds(const bench_child *child);
 size_t bench_child_peak_memory(const bench_child *child);

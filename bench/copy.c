@@ -29,8 +29,11 @@ static void *copy_batches(void *context) {
         for (size_t i = 0; batch && i < batch->count; i++) {
             const rd_kafka_message_t *message = batch->messages[i];
             cm_batch_hold(batch);
-            if (cm_kafka_produce(self->producer, &(cm_outgoing){self->topics.names[CM_TOPIC_REJECTED],
-                                 {message->key, message->key_len}, {message->payload, message->len}, .errand = batch}))
+            if (cm_kafka_produce(self->producer,
+                                 &(cm_outgoing){self->topics.names[CM_TOPIC_REJECTED],
+                                                {message->key, message->key_len},
+                                                {message->payload, message->len},
+                                                .errand = batch}))
                 abort();
         }
         if (batch)
@@ -54,10 +57,12 @@ static int copy(const cm_arguments *args) {
     if (!cm_flag_number(args, &flag_events, 1, UINT64_MAX, &self.left, &err) ||
         !cm_topics_from_flags(args, &self.topics, &err) ||
         !(consumer = cm_consumer_create(args, self.topics.names[CM_TOPIC_REJECTED], &err)) ||
-        !(self.producer = cm_kafka_create_producer(args, &(cm_producer_plan){1000000, 0, on_delivery, &self, NULL}, &err)))
+        !(self.producer = cm_kafka_create_producer(
+              args, &(cm_producer_plan){1000000, 0, on_delivery, &self, NULL}, &err)))
         return cm_exit_with(&err);
     self.ledger = cm_consumer_ledger(consumer);
-    pthread_t threads[] = {cm_thread_start(copy_batches, &self), cm_thread_start(serve_deliveries, &self)};
+    pthread_t threads[] = {cm_thread_start(copy_batches, &self),
+                           cm_thread_start(serve_deliveries, &self)};
     bool ok = cm_consumer_run(consumer, self.topics.names[CM_TOPIC_RAW], &err);
     cm_ledger_close(self.ledger);
     self.is_done = true;
@@ -69,7 +74,8 @@ static int copy(const cm_arguments *args) {
 
 const cm_command bench_command_copy = {
     .name = "copy",
-    .summary = "Copy messages from the input topic to the rejected topic. The bench runs this itself.",
+    .summary =
+        "Copy messages from the input topic to the rejected topic. The bench runs this itself.",
     .flags = (const cm_flag *const[]){CM_KAFKA_FLAGS, &flag_events, NULL},
     .run = copy,
 };

@@ -19,7 +19,8 @@ static double seconds_on(clockid_t clock) {
 
 static void check(size_t index, const cm_outcome *outcome, void *context) {
     checker *with = context;
-    with->figures->wrong += outcome->refusal || !cm_hash_equal(cm_hash_str(outcome->result), with->expected[index]);
+    with->figures->wrong +=
+        outcome->refusal || !cm_hash_equal(cm_hash_str(outcome->result), with->expected[index]);
     with->figures->result_bytes += outcome->result.size;
 }
 

@@ -80,7 +80,8 @@ static bool keep_mapping(const cm_converted *converted, void *context, cm_error 
 // Each image that has frames is a build of its own, so that none shares a mapping or a cache entry.
 static bool add_copy(bench_load *load, const char *path, cm_error *err) {
     CM_SCOPED(cm_elf) elf = {0};
-    const cm_elf_section *note = cm_elf_open(&elf, path) ? cm_elf_find(&elf, ".note.gnu.build-id") : NULL;
+    const cm_elf_section *note =
+        cm_elf_open(&elf, path) ? cm_elf_find(&elf, ".note.gnu.build-id") : NULL;
     if (!note || note->header.sh_size < 20)
         return cm_fail(err, CM_NOT_FOUND, "not an ELF file with a build id");
     image *each = &load->images[load->converted];
@@ -104,31 +105,38 @@ static bool find_usual_files(glob_t *found, cm_error *err) {
     if (glob("/usr/lib/*-linux-gnu/libc.so.6", 0, NULL, found) == 0)
         cm_elf_open(&libc, found->gl_pathv[0]);
     globfree(found);
-    cm_buf_printf(&path, "/usr/lib/debug/.build-id/%.2s/%s.debug", libc.build_id.hex, libc.build_id.hex + 2);
+    cm_buf_printf(&path, "/usr/lib/debug/.build-id/%.2s/%s.debug", libc.build_id.hex,
+                  libc.build_id.hex + 2);
     glob(cm_buf_cstr(&path), 0, NULL, found);
     glob("/usr/lib/*-linux-gnu/debug/libstdc++.so.6.0.[0-9][0-9]", GLOB_APPEND, NULL, found);
     glob("/usr/bin/python3.11d", GLOB_APPEND, NULL, found);
     return found->gl_pathc >= 3 ||
-           cm_fail(err, CM_NOT_FOUND, "install libc6-dbg, libstdc++6-12-dbg and python3.11-dbg, or name "
-                                      "debug files; bench/run installs them");
+           cm_fail(err, CM_NOT_FOUND,
+                   "install libc6-dbg, libstdc++6-12-dbg and python3.11-dbg, or name "
+                   "debug files; bench/run installs them");
 }
 
-bench_load *bench_load_create(const cm_texts *debug_files, cm_store *store, uint64_t seed, cm_error *err) {
+bench_load *bench_load_create(const cm_texts *debug_files, cm_store *store, uint64_t seed,
+                              cm_error *err) {
     bench_load *load = cm_alloc(1, sizeof *load);
     load->random = seed << 40;
     load->store = store;
-    load->crashed = (known_threads){cm_alloc(KNOWN_CRASHED_THREADS, sizeof(thread)), 0, KNOWN_CRASHED_THREADS};
-    load->others = (known_threads){cm_alloc(KNOWN_OTHER_THREADS, sizeof(thread)), 0, KNOWN_OTHER_THREADS};
+    load->crashed =
+        (known_threads){cm_alloc(KNOWN_CRASHED_THREADS, sizeof(thread)), 0, KNOWN_CRASHED_THREADS};
+    load->others =
+        (known_threads){cm_alloc(KNOWN_OTHER_THREADS, sizeof(thread)), 0, KNOWN_OTHER_THREADS};
     glob_t usual = {0};
     bool ok = debug_files->count || find_usual_files(&usual, err);
     for (; ok && load->converted < IMAGES_WITH_FRAMES; load->converted++) {
-        const char *path = debug_files->count ? debug_files->items[load->converted % debug_files->count]
-                                              : usual.gl_pathv[load->converted % usual.gl_pathc];
+        const char *path = debug_files->count
+                               ? debug_files->items[load->converted % debug_files->count]
+                               : usual.gl_pathv[load->converted % usual.gl_pathc];
         ok = add_copy(load, path, err) || cm_fail_in(err, "%s", path);
     }
     globfree(&usual);
     for (size_t i = IMAGES_WITH_FRAMES; i < IMAGES; i++) {
-        const uint64_t words[] = {below(load, UINT64_MAX), below(load, UINT64_MAX), below(load, UINT64_MAX)};
+        const uint64_t words[] = {below(load, UINT64_MAX), below(load, UINT64_MAX),
+                                  below(load, UINT64_MAX)};
         load->images[i].id = cm_id_from_bytes((cm_str){(const char *)words, 20});
     }
     if (!ok)
@@ -160,7 +168,8 @@ static frame next_frame(bench_load *load) {
         const image *in = &load->images[number];
         uint64_t offset = in->code.start + below(load, in->code.end - in->code.start);
         if (has_function(in, offset, true) && has_function(in, offset, false))
-            return load->frames[slot_for_new(&load->frame_count, KNOWN_FRAMES)] = (frame){(uint32_t)number, (uint32_t)offset};
+            return load->frames[slot_for_new(&load->frame_count, KNOWN_FRAMES)] =
+                       (frame){(uint32_t)number, (uint32_t)offset};
     }
 }
 
@@ -195,7 +204,8 @@ static void add_images(bench_load *load, uint64_t *bases, cm_buf *out) {
 void bench_load_next(bench_load *load, cm_buf *out) {
     cm_buf_printf(out,
                   "{\"id\":\"%zu\",\"project\":\"viewer\",\"release\":\"2.4.1\",\"user\":\"u-%zu\","
-                  "\"timestamp\":\"2026-12-01T09:30:00Z\",\"arch\":\"x86_64\",\"reason\":\"SIGSEGV\",\"images\":[",
+                  "\"timestamp\":\"2026-12-01T09:30:00Z\",\"arch\":\"x86_64\",\"reason\":"
+                  "\"SIGSEGV\",\"images\":[",
                   (size_t)load->event_count, (size_t)below(load, 1000000));
     load->event_count++;
     uint64_t bases[IMAGES];
@@ -203,7 +213,8 @@ void bench_load_next(bench_load *load, cm_buf *out) {
     cm_buf_add(out, "],\"threads\":[");
     for (size_t i = 0; i < THREADS; i++) {
         const thread *stack = next_thread(load, i ? &load->others : &load->crashed);
-        cm_buf_printf(out, "%s{\"id\":%zu,%s\"frames\":[", i ? "," : "", 4000 + i, i ? "" : "\"crashed\":true,");
+        cm_buf_printf(out, "%s{\"id\":%zu,%s\"frames\":[", i ? "," : "", 4000 + i,
+                      i ? "" : "\"crashed\":true,");
         for (size_t depth = 0; depth < FRAMES; depth++) {
             cm_buf_add(out, depth ? ",\"" : "\"");
             cm_buf_add_hex(out, bases[stack->frames[depth].image] + stack->frames[depth].offset);

@@ -8,7 +8,8 @@ typedef struct bench_load bench_load;
 
 /** Puts the mappings that the load needs into the store. With no paths, it takes the debug files of
  *  libc6-dbg, libstdc++6-12-dbg and python3.11-dbg. */
-bench_load *bench_load_create(const cm_texts *debug_files, cm_store *store, uint64_t seed, cm_error *err);
+bench_load *bench_load_create(const cm_texts *debug_files, cm_store *store, uint64_t seed,
+                              cm_error *err);
 void bench_load_destroy(bench_load *load);
 CM_DEFINE_DROP(bench_load)
 

@@ -6,12 +6,15 @@
 #include "cli/cpus.h"
 #include "kafka/client.h"
 
-static const cm_flag flag_brokers = {"brokers", "HOST:PORT",
-                                     .help = "run a worker on this Kafka; without it, run in process"};
-static const cm_flag flag_events = {"events", "N", .help = "events to work through flat out (60000)"};
-static const cm_flag flag_rate = {"rate", "N", .help = "events a second while latency is measured (1000)"};
+static const cm_flag flag_brokers = {
+    "brokers", "HOST:PORT", .help = "run a worker on this Kafka; without it, run in process"};
+static const cm_flag flag_events = {"events", "N",
+                                    .help = "events to work through flat out (60000)"};
+static const cm_flag flag_rate = {"rate", "N",
+                                  .help = "events a second while latency is measured (1000)"};
 static const cm_flag flag_seconds = {"seconds", "N", .help = "how long latency is measured (10)"};
-static const cm_flag flag_threads = {"threads", "N", .help = "the worker's threads (the number of CPUs)"};
+static const cm_flag flag_threads = {"threads", "N",
+                                     .help = "the worker's threads (the number of CPUs)"};
 static const cm_flag flag_seed = {"seed", "N", .help = "the same seed gives the same load (1)"};
 
 enum { MOST_PACED_EVENTS = 100000 }; // They are all made beforehand, and held in memory.
@@ -36,7 +39,8 @@ static bool measure(bench_run *run, uint64_t seed, cm_error *err) {
     CM_AUTO(cm_rules) rules = cm_rules_create(NULL, 0, err);
     run->settings.rules = rules;
     cm_log(CM_LOG_INFO, "converting the debug files");
-    CM_AUTO(bench_load) load = run->load = store ? bench_load_create(&run->args->operands, store, seed, err) : NULL;
+    CM_AUTO(bench_load)
+    load = run->load = store ? bench_load_create(&run->args->operands, store, seed, err) : NULL;
     if (!load)
         return false;
     cm_settings without_caches = run->settings;
@@ -77,7 +81,8 @@ static int run_bench(const cm_arguments *args) {
                                  .redis_ttl_seconds = 600,
                                  .memory_bytes = (size_t)CM_DEFAULT_MEMORY_MIB << 20,
                                  .max_result_bytes = CM_DEFAULT_MAX_RESULT_BYTES};
-    char *folder = cm_format("%s/crashmill-bench-XXXXXX", getenv("TMPDIR") ? getenv("TMPDIR") : "/tmp");
+    char *folder =
+        cm_format("%s/crashmill-bench-XXXXXX", getenv("TMPDIR") ? getenv("TMPDIR") : "/tmp");
     run.store_path = mkdtemp(folder);
     bool ok = run.store_path ? measure(&run, seed, &err) : cm_fail_errno(&err, folder);
     if (run.store_path)
@@ -93,10 +98,12 @@ int main(int argc, char **argv) {
         .name = "",
         .operands = "[DEBUG_FILE...]",
         .operands_are_optional = true,
-        .summary = "Measure crashmill on a seeded load over real ELF debug files, and check its results.\n"
-                   "bench/run starts Kafka and Redis and runs this against them.",
-        .flags = (const cm_flag *const[]){&flag_brokers, &cm_flag_redis, &flag_events, &flag_rate, &flag_seconds,
-                                          &flag_threads, &flag_seed, &cm_flag_property, &cm_flag_json, NULL},
+        .summary =
+            "Measure crashmill on a seeded load over real ELF debug files, and check its results.\n"
+            "bench/run starts Kafka and Redis and runs this against them.",
+        .flags = (const cm_flag *const[]){&flag_brokers, &cm_flag_redis, &flag_events, &flag_rate,
+                                          &flag_seconds, &flag_threads, &flag_seed,
+                                          &cm_flag_property, &cm_flag_json, NULL},
         .run = run_bench,
     };
     cm_program_init("crashmill-bench");

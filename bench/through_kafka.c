@@ -33,20 +33,31 @@ static void on_delivery(rd_kafka_t *producer, const rd_kafka_message_t *message,
 
 static void send_event(trial *self, size_t number, cm_str text, int64_t due_us) {
     self->events[number].due_us = due_us;
-    self->undelivered += cm_kafka_produce(self->producer, &(cm_outgoing){self->topics.names[CM_TOPIC_RAW], .value = text}) != 0;
+    self->undelivered +=
+        cm_kafka_produce(self->producer,
+                         &(cm_outgoing){self->topics.names[CM_TOPIC_RAW], .value = text}) != 0;
     rd_kafka_poll(self->producer, 0);
 }
 
 static bool connect_clients(trial *self, cm_error *err) {
     const cm_arguments *args = self->run->args;
-    cm_arguments with_prefix = {.given = {&(cm_given_flag){&cm_flag_topic_prefix, self->prefix}, 1, 1}};
-    const cm_property reading[] = {{"group.id", self->prefix}, {"auto.offset.reset", "earliest"},
-                                   {"fetch.wait.max.ms", "5"}, {"queued.max.messages.kbytes", "1000000"}, {0}};
+    cm_arguments with_prefix = {
+        .given = {&(cm_given_flag){&cm_flag_topic_prefix, self->prefix}, 1, 1}};
+    const cm_property reading[] = {{"group.id", self->prefix},
+                                   {"auto.offset.reset", "earliest"},
+                                   {"fetch.wait.max.ms", "5"},
+                                   {"queued.max.messages.kbytes", "1000000"},
+                                   {0}};
     return cm_topics_from_flags(&with_prefix, &self->topics, err) &&
-           cm_topics_prepare(args, &self->topics, CM_TOPIC_BIT(CM_TOPIC_COUNT) - 1, PATIENCE_MS / 2, err) &&
-           (self->producer = cm_kafka_create_producer(args, &(cm_producer_plan){self->topics.largest_message, PATIENCE_MS, on_delivery, self, NULL}, err)) &&
-           (self->consumer = cm_kafka_create(cm_kafka_configure(args, RD_KAFKA_CONSUMER, reading, err),
-                                             RD_KAFKA_CONSUMER, err));
+           cm_topics_prepare(args, &self->topics, CM_TOPIC_BIT(CM_TOPIC_COUNT) - 1, PATIENCE_MS / 2,
+                             err) &&
+           (self->producer =
+                cm_kafka_create_producer(args,
+                                         &(cm_producer_plan){self->topics.largest_message,
+                                                             PATIENCE_MS, on_delivery, self, NULL},
+                                         err)) &&
+           (self->consumer = cm_kafka_create(
+                cm_kafka_configure(args, RD_KAFKA_CONSUMER, reading, err), RD_KAFKA_CONSUMER, err));
 }
 
 static bool fill_backlog(trial *self, cm_error *err) {
@@ -64,7 +75,8 @@ static bool time_bare_copy(trial *self, cm_error *err) {
     cm_log(CM_LOG_INFO, "timing a bare copy");
     char count[24];
     snprintf(count, sizeof count, "%zu", (size_t)self->run->events);
-    const char *const words[] = {"crashmill-bench", "copy", "--topic-prefix", self->prefix, "--events", count, NULL};
+    const char *const words[] = {
+        "crashmill-bench", "copy", "--topic-prefix", self->prefix, "--events", count, NULL};
     bench_child copy;
     if (!bench_child_start(&copy, self->run, words, err) || !bench_child_finish(&copy, false, err))
         return false;
@@ -78,9 +90,11 @@ static bool start_worker(trial *self, cm_error *err) {
     snprintf(metrics, sizeof metrics, "127.0.0.1:%d", self->metrics_port);
     snprintf(threads, sizeof threads, "%zu", (size_t)self->run->threads);
     setenv("CRASHMILL_REDIS", cm_flag_text(self->run->args, &cm_flag_redis, ""), 1);
-    const char *const words[] = {"crashmill", "worker", "--store", self->run->store_path, "--topic-prefix",
-                                 self->prefix, "--group", self->topics.names[CM_TOPIC_RAW], "--metrics", metrics,
-                                 "--threads", threads, "--redis-ttl", "600", NULL};
+    const char *const words[] = {
+        "crashmill",      "worker",     "--store",   self->run->store_path,
+        "--topic-prefix", self->prefix, "--group",   self->topics.names[CM_TOPIC_RAW],
+        "--metrics",      metrics,      "--threads", threads,
+        "--redis-ttl",    "600",        NULL};
     return bench_child_start(&self->worker, self->run, words, err);
 }
 
@@ -111,7 +125,8 @@ static void take_result(trial *self, const rd_kafka_message_t *message) {
     cm_str result = {message->payload, message->len};
     uint64_t number;
     if (!cm_str_to_decimal(cm_str_base_name((cm_str){message->key, message->key_len}), &number) ||
-        number >= self->total || !cm_hash_equal(cm_hash_str(result), self->events[number].expected)) {
+        number >= self->total ||
+        !cm_hash_equal(cm_hash_str(result), self->events[number].expected)) {
         figures->wrong++;
     } else if (!self->events[number].has_arrived) {
         self->events[number].has_arrived = true;
@@ -119,7 +134,8 @@ static void take_result(trial *self, const rd_kafka_message_t *message) {
         if (number < self->run->events)
             figures->result_bytes += result.size;
         else
-            CM_VEC_PUSH(&figures->latencies_ms, (double)(cm_clock_wall_us() - self->events[number].due_us) / 1000);
+            CM_VEC_PUSH(&figures->latencies_ms,
+                        (double)(cm_clock_wall_us() - self->events[number].due_us) / 1000);
     }
 }
 
@@ -141,8 +157,10 @@ static void *read_all_results(void *context) {
 static void check_backlog_results(trial *self) {
     cm_log(CM_LOG_INFO, "checking the results");
     rd_kafka_topic_partition_list_t *topics = rd_kafka_topic_partition_list_new(2);
-    rd_kafka_topic_partition_list_add(topics, self->topics.names[CM_TOPIC_GROUPED], RD_KAFKA_PARTITION_UA);
-    rd_kafka_topic_partition_list_add(topics, self->topics.names[CM_TOPIC_UNSYMBOLICATED], RD_KAFKA_PARTITION_UA);
+    rd_kafka_topic_partition_list_add(topics, self->topics.names[CM_TOPIC_GROUPED],
+                                      RD_KAFKA_PARTITION_UA);
+    rd_kafka_topic_partition_list_add(topics, self->topics.names[CM_TOPIC_UNSYMBOLICATED],
+                                      RD_KAFKA_PARTITION_UA);
     rd_kafka_subscribe(self->consumer, topics);
     rd_kafka_topic_partition_list_destroy(topics);
     read_results(self, self->run->events);
@@ -166,7 +184,8 @@ static void measure_latency(trial *self) {
         send_event(self, run->events + i, cm_buf_str(&texts[i]), due);
         cm_buf_deinit(&texts[i]);
     }
-    run->figures.paced_rate = (double)run->paced_events * 1e6 / (double)(cm_clock_wall_us() - start);
+    run->figures.paced_rate =
+        (double)run->paced_events * 1e6 / (double)(cm_clock_wall_us() - start);
     rd_kafka_flush(self->producer, -1);
     pthread_join(reader, NULL);
     free(texts);
@@ -189,9 +208,10 @@ static void delete_topics(trial *self) {
 bool bench_through_kafka(bench_run *run, cm_error *err) {
     trial self = {.run = run, .total = run->events + run->paced_events};
     self.events = cm_alloc(self.total, sizeof *self.events);
-    snprintf(self.prefix, sizeof self.prefix, "crashmill-bench-%lld", (long long)cm_clock_wall_us());
-    bool ok = connect_clients(&self, err) && fill_backlog(&self, err) && time_bare_copy(&self, err) &&
-              start_worker(&self, err);
+    snprintf(self.prefix, sizeof self.prefix, "crashmill-bench-%lld",
+             (long long)cm_clock_wall_us());
+    bool ok = connect_clients(&self, err) && fill_backlog(&self, err) &&
+              time_bare_copy(&self, err) && start_worker(&self, err);
     if (ok) {
         cm_error ignored;
         if ((ok = drain_backlog(&self, err))) {

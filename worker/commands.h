@@ -2,5 +2,6 @@
 
 #include "cli/command.h"
 
-extern const cm_command cm_command_symbols_add, cm_command_symbols_list, cm_command_symbols_missing, cm_command_symbols_fetch, cm_command_lookup, cm_command_reprocess,
-    cm_command_symbolicate, cm_command_send, cm_command_worker;
+extern const cm_command cm_command_symbols_add, cm_command_symbols_list, cm_command_symbols_missing,
+    cm_command_symbols_fetch, cm_command_lookup, cm_command_reprocess, cm_command_symbolicate,
+    cm_command_send, cm_command_worker;

@@ -32,7 +32,8 @@ static void take_outcome(size_t position, const cm_outcome *outcome, void *conte
     if (lacks_store && !each->has_warned)
         cm_log(CM_LOG_WARNING, "waiting to try again: %s", outcome->refusal->text);
     each->has_warned |= lacks_store;
-    bool gives_up = each->plan->forwards && (cm_clock_ms() >= each->forward_at_ms || cm_stop_is_requested());
+    bool gives_up =
+        each->plan->forwards && (cm_clock_ms() >= each->forward_at_ms || cm_stop_is_requested());
     if (lacks_store || (outcome->is_waiting && !gives_up))
         each->indexes[each->left++] = index;
     else
@@ -40,7 +41,10 @@ static void take_outcome(size_t position, const cm_outcome *outcome, void *conte
 }
 
 static job begin(const cm_crew_plan *plan, cm_batch *batch) {
-    job begun = {.plan = plan, .batch = batch, .since_us = cm_clock_wall_us(), .forward_at_ms = cm_clock_ms() + SHORT_WAIT_MS};
+    job begun = {.plan = plan,
+                 .batch = batch,
+                 .since_us = cm_clock_wall_us(),
+                 .forward_at_ms = cm_clock_ms() + SHORT_WAIT_MS};
     for (; begun.left < batch->count; begun.left++)
         begun.indexes[begun.left] = begun.left;
     return begun;
@@ -63,7 +67,8 @@ static bool advance(job *each, cm_pipeline *pipeline) {
         reports[i] = (cm_str){message->payload, message->len};
     }
     each->left = 0;
-    cm_run_and_download(plan->downloads, each->since_us, pipeline, reports, count, take_outcome, each);
+    cm_run_and_download(plan->downloads, each->since_us, pipeline, reports, count, take_outcome,
+                        each);
     if (each->left && !is_last_try)
         return true;
     cm_batch_release(each->batch, !each->left);
@@ -74,7 +79,8 @@ static void *work(void *context) {
     const cm_crew_plan *plan = context;
     CM_AUTO(cm_pipeline) pipeline = cm_pipeline_create(plan->engine);
     CM_VEC(job) open = {0};
-    for (cm_batch *batch; cm_ledger_take(cm_consumer_ledger(plan->consumer), open.count ? LOOK_EVERY_MS : RETRY_MS, &batch);) {
+    for (cm_batch *batch; cm_ledger_take(cm_consumer_ledger(plan->consumer),
+                                         open.count ? LOOK_EVERY_MS : RETRY_MS, &batch);) {
         if (batch)
             CM_VEC_PUSH(&open, begin(plan, batch));
         size_t kept = 0;

@@ -19,5 +19,6 @@ typedef struct cm_crew cm_crew;
 
 /** Borrows what the plan points to. */
 cm_crew *cm_crew_start(const cm_crew_plan *plan);
-/** Waits until the process is told to stop and the crew has finished, and releases it. Accepts NULL. */
+/** Waits until the process is told to stop and the crew has finished, and releases it. Accepts
+ * NULL. */
 bool cm_crew_finish(cm_crew *crew, cm_error *err);

@@ -11,7 +11,8 @@
 #include "render/result.h"
 #include "symbols/fetch_process.h"
 
-static const cm_flag flag_arch = {"arch", "CPU", .help = "which image to use, of a file that holds several"};
+static const cm_flag flag_arch = {"arch", "CPU",
+                                  .help = "which image to use, of a file that holds several"};
 
 typedef struct {
     const char *arch;
@@ -32,7 +33,8 @@ static bool keep_image(const cm_converted *converted, void *context, cm_error *e
     cm_buf_printf(&chosen->others, "%s%s", chosen->others.size ? ", " : "", arch);
     const char *usual_spelling = cm_arch_name(cm_arch_parse(cm_str_of(chosen->arch)));
     if (chosen->arch && !cm_str_is_nocase(cm_str_of(chosen->arch), arch) &&
-        (cm_str_starts(cm_str_of(chosen->arch), usual_spelling) || strcmp(usual_spelling, arch) != 0))
+        (cm_str_starts(cm_str_of(chosen->arch), usual_spelling) ||
+         strcmp(usual_spelling, arch) != 0))
         return true;
     if (chosen->count++ == 0)
         cm_buf_add_str(&chosen->mapping, converted->mapping);
@@ -63,7 +65,8 @@ static bool open_target(const cm_arguments *args, cm_mapping *mapping, cm_error 
     if (access(target, F_OK) == 0 || !cm_id_parse(cm_str_of(target), &id))
         return open_file(target, cm_flag_text(args, &flag_arch, NULL), mapping, err);
     if (!cm_flag_is_set(args, &cm_flag_store))
-        return cm_fail(err, CM_USAGE, "there is no file %s; to look up by id, give --store", target);
+        return cm_fail(err, CM_USAGE, "there is no file %s; to look up by id, give --store",
+                       target);
     CM_AUTO(cm_store) store = cm_store_for_reading(args, err);
     CM_SCOPED(cm_sources) sources = {0};
     if (!store || !cm_sources_init(&sources, args, err))
@@ -72,7 +75,8 @@ static bool open_target(const cm_arguments *args, cm_mapping *mapping, cm_error 
     cm_store_find(store, &query, 1);
     *err = query.error;
     for (size_t i = 0; i < sources.texts.count && query.error.code == CM_NOT_FOUND; i++) {
-        if (cm_run_fetch_process(cm_flag_text(args, &cm_flag_store, ""), &sources, i, &(cm_image){.id = query.id}, err)) {
+        if (cm_run_fetch_process(cm_flag_text(args, &cm_flag_store, ""), &sources, i,
+                                 &(cm_image){.id = query.id}, err)) {
             cm_store_find(store, &query, 1);
             *err = query.error;
         }
@@ -176,6 +180,7 @@ const cm_command cm_command_lookup = {
     .summary = "Print the function, file and line at offsets in one image.\n"
                "Offsets are hex, from the image's load base, and are looked up exactly.\n"
                "With none, it reads one a line from stdin.",
-    .flags = (const cm_flag *const[]){&cm_flag_optional_store, CM_STORE_CACHE_FLAGS, CM_SOURCE_FLAGS, &cm_flag_json, &flag_arch, NULL},
+    .flags = (const cm_flag *const[]){&cm_flag_optional_store, CM_STORE_CACHE_FLAGS,
+                                      CM_SOURCE_FLAGS, &cm_flag_json, &flag_arch, NULL},
     .run = lookup,
 };

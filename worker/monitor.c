@@ -15,7 +15,8 @@ struct cm_monitor {
     const void *context;
 };
 
-static unsigned route(const cm_monitor *monitor, const char *method, const char *path, cm_buf *body) {
+static unsigned route(const cm_monitor *monitor, const char *method, const char *path,
+                      cm_buf *body) {
     if (strcmp(method, "GET") != 0 && strcmp(method, "HEAD") != 0) {
         cm_buf_add(body, "only GET is allowed\n");
         return MHD_HTTP_METHOD_NOT_ALLOWED;
@@ -44,7 +45,8 @@ static enum MHD_Result answer(void *monitor, struct MHD_Connection *connection, 
     (void)state;
     CM_SCOPED(cm_buf) body = {0};
     unsigned status = route(monitor, method, path, &body);
-    struct MHD_Response *response = MHD_create_response_from_buffer(body.size, body.data, MHD_RESPMEM_MUST_COPY);
+    struct MHD_Response *response =
+        MHD_create_response_from_buffer(body.size, body.data, MHD_RESPMEM_MUST_COPY);
     MHD_add_response_header(response, "Content-Type", "text/plain; version=0.0.4; charset=utf-8");
     enum MHD_Result result = MHD_queue_response(connection, status, response);
     MHD_destroy_response(response);
@@ -87,9 +89,10 @@ cm_monitor *cm_monitor_create(const char *address, bool (*is_ready)(const void *
     }
     cm_monitor *monitor = cm_alloc(1, sizeof *monitor);
     *monitor = (cm_monitor){.is_ready = is_ready, .context = context};
-    monitor->daemon = MHD_start_daemon(MHD_USE_AUTO_INTERNAL_THREAD | MHD_USE_ITC, 0, NULL, NULL, answer, monitor,
-                                       MHD_OPTION_LISTEN_SOCKET, fd, MHD_OPTION_CONNECTION_TIMEOUT,
-                                       (unsigned)IDLE_SECONDS, MHD_OPTION_END);
+    monitor->daemon =
+        MHD_start_daemon(MHD_USE_AUTO_INTERNAL_THREAD | MHD_USE_ITC, 0, NULL, NULL, answer, monitor,
+                         MHD_OPTION_LISTEN_SOCKET, fd, MHD_OPTION_CONNECTION_TIMEOUT,
+                         (unsigned)IDLE_SECONDS, MHD_OPTION_END);
     if (!monitor->daemon) {
         cm_error_set(err, CM_UNAVAILABLE, "cannot serve metrics on %s", address);
         free(monitor);

@@ -13,7 +13,8 @@ static const cm_flag flag_watch = {"watch", .help = "go on, and run again whenev
 enum {
     CONNECT_MS = 30000,
     LOOK_EVERY_MS = 2000,
-    // The store's records do not show that a damaged mapping was repaired, or what a source now has.
+    // The store's records do not show that a damaged mapping was repaired, or what a source now
+    // has.
     AFTER_FAULT_MS = 60000,
     FOR_SOURCES_MS = 601000,
 };
@@ -69,12 +70,14 @@ static void take_outcome(size_t index, const cm_outcome *outcome, void *context)
         watch_images(run, outcome->crash);
         return;
     }
-    cm_log(CM_LOG_WARNING, "%.*s stays pending: %s", CM_STR_ARG(((cm_str){record->key, record->key_len})), outcome->refusal->text);
+    cm_log(CM_LOG_WARNING, "%.*s stays pending: %s",
+           CM_STR_ARG(((cm_str){record->key, record->key_len})), outcome->refusal->text);
     if (outcome->refusal->code == CM_UNAVAILABLE)
         run_again_within(run, AFTER_FAULT_MS);
 }
 
-static bool take_batch(rd_kafka_message_t *const *messages, const cm_str *reports, size_t count, void *context, cm_error *err) {
+static bool take_batch(rd_kafka_message_t *const *messages, const cm_str *reports, size_t count,
+                       void *context, cm_error *err) {
     session *run = context;
     run->batch = messages;
     // A transaction times out, so none may be open during a download.
@@ -107,17 +110,20 @@ static bool have_symbols_changed(const session *run) {
     const cm_tallied_image *images = run->watched.images.items;
     cm_store_query *queries = cm_alloc(count, sizeof *queries);
     for (size_t i = 0; i < count; i++)
-        queries[i] = (cm_store_query){.id = images[i].id, .code_id = images[i].code_id, .name = images[i].name};
+        queries[i] = (cm_store_query){
+            .id = images[i].id, .code_id = images[i].code_id, .name = images[i].name};
     cm_store_find(run->setup.settings.store, queries, count);
     bool changed = false;
     for (size_t i = 0; i < count; i++)
-        changed |= queries[i].error.code == CM_OK && !cm_hash_equal(queries[i].entry.blob, images[i].blob);
+        changed |=
+            queries[i].error.code == CM_OK && !cm_hash_equal(queries[i].entry.blob, images[i].blob);
     free(queries);
     return changed;
 }
 
 static bool watch(session *run, cm_error *err) {
-    for (int64_t next_look = cm_clock_ms() + LOOK_EVERY_MS; !cm_stop_is_requested(); cm_clock_sleep_ms(50)) {
+    for (int64_t next_look = cm_clock_ms() + LOOK_EVERY_MS; !cm_stop_is_requested();
+         cm_clock_sleep_ms(50)) {
         if (cm_clock_ms() < next_look)
             continue;
         if (!sweep(run, cm_clock_ms() < run->run_again_at_ms && !have_symbols_changed(run), err))
@@ -132,7 +138,8 @@ static int reprocess(const cm_arguments *args) {
     cm_error err;
     cm_stop_on_signals();
     unsigned topics = CM_TOPIC_BIT(CM_TOPIC_PENDING) | CM_TOPIC_BIT(CM_TOPIC_GROUPED);
-    bool ok = cm_topics_from_flags(args, &run.topics, &err) && cm_setup_init(&run.setup, args, &err) &&
+    bool ok = cm_topics_from_flags(args, &run.topics, &err) &&
+              cm_setup_init(&run.setup, args, &err) &&
               cm_downloads_from_flags(args, &run.downloads, &err) &&
               cm_topics_prepare(args, &run.topics, topics, CONNECT_MS, &err) &&
               (run.corrections = cm_corrections_create(args, &run.topics, &err)) &&
@@ -145,7 +152,7 @@ const cm_command cm_command_reprocess = {
     .name = "reprocess",
     .summary = "Run failed and provisional crashes again, now that their symbols exist.\n"
                "Give it the same --rules and --user-key as the workers.",
-    .flags = (const cm_flag *const[]){CM_KAFKA_FLAGS, &flag_watch, &cm_flag_redis, &cm_flag_redis_ttl, CM_PIPELINE_FLAGS,
-                                      CM_SOURCE_FLAGS, NULL},
+    .flags = (const cm_flag *const[]){CM_KAFKA_FLAGS, &flag_watch, &cm_flag_redis,
+                                      &cm_flag_redis_ttl, CM_PIPELINE_FLAGS, CM_SOURCE_FLAGS, NULL},
     .run = reprocess,
 };

@@ -9,8 +9,10 @@
 #include "report/report.h"
 #include "report/wrapper.h"
 
-static const cm_flag flag_project = {"project", "NAME", .help = "the project of reports that name none"};
-static const cm_flag flag_release = {"release", "NAME", .help = "the release of reports that name none"};
+static const cm_flag flag_project = {"project", "NAME",
+                                     .help = "the project of reports that name none"};
+static const cm_flag flag_release = {"release", "NAME",
+                                     .help = "the release of reports that name none"};
 
 enum { CONNECT_MS = 10000, DELIVER_MS = 60000 };
 
@@ -66,17 +68,20 @@ static bool fill_in(sender *self, const cm_report *report, cm_origin *origin, cm
     if (!origin->release.size)
         origin->release = cm_str_of(cm_flag_text(self->args, &flag_release, NULL));
     if (!origin->received_at.size)
-        origin->received_at =
-            cm_arena_copy(&self->arena, cm_str_of(cm_clock_timestamp(cm_clock_wall_us() / 1000000).text));
+        origin->received_at = cm_arena_copy(
+            &self->arena, cm_str_of(cm_clock_timestamp(cm_clock_wall_us() / 1000000).text));
     return true;
 }
 
-static rd_kafka_resp_err_t produce(sender *self, const cm_origin *origin, cm_str ref, cm_str body, receipt *sent) {
+static rd_kafka_resp_err_t produce(sender *self, const cm_origin *origin, cm_str ref, cm_str body,
+                                   receipt *sent) {
     self->key.size = self->message.size = 0;
     cm_kafka_add_key(origin->project, origin->id, &self->key);
     cm_wrapper_write(origin, ref, &self->message);
     cm_buf_add_str(&self->message, body);
-    return cm_kafka_produce(self->producer, &(cm_outgoing){self->topics.names[CM_TOPIC_RAW], cm_buf_str(&self->key), cm_buf_str(&self->message), .errand = sent});
+    return cm_kafka_produce(self->producer,
+                            &(cm_outgoing){self->topics.names[CM_TOPIC_RAW], cm_buf_str(&self->key),
+                                           cm_buf_str(&self->message), .errand = sent});
 }
 
 static bool send_report(sender *self, cm_str bytes, receipt *sent, cm_error *err) {
@@ -90,7 +95,8 @@ static bool send_report(sender *self, cm_str bytes, receipt *sent, cm_error *err
         cm_store_key ref;
         if (!self->store)
             return cm_fail(err, CM_TOO_LARGE,
-                           "at %zu bytes the report is too large for %s; give --store to send it by way of the store",
+                           "at %zu bytes the report is too large for %s; give --store to send it "
+                           "by way of the store",
                            report.body.size, self->topics.names[CM_TOPIC_RAW]);
         if (!cm_store_put_report(self->store, report.body, &ref, err))
             return false;
@@ -123,7 +129,11 @@ static int send_reports(const cm_arguments *args) {
     if (!cm_topics_from_flags(args, &self.topics, &err) ||
         (cm_flag_is_set(args, &cm_flag_store) && !(self.store = cm_store_from_flags(args, &err))) ||
         !cm_topics_prepare(args, &self.topics, CM_TOPIC_BIT(CM_TOPIC_RAW), CONNECT_MS, &err) ||
-        !(self.producer = cm_kafka_create_producer(args, &(cm_producer_plan){self.topics.largest_message, DELIVER_MS, on_delivery, &self, NULL}, &err)))
+        !(self.producer =
+              cm_kafka_create_producer(args,
+                                       &(cm_producer_plan){self.topics.largest_message, DELIVER_MS,
+                                                           on_delivery, &self, NULL},
+                                       &err)))
         return cm_exit_with(&err);
     bool ok = cm_read_inputs(&args->operands, false, send_batch, &self);
     rd_kafka_flush(self.producer, -1);
@@ -137,6 +147,7 @@ const cm_command cm_command_send = {
     .operands = "FILE...",
     .summary = "Put reports on the input topic.\n"
                "'-' is stdin. A report that is too large for the topic goes by way of --store.",
-    .flags = (const cm_flag *const[]){CM_KAFKA_FLAGS, &cm_flag_optional_store, &flag_project, &flag_release, NULL},
+    .flags = (const cm_flag *const[]){CM_KAFKA_FLAGS, &cm_flag_optional_store, &flag_project,
+                                      &flag_release, NULL},
     .run = send_reports,
 };

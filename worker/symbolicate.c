@@ -13,7 +13,8 @@ typedef struct {
 static void print_outcome(size_t index, const cm_outcome *outcome, void *context) {
     session *run = context;
     if (outcome->refusal) {
-        cm_print_refusal(run->batch->source, run->batch->lines[index], outcome->refusal, run->as_json);
+        cm_print_refusal(run->batch->source, run->batch->lines[index], outcome->refusal,
+                         run->as_json);
         run->refused_any = true;
         return;
     }
@@ -26,7 +27,8 @@ static void print_outcome(size_t index, const cm_outcome *outcome, void *context
 static bool run_batch(const cm_input_batch *batch, void *context) {
     session *run = context;
     run->batch = batch;
-    cm_run_after_downloads(run->downloads, run->pipeline, batch->reports, batch->count, print_outcome, run);
+    cm_run_after_downloads(run->downloads, run->pipeline, batch->reports, batch->count,
+                           print_outcome, run);
     return !run->refused_any;
 }
 
@@ -42,7 +44,8 @@ static int symbolicate(const cm_arguments *args) {
     CM_AUTO(cm_engine) engine = cm_engine_create(&setup.settings);
     CM_AUTO(cm_pipeline) pipeline = cm_pipeline_create(engine);
     session run = {.pipeline = pipeline, .downloads = downloads, .as_json = as_json};
-    return cm_read_inputs(&args->operands, as_json, run_batch, &run) ? CM_EXIT_DONE : CM_EXIT_FAILED;
+    return cm_read_inputs(&args->operands, as_json, run_batch, &run) ? CM_EXIT_DONE
+                                                                     : CM_EXIT_FAILED;
 }
 
 const cm_command cm_command_symbolicate = {

@@ -10,8 +10,10 @@
 #include "monitor.h"
 
 static const cm_flag flag_group = {"group", "NAME", .help = "the consumer group (crashmill)"};
-static const cm_flag flag_threads = {"threads", "N", .help = "threads that symbolicate (the number of CPUs)"};
-static const cm_flag flag_metrics = {"metrics", "HOST:PORT", .help = "serve /metrics, /healthz and /readyz"};
+static const cm_flag flag_threads = {"threads", "N",
+                                     .help = "threads that symbolicate (the number of CPUs)"};
+static const cm_flag flag_metrics = {"metrics", "HOST:PORT",
+                                     .help = "serve /metrics, /healthz and /readyz"};
 static const cm_flag flag_exit_when_idle = {"exit-when-idle", "SECONDS",
                                             .help = "stop after this long with no message"};
 
@@ -38,7 +40,9 @@ static void worker_deinit(worker *self) {
     cm_setup_deinit(&self->setup);
 }
 
-static bool is_ready(const void *consumer) { return cm_consumer_is_in_group(consumer) && !cm_stop_is_requested(); }
+static bool is_ready(const void *consumer) {
+    return cm_consumer_is_in_group(consumer) && !cm_stop_is_requested();
+}
 
 static bool read_flags(worker *self, cm_error *err) {
     const cm_arguments *args = self->args;
@@ -48,14 +52,19 @@ static bool read_flags(worker *self, cm_error *err) {
     cm_buf_printf(&waiting_group, "%s.waiting", group);
     return cm_flag_number(args, &flag_threads, 1, 1024, &self->thread_count, err) &&
            cm_flag_milliseconds(args, &flag_exit_when_idle, &self->idle_limit_ms, err) &&
-           cm_topics_from_flags(args, &self->topics, err) && cm_setup_init(&self->setup, args, err) &&
-           (self->consumer = cm_consumer_create(args, group, err)) && cm_downloads_from_flags(args, &self->downloads, err) &&
-           (!self->downloads || (self->waiting_consumer = cm_consumer_create(args, cm_buf_cstr(&waiting_group), err))) &&
-           (!metrics || (self->monitor = cm_monitor_create(metrics, is_ready, self->consumer, err)));
+           cm_topics_from_flags(args, &self->topics, err) &&
+           cm_setup_init(&self->setup, args, err) &&
+           (self->consumer = cm_consumer_create(args, group, err)) &&
+           cm_downloads_from_flags(args, &self->downloads, err) &&
+           (!self->downloads || (self->waiting_consumer =
+                                     cm_consumer_create(args, cm_buf_cstr(&waiting_group), err))) &&
+           (!metrics ||
+            (self->monitor = cm_monitor_create(metrics, is_ready, self->consumer, err)));
 }
 
 static bool prepare_output(worker *self, cm_error *err) {
-    unsigned wanted = CM_TOPIC_BIT(CM_TOPIC_COUNT) - 1 - (self->downloads ? 0 : CM_TOPIC_BIT(CM_TOPIC_WAITING));
+    unsigned wanted =
+        CM_TOPIC_BIT(CM_TOPIC_COUNT) - 1 - (self->downloads ? 0 : CM_TOPIC_BIT(CM_TOPIC_WAITING));
     int64_t patience_ms = self->idle_limit_ms == NEVER ? 0 : PATIENCE_OF_A_SHORT_RUN_MS;
     if (!cm_topics_prepare(self->args, &self->topics, wanted, patience_ms, err))
         return false;
@@ -64,20 +73,24 @@ static bool prepare_output(worker *self, cm_error *err) {
                "the output topics take only %zu bytes, so larger results will be rejected; lower "
                "--max-result-bytes",
                self->topics.largest_message);
-    self->publisher = cm_publisher_create(self->args, &self->topics, self->setup.settings.store, err);
+    self->publisher =
+        cm_publisher_create(self->args, &self->topics, self->setup.settings.store, err);
     return self->publisher != NULL;
 }
 
 static bool is_idle(const worker *self) {
     int64_t idle_ms = cm_consumer_idle_ms(self->consumer);
-    int64_t waiting_idle_ms = self->waiting_consumer ? cm_consumer_idle_ms(self->waiting_consumer) : idle_ms;
+    int64_t waiting_idle_ms =
+        self->waiting_consumer ? cm_consumer_idle_ms(self->waiting_consumer) : idle_ms;
     return self->idle_limit_ms != NEVER && CM_MIN(idle_ms, waiting_idle_ms) >= self->idle_limit_ms;
 }
 
 static bool work_until_stopped(worker *self, cm_error *err) {
     CM_AUTO(cm_engine) engine = cm_engine_create(&self->setup.settings);
-    cm_crew_plan plan = {self->consumer, self->topics.names[CM_TOPIC_RAW], engine, self->publisher, self->downloads,
-                         self->thread_count, .forwards = true};
+    cm_crew_plan plan = {self->consumer,  self->topics.names[CM_TOPIC_RAW],
+                         engine,          self->publisher,
+                         self->downloads, self->thread_count,
+                         .forwards = true};
     cm_crew *crew = cm_crew_start(&plan);
     plan.consumer = self->waiting_consumer;
     plan.topic = self->topics.names[CM_TOPIC_WAITING];
@@ -99,7 +112,8 @@ static void keep_freed_memory(void) {
 }
 
 static int run_worker(const cm_arguments *args) {
-    CM_SCOPED(worker) self = {.args = args, .thread_count = cm_usable_cpus(), .idle_limit_ms = NEVER};
+    CM_SCOPED(worker)
+    self = {.args = args, .thread_count = cm_usable_cpus(), .idle_limit_ms = NEVER};
     cm_error err;
     keep_freed_memory();
     cm_stop_on_signals();
@@ -114,8 +128,8 @@ const cm_command cm_command_worker = {
     .name = "worker",
     .summary = "Read reports from Kafka and publish their results.\n"
                "Add workers to one group to share the load. SIGTERM stops one cleanly.",
-    .flags = (const cm_flag *const[]){CM_KAFKA_FLAGS, &flag_group, &cm_flag_redis, &cm_flag_redis_ttl,
-                                      CM_PIPELINE_FLAGS, CM_SOURCE_FLAGS, &flag_threads, &flag_metrics,
-                                      &flag_exit_when_idle, NULL},
+    .flags = (const cm_flag *const[]){CM_KAFKA_FLAGS, &flag_group, &cm_flag_redis,
+                                      &cm_flag_redis_ttl, CM_PIPELINE_FLAGS, CM_SOURCE_FLAGS,
+                                      &flag_threads, &flag_metrics, &flag_exit_when_idle, NULL},
     .run = run_worker,
 };

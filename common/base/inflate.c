@@ -79,9 +79,11 @@ static bool inflate_xz(cm_str bytes, size_t end, cm_buf *out, cm_error *err) {
 
 bool cm_inflate(cm_str bytes, size_t limit, cm_buf *out, cm_error *err) {
     size_t end = out->size + limit;
-    if (!(is_zstd(bytes) ? inflate_zstd : is_xz(bytes) ? inflate_xz : inflate_zlib)(bytes, end, out, err))
+    if (!(is_zstd(bytes) ? inflate_zstd
+          : is_xz(bytes) ? inflate_xz
+                         : inflate_zlib)(bytes, end, out, err))
         return false;
-    return out->size <= end || cm_fail(err, CM_TOO_LARGE,
-                                       "larger than the limit of %zu MiB once decompressed",
-                                       limit >> 20);
+    return out->size <= end ||
+           cm_fail(err, CM_TOO_LARGE, "larger than the limit of %zu MiB once decompressed",
+                   limit >> 20);
 }

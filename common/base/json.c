@@ -156,7 +156,8 @@ static bool check_status(cm_json *json, cm_simdjson_status status) {
 
 static bool go_down(cm_json *json) {
     return ++json->depth <= CM_JSON_MAX_DEPTH ||
-           cm_fail(json->err, CM_TOO_LARGE, "JSON is nested deeper than the limit of %d", CM_JSON_MAX_DEPTH);
+           cm_fail(json->err, CM_TOO_LARGE, "JSON is nested deeper than the limit of %d",
+                   CM_JSON_MAX_DEPTH);
 }
 
 static bool come_up(cm_json *json, const cm_json_value *container, cm_simdjson_status status) {
@@ -169,23 +170,26 @@ bool cm_json_enter(cm_json *json, const cm_json_value *container, cm_json_visit 
                    void *context) {
     visitor inner = {json, visit, context};
     return go_down(json) &&
-           come_up(json, container, cm_simdjson_each(json->parser, container->container, visit_member, &inner));
+           come_up(json, container,
+                   cm_simdjson_each(json->parser, container->container, visit_member, &inner));
 }
 
-bool cm_json_pick(cm_json *json, const cm_json_value *object, const cm_str *keys, cm_json_value *picked,
-                  size_t count, cm_json_visit visit, void *context) {
+bool cm_json_pick(cm_json *json, const cm_json_value *object, const cm_str *keys,
+                  cm_json_value *picked, size_t count, cm_json_visit visit, void *context) {
     visitor inner = {json, visit, context};
     cm_simdjson_text names[CM_JSON_MOST_PICKED], tokens[CM_JSON_MOST_PICKED];
     for (size_t i = 0; i < count; i++) {
         names[i] = (cm_simdjson_text){keys[i].data, keys[i].size};
         tokens[i].data = NULL;
     }
-    if (!go_down(json) ||
-        !come_up(json, object, cm_simdjson_pick(json->parser, object->container, names, tokens, count, visit_member, &inner)))
+    if (!go_down(json) || !come_up(json, object,
+                                   cm_simdjson_pick(json->parser, object->container, names, tokens,
+                                                    count, visit_member, &inner)))
         return false;
     for (size_t i = 0; i < count; i++) {
         picked[i] = (cm_json_value){.key = keys[i]};
-        if (tokens[i].data && !read_scalar(json, in_source(json, tokens[i].data, tokens[i].size), &picked[i]))
+        if (tokens[i].data &&
+            !read_scalar(json, in_source(json, tokens[i].data, tokens[i].size), &picked[i]))
             return false;
     }
     return true;

@@ -44,18 +44,17 @@ bool cm_json_enter(cm_json *json, const cm_json_value *container, cm_json_visit 
 
 enum { CM_JSON_MOST_PICKED = 8 };
 
-/** Like cm_json_enter for an object, and faster for a long list of alike objects. A scalar whose key
- *  is written exactly as one of `keys` goes to the same place in `picked` and is not visited. The
- *  other places become nulls. */
-bool cm_json_pick(cm_json *json, const cm_json_value *object, const cm_str *keys, cm_json_value *picked,
-                  size_t count, cm_json_visit visit, void *context);
+/** Like cm_json_enter for an object, and faster for a long list of alike objects. A scalar whose
+ * key is written exactly as one of `keys` goes to the same place in `picked` and is not visited.
+ * The other places become nulls. */
+bool cm_json_pick(cm_json *json, const cm_json_value *object, const cm_str *keys,
+                  cm_json_value *picked, size_t count, cm_json_visit visit, void *context);
 
 /** Whether the value's key is `name`, which is lowercase, in any letter case. */
 CM_INLINE bool cm_json_key_is(const cm_json_value *value, const char *name) {
     cm_str wanted = cm_str_of(name);
-    return value->key.size == wanted.size &&
-           (memcmp(value->key.data, name, wanted.size) == 0 ||
-            cm_str_equal_nocase(value->key, wanted));
+    return value->key.size == wanted.size && (memcmp(value->key.data, name, wanted.size) == 0 ||
+                                              cm_str_equal_nocase(value->key, wanted));
 }
 
 static inline bool cm_json_is_scalar(const cm_json_value *value) {

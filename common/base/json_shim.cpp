@@ -19,7 +19,9 @@ cm_simdjson_status failed(cm_simdjson *parser, simdjson::error_code fault) {
     return fault == simdjson::UTF8_ERROR ? CM_SIMDJSON_NOT_UTF8 : CM_SIMDJSON_MALFORMED;
 }
 
-bool is_container(std::string_view token) { return !token.empty() && (token[0] == '{' || token[0] == '['); }
+bool is_container(std::string_view token) {
+    return !token.empty() && (token[0] == '{' || token[0] == '[');
+}
 
 bool is_key(const char *written, cm_simdjson_text key) {
     size_t same = 0;
@@ -86,8 +88,8 @@ cm_simdjson_status cm_simdjson_each(cm_simdjson *parser, const cm_simdjson_value
 }
 
 cm_simdjson_status cm_simdjson_pick(cm_simdjson *parser, const cm_simdjson_value *object,
-                                    const cm_simdjson_text *keys, cm_simdjson_text *tokens, size_t count,
-                                    cm_simdjson_visit visit, void *context) {
+                                    const cm_simdjson_text *keys, cm_simdjson_text *tokens,
+                                    size_t count, cm_simdjson_visit visit, void *context) {
     size_t at = 0; // Keys mostly come in the same order, so the search goes on from the last.
     for (auto member : static_cast<ondemand::value *>(object->container)->get_object()) {
         if (member.error())

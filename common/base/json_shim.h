@@ -50,8 +50,8 @@ typedef struct {
 /** Like cm_simdjson_each for an object, but a scalar whose key is written exactly as one of `keys`
  *  goes to the same place in `tokens` and is not visited. */
 cm_simdjson_status cm_simdjson_pick(cm_simdjson *parser, const cm_simdjson_value *object,
-                                    const cm_simdjson_text *keys, cm_simdjson_text *tokens, size_t count,
-                                    cm_simdjson_visit visit, void *context);
+                                    const cm_simdjson_text *keys, cm_simdjson_text *tokens,
+                                    size_t count, cm_simdjson_visit visit, void *context);
 /** Why the last call gave CM_SIMDJSON_MALFORMED. */
 const char *cm_simdjson_fault(const cm_simdjson *parser);
 

@@ -26,7 +26,8 @@
 /** Zeroed memory. */
 __attribute__((returns_nonnull)) void *cm_alloc(size_t count, size_t each);
 __attribute__((returns_nonnull)) void *cm_realloc(void *items, size_t count, size_t each);
-/** Zeroed memory for a large table that is read at random, in huge pages where the system has them. */
+/** Zeroed memory for a large table that is read at random, in huge pages where the system has them.
+ */
 __attribute__((returns_nonnull)) void *cm_alloc_table(size_t size);
 void cm_free_table(void *table, size_t size);
 __attribute__((returns_nonnull)) char *cm_strdup(const char *text);

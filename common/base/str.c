@@ -4,8 +4,8 @@
 
 // One more than each digit's value, so that every other byte is zero.
 static const uint8_t hex_digits[256] = {
-    ['0'] = 1,  2, 3, 4, 5, 6, 7, 8, 9, 10, ['A'] = 11, 12, 13, 14, 15, 16,
-    ['a'] = 11, 12, 13, 14, 15, 16,
+    ['0'] = 1, 2,  3,  4,  5,  6,          7,  8,  9,  10, ['A'] = 11,
+    12,        13, 14, 15, 16, ['a'] = 11, 12, 13, 14, 15, 16,
 };
 
 int cm_hex_value(char c) { return hex_digits[(uint8_t)c] - 1; }
@@ -100,7 +100,8 @@ bool cm_str_to_hex(cm_str text, uint64_t *value) {
         return false;
     uint64_t sum = 0, last;
     if (text.size >= 8) { // The two halves may overlap.
-        if (!eight_hex_digits(text.data, &sum) || !eight_hex_digits(text.data + text.size - 8, &last))
+        if (!eight_hex_digits(text.data, &sum) ||
+            !eight_hex_digits(text.data + text.size - 8, &last))
             return false;
         *value = sum << 4 * (text.size - 8) | last;
         return true;

@@ -8,9 +8,10 @@
 enum { FULL_BUDGET = 22000, KEPT_FOR_REPEATS = 2000, WRITES_EACH_MS = 2 };
 
 static cm_counter *counter(const char *level, const char *tier, const char *result) {
-    return cm_metrics_counter("Cache look-ups, by level, tier and result.",
-                              "crashmill_cache_lookups_total{level=\"%s\",tier=\"%s\",result=\"%s\"}",
-                              level, tier, result);
+    return cm_metrics_counter(
+        "Cache look-ups, by level, tier and result.",
+        "crashmill_cache_lookups_total{level=\"%s\",tier=\"%s\",result=\"%s\"}", level, tier,
+        result);
 }
 
 void cm_cache_level_init(cm_cache_level *level, const char *name, cm_memory_cache *memory,
@@ -28,7 +29,8 @@ void cm_cache_level_init(cm_cache_level *level, const char *name, cm_memory_cach
 void cm_cache_level_deinit(cm_cache_level *level) { free((void *)level->asked.items); }
 
 static bool share(cm_cache_level *level, cm_hash key, cm_str value, int64_t budget_to_keep) {
-    bool is_shared = level->budget > budget_to_keep && cm_redis_put(level->redis, level->kind, key, value);
+    bool is_shared =
+        level->budget > budget_to_keep && cm_redis_put(level->redis, level->kind, key, value);
     level->budget -= is_shared;
     return is_shared;
 }
@@ -58,7 +60,8 @@ void cm_cache_level_ask(cm_cache_level *level, cm_cache_item *item) {
 void cm_cache_level_fetch(cm_cache_level *level, cm_arena *arena) {
     size_t hits = 0;
     int64_t now = cm_clock_ms();
-    level->budget = CM_MIN(level->budget + (now - level->budget_at_ms) * WRITES_EACH_MS, FULL_BUDGET);
+    level->budget =
+        CM_MIN(level->budget + (now - level->budget_at_ms) * WRITES_EACH_MS, FULL_BUDGET);
     level->budget_at_ms = now;
     if (level->redis)
         cm_redis_get(level->redis, level->kind, level->asked.items, level->asked.count, arena);

@@ -16,7 +16,7 @@ typedef struct {
         cm_counter *hits, *misses;
     } of_memory, of_redis;
     size_t memory_hits, memory_misses; // Not yet added to the counters, which threads share.
-    int64_t budget, budget_at_ms;     // Writes that may go to Redis.
+    int64_t budget, budget_at_ms;      // Writes that may go to Redis.
 } cm_cache_level;
 
 /** Borrows both tiers. Either may be NULL. */
@@ -28,7 +28,9 @@ void cm_cache_level_deinit(cm_cache_level *level);
 void cm_cache_level_prefetch(const cm_cache_level *level, cm_hash key);
 bool cm_cache_level_get_local(cm_cache_level *level, cm_cache_item *item, cm_arena *arena);
 /** Counts a hit on an item that this batch has looked for already. */
-static inline void cm_cache_level_count_repeat(cm_cache_level *level) { level->memory_hits += level->memory != NULL; }
+static inline void cm_cache_level_count_repeat(cm_cache_level *level) {
+    level->memory_hits += level->memory != NULL;
+}
 /** Adds an item to the next question to Redis. It must not move until then. */
 void cm_cache_level_ask(cm_cache_level *level, cm_cache_item *item);
 /** Asks Redis, and keeps what it had in memory too. */

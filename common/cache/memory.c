@@ -61,7 +61,8 @@ void cm_memory_cache_destroy(cm_memory_cache *cache) {
 }
 
 static slot *bucket_of(const cm_memory_cache *cache, cm_hash key) {
-    return cache->shards[key.high % SHARDS].slots + ((key.high >> 32) * cache->bucket_count >> 32) * WAYS;
+    return cache->shards[key.high % SHARDS].slots +
+           ((key.high >> 32) * cache->bucket_count >> 32) * WAYS;
 }
 
 void cm_memory_cache_prefetch(const cm_memory_cache *cache, cm_hash key) {
@@ -79,7 +80,8 @@ static slot *slot_for(const cm_memory_cache *cache, cm_hash key) {
     return oldest;
 }
 
-static void append(const cm_memory_cache *cache, shard *in, slot *place, cm_hash key, cm_str value, bool mark) {
+static void append(const cm_memory_cache *cache, shard *in, slot *place, cm_hash key, cm_str value,
+                   bool mark) {
     size_t size = sizeof(entry_header) + value.size, at = in->written % cache->ring_size;
     if (size > cache->ring_size - at) {
         in->written += cache->ring_size - at;
@@ -92,7 +94,8 @@ static void append(const cm_memory_cache *cache, shard *in, slot *place, cm_hash
     in->written += size;
 }
 
-bool cm_memory_cache_get(cm_memory_cache *cache, cm_hash key, cm_arena *arena, cm_str *value, bool *mark) {
+bool cm_memory_cache_get(cm_memory_cache *cache, cm_hash key, cm_arena *arena, cm_str *value,
+                         bool *mark) {
     shard *in = &cache->shards[key.high % SHARDS];
     pthread_mutex_lock(&in->lock);
     slot *place = slot_for(cache, key);

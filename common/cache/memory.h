@@ -13,6 +13,8 @@ void cm_memory_cache_destroy(cm_memory_cache *cache);
 /** Starts loading the key's place in the index. */
 void cm_memory_cache_prefetch(const cm_memory_cache *cache, cm_hash key);
 /** Copies the value into the arena. */
-bool cm_memory_cache_get(cm_memory_cache *cache, cm_hash key, cm_arena *arena, cm_str *value, bool *mark);
-/** A value that would push out much of the cache is not kept. `mark` means what the caller likes. */
+bool cm_memory_cache_get(cm_memory_cache *cache, cm_hash key, cm_arena *arena, cm_str *value,
+                         bool *mark);
+/** A value that would push out much of the cache is not kept. `mark` means what the caller likes.
+ */
 void cm_memory_cache_put(cm_memory_cache *cache, cm_hash key, cm_str value, bool mark);

@@ -26,7 +26,8 @@ struct cm_redis {
     cm_buf expiry; // How every SET ends.
     redisContext *connection;
     cm_buf commands;
-    size_t queued, unread; // Writes that are not sent yet, and those whose replies are on their way.
+    size_t queued,
+        unread; // Writes that are not sent yet, and those whose replies are on their way.
     int64_t retry_at, pause_ms;
     bool refused_a_write;
     cm_counter *failures;
@@ -84,9 +85,11 @@ static bool send_commands(cm_redis *redis) {
                                           redis->commands.size) == REDIS_OK;
     // hiredis takes a write that timed out for one that is to be tried again.
     for (int64_t deadline = cm_clock_ms() + TIMEOUT_MS; ok && !done;)
-        ok = redisBufferWrite(redis->connection, &done) == REDIS_OK && (done || cm_clock_ms() < deadline);
+        ok = redisBufferWrite(redis->connection, &done) == REDIS_OK &&
+             (done || cm_clock_ms() < deadline);
     if (!ok)
-        give_up(redis, redis->connection->err ? redis->connection->errstr : "it takes no more data");
+        give_up(redis,
+                redis->connection->err ? redis->connection->errstr : "it takes no more data");
     redis->unread += redis->queued;
     redis->commands.size = redis->queued = 0;
     return ok;
@@ -193,7 +196,8 @@ void cm_redis_get(cm_redis *redis, char kind, cm_cache_item *const *items, size_
         redisReply *reply = next_reply(redis);
         size_t asked = CM_MIN(count - first, KEYS_PER_COMMAND);
         if (reply && (reply->type != REDIS_REPLY_ARRAY || reply->elements != asked))
-            give_up(redis, reply->type == REDIS_REPLY_ERROR ? reply->str : "its reply makes no sense");
+            give_up(redis,
+                    reply->type == REDIS_REPLY_ERROR ? reply->str : "its reply makes no sense");
         for (size_t i = 0; reply && redis->connection && i < asked; i++)
             take_value(reply->element[i], items[first + i], arena);
         freeReplyObject(reply);

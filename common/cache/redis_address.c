@@ -31,7 +31,8 @@ static bool take_login(cm_str *rest, cm_redis_address *address) {
     if (colon == login.size)
         return percent_decode(login, address->password, sizeof address->password);
     return percent_decode(cm_str_head(login, colon), address->user, sizeof address->user) &&
-           percent_decode(cm_str_skip(login, colon + 1), address->password, sizeof address->password);
+           percent_decode(cm_str_skip(login, colon + 1), address->password,
+                          sizeof address->password);
 }
 
 bool cm_redis_address_parse(const char *url, cm_redis_address *address, cm_error *err) {

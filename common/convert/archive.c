@@ -28,7 +28,8 @@ static bool read_members(struct archive *reader, bool (*is_wanted)(cm_str), cm_a
                          void *context) {
     struct archive_entry *entry;
     int status;
-    while ((status = archive_read_next_header(reader, &entry)) == ARCHIVE_OK || status == ARCHIVE_WARN) {
+    while ((status = archive_read_next_header(reader, &entry)) == ARCHIVE_OK ||
+           status == ARCHIVE_WARN) {
         CM_SCOPED(cm_buf) bytes = {0};
         if (archive_entry_filetype(entry) != AE_IFREG)
             continue;
@@ -38,7 +39,8 @@ static bool read_members(struct archive *reader, bool (*is_wanted)(cm_str), cm_a
             continue;
         if (!read_up_to(reader, &bytes, SIZE_MAX))
             return false;
-        const char *name = archive_format(reader) == ARCHIVE_FORMAT_RAW ? "" : archive_entry_pathname(entry);
+        const char *name =
+            archive_format(reader) == ARCHIVE_FORMAT_RAW ? "" : archive_entry_pathname(entry);
         visit(name ? name : "(unnamed)", cm_buf_str(&bytes), context);
     }
     return status == ARCHIVE_EOF;

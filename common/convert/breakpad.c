@@ -181,9 +181,9 @@ static const struct {
     bool (*read)(reader *from, cm_str rest);
     bool is_table; // Other records refer to it, and it may stand after them.
 } records[] = {
-    {"STACK", skip, false},        {"INLINE", read_inline, false},
+    {"STACK", skip, false},         {"INLINE", read_inline, false},
     {"FUNC", read_function, false}, {"PUBLIC", read_public, false},
-    {"FILE", read_file, true},     {"INLINE_ORIGIN", read_origin, true},
+    {"FILE", read_file, true},      {"INLINE_ORIGIN", read_origin, true},
     {"INFO", read_info, true},
 };
 
@@ -204,7 +204,8 @@ static bool read_record(reader *from, cm_str line, bool tables, cm_error *err) {
     return true;
 }
 
-static bool read_records(reader *from, cm_str text, size_t line_number, bool tables, cm_error *err) {
+static bool read_records(reader *from, cm_str text, size_t line_number, bool tables,
+                         cm_error *err) {
     for (cm_str line; cm_str_next_line(&text, &line);) {
         line_number++;
         if (!read_record(from, line, tables, err))
@@ -254,14 +255,15 @@ static size_t find_module(cm_str *text, cm_str *fields) {
 }
 
 static bool read_module(cm_conversion *conversion, cm_str fields, cm_error *err) {
-    cm_str_next_word(&fields); // The operating system.
+    bool is_for_windows = cm_str_is_nocase(cm_str_next_word(&fields), "windows");
     cm_str arch = cm_str_next_word(&fields), id_text = cm_str_next_word(&fields);
     cm_symmap_info *info = &conversion->builder.info;
     cm_id id;
     if (!cm_id_parse(id_text, &id))
         return cm_fail(err, CM_MALFORMED, "the MODULE id '%.*s' is not hex, or is all zeros",
                        CM_STR_ARG(id_text));
-    if (!cm_debug_id_from_id(&id, &info->debug_id)) {
+    // Only Windows has ages of eight digits, so elsewhere 40 digits are a build id.
+    if ((!is_for_windows && strlen(id.hex) == 40) || !cm_debug_id_from_id(&id, &info->debug_id)) {
         info->code_id = id;
         info->debug_id = cm_debug_id_from_build_id(&id);
     }

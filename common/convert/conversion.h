@@ -21,7 +21,8 @@ typedef struct {
     bool (*read)(cm_conversion *conversion, cm_error *err);
 } cm_debug_format;
 
-extern const cm_debug_format cm_format_elf, cm_format_macho, cm_format_pe, cm_format_pdb, cm_format_breakpad;
+extern const cm_debug_format cm_format_elf, cm_format_macho, cm_format_pe, cm_format_pdb,
+    cm_format_breakpad;
 
 /** The number of a function's readable name. */
 uint32_t cm_conversion_name(cm_conversion *conversion, cm_str symbol);
@@ -33,7 +34,8 @@ __attribute__((format(printf, 2, 3))) void cm_conversion_note(cm_conversion *con
                                                               const char *format, ...);
 /** A note about parts that are absent or damaged. A mapping that has them will replace this one. */
 #define cm_conversion_lacks(conversion, count, ...)                                                \
-    ((conversion)->builder.info.missing_parts += (count), cm_conversion_note(conversion, __VA_ARGS__))
+    ((conversion)->builder.info.missing_parts += (count),                                          \
+     cm_conversion_note(conversion, __VA_ARGS__))
 /** Writes the image's mapping, passes it on, and empties the builder. */
 bool cm_conversion_emit(cm_conversion *conversion, cm_error *err);
 void cm_conversion_deinit(cm_conversion *conversion);

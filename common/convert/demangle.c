@@ -46,7 +46,9 @@ static bool take_result(char *text, cm_buf *out) {
     return true;
 }
 
-static bool is_itanium(cm_str name) { return cm_str_starts(name, "_Z") || cm_str_starts(name, "___Z"); }
+static bool is_itanium(cm_str name) {
+    return cm_str_starts(name, "_Z") || cm_str_starts(name, "___Z");
+}
 
 static bool is_rust_v0(cm_str name) {
     return cm_str_eat(&name, "_R") && name.size > 2 && memchr("NICMXY", name.data[0], 6);
@@ -54,14 +56,15 @@ static bool is_rust_v0(cm_str name) {
 
 // Mach-O puts one more underscore before every symbol.
 static cm_str without_extra_underscore(cm_str name) {
-    bool extra = cm_str_starts(name, "__Z") || cm_str_starts(name, "____Z") ||
-                 cm_str_starts(name, "__R");
+    bool extra =
+        cm_str_starts(name, "__Z") || cm_str_starts(name, "____Z") || cm_str_starts(name, "__R");
     return cm_str_skip(name, extra);
 }
 
 bool cm_is_mangled(cm_str name) {
     name = without_extra_underscore(name);
-    return is_itanium(name) || is_rust_v0(name) || cm_is_swift_name(name) || (name.size > 2 && name.data[0] == '?');
+    return is_itanium(name) || is_rust_v0(name) || cm_is_swift_name(name) ||
+           (name.size > 2 && name.data[0] == '?');
 }
 
 // Rust's older scheme is Itanium's with a hash as the last part.

@@ -14,13 +14,13 @@ static int compare_starts(const void *left, const void *right) {
     return a->start != b->start ? CM_COMPARE(a->start, b->start) : CM_COMPARE(a->scope, b->scope);
 }
 
-static void add_piece(cm_builder *builder, cm_intmap *scopes, const cm_inlined_range *range, uint32_t parent,
-                      uint64_t start, uint64_t end) {
+static void add_piece(cm_builder *builder, cm_intmap *scopes, const cm_inlined_range *range,
+                      uint32_t parent, uint64_t start, uint64_t end) {
     const uint32_t identity[] = {parent, range->name, range->call.file, range->call.line};
     uint32_t *scope = cm_intmap_at(scopes, cm_hash_bytes(identity, sizeof identity).low);
     if (!*scope)
-        *scope = cm_builder_add_scope(builder,
-                                      (cm_scope){.name = range->name, .parent = parent, .position = range->call});
+        *scope = cm_builder_add_scope(
+            builder, (cm_scope){.name = range->name, .parent = parent, .position = range->call});
     cm_builder_add_range(builder, *scope, start, end - start);
 }
 
@@ -34,10 +34,12 @@ void cm_inline_list_flush(cm_inline_list *list, cm_builder *builder, uint32_t fu
             const cm_inlined_range *range = &list->items[next];
             if (depth == 0)
                 add_piece(builder, &scopes, range, function, range->start, range->end);
-            for (size_t i = outer; depth && i < outer_end && builder->ranges.items[i].start < range->end; i++) {
+            for (size_t i = outer;
+                 depth && i < outer_end && builder->ranges.items[i].start < range->end; i++) {
                 cm_scope_range parent = builder->ranges.items[i];
                 if (parent.start + parent.size > range->start)
-                    add_piece(builder, &scopes, range, parent.scope, CM_MAX(range->start, parent.start),
+                    add_piece(builder, &scopes, range, parent.scope,
+                              CM_MAX(range->start, parent.start),
                               CM_MIN(range->end, parent.start + parent.size));
                 else if (i == outer)
                     outer++;
@@ -46,7 +48,8 @@ void cm_inline_list_flush(cm_inline_list *list, cm_builder *builder, uint32_t fu
         outer = outer_end;
         outer_end = builder->ranges.count;
         if (outer_end > outer)
-            cm_sort(builder->ranges.items + outer, outer_end - outer, sizeof(cm_scope_range), compare_starts);
+            cm_sort(builder->ranges.items + outer, outer_end - outer, sizeof(cm_scope_range),
+                    compare_starts);
     }
     list->count = 0;
 }

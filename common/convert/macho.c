@@ -48,13 +48,15 @@ static const char *cpu_name(uint32_t type, uint32_t subtype) {
         int subtype;
         const char *name;
     } cpus[] = {
-        {X86 | ABI64, 8, "x86_64h"}, {X86 | ABI64, ANY, "x86_64"}, {X86, ANY, "x86"},
-        {ARM | ABI64, 2, "arm64e"},  {ARM | ABI64, ANY, "arm64"},  {ARM | ABI64_32, ANY, "arm64_32"},
-        {ARM, 9, "armv7"},           {ARM, 11, "armv7s"},          {ARM, 12, "armv7k"},
-        {ARM, ANY, "arm"},
+        {X86 | ABI64, 8, "x86_64h"}, {X86 | ABI64, ANY, "x86_64"},
+        {X86, ANY, "x86"},           {ARM | ABI64, 2, "arm64e"},
+        {ARM | ABI64, ANY, "arm64"}, {ARM | ABI64_32, ANY, "arm64_32"},
+        {ARM, 9, "armv7"},           {ARM, 11, "armv7s"},
+        {ARM, 12, "armv7k"},         {ARM, ANY, "arm"},
     };
     for (size_t i = 0; i < CM_COUNT(cpus); i++)
-        if (cpus[i].type == type && (cpus[i].subtype == ANY || cpus[i].subtype == (int)(subtype & 0xff)))
+        if (cpus[i].type == type &&
+            (cpus[i].subtype == ANY || cpus[i].subtype == (int)(subtype & 0xff)))
             return cpus[i].name;
     return "unknown";
 }
@@ -90,7 +92,8 @@ static void read_segment(image *file, cm_cursor in) {
         cm_cursor_take(&in, file->word + 4);
         cm_dwarf_section kind = cm_dwarf_section_by_name(name);
         if (kind != CM_DWARF_SECTION_COUNT)
-            file->dwarf.bytes[kind] = cm_conversion_section(file->conversion, name, part_of(file, offset, size));
+            file->dwarf.bytes[kind] =
+                cm_conversion_section(file->conversion, name, part_of(file, offset, size));
     }
 }
 
@@ -104,7 +107,8 @@ static void read_command(image *file, uint32_t kind, cm_cursor in) {
     } else if (kind == LC_FUNCTION_STARTS) {
         // A dSYM keeps this command, but not always what it points to.
         uint32_t offset = cm_cursor_u32(&in);
-        file->function_starts = cm_str_head(cm_str_skip(file->bytes, offset), offset ? cm_cursor_u32(&in) : 0);
+        file->function_starts =
+            cm_str_head(cm_str_skip(file->bytes, offset), offset ? cm_cursor_u32(&in) : 0);
     } else if (kind == LC_ID_DYLIB) {
         cm_cursor_take(&in, (uint64_t)cm_cursor_u32(&in) - 12);
         file->name = cm_cursor_cstr(&in);
@@ -135,13 +139,15 @@ static void read_symbols(image *file) {
         cm_str_eat(&name, "_");
         CM_VEC_PUSH(&starts, address - file->code.base);
         if (!cm_str_is(name, "<redacted>") && !cm_str_holds(name, "_hidden#"))
-            cm_builder_add_symbol(&conversion->builder, (cm_symbol){.start = address - file->code.base,
-                                                                    .name = cm_conversion_name(conversion, name),
-                                                                    .rank = type & N_EXT,
-                                                                    .may_be_alias = !cm_is_mangled(name)});
+            cm_builder_add_symbol(&conversion->builder,
+                                  (cm_symbol){.start = address - file->code.base,
+                                              .name = cm_conversion_name(conversion, name),
+                                              .rank = type & N_EXT,
+                                              .may_be_alias = !cm_is_mangled(name)});
     }
     // These mark the functions that stripping left without a name.
-    cm_cursor steps = cm_cursor_over(file->dwarf.bytes[CM_DWARF_INFO].size ? (cm_str){0} : file->function_starts);
+    cm_cursor steps =
+        cm_cursor_over(file->dwarf.bytes[CM_DWARF_INFO].size ? (cm_str){0} : file->function_starts);
     for (uint64_t at = 0, step; (step = cm_cursor_varint(&steps));) {
         at += step;
         CM_VEC_PUSH(&starts, file->word == 4 ? at & ~(uint64_t)1 : at);
@@ -156,7 +162,8 @@ static bool read_image(image *file, cm_error *err) {
     uint32_t count = cm_cursor_u32(&in);
     cm_cursor_take(&in, file->word + 4);
     if (!is_thin(file->bytes) || type == MH_OBJECT || type == MH_CORE)
-        return cm_fail(err, CM_UNSUPPORTED, "not a linked Mach-O image; add the program or its .dSYM");
+        return cm_fail(err, CM_UNSUPPORTED,
+                       "not a linked Mach-O image; add the program or its .dSYM");
     for (; count && !in.failed; count--) {
         uint32_t kind = cm_cursor_u32(&in);
         read_command(file, kind, cm_cursor_split(&in, (uint64_t)cm_cursor_u32(&in) - 8));
@@ -169,7 +176,8 @@ static bool read_image(image *file, cm_error *err) {
     info->code_id = cm_id_from_bytes(file->uuid);
     cm_debug_id_from_id(&info->code_id, &info->debug_id);
     cm_conversion_describe(file->conversion, file->name, cm_str_of(cpu_name(cpu, subtype)));
-    cm_dwarf_read(file->conversion, &(cm_dwarf_input){.sections = file->dwarf, .code = &file->code});
+    cm_dwarf_read(file->conversion,
+                  &(cm_dwarf_input){.sections = file->dwarf, .code = &file->code});
     return cm_conversion_emit(file->conversion, err);
 }
 

@@ -34,7 +34,8 @@ static cm_cursor at_header(cm_str bytes) {
 }
 
 static cm_str content_of(const image *file, const cm_coff_section *section) {
-    return cm_str_head(cm_str_skip(file->bytes, section->file_offset), CM_MIN(section->size, section->file_size));
+    return cm_str_head(cm_str_skip(file->bytes, section->file_offset),
+                       CM_MIN(section->size, section->file_size));
 }
 
 static cm_cursor at_address(const image *file, uint64_t address) {
@@ -47,7 +48,8 @@ static cm_cursor at_address(const image *file, uint64_t address) {
 }
 
 static cm_cursor directory(const image *file, size_t index) {
-    cm_cursor entry = cm_cursor_at(file->directories, index * 8), in = at_address(file, cm_cursor_u32(&entry));
+    cm_cursor entry = cm_cursor_at(file->directories, index * 8),
+              in = at_address(file, cm_cursor_u32(&entry));
     in.rest = cm_str_head(in.rest, cm_cursor_u32(&entry));
     return in;
 }
@@ -65,7 +67,8 @@ static bool read_headers(image *file) {
     file->timestamp = cm_cursor_u32(&in);
     uint32_t symbols_at = cm_cursor_u32(&in);
     cm_cursor symbols = cm_cursor_at(file->bytes, symbols_at);
-    file->symbols = cm_cursor_take(&symbols, (uint64_t)cm_cursor_u32(&in) * (symbols_at ? SYMBOL_SIZE : 0));
+    file->symbols =
+        cm_cursor_take(&symbols, (uint64_t)cm_cursor_u32(&in) * (symbols_at ? SYMBOL_SIZE : 0));
     file->strings = symbols.rest;
     cm_cursor optional = cm_cursor_split(&in, cm_cursor_u32(&in) & UINT16_MAX);
     cm_coff_read_sections(cm_cursor_take(&in, section_count * SECTION_SIZE), &file->sections);
@@ -109,14 +112,18 @@ static void read_ids(image *file) {
     CM_SCOPED(cm_buf) identity = {0};
     cm_buf_add(&identity, info->code_id.hex);
     cm_buf_add_lower(&identity, cm_str_of(info->name));
-    snprintf(info->debug_id.hex, sizeof info->debug_id.hex, "%s0", cm_hash_to_hex(cm_hash_str(cm_buf_str(&identity))).text);
-    cm_conversion_note(file->conversion, "no debug id, so reports must give its name and its code id %s; "
-                                         "link with -Wl,--build-id", info->code_id.hex);
+    snprintf(info->debug_id.hex, sizeof info->debug_id.hex, "%s0",
+             cm_hash_to_hex(cm_hash_str(cm_buf_str(&identity))).text);
+    cm_conversion_note(file->conversion,
+                       "no debug id, so reports must give its name and its code id %s; "
+                       "link with -Wl,--build-id",
+                       info->code_id.hex);
 }
 
 static void add_symbol(image *file, cm_str name, uint64_t start, uint16_t machine) {
     if (cm_code_map_find(&file->code, file->code.base + start))
-        cm_builder_add_symbol(&file->conversion->builder, cm_coff_symbol(file->conversion, machine, name, start));
+        cm_builder_add_symbol(&file->conversion->builder,
+                              cm_coff_symbol(file->conversion, machine, name, start));
 }
 
 static void read_symbol_table(image *file) {
@@ -131,7 +138,8 @@ static void read_symbol_table(image *file) {
         uint16_t type = cm_cursor_u16(&in);
         uint8_t storage = cm_cursor_u8(&in);
         cm_cursor_take(&in, (uint64_t)cm_cursor_u8(&in) * SYMBOL_SIZE);
-        if (section < file->sections.count && (storage == EXTERNAL || (storage == STATIC && type == FUNCTION)))
+        if (section < file->sections.count &&
+            (storage == EXTERNAL || (storage == STATIC && type == FUNCTION)))
             add_symbol(file, name, file->sections.items[section].address + value, file->machine);
     }
 }
@@ -140,22 +148,26 @@ static void read_exports(image *file) {
     cm_cursor in = directory(file, EXPORTS);
     cm_cursor_take(&in, 24);
     uint32_t count = cm_cursor_u32(&in);
-    cm_cursor addresses = at_address(file, cm_cursor_u32(&in)), names = at_address(file, cm_cursor_u32(&in));
+    cm_cursor addresses = at_address(file, cm_cursor_u32(&in)),
+              names = at_address(file, cm_cursor_u32(&in));
     cm_cursor ordinals = at_address(file, cm_cursor_u32(&in));
     for (; count && !in.failed && !names.failed; count--) {
         cm_cursor name = at_address(file, cm_cursor_u32(&names));
         cm_cursor address = cm_cursor_at(addresses.rest, (uint64_t)cm_cursor_u16(&ordinals) * 4);
         cm_str text = cm_cursor_cstr(&name);
         // An export has x86's decoration only where it has the size of its arguments too.
-        add_symbol(file, text, cm_cursor_u32(&address), cm_str_holds(text, "@") ? file->machine : 0);
+        add_symbol(file, text, cm_cursor_u32(&address),
+                   cm_str_holds(text, "@") ? file->machine : 0);
     }
 }
 
 static void read_unwind_table(image *file) {
     bool is_arm64 = file->machine == CM_MACHINE_ARM64;
-    for (cm_cursor in = directory(file, UNWIND_TABLE); in.rest.size && (is_arm64 || file->machine == CM_MACHINE_X64);) {
+    for (cm_cursor in = directory(file, UNWIND_TABLE);
+         in.rest.size && (is_arm64 || file->machine == CM_MACHINE_X64);) {
         uint32_t start = cm_cursor_u32(&in), end = cm_cursor_u32(&in);
-        if (is_arm64) { // The length is packed into the entry, or starts the record that it points to.
+        if (is_arm64) { // The length is packed into the entry, or starts the record that it points
+                        // to.
             cm_cursor record = at_address(file, end);
             end = start + 4 * (end & 3 ? end >> 2 & 0x7ff : cm_cursor_u32(&record) & 0x3ffff);
         } else {
@@ -174,7 +186,8 @@ static uint32_t size_by_code(const image *file, const cm_symbol *symbol) {
     while (in.rest.size) {
         if (file->machine == CM_MACHINE_ARM64) {
             uint32_t instruction = cm_cursor_u32(&in);
-            if (instruction >> 26 == 0x05 || (instruction & 0xffbffc1f) == 0xd61f0000) // b, br or ret
+            if (instruction >> 26 == 0x05 ||
+                (instruction & 0xffbffc1f) == 0xd61f0000) // b, br or ret
                 break;
         } else {
             uint8_t last = cm_cursor_u8(&in); // ret, or padding, before a 16-byte boundary
@@ -196,7 +209,8 @@ static void read_symbols(image *file) {
     for (size_t i = 0; i < builder->symbols.count && !names_every_function; i++) {
         cm_symbol *symbol = &builder->symbols.items[i];
         uint32_t end = cm_intmap_get(&file->function_ends, symbol->start);
-        symbol->size = end > symbol->start ? end - (uint32_t)symbol->start : size_by_code(file, symbol);
+        symbol->size =
+            end > symbol->start ? end - (uint32_t)symbol->start : size_by_code(file, symbol);
     }
 }
 
@@ -217,7 +231,8 @@ static bool read_pe(cm_conversion *conversion, cm_error *err) {
             name = long_name(&file, offset);
         cm_dwarf_section kind = cm_dwarf_section_by_name(name);
         if (kind != CM_DWARF_SECTION_COUNT)
-            input.sections.bytes[kind] = cm_conversion_section(conversion, name, content_of(&file, &file.sections.items[i]));
+            input.sections.bytes[kind] =
+                cm_conversion_section(conversion, name, content_of(&file, &file.sections.items[i]));
     }
     cm_dwarf_read(conversion, &input);
     if (file.pdb_name.size && !input.sections.bytes[CM_DWARF_INFO].size)

@@ -10,8 +10,9 @@ static size_t (*from_toolchain)(const char *name, char *out, size_t room);
 
 bool cm_is_swift_name(cm_str name) {
     bool has_underscore = cm_str_eat(&name, "_");
-    return name.size > 3 && (cm_str_starts(name, "$s") || cm_str_starts(name, "$S") || cm_str_starts(name, "$e") ||
-                             (has_underscore && name.data[0] == 'T' && memchr("0FTZ", name.data[1], 4)));
+    return name.size > 3 &&
+           (cm_str_starts(name, "$s") || cm_str_starts(name, "$S") || cm_str_starts(name, "$e") ||
+            (has_underscore && name.data[0] == 'T' && memchr("0FTZ", name.data[1], 4)));
 }
 
 // A toolchain's demangler knows manglings that are newer than the built-in one.

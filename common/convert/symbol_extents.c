@@ -15,7 +15,8 @@ void cm_stretch_symbols(cm_builder *builder, const cm_code_map *code, cm_starts 
         while (starts->items[next] <= symbol->start)
             next++;
         const cm_address_range *range = cm_code_map_find(code, code->base + symbol->start);
-        uint64_t end = CM_MIN(starts->items[next], range ? range->end - code->base : symbol->start + 1);
+        uint64_t end =
+            CM_MIN(starts->items[next], range ? range->end - code->base : symbol->start + 1);
         symbol->size = (uint32_t)CM_MIN(end - symbol->start, UINT32_MAX);
     }
     free(starts->items);

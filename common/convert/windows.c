@@ -40,5 +40,7 @@ cm_debug_id cm_coff_debug_id(cm_str guid, uint32_t age) {
 cm_symbol cm_coff_symbol(cm_conversion *conversion, uint16_t machine, cm_str name, uint64_t start) {
     if (machine == CM_MACHINE_X86 && (cm_str_eat(&name, "_") || cm_str_eat(&name, "@")))
         name.size = cm_str_find(name, "@");
-    return (cm_symbol){.start = start, .name = cm_conversion_name(conversion, name), .may_be_alias = !cm_is_mangled(name)};
+    return (cm_symbol){.start = start,
+                       .name = cm_conversion_name(conversion, name),
+                       .may_be_alias = !cm_is_mangled(name)};
 }

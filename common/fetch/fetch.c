@@ -18,7 +18,8 @@ bool cm_source_parse(const char *text, cm_source *source, cm_error *err) {
     static const char *const names[] = {"debuginfod", "symsrv", "breakpad", "s3"};
     cm_str all = cm_str_of(text), name = cm_str_head(all, cm_str_find(all, "="));
     source->location = text + CM_MIN(name.size + 1, all.size);
-    for (source->kind = 0; source->kind < CM_SOURCE_KIND_COUNT && *source->location; source->kind++) {
+    for (source->kind = 0; source->kind < CM_SOURCE_KIND_COUNT && *source->location;
+         source->kind++) {
         if (!cm_str_is_nocase(cm_str_trim(name), names[source->kind]))
             continue;
         cm_backend *server = cm_backend_create(source->location, &(cm_remote_limits){0}, err);
@@ -26,7 +27,8 @@ bool cm_source_parse(const char *text, cm_source *source, cm_error *err) {
             server->destroy(server);
         return server || cm_fail_in(err, "--source");
     }
-    return cm_fail(err, CM_USAGE, "--source takes KIND=URL, where KIND is debuginfod, symsrv, breakpad or s3");
+    return cm_fail(err, CM_USAGE,
+                   "--source takes KIND=URL, where KIND is debuginfod, symsrv, breakpad or s3");
 }
 
 // A server must not put symbols in the store for any image but the one that it was asked for.
@@ -36,7 +38,8 @@ static bool add_if_wanted(const cm_converted *converted, void *context, cm_error
     const cm_wanted_image *wanted = &job->wanted;
     bool is_wanted = info->code_id.hex[0] && strcmp(info->code_id.hex, wanted->code_id.hex) == 0;
     for (size_t i = 0; i < CM_COUNT(wanted->debug_ids); i++)
-        is_wanted |= info->debug_id.hex[0] && strcmp(info->debug_id.hex, wanted->debug_ids[i].hex) == 0;
+        is_wanted |=
+            info->debug_id.hex[0] && strcmp(info->debug_id.hex, wanted->debug_ids[i].hex) == 0;
     cm_store_entry entry;
     cm_store_change change;
     return !is_wanted || cm_store_add(job->store, converted->mapping, &entry, &change, err);
@@ -55,7 +58,8 @@ static bool fetch_part(void *context, const cm_id *build_id, cm_file *part) {
 static void convert(const char *member, cm_str bytes, void *context) {
     (void)member;
     download *job = context;
-    cm_debug_file file = {.bytes = bytes, .path = job->name, .fetch = fetch_part, .fetch_context = job};
+    cm_debug_file file = {
+        .bytes = bytes, .path = job->name, .fetch = fetch_part, .fetch_context = job};
     job->has_failed |= !cm_convert(&file, add_if_wanted, job, job->err);
 }
 
@@ -67,7 +71,8 @@ static bool find(cm_store *store, const cm_image *image, cm_store_entry *entry, 
     return err->code == CM_OK;
 }
 
-static bool try_path(download *job, const char *path, const cm_image *image, cm_store_entry *entry, cm_error *err) {
+static bool try_path(download *job, const char *path, const cm_image *image, cm_store_entry *entry,
+                     cm_error *err) {
     CM_SCOPED(cm_file) file = {0};
     if (!cm_backend_load(job->server, path, &file, err))
         return false;
@@ -85,7 +90,8 @@ static bool try_path(download *job, const char *path, const cm_image *image, cm_
 }
 
 // A path that gives rubbish does not hide a later one that gives symbols.
-static bool try_paths(download *job, const cm_string_set *paths, const cm_image *image, cm_store_entry *entry, cm_error *err) {
+static bool try_paths(download *job, const cm_string_set *paths, const cm_image *image,
+                      cm_store_entry *entry, cm_error *err) {
     cm_error last = {0};
     for (uint32_t i = 1; i < cm_string_set_count(paths) && last.code != CM_UNAVAILABLE; i++) {
         if (try_path(job, cm_string_set_get(paths, i).data, image, entry, &last))
@@ -96,8 +102,8 @@ static bool try_paths(download *job, const cm_string_set *paths, const cm_image 
     return false;
 }
 
-bool cm_fetch(const cm_source *source, const cm_remote_limits *limits, const cm_image *image, cm_store *store,
-              cm_store_entry *entry, cm_error *err) {
+bool cm_fetch(const cm_source *source, const cm_remote_limits *limits, const cm_image *image,
+              cm_store *store, cm_store_entry *entry, cm_error *err) {
     CM_SCOPED(cm_buf) text = {0};
     CM_SCOPED(cm_string_set) paths = {0};
     download job = {.source = source, .store = store, .wanted = cm_wanted_image_of(image)};
@@ -106,7 +112,8 @@ bool cm_fetch(const cm_source *source, const cm_remote_limits *limits, const cm_
     CM_AUTO(cm_claim) claim = cm_claim_create(store, cm_hash_str(cm_buf_str(&text)), err);
     if (!claim || find(store, image, entry, err))
         return claim != NULL;
-    if (err->code == CM_UNAVAILABLE || !(job.server = cm_backend_create(source->location, limits, err)))
+    if (err->code == CM_UNAVAILABLE ||
+        !(job.server = cm_backend_create(source->location, limits, err)))
         return false;
     text.size = 0;
     cm_buf_add_str(&text, image->name.size ? image->name : image->id);

@@ -30,13 +30,16 @@ static bool is_for_windows(const cm_wanted_image *wanted) {
 }
 
 cm_wanted_image cm_wanted_image_of(const cm_image *image) {
-    cm_wanted_image wanted = {.name = as_path_part(image->name), .debug_name = as_path_part(image->debug_file)};
+    cm_wanted_image wanted = {.name = as_path_part(image->name),
+                              .debug_name = as_path_part(image->debug_file)};
     cm_id id;
     cm_id_parse(image->id, &id);
     cm_debug_id_from_id(&id, &wanted.debug_ids[0]);
     // Nobody writes a build id with dashes, or with half a byte.
-    bool may_be_build_id = !is_for_windows(&wanted) && !cm_str_holds(image->id, "-") && strlen(id.hex) % 2 == 0;
-    if (!cm_id_parse(image->code_id, &wanted.code_id) && (may_be_build_id || !wanted.debug_ids[0].hex[0]))
+    bool may_be_build_id =
+        !is_for_windows(&wanted) && !cm_str_holds(image->id, "-") && strlen(id.hex) % 2 == 0;
+    if (!cm_id_parse(image->code_id, &wanted.code_id) &&
+        (may_be_build_id || !wanted.debug_ids[0].hex[0]))
         wanted.code_id = id;
     // At 32 digits it may as well be a Mach-O UUID. At any other length a debug id is too unlikely.
     if (may_be_build_id && strcmp(wanted.code_id.hex, id.hex) == 0)
@@ -44,7 +47,8 @@ cm_wanted_image cm_wanted_image_of(const cm_image *image) {
     return wanted;
 }
 
-__attribute__((format(printf, 2, 3))) static void add(cm_string_set *paths, const char *format, ...) {
+__attribute__((format(printf, 2, 3))) static void add(cm_string_set *paths, const char *format,
+                                                      ...) {
     char path[1024];
     va_list args;
     va_start(args, format);
@@ -78,14 +82,16 @@ static void add_symsrv(const cm_wanted_image *wanted, cm_string_set *paths) {
     const char *code_id = wanted->code_id.hex, *debug_id = wanted->debug_ids[0].hex;
     if (!is_for_windows(wanted)) {
         if (*code_id)
-            add(paths, "_.debug/elf-buildid-sym-%s%.*s/_.debug", code_id, (int)(40 - CM_MIN(strlen(code_id), 40)),
+            add(paths, "_.debug/elf-buildid-sym-%s%.*s/_.debug", code_id,
+                (int)(40 - CM_MIN(strlen(code_id), 40)),
                 "0000000000000000000000000000000000000000");
         if (strlen(debug_id) == GUID_DIGITS + 1 && strlen(code_id) <= GUID_DIGITS)
             add(paths, "_.dwarf/mach-uuid-sym-%.32s/_.dwarf", debug_id);
         return;
     }
     if (*debug_id)
-        add_microsoft_pair(paths, debug_name_of(wanted, &room), with_capitals(debug_id, SIZE_MAX).hex);
+        add_microsoft_pair(paths, debug_name_of(wanted, &room),
+                           with_capitals(debug_id, SIZE_MAX).hex);
     if (*code_id && strlen(code_id) < GUID_DIGITS && wanted->name.size)
         add_microsoft_pair(paths, wanted->name, with_capitals(code_id, TIMESTAMP_DIGITS).hex);
 }
@@ -95,13 +101,15 @@ static void add_breakpad(const cm_wanted_image *wanted, cm_string_set *paths) {
     cm_str name = debug_name_of(wanted, &room);
     for (size_t i = 0; i < CM_COUNT(wanted->debug_ids) && name.size; i++)
         if (wanted->debug_ids[i].hex[0])
-            add(paths, "%.*s/%s/%.*s.sym", CM_STR_ARG(name), with_capitals(wanted->debug_ids[i].hex, GUID_DIGITS).hex,
+            add(paths, "%.*s/%s/%.*s.sym", CM_STR_ARG(name),
+                with_capitals(wanted->debug_ids[i].hex, GUID_DIGITS).hex,
                 CM_STR_ARG(windows_stem(name)));
 }
 
 // Sentry's unified layout.
 static void add_unified(const cm_wanted_image *wanted, const char *file, cm_string_set *paths) {
-    const char *id = wanted->code_id.hex[0] && !is_for_windows(wanted) ? wanted->code_id.hex : wanted->debug_ids[0].hex;
+    const char *id = wanted->code_id.hex[0] && !is_for_windows(wanted) ? wanted->code_id.hex
+                                                                       : wanted->debug_ids[0].hex;
     int size = id == wanted->code_id.hex || is_for_windows(wanted) ? INT16_MAX : GUID_DIGITS - 2;
     if (strlen(id) > 2)
         add(paths, "%.2s/%.*s/%s", id, size, id + 2, file);
@@ -109,7 +117,8 @@ static void add_unified(const cm_wanted_image *wanted, const char *file, cm_stri
 
 void cm_source_paths(cm_source_kind kind, const cm_wanted_image *wanted, cm_string_set *paths) {
     const char *build_id = wanted->code_id.hex;
-    bool is_any = kind == CM_SOURCE_S3, has_build_id = strlen(build_id) > 2 && !is_for_windows(wanted);
+    bool is_any = kind == CM_SOURCE_S3,
+         has_build_id = strlen(build_id) > 2 && !is_for_windows(wanted);
     if (is_any)
         add_unified(wanted, "debuginfo", paths);
     if (is_any && has_build_id) {

@@ -2,7 +2,8 @@
 
 #include "base/str.h"
 
-/** The CPUs whose addresses need different handling. Mapping files store the name, not the number. */
+/** The CPUs whose addresses need different handling. Mapping files store the name, not the number.
+ */
 typedef enum {
     CM_ARCH_UNKNOWN,
     CM_ARCH_X86,

@@ -1,4 +1,5 @@
-// A crash, whatever format it came in. It lives in its batch's arena and borrows the report's bytes.
+// A crash, whatever format it came in. It lives in its batch's arena and borrows the report's
+// bytes.
 #pragma once
 
 #include "base/hash.h"
@@ -9,7 +10,7 @@ enum {
     CM_MAX_REPORT_BYTES = 64 << 20,
     CM_MAX_IMAGES = 10000,
     CM_MAX_THREADS = 10000,
-    CM_MAX_FRAMES = 1024,    // For each thread. More are cut, not refused.
+    CM_MAX_FRAMES = 1024,     // For each thread. More are cut, not refused.
     CM_MAX_NAME_BYTES = 1024, // An id or a project, which go into Kafka keys.
 };
 
@@ -31,9 +32,9 @@ typedef struct {
 } cm_symbols;
 
 typedef struct {
-    cm_str path, name;  // `name` is the last part of `path`.
-    cm_str id, code_id; // Valid ids as the report spells them. `id` is empty only if both are.
-    cm_str debug_file;  // Only symbol servers need it.
+    cm_str path, name;   // `name` is the last part of `path`.
+    cm_str id, code_id;  // Valid ids as the report spells them. `id` is empty only if both are.
+    cm_str debug_file;   // Only symbol servers need it.
     cm_symbols *symbols; // Set by the resolver.
 } cm_image;
 

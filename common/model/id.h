@@ -8,7 +8,8 @@ typedef struct {
     char hex[257];
 } cm_id;
 
-/** A GUID's 32 digits, then its age with no leading zeros. It is the store's key. Empty for none. */
+/** A GUID's 32 digits, then its age with no leading zeros. It is the store's key. Empty for none.
+ */
 typedef struct {
     char hex[41];
 } cm_debug_id;

@@ -21,7 +21,8 @@ enum { CM_SIGNATURE_ID_DIGITS = 16, CM_MAX_SIGNATURE_DEPTH = 64 };
 
 typedef struct {
     cm_failure failure;
-    uint32_t failed_frame; // The first frame that lacks symbols, where one made it fail or provisional.
+    uint32_t
+        failed_frame; // The first frame that lacks symbols, where one made it fail or provisional.
     bool provisional;
     char signature_id[CM_SIGNATURE_ID_DIGITS + 1], family_id[CM_SIGNATURE_ID_DIGITS + 1];
     const cm_str *names;

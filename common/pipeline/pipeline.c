@@ -41,8 +41,12 @@ cm_engine *cm_engine_create(const cm_settings *settings) {
     size_t eighth = settings->memory_bytes / 8;
     *engine = (cm_engine){
         .settings = *settings,
-        .threads = settings->as_text || settings->without_memory_caches ? NULL : cm_memory_cache_create(2 * eighth, USUAL_THREAD_BYTES),
-        .frames = settings->without_memory_caches ? NULL : cm_memory_cache_create(eighth, USUAL_FRAME_BYTES),
+        .threads = settings->as_text || settings->without_memory_caches
+                       ? NULL
+                       : cm_memory_cache_create(2 * eighth, USUAL_THREAD_BYTES),
+        .frames = settings->without_memory_caches
+                      ? NULL
+                      : cm_memory_cache_create(eighth, USUAL_FRAME_BYTES),
         .answers = cm_catalog_create_answers(),
         .mappings = cm_mappings_create(settings->store, 5 * eighth),
     };
@@ -62,7 +66,8 @@ void cm_engine_destroy(cm_engine *engine) {
 cm_pipeline *cm_pipeline_create(cm_engine *engine) {
     const cm_settings *settings = &engine->settings;
     cm_pipeline *pipeline = cm_alloc(1, sizeof *pipeline);
-    cm_redis *redis = settings->redis ? cm_redis_create(settings->redis, settings->redis_ttl_seconds) : NULL;
+    cm_redis *redis =
+        settings->redis ? cm_redis_create(settings->redis, settings->redis_ttl_seconds) : NULL;
     cm_resolver *resolver = cm_resolver_create(engine->mappings, engine->frames, redis);
     *pipeline = (cm_pipeline){
         .settings = settings,
@@ -102,7 +107,8 @@ static size_t read_report(cm_pipeline *pipeline, cm_str bytes) {
     item *added = CM_ARENA_NEW(arena, item, 1);
     CM_VEC_PUSH(&pipeline->items, added);
     cm_error err;
-    if (!cm_report_read(pipeline->reader, bytes, pipeline->settings->store, arena, &added->report, &err)) {
+    if (!cm_report_read(pipeline->reader, bytes, pipeline->settings->store, arena, &added->report,
+                        &err)) {
         added->refusal = cm_arena_duplicate(arena, &err, sizeof err);
         return 0;
     }
@@ -131,11 +137,12 @@ static void order_threads(cm_pipeline *pipeline, item *each) {
     for (size_t i = 0; i < crash->thread_count; i++) {
         bool crashed = i == crash->crashed;
         least_bytes += crash->threads[i].frame_count * CM_SMALLEST_FRAME_JSON;
-        if (crashed || (!settings->crashed_thread_only && least_bytes <= settings->max_result_bytes))
-            cm_thread_stage_add(
-                pipeline->threads,
-                (cm_thread_order){crash, i, &frames_json[i], crashed ? &each->result.verdict : NULL},
-                &pipeline->arena);
+        if (crashed ||
+            (!settings->crashed_thread_only && least_bytes <= settings->max_result_bytes))
+            cm_thread_stage_add(pipeline->threads,
+                                (cm_thread_order){crash, i, &frames_json[i],
+                                                  crashed ? &each->result.verdict : NULL},
+                                &pipeline->arena);
     }
 }
 
@@ -166,8 +173,8 @@ static void resolve(cm_pipeline *pipeline) {
         cm_redis_flush(pipeline->redis);
 }
 
-void cm_pipeline_run(cm_pipeline *pipeline, const cm_str *reports, size_t count, cm_outcome_sink sink,
-                     void *context) {
+void cm_pipeline_run(cm_pipeline *pipeline, const cm_str *reports, size_t count,
+                     cm_outcome_sink sink, void *context) {
     for (size_t first = 0, end = 0; first < count; first = end) {
         for (size_t frames = 0; end < count && frames < MOST_FRAMES_AT_ONCE &&
                                 pipeline->arena.size < MOST_BYTES_AT_ONCE;)

@@ -55,5 +55,5 @@ void cm_pipeline_set_sources(cm_pipeline *pipeline, cm_ask_sources ask, void *co
 typedef void (*cm_outcome_sink)(size_t index, const cm_outcome *outcome, void *context);
 
 /** Passes on one outcome for each report, in order. */
-void cm_pipeline_run(cm_pipeline *pipeline, const cm_str *reports, size_t count, cm_outcome_sink sink,
-                     void *context);
+void cm_pipeline_run(cm_pipeline *pipeline, const cm_str *reports, size_t count,
+                     cm_outcome_sink sink, void *context);

@@ -82,8 +82,8 @@ static cm_hash key_of(cm_thread_stage *stage, const cm_thread_order *order) {
         const cm_image *image = cm_frame_image(crash, frame);
         bool is_new_image = image && (i == 0 || frame->image != frame[-1].image);
         add_word(out, frame->address);
-        cm_buf_add_char(out, (char)(frame->trust << 4 | frame->exact << 3 | frame->has_address << 2 |
-                                    is_new_image << 1 | !image));
+        cm_buf_add_char(out, (char)(frame->trust << 4 | frame->exact << 3 |
+                                    frame->has_address << 2 | is_new_image << 1 | !image));
         if (!is_new_image)
             continue;
         cm_buf_add_sized(out, image->name);
@@ -106,7 +106,8 @@ static void encode_verdict(const cm_verdict *verdict, cm_buf *out) {
         cm_buf_add_sized(out, verdict->names[i]);
 }
 
-static bool decode_verdict(cm_cursor *in, size_t frame_count, cm_arena *arena, cm_verdict *verdict) {
+static bool decode_verdict(cm_cursor *in, size_t frame_count, cm_arena *arena,
+                           cm_verdict *verdict) {
     uint64_t flags = cm_cursor_varint(in), failed_frame = cm_cursor_varint(in);
     cm_str ids = cm_cursor_take(in, (uint64_t)2 * CM_SIGNATURE_ID_DIGITS);
     uint64_t count = cm_cursor_varint(in);
@@ -157,7 +158,8 @@ static void finish(cm_thread_stage *stage, work *each, cm_arena *arena) {
     cm_buf *out = &stage->bytes;
     out->size = 0;
     if (order->verdict) {
-        *order->verdict = cm_sign(stage->signer, rules_of(stage, order->crash), order->crash, arena);
+        *order->verdict =
+            cm_sign(stage->signer, rules_of(stage, order->crash), order->crash, arena);
         encode_verdict(order->verdict, out);
     }
     size_t frames_start = out->size;

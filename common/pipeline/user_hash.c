@@ -18,10 +18,12 @@ cm_user_hasher *cm_user_hasher_create(cm_str key) {
     hasher->mac = hmac ? EVP_MAC_CTX_new(hmac) : NULL;
     EVP_MAC_free(hmac);
     const OSSL_PARAM settings[] = {
-        OSSL_PARAM_construct_utf8_string(OSSL_MAC_PARAM_DIGEST, (char *)"SHA256", 0), OSSL_PARAM_END};
+        OSSL_PARAM_construct_utf8_string(OSSL_MAC_PARAM_DIGEST, (char *)"SHA256", 0),
+        OSSL_PARAM_END};
     // HMAC pads its key with zeros, so one zero byte is the empty key, which OpenSSL reads as none.
     key = key.size ? key : (cm_str){"", 1};
-    if (!hasher->mac || !EVP_MAC_init(hasher->mac, (const unsigned char *)key.data, key.size, settings))
+    if (!hasher->mac ||
+        !EVP_MAC_init(hasher->mac, (const unsigned char *)key.data, key.size, settings))
         abort();
     return hasher;
 }

@@ -12,14 +12,15 @@ void cm_explain_frame(const cm_crash *crash, const cm_frame *frame, cm_buf *out)
         const char *before, *after;
     } phrases[CM_FAILURE_COUNT] = {
         [CM_FAILURE_MISSING_SYMBOLS] = {"no symbols for ", ": run crashmill symbols add"},
-        [CM_FAILURE_NO_SYMBOL_AT_ADDRESS] = {"no function of ",
-                                             " covers the offset: if a stripped file was added, run "
-                                             "crashmill symbols add on its debug file"},
+        [CM_FAILURE_NO_SYMBOL_AT_ADDRESS] =
+            {"no function of ", " covers the offset: if a stripped file was added, run "
+                                "crashmill symbols add on its debug file"},
         [CM_FAILURE_NO_BUILD_ID] = {"the report gives no id for ",
                                     ": link with -Wl,--build-id, and list the image with its id"},
-        [CM_FAILURE_BAD_SYMBOLS] = {"the symbols for ", " are damaged: run crashmill symbols add again"},
-        [CM_FAILURE_SOURCE_UNAVAILABLE] = {"the symbols for ",
-                                           " are out of reach: check the store and the symbol servers"},
+        [CM_FAILURE_BAD_SYMBOLS] = {"the symbols for ",
+                                    " are damaged: run crashmill symbols add again"},
+        [CM_FAILURE_SOURCE_UNAVAILABLE] =
+            {"the symbols for ", " are out of reach: check the store and the symbol servers"},
     };
     const cm_image *image = cm_frame_image(crash, frame);
     if (image) {
@@ -51,6 +52,7 @@ void cm_explain_failure(const cm_result *result, cm_buf *out) {
                         "deeper stack, or name its outermost function in a stop rule");
         break;
     default:
-        cm_explain_frame(crash, &crash->threads[crash->crashed].frames[result->verdict.failed_frame], out);
+        cm_explain_frame(crash,
+                         &crash->threads[crash->crashed].frames[result->verdict.failed_frame], out);
     }
 }

@@ -48,7 +48,8 @@ void cm_render_frames_json(const cm_crash *crash, const cm_thread *thread, cm_bu
                 add_location(chain, depth, out);
             } else {
                 bool has_mapping = image && image->symbols->state == CM_SYMBOLS_FOUND;
-                cm_buf_add(out, has_mapping ? "\"status\":\"module_only\"" : "\"status\":\"unknown\"");
+                cm_buf_add(out,
+                           has_mapping ? "\"status\":\"module_only\"" : "\"status\":\"unknown\"");
             }
             cm_buf_add(out, ",\"trust\":\"");
             cm_buf_add(out, cm_trust_name(frame->trust));

@@ -7,8 +7,8 @@ enum { CLIPPED_TEXT_SIZE = 256 };
 // What a result holds. Of the other threads, the first ones are kept.
 typedef struct {
     size_t others_with_frames, others_listed;
-    size_t text_size;      // Tags go when text is clipped.
-    size_t crashed_bytes;  // Of the crashed thread's frames.
+    size_t text_size;     // Tags go when text is clipped.
+    size_t crashed_bytes; // Of the crashed thread's frames.
     bool is_cut;
 } extent;
 
@@ -133,8 +133,8 @@ static void add_thread(const cm_result *result, const extent *kept, size_t index
     add_text(kept, "name", thread->name, out);
     cm_str all = result->frames_json[index];
     cm_str frames = !shows_frames(result, kept, index) ? (cm_str){0}
-                    : crashed                          ? whole_frames_within(all, kept->crashed_bytes)
-                                                       : all;
+                    : crashed ? whole_frames_within(all, kept->crashed_bytes)
+                              : all;
     if (thread->truncated || (thread->frame_count && (!frames.size || frames.size < all.size)))
         cm_buf_add(out, ",\"truncated\":true");
     cm_buf_add(out, ",\"frames\":[");
@@ -180,7 +180,8 @@ static bool lower_to_fit(const cm_result *result, extent *kept, size_t *measure,
 void cm_render_json(const cm_result *result, size_t most_bytes, cm_buf *out) {
     const cm_crash *crash = result->crash;
     size_t start = out->size;
-    size_t others = result->crashed_thread_only || !crash->thread_count ? 0 : crash->thread_count - 1;
+    size_t others =
+        result->crashed_thread_only || !crash->thread_count ? 0 : crash->thread_count - 1;
     extent kept = {others, others, SIZE_MAX, most_bytes, false};
     for (size_t i = 0; i < crash->thread_count && others; i++)
         kept.is_cut |= !result->frames_json[i].data;

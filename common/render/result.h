@@ -8,7 +8,8 @@ typedef struct {
     const cm_crash *crash;
     cm_verdict verdict;
     cm_str rules, user_hash;
-    /** For each thread, its frames as JSON, without the brackets. No data where there is no room. */
+    /** For each thread, its frames as JSON, without the brackets. No data where there is no room.
+     */
     const cm_str *frames_json;
     bool crashed_thread_only;
 } cm_result;

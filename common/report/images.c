@@ -20,7 +20,8 @@ static void sort_by_address(cm_image_list *images) {
     cm_image_start *from = images->by_address.items, *to = from + count;
     for (size_t run = 1; run < count; run *= 2) {
         for (size_t out = 0; out < count;) {
-            size_t left = out, middle = CM_MIN(out + run, count), right = middle, end = CM_MIN(middle + run, count);
+            size_t left = out, middle = CM_MIN(out + run, count), right = middle,
+                   end = CM_MIN(middle + run, count);
             while (left < middle && right < end) {
                 bool takes_right = from[right].base < from[left].base;
                 to[out++] = from[takes_right ? right : left];
@@ -61,7 +62,8 @@ void cm_image_list_select(cm_image_list *images, size_t first, size_t count, cm_
 
 static cm_str if_valid(cm_str text) {
     cm_id id;
-    return text.size <= CM_MAX_NAME_BYTES && cm_id_parse(text, &id) ? cm_str_trim(text) : (cm_str){0};
+    return text.size <= CM_MAX_NAME_BYTES && cm_id_parse(text, &id) ? cm_str_trim(text)
+                                                                    : (cm_str){0};
 }
 
 static int32_t use(cm_image_list *images, cm_listed_image *listed) {

@@ -30,7 +30,8 @@ typedef struct {
 
 static bool expected(const reader *from, const cm_json_value *value, const char *what) {
     if (cm_json_is_scalar(value))
-        cm_error_set(from->err, CM_MALFORMED, "expected %s, not '%.*s'", what, CM_STR_ARG(value->text));
+        cm_error_set(from->err, CM_MALFORMED, "expected %s, not '%.*s'", what,
+                     CM_STR_ARG(value->text));
     else
         cm_error_set(from->err, CM_MALFORMED, "expected %s, not an %s", what,
                      value->type == CM_JSON_ARRAY ? "array" : "object");
@@ -39,7 +40,8 @@ static bool expected(const reader *from, const cm_json_value *value, const char 
     return false;
 }
 
-static bool enter(reader *from, const cm_json_value *value, cm_json_type type, cm_json_visit visit) {
+static bool enter(reader *from, const cm_json_value *value, cm_json_type type,
+                  cm_json_visit visit) {
     if (value->type != type)
         return expected(from, value, type == CM_JSON_ARRAY ? "an array" : "an object");
     return cm_json_enter(from->json, value, visit, from);
@@ -51,9 +53,9 @@ static bool read_text(const reader *from, const cm_json_value *value, cm_str *te
 }
 
 static bool read_number(const reader *from, const cm_json_value *value, uint64_t *number) {
-    bool ok = value->type == CM_JSON_NUMBER
-                  ? cm_str_to_decimal(value->text, number)
-                  : value->type == CM_JSON_STRING && cm_str_to_hex(cm_str_trim(value->text), number);
+    bool ok = value->type == CM_JSON_NUMBER ? cm_str_to_decimal(value->text, number)
+                                            : value->type == CM_JSON_STRING &&
+                                                  cm_str_to_hex(cm_str_trim(value->text), number);
     return ok || expected(from, value, "a hex string or an integer, of at most 64 bits");
 }
 
@@ -84,7 +86,8 @@ static bool read_image_field(const cm_json_value *value, void *context) {
 // Most of an event's bytes are these four fields of its images.
 static bool read_image_fields(reader *from, const cm_json_value *value) {
     enum { NAME, ID, BASE, SIZE, COUNT };
-    static const cm_str keys[] = {CM_LITERAL("name"), CM_LITERAL("id"), CM_LITERAL("base"), CM_LITERAL("size")};
+    static const cm_str keys[] = {CM_LITERAL("name"), CM_LITERAL("id"), CM_LITERAL("base"),
+                                  CM_LITERAL("size")};
     cm_json_value picked[COUNT];
     cm_listed_image *image = from->image;
     if (value->type != CM_JSON_OBJECT)
@@ -211,7 +214,8 @@ static bool read_thread_field(const cm_json_value *value, void *context) {
         return true;
     cm_str digits = value->text;
     cm_str_eat(&digits, "-");
-    into->thread.id_is_number = value->type == CM_JSON_NUMBER && cm_str_to_decimal(digits, &number) &&
+    into->thread.id_is_number = value->type == CM_JSON_NUMBER &&
+                                cm_str_to_decimal(digits, &number) &&
                                 (digits.size == 1 || digits.data[0] != '0');
     return read_text(from, value, &into->thread.id);
 }
@@ -221,7 +225,8 @@ static bool read_thread(const cm_json_value *value, void *context) {
     if (value->type == CM_JSON_NULL)
         return true;
     if (from->threads.count == CM_MAX_THREADS)
-        return cm_fail(from->err, CM_TOO_LARGE, "more threads than the limit of %d", CM_MAX_THREADS);
+        return cm_fail(from->err, CM_TOO_LARGE, "more threads than the limit of %d",
+                       CM_MAX_THREADS);
     CM_VEC_PUSH(&from->threads, (draft){0});
     return enter(from, value, CM_JSON_OBJECT, read_thread_field) ||
            cm_fail_in(from->err, "thread %zu", from->threads.count - 1);

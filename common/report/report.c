@@ -66,7 +66,8 @@ static cm_str id_from_content(cm_str json, cm_arena *arena) {
     return cm_arena_copy(arena, cm_str_of(cm_hash_to_hex(cm_hash_str(cm_buf_str(&tight))).text));
 }
 
-static bool load_referred(cm_store *store, cm_str ref, cm_arena *arena, cm_str *body, cm_error *err) {
+static bool load_referred(cm_store *store, cm_str ref, cm_arena *arena, cm_str *body,
+                          cm_error *err) {
     CM_SCOPED(cm_file) stored = {0};
     if (!store)
         return cm_fail(err, CM_NOT_FOUND, "the report is in a store, and no --store is given");
@@ -84,7 +85,8 @@ static bool read_body(cm_report_reader *reader, cm_str text, cm_arena *arena, cm
             return formats[i]->read(reader, text, arena, crash, err);
     if (!cm_str_trim(text).size)
         return cm_fail(err, CM_MALFORMED, "the report is empty");
-    return cm_fail(err, CM_UNSUPPORTED, "not a crash report: expected a JSON object with \"threads\"");
+    return cm_fail(err, CM_UNSUPPORTED,
+                   "not a crash report: expected a JSON object with \"threads\"");
 }
 
 static void override(cm_str *field, cm_str value) { *field = value.size ? value : *field; }

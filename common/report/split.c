@@ -108,7 +108,8 @@ static void skip_punctuation(cm_splitter *splitter) {
         *rest = after_space(*rest);
         if (cm_str_eat(rest, splitter->in_array ? "]" : "["))
             splitter->in_array = !splitter->in_array;
-        else if (!cm_str_eat(rest, ",") && !cm_str_eat(rest, "\xef\xbb\xbf") && !cm_str_eat(rest, "\x1a"))
+        else if (!cm_str_eat(rest, ",") && !cm_str_eat(rest, "\xef\xbb\xbf") &&
+                 !cm_str_eat(rest, "\x1a"))
             return;
     }
 }
@@ -133,7 +134,8 @@ cm_split_step cm_splitter_next(cm_splitter *splitter, cm_str *piece, cm_error *e
         if (splitter->gave_any && !splitter->in_array)
             return CM_SPLIT_END;
         cm_error_set(err, CM_MALFORMED, "%s",
-                     splitter->in_array  ? "the array of events is not closed; is the file cut short?"
+                     splitter->in_array
+                         ? "the array of events is not closed; is the file cut short?"
                      : splitter->is_json ? "the file holds no events"
                                          : "the file is empty");
         splitter->gave_any = true;

@@ -52,7 +52,8 @@ void cm_catalog_add(cm_catalog *catalog, cm_crash *crash, cm_arena *arena) {
     }
 }
 
-static void take_answer(cm_catalog *catalog, const cm_catalog_entry *entry, const cm_store_query *query) {
+static void take_answer(cm_catalog *catalog, const cm_catalog_entry *entry,
+                        const cm_store_query *query) {
     cm_code code = query->error.code;
     int64_t now = cm_clock_ms();
     if (code != CM_OK && code != CM_NOT_FOUND && now >= catalog->next_warning_at) {
@@ -61,14 +62,16 @@ static void take_answer(cm_catalog *catalog, const cm_catalog_entry *entry, cons
     }
     cm_symbols *symbols = entry->symbols;
     if (code == CM_MALFORMED || (code == CM_UNAVAILABLE && !entry->was_known)) {
-        *symbols = (cm_symbols){.state = code == CM_MALFORMED ? CM_SYMBOLS_BAD : CM_SYMBOLS_UNAVAILABLE};
+        *symbols =
+            (cm_symbols){.state = code == CM_MALFORMED ? CM_SYMBOLS_BAD : CM_SYMBOLS_UNAVAILABLE};
         return;
     }
     if (code != CM_UNAVAILABLE) // If the store is unreachable, its last answer stands.
         *symbols = (cm_symbols){.state = code == CM_OK ? CM_SYMBOLS_FOUND : CM_SYMBOLS_MISSING,
                                 .blob = query->entry.blob};
     answer known = {symbols->blob, now + FRESH_FOR_MS, symbols->state};
-    cm_memory_cache_put(catalog->answers, entry->key, (cm_str){(const char *)&known, sizeof known}, false);
+    cm_memory_cache_put(catalog->answers, entry->key, (cm_str){(const char *)&known, sizeof known},
+                        false);
 }
 
 static void ask_store(cm_catalog *catalog, const cm_catalog_entry *entries, size_t count) {

@@ -97,7 +97,8 @@ static entry *use(cm_mappings *mappings, cm_hash blob) {
 
 static void try_to_open(cm_mappings *mappings, entry *found) {
     cm_code before = found->fault.code;
-    found->is_open = cm_store_open_mapping(mappings->store, found->blob, &found->mapping, &found->fault);
+    found->is_open =
+        cm_store_open_mapping(mappings->store, found->blob, &found->mapping, &found->fault);
     *mappings->opens += found->is_open;
     found->retry_at = cm_clock_ms() + RETRY_AFTER_MS;
     if (!found->is_open && found->fault.code != before)

@@ -93,17 +93,18 @@ static void note_use(cm_resolver *resolver, cm_symbols *symbols) {
 // NULL where there is no mapping to ask.
 static cm_symbols *symbols_of(const cm_crash *crash, const cm_frame *frame) {
     const cm_image *image = cm_frame_image(crash, frame);
-    return image && frame->has_address && image->symbols->state == CM_SYMBOLS_FOUND ? image->symbols : NULL;
+    return image && frame->has_address && image->symbols->state == CM_SYMBOLS_FOUND ? image->symbols
+                                                                                    : NULL;
 }
 
 static cm_hash key_of(const cm_symbols *symbols, uint64_t offset, bool exact) {
-    const uint64_t words[] = {htole64(symbols->blob.low), htole64(symbols->blob.high), htole64(offset),
-                              htole64(FRAME_FORMAT << 1 | exact)};
+    const uint64_t words[] = {htole64(symbols->blob.low), htole64(symbols->blob.high),
+                              htole64(offset), htole64(FRAME_FORMAT << 1 | exact)};
     return cm_hash_bytes(words, sizeof words);
 }
 
-static question *ask(cm_resolver *resolver, const cm_crash *crash, const cm_frame *frame, bool exact,
-                     cm_arena *arena) {
+static question *ask(cm_resolver *resolver, const cm_crash *crash, const cm_frame *frame,
+                     bool exact, cm_arena *arena) {
     cm_symbols *symbols = symbols_of(crash, frame);
     if (!symbols)
         return NULL;
@@ -115,7 +116,8 @@ static question *ask(cm_resolver *resolver, const cm_crash *crash, const cm_fram
         return earlier;
     }
     question *asked = cm_arena_take(arena, sizeof *asked);
-    *asked = (question){.item.key = key, .symbols = symbols, .offset = frame->address, .exact = exact};
+    *asked =
+        (question){.item.key = key, .symbols = symbols, .offset = frame->address, .exact = exact};
     CM_VEC_PUSH(&resolver->questions, asked);
     *number = (uint32_t)resolver->questions.count;
     if (cm_cache_level_get_local(&resolver->cache, &asked->item, arena) &&
@@ -133,7 +135,8 @@ static bool look_up(cm_resolver *resolver, question *asked, cm_arena *arena) {
     cm_error err;
     if (symbols->state != CM_SYMBOLS_FOUND)
         return false;
-    if (!symbols->map && !(symbols->map = cm_mappings_acquire(resolver->mappings, symbols->blob, &err))) {
+    if (!symbols->map &&
+        !(symbols->map = cm_mappings_acquire(resolver->mappings, symbols->blob, &err))) {
         symbols->state = err.code == CM_MALFORMED ? CM_SYMBOLS_BAD : CM_SYMBOLS_UNAVAILABLE;
         return false;
     }
@@ -154,7 +157,8 @@ static void prefetch_lookups(const cm_resolver *resolver, size_t now) {
     enum { STEP = 2 };
     for (size_t reads = 1; reads <= CM_SYMMAP_PREFETCH_READS; reads++) {
         size_t ahead = now + (CM_SYMMAP_PREFETCH_READS + 1 - reads) * STEP;
-        const question *asked = ahead < resolver->missed.count ? resolver->missed.items[ahead] : NULL;
+        const question *asked =
+            ahead < resolver->missed.count ? resolver->missed.items[ahead] : NULL;
         if (asked && asked->symbols->map)
             cm_symmap_prefetch(asked->symbols->map, asked->offset, reads);
     }
@@ -176,20 +180,25 @@ static void answer_questions(cm_resolver *resolver, cm_arena *arena) {
 static cm_chain chain_of(const job *each, size_t index) {
     const question *asked = each->questions[index];
     const cm_location *reported = each->thread->frames[index].reported;
-    cm_chain chain = asked && asked->symbols->state == CM_SYMBOLS_FOUND ? asked->chain : (cm_chain){0};
+    cm_chain chain =
+        asked && asked->symbols->state == CM_SYMBOLS_FOUND ? asked->chain : (cm_chain){0};
     if (chain.depth || !reported)
         return chain;
     uint8_t entry = (uint8_t)cm_handler_entry_by_name(reported->function);
     return (cm_chain){reported, 1, false, chain.handler_entry ? chain.handler_entry : entry};
 }
 
-void cm_resolver_add(cm_resolver *resolver, const cm_crash *crash, cm_thread *thread, cm_arena *arena) {
+void cm_resolver_add(cm_resolver *resolver, const cm_crash *crash, cm_thread *thread,
+                     cm_arena *arena) {
     job added = {crash, thread, CM_ARENA_NEW(arena, question *, thread->frame_count)};
-    for (const cm_frame *frame = thread->frames; frame < thread->frames + thread->frame_count; frame++)
+    for (const cm_frame *frame = thread->frames; frame < thread->frames + thread->frame_count;
+         frame++)
         if (symbols_of(crash, frame))
-            cm_cache_level_prefetch(&resolver->cache, key_of(symbols_of(crash, frame), frame->address, frame->exact));
+            cm_cache_level_prefetch(&resolver->cache,
+                                    key_of(symbols_of(crash, frame), frame->address, frame->exact));
     for (size_t i = 0; i < thread->frame_count; i++)
-        added.questions[i] = ask(resolver, crash, &thread->frames[i], thread->frames[i].exact, arena);
+        added.questions[i] =
+            ask(resolver, crash, &thread->frames[i], thread->frames[i].exact, arena);
     CM_VEC_PUSH(&resolver->jobs, added);
 }
 

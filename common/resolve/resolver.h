@@ -13,7 +13,8 @@ cm_resolver *cm_resolver_create(cm_mappings *mappings, cm_memory_cache *frames, 
 void cm_resolver_destroy(cm_resolver *resolver);
 
 /** Adds a thread to the batch. Its crash's images must have their `symbols`. */
-void cm_resolver_add(cm_resolver *resolver, const cm_crash *crash, cm_thread *thread, cm_arena *arena);
+void cm_resolver_add(cm_resolver *resolver, const cm_crash *crash, cm_thread *thread,
+                     cm_arena *arena);
 /** Sets the `chains` of the threads that were added, in at most two round trips to Redis. An image
  *  whose mapping fails is marked as bad or unavailable. */
 void cm_resolver_run(cm_resolver *resolver, cm_arena *arena);

@@ -3,10 +3,9 @@
 #include "base/memory.h"
 
 size_t cm_operator_size(cm_str text) {
-    static const char *const symbols[] = {"<=>", "<<=", ">>=", "->*", "()", "[]", "->", "++",
-                                          "--",  "<<",  ">>",  "<=",  ">=", "==", "!=", "&&",
-                                          "||",  "+=",  "-=",  "*=",  "/=", "%=", "&=", "|=",
-                                          "^=",  "\"\""};
+    static const char *const symbols[] = {"<=>", "<<=", ">>=", "->*", "()", "[]", "->", "++",  "--",
+                                          "<<",  ">>",  "<=",  ">=",  "==", "!=", "&&", "||",  "+=",
+                                          "-=",  "*=",  "/=",  "%=",  "&=", "|=", "^=", "\"\""};
     // In "operator<<int>", the second bracket opens the template's arguments.
     if (cm_str_starts(text, "<<") && text.size > 2 && cm_is_name_character(text.data[2]))
         return 1;

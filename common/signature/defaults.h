@@ -1,4 +1,5 @@
-// The rules `default/1`. Signature ids depend on them: a change needs a new version beside this one.
+// The rules `default/1`. Signature ids depend on them: a change needs a new version beside this
+// one.
 #pragma once
 
 /** Each list is a run of texts that ends in NULL. A text holds patterns, parted by commas. */

@@ -26,7 +26,8 @@ static bool fits(cm_str pattern, cm_str text) {
             star_reach = i;
             if (at == pattern.size)
                 return true;
-        } else if (at < pattern.size && (pattern.data[at] == text.data[i] || pattern.data[at] == '?')) {
+        } else if (at < pattern.size &&
+                   (pattern.data[at] == text.data[i] || pattern.data[at] == '?')) {
             at++;
             i++;
         } else if (after_star) {

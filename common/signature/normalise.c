@@ -42,8 +42,9 @@ static bool chop_number(cm_str *text, const char *separator) {
 
 static cm_str without_clones(cm_str name) {
     static const char *const plain[] = {".cold", ".localalias", ".cfi", ".cfi_jt", ".abi0", NULL};
-    static const char *const numbered[] = {".isra",     ".constprop", ".part",        ".llvm", ".clone",
-                                           ".lto_priv", ".__uniq",    ".specialized", NULL};
+    static const char *const numbered[] = {".isra",   ".constprop",   ".part",
+                                           ".llvm",   ".clone",       ".lto_priv",
+                                           ".__uniq", ".specialized", NULL};
     for (;;) {
         if (chop_number(&name, "."))
             chop_any(&name, numbered);
@@ -63,14 +64,17 @@ static cm_str without_decoration(cm_str name) {
     if (chop_number(&name, "@") && !cm_str_eat(&name, "_"))
         cm_str_eat(&name, "@");
     size_t at = cm_str_find(name, "@");
-    if (at > 0 && at < name.size && (cm_is_name_character(name.data[at - 1]) || name.data[at - 1] == ')'))
+    if (at > 0 && at < name.size &&
+        (cm_is_name_character(name.data[at - 1]) || name.data[at - 1] == ')'))
         name.size = at;
     if (name.size > 5 && cm_str_is_nocase(cm_str_head(name, 5), "__GI_"))
         name = cm_str_skip(name, 5);
     return name;
 }
 
-static bool is_selector(cm_str name) { return cm_str_starts(name, "-[") || cm_str_starts(name, "+["); }
+static bool is_selector(cm_str name) {
+    return cm_str_starts(name, "-[") || cm_str_starts(name, "+[");
+}
 
 // A block's symbol is "__29-[Class method]_block_invoke_2" or "__function_block_invoke.7".
 static cm_str without_block_numbers(cm_str name) {
@@ -93,7 +97,8 @@ static void drop_java_lambda_numbers(cm_buf *out, size_t start) {
     size_t kept = start;
     for (size_t i = start; i < out->size;) {
         cm_str so_far = {out->data + start, kept - start}, rest = cm_str_skip(cm_buf_str(out), i);
-        bool is_number = memchr("$-", rest.data[0], 2) && rest.size > 1 && cm_is_digit(rest.data[1]);
+        bool is_number =
+            memchr("$-", rest.data[0], 2) && rest.size > 1 && cm_is_digit(rest.data[1]);
         // What follows these, up to the method's name, differs from run to run.
         if (cm_str_ends(so_far, "$$Lambda") || cm_str_ends(so_far, "SyntheticLambda")) {
             const char *method = memrchr(rest.data, '.', rest.size);
@@ -110,20 +115,29 @@ static void drop_java_lambda_numbers(cm_buf *out, size_t start) {
 }
 
 static cm_str without_swift_prefixes(cm_str name) {
-    static const char *const plain[] = {
-        "specialized ", "merged ", "@objc ", "@nonobjc ", "static ", "partial apply for ",
-        "partial apply forwarder for ", "partial apply ObjC forwarder for ", NULL};
-    static const char *const detailed[] = {"generic specialization <", "generic pre-specialization <",
+    static const char *const plain[] = {"specialized ",
+                                        "merged ",
+                                        "@objc ",
+                                        "@nonobjc ",
+                                        "static ",
+                                        "partial apply for ",
+                                        "partial apply forwarder for ",
+                                        "partial apply ObjC forwarder for ",
+                                        NULL};
+    static const char *const detailed[] = {"generic specialization <",
+                                           "generic pre-specialization <",
                                            "generic not re-abstracted specialization <",
                                            "function signature specialization <",
-                                           "inlined generic function <", NULL};
+                                           "inlined generic function <",
+                                           NULL};
     for (cm_str ahead;;) {
         ahead = name;
         if (eat_any(&ahead, detailed)) {
             name = cm_str_skip(name, name.size - ahead.size - 1);
             name = cm_str_skip(name, cm_group_size(name));
             cm_str_eat(&name, " of ");
-        } else if (cm_str_starts(name, "(") && cm_str_holds(name, " resume partial function for ")) {
+        } else if (cm_str_starts(name, "(") &&
+                   cm_str_holds(name, " resume partial function for ")) {
             name = cm_str_skip(name, cm_str_find(name, " for ") + strlen(" for "));
         } else if (!eat_any(&name, plain)) {
             return name;
@@ -132,10 +146,16 @@ static cm_str without_swift_prefixes(cm_str name) {
 }
 
 static bool is_swift_thunk(cm_str name) {
-    static const char *const prefixes[] = {
-        "thunk for ",         "reabstraction thunk ", "protocol witness for ", "vtable thunk for ",
-        "dispatch thunk of ", "curry thunk of ",      "outlined ",             "key path getter for ",
-        "key path setter for ", NULL};
+    static const char *const prefixes[] = {"thunk for ",
+                                           "reabstraction thunk ",
+                                           "protocol witness for ",
+                                           "vtable thunk for ",
+                                           "dispatch thunk of ",
+                                           "curry thunk of ",
+                                           "outlined ",
+                                           "key path getter for ",
+                                           "key path setter for ",
+                                           NULL};
     return eat_any(&name, prefixes);
 }
 
@@ -153,8 +173,8 @@ static bool take_swift_closure(cm_str *name, cm_buf *out) {
 }
 
 static void add_name(cm_str name, cm_buf *out) {
-    static const char *const noise_words[] = {"[thunk]:", "public:", "private:", "protected:",
-                                              "virtual ", " ",       NULL};
+    static const char *const noise_words[] = {
+        "[thunk]:", "public:", "private:", "protected:", "virtual ", " ", NULL};
     name = without_swift_prefixes(name);
     if (is_swift_thunk(name)) {
         cm_buf_add(out, "{thunk}");
@@ -203,18 +223,21 @@ void cm_normalise(cm_str function, cm_buf *out) {
 }
 
 cm_str cm_image_stem(cm_str name) {
-    static const char *const extensions[] = {".so", ".dll", ".exe",  ".dylib", ".sys",    ".ko", ".drv",
-                                             ".ocx", ".pyd", ".node", ".bundle", ".debug", ".pdb"};
+    static const char *const extensions[] = {".so",     ".dll",   ".exe", ".dylib", ".sys",
+                                             ".ko",     ".drv",   ".ocx", ".pyd",   ".node",
+                                             ".bundle", ".debug", ".pdb"};
     chop(&name, " (deleted)");
     for (size_t before = 0; before != name.size;) {
         before = name.size;
         for (size_t i = 0; i < CM_COUNT(extensions); i++) {
             size_t size = strlen(extensions[i]);
-            if (name.size > size && cm_str_is_nocase(cm_str_skip(name, name.size - size), extensions[i]))
+            if (name.size > size &&
+                cm_str_is_nocase(cm_str_skip(name, name.size - size), extensions[i]))
                 name.size -= size;
         }
         // Apple gives versions as letters too: libobjc.A.dylib.
-        if (name.size == before - strlen(".dylib") && name.size > 2 && name.data[name.size - 2] == '.')
+        if (name.size == before - strlen(".dylib") && name.size > 2 &&
+            name.data[name.size - 2] == '.')
             name.size -= 2;
         if (!chop_number(&name, "."))
             chop_number(&name, "-");

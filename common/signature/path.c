@@ -170,7 +170,7 @@ static void read_parentheses(scanner *at) {
         cm_str_eat(&at->rest, ":");
     } else if (cm_str_ends(written(at), ".") && cm_str_holds(inner, " in ")) {
         cm_buf_add_str(at->out, cm_str_head(inner, cm_str_find(inner, " in "))); // Swift's private.
-    } else if (cm_str_ends(written(at), ".")) { // Go's receiver.
+    } else if (cm_str_ends(written(at), ".")) {                                  // Go's receiver.
         cm_buf_add_char(at->out, '(');
         cm_buf_add_str(at->out, cm_str_head(inner, cm_str_find(inner, "[")));
         cm_buf_add_char(at->out, ')');
@@ -212,7 +212,8 @@ static void read_angles(scanner *at) {
         drop_component(at);
 }
 
-// MSVC calls an inlined constructor "{ctor}", and the same one by its class where it is not inlined.
+// MSVC calls an inlined constructor "{ctor}", and the same one by its class where it is not
+// inlined.
 static void add_class_name(scanner *at, const char *prefix) {
     size_t end = at->out->size - 2, start = end;
     while (start > at->start && cm_is_name_character(at->out->data[start - 1]))
@@ -266,7 +267,8 @@ static void read_other(scanner *at) {
     else
         cm_buf_add_str(at->out, take(at, 1));
     // As in "char *name(int)".
-    if ((cm_str_ends(written(at), "*") || cm_str_ends(written(at), "&")) && peek_word(at->rest).size)
+    if ((cm_str_ends(written(at), "*") || cm_str_ends(written(at), "&")) &&
+        peek_word(at->rest).size)
         at->last_word = at->out->size;
 }
 

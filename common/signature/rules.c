@@ -26,9 +26,12 @@ static const struct {
     const char *word;
     cm_rule_kind kind;
 } glob_directives[] = {
-    {"noise", CM_RULE_NOISE},           {"noise-module", CM_RULE_SYSTEM_IMAGE},
-    {"keep", CM_RULE_KEEP},             {"stop", CM_RULE_STOP},
-    {"start-after", CM_RULE_START_AFTER}, {"qualify", CM_RULE_QUALIFY},
+    {"noise", CM_RULE_NOISE},
+    {"noise-module", CM_RULE_SYSTEM_IMAGE},
+    {"keep", CM_RULE_KEEP},
+    {"stop", CM_RULE_STOP},
+    {"start-after", CM_RULE_START_AFTER},
+    {"qualify", CM_RULE_QUALIFY},
     {"middleware", CM_RULE_MIDDLEWARE},
 };
 
@@ -38,14 +41,16 @@ static cm_glob parse_glob(cm_rule_kind kind, cm_str text) {
     size_t split = cm_str_find(text, "!");
     if (split == text.size || cm_str_ends(cm_str_head(text, split), "operator"))
         return (cm_glob){.name = text};
-    return (cm_glob){cm_str_trim(cm_str_head(text, split)), cm_str_trim(cm_str_skip(text, split + 1))};
+    return (cm_glob){cm_str_trim(cm_str_head(text, split)),
+                     cm_str_trim(cm_str_skip(text, split + 1))};
 }
 
 static void add_defaults(cm_project_rules *section, cm_rule_kind kind, const char *const *texts) {
     for (; *texts; texts++) {
         for (cm_str rest = cm_str_of(*texts); rest.size;) {
             size_t size = cm_str_find(rest, ",");
-            cm_glob_set_add(&section->globs[kind], parse_glob(kind, cm_str_trim(cm_str_head(rest, size))));
+            cm_glob_set_add(&section->globs[kind],
+                            parse_glob(kind, cm_str_trim(cm_str_head(rest, size))));
             rest = cm_str_skip(rest, size + 1);
         }
     }
@@ -74,7 +79,8 @@ static cm_str unquoted(cm_str text) {
 
 static bool read_section(reader *from, cm_str line, cm_error *err) {
     cm_str inner = cm_str_head(cm_str_skip(line, 1), line.size - 2);
-    if (!cm_str_ends(line, "]") || !cm_str_is_nocase(cm_str_next_word(&inner), "project") || !inner.size)
+    if (!cm_str_ends(line, "]") || !cm_str_is_nocase(cm_str_next_word(&inner), "project") ||
+        !inner.size)
         return cm_fail(err, CM_MALFORMED, "expected [project NAME]");
     cm_str project = unquoted(cm_str_trim(inner));
     from->section = section_of(from->rules, project);
@@ -89,8 +95,11 @@ static void add_name_pattern(cm_str pattern, cm_buf *out) {
     CM_SCOPED(cm_buf) masked = {0};
     for (size_t i = 0; i < pattern.size; i++) {
         char c = pattern.data[i];
-        bool is_symbol = cm_str_ends(cm_str_head(pattern, i), "operator") || (i && pattern.data[i - 1] == '(');
-        cm_buf_add_char(&masked, (char)(c == '*' && !is_symbol ? star : c == '?' ? question_mark : c));
+        bool is_symbol =
+            cm_str_ends(cm_str_head(pattern, i), "operator") || (i && pattern.data[i - 1] == '(');
+        cm_buf_add_char(&masked, (char)(c == '*' && !is_symbol ? star
+                                        : c == '?'             ? question_mark
+                                                               : c));
     }
     cm_normalise(cm_buf_str(&masked), out);
     for (size_t i = 0; i < out->size; i++)
@@ -107,7 +116,8 @@ static bool read_glob(reader *from, cm_rule_kind kind, cm_str text, cm_error *er
     glob.name = cm_arena_copy(&from->rules->arena, cm_buf_str(&part));
     part.size = 0;
     for (size_t i = 0; i < glob.image.size; i++)
-        cm_buf_add_char(&part, (char)(glob.image.data[i] == '\\' ? '/' : cm_lower(glob.image.data[i])));
+        cm_buf_add_char(&part,
+                        (char)(glob.image.data[i] == '\\' ? '/' : cm_lower(glob.image.data[i])));
     glob.image = cm_arena_copy(&from->rules->arena, cm_buf_str(&part));
     cm_glob_set_add(&from->section->globs[kind], glob);
     from->section->names_folders |= kind != CM_RULE_SYSTEM_IMAGE && cm_str_holds(glob.image, "/");
@@ -142,10 +152,11 @@ static bool read_directive(reader *from, cm_str line, cm_error *err) {
     if (cm_str_is_nocase(word, "family-depth"))
         return read_depth(from, line, &from->section->family_depth, err);
     if (!cm_str_is_nocase(word, "noise-unmapped"))
-        return cm_fail(err, CM_UNSUPPORTED,
-                       "unknown directive '%.*s'; expected noise, noise-module, noise-unmapped, keep, "
-                       "stop, start-after, qualify, middleware, depth or family-depth",
-                       CM_STR_ARG(word));
+        return cm_fail(
+            err, CM_UNSUPPORTED,
+            "unknown directive '%.*s'; expected noise, noise-module, noise-unmapped, keep, "
+            "stop, start-after, qualify, middleware, depth or family-depth",
+            CM_STR_ARG(word));
     from->section->unmapped_is_noise = true;
     return !line.size || cm_fail(err, CM_MALFORMED, "noise-unmapped takes no value");
 }
@@ -162,9 +173,10 @@ static bool reads_as_title(cm_str line) {
     size_t words = 0;
     for (cm_str rest = line; cm_str_next_word(&rest).size;)
         words++;
-    bool has_code = cm_str_holds(line, "*") || cm_str_holds(line, "::") || cm_str_holds(line, "!") ||
-                    cm_str_holds(line, "_");
-    return !has_code && (words > 2 || cm_lower(line.data[0]) != line.data[0] || cm_str_ends(line, ":"));
+    bool has_code = cm_str_holds(line, "*") || cm_str_holds(line, "::") ||
+                    cm_str_holds(line, "!") || cm_str_holds(line, "_");
+    return !has_code &&
+           (words > 2 || cm_lower(line.data[0]) != line.data[0] || cm_str_ends(line, ":"));
 }
 
 static void update_name(cm_rules *rules) {
@@ -183,9 +195,11 @@ bool cm_rules_add(cm_rules *rules, cm_str bytes, const char *source, cm_error *e
             continue;
         size_t size_before = rules->directives.size;
         if (!(line.data[0] == '[' ? read_section : read_directive)(&from, line, err)) {
-            if (!is_first || err->code != CM_UNSUPPORTED || !reads_as_title(line) || !cm_str_trim(text).size)
+            if (!is_first || err->code != CM_UNSUPPORTED || !reads_as_title(line) ||
+                !cm_str_trim(text).size)
                 return cm_fail_in(err, "%s:%zu", source, number);
-            cm_log(CM_LOG_WARNING, "%s:%zu: skipped as a title: %.*s", source, number, CM_STR_ARG(line));
+            cm_log(CM_LOG_WARNING, "%s:%zu: skipped as a title: %.*s", source, number,
+                   CM_STR_ARG(line));
             rules->directives.size = size_before;
         }
         is_first = false;

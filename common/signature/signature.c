@@ -71,7 +71,8 @@ static cm_subject subject_of_image(cm_arena *arena, const cm_image *image) {
 bool cm_signer_is_system(cm_signer *signer, const cm_project_rules *rules, const cm_image *image) {
     if (signer->system_images.count > MOST_REMEMBERED_IMAGES)
         cm_intmap_clear(&signer->system_images);
-    uint32_t *answer = cm_intmap_at(&signer->system_images, cm_hash64(image->path, (uintptr_t)rules));
+    uint32_t *answer =
+        cm_intmap_at(&signer->system_images, cm_hash64(image->path, (uintptr_t)rules));
     if (!*answer) {
         CM_SCOPED(cm_arena) arena = {0};
         cm_subject subject = subject_of_image(&arena, image);
@@ -144,8 +145,8 @@ static void find_end(signing *job) {
     }
     job->ends_in_entry = stop < count;
     job->end = job->ends_in_entry ? stop + 1 : count;
-    job->reached_entry = job->ends_in_entry ||
-                         (count && job->calls[count - 1].is_system && !job->calls[count - 1].is_guess);
+    job->reached_entry = job->ends_in_entry || (count && job->calls[count - 1].is_system &&
+                                                !job->calls[count - 1].is_guess);
 }
 
 static bool unmapped_is_noise(const cm_project_rules *rules) {
@@ -181,7 +182,8 @@ static cm_verdict judge(signing *job) {
         if (each->subject.name.size)
             signer->counted.items[kept++] = signer->counted.items[i];
         else if (i < TRUSTED_FRAMES)
-            return (cm_verdict){.failure = cm_failure_of_frame(job->crash, &thread->frames[each->frame]),
+            return (cm_verdict){.failure =
+                                    cm_failure_of_frame(job->crash, &thread->frames[each->frame]),
                                 .failed_frame = each->frame};
     }
     signer->counted.count = kept;
@@ -228,7 +230,8 @@ static void name_group(const signing *job, cm_verdict *verdict, cm_arena *arena)
     size_t family_depth = rules->family_depth ? rules->family_depth : rules->outer->family_depth;
     cm_counted_frame *frames = job->signer->counted.items;
     size_t count = job->signer->counted.count;
-    size_t cycle = cm_crash_overflowed_stack(job->crash) ? cm_keep_innermost_cycle(frames, count) : 0;
+    size_t cycle =
+        cm_crash_overflowed_stack(job->crash) ? cm_keep_innermost_cycle(frames, count) : 0;
     count = cycle ? cycle : cm_fold_repeats(frames, count);
     size_t last_position = cycle || count < depth ? job->end : frames[depth - 1].position;
     verdict->provisional = job->first_doubt <= last_position;

@@ -9,7 +9,8 @@ typedef struct {
 } addition;
 
 static cm_id build_id_of(const cm_symmap_info *info) {
-    return cm_debug_id_is_from_build_id(&info->debug_id, &info->code_id) ? info->code_id : (cm_id){0};
+    return cm_debug_id_is_from_build_id(&info->debug_id, &info->code_id) ? info->code_id
+                                                                         : (cm_id){0};
 }
 
 static bool is_damaged(cm_store *store, cm_hash blob) {
@@ -53,7 +54,8 @@ static bool add_entry(cm_str present, cm_buf *next, void *context, cm_error *err
         next->size = 0;
     cm_backend *backend = added->store->backend;
     cm_store_key key = cm_store_key_of("blobs", cm_hash_to_hex(added->entry.blob).text);
-    return added->change > CM_STORE_REPLACED || backend->write(backend, key.text, added->mapping, err);
+    return added->change > CM_STORE_REPLACED ||
+           backend->write(backend, key.text, added->mapping, err);
 }
 
 static bool add_alias(cm_str present, cm_buf *next, void *context, cm_error *err) {
@@ -78,21 +80,26 @@ static bool add_alias(cm_str present, cm_buf *next, void *context, cm_error *err
 static bool needs_alias(const cm_symmap_info *info) {
     cm_debug_id same;
     return info->code_id.hex[0] && !build_id_of(info).hex[0] &&
-           !(cm_debug_id_from_id(&info->code_id, &same) && strcmp(same.hex, info->debug_id.hex) == 0);
+           !(cm_debug_id_from_id(&info->code_id, &same) &&
+             strcmp(same.hex, info->debug_id.hex) == 0);
 }
 
-bool cm_store_add(cm_store *store, cm_str mapping, cm_store_entry *entry, cm_store_change *change, cm_error *err) {
+bool cm_store_add(cm_store *store, cm_str mapping, cm_store_entry *entry, cm_store_change *change,
+                  cm_error *err) {
     CM_AUTO(cm_symmap) map = cm_symmap_create(mapping, err);
     if (!map)
         return false;
     addition added = {
         .store = store,
         .mapping = mapping,
-        .entry = {.info = *cm_symmap_get_info(map), .blob = cm_symmap_hash(map), .size = mapping.size},
+        .entry = {.info = *cm_symmap_get_info(map),
+                  .blob = cm_symmap_hash(map),
+                  .size = mapping.size},
     };
     cm_symmap_info *info = &added.entry.info;
     if (!info->debug_id.hex[0])
-        return cm_fail(err, CM_MALFORMED, "it has no id, so no crash can name it; link with -Wl,--build-id");
+        return cm_fail(err, CM_MALFORMED,
+                       "it has no id, so no crash can name it; link with -Wl,--build-id");
     cm_backend *backend = store->backend;
     cm_store_key key = cm_store_key_of("ids", info->debug_id.hex);
     bool ok = backend->update(backend, key.text, add_entry, &added, err);

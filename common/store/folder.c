@@ -110,7 +110,8 @@ cm_backend *cm_folder_backend_create(const char *path, cm_error *err) {
         return NULL;
     }
     folder *self = cm_alloc(1, sizeof *self);
-    self->backend = (cm_backend){read_files, write_file, update_file, list_files, remove_file, destroy};
+    self->backend =
+        (cm_backend){read_files, write_file, update_file, list_files, remove_file, destroy};
     self->root = cm_strdup(path);
     return &self->backend;
 }

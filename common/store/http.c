@@ -7,7 +7,7 @@
 
 #include "base/clock.h"
 
-enum { MOST_AT_ONCE = 16, MOST_REDIRECTS = 5 };
+enum { MOST_AT_ONCE = 16, MOST_REDIRECTS = 5, WRITE_STALL_SECONDS = 60 };
 
 struct cm_http {
     cm_http_settings settings;
@@ -50,14 +50,20 @@ static size_t take_bytes(const char *bytes, size_t size, size_t count, void *con
     return size * count;
 }
 
-static int watch_for_stall(void *context, curl_off_t to_get, curl_off_t got, curl_off_t to_send, curl_off_t sent) {
+// No crash waits for a write, and giving up on one would fail an upload.
+static int patience_of(const transfer *each) {
+    return each->exchange->method ? WRITE_STALL_SECONDS : each->settings->stall_seconds;
+}
+
+static int watch_for_stall(void *context, curl_off_t to_get, curl_off_t got, curl_off_t to_send,
+                           curl_off_t sent) {
     (void)to_get;
     (void)to_send;
     transfer *each = context;
     if (got + sent != each->moved)
         each->moved_at_ms = cm_clock_ms();
     each->moved = got + sent;
-    return cm_clock_ms() - each->moved_at_ms > each->settings->stall_seconds * 1000L;
+    return cm_clock_ms() - each->moved_at_ms > patience_of(each) * 1000L;
 }
 
 static void add_header(transfer *each, const char *name, const char *value) {
@@ -122,11 +128,14 @@ static bool end(CURLM *multi, transfer *each, CURLcode code) {
     if (code == CURLE_OK)
         curl_easy_getinfo(each->handle, CURLINFO_RESPONSE_CODE, &exchange->status);
     else if (code == CURLE_WRITE_ERROR || code == CURLE_FILESIZE_EXCEEDED)
-        cm_error_set(&exchange->error, CM_TOO_LARGE, "larger than the limit of %zu MiB", each->settings->most_bytes >> 20);
+        cm_error_set(&exchange->error, CM_TOO_LARGE, "larger than the limit of %zu MiB",
+                     each->settings->most_bytes >> 20);
     else if (code == CURLE_ABORTED_BY_CALLBACK)
-        cm_error_set(&exchange->error, CM_UNAVAILABLE, "it sent nothing for %d s", each->settings->stall_seconds);
+        cm_error_set(&exchange->error, CM_UNAVAILABLE, "it sent nothing for %d s",
+                     patience_of(each));
     else
-        cm_error_set(&exchange->error, CM_UNAVAILABLE, "%s", *each->cause ? each->cause : curl_easy_strerror(code));
+        cm_error_set(&exchange->error, CM_UNAVAILABLE, "%s",
+                     *each->cause ? each->cause : curl_easy_strerror(code));
     if (curl_easy_header(each->handle, "ETag", 0, CURLH_HEADER, -1, &etag) == CURLHE_OK)
         snprintf(exchange->etag, sizeof exchange->etag, "%s", etag->value);
     curl_multi_remove_handle(multi, each->handle);
@@ -141,10 +150,12 @@ void cm_http_run(cm_http *http, cm_http_exchange *exchanges, size_t count) {
     pthread_mutex_unlock(&http->lock);
     curl_multi_setopt(multi, CURLMOPT_MAXCONNECTS, (long)MOST_AT_ONCE);
     transfer *transfers = cm_alloc(count, sizeof *transfers);
-    const cm_error *outage = NULL; // After one, the requests that are not begun yet would fare alike.
+    const cm_error *outage =
+        NULL; // After one, the requests that are not begun yet would fare alike.
     for (size_t begun = 0, ended = 0; ended < count;) {
         for (; begun < count && begun - ended < MOST_AT_ONCE; begun++) {
-            transfers[begun] = (transfer){.settings = &http->settings, .exchange = &exchanges[begun]};
+            transfers[begun] =
+                (transfer){.settings = &http->settings, .exchange = &exchanges[begun]};
             if (outage)
                 exchanges[begun].error = *outage;
             else

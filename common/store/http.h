@@ -12,7 +12,8 @@ typedef struct {
     const char *s3_region, *s3_key, *s3_secret, *s3_token;
 } cm_http_settings;
 
-/** Any thread may call. It keeps its connections, so it must not be used both before and after a fork. */
+/** Any thread may call. It keeps its connections, so it must not be used both before and after a
+ * fork. */
 typedef struct cm_http cm_http;
 
 /** Borrows the settings' texts. */
@@ -35,5 +36,6 @@ void cm_http_exchange_deinit(cm_http_exchange *exchange);
 
 /** Appends the text with all but unreserved characters escaped. */
 void cm_url_add_escaped(cm_buf *out, cm_str text, bool keep_slashes);
-/** For messages: without the password and the query, which may hold a token. The caller frees it. */
+/** For messages: without the password and the query, which may hold a token. The caller frees it.
+ */
 char *cm_url_without_secrets(const char *url);

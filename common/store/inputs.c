@@ -16,11 +16,13 @@ bool cm_store_recall_input(cm_store *store, cm_hash input, uint64_t converter, c
     store->backend->read(store->backend, &read, 1);
     bool is_known = cm_store_parse_read(&read, images);
     for (size_t i = 0; is_known && i < images->count; i++)
-        is_known = images->items[i].info.converter >= converter && still_holds(store, &images->items[i]);
+        is_known =
+            images->items[i].info.converter >= converter && still_holds(store, &images->items[i]);
     return is_known;
 }
 
-bool cm_store_remember_input(cm_store *store, cm_hash input, const cm_record *images, cm_error *err) {
+bool cm_store_remember_input(cm_store *store, cm_hash input, const cm_record *images,
+                             cm_error *err) {
     CM_SCOPED(cm_buf) text = {0};
     cm_record_write(images, &text);
     cm_store_key key = cm_store_key_of("inputs", cm_hash_to_hex(input).text);

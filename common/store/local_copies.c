@@ -40,10 +40,12 @@ static void shrink_to(const cm_local_copies *copies, uint64_t most_bytes) {
         cm_str name = cm_str_of(entry->d_name);
         cm_hash blob;
         struct stat status;
-        if (cm_str_is(cm_str_skip(name, 32), ".symmap") && cm_hash_from_hex(cm_str_head(name, 32), &blob) &&
+        if (cm_str_is(cm_str_skip(name, 32), ".symmap") &&
+            cm_hash_from_hex(cm_str_head(name, 32), &blob) &&
             fstatat(dirfd(folder), entry->d_name, &status, 0) == 0)
-            CM_VEC_PUSH(&found, (copy){blob, (uint64_t)status.st_size,
-                                       status.st_mtim.tv_sec * 1000000 + status.st_mtim.tv_nsec / 1000});
+            CM_VEC_PUSH(&found,
+                        (copy){blob, (uint64_t)status.st_size,
+                               status.st_mtim.tv_sec * 1000000 + status.st_mtim.tv_nsec / 1000});
     }
     if (folder)
         closedir(folder);
@@ -62,6 +64,8 @@ void cm_local_copies_keep(cm_local_copies *copies, cm_hash blob, cm_str bytes) {
     shrink_to(copies, copies->most_bytes - bytes.size);
     CM_SCOPED(cm_buf) path = {0};
     cm_error err;
-    if (!cm_file_replace(path_of(copies, blob, &path), bytes, &err) && !atomic_exchange(&copies->has_warned, true))
-        cm_log(CM_LOG_WARNING, "mappings will be downloaded each time; set --store-cache: %s", err.text);
+    if (!cm_file_replace(path_of(copies, blob, &path), bytes, &err) &&
+        !atomic_exchange(&copies->has_warned, true))
+        cm_log(CM_LOG_WARNING, "mappings will be downloaded each time; set --store-cache: %s",
+               err.text);
 }

@@ -22,18 +22,12 @@ static bool parse_entry(cm_json *json, cm_str line, cm_store_entry *entry, cm_er
         cm_str size, detail, functions, missing_parts, converter;
     } text = {0};
     const cm_json_field fields[] = {
-        {"debug_id", &text.debug_id},
-        {"alias_of", &text.alias_of},
-        {"code_id", &text.code_id},
-        {"name", &text.name},
-        {"arch", &text.arch},
-        {"lines", &text.lines},
-        {"size", &text.size},
-        {"detail", &text.detail},
-        {"functions", &text.functions},
-        {"missing_parts", &text.missing_parts},
-        {"converter", &text.converter},
-        {0},
+        {"debug_id", &text.debug_id},   {"alias_of", &text.alias_of},
+        {"code_id", &text.code_id},     {"name", &text.name},
+        {"arch", &text.arch},           {"lines", &text.lines},
+        {"size", &text.size},           {"detail", &text.detail},
+        {"functions", &text.functions}, {"missing_parts", &text.missing_parts},
+        {"converter", &text.converter}, {0},
     };
     if (!cm_json_read_fields(json, line, &arena, fields, err))
         return false;
@@ -79,8 +73,9 @@ void cm_record_write(const cm_record *record, cm_buf *out) {
         cm_text_add_json_field(out, "arch", cm_str_of(info->arch));
         if (!entry->is_alias)
             cm_buf_printf(out,
-                          ",\"lines\":\"%s\",\"size\":%" PRIu64 ",\"detail\":%d,\"functions\":%" PRIu64
-                          ",\"missing_parts\":%" PRIu64 ",\"converter\":%" PRIu64,
+                          ",\"lines\":\"%s\",\"size\":%" PRIu64
+                          ",\"detail\":%d,\"functions\":%" PRIu64 ",\"missing_parts\":%" PRIu64
+                          ",\"converter\":%" PRIu64,
                           cm_hash_to_hex(entry->blob).text, entry->size, (int)info->detail,
                           info->function_count, info->missing_parts, info->converter);
         cm_buf_add(out, "}\n");
@@ -119,8 +114,8 @@ const cm_store_entry *cm_record_find_alias(const cm_record *record, cm_str image
     for (size_t i = 0; i < record->count; i++) {
         const cm_store_entry *entry = &record->items[i];
         cm_str name = cm_str_of(entry->info.name);
-        if (!entry->is_alias ||
-            (name.size && image_name.size && !cm_str_equal_nocase(stem_of(name), stem_of(image_name))))
+        if (!entry->is_alias || (name.size && image_name.size &&
+                                 !cm_str_equal_nocase(stem_of(name), stem_of(image_name))))
             continue;
         if (found)
             return NULL;

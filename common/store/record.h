@@ -20,8 +20,8 @@ void cm_record_deinit(cm_record *record);
 bool cm_record_parse(cm_str text, cm_record *record, cm_error *err);
 void cm_record_write(const cm_record *record, cm_buf *out);
 
-/** The index of the one image that the record has for this GNU build id, or else the record's count.
- *  With an empty id, the record must hold exactly one image. */
+/** The index of the one image that the record has for this GNU build id, or else the record's
+ * count. With an empty id, the record must hold exactly one image. */
 size_t cm_record_find_build(const cm_record *record, const cm_id *build_id);
 /** The one alias that fits an image of this name, or NULL. */
 const cm_store_entry *cm_record_find_alias(const cm_record *record, cm_str image_name);

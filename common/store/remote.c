@@ -29,15 +29,17 @@ static cm_str take_element(cm_str *rest, const char *opening) {
     return cm_str_head(*rest, cm_str_find(*rest, "<"));
 }
 
-static bool check(const remote *self, const cm_http_exchange *exchange, const char *key, cm_error *err) {
+static bool check(const remote *self, const cm_http_exchange *exchange, const char *key,
+                  cm_error *err) {
     if (exchange->status / 100 == 2)
         return true;
     cm_str reply = cm_buf_str(&exchange->reply), code = take_element(&reply, "<Code>");
-    bool is_absent = (exchange->status == 404 || exchange->status == 410) && !cm_str_is(code, "NoSuchBucket");
+    bool is_absent =
+        (exchange->status == 404 || exchange->status == 410) && !cm_str_is(code, "NoSuchBucket");
     *err = exchange->error;
     if (exchange->status)
-        cm_error_set(err, is_absent ? CM_NOT_FOUND : CM_UNAVAILABLE, "HTTP %ld%s%.*s", exchange->status,
-                     code.size ? " " : "", CM_STR_ARG(code));
+        cm_error_set(err, is_absent ? CM_NOT_FOUND : CM_UNAVAILABLE, "HTTP %ld%s%.*s",
+                     exchange->status, code.size ? " " : "", CM_STR_ARG(code));
     return cm_fail_in(err, "%s/%s", self->shown, key);
 }
 
@@ -67,11 +69,15 @@ static void read_files(cm_backend *backend, cm_backend_read *reads, size_t count
 
 static bool perform(remote *self, cm_http_exchange *exchange, const char *key, cm_error *err) {
     if (!self->is_bucket)
-        return cm_fail(err, CM_USAGE, "%s is a web server, which is only read, and only by id; use a folder or s3://", self->shown);
+        return cm_fail(
+            err, CM_USAGE,
+            "%s is a web server, which is only read, and only by id; use a folder or s3://",
+            self->shown);
     exchange->url = exchange->url ? exchange->url : url_of(self, key);
     for (int64_t tries = 1;; tries++) {
         cm_http_run(self->http, exchange, 1);
-        if (exchange->status < 500 || tries == MOST_RESENDS) // S3 asks its clients to try these again.
+        if (exchange->status < 500 ||
+            tries == MOST_RESENDS) // S3 asks its clients to try these again.
             return check(self, exchange, key, err);
         exchange->reply.size = 0;
         exchange->status = 0;
@@ -89,17 +95,21 @@ static bool remove_file(cm_backend *backend, const char *key, cm_error *err) {
     return perform((remote *)backend, &removal, key, err);
 }
 
-static bool update_file(cm_backend *backend, const char *key, cm_backend_edit edit, void *context, cm_error *err) {
+static bool update_file(cm_backend *backend, const char *key, cm_backend_edit edit, void *context,
+                        cm_error *err) {
     remote *self = (remote *)backend;
     for (int64_t tries = 1; tries <= MOST_TRIES; tries++) {
         CM_SCOPED(cm_http_exchange) get = {0};
         CM_SCOPED(cm_buf) next = {0};
         CM_SCOPED(cm_buf) condition = {0};
         bool exists = perform(self, &get, key, err);
-        if ((!exists && err->code != CM_NOT_FOUND) || !edit(exists ? cm_buf_str(&get.reply) : (cm_str){0}, &next, context, err))
+        if ((!exists && err->code != CM_NOT_FOUND) ||
+            !edit(exists ? cm_buf_str(&get.reply) : (cm_str){0}, &next, context, err))
             return false;
-        cm_buf_printf(&condition, "%s: %s", exists ? "If-Match" : "If-None-Match", exists ? get.etag : "*");
-        CM_SCOPED(cm_http_exchange) put = {.method = "PUT", .body = cm_buf_str(&next), .condition = cm_buf_cstr(&condition)};
+        cm_buf_printf(&condition, "%s: %s", exists ? "If-Match" : "If-None-Match",
+                      exists ? get.etag : "*");
+        CM_SCOPED(cm_http_exchange)
+        put = {.method = "PUT", .body = cm_buf_str(&next), .condition = cm_buf_cstr(&condition)};
         if (!next.size || perform(self, &put, key, err))
             return true;
         if (put.status != 412 && put.status != 409 && put.status != 404)
@@ -109,7 +119,8 @@ static bool update_file(cm_backend *backend, const char *key, cm_backend_edit ed
     return false;
 }
 
-static bool list_files(cm_backend *backend, const char *folder, cm_backend_visit visit, void *context, cm_error *err) {
+static bool list_files(cm_backend *backend, const char *folder, cm_backend_visit visit,
+                       void *context, cm_error *err) {
     remote *self = (remote *)backend;
     CM_SCOPED(cm_buf) last = {0};
     for (bool has_more = true; has_more;) {
@@ -123,11 +134,13 @@ static bool list_files(cm_backend *backend, const char *folder, cm_backend_visit
         if (!perform(self, &page, folder, err))
             return false;
         has_more = false;
-        for (cm_str rest = cm_buf_str(&page.reply), key; (key = take_element(&rest, "<Key>")).size;) {
+        for (cm_str rest = cm_buf_str(&page.reply), key;
+             (key = take_element(&rest, "<Key>")).size;) {
             // The prefix may be escaped in the reply. Our own part of a key is a folder and hex.
             cm_str name = cm_str_base_name(key);
             last.size = 0;
-            cm_buf_printf(&last, "%s/%.*s/%.*s", folder, CM_STR_ARG(cm_str_head(name, 2)), CM_STR_ARG(name));
+            cm_buf_printf(&last, "%s/%.*s/%.*s", folder, CM_STR_ARG(cm_str_head(name, 2)),
+                          CM_STR_ARG(name));
             if (cm_str_ends(key, cm_buf_cstr(&last)) && !visit(last.data, context, err))
                 return false;
             has_more = true;
@@ -159,8 +172,10 @@ static cm_str without_last_slashes(cm_str text) {
 }
 
 static void locate_bucket(remote *self, cm_str path, cm_http_settings *settings) {
-    cm_str bucket = cm_str_head(path, cm_str_find(path, "/")), prefix = cm_str_skip(path, bucket.size + 1);
-    cm_str endpoint = without_last_slashes(cm_str_of(variable("AWS_ENDPOINT_URL_S3", variable("AWS_ENDPOINT_URL", ""))));
+    cm_str bucket = cm_str_head(path, cm_str_find(path, "/")),
+           prefix = cm_str_skip(path, bucket.size + 1);
+    cm_str endpoint = without_last_slashes(
+        cm_str_of(variable("AWS_ENDPOINT_URL_S3", variable("AWS_ENDPOINT_URL", ""))));
     settings->s3_region = variable("AWS_REGION", variable("AWS_DEFAULT_REGION", "us-east-1"));
     settings->s3_key = variable("AWS_ACCESS_KEY_ID", NULL);
     settings->s3_secret = variable("AWS_SECRET_ACCESS_KEY", "");
@@ -169,31 +184,39 @@ static void locate_bucket(remote *self, cm_str path, cm_http_settings *settings)
     if (endpoint.size)
         cm_buf_printf(&self->root, "%.*s/%.*s", CM_STR_ARG(endpoint), CM_STR_ARG(bucket));
     else if (cm_str_holds(bucket, ".")) // No certificate covers such a host name.
-        cm_buf_printf(&self->root, "https://s3.%s.amazonaws.com/%.*s", settings->s3_region, CM_STR_ARG(bucket));
+        cm_buf_printf(&self->root, "https://s3.%s.amazonaws.com/%.*s", settings->s3_region,
+                      CM_STR_ARG(bucket));
     else
-        cm_buf_printf(&self->root, "https://%.*s.s3.%s.amazonaws.com", CM_STR_ARG(bucket), settings->s3_region);
+        cm_buf_printf(&self->root, "https://%.*s.s3.%s.amazonaws.com", CM_STR_ARG(bucket),
+                      settings->s3_region);
     cm_buf_add_str(&self->prefix, prefix);
     cm_buf_add(&self->prefix, prefix.size ? "/" : "");
 }
 
 cm_backend *cm_backend_create(const char *location, const cm_remote_limits *limits, cm_error *err) {
     cm_str url = cm_str_of(location), scheme = cm_str_head(url, cm_str_find(url, "://"));
-    cm_str place = without_last_slashes(cm_str_head(url, cm_str_find(url, "?"))), path = cm_str_skip(place, scheme.size + 3);
+    cm_str place = without_last_slashes(cm_str_head(url, cm_str_find(url, "?"))),
+           path = cm_str_skip(place, scheme.size + 3);
     if (scheme.size == url.size || cm_str_is_nocase(scheme, "file"))
-        return cm_folder_backend_create(scheme.size == url.size ? location : location + scheme.size + 3, err);
+        return cm_folder_backend_create(
+            scheme.size == url.size ? location : location + scheme.size + 3, err);
     bool is_bucket = cm_str_is_nocase(scheme, "s3");
-    if (!path.size || !(is_bucket || cm_str_is_nocase(scheme, "http") || cm_str_is_nocase(scheme, "https"))) {
+    if (!path.size ||
+        !(is_bucket || cm_str_is_nocase(scheme, "http") || cm_str_is_nocase(scheme, "https"))) {
         cm_error_set(err, CM_USAGE, "expected a folder, s3://BUCKET/PREFIX or https://HOST/PATH");
         return NULL;
     }
     remote *self = cm_alloc(1, sizeof *self);
-    self->backend = (cm_backend){read_files, write_file, update_file, list_files, remove_file, destroy};
+    self->backend =
+        (cm_backend){read_files, write_file, update_file, list_files, remove_file, destroy};
     self->is_bucket = is_bucket;
     self->pauses = limits->pauses_after_outage;
     self->query = cm_strdup(is_bucket ? "" : location + cm_str_find(url, "?"));
     self->shown = cm_url_without_secrets(location);
     self->shown[without_last_slashes(cm_str_of(self->shown)).size] = '\0';
-    cm_http_settings settings = {.stall_seconds = limits->stall_seconds, .most_bytes = limits->most_bytes, .follows_redirects = true};
+    cm_http_settings settings = {.stall_seconds = limits->stall_seconds,
+                                 .most_bytes = limits->most_bytes,
+                                 .follows_redirects = true};
     if (is_bucket)
         locate_bucket(self, path, &settings);
     else

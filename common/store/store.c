@@ -3,7 +3,8 @@
 #include "store/layout.h"
 
 cm_store *cm_store_create(const char *location, cm_error *err) {
-    const cm_remote_limits limits = {.stall_seconds = 5, .most_bytes = (size_t)2 << 30, .pauses_after_outage = true};
+    const cm_remote_limits limits = {
+        .stall_seconds = 5, .most_bytes = (size_t)2 << 30, .pauses_after_outage = true};
     cm_backend *backend = cm_backend_create(location, &limits, err);
     if (!backend)
         return NULL;
@@ -52,7 +53,8 @@ static bool open_bytes(cm_mapping *mapping, cm_hash blob, cm_error *err) {
 }
 
 bool cm_store_open_mapping(cm_store *store, cm_hash blob, cm_mapping *mapping, cm_error *err) {
-    if (cm_local_copies_load(&store->copies, blob, &mapping->file) && open_bytes(mapping, blob, err))
+    if (cm_local_copies_load(&store->copies, blob, &mapping->file) &&
+        open_bytes(mapping, blob, err))
         return true;
     cm_store_key key = cm_store_key_of("blobs", cm_hash_to_hex(blob).text);
     if (!cm_backend_load(store->backend, key.text, &mapping->file, err)) {

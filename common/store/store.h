@@ -27,7 +27,8 @@ bool cm_store_add(cm_store *store, cm_str mapping, cm_store_entry *entry, cm_sto
                   cm_error *err);
 
 /** Notes which images the debug file with this hash gave. */
-bool cm_store_remember_input(cm_store *store, cm_hash input, const cm_record *images, cm_error *err);
+bool cm_store_remember_input(cm_store *store, cm_hash input, const cm_record *images,
+                             cm_error *err);
 /** Whether the file was converted by at least this converter, and the store still has all of it. */
 bool cm_store_recall_input(cm_store *store, cm_hash input, uint64_t converter, cm_record *images);
 

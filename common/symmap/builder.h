@@ -13,8 +13,8 @@ typedef struct {
 
 /** A function, or a call that was inlined into another scope. */
 typedef struct {
-    uint32_t name;   // Its number in the builder's `names`.
-    uint32_t parent; // 0 for a function.
+    uint32_t name;        // Its number in the builder's `names`.
+    uint32_t parent;      // 0 for a function.
     cm_position position; // The call site; for a function, where it is defined.
     uint32_t unit;        // Ties a function to its own lines, where several claim an address.
     bool ambiguous;
@@ -64,7 +64,8 @@ typedef struct {
 
 void cm_builder_deinit(cm_builder *builder);
 
-/** Returns the scope's number. Add parents before children: where ranges overlap, the later wins. */
+/** Returns the scope's number. Add parents before children: where ranges overlap, the later wins.
+ */
 uint32_t cm_builder_add_scope(cm_builder *builder, cm_scope scope);
 void cm_builder_add_range(cm_builder *builder, uint32_t scope, uint64_t start, uint64_t size);
 /** A symbol names only what no scope covers. One of size 0 covers its first byte. */

@@ -61,8 +61,8 @@ static int compare_sequences(const void *left, const void *right) {
 static uint64_t mismatch(const flattener *flat, const cm_line_sequence *sequence,
                          const cm_scope *function) {
     cm_position first = flat->builder->rows.items[sequence->first_row].position;
-    uint32_t distance = first.file == function->position.file ? first.line - function->position.line
-                                                              : UINT32_MAX;
+    uint32_t distance =
+        first.file == function->position.file ? first.line - function->position.line : UINT32_MAX;
     return (uint64_t)(sequence->unit != function->unit) << 32 | distance;
 }
 

@@ -18,7 +18,7 @@ typedef struct {
     cm_detail detail;
     uint64_t function_count;
     uint64_t missing_parts; // Such as `.dwo` files that were not found.
-    uint64_t converter; // The version of the code that read the debug file.
+    uint64_t converter;     // The version of the code that read the debug file.
 } cm_symmap_info;
 
 /** Copies as much of `text` as fits into one of the text fields. */

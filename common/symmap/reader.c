@@ -83,8 +83,9 @@ static bool read_file(cm_symmap *map, cm_str bytes, cm_error *err) {
     cm_cursor cursor = cm_cursor_at(bytes, sizeof CM_SYMMAP_MAGIC - 1);
     uint32_t version = cm_cursor_u32(&cursor);
     if (!cursor.failed && version != CM_SYMMAP_VERSION)
-        return cm_fail(err, CM_MALFORMED, "the mapping has format %u; this crashmill reads format %d",
-                       version, CM_SYMMAP_VERSION);
+        return cm_fail(err, CM_MALFORMED,
+                       "the mapping has format %u; this crashmill reads format %d", version,
+                       CM_SYMMAP_VERSION);
     map->hash.low = cm_cursor_u64(&cursor);
     map->hash.high = cm_cursor_u64(&cursor);
     if (!cm_hash_equal(map->hash, cm_hash_str(cursor.rest)))
@@ -182,7 +183,8 @@ __attribute__((noinline)) static const void *inflate_page(cm_symmap *map, page_t
     return page;
 }
 
-static const void *get_page(cm_symmap *map, page_table *table, size_t number, page_decoder *decode) {
+static const void *get_page(cm_symmap *map, page_table *table, size_t number,
+                            page_decoder *decode) {
     const void *page = atomic_load_explicit(&table->inflated[number], memory_order_acquire);
     return page ? page : inflate_page(map, table, number, decode);
 }

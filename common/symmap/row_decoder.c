@@ -86,11 +86,13 @@ static bool take_rows(decoder *from) {
 }
 
 static void index_slices(cm_row_page *page) {
-    while ((uint64_t)page->rows[page->row_count - 1].offset >> page->slice_shift >= page->slice_count)
+    while ((uint64_t)page->rows[page->row_count - 1].offset >> page->slice_shift >=
+           page->slice_count)
         page->slice_shift++;
     uint32_t row = 0;
     for (uint64_t slice = 0; slice <= page->slice_count; slice++) {
-        while (row + 1 < page->row_count && page->rows[row + 1].offset <= slice << page->slice_shift)
+        while (row + 1 < page->row_count && page->rows[row + 1].offset <= slice
+                                                                              << page->slice_shift)
             row++;
         page->slices[slice] = row;
     }
@@ -111,7 +113,8 @@ cm_row_page *cm_row_page_decode(cm_str bytes) {
 
     size_t slice_count = row_count / 4 + 1;
     size_t memory = sizeof(cm_row_page) + (slice_count + 1) * sizeof(uint32_t) +
-                    row_count * sizeof(cm_page_row) + (from.scope_count + 1) * sizeof(cm_page_scope);
+                    row_count * sizeof(cm_page_row) +
+                    (from.scope_count + 1) * sizeof(cm_page_scope);
     cm_row_page *page = from.page = cm_alloc(memory, 1);
     page->memory = memory;
     page->row_count = row_count;

@@ -33,9 +33,9 @@ static void add_folded(const cm_builder *builder, range_list *functions) {
     for (size_t i = 0; i < builder->symbols.count && live_count; i++) {
         const cm_symbol *symbol = &builder->symbols.items[i];
         uint32_t scope = cm_intmap_get(&discarded, symbol->name);
-        const cm_scope_range *live =
-            scope ? bsearch(&symbol->start, functions->items, live_count, sizeof *live, compare_starts)
-                  : NULL;
+        const cm_scope_range *live = scope ? bsearch(&symbol->start, functions->items, live_count,
+                                                     sizeof *live, compare_starts)
+                                           : NULL;
         if (live && cm_builder_scope(builder, live->scope)->name != symbol->name) {
             cm_scope_range range = {live->start, live->size, scope};
             CM_VEC_PUSH(functions, range);
@@ -126,10 +126,11 @@ static void settle_symbols(cm_builder *builder) {
                 best = &symbols[end];
         cm_scope scope = {.name = best->name};
         for (size_t i = first; i < end; i++)
-            scope.ambiguous |= symbols[i].ambiguous || (symbols[i].name != best->name &&
-                                                        !symbols[i].may_be_alias &&
-                                                        !best->may_be_alias);
-        cm_builder_add_range(builder, cm_builder_add_scope(builder, scope), best->start, best->size);
+            scope.ambiguous |=
+                symbols[i].ambiguous ||
+                (symbols[i].name != best->name && !symbols[i].may_be_alias && !best->may_be_alias);
+        cm_builder_add_range(builder, cm_builder_add_scope(builder, scope), best->start,
+                             best->size);
     }
 }
 

@@ -66,7 +66,8 @@ static void add_table(cm_buf *out, cm_symmap_section kind, page_table *table, un
     CM_SCOPED(cm_buf) head = {0};
     cm_buf_add_varint(&head, table->index.size / CM_SYMMAP_PAGE_ENTRY_SIZE);
     cm_buf_add_varint(&head, shift);
-    const cm_str parts[] = {cm_buf_str(&head), cm_buf_str(&table->index), cm_buf_str(&table->pages)};
+    const cm_str parts[] = {cm_buf_str(&head), cm_buf_str(&table->index),
+                            cm_buf_str(&table->pages)};
     add_section(out, kind, parts, CM_COUNT(parts));
     cm_buf_deinit(&table->index);
     cm_buf_deinit(&table->pages);

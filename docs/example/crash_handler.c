@@ -1,5 +1,5 @@
-// The handler allocates nothing, because the heap may be what broke. It does take the loader's lock,
-// so a crash inside dlopen on another thread can hang it; an alarm ends that.
+// The handler allocates nothing, because the heap may be what broke. It does take the loader's
+// lock, so a crash inside dlopen on another thread can hang it; an alarm ends that.
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
@@ -78,7 +78,8 @@ static void put_string(const char *before, const char *text) {
 static void put_build_id(const char *note, const char *end, size_t alignment) {
     while (note + sizeof(ElfW(Nhdr)) <= end) {
         const ElfW(Nhdr) *header = (const ElfW(Nhdr) *)note;
-        const char *body = note + ((sizeof *header + header->n_namesz + alignment - 1) & -alignment);
+        const char *body =
+            note + ((sizeof *header + header->n_namesz + alignment - 1) & -alignment);
         if (header->n_type == NT_GNU_BUILD_ID && strcmp(note + sizeof *header, "GNU") == 0) {
             put(",\"id\":\"");
             for (size_t i = 0; i < header->n_descsz; i++)
@@ -95,7 +96,8 @@ static int put_image(struct dl_phdr_info *image, size_t size, void *count) {
     put_string((*(int *)count)++ ? ",{\"name\":" : "{\"name\":",
                *image->dlpi_name ? image->dlpi_name : program_invocation_name);
     uintptr_t base = UINTPTR_MAX, end = 0;
-    for (const ElfW(Phdr) *part = image->dlpi_phdr; part < image->dlpi_phdr + image->dlpi_phnum; part++) {
+    for (const ElfW(Phdr) *part = image->dlpi_phdr; part < image->dlpi_phdr + image->dlpi_phnum;
+         part++) {
         uintptr_t start = image->dlpi_addr + part->p_vaddr;
         const char *bytes = (const char *)start; // NOLINT(performance-no-int-to-ptr)
         if (part->p_type == PT_NOTE)
@@ -147,7 +149,8 @@ static void on_crash(int number, siginfo_t *info, void *context) {
 }
 
 void crash_handler_prepare_thread(void) {
-    void *memory = mmap(NULL, STACK_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    void *memory =
+        mmap(NULL, STACK_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     stack_t stack = {memory, 0, STACK_SIZE};
     if (memory != MAP_FAILED)
         sigaltstack(&stack, NULL);

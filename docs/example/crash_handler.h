@@ -1,5 +1,5 @@
-// A crash handler for Linux that writes one crashmill event. Copy these two files into your program,
-// and link it with -Wl,--build-id.
+// A crash handler for Linux that writes one crashmill event. Copy these two files into your
+// program, and link it with -Wl,--build-id.
 #pragma once
 
 #ifdef __cplusplus

@@ -11,7 +11,11 @@ from pathlib import Path
 
 def output(*command, stdin=None):
     return subprocess.run(
-        [str(word) for word in command], input=stdin, capture_output=True, errors="replace", check=True
+        [str(word) for word in command],
+        input=stdin,
+        capture_output=True,
+        errors="replace",
+        check=True,
     ).stdout
 
 
@@ -45,7 +49,9 @@ def code_ranges(path):
     return [
         range(each["Address"], each["Address"] + each["Size"])
         for each in sections
-        if each["Flags"]["Value"] & 4 and each["Size"] and not each["Name"]["Name"].startswith(".plt")
+        if each["Flags"]["Value"] & 4
+        and each["Size"]
+        and not each["Name"]["Name"].startswith(".plt")
     ]
 
 
@@ -78,14 +84,19 @@ def chains(path, addresses):
         stdin="".join(f"{address:#x}\n" for address in addresses),
     )
     return [
-        [(each["FunctionName"], each["FileName"], each["Line"]) for each in json.loads(line)["Symbol"]]
+        [
+            (each["FunctionName"], each["FileName"], each["Line"])
+            for each in json.loads(line)["Symbol"]
+        ]
         for line in text.splitlines()
     ]
 
 
 def demangled(names):
     names = sorted(set(names))
-    readable = output("c++filt", "--no-verbose", "--no-recurse-limit", stdin="\n".join(names) + "\n")
+    readable = output(
+        "c++filt", "--no-verbose", "--no-recurse-limit", stdin="\n".join(names) + "\n"
+    )
     return dict(zip(names, readable.splitlines(), strict=True))
 
 
@@ -109,7 +120,8 @@ class Comparison:
         self.symbols = symbols(path)
         self.starts = [each.start for each in self.symbols]
         self.readable = demangled(
-            [name for chain in theirs for name, _, _ in chain] + [each.name for each in self.symbols]
+            [name for chain in theirs for name, _, _ in chain]
+            + [each.name for each in self.symbols]
         )
         self.places = collections.defaultdict(set)
         for each in self.symbols:
@@ -117,7 +129,9 @@ class Comparison:
         self.kinds = collections.defaultdict(list)
         for address, their, our in zip(addresses, theirs, ours, strict=True):
             self.kinds[self.kind(address, their, our)].append((hex(address), their, our))
-        self.agreement = sum(len(self.kinds.get(kind, ())) for kind in self.AGREEING) / len(addresses)
+        self.agreement = sum(len(self.kinds.get(kind, ())) for kind in self.AGREEING) / len(
+            addresses
+        )
 
     def is_covered(self, address):
         end = bisect.bisect_right(self.starts, address)
@@ -143,7 +157,10 @@ class Comparison:
         same = [self.is_same_name(a[0], b["function"]) for a, b in zip(theirs, ours, strict=True)]
         if all(same):
             return "same"
-        shared = self.places[bare(self.readable[theirs[-1][0]])] & self.places[bare(ours[-1]["function"])]
+        shared = (
+            self.places[bare(self.readable[theirs[-1][0]])]
+            & self.places[bare(ours[-1]["function"])]
+        )
         return self.AGREEING[1] if all(same[:-1]) and shared else "other name"
 
     def __str__(self):

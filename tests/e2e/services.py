@@ -33,7 +33,9 @@ def is_open(port):
 
 def http_get(url):
     try:
-        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url, timeout=10) as reply:
+        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(
+            url, timeout=10
+        ) as reply:
             return reply.status, reply.read().decode(errors="replace")
     except urllib.error.HTTPError as refusal:
         return refusal.code, ""
@@ -42,7 +44,9 @@ def http_get(url):
 def kept_to_loopback(folder):
     """Variables for a server that has no setting for its address."""
     library = folder / "loopback.so"
-    subprocess.run(["gcc", "-shared", "-fPIC", ROOT / "tests/e2e/loopback.c", "-o", library], check=True)
+    subprocess.run(
+        ["gcc", "-shared", "-fPIC", ROOT / "tests/e2e/loopback.c", "-o", library], check=True
+    )
     return {"LD_PRELOAD": str(library)}
 
 
@@ -51,7 +55,11 @@ class Service:
         self.log = log
         with log.open("ab") as out:
             self.process = subprocess.Popen(
-                list(map(str, command)), stdout=out, stderr=out, env=ENVIRONMENT | (env or {}), cwd=log.parent
+                list(map(str, command)),
+                stdout=out,
+                stderr=out,
+                env=ENVIRONMENT | (env or {}),
+                cwd=log.parent,
             )
         if port:
             wait_for(lambda: is_open(port) or self.process.poll() is not None, 120)
@@ -79,7 +87,9 @@ class Redis(Service):
         self.port = port or free_port()
         self.address = f"127.0.0.1:{self.port}"
         command = ["redis-server", "--bind", "127.0.0.1", "--port", self.port, "--save", ""]
-        super().__init__(command + ["--requirepass", password or ""], folder / "redis.log", self.port)
+        super().__init__(
+            command + ["--requirepass", password or ""], folder / "redis.log", self.port
+        )
         self.client = redis.Redis("127.0.0.1", self.port, password=password)
 
 
@@ -88,7 +98,9 @@ class Kafka(Service):
         port = free_port()
         self.brokers = f"127.0.0.1:{port}"
         command = [ROOT / "scripts/kafka", "--port", port, "--dir", folder / "kafka"]
-        super().__init__(command + [w for each in settings for w in ("--set", each)], folder / "kafka.log", port)
+        super().__init__(
+            command + [w for each in settings for w in ("--set", each)], folder / "kafka.log", port
+        )
         self.admin = AdminClient({"bootstrap.servers": self.brokers, "log_level": 0})
         self.admin.list_topics(timeout=60)
 
@@ -97,16 +109,55 @@ class Bucket(Service):
     """SeaweedFS, with a bucket called `symbols` that checks signatures."""
 
     def __init__(self, folder):
-        ports = {name: free_port() for each in ("master", "volume", "filer", "s3") for name in (f"{each}.port", f"{each}.port.grpc")}
-        user = {"name": "t", "credentials": [{"accessKey": "key", "secretKey": "secret"}], "actions": ["Admin"]}
+        ports = {
+            name: free_port()
+            for each in ("master", "volume", "filer", "s3")
+            for name in (f"{each}.port", f"{each}.port.grpc")
+        }
+        user = {
+            "name": "t",
+            "credentials": [{"accessKey": "key", "secretKey": "secret"}],
+            "actions": ["Admin"],
+        }
         (folder / "s3.json").write_text(json.dumps({"identities": [user]}))
-        command = ["weed", "server", "-s3", "-dir=.", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-s3.ip.bind=127.0.0.1"]
-        command += ["-s3.config=s3.json", "-s3.port.iceberg=0", "-master.telemetry=false", "-master.raftHashicorp", "-master.volumeSizeLimitMB=64"]
-        super().__init__(command + [f"-{name}={port}" for name, port in ports.items()], folder / "weed.log", ports["s3.port"])
+        command = [
+            "weed",
+            "server",
+            "-s3",
+            "-dir=.",
+            "-ip=127.0.0.1",
+            "-ip.bind=127.0.0.1",
+            "-s3.ip.bind=127.0.0.1",
+        ]
+        command += [
+            "-s3.config=s3.json",
+            "-s3.port.iceberg=0",
+            "-master.telemetry=false",
+            "-master.raftHashicorp",
+            "-master.volumeSizeLimitMB=64",
+        ]
+        super().__init__(
+            command + [f"-{name}={port}" for name, port in ports.items()],
+            folder / "weed.log",
+            ports["s3.port"],
+        )
         url = f"http://127.0.0.1:{ports['s3.port']}"
-        self.variables = {"AWS_ENDPOINT_URL": url, "AWS_ACCESS_KEY_ID": "key", "AWS_SECRET_ACCESS_KEY": "secret"}
-        config = botocore.config.Config(proxies={}, defaults_mode="legacy", retries={"max_attempts": 8})
-        self.client = boto3.client("s3", "us-east-1", endpoint_url=url, aws_access_key_id="key", aws_secret_access_key="secret", config=config)
+        self.variables = {
+            "AWS_ENDPOINT_URL": url,
+            "AWS_ACCESS_KEY_ID": "key",
+            "AWS_SECRET_ACCESS_KEY": "secret",
+        }
+        config = botocore.config.Config(
+            proxies={}, defaults_mode="legacy", retries={"max_attempts": 8}
+        )
+        self.client = boto3.client(
+            "s3",
+            "us-east-1",
+            endpoint_url=url,
+            aws_access_key_id="key",
+            aws_secret_access_key="secret",
+            config=config,
+        )
         self.client.create_bucket(Bucket="symbols")
         self.put({"ready": "yes"})
 
@@ -129,7 +180,9 @@ class WebServer:
                 outer.requests.append(path)
                 outer.ended.wait(outer.delays.get(path, 0))
                 with contextlib.suppress(ConnectionError):
-                    self.send_error(outer.statuses[path]) if path in outer.statuses else super().do_GET()
+                    self.send_error(
+                        outer.statuses[path]
+                    ) if path in outer.statuses else super().do_GET()
 
             def log_message(self, *_):
                 pass
@@ -160,7 +213,9 @@ class Worker(Service):
 
     def metric(self, name, **labels):
         series = re.findall(rf"^crashmill_{name}(\{{.*\}})? (\d+)$", self.get("/metrics")[1], re.M)
-        values = [int(n) for has, n in series if all(f'{k}="{v}"' in has for k, v in labels.items())]
+        values = [
+            int(n) for has, n in series if all(f'{k}="{v}"' in has for k, v in labels.items())
+        ]
         assert values, f"no series {name} {labels}"
         return sum(values)
 
@@ -184,24 +239,39 @@ class Topics:
 
     def create(self, ending, partitions=4, config=None):
         name = f"{self.prefix}.{ending}"
-        self.kafka.admin.create_topics([NewTopic(name, partitions, config=config or {})])[name].result()
+        self.kafka.admin.create_topics([NewTopic(name, partitions, config=config or {})])[
+            name
+        ].result()
 
     def produce(self, values, keys=None):
-        settings = {"bootstrap.servers": self.kafka.brokers, "message.max.bytes": 20_000_000, "log_level": 0}
+        settings = {
+            "bootstrap.servers": self.kafka.brokers,
+            "message.max.bytes": 20_000_000,
+            "log_level": 0,
+        }
         producer = confluent_kafka.Producer(settings | {"compression.type": "gzip"})
         faults = []
         for number, value in enumerate(values):
             key = keys[number] if keys else str(number)
-            producer.produce(f"{self.prefix}.raw", value, key, on_delivery=lambda e, _: faults.append(e))
+            producer.produce(
+                f"{self.prefix}.raw", value, key, on_delivery=lambda e, _: faults.append(e)
+            )
         assert producer.flush(60) == 0 and not any(faults), faults
 
     def read(self, ending):
         """Everything that the topic holds now."""
         name = f"{self.prefix}.{ending}"
         settings = {"bootstrap.servers": self.kafka.brokers, "group.id": "reader", "log_level": 0}
-        consumer = confluent_kafka.Consumer(settings | {"enable.partition.eof": True, "fetch.wait.max.ms": 5})
+        consumer = confluent_kafka.Consumer(
+            settings | {"enable.partition.eof": True, "fetch.wait.max.ms": 5}
+        )
         unfinished = set(consumer.list_topics(name, 30).topics[name].partitions)
-        consumer.assign([confluent_kafka.TopicPartition(name, n, confluent_kafka.OFFSET_BEGINNING) for n in unfinished])
+        consumer.assign(
+            [
+                confluent_kafka.TopicPartition(name, n, confluent_kafka.OFFSET_BEGINNING)
+                for n in unfinished
+            ]
+        )
         messages = []
         while unfinished:
             message = consumer.poll(60)
@@ -214,4 +284,6 @@ class Topics:
         return messages
 
     def results(self):
-        return sorted(each.value() for ending in ("grouped", "unsymbolicated") for each in self.read(ending))
+        return sorted(
+            each.value() for ending in ("grouped", "unsymbolicated") for each in self.read(ending)
+        )

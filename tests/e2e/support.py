@@ -16,7 +16,11 @@ needs_corpus = pytest.mark.skipif(not CORPUS.is_dir(), reason="../shared/corpus 
 
 # A sanitizer's own exit status would otherwise pass for "some input was refused".
 ENVIRONMENT = {
-    **{name: value for name, value in os.environ.items() if not name.startswith(("CRASHMILL_", "AWS_"))},
+    **{
+        name: value
+        for name, value in os.environ.items()
+        if not name.startswith(("CRASHMILL_", "AWS_"))
+    },
     "ASAN_OPTIONS": "exitcode=99",
     "UBSAN_OPTIONS": "exitcode=99:print_stacktrace=1",
     "DEBUGINFOD_URLS": "",
@@ -25,7 +29,9 @@ ENVIRONMENT = {
 
 
 def schema(name):
-    return jsonschema.Draft202012Validator(json.loads((ROOT / f"schemas/{name}.schema.json").read_text()))
+    return jsonschema.Draft202012Validator(
+        json.loads((ROOT / f"schemas/{name}.schema.json").read_text())
+    )
 
 
 RESULT_SCHEMA = schema("result")
@@ -87,7 +93,9 @@ class Crashmill:
         return done
 
     def json(self, *words, **options):
-        return [json.loads(line) for line in self.run(*words, "--json", **options).stdout.splitlines()]
+        return [
+            json.loads(line) for line in self.run(*words, "--json", **options).stdout.splitlines()
+        ]
 
     def add(self, *words, **options):
         return self.json("symbols", "add", "--store", self.store, *words, **options)
@@ -107,7 +115,9 @@ class Crashmill:
 
     def result_bytes(self, events, *words, **options):
         stdin = events if isinstance(events, bytes) else json_lines(events)
-        done = self.run("symbolicate", "--store", self.store, "--json", "-", *words, stdin=stdin, **options)
+        done = self.run(
+            "symbolicate", "--store", self.store, "--json", "-", *words, stdin=stdin, **options
+        )
         return done.stdout.splitlines()
 
     def results(self, events, *words, **options):

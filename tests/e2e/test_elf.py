@@ -62,7 +62,9 @@ def assert_agrees(crashmill, target, plain, addresses=None):
     chains = our_chains(crashmill, target, plain, addresses)
     comparison = oracle.Comparison(plain, addresses, chains)
     # Start-up code has symbols of size 0, which LLVM stretches to the next symbol.
-    assert set(comparison.kinds) <= {*comparison.AGREEING, "LLVM names the symbol before"}, str(comparison)
+    assert set(comparison.kinds) <= {*comparison.AGREEING, "LLVM names the symbol before"}, str(
+        comparison
+    )
     assert any(len(chain) > 1 for chain in chains), "nothing was inlined"
     return chains
 
@@ -73,7 +75,9 @@ def test_real_debug_files(crashmill, tmp_path, name):
     (added,) = crashmill.add(path)
     assert added["id"] == oracle.build_id(path)
     addresses = oracle.random_addresses(path, 10_000)
-    comparison = oracle.Comparison(path, addresses, our_chains(crashmill, added["id"], path, addresses))
+    comparison = oracle.Comparison(
+        path, addresses, our_chains(crashmill, added["id"], path, addresses)
+    )
     print(comparison)
     assert comparison.agreement >= 0.995
     assert set(comparison.kinds) <= {*comparison.AGREEING, "LLVM names the symbol before"}
@@ -84,7 +88,13 @@ def test_real_debug_files(crashmill, tmp_path, name):
 @pytest.mark.parametrize(
     "compiler",
     [f"{each} -gdwarf-{version}" for each in (GCC, CLANG) for version in (2, 3, 4, 5)]
-    + [f"{GCC} -flto", f"{CLANG} -flto=thin", f"{GCC} -no-pie", f"{CLANG} -gdwarf64", f"{GCC} -fdebug-types-section"],
+    + [
+        f"{GCC} -flto",
+        f"{CLANG} -flto=thin",
+        f"{GCC} -no-pie",
+        f"{CLANG} -gdwarf64",
+        f"{GCC} -fdebug-types-section",
+    ],
 )
 def test_compilers(crashmill, tmp_path, shell, compiler):
     # A long dropped function overlaps live code, which misleads LLVM. So LLVM reads a twin, in
@@ -101,9 +111,13 @@ def test_objects_of_two_compilers(crashmill, tmp_path, shell):
 
 
 def test_rust(crashmill, tmp_path, shell):
-    (tmp_path / "app.rs").write_text('fn main() { println!("{:?}", std::env::args().collect::<Vec<_>>()); }')
+    (tmp_path / "app.rs").write_text(
+        'fn main() { println!("{:?}", std::env::args().collect::<Vec<_>>()); }'
+    )
     shell("rustc -g -O app.rs")
-    assert_agrees(crashmill, "app", tmp_path / "app", oracle.random_addresses(tmp_path / "app", 3000))
+    assert_agrees(
+        crashmill, "app", tmp_path / "app", oracle.random_addresses(tmp_path / "app", 3000)
+    )
 
 
 SPLIT = "shapes.cpp main.cpp -gsplit-dwarf -c && {} shapes.o main.o -o app"
@@ -131,11 +145,15 @@ def test_repackaged_files_give_the_plain_answers(crashmill, tmp_path, shell, rec
     (added,) = crashmill.add("app")
     assert "notes" not in added
     chains = assert_agrees(crashmill, added["id"], tmp_path / "plain")
-    assert chains == our_chains(crashmill, "plain", tmp_path / "plain", every_address(tmp_path / "plain"))
+    assert chains == our_chains(
+        crashmill, "plain", tmp_path / "plain", every_address(tmp_path / "plain")
+    )
 
 
 @pytest.mark.parametrize("packed", [False, True], ids=["dwo", "dwp"])
-@pytest.mark.parametrize("compiler", [f"{each} -gdwarf-{version}" for each in (GCC, CLANG) for version in (4, 5)])
+@pytest.mark.parametrize(
+    "compiler", [f"{each} -gdwarf-{version}" for each in (GCC, CLANG) for version in (4, 5)]
+)
 def test_split_dwarf(crashmill, tmp_path, shell, compiler, packed):
     link = "g++" if compiler.startswith("g++") else CLANG
     compiler = compiler.replace("-fuse-ld=lld -Wl,--build-id", "")
@@ -165,7 +183,9 @@ def test_mini_debug_info(crashmill, tmp_path, shell):
     shell(f"{WHOLE} && objcopy --only-keep-debug plain part && strip -g part && xz part")
     shell("objcopy -S --add-section .gnu_debugdata=part.xz plain app")
     check = oracle.symbol(tmp_path / "plain", "_ZN12_GLOBAL__N_15checkEi")
-    assert crashmill.lookup("app", [check.start + 1]) == [[{"function": "(anonymous namespace)::check(int)"}]]
+    assert crashmill.lookup("app", [check.start + 1]) == [
+        [{"function": "(anonymous namespace)::check(int)"}]
+    ]
 
 
 def test_gcc_and_clang_agree_on_names_without_linkage(crashmill, tmp_path, shell):
@@ -180,31 +200,60 @@ def test_gcc_and_clang_agree_on_names_without_linkage(crashmill, tmp_path, shell
             for address, chain in zip(addresses, oracle.chains(app, addresses), strict=True)
             if len(chain) == 2 and chain[0][2] == 7
         )
-        frames = [{"address": f"app!{at:#x}", "exact": True} for at in (check, in_lambda, oracle.symbol(app, "main").start)]
+        frames = [
+            {"address": f"app!{at:#x}", "exact": True}
+            for at in (check, in_lambda, oracle.symbol(app, "main").start)
+        ]
         signatures.append(crashmill.result(event(frames, {"app": id}))["signature"][:3])
     assert signatures == [["check", "area::{lambda}", "area"]] * 2
 
 
 def test_a_stripped_library_lends_no_name(crashmill, tmp_path, shell):
-    (tmp_path / "lib.c").write_text("static int inner(int);\nint outer(int x) { return inner(x); }\nstatic int inner(int x) { return x * 3; }")
+    (tmp_path / "lib.c").write_text(
+        "static int inner(int);\nint outer(int x) { return inner(x); }\nstatic int inner(int x) { return x * 3; }"
+    )
     shell("gcc -shared -fPIC lib.c -o plain && strip plain -o lib.so")
     id = crashmill.add("lib.so")[0]["id"]
-    frames = [f"lib.so!{oracle.symbol(tmp_path / 'plain', name).start + 2:#x}" for name in ("inner", "outer")]
+    frames = [
+        f"lib.so!{oracle.symbol(tmp_path / 'plain', name).start + 2:#x}"
+        for name in ("inner", "outer")
+    ]
     result = crashmill.result(event(frames, {"lib.so": id}))
-    assert [frame["status"] for frame in result["threads"][0]["frames"]] == ["module_only", "resolved"]
+    assert [frame["status"] for frame in result["threads"][0]["frames"]] == [
+        "module_only",
+        "resolved",
+    ]
 
 
 def test_assembly_keeps_its_lines_and_a_symbol_of_size_0_its_first_byte(crashmill, tmp_path, shell):
-    lines = ['.file 1 "thunk.s"', ".text", ".type thunk,@function", "thunk:", ".loc 1 7", "nop", "ret", ".size thunk,2"]
-    (tmp_path / "thunk.s").write_text("\n".join([*lines, ".type bare,@function", "bare: nop", "nop", ""]))
+    lines = [
+        '.file 1 "thunk.s"',
+        ".text",
+        ".type thunk,@function",
+        "thunk:",
+        ".loc 1 7",
+        "nop",
+        "ret",
+        ".size thunk,2",
+    ]
+    (tmp_path / "thunk.s").write_text(
+        "\n".join([*lines, ".type bare,@function", "bare: nop", "nop", ""])
+    )
     shell("gcc -g -shared -nostdlib thunk.s -o lib.so")
     start = oracle.symbol(tmp_path / "lib.so", "thunk").start
     thunk, bare, after = crashmill.lookup("lib.so", [start + 1, start + 2, start + 3])
-    assert (thunk[0]["function"], thunk[0]["line"], bare[0]["function"], after) == ("thunk", 7, "bare", [])
+    assert (thunk[0]["function"], thunk[0]["line"], bare[0]["function"], after) == (
+        "thunk",
+        7,
+        "bare",
+        [],
+    )
 
 
 def test_return_addresses_and_first_bytes(crashmill, tmp_path, shell):
-    (tmp_path / "lib.c").write_text("_Noreturn void die(void);\nvoid first(void) { die(); }\nint second(int *p) { return *p; }")
+    (tmp_path / "lib.c").write_text(
+        "_Noreturn void die(void);\nvoid first(void) { die(); }\nint second(int *p) { return *p; }"
+    )
     shell("gcc -g -Os -fno-toplevel-reorder -shared -fPIC lib.c -o lib.so")
     first, second = (oracle.symbol(tmp_path / "lib.so", name) for name in ("first", "second"))
     assert first.start + first.size == second.start
@@ -213,7 +262,9 @@ def test_return_addresses_and_first_bytes(crashmill, tmp_path, shell):
 
 
 def test_merged_traps_have_no_line(crashmill, tmp_path, shell):
-    (tmp_path / "lib.c").write_text("int f(int *a) {\nif (a[0]) __builtin_trap();\na[2] = 5;\nif (a[1]) __builtin_trap();\nreturn 0; }")
+    (tmp_path / "lib.c").write_text(
+        "int f(int *a) {\nif (a[0]) __builtin_trap();\na[2] = 5;\nif (a[1]) __builtin_trap();\nreturn 0; }"
+    )
     shell("clang-19 -g -O2 -shared lib.c -o lib.so")
     f = oracle.symbol(tmp_path / "lib.so", "f")
     addresses = range(f.start, f.start + f.size)
@@ -226,7 +277,9 @@ def test_merged_traps_have_no_line(crashmill, tmp_path, shell):
 def test_folded_functions_get_one_name_in_any_link_order(crashmill, tmp_path, shell, compiler):
     for name in ("alpha", "beta"):
         (tmp_path / f"{name}.cpp").write_text(f"int {name}(int *p) {{ return *p * 7; }}")
-    (tmp_path / "m.cpp").write_text("int alpha(int *), beta(int *); int main(int n, char **) { return alpha(&n) + beta(&n); }")
+    (tmp_path / "m.cpp").write_text(
+        "int alpha(int *), beta(int *); int main(int n, char **) { return alpha(&n) + beta(&n); }"
+    )
     for order in ("alpha.cpp beta.cpp", "beta.cpp alpha.cpp"):
         shell(f"{compiler} -ffunction-sections -Wl,--icf=all {order} m.cpp -o app")
         ((frame,),) = crashmill.lookup("app", [oracle.symbol(tmp_path / "app", "_Z4betaPi").start])
@@ -243,31 +296,50 @@ def test_every_spelling_of_a_build_id(crashmill, tmp_path, shell, kind):
     frame = f"app!{oracle.symbol(tmp_path / 'app', '_ZN12_GLOBAL__N_15checkEi').start:#x}"
     spellings = [id, id.upper(), str(guid), guid.hex.upper() + "0", f"{{{guid}}}", f"{guid}-0"]
     results = crashmill.results(event([frame], {"app": each}) for each in [*spellings, id + "01"])
-    assert [each["images"][0]["symbols"] for each in results] == ["found"] * len(spellings) + ["missing"]
+    assert [each["images"][0]["symbols"] for each in results] == ["found"] * len(spellings) + [
+        "missing"
+    ]
 
 
 def test_without_a_build_id_the_hash_of_the_text_is_used(crashmill, tmp_path, shell):
     shell(f"{WHOLE} -Wl,--build-id=none && objcopy -O binary -j .text plain text")
-    text, expected = (tmp_path / "text").read_bytes()[:4096], 0
+    text, expected = (tmp_path / "text").read_bytes().ljust(4096, b"\0"), 0
     for start in range(0, 4096, 16):
         expected ^= int.from_bytes(text[start : start + 16], "big")
     (added,) = crashmill.add("plain")
     assert (added["id"], "no build id" in added["notes"]) == (f"{expected:032x}", True)
 
 
-@pytest.mark.parametrize("target", ["armv7a-linux-androideabi24 -mthumb", "aarch64-linux-android24", "i686-linux-android24", "x86_64-linux-android24", "powerpc64-linux-gnu"])
+@pytest.mark.parametrize(
+    "target",
+    [
+        "armv7a-linux-androideabi24 -mthumb",
+        "aarch64-linux-android24",
+        "i686-linux-android24",
+        "x86_64-linux-android24",
+        "powerpc64-linux-gnu",
+    ],
+)
 def test_other_cpus(crashmill, tmp_path, shell, target):
-    (tmp_path / "lib.c").write_text("static int square(int *p) { return *p * *p; }\nint f(int *p) { return square(p) + square(p + 9); }")
-    shell(f"clang-19 --target={target} -g -O2 -fuse-ld=lld -shared -nostdlib -Wl,--build-id lib.c -o lib.so")
+    (tmp_path / "lib.c").write_text(
+        "static int square(int *p) { return *p * *p; }\nint f(int *p) { return square(p) + square(p + 9); }"
+    )
+    shell(
+        f"clang-19 --target={target} -g -O2 -fuse-ld=lld -shared -nostdlib -Wl,--build-id lib.c -o lib.so"
+    )
     step = 2 if "thumb" in target else 1
-    assert_agrees(crashmill, "lib.so", tmp_path / "lib.so", every_address(tmp_path / "lib.so")[::step])
+    assert_agrees(
+        crashmill, "lib.so", tmp_path / "lib.so", every_address(tmp_path / "lib.so")[::step]
+    )
 
 
 def test_a_kernel_module(crashmill, tmp_path, shell):
     shell("g++ -g -O2 -fno-reorder-functions -fno-reorder-blocks-and-partition -c shapes.cpp")
     shell("ld -r --build-id shapes.o -o shapes.ko")
     addresses = list(oracle.code_ranges(tmp_path / "shapes.ko")[0])
-    comparison = oracle.Comparison(tmp_path / "shapes.ko", addresses, crashmill.lookup("shapes.ko", addresses))
+    comparison = oracle.Comparison(
+        tmp_path / "shapes.ko", addresses, crashmill.lookup("shapes.ko", addresses)
+    )
     assert comparison.agreement == 1, str(comparison)
 
 
@@ -278,7 +350,9 @@ def test_damaged_files_never_crash_the_converter(crashmill, tmp_path, shell):
         copy = bytearray(plain)
         for _ in range(chance.choice([3, 30, 300])):
             copy[chance.randrange(4, len(copy))] = chance.choice([0, 1, 0x7F, 0x80, 0xFF])
-        (tmp_path / f"damaged/{number}").write_bytes(copy[: len(copy) if number % 10 else number * 100 + 4])
+        (tmp_path / f"damaged/{number}").write_bytes(
+            copy[: len(copy) if number % 10 else number * 100 + 4]
+        )
     lines = crashmill.add("damaged", "plain", status=1)
     errors = [line["error"]["message"] for line in lines if "error" in line]
     assert any("cut short" in each for each in errors)

@@ -24,10 +24,30 @@ def placed(frames, base, **fields):
 
 
 def test_a_whole_result(crashmill):
-    about = {"id": "r1", "project": "viewer", "release": "2.4.1", "timestamp": "2026-12-01T09:30:00Z", "arch": "x86_64", "os": "linux", "reason": "SIGSEGV", "message": 'say "no"\n', "tags": {"gpu": "a"}}
+    about = {
+        "id": "r1",
+        "project": "viewer",
+        "release": "2.4.1",
+        "timestamp": "2026-12-01T09:30:00Z",
+        "arch": "x86_64",
+        "os": "linux",
+        "reason": "SIGSEGV",
+        "message": 'say "no"\n',
+        "tags": {"gpu": "a"},
+    }
     crash = {
-        "threads": [{"id": "idle", "name": "io", "frames": [0x10]}, {"id": 7, "crashed": True, "frames": [{"address": "0x5010", "trust": "context"}, "app+0x1110"]}],
-        "images": [{"name": "unused.so", "id": "bb"}, {"name": "C:\\opt\\app", "id": APP.upper(), "base": 0x4000, "size": "2000"}],
+        "threads": [
+            {"id": "idle", "name": "io", "frames": [0x10]},
+            {
+                "id": 7,
+                "crashed": True,
+                "frames": [{"address": "0x5010", "trust": "context"}, "app+0x1110"],
+            },
+        ],
+        "images": [
+            {"name": "unused.so", "id": "bb"},
+            {"name": "C:\\opt\\app", "id": APP.upper(), "base": 0x4000, "size": "2000"},
+        ],
         "user": "u-17",
         "fault_address": 0,
         "unknown": [{"a": None}],
@@ -46,10 +66,21 @@ def test_a_whole_result(crashmill):
         "rules": "default/1",
         "images": [{"name": "app", "id": APP, "symbols": "found"}],
         "threads": [
-            {"id": "idle", "name": "io", "crashed": False, "frames": [{"address": "0x10", "status": "unknown", "trust": "prewalked"}]},
-            {"id": 7, "crashed": True, "frames": [
-                here | {"offset": "0x1010", "function": "f()", "line": 1, "trust": "context"},
-                here | {"offset": "0x1110", "function": "main", "line": 2, "trust": "prewalked"}]},
+            {
+                "id": "idle",
+                "name": "io",
+                "crashed": False,
+                "frames": [{"address": "0x10", "status": "unknown", "trust": "prewalked"}],
+            },
+            {
+                "id": 7,
+                "crashed": True,
+                "frames": [
+                    here | {"offset": "0x1010", "function": "f()", "line": 1, "trust": "context"},
+                    here
+                    | {"offset": "0x1110", "function": "main", "line": 2, "trust": "prewalked"},
+                ],
+            },
         ],
     }
 
@@ -58,25 +89,47 @@ def test_addresses(crashmill):
     high = 0xFFFFFFFF81000000
     results = crashmill.results(
         [
-            placed([high + 0x1100, high + 0x1100, {"address": high + 0x1100, "exact": True}, high + 0x1200], high),
+            placed(
+                [
+                    high + 0x1100,
+                    high + 0x1100,
+                    {"address": high + 0x1100, "exact": True},
+                    high + 0x1200,
+                ],
+                high,
+            ),
             placed(["0x3c51000100001010", "0xb4ff800100001110"], "0x100000000", arch="arm64e"),
             placed([0x12D5FFFF81001010], high, arch="aarch64"),
             placed(["0x3c51000100001010"], "0x100000000", arch="x86_64"),
         ]
     )
-    assert [functions_of(each) for each in results] == [["main", "f()", "main", "main"], ["f()", "main"], ["f()"], [None]]
+    assert [functions_of(each) for each in results] == [
+        ["main", "f()", "main", "main"],
+        ["f()", "main"],
+        ["f()"],
+        [None],
+    ]
     assert results[1]["threads"][0]["frames"][0]["offset"] == "0x1010"
 
 
 def test_the_thumb_bit_is_ignored_but_kept(crashmill):
     crashmill.add_text(breakpad("b2" * 20, ["f", "g"], arch="arm"))
     result = crashmill.result(event(["app!0x1101", "app!0x1101"], {"app": "b2" * 20}, arch="arm"))
-    assert [(each["function"], each["offset"]) for each in result["threads"][0]["frames"]] == [("g", "0x1101"), ("f", "0x1101")]
+    assert [(each["function"], each["offset"]) for each in result["threads"][0]["frames"]] == [
+        ("g", "0x1101"),
+        ("f", "0x1101"),
+    ]
 
 
 def test_a_name_alone_selects_no_mapping(crashmill):
     twins = {"/a/app": APP, "/b/app": "b2" * 20}
-    results = crashmill.results([event(["app!0x1010"]), event(["app!0x1010", "/a/app!0x1010"], twins), event(["app!0x1010"], {"app": "../" + APP})])
+    results = crashmill.results(
+        [
+            event(["app!0x1010"]),
+            event(["app!0x1010", "/a/app!0x1010"], twins),
+            event(["app!0x1010"], {"app": "../" + APP}),
+        ]
+    )
     assert [functions_of(each) for each in results] == [[None], [None, "f()"], [None]]
 
 
@@ -120,7 +173,11 @@ def test_a_file_as_people_save_it(crashmill, saved):
         ("not json", "unsupported", "not a crash report"),
         ('{"id": "x"}', "malformed", 'no "threads"'),
         ('{"threads": 5}', "malformed", '"threads": expected an array'),
-        ('{"threads": [{"frames": ["0x1", "zz"]}]}', "malformed", "thread 0: frame 1: expected a hex"),
+        (
+            '{"threads": [{"frames": ["0x1", "zz"]}]}',
+            "malformed",
+            "thread 0: frame 1: expected a hex",
+        ),
         ('{"threads": [{"frames": [-1]}]}', "malformed", "not '-1'"),
         ('{"threads": [{"frames": [18446744073709551616]}]}', "malformed", "64 bits"),
         ('{"images": [{"base": 1.5}], "threads": []}', "malformed", 'image 0: "base"'),
@@ -142,7 +199,13 @@ def test_a_refused_report_leaves_its_neighbours_alone(crashmill, bad, code, caus
 
 @pytest.mark.parametrize(
     ("content", "cause"),
-    [(b"", "empty"), (b" \r\n", "empty"), (b"[]", "no events"), (b"\x00\xff", "not a crash report"), (gzip.compress(b" " * (65 << 20), 1), "limit of 64 MiB")],
+    [
+        (b"", "empty"),
+        (b" \r\n", "empty"),
+        (b"[]", "no events"),
+        (b"\x00\xff", "not a crash report"),
+        (gzip.compress(b" " * (65 << 20), 1), "limit of 64 MiB"),
+    ],
     ids=lambda value: value[:12],
 )
 def test_a_refused_file(crashmill, content, cause):
@@ -156,7 +219,10 @@ def test_a_deep_thread_is_cut(crashmill):
 
 @pytest.mark.parametrize("most", [1000, 3000, 20_000, 100_000])
 def test_a_large_result_keeps_the_crashed_thread_longest(crashmill, most):
-    threads = [{"id": n, "crashed": n == 30, "frames": ["app!0x1010"] * 50 + ["app!0x1110"]} for n in range(40)]
+    threads = [
+        {"id": n, "crashed": n == 30, "frames": ["app!0x1010"] * 50 + ["app!0x1110"]}
+        for n in range(40)
+    ]
     crash = CRASH | {"threads": threads}
     (line,) = crashmill.result_bytes([crash], "--max-result-bytes", most)
     assert most - 7000 < len(line) <= most
@@ -164,8 +230,12 @@ def test_a_large_result_keeps_the_crashed_thread_longest(crashmill, most):
     assert result["signature"] == ["f", "main"] and result["truncated"]
     (crashed,) = [each for each in result["threads"] if each["crashed"]]
     assert len(crashed["frames"]) == 51 if most > 10_000 else 0 < len(crashed["frames"]) < 51
-    assert all(each.get("truncated", False) == (len(each["frames"]) < 51) for each in result["threads"])
-    assert [each["id"] for each in crashmill.result(crash, "--crashed-thread-only")["threads"]] == [30]
+    assert all(
+        each.get("truncated", False) == (len(each["frames"]) < 51) for each in result["threads"]
+    )
+    assert [each["id"] for each in crashmill.result(crash, "--crashed-thread-only")["threads"]] == [
+        30
+    ]
 
 
 def test_a_huge_message_does_not_push_the_frames_out(crashmill):
@@ -177,7 +247,9 @@ def test_text_stays_text(crashmill):
     odd = 'a\x1b[2J"\\\u202e\U0001f600\x00'
     crash = event([{"function": odd}], id=odd, message=odd)
     assert crashmill.result(crash)["message"] == odd
-    text = crashmill.run("symbolicate", "--store", crashmill.store, "-", stdin=json_lines([crash])).stdout.decode()
+    text = crashmill.run(
+        "symbolicate", "--store", crashmill.store, "-", stdin=json_lines([crash])
+    ).stdout.decode()
     assert "\\x1b[2J" in text and not set(text) & set("\x1b\u202e\x00")
     assert crashmill.result(b'{"os": "caf\xe9 \\ud800", "threads": []}')["os"] == "caf\ufffd \ufffd"
 

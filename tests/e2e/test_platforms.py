@@ -43,13 +43,28 @@ def apple(cpu, name="app"):
 
 # The recipe, what is uploaded, what LLVM reads, and where that starts.
 PLATFORMS = {
-    "linux": (f"{COMPILE}x86_64-linux-gnu && ld.lld-19 --build-id -shared bug.o -o app", "app", "app", 0),
+    "linux": (
+        f"{COMPILE}x86_64-linux-gnu && ld.lld-19 --build-id -shared bug.o -o app",
+        "app",
+        "app",
+        0,
+    ),
     "macos arm64": (apple("arm64"), "app.dSYM", "app", 1 << 32),
     "macos x86_64": (apple("x86_64"), "app.dSYM", "app", 1 << 32),
     "windows x64": (f"{COMPILE}x86_64-pc-windows-msvc{WINDOWS}", "app.pdb", "app.exe", 0x140000000),
     "windows x86": (f"{COMPILE}i686-pc-windows-msvc{WINDOWS}", "app.pdb", "app.exe", 0x400000),
-    "windows arm64": (f"{COMPILE}aarch64-pc-windows-msvc{WINDOWS}", "app.pdb", "app.exe", 0x140000000),
-    "mingw": (f"{COMPILE}x86_64-w64-windows-gnu{MINGW} /build-id", "app.exe", "app.exe", 0x140000000),
+    "windows arm64": (
+        f"{COMPILE}aarch64-pc-windows-msvc{WINDOWS}",
+        "app.pdb",
+        "app.exe",
+        0x140000000,
+    ),
+    "mingw": (
+        f"{COMPILE}x86_64-w64-windows-gnu{MINGW} /build-id",
+        "app.exe",
+        "app.exe",
+        0x140000000,
+    ),
 }
 
 
@@ -86,7 +101,10 @@ def test_one_bug_has_one_signature_everywhere(crashmill, tmp_path, shell, platfo
     expected = {at: [line for _, _, line in theirs[at]] for at in known}
     if upload.endswith(".pdb"):  # Of several rows at one address, llvm-symbolizer takes the first.
         listing = oracle.output("llvm-pdbutil-19", "dump", "-l", tmp_path / upload)
-        rows = {base + 0x1000 + int(at, 16): int(line) for line, at in re.findall(r" (\d+) ([0-9A-F]{8}) ", listing)}
+        rows = {
+            base + 0x1000 + int(at, 16): int(line)
+            for line, at in re.findall(r" (\d+) ([0-9A-F]{8}) ", listing)
+        }
         for at in known:
             expected[at][-1] = rows[max(start for start in rows if start <= at)]
     assert [[frame["line"] for frame in chain] for chain in ours] == list(expected.values())
@@ -98,12 +116,19 @@ def test_one_bug_has_one_signature_everywhere(crashmill, tmp_path, shell, platfo
 
 
 def test_a_fat_file_without_dwarf(crashmill, tmp_path, shell):
-    shell(f"{apple('arm64', 'a')} && {apple('x86_64', 'b')} && llvm-lipo-19 -create a b -output fat")
+    shell(
+        f"{apple('arm64', 'a')} && {apple('x86_64', 'b')} && llvm-lipo-19 -create a b -output fat"
+    )
     added = crashmill.add("fat")
-    assert {each["arch"]: each["id"] for each in added} == {"arm64": id_in(tmp_path / "a").lower(), "x86_64": id_in(tmp_path / "b").lower()}
+    assert {each["arch"]: each["id"] for each in added} == {
+        "arm64": id_in(tmp_path / "a").lower(),
+        "x86_64": id_in(tmp_path / "b").lower(),
+    }
     assert "dsymutil" in added[0]["notes"]
     start = oracle.symbol(tmp_path / "a", "__ZN3gfx8Renderer5flushEi").start - (1 << 32)
-    assert crashmill.lookup("fat", [start + 8], "--arch", "aarch64") == [[{"function": "gfx::Renderer::flush(int)"}]]
+    assert crashmill.lookup("fat", [start + 8], "--arch", "aarch64") == [
+        [{"function": "gfx::Renderer::flush(int)"}]
+    ]
     assert "choose one with --arch" in crashmill.run("lookup", "fat", "0", status=2).stderr
 
 
@@ -119,7 +144,11 @@ def test_exports_name_only_their_own_code(crashmill, tmp_path, shell, platform):
     recipe, _, _, base = PLATFORMS[platform]
     shell(recipe)
     assert "its lines are in app.pdb" in crashmill.add("app.exe")[0]["notes"]
-    code = [at for at, text in instructions(tmp_path / "app.exe").items() if not text.startswith(("nop", "int3"))]
+    code = [
+        at
+        for at, text in instructions(tmp_path / "app.exe").items()
+        if not text.startswith(("nop", "int3"))
+    ]
     expected = ["exported" in chain[-1][0] for chain in oracle.chains(tmp_path / "app.exe", code)]
     chains = crashmill.lookup(id_in(tmp_path / "app.exe"), [at - base for at in code])
     assert [chain == [{"function": "exported"}] for chain in chains] == expected and any(expected)
@@ -142,13 +171,46 @@ def test_a_pdb_has_the_age_of_its_dbi_stream(crashmill, tmp_path, shell):
 
 
 def test_the_last_pdb_row_at_an_address_wins(crashmill, tmp_path, shell):
-    rows = ["main:", ".cv_func_id 0", '.cv_file 1 "a.c"', ".cv_loc 0 1 5", ".cv_loc 0 1 9", "ret", "end:"]
-    procedure = [".short 2f-1f", "1: .short 0x1110", ".long 0,0,0,1,0,0,0", ".secrel32 main", ".secidx main", ".byte 0", '.asciz "main"', ".p2align 2", "2: .short 2,6"]
-    debug = ['.section .debug$S,"dr"', ".long 4,0xf1,4f-3f", "3:", *procedure, "4: .cv_linetable 0,main,end", ".cv_filechecksums", ".cv_stringtable"]
+    rows = [
+        "main:",
+        ".cv_func_id 0",
+        '.cv_file 1 "a.c"',
+        ".cv_loc 0 1 5",
+        ".cv_loc 0 1 9",
+        "ret",
+        "end:",
+    ]
+    procedure = [
+        ".short 2f-1f",
+        "1: .short 0x1110",
+        ".long 0,0,0,1,0,0,0",
+        ".secrel32 main",
+        ".secidx main",
+        ".byte 0",
+        '.asciz "main"',
+        ".p2align 2",
+        "2: .short 2,6",
+    ]
+    debug = [
+        '.section .debug$S,"dr"',
+        ".long 4,0xf1,4f-3f",
+        "3:",
+        *procedure,
+        "4: .cv_linetable 0,main,end",
+        ".cv_filechecksums",
+        ".cv_stringtable",
+    ]
     (tmp_path / "a.s").write_text("\n".join([".globl main", *rows, *debug, ""]))
-    shell("clang-19 -c a.s -o bug.o --target=x86_64-pc-windows-msvc" + WINDOWS.replace("-gcodeview", ""))
-    assert re.search(r"5 0+1?0* !? +9 ", oracle.output("llvm-pdbutil-19", "dump", "-l", tmp_path / "app.pdb"))
-    assert crashmill.lookup("app.pdb", [0x1000]) == [[{"function": "main", "file": str(tmp_path / "a.c"), "line": 9}]]
+    shell(
+        "clang-19 -c a.s -o bug.o --target=x86_64-pc-windows-msvc"
+        + WINDOWS.replace("-gcodeview", "")
+    )
+    assert re.search(
+        r"5 0+1?0* !? +9 ", oracle.output("llvm-pdbutil-19", "dump", "-l", tmp_path / "app.pdb")
+    )
+    assert crashmill.lookup("app.pdb", [0x1000]) == [
+        [{"function": "main", "file": str(tmp_path / "a.c"), "line": 9}]
+    ]
 
 
 @pytest.mark.parametrize("platform", ["macos arm64", "windows x64", "mingw"])
@@ -161,14 +223,20 @@ def test_damaged_files_never_crash_the_converter(crashmill, tmp_path, shell, pla
         copy = bytearray(plain)
         for at in chance.sample(used, chance.choice([3, 20, 100])):
             copy[at] = chance.choice([0, 1, 0x7F, 0x80, 0xFF])
-        (tmp_path / f"damaged/{number}").write_bytes(copy if number % 10 else copy[: len(copy) * number // 120 + 300])
-    errors = [line["error"]["message"] for line in crashmill.add("damaged", status=1) if "error" in line]
+        (tmp_path / f"damaged/{number}").write_bytes(
+            copy if number % 10 else copy[: len(copy) * number // 120 + 300]
+        )
+    errors = [
+        line["error"]["message"] for line in crashmill.add("damaged", status=1) if "error" in line
+    ]
     assert any("cut short" in each for each in errors)
     assert not [each for each in errors if "crashed" in each or "out of memory" in each]
 
 
 def test_go(crashmill, tmp_path, shell):
-    (tmp_path / "main.go").write_text('package main\nfunc main() { println(map[int]int{1: 2}[1]) }\n')
+    (tmp_path / "main.go").write_text(
+        "package main\nfunc main() { println(map[int]int{1: 2}[1]) }\n"
+    )
     shell("go build -o app main.go")
     addresses = oracle.random_addresses(tmp_path / "app", 3000)
     chains = crashmill.lookup("app", [at - oracle.load_base(tmp_path / "app") for at in addresses])
@@ -185,7 +253,13 @@ def test_mangled_names(crashmill):
         "?draw@Renderer@gfx@@QEAAXH@Z": "gfx::Renderer::draw(int)",
         "$s3app4FeedC4load4fromySi_tF": "Feed.load(from:)",
     }
-    hostile = ["_Z1f" + "P" * 20_000 + "i", "_Z1fIT_ET_", "_RNvB_1a", f"_Z1f1aIiE{doubling}", "?f@@YAX" + "PEA" * 9000 + "H@Z"]
+    hostile = [
+        "_Z1f" + "P" * 20_000 + "i",
+        "_Z1fIT_ET_",
+        "_RNvB_1a",
+        f"_Z1f1aIiE{doubling}",
+        "?f@@YAX" + "PEA" * 9000 + "H@Z",
+    ]
     names |= {name: name for name in hostile}
     crashmill.add_text(breakpad("aa", names))
     chains = crashmill.lookup("aa", range(0x1000, 0x1000 + 0x100 * len(names), 0x100))

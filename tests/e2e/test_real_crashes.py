@@ -36,7 +36,18 @@ def crash(*command):
 @pytest.fixture(scope="module")
 def handler(tmp_path_factory):
     path = tmp_path_factory.mktemp("handler") / "handler.o"
-    oracle.output("gcc", "-g", "-O2", "-Wall", "-Wextra", "-Werror", "-c", EXAMPLE / "crash_handler.c", "-o", path)
+    oracle.output(
+        "gcc",
+        "-g",
+        "-O2",
+        "-Wall",
+        "-Wextra",
+        "-Werror",
+        "-c",
+        EXAMPLE / "crash_handler.c",
+        "-o",
+        path,
+    )
     return path
 
 
@@ -46,7 +57,14 @@ def programs(tmp_path_factory, handler):
 
     def build(number):
         flags = ["-g", "-fno-optimize-sibling-calls", "-Wl,--build-id", "-pthread"]
-        oracle.output(*BUILDS[number].split(), *flags, EXAMPLE / "viewer.cpp", handler, "-o", folder / f"viewer{number}")
+        oracle.output(
+            *BUILDS[number].split(),
+            *flags,
+            EXAMPLE / "viewer.cpp",
+            handler,
+            "-o",
+            folder / f"viewer{number}",
+        )
 
     with ThreadPoolExecutor(2) as pool:
         list(pool.map(build, range(len(BUILDS))))
@@ -73,13 +91,17 @@ def test_each_bug_makes_exactly_one_group(crashmill, programs):
         groups[result["tags"]["bug"]][tuple(result["signature"])].append(result["release"])
     for bug, function in FAULTY_FUNCTIONS.items():
         assert [names[:1] for names in groups[bug]] == [(function,)], groups[bug]
-    assert len({result["signature_id"] for result in without_libc + with_libc}) == len(FAULTY_FUNCTIONS)
+    assert len({result["signature_id"] for result in without_libc + with_libc}) == len(
+        FAULTY_FUNCTIONS
+    )
 
 
 def test_the_text_names_the_fix(crashmill, programs):
     crashmill.add(programs / "viewer0")
     report = json.dumps(crash(programs / "viewer0", "failed-assert")).encode()
-    text = crashmill.run("symbolicate", "--store", crashmill.store, "-", stdin=report).stdout.decode()
+    text = crashmill.run(
+        "symbolicate", "--store", crashmill.store, "-", stdin=report
+    ).stdout.decode()
     source = (EXAMPLE / "viewer.cpp").read_text().splitlines()
     line = 1 + next(number for number, each in enumerate(source) if "assert(slot" in each)
     assert f"viewer::Index::put(int) at {EXAMPLE}/viewer.cpp:{line}\n" in text
@@ -145,7 +167,13 @@ def test_a_rust_panic(crashmill, tmp_path, handler):
     (tmp_path / "app.rs").write_text(RUST)
     signatures = []
     for level, mangling in (("0", []), ("0", ["-Csymbol-mangling-version=v0"]), ("2", [])):
-        flags = [f"-Copt-level={level}", "-Cpanic=abort", f"-Clink-arg={handler}", "-Clink-arg=-lc", *mangling]
+        flags = [
+            f"-Copt-level={level}",
+            "-Cpanic=abort",
+            f"-Clink-arg={handler}",
+            "-Clink-arg=-lc",
+            *mangling,
+        ]
         oracle.output("rustc", "-g", *flags, tmp_path / "app.rs", "-o", tmp_path / "app")
         crashmill.add("app")
         signatures.append(crashmill.result(crash(tmp_path / "app"))["signature"])

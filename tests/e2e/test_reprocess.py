@@ -10,7 +10,10 @@ APP, LATE, LATER = "a1" * 20, "b2" * 20, "c3" * 20
 IDS = {"app": APP, "late": LATE, "later": LATER, "libc.so.6": "d4" * 20}
 FOUR = [f"app!0x1{n}10" for n in (1, 2, 3, 4)]
 CRASHES = [
-    *(event(["libc.so.6!0x10", "late!0x1010", "app!0x1010"], IDS, id=f"failed{n}") for n in range(150)),
+    *(
+        event(["libc.so.6!0x10", "late!0x1010", "app!0x1010"], IDS, id=f"failed{n}")
+        for n in range(150)
+    ),
     event([*FOUR, "late!0x1010", "app!0x1010"], IDS, id="provisional"),
     event(["late!0x1010", *FOUR, "later!0x1010", "app!0x1010"], IDS, id="twice"),
     event([], id="hopeless"),

@@ -45,14 +45,20 @@ def test_function_vectors(crashmill):
     vectors = [each for each in VECTORS if "function" in each]
     crashmill.add_text(breakpad(APP, ["main"] + [each["function"] for each in vectors]))
     results = crashmill.results(
-        event([f"app!{0x1110 + number * 0x100:#x}", "app!0x1010"], {"app": APP}) for number in range(len(vectors))
+        event([f"app!{0x1110 + number * 0x100:#x}", "app!0x1010"], {"app": APP})
+        for number in range(len(vectors))
     )
     assert [each["signature"][0] for each in results] == [each["normalised"] for each in vectors]
 
 
 def case(about, stack, outcome, **more):
     key = "failure" if outcome.startswith("=") else "signature"
-    return {"about": about, "stack": stack.split(), key: outcome[1:] if key == "failure" else outcome.split(), **more}
+    return {
+        "about": about,
+        "stack": stack.split(),
+        key: outcome[1:] if key == "failure" else outcome.split(),
+        **more,
+    }
 
 
 MORE = [
@@ -60,15 +66,35 @@ MORE = [
     case("a static program's starter", "f start_thread clone3", "f"),
     case("a crash in main", "main libc.so.6!? _start", "main"),
     case("four frames need no entry point", "a b c d", "a b c d"),
-    case("Windows' dispatcher", "on_fault ntdll.dll!KiUserExceptionDispatcher f wWinMain", "f wwinmain"),
-    case("a cycle with a repeat inside", "a b a a b a a b a a b", "a b", reason="EXCEPTION_STACK_OVERFLOW"),
+    case(
+        "Windows' dispatcher",
+        "on_fault ntdll.dll!KiUserExceptionDispatcher f wWinMain",
+        "f wwinmain",
+    ),
+    case(
+        "a cycle with a repeat inside",
+        "a b a a b a a b a a b",
+        "a b",
+        reason="EXCEPTION_STACK_OVERFLOW",
+    ),
     case("an overflow with no cycle", "a b main", "a b main", reason="stack-overflow"),
-    case("versions in image names", "libfoo-1.2.so!init Bar.DLL!init main", "libfoo!init bar!init main"),
+    case(
+        "versions in image names",
+        "libfoo-1.2.so!init Bar.DLL!init main",
+        "libfoo!init bar!init main",
+    ),
     case("noise", "my_log(int) f main", "f main", rules="noise my_*"),
-    case("noise pasted from a stack", "Log<int>::put(char*) f main", "f main", rules="noise Log<T>::put(char const*)"),
+    case(
+        "noise pasted from a stack",
+        "Log<int>::put(char*) f main",
+        "f main",
+        rules="noise Log<T>::put(char const*)",
+    ),
     case("noise is a whole name", "my_log f main", "my_log f main", rules="noise log"),
     case("noise in one image", "libx.so!g g main", "g main", rules="noise libx!g"),
-    case("an operator is no image", "K::operator!=(K) f main", "f main", rules="noise k::operator!="),
+    case(
+        "an operator is no image", "K::operator!=(K) f main", "f main", rules="noise k::operator!="
+    ),
     case("noise-module", "libx.so.1!? f main", "f main", rules="noise-module libx*"),
     case("keep", "libc.so.6!free f main", "free f main", rules="keep free"),
     case("stop", "f run_loop g main", "f run_loop", rules="stop run_loop"),
@@ -76,25 +102,37 @@ MORE = [
     case("qualify", "libx.so.2!init f main", "libx!init f main", rules="qualify init"),
     case("depth", "a b c d e main", "a b c", rules="depth 3"),
     case("a project's section", "a b main", "b main", rules="[project p]\nnoise a", project="p"),
-    case("another project's section", "a b main", "a b main", rules="[project q]\nnoise a", project="p"),
+    case(
+        "another project's section",
+        "a b main",
+        "a b main",
+        rules="[project q]\nnoise a",
+        project="p",
+    ),
     case("strict", "libc.so.6!qsort f main", "qsort f main", rules="strict"),
     case("strict needs system symbols", "libc.so.6!? f main", "=missing_symbols", rules="strict"),
 ]
 
 
-@pytest.mark.parametrize("vector", [v for v in VECTORS if "stack" in v] + MORE, ids=lambda v: v["about"])
+@pytest.mark.parametrize(
+    "vector", [v for v in VECTORS if "stack" in v] + MORE, ids=lambda v: v["about"]
+)
 def test_stack_vectors(crashmill, tmp_path, vector):
     rules = vector.get("rules", "default")
     if rules not in ("default", "strict"):
         (tmp_path / "rules").write_text(rules)
         rules = "rules"
-    crash = stack_event(crashmill, vector["stack"], reason=vector.get("reason"), project=vector.get("project"))
+    crash = stack_event(
+        crashmill, vector["stack"], reason=vector.get("reason"), project=vector.get("project")
+    )
     result = crashmill.result(crash, "--rules", rules)
     assert result.get("failure", {}).get("reason") == vector.get("failure")
     if "signature" in vector:
         assert result["signature"] == vector["signature"]
         assert result["signature_id"] == signature_id(vector["signature"])
-        plain = [name if "operator" in name else name.split("!")[-1] for name in vector["signature"]]
+        plain = [
+            name if "operator" in name else name.split("!")[-1] for name in vector["signature"]
+        ]
         assert result["family_id"] == signature_id(plain[:2])
 
 
@@ -113,7 +151,12 @@ def test_provisional_only_where_late_symbols_matter(crashmill, stack, provisiona
 def test_each_unresolved_frame_has_its_reason(crashmill, tmp_path):
     crashmill.add_text(breakpad(APP, ["f", "main"]))
     ids = {"app": APP, "zero": "00" * 16}
-    tops = {"app!0x9000": "no_symbol_at_address", "0x1234": "unmapped_address", "zero!0x10": "no_build_id", "unlisted!0x10": "no_build_id"}
+    tops = {
+        "app!0x9000": "no_symbol_at_address",
+        "0x1234": "unmapped_address",
+        "zero!0x10": "no_build_id",
+        "unlisted!0x10": "no_build_id",
+    }
     events = [event([top, "app!0x1010", "app!0x1110"], ids) for top in tops]
     assert [each["failure"]["reason"] for each in crashmill.results(events)] == list(tops.values())
     (tmp_path / "rules").write_text("noise-unmapped\nfamily-depth 1")
@@ -161,4 +204,7 @@ def test_a_rules_file_as_people_save_it(crashmill, tmp_path, saved):
 )
 def test_a_wrong_rules_file_names_its_line(crashmill, tmp_path, text, cause):
     (tmp_path / "rules").write_text(text)
-    assert cause in crashmill.run("symbolicate", "--store", "s", "--rules", "rules", "-", status=1).stderr
+    assert (
+        cause
+        in crashmill.run("symbolicate", "--store", "s", "--rules", "rules", "-", status=1).stderr
+    )

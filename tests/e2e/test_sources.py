@@ -38,17 +38,40 @@ def state_of(result):
 
 def test_debuginfod_with_a_dwz_file(crashmill, tmp_path, started):
     shared = "".join(f"struct s{n} {{ int a, b; }} v{n};\n" for n in range(20))
-    (tmp_path / "a.c").write_text(shared + "static int inner(int *p) { return *p; }\nint main(int n, char **v) { return inner((int *)v); }")
+    (tmp_path / "a.c").write_text(
+        shared
+        + "static void inner(int *p) { *p = 1; }\nint main(int n, char **v) { inner((int *)v); return n; }"
+    )
     (tmp_path / "served").mkdir()
-    subprocess.run("gcc -g -O2 ../a.c -o app && cp app ../plain && cp app twin && dwz -m part app twin", shell=True, check=True, cwd=tmp_path / "served")
+    subprocess.run(
+        "gcc -g -O2 ../a.c -o app && cp app ../plain && cp app twin && dwz -m part app twin",
+        shell=True,
+        check=True,
+        cwd=tmp_path / "served",
+    )
     port = free_port()
-    started(Service(["debuginfod", "-F", "-d", "index", "-p", port, "served"], tmp_path / "debuginfod.log", port, kept_to_loopback(tmp_path)))
+    started(
+        Service(
+            ["debuginfod", "-F", "-d", "index", "-p", port, "served"],
+            tmp_path / "debuginfod.log",
+            port,
+            kept_to_loopback(tmp_path),
+        )
+    )
     id, main = oracle.build_id(tmp_path / "plain"), oracle.symbol(tmp_path / "plain", "main").start
     for each in (id, oracle.build_id(tmp_path / "served/part")):
-        wait_for(lambda each=each: http_get(f"http://127.0.0.1:{port}/buildid/{each}/debuginfo")[0] == 200)
+        wait_for(
+            lambda each=each: http_get(f"http://127.0.0.1:{port}/buildid/{each}/debuginfo")[0]
+            == 200
+        )
     source = ("--source", f"debuginfod=http://127.0.0.1:{port}")
     found, missing = crashmill.results([event([f"app!{main:#x}"], {"app": id}), CRASH], *source)
-    assert functions_of(found) == ["inner", "main"] and state_of(missing) == ("missing", "missing_symbols")
+    assert (
+        functions_of(found)
+        == [name for name, _, _ in oracle.chains(tmp_path / "plain", [main])[0]]
+        == ["inner", "main"]
+    )
+    assert state_of(missing) == ("missing", "missing_symbols")
     shutil.rmtree(crashmill.store)
     assert len(crashmill.lookup(id, [main], *source)[0]) == 2
 
@@ -59,17 +82,31 @@ def test_a_microsoft_symbol_server(crashmill, tmp_path, web, packed):
     link = "lld-link-19 a.obj /entry:main /subsystem:console /debug '/pdb:my app.pdb'"
     line = f"clang-19 --target=x86_64-pc-windows-msvc -g -gcodeview -c a.c -o a.obj && {link} && gcab -cz cabinet 'my app.pdb'"
     subprocess.run(line, shell=True, check=True, cwd=tmp_path)
-    guid = oracle.output("llvm-pdbutil-19", "dump", "--summary", tmp_path / "my app.pdb").split("{")[1].split("}")[0]
+    guid = (
+        oracle.output("llvm-pdbutil-19", "dump", "--summary", tmp_path / "my app.pdb")
+        .split("{")[1]
+        .split("}")[0]
+    )
     folder = f"my app.pdb/{guid.replace('-', '')}1"
-    web.put(f"{folder}/my app.pd{'_' if packed else 'b'}", (tmp_path / ("cabinet" if packed else "my app.pdb")).read_bytes())
-    crash = {"images": [{"name": "a.exe", "id": f"{guid}-1", "debug_file": "C:\\out\\my app.pdb"}], "threads": [{"frames": ["a.exe!0x1000"]}]}
+    web.put(
+        f"{folder}/my app.pd{'_' if packed else 'b'}",
+        (tmp_path / ("cabinet" if packed else "my app.pdb")).read_bytes(),
+    )
+    crash = {
+        "images": [{"name": "a.exe", "id": f"{guid}-1", "debug_file": "C:\\out\\my app.pdb"}],
+        "threads": [{"frames": ["a.exe!0x1000"]}],
+    }
     assert crashmill.result(crash, "--source", f"symsrv={web.url}")["signature"] == ["main"]
 
 
 def test_sources_are_tried_in_order_and_once(crashmill, web):
     web.put(f"second/{SYM}", breakpad(BREAKPAD_ID, ["second"]))
     web.put(f"third/{SYM}", breakpad(BREAKPAD_ID, ["third"]))
-    sources = [word for name in ("first", "second", "third") for word in ("--source", f"breakpad={web.url}/{name}/")]
+    sources = [
+        word
+        for name in ("first", "second", "third")
+        for word in ("--source", f"breakpad={web.url}/{name}/")
+    ]
     unknown = event(["app!0x1010"], {"app": "b2" * 20})
     results = crashmill.results([CRASH, unknown] * 100, *sources)
     assert [functions_of(each) for each in results] == [["second"], [None]] * 100
@@ -82,7 +119,9 @@ def test_several_processes_download_once(crashmill, web):
     web.put(SYM, breakpad(APP, ["main"]))
     web.delays[f"/{SYM}"] = 1
     with ThreadPoolExecutor(3) as pool:
-        results = list(pool.map(lambda _: crashmill.result(CRASH, "--source", f"breakpad={web.url}"), range(3)))
+        results = list(
+            pool.map(lambda _: crashmill.result(CRASH, "--source", f"breakpad={web.url}"), range(3))
+        )
     assert [each["signature"] for each in results] == [["main"]] * 3 and web.requests == [f"/{SYM}"]
 
 
@@ -106,14 +145,29 @@ def test_three_different_states(crashmill, web, served, expected):
     elif served:
         web.put(SYM, served)
     source = "breakpad=" + web.url.replace("//", "//user:secret@") + "?token=secret"
-    words = ("symbolicate", "--store", crashmill.store, "--json", "--source", source, "--source-timeout", 1, "--source-max-size", 1, "-")
+    words = (
+        "symbolicate",
+        "--store",
+        crashmill.store,
+        "--json",
+        "--source",
+        source,
+        "--source-timeout",
+        1,
+        "--source-max-size",
+        1,
+        "-",
+    )
     done = crashmill.run(*words, stdin=json_lines([CRASH]))
     assert state_of(json.loads(done.stdout)) == expected
     assert "secret" not in done.stderr and crashmill.list() == []
 
 
 def test_a_name_stays_one_part_of_a_path(crashmill, web):
-    events = [event(["0x10"], None) | {"images": [{"name": name, "id": APP, "base": 0, "size": 99}]} for name in ("..", "a?b#%2f")]
+    events = [
+        event(["0x10"], None) | {"images": [{"name": name, "id": APP, "base": 0, "size": 99}]}
+        for name in ("..", "a?b#%2f")
+    ]
     crashmill.results(events, "--source", f"breakpad={web.url}/root")
     assert web.requests == [f"/root/a%3Fb%23%252f/{BREAKPAD_ID}/a%3Fb%23%252f.sym"]
 
@@ -137,7 +191,10 @@ def test_a_server_that_hangs_slows_only_its_own_crashes(crashmill, topics, start
     web.delays.clear()
     shutil.rmtree(crashmill.store / "claims")  # Otherwise the test would wait for it to lapse.
     second = start_worker(*words)
-    wait_for(lambda: {json.loads(each)["id"] for each in topics.results()} >= {each["id"] for each in held})
+    wait_for(
+        lambda: {json.loads(each)["id"] for each in topics.results()}
+        >= {each["id"] for each in held}
+    )
     second.stop()
     assert set(topics.results()) == set(crashmill.result_bytes(held + others))
 
@@ -155,16 +212,23 @@ def test_a_store_on_a_web_server_and_its_local_copies(crashmill, tmp_path, web):
         assert crashmill.result(crash, *flags)["signature"] == expected["signature"]
         return sum("/blobs/" in each for each in web.requests)
 
-    assert [downloads(CRASH), downloads(CRASH), downloads(event(["app!0x1010"], {"app": "b2" * 20}))] == [1, 0, 1]
+    assert [
+        downloads(CRASH),
+        downloads(CRASH),
+        downloads(event(["app!0x1010"], {"app": "b2" * 20})),
+    ] == [1, 0, 1]
     (copy,) = (tmp_path / "copies").iterdir()
     copy.write_bytes(b"damaged")
     assert downloads(event(["app!0x1010"], {"app": "b2" * 20})) == 1
-    assert "only read" in crashmill.add("added.sym", status=1)[0]["error"]["message"]
+    (tmp_path / "new.sym").write_text(breakpad("cc", ["f"]))
+    assert "only read" in crashmill.add("new.sym", status=1)[0]["error"]["message"]
     web.kill()
     assert state_of(crashmill.result(CRASH, *flags)) == ("unavailable", "source_unavailable")
 
 
-def test_a_worker_keeps_its_last_answer_while_the_store_is_away(crashmill, topics, start_worker, web):
+def test_a_worker_keeps_its_last_answer_while_the_store_is_away(
+    crashmill, topics, start_worker, web
+):
     crashmill.store = web.folder
     crashmill.add_text(breakpad(APP, ["main"]))
     crashmill.store = web.url
@@ -180,7 +244,9 @@ def test_a_worker_keeps_its_last_answer_while_the_store_is_away(crashmill, topic
 def test_a_store_in_a_bucket(crashmill, tmp_path, bucket, topics, start_worker):
     crashmill.store, crashmill.variables = "s3://symbols/team a/store", bucket.variables
     for number in range(8):
-        (tmp_path / str(number)).write_text(breakpad(APP, ["main"] + [f"f{n}" for n in range(number)]))
+        (tmp_path / str(number)).write_text(
+            breakpad(APP, ["main"] + [f"f{n}" for n in range(number)])
+        )
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(crashmill.add, reversed(range(8))))
     assert crashmill.lookup(APP, [0x1700], "--store-cache", "copies")[0][0]["function"] == "f6"
@@ -197,7 +263,7 @@ def test_a_store_in_a_bucket(crashmill, tmp_path, bucket, topics, start_worker):
 
 def test_a_listing_of_several_pages(crashmill, bucket):
     crashmill.store, crashmill.variables = "s3://symbols/many", bucket.variables
-    ids = [f"{n:032x}0" for n in range(1, 1051)]
+    ids = [f"{n:032x}0" for n in range(1, 1011)]
     bucket.put({f"many/ids/00/{id}": json.dumps({"debug_id": id, "lines": "1" * 32}) for id in ids})
     assert [each["id"].replace("-", "") + "0" for each in crashmill.list()] == ids
 

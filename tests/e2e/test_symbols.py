@@ -62,9 +62,15 @@ EXPECTED = {
 def test_breakpad_records(crashmill, tmp_path, saved):
     (tmp_path / "any name").write_bytes(saved)
     crashmill.add("any name")
-    assert crashmill.lookup("5a9832e5-2872-41c1-838e-d98914e9b7ff-a", EXPECTED) == list(EXPECTED.values())
+    assert crashmill.lookup("5a9832e5-2872-41c1-838e-d98914e9b7ff-a", EXPECTED) == list(
+        EXPECTED.values()
+    )
     (entry,) = crashmill.list()
-    assert (entry["name"], entry["arch"], entry["detail"]) == ("app.pdb", "x86", ["symbols", "lines", "inlines"])
+    assert (entry["name"], entry["arch"], entry["detail"]) == (
+        "app.pdb",
+        "x86",
+        ["symbols", "lines", "inlines"],
+    )
 
 
 def test_a_windows_code_id_needs_the_name_and_an_age_must_match(crashmill):
@@ -74,7 +80,9 @@ def test_a_windows_code_id_needs_the_name_and_an_age_must_match(crashmill):
         {"name": "other.dll", "code_id": "5ab380779000"},
         {"name": "app.exe", "id": "5A9832E5287241C1838ED98914E9B7FF1", "code_id": "5ab380779000"},
     ]
-    results = crashmill.results({"images": [each], "threads": [{"frames": [f"{each['name']}!0x1000"]}]} for each in images)
+    results = crashmill.results(
+        {"images": [each], "threads": [{"frames": [f"{each['name']}!0x1000"]}]} for each in images
+    )
     assert [each["images"][0]["symbols"] for each in results] == ["found", "missing", "missing"]
 
 
@@ -82,7 +90,9 @@ def test_two_builds_that_share_a_debug_id_stay_apart(crashmill):
     other = APP[:-2] + "ff"
     crashmill.add_text(breakpad(APP, ["ours"]))
     crashmill.add_text(breakpad(other, ["theirs"]))
-    results = crashmill.results(event(["app!0x1010"], {"app": id}) for id in (APP, other, APP[:-2] + "00", APP[:32] + "0"))
+    results = crashmill.results(
+        event(["app!0x1010"], {"app": id}) for id in (APP, other, APP[:-2] + "00", APP[:32] + "0")
+    )
     assert [functions_of(each) for each in results] == [["ours"], ["theirs"], [None], [None]]
 
 
@@ -102,7 +112,9 @@ def test_uploads_at_the_same_time(crashmill, tmp_path):
 
 
 @pytest.mark.parametrize("folder", ["blobs", "ids"])
-@pytest.mark.parametrize("damage", [lambda data: data[:-9], lambda data: data[:40] + b'"' + data[41:], lambda _: b""])
+@pytest.mark.parametrize(
+    "damage", [lambda data: data[:-9], lambda data: data[:40] + b'"' + data[41:], lambda _: b""]
+)
 def test_damage_is_bad_symbols_and_adding_again_repairs_it(crashmill, folder, damage):
     crashmill.add_text(breakpad(APP, ["main"]))
     (path,) = (crashmill.store / folder).glob("*/[!.]*")
@@ -135,11 +147,23 @@ def test_folders_and_archives(crashmill, tmp_path):
 
 
 def test_one_bad_file_does_not_stop_the_rest(crashmill, tmp_path):
-    files = {"text": "hello", "empty": "", "broken": STRIPPED + "FUNC zz\n", "cut.zip": "PK\3\4", "good": STRIPPED}
+    files = {
+        "text": "hello",
+        "empty": "",
+        "broken": STRIPPED + "FUNC zz\n",
+        "cut.zip": "PK\3\4",
+        "good": STRIPPED,
+    }
     for name, text in files.items():
         (tmp_path / name).write_text(text)
     lines = {each["source"]: each for each in crashmill.add("absent", *files, status=1)}
-    causes = {"absent": "No such file", "text": "not a debug file", "empty": "empty", "broken": "line 3: malformed FUNC", "cut.zip": "damaged archive"}
+    causes = {
+        "absent": "No such file",
+        "text": "not a debug file",
+        "empty": "empty",
+        "broken": "line 3: malformed FUNC",
+        "cut.zip": "damaged archive",
+    }
     assert all(cause in lines[name]["error"]["message"] for name, cause in causes.items()), lines
     assert "no line information" in lines["good"]["notes"] and len(crashmill.list()) == 1
 
@@ -165,7 +189,9 @@ def test_limits_on_converting(crashmill, tmp_path, build):
     slow, good = crashmill.add("never ends", "good", "--convert-timeout", 1, status=1)
     assert "--convert-timeout" in slow["error"]["message"] and good["change"] == "added"
     if build.name != "sanitized":  # ASan cannot run under a memory limit.
-        (large,) = crashmill.add(oracle.real_debug_files()["libc"], "--convert-memory", 10, status=1)
+        (large,) = crashmill.add(
+            oracle.real_debug_files()["libc"], "--convert-memory", 10, status=1
+        )
         assert "--convert-memory" in large["error"]["message"]
 
 
@@ -182,8 +208,14 @@ def test_lookup_inputs(crashmill, tmp_path):
     (tmp_path / "a.sym").write_text(SYMBOLS)
     clean = crashmill.run("lookup", "a.sym", "0x1000", "1015").stdout
     assert b"0x1015  inner() at b.h:31 (inlined)\n" in clean
-    for typed in ("Offset\r\n  0X1000 \r\n\r\n1015".encode("utf-8-sig"), "1000\n1015\n".encode("utf-16")):
+    for typed in (
+        "Offset\r\n  0X1000 \r\n\r\n1015".encode("utf-8-sig"),
+        "1000\n1015\n".encode("utf-16"),
+    ):
         assert crashmill.run("lookup", "a.sym", stdin=typed).stdout == clean
     done = crashmill.run("lookup", "a.sym", stdin=b"1000\n0x1g\n1015\n", status=1)
     assert done.stdout == clean and "-:2: '0x1g' is not a hex offset" in done.stderr
-    assert "no symbols for abcd" in crashmill.run("lookup", "--store", ".", "abcd", "0", status=1).stderr
+    assert (
+        "no symbols for abcd"
+        in crashmill.run("lookup", "--store", ".", "abcd", "0", status=1).stderr
+    )

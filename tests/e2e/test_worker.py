@@ -23,11 +23,26 @@ def crashes(count, base=0x7F0000000000, seed=1):
 
     def stack():
         inner = random.Random(seed * count + chance.randrange(count))
-        offsets = [inner.choice([0x1100, 0x101100, *[0x1100] * 9]) + inner.randrange(200) * 0x100 for _ in range(6)]
+        offsets = [
+            inner.choice([0x1100, 0x101100, *[0x1100] * 9]) + inner.randrange(200) * 0x100
+            for _ in range(6)
+        ]
         return [hex(base + offset) for offset in [*offsets, 0x1010]]
 
-    images = [{"name": "app", "id": APP, "base": base, "size": 0x100000}, {"name": "late", "id": LATE, "base": base + 0x100000, "size": 0x100000}]
-    return [{"id": f"r{n}", "project": "p", "user": "u", "images": images, "threads": [{"frames": stack()} for _ in range(3)]} for n in range(count)]
+    images = [
+        {"name": "app", "id": APP, "base": base, "size": 0x100000},
+        {"name": "late", "id": LATE, "base": base + 0x100000, "size": 0x100000},
+    ]
+    return [
+        {
+            "id": f"r{n}",
+            "project": "p",
+            "user": "u",
+            "images": images,
+            "threads": [{"frames": stack()} for _ in range(3)],
+        }
+        for n in range(count)
+    ]
 
 
 def encoded(events):
@@ -45,7 +60,10 @@ def run_through(crashmill, topics, start_worker):
         counts = {
             "lookups": worker.metric("mapping_lookups_total"),
             "opens": worker.metric("mapping_opens_total"),
-            **{level: worker.metric("cache_lookups_total", level=level, tier="redis", result="hit") for level in ("thread", "frame")},
+            **{
+                level: worker.metric("cache_lookups_total", level=level, tier="redis", result="hit")
+                for level in ("thread", "frame")
+            },
         }
         worker.stop()
         expected.extend(crashmill.result_bytes(events, *flags))
@@ -74,7 +92,13 @@ def test_new_threads_of_known_frames_need_no_mapping(run_through, redis):
 
 
 def test_all_that_a_result_depends_on_is_in_the_key(run_through, redis, tmp_path):
-    def variant(name="app", frames=("0x1100", "0x1200", "0x1300", "0x1200", "0x1300", "0x1010"), first=None, id=APP, **fields):
+    def variant(
+        name="app",
+        frames=("0x1100", "0x1200", "0x1300", "0x1200", "0x1300", "0x1010"),
+        first=None,
+        id=APP,
+        **fields,
+    ):
         frames = [{"address": f"{name}!{offset}"} for offset in frames]
         frames[2] |= first or {}
         return event(frames, {name: id}, **fields)
@@ -137,33 +161,65 @@ def test_redis_frozen_and_gone_and_back(crashmill, topics, start_worker, started
 def test_topics_keys_and_headers(crashmill, kafka, topics, start_worker):
     good = event(["app!0x1110", "app!0x1010"], {"app": APP}, id="good", project="a/b")
     failed = event(["late!0x1110"], {"late": LATE}, id="failed", project="p")
-    provisional = event([f"app!0x1{n}10" for n in (1, 2, 3, 4)] + ["late!0x1"], {"app": APP, "late": LATE}, id="maybe")
+    provisional = event(
+        [f"app!0x1{n}10" for n in (1, 2, 3, 4)] + ["late!0x1"],
+        {"app": APP, "late": LATE},
+        id="maybe",
+    )
     worker = start_worker().await_ready()
-    values = [*encoded([good]), b'{"threads": [', *encoded([failed]), b"\x00\xff", None, *encoded([provisional])]
+    values = [
+        *encoded([good]),
+        b'{"threads": [',
+        *encoded([failed]),
+        b"\x00\xff",
+        None,
+        *encoded([provisional]),
+    ]
     topics.produce(values, keys=["same"] * 6)
     worker.await_events(6)
-    assert [worker.metric("events_total", outcome=each) for each in ("cluster", "symbolication_failure", "rejected")] == [2, 1, 3]
+    assert [
+        worker.metric("events_total", outcome=each)
+        for each in ("cluster", "symbolication_failure", "rejected")
+    ] == [2, 1, 3]
     assert worker.metric("failures_total", reason="missing_symbols") == 1
     assert (worker.get("/healthz")[0], worker.get("/nope")[0]) == (200, 404)
     worker.stop()
 
     grouped = {each.key(): each for each in topics.read("grouped")}
     assert set(grouped) == {b"a%2Fb/good", b"/maybe"}
-    assert all(dict(each.headers())["signature-id"].decode() == json.loads(each.value())["signature_id"] for each in grouped.values())
+    assert all(
+        dict(each.headers())["signature-id"].decode() == json.loads(each.value())["signature_id"]
+        for each in grouped.values()
+    )
     assert [each.key() for each in topics.read("unsymbolicated")] == [b"p/failed"]
-    assert {each.key(): each.value() for each in topics.read("pending")} == {b"p/failed": values[2], b"/maybe": values[5]}
+    assert {each.key(): each.value() for each in topics.read("pending")} == {
+        b"p/failed": values[2],
+        b"/maybe": values[5],
+    }
     rejected = {each.value(): each for each in topics.read("rejected")}
-    for value, code, cause in [(values[1], b"malformed", b"cut short"), (values[3], b"unsupported", b"not a crash report"), (None, b"malformed", b"empty")]:
+    for value, code, cause in [
+        (values[1], b"malformed", b"cut short"),
+        (values[3], b"unsupported", b"not a crash report"),
+        (None, b"malformed", b"empty"),
+    ]:
         headers = dict(rejected[value].headers())
-        assert (rejected[value].key(), headers["error-code"]) == (b"same", code) and cause in headers["error-message"]
+        assert (rejected[value].key(), headers["error-code"]) == (
+            b"same",
+            code,
+        ) and cause in headers["error-message"]
     pending = ConfigResource("topic", f"{topics.prefix}.pending")
     settings = kafka.admin.describe_configs([pending])[pending].result()
-    assert "compact" in settings["cleanup.policy"].value and int(settings["retention.ms"].value) == 30 * 86_400_000
+    assert (
+        "compact" in settings["cleanup.policy"].value
+        and int(settings["retention.ms"].value) == 30 * 86_400_000
+    )
 
 
 def test_two_workers_share_the_partitions_and_hand_over_cleanly(crashmill, topics, start_worker):
     first, second = start_worker().await_ready(), start_worker().await_ready()
-    wait_for(lambda: all("assigned 6 partitions" in each.log.read_text() for each in (first, second)))
+    wait_for(
+        lambda: all("assigned 6 partitions" in each.log.read_text() for each in (first, second))
+    )
     events = crashes(3000)
     topics.produce(encoded(events[:500]))
     wait_for(lambda: first.metric("events_total") + second.metric("events_total") == 500)
@@ -179,7 +235,14 @@ def test_two_workers_share_the_partitions_and_hand_over_cleanly(crashmill, topic
 def test_no_offset_is_stored_before_its_result_is_delivered(crashmill, topics, start_worker):
     events = crashes(300)
     topics.produce(encoded(events))
-    worker = start_worker("-X", "linger.ms=600000", "-X", "auto.commit.interval.ms=50", "-X", "session.timeout.ms=6000")
+    worker = start_worker(
+        "-X",
+        "linger.ms=600000",
+        "-X",
+        "auto.commit.interval.ms=50",
+        "-X",
+        "session.timeout.ms=6000",
+    )
     wait_for(lambda: worker.await_ready().metric("mapping_lookups_total"))
     time.sleep(1)  # Long enough for many commits.
     assert worker.metric("events_total") == 0
@@ -201,7 +264,11 @@ def test_late_symbols_take_effect_with_no_flush(crashmill, topics, start_worker,
 
 def test_send(crashmill, topics, tmp_path):
     plain = event(["app!0x1010"], {"app": APP})
-    large = plain | {"id": "large", "project": "p", "unused": random.Random(1).randbytes(1_000_000).hex()}
+    large = plain | {
+        "id": "large",
+        "project": "p",
+        "unused": random.Random(1).randbytes(1_000_000).hex(),
+    }
     (tmp_path / "in.jsonl").write_bytes(json_lines([plain, plain, {"no": "threads"}, large]))
     done = crashmill.run("send", *topics.flags, "--project", "q", "in.jsonl", status=1)
     assert 'in.jsonl:3: the event has no "threads"' in done.stderr and "give --store" in done.stderr
@@ -211,12 +278,27 @@ def test_send(crashmill, topics, tmp_path):
         schema("report").validate(json.loads(each.splitlines()[0]))
     assert max(map(len, messages)) < 1000
 
-    variables = {"CRASHMILL_BROKERS": topics.kafka.brokers, "CRASHMILL_TOPIC_PREFIX": topics.prefix, "CRASHMILL_X": "linger.ms=1 client.id=w"}
-    crashmill.run("worker", "--store", crashmill.store, "--group", topics.prefix, "--exit-when-idle", 1.5, env=variables)
+    variables = {
+        "CRASHMILL_BROKERS": topics.kafka.brokers,
+        "CRASHMILL_TOPIC_PREFIX": topics.prefix,
+        "CRASHMILL_X": "linger.ms=1 client.id=w",
+    }
+    crashmill.run(
+        "worker",
+        "--store",
+        crashmill.store,
+        "--group",
+        topics.prefix,
+        "--exit-when-idle",
+        1.5,
+        env=variables,
+    )
     assert topics.results() == sorted(crashmill.result_bytes(b"\n".join(messages)))
     results = [json.loads(each) for each in topics.results()]
     assert sorted(each["project"] for each in results) == ["p", "q", "q"]
-    assert len({each["id"] for each in results}) == 3 and all("received_at" in each for each in results)
+    assert len({each["id"] for each in results}) == 3 and all(
+        "received_at" in each for each in results
+    )
 
 
 def test_what_is_too_large_for_a_topic_goes_by_way_of_the_store(crashmill, topics, start_worker):
@@ -233,12 +315,18 @@ def test_what_is_too_large_for_a_topic_goes_by_way_of_the_store(crashmill, topic
     def stored(message):
         return (crashmill.store / json.loads(message.value())["ref"]).read_bytes()
 
-    assert {stored(each): dict(each.headers())["error-code"] for each in topics.read("rejected")} == {values[0]: b"unsupported", values[2]: b"too_large"}
-    assert [stored(each) for each in topics.read("pending") if each.key() == b"/failed"] == [values[1]]
+    assert {
+        stored(each): dict(each.headers())["error-code"] for each in topics.read("rejected")
+    } == {values[0]: b"unsupported", values[2]: b"too_large"}
+    assert [stored(each) for each in topics.read("pending") if each.key() == b"/failed"] == [
+        values[1]
+    ]
 
 
 def test_a_topic_that_cannot_be_made_is_named(crashmill, started, tmp_path):
-    strict = Topics(started(Kafka(tmp_path, "auto.create.topics.enable=false", "default.replication.factor=3")))
+    strict = Topics(
+        started(Kafka(tmp_path, "auto.create.topics.enable=false", "default.replication.factor=3"))
+    )
     done = crashmill.run("worker", *strict.flags, "--store", crashmill.store, status=1)
     assert f"the topic {strict.prefix}.raw is missing" in done.stderr
 
@@ -246,6 +334,9 @@ def test_a_topic_that_cannot_be_made_is_named(crashmill, started, tmp_path):
 def test_without_kafka(crashmill, topics, start_worker):
     nowhere = f"127.0.0.1:{free_port()}"
     worker = start_worker("--brokers", nowhere)
-    assert f"{nowhere}: cannot reach Kafka" in crashmill.run("send", "--brokers", nowhere, "-", status=1).stderr
+    assert (
+        f"{nowhere}: cannot reach Kafka"
+        in crashmill.run("send", "--brokers", nowhere, "-", status=1).stderr
+    )
     assert (worker.get("/healthz")[0], worker.get("/readyz")[0]) == (200, 503)
     worker.stop()

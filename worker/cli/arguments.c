@@ -34,7 +34,8 @@ static bool take_flag(cm_arguments *args, const cm_flag *const *flags, char ***n
     if (flag->value && !value && *next < end && strncmp(**next, "--", 2) != 0)
         value = *(*next)++;
     if (flag->value && (!value || !*value))
-        return cm_fail(err, CM_USAGE, "%s%s needs a value: %s", dashes_of(flag), flag->name, flag->value);
+        return cm_fail(err, CM_USAGE, "%s%s needs a value: %s", dashes_of(flag), flag->name,
+                       flag->value);
     CM_VEC_PUSH(&args->given, (cm_given_flag){flag, value ? value : ""});
     return true;
 }
@@ -44,7 +45,8 @@ static size_t first_value_size(cm_str text) {
     for (size_t i = 0; i < text.size; i++) {
         const char *next = text.data + i + 1;
         size_t key_size = strspn(next, "abcdefghijklmnopqrstuvwxyz0123456789._");
-        if (text.data[i] == '\n' || (strchr(" ,;", text.data[i]) && key_size && next[key_size] == '='))
+        if (text.data[i] == '\n' ||
+            (strchr(" ,;", text.data[i]) && key_size && next[key_size] == '='))
             return i;
     }
     return text.size;
@@ -68,10 +70,12 @@ static bool take_variable(cm_arguments *args, const cm_flag *flag, cm_error *err
         if (text.size && (cm_str_ends(value, ",") || cm_str_ends(value, ";")))
             value.size--;
         if (value.size)
-            CM_VEC_PUSH(&args->given, (cm_given_flag){flag, cm_arena_copy(&args->arena, value).data});
+            CM_VEC_PUSH(&args->given,
+                        (cm_given_flag){flag, cm_arena_copy(&args->arena, value).data});
     }
     return !flag->is_required || cm_flag_is_set(args, flag) ||
-           cm_fail(err, CM_USAGE, "--%s %s is required, or the variable %s", flag->name, flag->value, name.data);
+           cm_fail(err, CM_USAGE, "--%s %s is required, or the variable %s", flag->name,
+                   flag->value, name.data);
 }
 
 bool cm_arguments_parse(cm_arguments *args, const cm_flag *const *flags, int count, char **words,
@@ -101,8 +105,10 @@ void cm_flags_describe(const cm_flag *const *flags, cm_buf *out) {
     for (; *flags; flags++) {
         const cm_flag *flag = *flags;
         size_t start = out->size;
-        cm_buf_printf(out, "  %s%s %s", dashes_of(flag), flag->name, flag->value ? flag->value : "");
-        cm_buf_printf(out, "%*s %s\n", (int)(WIDTH - CM_MIN(out->size - start, WIDTH)), "", flag->help);
+        cm_buf_printf(out, "  %s%s %s", dashes_of(flag), flag->name,
+                      flag->value ? flag->value : "");
+        cm_buf_printf(out, "%*s %s\n", (int)(WIDTH - CM_MIN(out->size - start, WIDTH)), "",
+                      flag->help);
     }
 }
 
@@ -127,12 +133,15 @@ bool cm_flag_number(const cm_arguments *args, const cm_flag *flag, uint64_t leas
                     uint64_t *value, cm_error *err) {
     const char *text = cm_flag_text(args, flag, NULL);
     return !text ||
-           (cm_str_to_decimal(cm_str_trim(cm_str_of(text)), value) && *value >= least && *value <= most) ||
-           cm_fail(err, CM_USAGE, "--%s takes a whole number from %" PRIu64 " to %" PRIu64 ", not '%s'",
+           (cm_str_to_decimal(cm_str_trim(cm_str_of(text)), value) && *value >= least &&
+            *value <= most) ||
+           cm_fail(err, CM_USAGE,
+                   "--%s takes a whole number from %" PRIu64 " to %" PRIu64 ", not '%s'",
                    flag->name, least, most, text);
 }
 
-bool cm_flag_milliseconds(const cm_arguments *args, const cm_flag *flag, int64_t *value, cm_error *err) {
+bool cm_flag_milliseconds(const cm_arguments *args, const cm_flag *flag, int64_t *value,
+                          cm_error *err) {
     const char *text = cm_flag_text(args, flag, NULL);
     if (!text)
         return true;

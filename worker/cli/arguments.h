@@ -44,4 +44,5 @@ cm_texts cm_flag_texts(const cm_arguments *args, const cm_flag *flag);
 bool cm_flag_number(const cm_arguments *args, const cm_flag *flag, uint64_t least, uint64_t most,
                     uint64_t *value, cm_error *err);
 /** The same for seconds, which may have a fraction. */
-bool cm_flag_milliseconds(const cm_arguments *args, const cm_flag *flag, int64_t *value, cm_error *err);
+bool cm_flag_milliseconds(const cm_arguments *args, const cm_flag *flag, int64_t *value,
+                          cm_error *err);

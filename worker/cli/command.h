@@ -6,7 +6,7 @@
 enum { CM_EXIT_DONE = 0, CM_EXIT_FAILED = 1, CM_EXIT_USAGE = 2 };
 
 typedef struct {
-    const char *name; // One word or two.
+    const char *name;     // One word or two.
     const char *operands; // NULL if it takes none.
     bool operands_are_optional;
     const char *summary;

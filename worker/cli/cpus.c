@@ -6,7 +6,8 @@
 
 size_t cm_usable_cpus(void) {
     cpu_set_t allowed;
-    size_t count = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? (size_t)CPU_COUNT(&allowed) : 1;
+    size_t count =
+        sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? (size_t)CPU_COUNT(&allowed) : 1;
     CM_SCOPED(cm_file) file = {0};
     cm_error ignored;
     cm_file_load(&file, "/sys/fs/cgroup/cpu.max", &ignored);

@@ -4,21 +4,30 @@
 
 #include "base/log.h"
 
-const cm_flag cm_flag_store = {"store", "DIR|URL", "the mapping files: a folder, s3://... or https://...", .is_required = true};
-const cm_flag cm_flag_optional_store = {"store", "DIR|URL", .help = "the mapping files: a folder, s3://... or https://..."};
-const cm_flag cm_flag_store_cache = {"store-cache", "DIR", .help = "copies of a remote store's mappings (~/.cache/crashmill/store)"};
-const cm_flag cm_flag_store_cache_size = {"store-cache-size", "MIB", .help = "the most that those copies take (1024)"};
+const cm_flag cm_flag_store = {"store", "DIR|URL",
+                               "the mapping files: a folder, s3://... or https://...",
+                               .is_required = true};
+const cm_flag cm_flag_optional_store = {
+    "store", "DIR|URL", .help = "the mapping files: a folder, s3://... or https://..."};
+const cm_flag cm_flag_store_cache = {
+    "store-cache", "DIR", .help = "copies of a remote store's mappings (~/.cache/crashmill/store)"};
+const cm_flag cm_flag_store_cache_size = {"store-cache-size", "MIB",
+                                          .help = "the most that those copies take (1024)"};
 const cm_flag cm_flag_json = {"json", .help = "print one JSON object a line"};
 const cm_flag cm_flag_rules = {"rules", "FILE", "signature rules to add, or 'strict'; may repeat",
                                .repeats = true};
-const cm_flag cm_flag_user_key = {"user-key", "SECRET", .help = "the key of the hash that replaces users"};
+const cm_flag cm_flag_user_key = {"user-key", "SECRET",
+                                  .help = "the key of the hash that replaces users"};
 const cm_flag cm_flag_max_result_bytes = {"max-result-bytes", "N",
                                           .help = "cut results to this size (900000)"};
-const cm_flag cm_flag_crashed_thread_only = {"crashed-thread-only", .help = "leave the other threads out"};
+const cm_flag cm_flag_crashed_thread_only = {"crashed-thread-only",
+                                             .help = "leave the other threads out"};
 const cm_flag cm_flag_memory = {"cache-memory", "MIB",
                                 .help = "memory for the caches and the open mappings (256)"};
-const cm_flag cm_flag_redis = {"redis", "URL", .help = "the shared cache: redis://... or HOST:PORT"};
-const cm_flag cm_flag_redis_ttl = {"redis-ttl", "SECONDS", .help = "how long Redis keeps an entry (86400)"};
+const cm_flag cm_flag_redis = {"redis", "URL",
+                               .help = "the shared cache: redis://... or HOST:PORT"};
+const cm_flag cm_flag_redis_ttl = {"redis-ttl", "SECONDS",
+                                   .help = "how long Redis keeps an entry (86400)"};
 
 cm_store *cm_store_from_flags(const cm_arguments *args, cm_error *err) {
     return cm_store_create(cm_flag_text(args, &cm_flag_store, ""), err);
@@ -26,11 +35,14 @@ cm_store *cm_store_from_flags(const cm_arguments *args, cm_error *err) {
 
 cm_store *cm_store_for_reading(const cm_arguments *args, cm_error *err) {
     uint64_t mib = 1024;
-    cm_store *store = cm_flag_number(args, &cm_flag_store_cache_size, 0, 1 << 30, &mib, err) ? cm_store_from_flags(args, err) : NULL;
+    cm_store *store = cm_flag_number(args, &cm_flag_store_cache_size, 0, 1 << 30, &mib, err)
+                          ? cm_store_from_flags(args, err)
+                          : NULL;
     if (!store || !strstr(cm_flag_text(args, &cm_flag_store, ""), "://"))
         return store;
     const char *caches = getenv("XDG_CACHE_HOME"), *home = getenv("HOME");
-    char *usual = caches && *caches ? cm_format("%s/crashmill/store", caches) : cm_format("%s/.cache/crashmill/store", home ? home : "");
+    char *usual = caches && *caches ? cm_format("%s/crashmill/store", caches)
+                                    : cm_format("%s/.cache/crashmill/store", home ? home : "");
     cm_store_keep_copies(store, cm_flag_text(args, &cm_flag_store_cache, usual), mib << 20);
     free(usual);
     return store;
@@ -60,8 +72,10 @@ bool cm_setup_init(cm_setup *setup, const cm_arguments *args, cm_error *err) {
         .crashed_thread_only = cm_flag_is_set(args, &cm_flag_crashed_thread_only),
     };
     const char *location = cm_flag_text(args, &cm_flag_store, "");
-    if (setup->settings.store && !strstr(location, "://") && access(location, F_OK) != 0 && !cm_flag_is_set(args, &(cm_flag){.name = "source"}))
-        cm_log(CM_LOG_WARNING, "there is no store at %s yet: 'crashmill symbols add' makes it", location);
+    if (setup->settings.store && !strstr(location, "://") && access(location, F_OK) != 0 &&
+        !cm_flag_is_set(args, &(cm_flag){.name = "source"}))
+        cm_log(CM_LOG_WARNING, "there is no store at %s yet: 'crashmill symbols add' makes it",
+               location);
     return setup->settings.store != NULL;
 }
 

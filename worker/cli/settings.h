@@ -17,7 +17,8 @@ extern const cm_flag cm_flag_store_cache, cm_flag_store_cache_size;
         &cm_flag_crashed_thread_only, &cm_flag_memory
 
 cm_store *cm_store_from_flags(const cm_arguments *args, cm_error *err);
-/** The same, with local copies of a remote store's mappings. Those would hide its damage from a writer. */
+/** The same, with local copies of a remote store's mappings. Those would hide its damage from a
+ * writer. */
 cm_store *cm_store_for_reading(const cm_arguments *args, cm_error *err);
 
 /** It owns what `settings` points to, and must not move. All zero is empty. */

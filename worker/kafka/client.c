@@ -7,11 +7,14 @@
 #include "base/clock.h"
 #include "base/log.h"
 
-const cm_flag cm_flag_brokers = {"brokers", "HOST:PORT", "Kafka's bootstrap servers, parted by commas",
-                                 .is_required = true};
-const cm_flag cm_flag_topic_prefix = {"topic-prefix", "PREFIX", .help = "how topic names start (crashes)"};
-const cm_flag cm_flag_partitions = {"partitions", "N", .help = "of the input topic, if it is created (12)"};
-const cm_flag cm_flag_property = {"X", "KEY=VALUE", "any librdkafka property; may repeat", .repeats = true};
+const cm_flag cm_flag_brokers = {
+    "brokers", "HOST:PORT", "Kafka's bootstrap servers, parted by commas", .is_required = true};
+const cm_flag cm_flag_topic_prefix = {"topic-prefix", "PREFIX",
+                                      .help = "how topic names start (crashes)"};
+const cm_flag cm_flag_partitions = {"partitions", "N",
+                                    .help = "of the input topic, if it is created (12)"};
+const cm_flag cm_flag_property = {"X", "KEY=VALUE", "any librdkafka property; may repeat",
+                                  .repeats = true};
 
 static void on_log(const rd_kafka_t *client, int level, const char *facility, const char *text) {
     enum { QUIET_MS = 5000 };
@@ -37,7 +40,8 @@ static void on_error(rd_kafka_t *client, int error, const char *text, void *cont
     (void)context;
 }
 
-static bool set_property(rd_kafka_conf_t *conf, rd_kafka_type_t type, const char *setting, cm_error *err) {
+static bool set_property(rd_kafka_conf_t *conf, rd_kafka_type_t type, const char *setting,
+                         cm_error *err) {
     static const char *const ours[] = {"enable.auto.offset.store", "delivery.report.only.error",
                                        "transactional.id"};
     cm_str text = cm_str_of(setting), key = cm_str_trim(cm_str_head(text, cm_str_find(text, "=")));
@@ -109,7 +113,8 @@ void cm_kafka_wake_fetchers(rd_kafka_t *consumer) {
         rd_kafka_error_destroy(rd_kafka_sasl_set_credentials(consumer, user, password));
 }
 
-rd_kafka_t *cm_kafka_create_producer(const cm_arguments *args, const cm_producer_plan *plan, cm_error *err) {
+rd_kafka_t *cm_kafka_create_producer(const cm_arguments *args, const cm_producer_plan *plan,
+                                     cm_error *err) {
     char largest[24], patience[24];
     snprintf(largest, sizeof largest, "%zu", CM_MAX(plan->largest_message, 1000));
     snprintf(patience, sizeof patience, "%d", plan->patience_ms);
@@ -146,7 +151,8 @@ rd_kafka_resp_err_t cm_kafka_produce(rd_kafka_t *producer, const cm_outgoing *me
     rd_kafka_headers_t *headers = message->headers;
     const rd_kafka_vu_t parts[] = {
         {RD_KAFKA_VTYPE_TOPIC, .u.cstr = message->topic},
-        {RD_KAFKA_VTYPE_PARTITION, .u.i32 = message->partition ? *message->partition : RD_KAFKA_PARTITION_UA},
+        {RD_KAFKA_VTYPE_PARTITION,
+         .u.i32 = message->partition ? *message->partition : RD_KAFKA_PARTITION_UA},
         {RD_KAFKA_VTYPE_KEY, .u.mem = {(void *)message->key.data, message->key.size}},
         {RD_KAFKA_VTYPE_VALUE, .u.mem = {(void *)message->value.data, message->value.size}},
         {RD_KAFKA_VTYPE_MSGFLAGS, .u.i = RD_KAFKA_MSG_F_COPY},
@@ -169,7 +175,8 @@ rd_kafka_resp_err_t cm_kafka_produce(rd_kafka_t *producer, const cm_outgoing *me
 }
 
 bool cm_kafka_is_too_large(rd_kafka_resp_err_t error) {
-    return error == RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE || error == RD_KAFKA_RESP_ERR_RECORD_LIST_TOO_LARGE;
+    return error == RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE ||
+           error == RD_KAFKA_RESP_ERR_RECORD_LIST_TOO_LARGE;
 }
 
 void cm_kafka_add_key(cm_str project, cm_str id, cm_buf *out) {

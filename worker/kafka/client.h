@@ -6,7 +6,8 @@
 #include "cli/arguments.h"
 
 extern const cm_flag cm_flag_brokers, cm_flag_topic_prefix, cm_flag_partitions, cm_flag_property;
-#define CM_KAFKA_FLAGS &cm_flag_brokers, &cm_flag_topic_prefix, &cm_flag_partitions, &cm_flag_property
+#define CM_KAFKA_FLAGS                                                                             \
+    &cm_flag_brokers, &cm_flag_topic_prefix, &cm_flag_partitions, &cm_flag_property
 
 typedef struct {
     const char *key, *value;
@@ -31,7 +32,8 @@ typedef struct {
 } cm_producer_plan;
 
 /** An idempotent producer. */
-rd_kafka_t *cm_kafka_create_producer(const cm_arguments *args, const cm_producer_plan *plan, cm_error *err);
+rd_kafka_t *cm_kafka_create_producer(const cm_arguments *args, const cm_producer_plan *plan,
+                                     cm_error *err);
 
 typedef struct {
     const char *topic;
@@ -49,5 +51,6 @@ rd_kafka_headers_t *cm_kafka_headers(const char *signature_id);
 rd_kafka_resp_err_t cm_kafka_produce(rd_kafka_t *producer, const cm_outgoing *message);
 bool cm_kafka_is_too_large(rd_kafka_resp_err_t error);
 
-/** Appends `project/id`. A slash in the project is escaped, so that two crashes never share a key. */
+/** Appends `project/id`. A slash in the project is escaped, so that two crashes never share a key.
+ */
 void cm_kafka_add_key(cm_str project, cm_str id, cm_buf *out);

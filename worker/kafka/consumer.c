@@ -59,8 +59,8 @@ static void on_rebalance(rd_kafka_t *client, rd_kafka_resp_err_t event,
     if (!is_assignment)
         finish_open_batches(consumer);
     if (is_incremental)
-        rd_kafka_error_destroy(
-            (is_assignment ? rd_kafka_incremental_assign : rd_kafka_incremental_unassign)(client, partitions));
+        rd_kafka_error_destroy((is_assignment ? rd_kafka_incremental_assign
+                                              : rd_kafka_incremental_unassign)(client, partitions));
     else
         rd_kafka_assign(client, is_assignment ? partitions : NULL);
     consumer->last_active_ms = cm_clock_ms();
@@ -134,7 +134,8 @@ static void note_error(cm_consumer *consumer, const rd_kafka_message_t *message)
 // A batch is whatever has arrived, so it adds no delay when the topic is quiet.
 static void read_batch(cm_consumer *consumer) {
     rd_kafka_message_t *message;
-    for (int wait_ms = POLL_MS; (message = rd_kafka_consumer_poll(consumer->client, wait_ms)); wait_ms = 0) {
+    for (int wait_ms = POLL_MS; (message = rd_kafka_consumer_poll(consumer->client, wait_ms));
+         wait_ms = 0) {
         if (message->err) {
             note_error(consumer, message);
             rd_kafka_message_destroy(message);
@@ -164,8 +165,10 @@ bool cm_consumer_run(cm_consumer *consumer, const char *topic, cm_error *err) {
         return cm_fail(err, CM_UNAVAILABLE, "cannot read %s: %s", topic, rd_kafka_err2str(error));
     }
     while (!cm_stop_is_requested()) {
-        // A member that stops polling is evicted, so a long wait is spent polling paused partitions.
-        set_paused(consumer, !cm_ledger_await_room(consumer->ledger, consumer->is_paused ? 0 : STALL_MS));
+        // A member that stops polling is evicted, so a long wait is spent polling paused
+        // partitions.
+        set_paused(consumer,
+                   !cm_ledger_await_room(consumer->ledger, consumer->is_paused ? 0 : STALL_MS));
         read_batch(consumer);
     }
     // If it never drains, the deadline for stopping ends the process.

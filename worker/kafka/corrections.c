@@ -14,14 +14,16 @@ struct cm_corrections {
 static bool succeeded(cm_corrections *corrections, rd_kafka_error_t *error) {
     if (error && !corrections->fault.code)
         cm_error_set(&corrections->fault, CM_UNAVAILABLE, "%s: %s",
-                     rd_kafka_error_code(error) == RD_KAFKA_RESP_ERR__FENCED ? "another reprocess has taken over"
-                                                                             : "the Kafka transaction failed",
+                     rd_kafka_error_code(error) == RD_KAFKA_RESP_ERR__FENCED
+                         ? "another reprocess has taken over"
+                         : "the Kafka transaction failed",
                      rd_kafka_error_string(error));
     rd_kafka_error_destroy(error);
     return !corrections->fault.code;
 }
 
-cm_corrections *cm_corrections_create(const cm_arguments *args, const cm_topics *topics, cm_error *err) {
+cm_corrections *cm_corrections_create(const cm_arguments *args, const cm_topics *topics,
+                                      cm_error *err) {
     cm_producer_plan plan = {.largest_message = topics->largest_message,
                              .patience_ms = PATIENCE_MS,
                              .transactional_id = topics->names[CM_TOPIC_PENDING]};
@@ -57,23 +59,29 @@ static bool is_better(const rd_kafka_message_t *record, const cm_verdict *verdic
            !cm_str_is((cm_str){before, size}, verdict->signature_id);
 }
 
-bool cm_corrections_offer(cm_corrections *corrections, const rd_kafka_message_t *record, const cm_outcome *outcome) {
+bool cm_corrections_offer(cm_corrections *corrections, const rd_kafka_message_t *record,
+                          const cm_outcome *outcome) {
     const cm_verdict *verdict = outcome->verdict;
     if (!is_better(record, verdict))
         return false;
     if (!corrections->is_open)
-        corrections->is_open = succeeded(corrections, rd_kafka_begin_transaction(corrections->producer));
+        corrections->is_open =
+            succeeded(corrections, rd_kafka_begin_transaction(corrections->producer));
     cm_outgoing result = {.topic = corrections->topics->names[CM_TOPIC_GROUPED],
                           .key = {record->key, record->key_len},
                           .value = outcome->result,
                           .headers = cm_kafka_headers(verdict->signature_id)};
     rd_kafka_resp_err_t error = cm_kafka_produce(corrections->producer, &result);
     if (cm_kafka_is_too_large(error)) {
-        cm_log(CM_LOG_WARNING, "%.*s stays pending: its result is too large; lower --max-result-bytes", CM_STR_ARG(result.key));
+        cm_log(CM_LOG_WARNING,
+               "%.*s stays pending: its result is too large; lower --max-result-bytes",
+               CM_STR_ARG(result.key));
         return false;
     }
     // A tombstone, or the report again beside the provisional signature that is now published.
-    cm_outgoing change = {.topic = corrections->topics->names[CM_TOPIC_PENDING], .key = result.key, .partition = &record->partition};
+    cm_outgoing change = {.topic = corrections->topics->names[CM_TOPIC_PENDING],
+                          .key = result.key,
+                          .partition = &record->partition};
     if (!error && verdict->provisional) {
         change.value = (cm_str){record->payload, record->len};
         change.headers = cm_kafka_headers(verdict->signature_id);
@@ -85,7 +93,8 @@ bool cm_corrections_offer(cm_corrections *corrections, const rd_kafka_message_t 
 
 bool cm_corrections_commit(cm_corrections *corrections, cm_error *err) {
     if (corrections->is_open && !corrections->fault.code)
-        corrections->is_open = !succeeded(corrections, rd_kafka_commit_transaction(corrections->producer, -1));
+        corrections->is_open =
+            !succeeded(corrections, rd_kafka_commit_transaction(corrections->producer, -1));
     *err = corrections->fault;
     return !err->code;
 }

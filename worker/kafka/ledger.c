@@ -70,7 +70,8 @@ static bool wait_until(cm_ledger *ledger, pthread_cond_t *condition, int64_t end
 bool cm_ledger_take(cm_ledger *ledger, int timeout_ms, cm_batch **batch) {
     int64_t end = cm_clock_ms() + timeout_ms;
     pthread_mutex_lock(&ledger->lock);
-    while (!ledger->next_to_take && !ledger->is_closed && wait_until(ledger, &ledger->has_work, end))
+    while (!ledger->next_to_take && !ledger->is_closed &&
+           wait_until(ledger, &ledger->has_work, end))
         continue;
     bool is_open = !ledger->is_closed;
     if ((*batch = ledger->next_to_take))
@@ -130,7 +131,9 @@ bool cm_ledger_await_room(cm_ledger *ledger, int timeout_ms) {
     return await_fewer(ledger, MOST_BYTES, MOST_MESSAGES, timeout_ms);
 }
 
-bool cm_ledger_await_empty(cm_ledger *ledger, int timeout_ms) { return await_fewer(ledger, 0, 0, timeout_ms); }
+bool cm_ledger_await_empty(cm_ledger *ledger, int timeout_ms) {
+    return await_fewer(ledger, 0, 0, timeout_ms);
+}
 
 void cm_ledger_disown(cm_ledger *ledger) {
     pthread_mutex_lock(&ledger->lock);

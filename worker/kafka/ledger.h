@@ -26,7 +26,8 @@ void cm_ledger_destroy(cm_ledger *ledger);
 
 /** Takes a batch from cm_alloc. */
 void cm_ledger_add(cm_ledger *ledger, cm_batch *batch);
-/** Waits for a batch to work on, which comes with one hold, or gives NULL. False once it is closed. */
+/** Waits for a batch to work on, which comes with one hold, or gives NULL. False once it is closed.
+ */
 bool cm_ledger_take(cm_ledger *ledger, int timeout_ms, cm_batch **batch);
 void cm_ledger_close(cm_ledger *ledger);
 

@@ -8,9 +8,9 @@
 enum { PATIENCE_MS = 30000, POLL_MS = 100 };
 
 typedef struct {
-    int64_t next;            // The first offset that no sweep has seen.
-    int64_t from, to;        // What the pass under way reads.
-    int64_t last_live;       // The highest offset of a record that was not a tombstone.
+    int64_t next;      // The first offset that no sweep has seen.
+    int64_t from, to;  // What the pass under way reads.
+    int64_t last_live; // The highest offset of a record that was not a tombstone.
     bool is_being_read;
 } partition;
 
@@ -18,7 +18,8 @@ struct cm_pending {
     rd_kafka_t *client;
     const char *topic;
     CM_VEC(partition) partitions;
-    cm_intmap live; // By key: the low bits of its last record's offset, plus one. 0 after a tombstone.
+    cm_intmap
+        live; // By key: the low bits of its last record's offset, plus one. 0 after a tombstone.
     rd_kafka_message_t *batch[CM_PENDING_BATCH];
     size_t batch_count;
     cm_pending_sink sink;
@@ -27,10 +28,15 @@ struct cm_pending {
 
 cm_pending *cm_pending_create(const cm_arguments *args, const char *topic, cm_error *err) {
     // It joins no group and commits nothing, but librdkafka needs the name.
-    const cm_property defaults[] = {{"group.id", topic},           {"enable.auto.commit", "false"},
-                                    {"enable.partition.eof", "true"}, {"auto.offset.reset", "earliest"},
-                                    {"fetch.wait.max.ms", "20"},   {"fetch.queue.backoff.ms", "5"}, {0}};
-    rd_kafka_t *client = cm_kafka_create(cm_kafka_configure(args, RD_KAFKA_CONSUMER, defaults, err), RD_KAFKA_CONSUMER, err);
+    const cm_property defaults[] = {{"group.id", topic},
+                                    {"enable.auto.commit", "false"},
+                                    {"enable.partition.eof", "true"},
+                                    {"auto.offset.reset", "earliest"},
+                                    {"fetch.wait.max.ms", "20"},
+                                    {"fetch.queue.backoff.ms", "5"},
+                                    {0}};
+    rd_kafka_t *client = cm_kafka_create(cm_kafka_configure(args, RD_KAFKA_CONSUMER, defaults, err),
+                                         RD_KAFKA_CONSUMER, err);
     if (!client)
         return NULL;
     rd_kafka_poll_set_consumer(client);
@@ -49,17 +55,23 @@ void cm_pending_destroy(cm_pending *pending) {
 }
 
 static uint32_t *mark_of(cm_pending *pending, const rd_kafka_message_t *message) {
-    return cm_intmap_at(&pending->live, cm_hash64((cm_str){message->key, message->key_len}, (uint64_t)message->partition));
+    return cm_intmap_at(&pending->live, cm_hash64((cm_str){message->key, message->key_len},
+                                                  (uint64_t)message->partition));
 }
 
-static uint32_t mark_for(const rd_kafka_message_t *message) { return (uint32_t)(message->offset % UINT32_MAX) + 1; }
+static uint32_t mark_for(const rd_kafka_message_t *message) {
+    return (uint32_t)(message->offset % UINT32_MAX) + 1;
+}
 
-void cm_pending_forget(cm_pending *pending, const rd_kafka_message_t *message) { *mark_of(pending, message) = 0; }
+void cm_pending_forget(cm_pending *pending, const rd_kafka_message_t *message) {
+    *mark_of(pending, message) = 0;
+}
 
 static bool find_ends(cm_pending *pending, cm_error *err) {
     rd_kafka_topic_t *topic = rd_kafka_topic_new(pending->client, pending->topic, NULL);
     const rd_kafka_metadata_t *metadata;
-    rd_kafka_resp_err_t error = rd_kafka_metadata(pending->client, 0, topic, &metadata, PATIENCE_MS);
+    rd_kafka_resp_err_t error =
+        rd_kafka_metadata(pending->client, 0, topic, &metadata, PATIENCE_MS);
     if (!error) {
         while (pending->partitions.count < (size_t)metadata->topics[0].partition_cnt)
             CM_VEC_PUSH(&pending->partitions, (partition){.last_live = -1});
@@ -69,17 +81,21 @@ static bool find_ends(cm_pending *pending, cm_error *err) {
     rd_kafka_topic_destroy(topic);
     for (size_t i = 0; i < pending->partitions.count && !error; i++) {
         partition *each = &pending->partitions.items[i];
-        error = rd_kafka_query_watermark_offsets(pending->client, pending->topic, (int32_t)i, &each->from, &each->to, PATIENCE_MS);
+        error = rd_kafka_query_watermark_offsets(pending->client, pending->topic, (int32_t)i,
+                                                 &each->from, &each->to, PATIENCE_MS);
         each->from = CM_MAX(each->from, each->next);
     }
-    return !error || cm_fail(err, CM_UNAVAILABLE, "cannot read %s: %s", pending->topic, rd_kafka_err2str(error));
+    return !error || cm_fail(err, CM_UNAVAILABLE, "cannot read %s: %s", pending->topic,
+                             rd_kafka_err2str(error));
 }
 
 static bool flush_batch(cm_pending *pending, bool ok, cm_error *err) {
     cm_str reports[CM_PENDING_BATCH];
     for (size_t i = 0; i < pending->batch_count; i++)
         reports[i] = (cm_str){pending->batch[i]->payload, pending->batch[i]->len};
-    ok = ok && (!pending->batch_count || pending->sink(pending->batch, reports, pending->batch_count, pending->context, err));
+    ok =
+        ok && (!pending->batch_count ||
+               pending->sink(pending->batch, reports, pending->batch_count, pending->context, err));
     while (pending->batch_count)
         rd_kafka_message_destroy(pending->batch[--pending->batch_count]);
     return ok;
@@ -129,7 +145,8 @@ static bool read_pass(cm_pending *pending, record_reader *take, cm_error *err) {
         if (!message || (message->err && !is_end)) {
             cm_kafka_wake_fetchers(pending->client);
             ok = cm_clock_ms() - heard_at < PATIENCE_MS ||
-                 cm_fail(err, CM_UNAVAILABLE, "cannot read %s: Kafka does not answer", pending->topic);
+                 cm_fail(err, CM_UNAVAILABLE, "cannot read %s: Kafka does not answer",
+                         pending->topic);
         } else {
             partition *in = &pending->partitions.items[message->partition];
             bool is_wanted = in->is_being_read && !is_end && message->offset < in->to;
@@ -150,7 +167,8 @@ static bool read_pass(cm_pending *pending, record_reader *take, cm_error *err) {
     return ok;
 }
 
-bool cm_pending_sweep(cm_pending *pending, bool only_new, cm_pending_sink sink, void *context, cm_error *err) {
+bool cm_pending_sweep(cm_pending *pending, bool only_new, cm_pending_sink sink, void *context,
+                      cm_error *err) {
     pending->sink = sink;
     pending->context = context;
     if (!find_ends(pending, err) || !read_pass(pending, note_record, err))

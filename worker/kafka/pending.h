@@ -14,11 +14,12 @@ void cm_pending_destroy(cm_pending *pending);
 CM_DEFINE_DROP(cm_pending)
 
 /** `reports` are the messages' values. */
-typedef bool (*cm_pending_sink)(rd_kafka_message_t *const *messages, const cm_str *reports, size_t count,
-                                void *context, cm_error *err);
+typedef bool (*cm_pending_sink)(rd_kafka_message_t *const *messages, const cm_str *reports,
+                                size_t count, void *context, cm_error *err);
 
 /** Passes on the waiting crashes up to the topic's present end: all of them, or with `only_new`
  *  those that came since the last sweep. It ends early if the process is told to stop. */
-bool cm_pending_sweep(cm_pending *pending, bool only_new, cm_pending_sink sink, void *context, cm_error *err);
+bool cm_pending_sweep(cm_pending *pending, bool only_new, cm_pending_sink sink, void *context,
+                      cm_error *err);
 /** Says that a record was replaced or removed, which a sweep may not see at once. */
 void cm_pending_forget(cm_pending *pending, const rd_kafka_message_t *message);

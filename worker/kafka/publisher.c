@@ -35,7 +35,9 @@ struct cm_publisher {
     cm_counter *events[CM_TOPIC_COUNT], *failures[CM_FAILURE_COUNT];
 };
 
-static cm_str value_of(const rd_kafka_message_t *message) { return (cm_str){message->payload, message->len}; }
+static cm_str value_of(const rd_kafka_message_t *message) {
+    return (cm_str){message->payload, message->len};
+}
 
 static void end_errand(errand *job, bool ok) {
     cm_batch_release(job->batch, ok);
@@ -74,9 +76,11 @@ static void on_delivery(rd_kafka_t *producer, const rd_kafka_message_t *message,
     conclude(publisher, message->_private, message->err);
 }
 
-static void dispatch(cm_publisher *publisher, errand *job, cm_str key, cm_str value, rd_kafka_headers_t *headers) {
+static void dispatch(cm_publisher *publisher, errand *job, cm_str key, cm_str value,
+                     rd_kafka_headers_t *headers) {
     rd_kafka_resp_err_t error =
-        cm_kafka_produce(publisher->producer, &(cm_outgoing){publisher->topics->names[job->topic], key, value, headers, NULL, job});
+        cm_kafka_produce(publisher->producer, &(cm_outgoing){publisher->topics->names[job->topic],
+                                                             key, value, headers, NULL, job});
     if (error)
         conclude(publisher, job, error);
 }
@@ -93,15 +97,18 @@ static void reject(cm_publisher *publisher, errand *job, cm_str value) {
     cm_text_add_printable(&text, cm_str_of(job->refusal->text));
     add_header(headers, "error-message", cm_buf_cstr(&text));
     text.size = 0;
-    cm_buf_printf(&text, "%s/%d/%" PRId64, rd_kafka_topic_name(input->rkt), input->partition, input->offset);
+    cm_buf_printf(&text, "%s/%d/%" PRId64, rd_kafka_topic_name(input->rkt), input->partition,
+                  input->offset);
     add_header(headers, "source", cm_buf_cstr(&text));
     job->topic = CM_TOPIC_REJECTED;
-    cm_str key = {input->key, job->is_reference ? CM_MIN(input->key_len, CM_MAX_NAME_BYTES) : input->key_len};
+    cm_str key = {input->key,
+                  job->is_reference ? CM_MIN(input->key_len, CM_MAX_NAME_BYTES) : input->key_len};
     dispatch(publisher, job, key, value, headers);
 }
 
 // The wrapper's own fields stay in the message, and only the report goes to the store.
-static bool refer_to_store(cm_publisher *publisher, cm_str original, cm_buf *reference, cm_error *err) {
+static bool refer_to_store(cm_publisher *publisher, cm_str original, cm_buf *reference,
+                           cm_error *err) {
     CM_AUTO(cm_json) json = cm_json_create();
     CM_SCOPED(cm_arena) arena = {0};
     cm_wrapper wrapper = {0};
@@ -119,7 +126,8 @@ static void send_something_smaller(cm_publisher *publisher, errand *job) {
     cm_error err;
     if (job->topic == CM_TOPIC_GROUPED || job->topic == CM_TOPIC_UNSYMBOLICATED) {
         job->refusal = cm_alloc(1, sizeof *job->refusal);
-        cm_error_set(job->refusal, CM_TOO_LARGE, "the result is too large for %s; lower --max-result-bytes", topic);
+        cm_error_set(job->refusal, CM_TOO_LARGE,
+                     "the result is too large for %s; lower --max-result-bytes", topic);
         reject(publisher, job, value_of(job->input));
         return;
     }
@@ -127,12 +135,15 @@ static void send_something_smaller(cm_publisher *publisher, errand *job) {
     job->is_reference = true;
     bool is_stored = refer_to_store(publisher, value_of(job->input), &reference, &err);
     if (!is_stored)
-        cm_log(CM_LOG_ERROR, "%s/%d/%" PRId64 " is too large for %s, and the store did not take it: %s",
-               rd_kafka_topic_name(job->input->rkt), job->input->partition, job->input->offset, topic, err.text);
+        cm_log(CM_LOG_ERROR,
+               "%s/%d/%" PRId64 " is too large for %s, and the store did not take it: %s",
+               rd_kafka_topic_name(job->input->rkt), job->input->partition, job->input->offset,
+               topic, err.text);
     if (job->topic == CM_TOPIC_REJECTED)
         reject(publisher, job, cm_buf_str(&reference));
     else if (is_stored)
-        dispatch(publisher, job, cm_buf_str(&job->key), cm_buf_str(&reference), cm_kafka_headers(job->signature_id));
+        dispatch(publisher, job, cm_buf_str(&job->key), cm_buf_str(&reference),
+                 cm_kafka_headers(job->signature_id));
     else if (job->topic == CM_TOPIC_WAITING)
         conclude(publisher, job, RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE);
     else // Its result is published. Only the chance to reprocess it is gone.
@@ -157,24 +168,31 @@ static void *serve_deliveries(void *context) {
 
 static void make_counters(cm_publisher *publisher) {
     static const char *const outcomes[CM_TOPIC_COUNT] = {[CM_TOPIC_GROUPED] = "cluster",
-                                                         [CM_TOPIC_UNSYMBOLICATED] = "symbolication_failure",
+                                                         [CM_TOPIC_UNSYMBOLICATED] =
+                                                             "symbolication_failure",
                                                          [CM_TOPIC_REJECTED] = "rejected"};
     for (cm_topic topic = 0; topic < CM_TOPIC_COUNT; topic++)
         if (outcomes[topic])
-            publisher->events[topic] = cm_metrics_counter(
-                "Reports whose outcome the broker has.", "crashmill_events_total{outcome=\"%s\"}", outcomes[topic]);
+            publisher->events[topic] =
+                cm_metrics_counter("Reports whose outcome the broker has.",
+                                   "crashmill_events_total{outcome=\"%s\"}", outcomes[topic]);
     for (cm_failure failure = CM_FAILURE_NONE + 1; failure < CM_FAILURE_COUNT; failure++)
         publisher->failures[failure] =
-            cm_metrics_counter("Results in the failure bucket.", "crashmill_failures_total{reason=\"%s\"}",
-                               cm_failure_name(failure));
+            cm_metrics_counter("Results in the failure bucket.",
+                               "crashmill_failures_total{reason=\"%s\"}", cm_failure_name(failure));
 }
 
-cm_publisher *cm_publisher_create(const cm_arguments *args, const cm_topics *topics, cm_store *store,
-                                  cm_error *err) {
+cm_publisher *cm_publisher_create(const cm_arguments *args, const cm_topics *topics,
+                                  cm_store *store, cm_error *err) {
     cm_publisher *publisher = cm_alloc(1, sizeof *publisher);
     publisher->topics = topics;
     publisher->store = store;
-    publisher->producer = cm_kafka_create_producer(args, &(cm_producer_plan){.largest_message = topics->largest_message, .on_delivery = on_delivery, .context = publisher}, err);
+    publisher->producer =
+        cm_kafka_create_producer(args,
+                                 &(cm_producer_plan){.largest_message = topics->largest_message,
+                                                     .on_delivery = on_delivery,
+                                                     .context = publisher},
+                                 err);
     if (!publisher->producer) {
         free(publisher);
         return NULL;
@@ -195,7 +213,8 @@ void cm_publisher_destroy(cm_publisher *publisher) {
     free(publisher);
 }
 
-static errand *new_errand(cm_batch *batch, size_t index, cm_topic topic, const cm_outcome *outcome) {
+static errand *new_errand(cm_batch *batch, size_t index, cm_topic topic,
+                          const cm_outcome *outcome) {
     errand *job = cm_alloc(1, sizeof *job);
     *job = (errand){.batch = batch, .input = batch->messages[index], .topic = topic};
     cm_batch_hold(batch);
@@ -218,12 +237,16 @@ void cm_publish(cm_publisher *publisher, cm_batch *batch, size_t index, const cm
     }
     const cm_verdict *verdict = outcome->verdict;
     if (outcome->is_waiting || verdict->failure || verdict->provisional) {
-        errand *job = new_errand(batch, index, outcome->is_waiting ? CM_TOPIC_WAITING : CM_TOPIC_PENDING, outcome);
-        dispatch(publisher, job, cm_buf_str(&job->key), original, cm_kafka_headers(job->signature_id));
+        errand *job = new_errand(
+            batch, index, outcome->is_waiting ? CM_TOPIC_WAITING : CM_TOPIC_PENDING, outcome);
+        dispatch(publisher, job, cm_buf_str(&job->key), original,
+                 cm_kafka_headers(job->signature_id));
     }
     if (!outcome->is_waiting) {
-        errand *job = new_errand(batch, index, verdict->failure ? CM_TOPIC_UNSYMBOLICATED : CM_TOPIC_GROUPED, outcome);
-        dispatch(publisher, job, cm_buf_str(&job->key), outcome->result, cm_kafka_headers(job->signature_id));
+        errand *job = new_errand(
+            batch, index, verdict->failure ? CM_TOPIC_UNSYMBOLICATED : CM_TOPIC_GROUPED, outcome);
+        dispatch(publisher, job, cm_buf_str(&job->key), outcome->result,
+                 cm_kafka_headers(job->signature_id));
     }
 }
 

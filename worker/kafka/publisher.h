@@ -9,8 +9,8 @@
 typedef struct cm_publisher cm_publisher;
 
 /** Borrows the topics, which must be prepared, and the store, which takes what is too large. */
-cm_publisher *cm_publisher_create(const cm_arguments *args, const cm_topics *topics, cm_store *store,
-                                  cm_error *err);
+cm_publisher *cm_publisher_create(const cm_arguments *args, const cm_topics *topics,
+                                  cm_store *store, cm_error *err);
 void cm_publisher_destroy(cm_publisher *publisher);
 CM_DEFINE_DROP(cm_publisher)
 

@@ -9,15 +9,19 @@
 enum { REQUEST_MS = 10000, USUAL_LARGEST_MESSAGE = 1000000, BATCH_OVERHEAD = 512 };
 
 bool cm_topics_from_flags(const cm_arguments *args, cm_topics *topics, cm_error *err) {
-    static const char *const endings[] = {"raw", "grouped", "unsymbolicated", "rejected", "pending", "waiting"};
+    static const char *const endings[] = {"raw",      "grouped", "unsymbolicated",
+                                          "rejected", "pending", "waiting"};
     const char *prefix = cm_flag_text(args, &cm_flag_topic_prefix, "crashes");
     size_t size = 0;
-    while (cm_is_letter(prefix[size]) || cm_is_digit(prefix[size]) || memchr("._-", prefix[size], 3))
+    while (cm_is_letter(prefix[size]) || cm_is_digit(prefix[size]) ||
+           memchr("._-", prefix[size], 3))
         size++;
     if (prefix[size] || size > 200)
-        return cm_fail(err, CM_USAGE, "--topic-prefix takes at most 200 letters, digits, '.', '_' and '-'");
+        return cm_fail(err, CM_USAGE,
+                       "--topic-prefix takes at most 200 letters, digits, '.', '_' and '-'");
     for (cm_topic topic = 0; topic < CM_TOPIC_COUNT; topic++)
-        snprintf(topics->names[topic], sizeof topics->names[topic], "%s.%s", prefix, endings[topic]);
+        snprintf(topics->names[topic], sizeof topics->names[topic], "%s.%s", prefix,
+                 endings[topic]);
     uint64_t partitions = 12;
     bool ok = cm_flag_number(args, &cm_flag_partitions, 1, 10000, &partitions, err);
     topics->partitions = (int)partitions;
@@ -32,8 +36,8 @@ static bool is_ready(const rd_kafka_metadata_t *metadata, const char *name) {
 }
 
 // Asking about every topic creates none, where asking about one would, with the broker's settings.
-static bool find_absent(rd_kafka_t *client, const cm_topics *topics, unsigned *absent, int64_t patience_ms,
-                        cm_error *err) {
+static bool find_absent(rd_kafka_t *client, const cm_topics *topics, unsigned *absent,
+                        int64_t patience_ms, cm_error *err) {
     const rd_kafka_metadata_t *metadata;
     rd_kafka_resp_err_t error;
     int64_t start = cm_clock_ms();
@@ -101,7 +105,8 @@ static bool ask_to_create(rd_kafka_t *client, rd_kafka_queue_t *replies, const c
     if (!error)
         cm_log(CM_LOG_INFO, "created the topic %s", topics->names[topic]);
     bool ok = !error || error == RD_KAFKA_RESP_ERR_TOPIC_ALREADY_EXISTS ||
-              cm_fail(err, CM_UNAVAILABLE, "the topic %s is missing, and the broker does not let us create it: %s",
+              cm_fail(err, CM_UNAVAILABLE,
+                      "the topic %s is missing, and the broker does not let us create it: %s",
                       topics->names[topic], cause ? cause : rd_kafka_err2str(error));
     rd_kafka_event_destroy(reply);
     rd_kafka_AdminOptions_destroy(options);
@@ -113,7 +118,8 @@ static bool ask_to_create(rd_kafka_t *client, rd_kafka_queue_t *replies, const c
 static bool await_topic(rd_kafka_t *client, const char *name, int64_t patience_ms) {
     rd_kafka_topic_t *handle = rd_kafka_topic_new(client, name, NULL);
     bool ready = false;
-    for (int64_t deadline = cm_clock_ms() + patience_ms; handle && !ready && cm_clock_ms() < deadline;) {
+    for (int64_t deadline = cm_clock_ms() + patience_ms;
+         handle && !ready && cm_clock_ms() < deadline;) {
         const rd_kafka_metadata_t *metadata;
         if (!rd_kafka_metadata(client, 0, handle, &metadata, REQUEST_MS)) {
             ready = is_ready(metadata, name);
@@ -126,13 +132,14 @@ static bool await_topic(rd_kafka_t *client, const char *name, int64_t patience_m
     return ready;
 }
 
-static bool create(rd_kafka_t *client, rd_kafka_queue_t *replies, const cm_topics *topics, cm_topic topic,
-                   cm_error *err) {
+static bool create(rd_kafka_t *client, rd_kafka_queue_t *replies, const cm_topics *topics,
+                   cm_topic topic, cm_error *err) {
     enum { ON_FIRST_USE_MS = 2000 };
     if (!ask_to_create(client, replies, topics, topic, err))
         return await_topic(client, topics->names[topic], ON_FIRST_USE_MS);
     return await_topic(client, topics->names[topic], REQUEST_MS) ||
-           cm_fail(err, CM_UNAVAILABLE, "the topic %s exists, but cannot be used", topics->names[topic]);
+           cm_fail(err, CM_UNAVAILABLE, "the topic %s exists, but cannot be used",
+                   topics->names[topic]);
 }
 
 static uint64_t limit_in(const rd_kafka_ConfigResource_t *resource) {
@@ -147,21 +154,23 @@ static uint64_t limit_in(const rd_kafka_ConfigResource_t *resource) {
 }
 
 // A broker refuses a whole batch that is too large, so the producer must not build one.
-static size_t find_largest_message(rd_kafka_t *client, rd_kafka_queue_t *replies, const cm_topics *topics,
-                                   unsigned wanted) {
+static size_t find_largest_message(rd_kafka_t *client, rd_kafka_queue_t *replies,
+                                   const cm_topics *topics, unsigned wanted) {
     enum { MOST_BYTES = 32 << 20 }; // Half of the producer's queue.
     rd_kafka_ConfigResource_t *asked[CM_TOPIC_COUNT];
     size_t count = 0, answered = 0;
     for (cm_topic topic = 0; topic < CM_TOPIC_COUNT; topic++)
-        if (wanted & CM_TOPIC_BIT(topic) && (topic != CM_TOPIC_RAW || wanted == CM_TOPIC_BIT(topic)))
-            asked[count++] = rd_kafka_ConfigResource_new(RD_KAFKA_RESOURCE_TOPIC, topics->names[topic]);
+        if (wanted & CM_TOPIC_BIT(topic) &&
+            (topic != CM_TOPIC_RAW || wanted == CM_TOPIC_BIT(topic)))
+            asked[count++] =
+                rd_kafka_ConfigResource_new(RD_KAFKA_RESOURCE_TOPIC, topics->names[topic]);
     rd_kafka_AdminOptions_t *options = options_for(client, RD_KAFKA_ADMIN_OP_DESCRIBECONFIGS);
     rd_kafka_DescribeConfigs(client, asked, count, options, replies);
     rd_kafka_event_t *reply = rd_kafka_queue_poll(replies, -1);
     const rd_kafka_ConfigResource_t **answers =
-        rd_kafka_event_error(reply)
-            ? NULL
-            : rd_kafka_DescribeConfigs_result_resources(rd_kafka_event_DescribeConfigs_result(reply), &answered);
+        rd_kafka_event_error(reply) ? NULL
+                                    : rd_kafka_DescribeConfigs_result_resources(
+                                          rd_kafka_event_DescribeConfigs_result(reply), &answered);
     size_t largest = answered ? MOST_BYTES : USUAL_LARGEST_MESSAGE;
     for (size_t i = 0; i < answered; i++)
         largest = CM_MIN(largest, limit_in(answers[i]));
@@ -171,9 +180,10 @@ static size_t find_largest_message(rd_kafka_t *client, rd_kafka_queue_t *replies
     return largest;
 }
 
-bool cm_topics_prepare(const cm_arguments *args, cm_topics *topics, unsigned wanted, int64_t patience_ms,
-                       cm_error *err) {
-    rd_kafka_conf_t *conf = cm_kafka_configure(args, RD_KAFKA_PRODUCER, (cm_property[]){{"message.timeout.ms", "0"}, {0}}, err);
+bool cm_topics_prepare(const cm_arguments *args, cm_topics *topics, unsigned wanted,
+                       int64_t patience_ms, cm_error *err) {
+    rd_kafka_conf_t *conf = cm_kafka_configure(
+        args, RD_KAFKA_PRODUCER, (cm_property[]){{"message.timeout.ms", "0"}, {0}}, err);
     rd_kafka_t *client = cm_kafka_create(conf, RD_KAFKA_PRODUCER, err);
     if (!client)
         return false;

@@ -25,5 +25,5 @@ bool cm_topics_from_flags(const cm_arguments *args, cm_topics *topics, cm_error 
 
 /** Creates those of the `wanted` topics that are absent, or else names one. It waits for Kafka for
  *  `patience_ms`, or with 0 until the process is told to stop. */
-bool cm_topics_prepare(const cm_arguments *args, cm_topics *topics, unsigned wanted, int64_t patience_ms,
-                       cm_error *err);
+bool cm_topics_prepare(const cm_arguments *args, cm_topics *topics, unsigned wanted,
+                       int64_t patience_ms, cm_error *err);

@@ -10,9 +10,10 @@
 #include "symbols/children.h"
 #include "symbols/describe.h"
 
-static const cm_flag flag_require = {"require", "DETAIL",
-                                     .help = "fail unless every image has: symbols, lines or inlines"};
-static const cm_flag flag_jobs = {"jobs", "N", .help = "files to convert at once (the number of CPUs)"};
+static const cm_flag flag_require = {
+    "require", "DETAIL", .help = "fail unless every image has: symbols, lines or inlines"};
+static const cm_flag flag_jobs = {"jobs", "N",
+                                  .help = "files to convert at once (the number of CPUs)"};
 
 typedef struct {
     char *path;
@@ -43,8 +44,9 @@ static void hide_progress(const session *run) {
 
 static void add_line(const char *path, const cm_upload_report *report, bool as_json, cm_buf *out) {
     static const char *const names[] = {"added", "replaced", "unchanged", "kept_better"};
-    static const char *const phrases[] = {"added", "replaced the store's mapping", "already in the store",
-                                          "the store keeps the mapping that it has, which is as good or better"};
+    static const char *const phrases[] = {
+        "added", "replaced the store's mapping", "already in the store",
+        "the store keeps the mapping that it has, which is as good or better"};
     if (as_json) {
         cm_add_entry_json(&report->entry, out);
         cm_text_add_json_field(out, "source", cm_str_of(path));
@@ -92,9 +94,11 @@ static void print_report(const cm_found_file *file, const cm_upload_report *repo
 
 static bool read_requirement(const cm_arguments *args, cm_detail *required, cm_error *err) {
     const char *word = cm_flag_text(args, &flag_require, cm_detail_name(CM_DETAIL_NONE));
-    for (*required = CM_DETAIL_NONE; !cm_str_is_nocase(cm_str_of(word), cm_detail_name(*required)); ++*required)
+    for (*required = CM_DETAIL_NONE; !cm_str_is_nocase(cm_str_of(word), cm_detail_name(*required));
+         ++*required)
         if (*required == CM_DETAIL_INLINES)
-            return cm_fail(err, CM_USAGE, "--require takes symbols, lines or inlines, not '%s'", word);
+            return cm_fail(err, CM_USAGE, "--require takes symbols, lines or inlines, not '%s'",
+                           word);
     return true;
 }
 
@@ -105,7 +109,8 @@ static int conclude(session *run, cm_detail required) {
     }
     for (size_t i = 0; i < run->images.count; i++) {
         if (run->images.items[i].detail < required) {
-            cm_log(CM_LOG_ERROR, "%s: it has no %s, which --require asks for; add its debug file too",
+            cm_log(CM_LOG_ERROR,
+                   "%s: it has no %s, which --require asks for; add its debug file too",
                    run->images.items[i].path, cm_detail_name(required));
             run->failed = true;
         }
@@ -117,12 +122,14 @@ static int conclude(session *run, cm_detail required) {
 }
 
 static int add_symbols(const cm_arguments *args) {
-    session run = {.as_json = cm_flag_is_set(args, &cm_flag_json), .shows_progress = isatty(STDERR_FILENO)};
+    session run = {.as_json = cm_flag_is_set(args, &cm_flag_json),
+                   .shows_progress = isatty(STDERR_FILENO)};
     cm_upload_plan plan = {.report = print_report, .progress = show_progress, .context = &run};
     uint64_t jobs = cm_usable_cpus();
     cm_detail required;
     cm_error err;
-    if (!read_requirement(args, &required, &err) || !cm_limits_from_flags(args, &plan.limits, &err) ||
+    if (!read_requirement(args, &required, &err) ||
+        !cm_limits_from_flags(args, &plan.limits, &err) ||
         !cm_flag_number(args, &flag_jobs, 1, 256, &jobs, &err))
         return cm_exit_with(&err);
     CM_AUTO(cm_store) store = plan.store = cm_store_from_flags(args, &err);
@@ -130,7 +137,8 @@ static int add_symbols(const cm_arguments *args) {
         return cm_exit_with(&err);
     plan.parallel = jobs;
     CM_SCOPED(cm_found_files) files = {0};
-    run.failed = !cm_find_files(&args->operands, cm_flag_text(args, &cm_flag_store, ""), run.as_json, &files);
+    run.failed = !cm_find_files(&args->operands, cm_flag_text(args, &cm_flag_store, ""),
+                                run.as_json, &files);
     run.file_count = files.count;
     for (size_t i = 0; i < files.count; i++)
         run.total_bytes += files.items[i].size;
@@ -144,7 +152,8 @@ const cm_command cm_command_symbols_add = {
     .operands = "PATH...",
     .summary = "Convert debug files and put them in the store.\n"
                "A path is a file, a folder or an archive. In a folder, other files are skipped.",
-    .flags = (const cm_flag *const[]){&cm_flag_store, &flag_require, &flag_jobs, &cm_flag_convert_memory,
-                                      &cm_flag_convert_timeout, &cm_flag_json, NULL},
+    .flags =
+        (const cm_flag *const[]){&cm_flag_store, &flag_require, &flag_jobs, &cm_flag_convert_memory,
+                                 &cm_flag_convert_timeout, &cm_flag_json, NULL},
     .run = add_symbols,
 };

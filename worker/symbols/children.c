@@ -23,7 +23,8 @@ static _Noreturn void work(const cm_upload_plan *plan, const char *path, int fd)
     cm_file file = {0};
     cm_upload_report report = {0};
     if (cm_file_load(&file, path, &report.fault))
-        cm_upload(plan->store, &(cm_debug_file){.bytes = file.bytes, .path = path, .is_local = true},
+        cm_upload(plan->store,
+                  &(cm_debug_file){.bytes = file.bytes, .path = path, .is_local = true},
                   write_report, &fd);
     else
         write_report(&report, &fd);
@@ -55,7 +56,8 @@ static size_t await_one(const cm_upload_plan *plan, child *children, size_t coun
     if (index < count) {
         child *each = &children[index];
         lseek(each->reports_fd, 0, SEEK_SET);
-        if (cm_file_load_fd(&each->reports, each->reports_fd, "the converter's report", &each->fault))
+        if (cm_file_load_fd(&each->reports, each->reports_fd, "the converter's report",
+                            &each->fault))
             (void)cm_limits_check_status(&plan->limits, status, &each->fault);
         close(each->reports_fd);
         each->is_done = true;
@@ -65,7 +67,8 @@ static size_t await_one(const cm_upload_plan *plan, child *children, size_t coun
 
 static void report(const cm_upload_plan *plan, const cm_found_file *file, child *each) {
     cm_upload_report one;
-    for (cm_str rest = each->reports.bytes; rest.size >= sizeof one; rest = cm_str_skip(rest, sizeof one)) {
+    for (cm_str rest = each->reports.bytes; rest.size >= sizeof one;
+         rest = cm_str_skip(rest, sizeof one)) {
         memcpy(&one, rest.data, sizeof one);
         plan->report(file, &one, plan->context);
     }
@@ -82,7 +85,8 @@ void cm_upload_files(const cm_upload_plan *plan, const cm_found_files *files) {
         for (; started < files->count && running < plan->parallel; started++)
             running += start(plan, files->items[started].path, &children[started]);
         plan->progress(started - running, bytes_done, plan->context);
-        size_t ended = reported + (running ? await_one(plan, children + reported, started - reported) : 0);
+        size_t ended =
+            reported + (running ? await_one(plan, children + reported, started - reported) : 0);
         if (running && ended < started) {
             running--;
             bytes_done += files->items[ended].size;

@@ -63,10 +63,12 @@ static cm_symbols_state try_source(cm_downloads *downloads, size_t source, const
                              : err.code == CM_NOT_FOUND   ? CM_SYMBOLS_MISSING
                              : err.code == CM_UNAVAILABLE ? CM_SYMBOLS_UNAVAILABLE
                                                           : CM_SYMBOLS_BAD;
-    (*cm_metrics_counter("Requests to symbol servers, by result.", "crashmill_downloads_total{result=\"%s\"}",
+    (*cm_metrics_counter("Requests to symbol servers, by result.",
+                         "crashmill_downloads_total{result=\"%s\"}",
                          cm_symbols_state_name(state)))++;
     if (state > CM_SYMBOLS_FOUND && !cm_stop_is_requested())
-        cm_log(CM_LOG_WARNING, "source %zu, for %.*s: %s", source + 1, CM_STR_ARG(image->name), err.text);
+        cm_log(CM_LOG_WARNING, "source %zu, for %.*s: %s", source + 1, CM_STR_ARG(image->name),
+               err.text);
     if (state != CM_SYMBOLS_UNAVAILABLE)
         health->failures_in_a_row = 0;
     else if (++health->failures_in_a_row >= FAILURES_TO_BREAK)
@@ -112,7 +114,8 @@ static bool still_holds(const download *each, int64_t since_us) {
     int64_t seconds = each->state == CM_SYMBOLS_FOUND         ? FOUND_SECONDS
                       : each->state == CM_SYMBOLS_UNAVAILABLE ? UNAVAILABLE_SECONDS
                                                               : REMEMBER_SECONDS;
-    int64_t from_us = each->state == CM_SYMBOLS_FOUND ? cm_clock_wall_us() : CM_MIN(since_us, cm_clock_wall_us());
+    int64_t from_us =
+        each->state == CM_SYMBOLS_FOUND ? cm_clock_wall_us() : CM_MIN(since_us, cm_clock_wall_us());
     return each->state == CM_SYMBOLS_AWAITED || each->ended_at_us + seconds * 1000000 > from_us;
 }
 
@@ -136,12 +139,16 @@ static download *add_download(cm_downloads *downloads, uint64_t key, const cm_im
     if (downloads->all.count >= downloads->forget_at)
         forget_older_half(downloads);
     cm_str debug_file = cm_str_clip(cm_str_base_name(image->debug_file), CM_MAX_NAME_BYTES);
-    download *added = cm_alloc(1, sizeof *added + image->id.size + image->code_id.size + image->name.size + debug_file.size);
+    download *added = cm_alloc(1, sizeof *added + image->id.size + image->code_id.size +
+                                      image->name.size + debug_file.size);
     added->key = key;
-    added->image = (cm_image){.id = image->id, .code_id = image->code_id, .name = image->name, .debug_file = debug_file};
-    cm_str *const fields[] = {&added->image.id, &added->image.code_id, &added->image.name, &added->image.debug_file};
+    added->image = (cm_image){
+        .id = image->id, .code_id = image->code_id, .name = image->name, .debug_file = debug_file};
+    cm_str *const fields[] = {&added->image.id, &added->image.code_id, &added->image.name,
+                              &added->image.debug_file};
     for (size_t i = 0, used = 0; i < CM_COUNT(fields); used += fields[i++]->size)
-        fields[i]->data = fields[i]->size ? memcpy(added->texts + used, fields[i]->data, fields[i]->size) : NULL;
+        fields[i]->data =
+            fields[i]->size ? memcpy(added->texts + used, fields[i]->data, fields[i]->size) : NULL;
     CM_VEC_PUSH(&downloads->all, added);
     *cm_intmap_at(&downloads->by_key, key) = (uint32_t)downloads->all.count;
     return added;
@@ -153,11 +160,13 @@ static cm_symbols_state ask(const cm_image *image, void *context) {
     uint64_t key = cm_hash64(image->id, cm_hash64(image->name, cm_hash64(image->code_id, 0)));
     pthread_mutex_lock(&downloads->lock);
     uint32_t number = cm_intmap_get(&downloads->by_key, key);
-    download *each = number ? downloads->all.items[number - 1] : add_download(downloads, key, image);
+    download *each =
+        number ? downloads->all.items[number - 1] : add_download(downloads, key, image);
     if (!number || !still_holds(each, who->since_us)) {
         each->state = CM_SYMBOLS_AWAITED;
         each->next_in_queue = NULL;
-        *(downloads->first_queued ? &downloads->last_queued->next_in_queue : &downloads->first_queued) = each;
+        *(downloads->first_queued ? &downloads->last_queued->next_in_queue
+                                  : &downloads->first_queued) = each;
         downloads->last_queued = each;
         pthread_cond_signal(&downloads->has_work);
     }
@@ -204,7 +213,9 @@ void cm_downloads_destroy(cm_downloads *downloads) {
     free(downloads);
 }
 
-uint64_t cm_downloads_progress(const cm_downloads *downloads) { return downloads ? downloads->ended_count : 0; }
+uint64_t cm_downloads_progress(const cm_downloads *downloads) {
+    return downloads ? downloads->ended_count : 0;
+}
 
 void cm_run_and_download(cm_downloads *downloads, int64_t waiting_since_us, cm_pipeline *pipeline,
                          const cm_str *reports, size_t count, cm_outcome_sink sink, void *context) {
@@ -230,14 +241,17 @@ static void pass_on_in_order(size_t index, const cm_outcome *outcome, void *cont
     }
 }
 
-void cm_run_after_downloads(cm_downloads *downloads, cm_pipeline *pipeline, const cm_str *reports, size_t count,
-                            cm_outcome_sink sink, void *context) {
+void cm_run_after_downloads(cm_downloads *downloads, cm_pipeline *pipeline, const cm_str *reports,
+                            size_t count, cm_outcome_sink sink, void *context) {
     enum { STEP_MS = 10, MOST_STEPS = 100 };
     int64_t since_us = cm_clock_wall_us();
     for (relay to = {sink, context, 0, 0}; to.passed < count; to.first = to.passed) {
         uint64_t progress = cm_downloads_progress(downloads);
-        cm_run_and_download(downloads, since_us, pipeline, reports + to.first, count - to.first, pass_on_in_order, &to);
-        for (int i = 0; to.passed < count && i < MOST_STEPS && cm_downloads_progress(downloads) == progress; i++)
+        cm_run_and_download(downloads, since_us, pipeline, reports + to.first, count - to.first,
+                            pass_on_in_order, &to);
+        for (int i = 0;
+             to.passed < count && i < MOST_STEPS && cm_downloads_progress(downloads) == progress;
+             i++)
             cm_clock_sleep_ms(STEP_MS);
     }
 }

@@ -4,12 +4,14 @@
 #include "symbols/describe.h"
 #include "symbols/sources.h"
 
-static const cm_flag flag_name = {"name", "NAME", .help = "the image's file name, which most servers need"};
-static const cm_flag flag_debug_file = {"debug-file", "NAME", .help = "its PDB's name, if that differs"};
+static const cm_flag flag_name = {"name", "NAME",
+                                  .help = "the image's file name, which most servers need"};
+static const cm_flag flag_debug_file = {"debug-file", "NAME",
+                                        .help = "its PDB's name, if that differs"};
 static const cm_flag flag_code_id = {"code-id", "ID", .help = "its code id, if ID is a debug id"};
 
-static bool fetch_from_any(const cm_sources *sources, const cm_image *image, cm_store *store, cm_store_entry *entry,
-                           cm_error *err) {
+static bool fetch_from_any(const cm_sources *sources, const cm_image *image, cm_store *store,
+                           cm_store_entry *entry, cm_error *err) {
     for (size_t i = 0; i < sources->texts.count; i++) {
         cm_error last;
         if (cm_fetch(&sources->each[i], &sources->download, image, store, entry, &last))
@@ -28,8 +30,9 @@ static int fetch_symbols(const cm_arguments *args) {
     CM_SCOPED(cm_sources) sources = {0};
     CM_AUTO(cm_store) store = NULL;
     cm_error err = {CM_USAGE, "expected one hex ID, and at least one --source"};
-    if (args->operands.count > 1 || !cm_id_parse(image.id, &(cm_id){0}) || !cm_flag_is_set(args, &cm_flag_source) ||
-        !cm_sources_init(&sources, args, &err) || !(store = cm_store_from_flags(args, &err)))
+    if (args->operands.count > 1 || !cm_id_parse(image.id, &(cm_id){0}) ||
+        !cm_flag_is_set(args, &cm_flag_source) || !cm_sources_init(&sources, args, &err) ||
+        !(store = cm_store_from_flags(args, &err)))
         return cm_exit_with(&err);
     cm_limits_apply(&sources.conversion);
     bool as_json = cm_flag_is_set(args, &cm_flag_json);
@@ -50,7 +53,7 @@ const cm_command cm_command_symbols_fetch = {
     .operands = "ID",
     .summary = "Download one image's symbols into the store.\n"
                "Commands that are given --source run this by themselves.",
-    .flags = (const cm_flag *const[]){&cm_flag_store, CM_SOURCE_FLAGS, &flag_name, &flag_debug_file, &flag_code_id,
-                                      &cm_flag_json, NULL},
+    .flags = (const cm_flag *const[]){&cm_flag_store, CM_SOURCE_FLAGS, &flag_name, &flag_debug_file,
+                                      &flag_code_id, &cm_flag_json, NULL},
     .run = fetch_symbols,
 };

@@ -15,7 +15,8 @@
 typedef CM_VEC(char *) variables;
 
 static void set_text(variables *all, const char *name, cm_str value) {
-    CM_VEC_PUSH(all, cm_format("CRASHMILL_%s=%.*s", name, (int)CM_MIN(value.size, 8192), value.size ? value.data : ""));
+    CM_VEC_PUSH(all, cm_format("CRASHMILL_%s=%.*s", name, (int)CM_MIN(value.size, 8192),
+                               value.size ? value.data : ""));
 }
 
 static void set_number(variables *all, const char *name, uint64_t value) {
@@ -23,7 +24,8 @@ static void set_number(variables *all, const char *name, uint64_t value) {
 }
 
 // Settings go by way of variables, because other users can read a command line.
-static variables environment_for(const char *store, const cm_sources *sources, size_t source, const cm_image *image) {
+static variables environment_for(const char *store, const cm_sources *sources, size_t source,
+                                 const cm_image *image) {
     variables all = {0};
     for (char **each = environ; *each; each++)
         if (!cm_str_starts(cm_str_of(*each), "CRASHMILL_"))
@@ -62,7 +64,8 @@ static bool read_refusal(cm_str line, cm_error *err) {
     cm_str code = {0}, message = {0};
     cm_str_eat(&line, "{\"error\":");
     line.size = cm_str_find(line, ",\"source\":");
-    if (!cm_json_read_fields(json, line, &arena, (cm_json_field[]){{"code", &code}, {"message", &message}, {0}}, err))
+    if (!cm_json_read_fields(json, line, &arena,
+                             (cm_json_field[]){{"code", &code}, {"message", &message}, {0}}, err))
         return false;
     cm_error_set(err,
                  cm_str_is(code, cm_code_name(CM_NOT_FOUND))     ? CM_NOT_FOUND
@@ -88,8 +91,8 @@ static bool await(pid_t pid, int output, const cm_limits *limits, cm_error *err)
     return false;
 }
 
-bool cm_run_fetch_process(const char *store, const cm_sources *sources, size_t source, const cm_image *image,
-                          cm_error *err) {
+bool cm_run_fetch_process(const char *store, const cm_sources *sources, size_t source,
+                          const cm_image *image, cm_error *err) {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) != 0)
         return cm_fail_errno(err, "cannot start a download");

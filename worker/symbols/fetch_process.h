@@ -6,5 +6,5 @@
 #include "symbols/sources.h"
 
 /** Fails as cm_fetch does. If the process is told to stop meanwhile, the source is unavailable. */
-bool cm_run_fetch_process(const char *store, const cm_sources *sources, size_t source, const cm_image *image,
-                          cm_error *err);
+bool cm_run_fetch_process(const char *store, const cm_sources *sources, size_t source,
+                          const cm_image *image, cm_error *err);

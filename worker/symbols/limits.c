@@ -31,10 +31,12 @@ void cm_limits_apply(const cm_limits *limits) {
 bool cm_limits_check_status(const cm_limits *limits, int status, cm_error *err) {
     int signal_number = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
     if (signal_number == SIGALRM)
-        return cm_fail(err, CM_TOO_LARGE, "converting took longer than --convert-timeout, %" PRIu64 " s",
+        return cm_fail(err, CM_TOO_LARGE,
+                       "converting took longer than --convert-timeout, %" PRIu64 " s",
                        limits->seconds);
     if (signal_number == SIGABRT || signal_number == SIGKILL)
-        return cm_fail(err, CM_TOO_LARGE, "converting ran out of memory; --convert-memory is %" PRIu64 " MiB",
+        return cm_fail(err, CM_TOO_LARGE,
+                       "converting ran out of memory; --convert-memory is %" PRIu64 " MiB",
                        limits->memory_mib);
     return status == 0 ||
            cm_fail(err, CM_MALFORMED, "the converter crashed (%s); the file may be damaged",

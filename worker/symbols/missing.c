@@ -20,7 +20,8 @@ static void count_images(size_t index, const cm_outcome *outcome, void *context)
     census *run = context;
     const cm_crash *crash = outcome->crash;
     const cm_verdict *verdict = outcome->verdict;
-    bool lacks_symbols = verdict && (verdict->failure == CM_FAILURE_MISSING_SYMBOLS || verdict->failure == CM_FAILURE_BAD_SYMBOLS ||
+    bool lacks_symbols = verdict && (verdict->failure == CM_FAILURE_MISSING_SYMBOLS ||
+                                     verdict->failure == CM_FAILURE_BAD_SYMBOLS ||
                                      verdict->failure == CM_FAILURE_SOURCE_UNAVAILABLE);
     if (!lacks_symbols && !(verdict && verdict->provisional))
         return;
@@ -32,12 +33,14 @@ static void count_images(size_t index, const cm_outcome *outcome, void *context)
     cm_tally_next_crash(&run->tally);
     for (size_t i = verdict->failed_frame; i < thread->frame_count; i++) {
         const cm_image *image = cm_frame_image(crash, &thread->frames[i]);
-        if (image && image->symbols->state != CM_SYMBOLS_FOUND && (system_counts || !cm_signer_is_system(run->signer, rules, image)))
+        if (image && image->symbols->state != CM_SYMBOLS_FOUND &&
+            (system_counts || !cm_signer_is_system(run->signer, rules, image)))
             cm_tally_add(&run->tally, image);
     }
 }
 
-static bool count_batch(rd_kafka_message_t *const *messages, const cm_str *reports, size_t count, void *context, cm_error *err) {
+static bool count_batch(rd_kafka_message_t *const *messages, const cm_str *reports, size_t count,
+                        void *context, cm_error *err) {
     (void)messages;
     (void)err;
     cm_pipeline_run(((census *)context)->pipeline, reports, count, count_images, context);
@@ -46,7 +49,8 @@ static bool count_batch(rd_kafka_message_t *const *messages, const cm_str *repor
 
 static int compare_images(const void *left, const void *right) {
     const cm_tallied_image *a = left, *b = right;
-    return a->crashes != b->crashes ? CM_COMPARE(b->crashes, a->crashes) : cm_str_compare(a->id, b->id);
+    return a->crashes != b->crashes ? CM_COMPARE(b->crashes, a->crashes)
+                                    : cm_str_compare(a->id, b->id);
 }
 
 static void print_images(cm_tally *tally, bool as_json) {
@@ -60,7 +64,8 @@ static void print_images(cm_tally *tally, bool as_json) {
         const cm_tallied_image *image = &tally->images.items[i];
         const char *state = cm_symbols_state_name(image->state);
         if (as_json) {
-            cm_buf_printf(&out, "{\"crashes\":%zu,\"symbols\":\"%s\",\"id\":\"", image->crashes, state);
+            cm_buf_printf(&out, "{\"crashes\":%zu,\"symbols\":\"%s\",\"id\":\"", image->crashes,
+                          state);
             cm_buf_add_lower(&out, image->id);
             cm_buf_add_char(&out, '"');
             cm_text_add_json_field(&out, "name", image->name);
@@ -97,6 +102,7 @@ static int list_missing(const cm_arguments *args) {
 const cm_command cm_command_symbols_missing = {
     .name = "symbols missing",
     .summary = "List the absent images by the number of crashes that they hold up.",
-    .flags = (const cm_flag *const[]){CM_KAFKA_FLAGS, CM_STORE_FLAGS, &cm_flag_rules, &cm_flag_json, NULL},
+    .flags = (const cm_flag *const[]){CM_KAFKA_FLAGS, CM_STORE_FLAGS, &cm_flag_rules, &cm_flag_json,
+                                      NULL},
     .run = list_missing,
 };

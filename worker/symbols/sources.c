@@ -2,10 +2,13 @@
 
 #include "cli/settings.h"
 
-const cm_flag cm_flag_source = {"source", "KIND=URL", "a debuginfod, symsrv, breakpad or s3 server; may repeat",
+const cm_flag cm_flag_source = {"source", "KIND=URL",
+                                "a debuginfod, symsrv, breakpad or s3 server; may repeat",
                                 .repeats = true};
-const cm_flag cm_flag_source_timeout = {"source-timeout", "SECONDS", .help = "give up on a server that is silent this long (20)"};
-const cm_flag cm_flag_source_max_size = {"source-max-size", "MIB", .help = "the largest download (4096)"};
+const cm_flag cm_flag_source_timeout = {
+    "source-timeout", "SECONDS", .help = "give up on a server that is silent this long (20)"};
+const cm_flag cm_flag_source_max_size = {"source-max-size", "MIB",
+                                         .help = "the largest download (4096)"};
 
 bool cm_sources_init(cm_sources *sources, const cm_arguments *args, cm_error *err) {
     uint64_t seconds = 20, mib = 4096;
@@ -18,8 +21,10 @@ bool cm_sources_init(cm_sources *sources, const cm_arguments *args, cm_error *er
     for (size_t i = 0; i < sources->texts.count && ok; i++)
         ok = cm_source_parse(sources->texts.items[i], &sources->each[i], err);
     cm_str store = cm_str_of(cm_flag_text(args, &cm_flag_store, ""));
-    if (ok && sources->texts.count && (cm_str_starts(store, "http://") || cm_str_starts(store, "https://")))
-        return cm_fail(err, CM_USAGE, "--source needs a store that can be written: a folder or s3://");
+    if (ok && sources->texts.count &&
+        (cm_str_starts(store, "http://") || cm_str_starts(store, "https://")))
+        return cm_fail(err, CM_USAGE,
+                       "--source needs a store that can be written: a folder or s3://");
     return ok;
 }
 

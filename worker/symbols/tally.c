@@ -16,11 +16,12 @@ void cm_tally_add(cm_tally *tally, const cm_image *image) {
     uint32_t *number = cm_intmap_at(&tally->by_id, cm_hash64(cm_str_of(id.hex), 0));
     if (!*number) {
         cm_arena *arena = &tally->arena;
-        CM_VEC_PUSH(&tally->images, (cm_tallied_image){.id = cm_arena_copy(arena, image->id),
-                                                       .code_id = cm_arena_copy(arena, image->code_id),
-                                                       .name = cm_arena_copy(arena, image->name),
-                                                       .state = image->symbols->state,
-                                                       .blob = image->symbols->blob});
+        CM_VEC_PUSH(&tally->images,
+                    (cm_tallied_image){.id = cm_arena_copy(arena, image->id),
+                                       .code_id = cm_arena_copy(arena, image->code_id),
+                                       .name = cm_arena_copy(arena, image->name),
+                                       .state = image->symbols->state,
+                                       .blob = image->symbols->blob});
         *number = (uint32_t)tally->images.count;
     }
     cm_tallied_image *known = &tally->images.items[*number - 1];

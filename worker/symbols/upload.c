@@ -41,7 +41,8 @@ static bool convert(upload *job, const cm_debug_file *file, cm_error *err) {
     job->images.count = 0;
     if (cm_store_recall_input(job->store, input, CM_CONVERTER_VERSION, &job->images)) {
         for (size_t i = 0; i < job->images.count; i++)
-            pass_on(job, &(cm_upload_report){.entry = job->images.items[i], .change = CM_STORE_UNCHANGED});
+            pass_on(job, &(cm_upload_report){.entry = job->images.items[i],
+                                             .change = CM_STORE_UNCHANGED});
         return true;
     }
     job->images.count = 0;
@@ -60,7 +61,8 @@ static void take_member(const char *name, cm_str bytes, void *context) {
     // A compressed file has one member with no name, which is called as the file is.
     cm_str outer = job->member.size ? cm_buf_str(&job->member) : cm_str_of(job->outermost->path);
     const char *dot = *name ? NULL : memrchr(outer.data, '.', outer.size);
-    char *path = cm_format("%.*s", (int)(dot ? (size_t)(dot - outer.data) : outer.size), outer.data);
+    char *path =
+        cm_format("%.*s", (int)(dot ? (size_t)(dot - outer.data) : outer.size), outer.data);
     job->depth++;
     take_file(job, &(cm_debug_file){.bytes = bytes,
                                     .path = path,

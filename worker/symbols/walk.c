@@ -32,7 +32,9 @@ static bool may_hold_symbols(const char *path) {
     return size < 0 || cm_upload_probe((cm_str){head, (size_t)size});
 }
 
-static int compare_names(const FTSENT **a, const FTSENT **b) { return strcmp((*a)->fts_name, (*b)->fts_name); }
+static int compare_names(const FTSENT **a, const FTSENT **b) {
+    return strcmp((*a)->fts_name, (*b)->fts_name);
+}
 
 static bool walk(const char *path, cm_intmap *seen, bool as_json, cm_found_files *files) {
     FTS *tree = fts_open((char *[]){(char *)path, NULL}, FTS_LOGICAL | FTS_NOCHDIR, compare_names);
@@ -41,7 +43,8 @@ static bool walk(const char *path, cm_intmap *seen, bool as_json, cm_found_files
     for (FTSENT *each; tree && (each = fts_read(tree));) {
         bool is_named = each->fts_level == FTS_ROOTLEVEL;
         int kind = each->fts_info;
-        if (kind == FTS_DNR || kind == FTS_ERR || (is_named && (kind == FTS_NS || kind == FTS_SLNONE))) {
+        if (kind == FTS_DNR || kind == FTS_ERR ||
+            (is_named && (kind == FTS_NS || kind == FTS_SLNONE))) {
             errno = each->fts_errno ? each->fts_errno : ENOENT;
             ok = cm_fail_errno(&err, each->fts_path);
             cm_print_refusal(each->fts_path, 0, &err, as_json);
@@ -49,7 +52,8 @@ static bool walk(const char *path, cm_intmap *seen, bool as_json, cm_found_files
             if (!is_first_visit(seen, each->fts_statp) && !is_named)
                 fts_set(tree, each, FTS_SKIP);
         } else if ((kind == FTS_F || (kind == FTS_DEFAULT && is_named)) &&
-                   (is_named || may_hold_symbols(each->fts_path)) && is_first_visit(seen, each->fts_statp)) {
+                   (is_named || may_hold_symbols(each->fts_path)) &&
+                   is_first_visit(seen, each->fts_statp)) {
             CM_VEC_PUSH(files, (cm_found_file){cm_strdup(each->fts_path),
                                                (uint64_t)each->fts_statp->st_size, is_named});
         }

@@ -80,8 +80,8 @@ static bool find_parent(cm_dwarf_names *names, Dwarf_Die *die, Dwarf_Die *parent
               : NULL;
     if (!found || !found->parent)
         return false;
-    *parent = (Dwarf_Die){.addr = (void *)names->nested.items[found->parent - 1].entry,
-                          .cu = die->cu};
+    *parent =
+        (Dwarf_Die){.addr = (void *)names->nested.items[found->parent - 1].entry, .cu = die->cu};
     return true;
 }
 
@@ -137,7 +137,8 @@ static uint32_t name_of(cm_dwarf_names *names, identity self, bool is_cplusplus,
                         uint64_t entry_point) {
     cm_conversion *conversion = names->conversion;
     if (self.linkage_name.size || !is_cplusplus || !self.name.size)
-        return cm_conversion_name(conversion, self.linkage_name.size ? self.linkage_name : self.name);
+        return cm_conversion_name(conversion,
+                                  self.linkage_name.size ? self.linkage_name : self.name);
     uint32_t number = name_from_symbol(&conversion->builder, self.name, entry_point);
     if (number)
         return number;
@@ -151,7 +152,8 @@ static uint32_t name_of(cm_dwarf_names *names, identity self, bool is_cplusplus,
 }
 
 uint32_t cm_dwarf_function_name(cm_dwarf_names *names, const Dwarf_Die *die,
-                                const cm_die_facts *facts, bool is_cplusplus, uint64_t entry_point) {
+                                const cm_die_facts *facts, bool is_cplusplus,
+                                uint64_t entry_point) {
     Dwarf_Attribute reference = facts->origin;
     Dwarf_Die origin;
     bool is_copy = entry_point == (uint64_t)CM_NO_ENTRY_POINT && reference.code &&

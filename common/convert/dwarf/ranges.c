@@ -70,7 +70,8 @@ static void read_list(const cm_range_bases *bases, uint64_t offset, cm_address_r
     }
 }
 
-void cm_dwarf_read_ranges(const cm_range_bases *bases, cm_die_facts *facts, cm_address_ranges *out) {
+void cm_dwarf_read_ranges(const cm_range_bases *bases, cm_die_facts *facts,
+                          cm_address_ranges *out) {
     out->count = 0;
     Dwarf_Addr low, high;
     Dwarf_Word offset;

@@ -98,8 +98,8 @@ static uint32_t read_function(reader *from, const unit *in, Dwarf_Die *die) {
     bool live = read_live_ranges(from, in, &facts);
     uint64_t entry_point = live ? from->ranges.items[0].start : (uint64_t)CM_NO_ENTRY_POINT;
     cm_scope scope = {
-        .name = cm_dwarf_function_name(in->names, die, &facts, is_cplusplus(in->language),
-                                       entry_point),
+        .name =
+            cm_dwarf_function_name(in->names, die, &facts, is_cplusplus(in->language), entry_point),
         .unit = from->unit_count,
         .may_be_alias = in->language == DW_LANG_Mips_Assembler,
         .discarded = !live,
@@ -202,7 +202,8 @@ static bool read_split_unit(reader *from, unit *skeleton, const cm_split_unit *w
 // dsymutil leaves the bare header of a unit whose code was all dropped.
 static bool is_empty(Dwarf *dwarf, Dwarf_Die *first) {
     Dwarf_Off at = dwarf_dieoffset(first), next;
-    return dwarf_nextcu(dwarf, at - dwarf_cuoffset(first), &next, NULL, NULL, NULL, NULL) == 0 && next <= at + 1;
+    return dwarf_nextcu(dwarf, at - dwarf_cuoffset(first), &next, NULL, NULL, NULL, NULL) == 0 &&
+           next <= at + 1;
 }
 
 static void read_unit(reader *from, Dwarf_CU *cu, cm_dwarf_names *names) {
@@ -274,8 +275,8 @@ void cm_dwarf_read(cm_conversion *conversion, const cm_dwarf_input *input) {
         dwarf_setalt(own.dwarf, shared.dwarf);
         names.shared = &shared;
     }
-    for (Dwarf_CU *cu = NULL;
-         status == 0 && (status = dwarf_get_units(own.dwarf, cu, &cu, NULL, NULL, NULL, NULL)) == 0;)
+    for (Dwarf_CU *cu = NULL; status == 0 && (status = dwarf_get_units(own.dwarf, cu, &cu, NULL,
+                                                                       NULL, NULL, NULL)) == 0;)
         read_unit(&from, cu, &names);
     from.damaged_count += status < 0;
     report(&from);

@@ -110,7 +110,8 @@ bool cm_elf_open(cm_elf *file, const char *path) {
     cm_error ignored;
     struct stat status;
     if (stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
-        cm_file_load(&file->loaded, path, &ignored) && cm_elf_init(file, file->loaded.bytes, &ignored))
+        cm_file_load(&file->loaded, path, &ignored) &&
+        cm_elf_init(file, file->loaded.bytes, &ignored))
         return true;
     cm_elf_deinit(file);
     return false;
@@ -138,7 +139,8 @@ const cm_elf_section *cm_elf_find(const cm_elf *file, const char *name) {
 cm_str cm_elf_raw_bytes(const cm_elf *file, const cm_elf_section *section) {
     if (!section || section->header.sh_type == SHT_NOBITS)
         return (cm_str){0};
-    return cm_str_head(cm_str_skip(file->bytes, section->header.sh_offset), section->header.sh_size);
+    return cm_str_head(cm_str_skip(file->bytes, section->header.sh_offset),
+                       section->header.sh_size);
 }
 
 // libelf 0.188 does not know zstd.

@@ -23,10 +23,6 @@ static const char *cpu_of(const cm_elf *file) {
 // Breakpad's rule, which its clients follow too.
 static cm_id hash_of_text(const cm_elf *file) {
     cm_str text = cm_str_head(cm_elf_raw_bytes(file, cm_elf_find(file, ".text")), HASHED_TEXT_SIZE);
-    // Breakpad reads whole blocks, so it takes in the bytes that follow a short section.
-    if (text.size)
-        text = cm_str_head(cm_str_skip(file->bytes, (size_t)(text.data - file->bytes.data)),
-                           text.size + (-text.size & (GUID_SIZE - 1)));
     char hash[GUID_SIZE] = {0};
     for (size_t i = 0; i < text.size; i++)
         hash[i % GUID_SIZE] = (char)(hash[i % GUID_SIZE] ^ text.data[i]);

@@ -32,7 +32,8 @@ static bool open_at(const cm_elf_parts *parts, cm_elf *file, const place *where,
     return parts->conversion->file->is_local && cm_elf_open(file, cm_buf_cstr(path));
 }
 
-static bool open_by_build_id(const cm_elf_parts *parts, cm_elf *file, const cm_id *id, cm_buf *path) {
+static bool open_by_build_id(const cm_elf_parts *parts, cm_elf *file, const cm_id *id,
+                             cm_buf *path) {
     const cm_debug_file *source = parts->conversion->file;
     CM_SCOPED(cm_buf) name = {0};
     cm_buf_printf(&name, "%.2s/%s.debug", id->hex, id->hex + 2);
@@ -89,7 +90,8 @@ bool cm_elf_parts_find_debug(cm_elf_parts *parts, const cm_elf *program) {
 
 // GNU's link and DWARF 5's both hold a path and an id.
 static bool read_shared_link(const cm_elf *debug, cm_str *name, cm_id *id) {
-    cm_cursor link = cm_cursor_over(cm_elf_raw_bytes(debug, cm_elf_find(debug, ".gnu_debugaltlink")));
+    cm_cursor link =
+        cm_cursor_over(cm_elf_raw_bytes(debug, cm_elf_find(debug, ".gnu_debugaltlink")));
     bool is_gnu = link.rest.size > 0;
     if (!is_gnu)
         link = cm_cursor_at(cm_elf_raw_bytes(debug, cm_elf_find(debug, ".debug_sup")), 3);

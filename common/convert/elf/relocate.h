@@ -1,4 +1,5 @@
-// A kernel module is not linked, so the addresses and offsets in its DWARF are still to be filled in.
+// A kernel module is not linked, so the addresses and offsets in its DWARF are still to be filled
+// in.
 #pragma once
 
 #include "convert/elf/file.h"

@@ -13,7 +13,8 @@ void cm_canvas_begin(cm_canvas *canvas, uint32_t name, uint64_t start, uint32_t 
     cm_builder *builder = canvas->builder;
     size_t count = CM_MIN(size, LARGEST_FUNCTION);
     canvas->start = start;
-    canvas->function = cm_builder_add_scope(builder, (cm_scope){.name = name, .unit = (uint32_t)builder->scopes.count + 1});
+    canvas->function = cm_builder_add_scope(
+        builder, (cm_scope){.name = name, .unit = (uint32_t)builder->scopes.count + 1});
     CM_VEC_RESERVE(&canvas->bytes, count);
     for (canvas->bytes.count = 0; canvas->bytes.count < count;)
         canvas->bytes.items[canvas->bytes.count++] = (cm_canvas_byte){.scope = canvas->function};
@@ -21,8 +22,9 @@ void cm_canvas_begin(cm_canvas *canvas, uint32_t name, uint64_t start, uint32_t 
 }
 
 static cm_address_range within(const cm_canvas *canvas, cm_address_range range) {
-    return (cm_address_range){CM_MAX(range.start, canvas->start) - canvas->start,
-                              CM_MIN(CM_MAX(range.end, canvas->start) - canvas->start, canvas->bytes.count)};
+    return (cm_address_range){
+        CM_MAX(range.start, canvas->start) - canvas->start,
+        CM_MIN(CM_MAX(range.end, canvas->start) - canvas->start, canvas->bytes.count)};
 }
 
 void cm_canvas_paint_line(cm_canvas *canvas, cm_address_range range, cm_position position) {
@@ -30,9 +32,12 @@ void cm_canvas_paint_line(cm_canvas *canvas, cm_address_range range, cm_position
         canvas->bytes.items[range.start].position = position;
 }
 
-static bool is_same(const cm_canvas_byte *a, const cm_canvas_byte *b) { return memcmp(a, b, sizeof *a) == 0; }
+static bool is_same(const cm_canvas_byte *a, const cm_canvas_byte *b) {
+    return memcmp(a, b, sizeof *a) == 0;
+}
 
-void cm_canvas_paint_call(cm_canvas *canvas, const cm_inline_site *site, cm_address_range range, cm_position position) {
+void cm_canvas_paint_call(cm_canvas *canvas, const cm_inline_site *site, cm_address_range range,
+                          cm_position position) {
     cm_canvas_byte under = {0}, over = {.site = site->number, .position = position};
     for (range = within(canvas, range); range.start < range.end; range.start++) {
         cm_canvas_byte *at = &canvas->bytes.items[range.start];
@@ -40,9 +45,12 @@ void cm_canvas_paint_call(cm_canvas *canvas, const cm_inline_site *site, cm_addr
             continue;
         if (!is_same(at, &under)) {
             under = *at;
-            uint32_t *scope = cm_intmap_at(&canvas->scopes, cm_hash64((cm_str){(const char *)at, sizeof *at}, site->number));
+            uint32_t *scope = cm_intmap_at(
+                &canvas->scopes, cm_hash64((cm_str){(const char *)at, sizeof *at}, site->number));
             if (!*scope)
-                *scope = cm_builder_add_scope(canvas->builder, (cm_scope){.name = site->name, .parent = at->scope, .position = at->position});
+                *scope = cm_builder_add_scope(
+                    canvas->builder,
+                    (cm_scope){.name = site->name, .parent = at->scope, .position = at->position});
             over.scope = *scope;
         }
         *at = over;

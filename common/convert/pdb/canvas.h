@@ -29,6 +29,7 @@ void cm_canvas_deinit(cm_canvas *canvas);
 void cm_canvas_begin(cm_canvas *canvas, uint32_t name, uint64_t start, uint32_t size);
 /** Ranges are linked addresses. What lies outside the function is ignored. */
 void cm_canvas_paint_line(cm_canvas *canvas, cm_address_range range, cm_position position);
-void cm_canvas_paint_call(cm_canvas *canvas, const cm_inline_site *site, cm_address_range range, cm_position position);
+void cm_canvas_paint_call(cm_canvas *canvas, const cm_inline_site *site, cm_address_range range,
+                          cm_position position);
 /** Adds the function to the builder. Does nothing if none was begun. */
 void cm_canvas_end(cm_canvas *canvas);

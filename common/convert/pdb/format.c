@@ -61,8 +61,8 @@ static void add_contributions(const contents *dbi, const cm_pdb_layout *layout, 
     }
 }
 
-static void read_publics(cm_conversion *conversion, cm_str records, const contents *dbi, const cm_pdb_layout *layout,
-                         cm_starts *bounds) {
+static void read_publics(cm_conversion *conversion, cm_str records, const contents *dbi,
+                         const cm_pdb_layout *layout, cm_starts *bounds) {
     enum { S_PUB32 = 0x110e };
     cm_builder *builder = &conversion->builder;
     for (cm_cursor all = cm_cursor_over(records), in; all.rest.size;) {
@@ -71,7 +71,8 @@ static void read_publics(cm_conversion *conversion, cm_str records, const conten
         uint32_t offset = (uint32_t)(cm_cursor_u64(&in) >> 32);
         uint64_t start = cm_pdb_address(layout, cm_cursor_u16(&in), offset);
         cm_str name = cm_cursor_cstr(&in);
-        if (start && (cm_str_starts(name, "??_C@") || cm_str_starts(name, "__imp_"))) // Data among the code.
+        if (start &&
+            (cm_str_starts(name, "??_C@") || cm_str_starts(name, "__imp_"))) // Data among the code.
             CM_VEC_PUSH(bounds, start);
         else if (start)
             cm_builder_add_symbol(builder, cm_coff_symbol(conversion, dbi->machine, name, start));
@@ -107,21 +108,26 @@ static bool read_pdb(cm_conversion *conversion, cm_error *err) {
     cm_str guid = cm_cursor_take(&info, 16);
     contents dbi;
     bool has_contents = read_contents(cm_pdb_keep_stream(&file, DBI_STREAM), &dbi);
-    if (!file.is_damaged && (!has_contents || !dbi.modules.size) && !extra_stream(&file, &dbi, SECTION_HEADERS).size)
+    if (!file.is_damaged && (!has_contents || !dbi.modules.size) &&
+        !extra_stream(&file, &dbi, SECTION_HEADERS).size)
         return cm_fail(err, CM_UNSUPPORTED, "a compiler's PDB, with types only; add the linker's");
     // Tools that edit a PDB raise its first age. The image has the DBI stream's.
     conversion->builder.info.debug_id = cm_coff_debug_id(guid, dbi.age ? dbi.age : info_age);
     cm_conversion_describe(conversion, (cm_str){0}, cm_str_of(cm_coff_cpu_name(dbi.machine)));
 
     cm_pdb_layout layout = {.moves = extra_stream(&file, &dbi, MOVES_FROM_LINKED)};
-    cm_coff_read_sections(extra_stream(&file, &dbi, layout.moves.size ? LINKED_SECTION_HEADERS : SECTION_HEADERS), &layout.sections);
+    cm_coff_read_sections(
+        extra_stream(&file, &dbi, layout.moves.size ? LINKED_SECTION_HEADERS : SECTION_HEADERS),
+        &layout.sections);
     cm_starts bounds = {0};
-    cm_pdb_read_modules(conversion, &file, &layout, dbi.modules, find_file_names(&file, info), &bounds);
+    cm_pdb_read_modules(conversion, &file, &layout, dbi.modules, find_file_names(&file, info),
+                        &bounds);
     add_contributions(&dbi, &layout, &bounds);
     read_publics(conversion, cm_pdb_keep_stream(&file, dbi.symbol_stream), &dbi, &layout, &bounds);
     move_symbols(&conversion->builder, &layout);
     free(layout.sections.items);
-    return file.is_damaged ? cm_fail(err, CM_MALFORMED, "the PDB is damaged or cut short") : cm_conversion_emit(conversion, err);
+    return file.is_damaged ? cm_fail(err, CM_MALFORMED, "the PDB is damaged or cut short")
+                           : cm_conversion_emit(conversion, err);
 }
 
 static bool probe(cm_str head) { return cm_str_starts(head, CM_PDB_MAGIC); }

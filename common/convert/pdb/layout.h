@@ -13,4 +13,5 @@ typedef struct {
 /** The address as it was linked, or 0 if it is not in code. */
 uint64_t cm_pdb_address(const cm_pdb_layout *layout, uint16_t section, uint32_t offset);
 /** Takes the next piece of a linked range, and gives where it lies now. False when none is left. */
-bool cm_pdb_next_piece(const cm_pdb_layout *layout, cm_address_range *rest, cm_address_range *piece);
+bool cm_pdb_next_piece(const cm_pdb_layout *layout, cm_address_range *rest,
+                       cm_address_range *piece);

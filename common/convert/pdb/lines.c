@@ -25,7 +25,8 @@ void cm_pdb_lines_deinit(cm_pdb_lines *lines) {
 static cm_position position_of(cm_pdb_lines *lines, cm_position place) {
     uint32_t *number = cm_intmap_at(&lines->file_numbers, place.file);
     if (!*number) {
-        cm_cursor entry = cm_cursor_at(lines->files, place.file), name = cm_cursor_at(lines->names, cm_cursor_u32(&entry));
+        cm_cursor entry = cm_cursor_at(lines->files, place.file),
+                  name = cm_cursor_at(lines->names, cm_cursor_u32(&entry));
         *number = cm_string_set_add(&lines->canvas->builder->files, cm_cursor_cstr(&name));
     }
     return (cm_position){*number, place.line < FIRST_MARKER_LINE ? place.line : 0};
@@ -33,7 +34,8 @@ static cm_position position_of(cm_pdb_lines *lines, cm_position place) {
 
 static void read_table(cm_pdb_lines *lines, cm_cursor in) {
     uint32_t offset = cm_cursor_u32(&in);
-    cm_pdb_line_table table = {.range.start = cm_pdb_address(lines->canvas->layout, cm_cursor_u16(&in), offset)};
+    cm_pdb_line_table table = {
+        .range.start = cm_pdb_address(lines->canvas->layout, cm_cursor_u16(&in), offset)};
     table.has_columns = cm_cursor_u16(&in) & 1;
     table.range.end = table.range.start + cm_cursor_u32(&in);
     table.blocks = in;
@@ -85,7 +87,8 @@ void cm_pdb_lines_read(cm_pdb_lines *lines, cm_str subsections) {
 
 static int compare_rows(const void *left, const void *right) {
     const cm_pdb_line *a = left, *b = right;
-    return a->offset != b->offset ? CM_COMPARE(a->offset, b->offset) : CM_COMPARE(a->order, b->order);
+    return a->offset != b->offset ? CM_COMPARE(a->offset, b->offset)
+                                  : CM_COMPARE(a->order, b->order);
 }
 
 // Of several rows at one address, the last wins: the others cover nothing.
@@ -96,15 +99,18 @@ static void paint_table(cm_pdb_lines *lines, cm_pdb_line_table *table) {
         uint32_t file = cm_cursor_u32(&in), count = (uint32_t)cm_cursor_u64(&in);
         for (cm_cursor rows = cm_cursor_split(&in, (uint64_t)count * 8); rows.rest.size;) {
             uint32_t offset = cm_cursor_u32(&rows), line = cm_cursor_u32(&rows) & 0xffffff;
-            CM_VEC_PUSH(&lines->rows, (cm_pdb_line){offset, (uint32_t)lines->rows.count, position_of(lines, (cm_position){file, line})});
+            CM_VEC_PUSH(&lines->rows, (cm_pdb_line){offset, (uint32_t)lines->rows.count,
+                                                    position_of(lines, (cm_position){file, line})});
         }
         cm_cursor_take(&in, table->has_columns ? (uint64_t)count * 4 : 0);
     }
     CM_VEC_SORT(&lines->rows, compare_rows);
     for (size_t i = 0; i < lines->rows.count; i++) {
         const cm_pdb_line *row = &lines->rows.items[i];
-        uint64_t start = table->range.start, end = i + 1 < lines->rows.count ? start + row[1].offset : table->range.end;
-        cm_canvas_paint_line(lines->canvas, (cm_address_range){start + row->offset, end}, row->position);
+        uint64_t start = table->range.start,
+                 end = i + 1 < lines->rows.count ? start + row[1].offset : table->range.end;
+        cm_canvas_paint_line(lines->canvas, (cm_address_range){start + row->offset, end},
+                             row->position);
     }
 }
 
@@ -138,12 +144,17 @@ static uint32_t take_operand(cm_cursor *in) {
     return value;
 }
 
-static uint32_t signed_step(uint32_t operand) { return operand & 1 ? -(operand >> 1) : operand >> 1; }
+static uint32_t signed_step(uint32_t operand) {
+    return operand & 1 ? -(operand >> 1) : operand >> 1;
+}
 
-void cm_pdb_paint_site(cm_pdb_lines *lines, const cm_inline_site *site, uint32_t inlinee, cm_cursor annotations) {
+void cm_pdb_paint_site(cm_pdb_lines *lines, const cm_inline_site *site, uint32_t inlinee,
+                       cm_cursor annotations) {
     uint32_t number = cm_intmap_get(&lines->inlinee_numbers, inlinee);
-    cm_position place = number ? lines->inlinee_starts.items[number - 1] : (cm_position){0}, open_position = {0};
-    uint64_t address = lines->canvas->start, open_start = 0; // A row is open until its end is known.
+    cm_position place = number ? lines->inlinee_starts.items[number - 1] : (cm_position){0},
+                open_position = {0};
+    uint64_t address = lines->canvas->start,
+             open_start = 0; // A row is open until its end is known.
     for (uint32_t kind; (kind = take_operand(&annotations));) {
         uint32_t operand = take_operand(&annotations);
         if (kind == SET_CHUNK && operand)
@@ -154,16 +165,19 @@ void cm_pdb_paint_site(cm_pdb_lines *lines, const cm_inline_site *site, uint32_t
             place.file = operand;
         else if (kind == STEP_LINE || kind == STEP_OFFSET_AND_LINE)
             place.line += signed_step(kind == STEP_LINE ? operand : operand >> 4);
-        if (kind != STEP_OFFSET && kind != END_AFTER && kind != STEP_OFFSET_AND_LINE && kind != STEP_OFFSET_WITH_LENGTH)
+        if (kind != STEP_OFFSET && kind != END_AFTER && kind != STEP_OFFSET_AND_LINE &&
+            kind != STEP_OFFSET_WITH_LENGTH)
             continue;
         address += kind == STEP_OFFSET_WITH_LENGTH ? take_operand(&annotations)
                    : kind == STEP_OFFSET_AND_LINE  ? operand & 15
                                                    : operand;
         if (open_start)
-            cm_canvas_paint_call(lines->canvas, site, (cm_address_range){open_start, address}, open_position);
+            cm_canvas_paint_call(lines->canvas, site, (cm_address_range){open_start, address},
+                                 open_position);
         open_position = number ? position_of(lines, place) : (cm_position){0};
         open_start = kind == STEP_OFFSET || kind == STEP_OFFSET_AND_LINE ? address : 0;
         if (kind == STEP_OFFSET_WITH_LENGTH)
-            cm_canvas_paint_call(lines->canvas, site, (cm_address_range){address, address + operand}, open_position);
+            cm_canvas_paint_call(lines->canvas, site,
+                                 (cm_address_range){address, address + operand}, open_position);
     }
 }

@@ -37,4 +37,5 @@ void cm_pdb_lines_read(cm_pdb_lines *lines, cm_str subsections);
 /** Paints the lines of the function that the canvas has just begun. */
 void cm_pdb_paint_function(cm_pdb_lines *lines);
 /** Paints one inlined call, from the little program that describes it. */
-void cm_pdb_paint_site(cm_pdb_lines *lines, const cm_inline_site *site, uint32_t inlinee, cm_cursor annotations);
+void cm_pdb_paint_site(cm_pdb_lines *lines, const cm_inline_site *site, uint32_t inlinee,
+                       cm_cursor annotations);

@@ -67,9 +67,11 @@ static void index_exports(reader *from) {
     for (cm_cursor list = cm_cursor_over(from->list); list.rest.size;) {
         module each = take_module(from, &list, &bytes);
         for (cm_cursor in = cm_cursor_over(each.subsections), pairs; in.rest.size;) {
-            for (uint32_t kind = cm_pdb_take_subsection(&in, &pairs); kind == CM_PDB_EXPORTS && pairs.rest.size;) {
+            for (uint32_t kind = cm_pdb_take_subsection(&in, &pairs);
+                 kind == CM_PDB_EXPORTS && pairs.rest.size;) {
                 uint64_t pair = cm_cursor_u64(&pairs);
-                *cm_intmap_at(&from->exports, export_key(each.name, (uint32_t)pair)) = (uint32_t)(pair >> 32);
+                *cm_intmap_at(&from->exports, export_key(each.name, (uint32_t)pair)) =
+                    (uint32_t)(pair >> 32);
             }
         }
     }
@@ -122,7 +124,8 @@ static void read_procedure(reader *from, cm_cursor in, bool has_id) {
     uint64_t start = take_address(from, &in);
     cm_cursor_u8(&in);
     cm_buf_add_str(&from->name, cm_cursor_cstr(&in));
-    begin_function(from, finish_name(from, has_id ? cm_pdb_type_of_id(&from->types, type) : type), start, size);
+    begin_function(from, finish_name(from, has_id ? cm_pdb_type_of_id(&from->types, type) : type),
+                   start, size);
 }
 
 static void read_thunk(reader *from, cm_cursor in) {
@@ -136,7 +139,8 @@ static void read_thunk(reader *from, cm_cursor in) {
 // Cold code that the optimiser moved away from its function.
 static void read_separated_code(reader *from, cm_cursor in) {
     cm_cursor_take(&in, 8);
-    uint32_t size = (uint32_t)cm_cursor_u64(&in), offset = cm_cursor_u32(&in), parent_offset = cm_cursor_u32(&in);
+    uint32_t size = (uint32_t)cm_cursor_u64(&in), offset = cm_cursor_u32(&in),
+             parent_offset = cm_cursor_u32(&in);
     uint64_t start = cm_pdb_address(from->canvas.layout, cm_cursor_u16(&in), offset);
     uint64_t parent = cm_pdb_address(from->canvas.layout, cm_cursor_u16(&in), parent_offset);
     begin_function(from, cm_intmap_get(&from->names_by_start, parent), start, size);
@@ -151,7 +155,8 @@ static void read_inline_site(reader *from, cm_cursor in, bool has_count) {
         cm_pdb_add_name_of_id(&from->types, id, &from->name);
         *name = finish_name(from, cm_pdb_type_of_id(&from->types, id));
     }
-    cm_inline_site site = {++from->site_count, from->open_sites.count ? CM_VEC_LAST(&from->open_sites) : 0, *name};
+    cm_inline_site site = {++from->site_count,
+                           from->open_sites.count ? CM_VEC_LAST(&from->open_sites) : 0, *name};
     CM_VEC_PUSH(&from->open_sites, site.number);
     cm_pdb_paint_site(&from->lines, &site, inlinee, in);
 }
@@ -175,9 +180,14 @@ static void read_symbols(reader *from, cm_cursor symbols) {
     cm_canvas_end(&from->canvas);
 }
 
-void cm_pdb_read_modules(cm_conversion *conversion, cm_pdb_streams *file, const cm_pdb_layout *layout, cm_str list,
-                         cm_str names, cm_starts *bounds) {
-    reader from = {.conversion = conversion, .file = file, .list = list, .bounds = bounds, .canvas = {.builder = &conversion->builder, .layout = layout}};
+void cm_pdb_read_modules(cm_conversion *conversion, cm_pdb_streams *file,
+                         const cm_pdb_layout *layout, cm_str list, cm_str names,
+                         cm_starts *bounds) {
+    reader from = {.conversion = conversion,
+                   .file = file,
+                   .list = list,
+                   .bounds = bounds,
+                   .canvas = {.builder = &conversion->builder, .layout = layout}};
     from.lines = (cm_pdb_lines){.canvas = &from.canvas, .names = names};
     cm_pdb_types_init(&from.types, file);
     CM_SCOPED(cm_buf) bytes = {0};

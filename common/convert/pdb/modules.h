@@ -6,5 +6,5 @@
 
 /** Adds the functions, lines and inlined calls of every module in the list. Adds each function's
  *  linked start and end to `bounds`. `names` is the table of file names. */
-void cm_pdb_read_modules(cm_conversion *conversion, cm_pdb_streams *file, const cm_pdb_layout *layout, cm_str list,
-                         cm_str names, cm_starts *bounds);
+void cm_pdb_read_modules(cm_conversion *conversion, cm_pdb_streams *file,
+                         const cm_pdb_layout *layout, cm_str list, cm_str names, cm_starts *bounds);

@@ -4,7 +4,8 @@ static void gather(cm_pdb_streams *file, cm_cursor *blocks, uint64_t size, cm_bu
     out->size = 0;
     file->is_damaged |= size > file->bytes.size;
     while (out->size < size && !file->is_damaged) {
-        cm_cursor block = cm_cursor_at(file->bytes, (uint64_t)cm_cursor_u32(blocks) * file->block_size);
+        cm_cursor block =
+            cm_cursor_at(file->bytes, (uint64_t)cm_cursor_u32(blocks) * file->block_size);
         cm_buf_add_str(out, cm_cursor_take(&block, CM_MIN(size - out->size, file->block_size)));
         file->is_damaged |= blocks->failed || block.failed;
     }

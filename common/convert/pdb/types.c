@@ -29,7 +29,8 @@ static void index_table(cm_pdb_type_table *table, cm_str stream) {
     cm_cursor header = cm_cursor_at(stream, 4), body;
     table->records = cm_str_skip(stream, cm_cursor_u32(&header));
     table->first = cm_cursor_u32(&header);
-    for (cm_cursor in = cm_cursor_over(table->records); in.rest.size; cm_pdb_take_record(&in, &body))
+    for (cm_cursor in = cm_cursor_over(table->records); in.rest.size;
+         cm_pdb_take_record(&in, &body))
         CM_VEC_PUSH(&table->offsets, (uint32_t)(table->records.size - in.rest.size));
 }
 
@@ -45,22 +46,43 @@ void cm_pdb_types_deinit(cm_pdb_types *all) {
 
 static uint16_t record_of(const cm_pdb_type_table *table, uint32_t number, cm_cursor *body) {
     uint32_t index = number - table->first;
-    cm_cursor in = cm_cursor_at(table->records, index < table->offsets.count ? table->offsets.items[index] : UINT64_MAX);
+    cm_cursor in = cm_cursor_at(
+        table->records, index < table->offsets.count ? table->offsets.items[index] : UINT64_MAX);
     return cm_pdb_take_record(&in, body);
 }
 
 static void add_built_in(uint32_t type, cm_buf *out) {
     static const char *const names[0x80] = {
-        [0x00] = "...",           [0x03] = "void",           [0x08] = "HRESULT",
-        [0x10] = "signed char",   [0x11] = "short",          [0x12] = "long",
-        [0x13] = "long long",     [0x20] = "unsigned char",  [0x21] = "unsigned short",
-        [0x22] = "unsigned long", [0x23] = "unsigned long long", [0x30] = "bool",
-        [0x40] = "float",         [0x41] = "double",         [0x42] = "long double",
-        [0x68] = "signed char",   [0x69] = "unsigned char",  [0x70] = "char",
-        [0x71] = "wchar_t",       [0x72] = "short",          [0x73] = "unsigned short",
-        [0x74] = "int",           [0x75] = "unsigned int",   [0x76] = "long long",
-        [0x77] = "unsigned long long", [0x78] = "__int128",  [0x79] = "unsigned __int128",
-        [0x7a] = "char16_t",      [0x7b] = "char32_t",       [0x7c] = "char8_t",
+        [0x00] = "...",
+        [0x03] = "void",
+        [0x08] = "HRESULT",
+        [0x10] = "signed char",
+        [0x11] = "short",
+        [0x12] = "long",
+        [0x13] = "long long",
+        [0x20] = "unsigned char",
+        [0x21] = "unsigned short",
+        [0x22] = "unsigned long",
+        [0x23] = "unsigned long long",
+        [0x30] = "bool",
+        [0x40] = "float",
+        [0x41] = "double",
+        [0x42] = "long double",
+        [0x68] = "signed char",
+        [0x69] = "unsigned char",
+        [0x70] = "char",
+        [0x71] = "wchar_t",
+        [0x72] = "short",
+        [0x73] = "unsigned short",
+        [0x74] = "int",
+        [0x75] = "unsigned int",
+        [0x76] = "long long",
+        [0x77] = "unsigned long long",
+        [0x78] = "__int128",
+        [0x79] = "unsigned __int128",
+        [0x7a] = "char16_t",
+        [0x7b] = "char32_t",
+        [0x7c] = "char8_t",
     };
     enum { NULL_POINTER = 0x103 };
     const char *name = (type & 0xff) < CM_COUNT(names) ? names[type & 0xff] : NULL;
@@ -79,7 +101,8 @@ static void add_parameters(const cm_pdb_types *all, uint32_t type, int nesting, 
 static void add_type(const cm_pdb_types *all, uint32_t type, int nesting, cm_buf *out) {
     enum { FIRST_RECORD = 0x1000, REFERENCE = 1, RVALUE_REFERENCE = 4 };
     cm_cursor in;
-    uint16_t kind = nesting < MOST_NESTING && out->size < LONGEST_TEXT ? record_of(&all->types, type, &in) : 0;
+    uint16_t kind =
+        nesting < MOST_NESTING && out->size < LONGEST_TEXT ? record_of(&all->types, type, &in) : 0;
     if (type < FIRST_RECORD) {
         add_built_in(type, out);
     } else if (kind == LF_MODIFIER || kind == LF_POINTER || kind == LF_ARRAY) {
@@ -93,8 +116,12 @@ static void add_type(const cm_pdb_types *all, uint32_t type, int nesting, cm_buf
     } else if (kind == LF_PROCEDURE || kind == LF_MFUNCTION) {
         add_type(all, cm_cursor_u32(&in), nesting + 1, out);
         add_parameters(all, type, nesting + 1, out);
-    } else if ((kind >= LF_CLASS && kind <= LF_ENUM) || kind == LF_INTERFACE || kind == LF_CLASS2 || kind == LF_STRUCTURE2) {
-        cm_cursor_take(&in, kind == LF_UNION ? 8 : kind == LF_ENUM ? 12 : kind >= LF_CLASS2 ? 18 : 16);
+    } else if ((kind >= LF_CLASS && kind <= LF_ENUM) || kind == LF_INTERFACE || kind == LF_CLASS2 ||
+               kind == LF_STRUCTURE2) {
+        cm_cursor_take(&in, kind == LF_UNION    ? 8
+                            : kind == LF_ENUM   ? 12
+                            : kind >= LF_CLASS2 ? 18
+                                                : 16);
         if (kind != LF_ENUM)
             skip_number(&in);
         cm_buf_add_str(out, cm_cursor_cstr(&in));
@@ -107,17 +134,21 @@ static void add_parameters(const cm_pdb_types *all, uint32_t type, int nesting, 
     cm_cursor in;
     uint16_t kind = record_of(&all->types, type, &in);
     cm_cursor_take(&in, kind == LF_MFUNCTION ? 16 : 8);
-    if ((kind != LF_PROCEDURE && kind != LF_MFUNCTION) || record_of(&all->types, cm_cursor_u32(&in), &in) != LF_ARGLIST)
+    if ((kind != LF_PROCEDURE && kind != LF_MFUNCTION) ||
+        record_of(&all->types, cm_cursor_u32(&in), &in) != LF_ARGLIST)
         return;
     cm_buf_add(out, "(");
-    for (uint32_t i = 0, count = cm_cursor_u32(&in); i < count && in.rest.size && out->size < LONGEST_TEXT; i++) {
+    for (uint32_t i = 0, count = cm_cursor_u32(&in);
+         i < count && in.rest.size && out->size < LONGEST_TEXT; i++) {
         cm_buf_add(out, i ? ", " : "");
         add_type(all, cm_cursor_u32(&in), nesting, out);
     }
     cm_buf_add(out, ")");
 }
 
-void cm_pdb_add_parameters(const cm_pdb_types *all, uint32_t type, cm_buf *out) { add_parameters(all, type, 0, out); }
+void cm_pdb_add_parameters(const cm_pdb_types *all, uint32_t type, cm_buf *out) {
+    add_parameters(all, type, 0, out);
+}
 
 uint32_t cm_pdb_type_of_id(const cm_pdb_types *all, uint32_t id) {
     cm_cursor in;
@@ -130,7 +161,8 @@ static void add_string(const cm_pdb_types *all, uint32_t id, int nesting, cm_buf
     if (nesting > 1 || record_of(&all->ids, id, &in) != LF_STRING_ID)
         return;
     if (record_of(&all->ids, cm_cursor_u32(&in), &parts) == LF_SUBSTR_LIST)
-        for (uint32_t left = cm_cursor_u32(&parts); left && parts.rest.size && out->size < LONGEST_TEXT; left--)
+        for (uint32_t left = cm_cursor_u32(&parts);
+             left && parts.rest.size && out->size < LONGEST_TEXT; left--)
             add_string(all, cm_cursor_u32(&parts), nesting + 1, out);
     cm_buf_add_str(out, cm_cursor_cstr(&in));
 }

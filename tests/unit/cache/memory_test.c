@@ -30,6 +30,7 @@ TEST(a_hit_is_what_was_put_and_a_key_in_use_stays) {
 }
 
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(a_hit_is_what_was_put_and_a_key_in_use_stays)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_hit_is_what_was_put_and_a_key_in_use_stays)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

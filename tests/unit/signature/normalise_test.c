@@ -35,7 +35,8 @@ static const struct {
     {"run()::{lambda(void*)#1}::_FUN(void*)", "run::{lambda}"},
     {"run::__l2::<lambda_9f3c>::operator()", "run::{lambda}"},
     {"`void __cdecl A::run(int)'::`1'::<lambda_1>::operator()(void) const", "a::run::{lambda}"},
-    {"Doc::save() const::{lambda()#1}::operator()() const::{lambda()#2}::operator()() const", "doc::save::{lambda}::{lambda}"},
+    {"Doc::save() const::{lambda()#1}::operator()() const::{lambda()#2}::operator()() const",
+     "doc::save::{lambda}::{lambda}"},
     {"ns::Box<int>::{dtor}()", "ns::box::~box"},
     {"?A0x1b2c3d4e::helper(int)", "helper"},
     {"Doc::`scalar deleting destructor'", "doc::scalar deleting destructor"},
@@ -65,8 +66,10 @@ TEST(every_compilers_spelling_normalises_and_stays_so) {
         CM_SCOPED(cm_buf) twice = {0};
         cm_normalise(cm_str_of(cases[i].function), &once);
         cm_normalise(cm_buf_str(&once), &twice);
-        if (strcmp(cm_buf_cstr(&once), cases[i].normalised) != 0 || strcmp(cm_buf_cstr(&twice), once.data) != 0) {
-            print_error("%s gave %s, and then %s\n", cases[i].function, once.data, cm_buf_cstr(&twice));
+        if (strcmp(cm_buf_cstr(&once), cases[i].normalised) != 0 ||
+            strcmp(cm_buf_cstr(&twice), once.data) != 0) {
+            print_error("%s gave %s, and then %s\n", cases[i].function, once.data,
+                        cm_buf_cstr(&twice));
             wrong++;
         }
     }
@@ -79,7 +82,8 @@ TEST(scrambled_names_still_get_a_name) {
         CM_SCOPED(cm_buf) out = {0};
         for (int part = 0; part < 3; part++) {
             cm_str whole = cm_str_of(cases[random_below(CM_COUNT(cases))].function);
-            cm_buf_add_str(&name, cm_str_head(cm_str_skip(whole, random_below(whole.size)), 1 + random_below(20)));
+            cm_buf_add_str(&name, cm_str_head(cm_str_skip(whole, random_below(whole.size)),
+                                              1 + random_below(20)));
         }
         char *tight = memcpy(cm_alloc(name.size, 1), name.data, name.size);
         cm_normalise((cm_str){tight, name.size}, &out);
@@ -89,7 +93,8 @@ TEST(scrambled_names_still_get_a_name) {
 }
 
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(every_compilers_spelling_normalises_and_stays_so),
-                                       cmocka_unit_test(scrambled_names_still_get_a_name)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(every_compilers_spelling_normalises_and_stays_so),
+        cmocka_unit_test(scrambled_names_still_get_a_name)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

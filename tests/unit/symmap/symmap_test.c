@@ -8,7 +8,9 @@
 enum { FUNCTIONS = 600, SIZE = 64, DEEPEST = 5 };
 
 // Function N has SIZE bytes, of which byte B is on line B and inside B % DEEPEST inlined calls.
-static uint64_t start_of(uint32_t function) { return function * 2ULL * SIZE + ((uint64_t)(function / 400) << 40); }
+static uint64_t start_of(uint32_t function) {
+    return function * 2ULL * SIZE + ((uint64_t)(function / 400) << 40);
+}
 
 static uint32_t name_of(cm_builder *builder, uint32_t number) {
     char text[16];
@@ -22,9 +24,10 @@ static void write_sample(uint32_t functions, cm_buf *out) {
     for (uint32_t function = 0; function < functions; function++) {
         uint32_t scopes[DEEPEST];
         for (uint32_t depth = 0; depth < DEEPEST; depth++)
-            scopes[depth] = cm_builder_add_scope(&builder, (cm_scope){.name = name_of(&builder, function + depth),
-                                                                      .parent = depth ? scopes[depth - 1] : 0,
-                                                                      .position = {file, 1000 + depth}});
+            scopes[depth] = cm_builder_add_scope(
+                &builder, (cm_scope){.name = name_of(&builder, function + depth),
+                                     .parent = depth ? scopes[depth - 1] : 0,
+                                     .position = {file, 1000 + depth}});
         cm_builder_begin_lines(&builder, 0, start_of(function));
         for (uint32_t byte = 0; byte < SIZE; byte++) {
             cm_builder_add_line(&builder, start_of(function) + byte, (cm_position){file, byte});
@@ -49,7 +52,8 @@ TEST(a_written_mapping_reads_back) {
             for (uint32_t i = 0; i < chain.depth; i++) {
                 char name[16];
                 snprintf(name, sizeof name, "f%u", function + chain.depth - 1 - i);
-                assert_true(cm_str_is(locations[i].function, name) && cm_str_is(locations[i].file, "a.c"));
+                assert_true(cm_str_is(locations[i].function, name) &&
+                            cm_str_is(locations[i].file, "a.c"));
                 assert_int_equal(locations[i].line, i ? 1000 + chain.depth - i : byte);
             }
         }
@@ -67,7 +71,8 @@ TEST(damage_is_noticed_and_is_harmless_even_with_a_fresh_checksum) {
         char *copy = memcpy(cm_alloc(bytes.size, 1), bytes.data, bytes.size);
         copy[bit / 8] = (char)(copy[bit / 8] ^ 1 << bit % 8);
         assert_null(cm_symmap_create((cm_str){copy, bytes.size}, &err));
-        cm_hash hash = cm_hash_bytes(copy + CM_SYMMAP_HEADER_SIZE, bytes.size - CM_SYMMAP_HEADER_SIZE);
+        cm_hash hash =
+            cm_hash_bytes(copy + CM_SYMMAP_HEADER_SIZE, bytes.size - CM_SYMMAP_HEADER_SIZE);
         memcpy(copy + CM_SYMMAP_HASH_AT, &hash, sizeof hash);
         cm_symmap *map = cm_symmap_create((cm_str){copy, bytes.size}, &err);
         cm_location locations[CM_MAX_INLINE_DEPTH];
@@ -81,7 +86,8 @@ TEST(damage_is_noticed_and_is_harmless_even_with_a_fresh_checksum) {
 }
 
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(a_written_mapping_reads_back),
-                                       cmocka_unit_test(damage_is_noticed_and_is_harmless_even_with_a_fresh_checksum)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_written_mapping_reads_back),
+        cmocka_unit_test(damage_is_noticed_and_is_harmless_even_with_a_fresh_checksum)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
