@@ -68,9 +68,8 @@ def measure(name: str, path: Path, work: Path) -> None:
             f"  {tool:10} {done.size / 1e3:10.0f} {size / done.size:14.1f} {done.seconds:8.2f} {done.peak_bytes / 1e6:8.0f}"
         )
     comparison = agreement(path, store)
-    print(
-        f"  {comparison.agreement:.2%} of 10,000 addresses agree with llvm-symbolizer:\n{comparison}"
-    )
+    print(f"  {comparison.agreement:.2%} of 10,000 addresses agree with llvm-symbolizer:")
+    print(comparison)
 
 
 def main() -> None:

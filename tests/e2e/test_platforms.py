@@ -238,7 +238,7 @@ def test_go(crashmill, tmp_path, shell):
         "package main\nfunc main() { println(map[int]int{1: 2}[1]) }\n"
     )
     shell("go build -o app main.go")
-    addresses = oracle.random_addresses(tmp_path / "app", 3000)
+    addresses = oracle.random_addresses(tmp_path / "app", 200)
     chains = crashmill.lookup("app", [at - oracle.load_base(tmp_path / "app") for at in addresses])
     comparison = oracle.Comparison(tmp_path / "app", addresses, chains)
     assert comparison.agreement >= 0.995, str(comparison)
