@@ -93,8 +93,9 @@ static bool add_copy(bench_load *load, const char *path, cm_error *err) {
     if (each->code.end > IMAGE_SIZE)
         return cm_fail(err, CM_TOO_LARGE, "it has more than %d MiB of code", IMAGE_SIZE >> 20);
     CM_SCOPED(cm_buf) copy = {0};
-    cm_buf_add_str(&copy, elf.bytes);
-    copy.data[note->header.sh_offset + 16] = (char)(load->converted + 1); // The id's first byte.
+    char *bytes = memcpy(cm_buf_room(&copy, elf.bytes.size), elf.bytes.data, elf.bytes.size);
+    copy.size = elf.bytes.size;
+    bytes[note->header.sh_offset + 16] = (char)(load->converted + 1); // The id's first byte.
     return cm_convert(&(cm_debug_file){.bytes = cm_buf_str(&copy), .path = path, .is_local = true},
                       keep_mapping, load, err);
 }

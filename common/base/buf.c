@@ -10,9 +10,9 @@ void cm_buf_deinit(cm_buf *buf) {
     *buf = (cm_buf){0};
 }
 
-void cm_buf_grow(cm_buf *buf, size_t extra) {
+char *cm_buf_grow(cm_buf *buf, size_t extra) {
     buf->capacity = CM_MAX(buf->size + extra + 64, buf->capacity * 2);
-    buf->data = cm_realloc(buf->data, buf->capacity, 1);
+    return cm_realloc(buf->data, buf->capacity, 1);
 }
 
 const char *cm_buf_cstr(cm_buf *buf) {

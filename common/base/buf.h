@@ -10,12 +10,13 @@ typedef struct {
 } cm_buf;
 
 void cm_buf_deinit(cm_buf *buf);
-void cm_buf_grow(cm_buf *buf, size_t extra);
+/** For cm_buf_room, which stores the result in `data`. */
+__attribute__((returns_nonnull)) char *cm_buf_grow(cm_buf *buf, size_t extra);
 
 /** Makes room for `extra` more bytes and returns where they go. The size does not change. */
 CM_INLINE char *cm_buf_room(cm_buf *buf, size_t extra) {
     if (!buf->data || extra > buf->capacity - buf->size)
-        cm_buf_grow(buf, extra);
+        buf->data = cm_buf_grow(buf, extra);
     return buf->data + buf->size;
 }
 

@@ -93,7 +93,7 @@ static inline bool read_string(cm_json *json, cm_str *text) {
 static bool is_number(cm_str token) {
     cm_str_eat(&token, "-");
     for (size_t i = 0; i < token.size; i++)
-        if (!cm_is_digit(token.data[i]) && (i == 0 || !memchr(".eE+-", token.data[i], 5)))
+        if (!cm_is_digit(token.data[i]) && (i == 0 || !cm_is_one_of(token.data[i], ".eE+-")))
             return false;
     return token.size > 0;
 }

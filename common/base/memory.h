@@ -14,7 +14,7 @@
 #define CM_COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
 /** Declares a pointer that `type_drop` releases at the end of its scope. */
-#define CM_AUTO(type) __attribute__((cleanup(type##_drop))) type *
+#define CM_AUTO(type) __attribute__((cleanup(type##_drop))) type * // NOLINT(*-macro-parentheses)
 /** Declares a value that `type_deinit` releases at the end of its scope. */
 #define CM_SCOPED(type) __attribute__((cleanup(type##_deinit))) type
 /** Defines `type_drop` from `type_destroy`. */

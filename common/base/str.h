@@ -25,6 +25,8 @@ static inline bool cm_is_space(char c) { return c == ' ' || (c >= '\t' && c <= '
 static inline char cm_lower(char c) { return (char)(c >= 'A' && c <= 'Z' ? c + 32 : c); }
 static inline bool cm_is_letter(char c) { return cm_lower(c) >= 'a' && cm_lower(c) <= 'z'; }
 
+CM_INLINE bool cm_is_one_of(char c, const char *choices) { return c && strchr(choices, c); }
+
 /** A hex digit's value, or -1. */
 int cm_hex_value(char c);
 

@@ -129,7 +129,7 @@ static bool connect_if_due(cm_redis *redis) {
 }
 
 static bool read_write_replies(cm_redis *redis) {
-    for (; redis->unread; redis->unread--) {
+    for (; redis->connection && redis->unread; redis->unread--) {
         redisReply *reply = next_reply(redis);
         if (!reply)
             return false;
@@ -139,7 +139,7 @@ static bool read_write_replies(cm_redis *redis) {
         }
         freeReplyObject(reply);
     }
-    return true;
+    return redis->connection != NULL;
 }
 
 cm_redis *cm_redis_create(const cm_redis_address *address, unsigned ttl_seconds) {

@@ -51,7 +51,7 @@ static bool is_itanium(cm_str name) {
 }
 
 static bool is_rust_v0(cm_str name) {
-    return cm_str_eat(&name, "_R") && name.size > 2 && memchr("NICMXY", name.data[0], 6);
+    return cm_str_eat(&name, "_R") && name.size > 2 && cm_is_one_of(name.data[0], "NICMXY");
 }
 
 // Mach-O puts one more underscore before every symbol.

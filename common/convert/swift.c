@@ -12,7 +12,7 @@ bool cm_is_swift_name(cm_str name) {
     bool has_underscore = cm_str_eat(&name, "_");
     return name.size > 3 &&
            (cm_str_starts(name, "$s") || cm_str_starts(name, "$S") || cm_str_starts(name, "$e") ||
-            (has_underscore && name.data[0] == 'T' && memchr("0FTZ", name.data[1], 4)));
+            (has_underscore && name.data[0] == 'T' && cm_is_one_of(name.data[1], "0FTZ")));
 }
 
 // A toolchain's demangler knows manglings that are newer than the built-in one.

@@ -97,7 +97,7 @@ static size_t element_size(cm_str text) {
         return size;
     for (bool in_string = false; size < text.size; size++) {
         in_string ^= text.data[size] == '"';
-        if (size && !in_string && memchr(",]", text.data[size], 2))
+        if (size && !in_string && cm_is_one_of(text.data[size], ",]"))
             break;
     }
     return size;

@@ -122,6 +122,8 @@ cm_symmap *cm_mappings_acquire(cm_mappings *mappings, cm_hash blob, cm_error *er
 void cm_mappings_release(cm_mappings *mappings, cm_hash blob) {
     pthread_mutex_lock(&mappings->lock);
     entry *found = *place_of(mappings, blob);
+    if (!found)
+        abort(); // It was never acquired.
     size_t bytes = sizeof *found;
     if (found->is_open)
         bytes += found->mapping.file.bytes.size + cm_symmap_memory(found->mapping.map);

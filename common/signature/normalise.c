@@ -98,7 +98,7 @@ static void drop_java_lambda_numbers(cm_buf *out, size_t start) {
     for (size_t i = start; i < out->size;) {
         cm_str so_far = {out->data + start, kept - start}, rest = cm_str_skip(cm_buf_str(out), i);
         bool is_number =
-            memchr("$-", rest.data[0], 2) && rest.size > 1 && cm_is_digit(rest.data[1]);
+            cm_is_one_of(rest.data[0], "$-") && rest.size > 1 && cm_is_digit(rest.data[1]);
         // What follows these, up to the method's name, differs from run to run.
         if (cm_str_ends(so_far, "$$Lambda") || cm_str_ends(so_far, "SyntheticLambda")) {
             const char *method = memrchr(rest.data, '.', rest.size);

@@ -227,7 +227,7 @@ static void read_braces(scanner *at) {
     cm_str inner = take_group(at);
     cm_str_eat(&inner, "{");
     size_t size = 0;
-    while (size < inner.size && !memchr("(#:<}", inner.data[size], 5))
+    while (size < inner.size && !cm_is_one_of(inner.data[size], "(#:<}"))
         size++;
     inner = cm_str_head(inner, size);
     if (cm_str_is(inner, "anonymous") || cm_str_is(inner, "shim") || cm_str_ends(inner, ".shim")) {

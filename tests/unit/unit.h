@@ -16,5 +16,5 @@
 static inline uint64_t random_below(uint64_t limit) {
     static uint64_t count;
     count++;
-    return cm_hash_bytes(&count, sizeof count).low % limit;
+    return cm_hash_bytes(&count, sizeof count).low % (limit ? limit : 1);
 }

@@ -90,8 +90,7 @@ void cm_ledger_close(cm_ledger *ledger) {
 static void store_offsets(const cm_batch *batch) {
     for (size_t i = 0; i < batch->count; i++) {
         const rd_kafka_message_t *message = batch->messages[i];
-        const rd_kafka_message_t *next = i + 1 < batch->count ? batch->messages[i + 1] : NULL;
-        if (!next || next->partition != message->partition || next->rkt != message->rkt)
+        if (i + 1 == batch->count || batch->messages[i + 1]->partition != message->partition)
             rd_kafka_offset_store(message->rkt, message->partition, message->offset);
     }
 }

@@ -14,7 +14,7 @@ bool cm_topics_from_flags(const cm_arguments *args, cm_topics *topics, cm_error 
     const char *prefix = cm_flag_text(args, &cm_flag_topic_prefix, "crashes");
     size_t size = 0;
     while (cm_is_letter(prefix[size]) || cm_is_digit(prefix[size]) ||
-           memchr("._-", prefix[size], 3))
+           cm_is_one_of(prefix[size], "._-"))
         size++;
     if (prefix[size] || size > 200)
         return cm_fail(err, CM_USAGE,

@@ -5,7 +5,7 @@
 
 const char *cm_detail_name(cm_detail detail) {
     static const char *const names[] = {"nothing", "symbols", "lines", "inlines"};
-    return names[detail];
+    return names[CM_MIN(detail, CM_DETAIL_INLINES)];
 }
 
 void cm_add_detail_text(cm_detail detail, cm_buf *out) {

@@ -85,7 +85,7 @@ TEST(scrambled_names_still_get_a_name) {
             cm_buf_add_str(&name, cm_str_head(cm_str_skip(whole, random_below(whole.size)),
                                               1 + random_below(20)));
         }
-        char *tight = memcpy(cm_alloc(name.size, 1), name.data, name.size);
+        char *tight = memcpy(cm_alloc(name.size, 1), cm_buf_cstr(&name), name.size);
         cm_normalise((cm_str){tight, name.size}, &out);
         free(tight);
         assert_true(out.size || !cm_str_trim(cm_buf_str(&name)).size);
