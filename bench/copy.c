@@ -56,9 +56,9 @@ static int copy(const cm_arguments *args) {
     CM_AUTO(cm_consumer) consumer = NULL;
     if (!cm_flag_number(args, &flag_events, 1, UINT64_MAX, &self.left, &err) ||
         !cm_topics_from_flags(args, &self.topics, &err) ||
-        !(consumer = cm_consumer_create(args, self.topics.names[CM_TOPIC_REJECTED], &err)) ||
+        !(consumer = cm_consumer_create(args, self.topics.names[CM_TOPIC_REJECTED], true, &err)) ||
         !(self.producer = cm_kafka_create_producer(
-              args, &(cm_producer_plan){1000000, 0, on_delivery, &self, NULL}, &err)))
+              args, &(cm_producer_plan){1000000, 0, on_delivery, .context = &self}, &err)))
         return cm_exit_with(&err);
     self.ledger = cm_consumer_ledger(consumer);
     pthread_t threads[] = {cm_thread_start(copy_batches, &self),

@@ -49,13 +49,13 @@ static bool connect_clients(trial *self, cm_error *err) {
                                    {"queued.max.messages.kbytes", "1000000"},
                                    {0}};
     return cm_topics_from_flags(&with_prefix, &self->topics, err) &&
-           cm_topics_prepare(args, &self->topics, CM_TOPIC_BIT(CM_TOPIC_COUNT) - 1, PATIENCE_MS / 2,
-                             err) &&
-           (self->producer =
-                cm_kafka_create_producer(args,
-                                         &(cm_producer_plan){self->topics.largest_message,
-                                                             PATIENCE_MS, on_delivery, self, NULL},
-                                         err)) &&
+           cm_topics_prepare(args, &self->topics, CM_TOPIC_BIT(CM_TOPIC_WAITING) - 1,
+                             PATIENCE_MS / 2, err) &&
+           (self->producer = cm_kafka_create_producer(
+                args,
+                &(cm_producer_plan){self->topics.largest_message, PATIENCE_MS, on_delivery, self,
+                                    .is_prompt = true},
+                err)) &&
            (self->consumer = cm_kafka_create(
                 cm_kafka_configure(args, RD_KAFKA_CONSUMER, reading, err), RD_KAFKA_CONSUMER, err));
 }
@@ -84,24 +84,23 @@ static bool time_bare_copy(trial *self, cm_error *err) {
     return true;
 }
 
-static bool start_worker(trial *self, cm_error *err) {
+static bool start_worker(trial *self, const char *group, const char *redis, cm_error *err) {
     char metrics[32], threads[24];
     self->metrics_port = bench_free_port();
     snprintf(metrics, sizeof metrics, "127.0.0.1:%d", self->metrics_port);
     snprintf(threads, sizeof threads, "%zu", (size_t)self->run->threads);
-    setenv("CRASHMILL_REDIS", cm_flag_text(self->run->args, &cm_flag_redis, ""), 1);
-    const char *const words[] = {
-        "crashmill",      "worker",     "--store",   self->run->store_path,
-        "--topic-prefix", self->prefix, "--group",   self->topics.names[CM_TOPIC_RAW],
-        "--metrics",      metrics,      "--threads", threads,
-        "--redis-ttl",    "600",        NULL};
+    setenv("CRASHMILL_REDIS", redis, 1);
+    const char *const words[] = {"crashmill",      "worker",     "--store",   self->run->store_path,
+                                 "--topic-prefix", self->prefix, "--group",   group,
+                                 "--metrics",      metrics,      "--threads", threads,
+                                 "--redis-ttl",    "600",        NULL};
     return bench_child_start(&self->worker, self->run, words, err);
 }
 
 // The clock runs from the last look that saw no work begun to the first that saw all delivered.
 static bool drain_backlog(trial *self, cm_error *err) {
-    cm_log(CM_LOG_INFO, "timing the worker");
     bench_figures *figures = &self->run->figures;
+    figures->events = 0;
     int64_t start = cm_clock_ms(), last_progress = start;
     while (figures->events < self->run->events) {
         int64_t before = cm_clock_ms();
@@ -154,16 +153,34 @@ static void *read_all_results(void *context) {
     return NULL;
 }
 
-static void check_backlog_results(trial *self) {
-    cm_log(CM_LOG_INFO, "checking the results");
-    rd_kafka_topic_partition_list_t *topics = rd_kafka_topic_partition_list_new(2);
-    rd_kafka_topic_partition_list_add(topics, self->topics.names[CM_TOPIC_GROUPED],
-                                      RD_KAFKA_PARTITION_UA);
-    rd_kafka_topic_partition_list_add(topics, self->topics.names[CM_TOPIC_UNSYMBOLICATED],
-                                      RD_KAFKA_PARTITION_UA);
-    rd_kafka_subscribe(self->consumer, topics);
-    rd_kafka_topic_partition_list_destroy(topics);
-    read_results(self, self->run->events);
+// Java compiles a new broker's code for a worker's traffic only once it has seen some, and takes a
+// core to do so. The worker that is timed starts afresh, and Redis is still empty.
+static bool warm_broker_up(trial *self, cm_error *err) {
+    cm_log(CM_LOG_INFO, "warming the broker up");
+    cm_error ignored;
+    if (!start_worker(self, self->topics.names[CM_TOPIC_PENDING], "", err))
+        return false;
+    bool ok = drain_backlog(self, err);
+    return bench_child_finish(&self->worker, true, ok ? err : &ignored) && ok;
+}
+
+// So that only the timed worker's results are checked.
+static rd_kafka_topic_partition_list_t *find_ends_of_output(const trial *self) {
+    rd_kafka_topic_partition_list_t *ends = rd_kafka_topic_partition_list_new(8);
+    for (cm_topic topic = CM_TOPIC_GROUPED; topic <= CM_TOPIC_UNSYMBOLICATED; topic++) {
+        const char *name = self->topics.names[topic];
+        rd_kafka_topic_t *handle = rd_kafka_topic_new(self->producer, name, NULL);
+        const rd_kafka_metadata_t *metadata;
+        if (!rd_kafka_metadata(self->producer, 0, handle, &metadata, PATIENCE_MS)) {
+            for (int32_t i = 0; i < metadata->topics[0].partition_cnt; i++)
+                rd_kafka_query_watermark_offsets(
+                    self->consumer, name, i, &(int64_t){0},
+                    &rd_kafka_topic_partition_list_add(ends, name, i)->offset, PATIENCE_MS);
+            rd_kafka_metadata_destroy(metadata);
+        }
+        rd_kafka_topic_destroy(handle);
+    }
+    return ends;
 }
 
 // A latency counts from when the event was due, so a sender that falls behind hides nothing.
@@ -193,6 +210,25 @@ static void measure_latency(trial *self) {
     run->figures.peak_memory = bench_child_peak_memory(&self->worker);
 }
 
+static bool time_worker(trial *self, cm_error *err) {
+    cm_log(CM_LOG_INFO, "timing the worker");
+    rd_kafka_topic_partition_list_t *ends = find_ends_of_output(self);
+    bool ok = start_worker(self, self->topics.names[CM_TOPIC_RAW],
+                           cm_flag_text(self->run->args, &cm_flag_redis, ""), err);
+    if (ok) {
+        if ((ok = drain_backlog(self, err))) {
+            cm_log(CM_LOG_INFO, "checking the results");
+            rd_kafka_assign(self->consumer, ends);
+            read_results(self, self->run->events);
+            measure_latency(self);
+        }
+        cm_error ignored;
+        ok = bench_child_finish(&self->worker, true, ok ? err : &ignored) && ok;
+    }
+    rd_kafka_topic_partition_list_destroy(ends);
+    return ok;
+}
+
 static void delete_topics(trial *self) {
     rd_kafka_DeleteTopic_t *topics[CM_TOPIC_COUNT];
     for (cm_topic topic = 0; topic < CM_TOPIC_COUNT; topic++)
@@ -211,15 +247,7 @@ bool bench_through_kafka(bench_run *run, cm_error *err) {
     snprintf(self.prefix, sizeof self.prefix, "crashmill-bench-%lld",
              (long long)cm_clock_wall_us());
     bool ok = connect_clients(&self, err) && fill_backlog(&self, err) &&
-              time_bare_copy(&self, err) && start_worker(&self, err);
-    if (ok) {
-        cm_error ignored;
-        if ((ok = drain_backlog(&self, err))) {
-            check_backlog_results(&self);
-            measure_latency(&self);
-        }
-        ok = bench_child_finish(&self.worker, true, ok ? err : &ignored) && ok;
-    }
+              warm_broker_up(&self, err) && time_bare_copy(&self, err) && time_worker(&self, err);
     if (self.consumer)
         rd_kafka_destroy(self.consumer);
     if (self.producer) {

@@ -5,7 +5,7 @@
 #include "base/thread.h"
 #include "cli/stop.h"
 
-enum { RETRY_MS = 1000, LOOK_EVERY_MS = 20, SHORT_WAIT_MS = 250 };
+enum { RETRY_MS = 1000, LOOK_EVERY_MS = 20, SHORT_WAIT_MS = 250, WAIT_FOR_STORE_MS = 120000 };
 
 struct cm_crew {
     cm_crew_plan plan;
@@ -27,8 +27,10 @@ typedef struct {
 static void take_outcome(size_t position, const cm_outcome *outcome, void *context) {
     job *each = context;
     size_t index = each->indexes[position];
-    // The report is sound, but lies in a store that is out of reach for now.
-    bool lacks_store = outcome->refusal && outcome->refusal->code == CM_UNAVAILABLE;
+    // The report is sound, but lies in a store that is out of reach for now. In the end it is
+    // rejected, with its reference, or one unreadable file would hold up every offset behind it.
+    bool lacks_store = outcome->refusal && outcome->refusal->code == CM_UNAVAILABLE &&
+                       cm_clock_ms() < each->forward_at_ms + WAIT_FOR_STORE_MS;
     if (lacks_store && !each->has_warned)
         cm_log(CM_LOG_WARNING, "waiting to try again: %s", outcome->refusal->text);
     each->has_warned |= lacks_store;

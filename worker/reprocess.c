@@ -80,10 +80,12 @@ static bool take_batch(rd_kafka_message_t *const *messages, const cm_str *report
                        void *context, cm_error *err) {
     session *run = context;
     run->batch = messages;
+    int64_t since_us = cm_clock_wall_us();
     // A transaction times out, so none may be open during a download.
     if (run->downloads)
-        cm_run_after_downloads(run->downloads, run->pipeline, reports, count, NULL, NULL);
-    cm_run_after_downloads(run->downloads, run->pipeline, reports, count, take_outcome, run);
+        cm_run_after_downloads(run->downloads, since_us, run->pipeline, reports, count, NULL, NULL);
+    cm_run_after_downloads(run->downloads, since_us, run->pipeline, reports, count, take_outcome,
+                           run);
     return cm_corrections_commit(run->corrections, err);
 }
 

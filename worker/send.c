@@ -132,7 +132,7 @@ static int send_reports(const cm_arguments *args) {
         !(self.producer =
               cm_kafka_create_producer(args,
                                        &(cm_producer_plan){self.topics.largest_message, DELIVER_MS,
-                                                           on_delivery, &self, NULL},
+                                                           on_delivery, .context = &self},
                                        &err)))
         return cm_exit_with(&err);
     bool ok = cm_read_inputs(&args->operands, false, send_batch, &self);

@@ -1,3 +1,4 @@
+#include "base/clock.h"
 #include "cli/inputs.h"
 #include "cli/settings.h"
 #include "commands.h"
@@ -27,8 +28,8 @@ static void print_outcome(size_t index, const cm_outcome *outcome, void *context
 static bool run_batch(const cm_input_batch *batch, void *context) {
     session *run = context;
     run->batch = batch;
-    cm_run_after_downloads(run->downloads, run->pipeline, batch->reports, batch->count,
-                           print_outcome, run);
+    cm_run_after_downloads(run->downloads, cm_clock_wall_us(), run->pipeline, batch->reports,
+                           batch->count, print_outcome, run);
     return !run->refused_any;
 }
 

@@ -17,6 +17,8 @@ static const cm_flag flag_metrics = {"metrics", "HOST:PORT",
 static const cm_flag flag_exit_when_idle = {"exit-when-idle", "SECONDS",
                                             .help = "stop after this long with no message"};
 
+#define USUAL_GROUP "crashmill"
+
 enum { NEVER = -1, PATIENCE_OF_A_SHORT_RUN_MS = 30000 };
 
 typedef struct {
@@ -26,7 +28,7 @@ typedef struct {
     uint64_t thread_count;
     int64_t idle_limit_ms;
     cm_downloads *downloads;
-    cm_consumer *consumer, *waiting_consumer; // The second exists only with sources.
+    cm_consumer *consumer, *waiting_consumer; // The second exists only where its topic does.
     cm_monitor *monitor;
     cm_publisher *publisher;
 } worker;
@@ -47,17 +49,14 @@ static bool is_ready(const void *consumer) {
 static bool read_flags(worker *self, cm_error *err) {
     const cm_arguments *args = self->args;
     const char *metrics = cm_flag_text(args, &flag_metrics, NULL);
-    const char *group = cm_flag_text(args, &flag_group, "crashmill");
-    CM_SCOPED(cm_buf) waiting_group = {0}; // Its own, so that a slow download delays no rebalance.
-    cm_buf_printf(&waiting_group, "%s.waiting", group);
+    const char *group = cm_flag_text(args, &flag_group, USUAL_GROUP);
     return cm_flag_number(args, &flag_threads, 1, 1024, &self->thread_count, err) &&
            cm_flag_milliseconds(args, &flag_exit_when_idle, &self->idle_limit_ms, err) &&
            cm_topics_from_flags(args, &self->topics, err) &&
            cm_setup_init(&self->setup, args, err) &&
-           (self->consumer = cm_consumer_create(args, group, err)) &&
+           (self->consumer = cm_consumer_create(args, group, false, err)) &&
            cm_downloads_from_flags(args, &self->downloads, err) &&
-           (!self->downloads || (self->waiting_consumer =
-                                     cm_consumer_create(args, cm_buf_cstr(&waiting_group), err))) &&
+
            (!metrics ||
             (self->monitor = cm_monitor_create(metrics, is_ready, self->consumer, err)));
 }
@@ -76,6 +75,16 @@ static bool prepare_output(worker *self, cm_error *err) {
     self->publisher =
         cm_publisher_create(self->args, &self->topics, self->setup.settings.store, err);
     return self->publisher != NULL;
+}
+
+// Workers that had sources may have left reports there, so it is read even without any.
+static bool prepare_waiting(worker *self, cm_error *err) {
+    if (!self->downloads && !(self->topics.existing & CM_TOPIC_BIT(CM_TOPIC_WAITING)))
+        return true;
+    CM_SCOPED(cm_buf) group = {0}; // Its own, so that a slow download delays no rebalance.
+    cm_buf_printf(&group, "%s.waiting", cm_flag_text(self->args, &flag_group, USUAL_GROUP));
+    self->waiting_consumer = cm_consumer_create(self->args, cm_buf_cstr(&group), true, err);
+    return self->waiting_consumer != NULL;
 }
 
 static bool is_idle(const worker *self) {
@@ -119,7 +128,7 @@ static int run_worker(const cm_arguments *args) {
     cm_stop_on_signals();
     if (!read_flags(&self, &err))
         return cm_exit_with(&err);
-    if (!prepare_output(&self, &err))
+    if (!prepare_output(&self, &err) || !prepare_waiting(&self, &err))
         return cm_stop_is_requested() ? CM_EXIT_DONE : cm_exit_with(&err);
     return work_until_stopped(&self, &err) ? CM_EXIT_DONE : cm_exit_with(&err);
 }

@@ -11,6 +11,7 @@ void cm_error_set(cm_error *err, cm_code code, const char *format, ...) {
     vsnprintf(err->text, sizeof err->text, format, args);
     va_end(args);
     err->code = code;
+    err->is_silence = false;
 }
 
 void cm_error_prefix(cm_error *err, const char *format, ...) {
@@ -21,6 +22,7 @@ void cm_error_prefix(cm_error *err, const char *format, ...) {
     va_end(args);
     cm_error cause = *err;
     cm_error_set(err, cause.code, "%s: %s", context, cause.text);
+    err->is_silence = cause.is_silence;
 }
 
 void cm_error_set_errno(cm_error *err, const char *what) {

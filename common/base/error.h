@@ -16,6 +16,7 @@ typedef enum {
 typedef struct {
     cm_code code;
     char text[480];
+    bool is_silence; // With CM_UNAVAILABLE: a server gave no answer at all.
 } cm_error;
 
 __attribute__((format(printf, 3, 4))) void cm_error_set(cm_error *err, cm_code code,

@@ -12,6 +12,7 @@ typedef struct {
     const char *name;
     cm_error *err;
     bool has_failed;
+    cm_error part_fault;
 } download;
 
 bool cm_source_parse(const char *text, cm_source *source, cm_error *err) {
@@ -42,17 +43,23 @@ static bool add_if_wanted(const cm_converted *converted, void *context, cm_error
             info->debug_id.hex[0] && strcmp(info->debug_id.hex, wanted->debug_ids[i].hex) == 0;
     cm_store_entry entry;
     cm_store_change change;
+    if (job->part_fault.code) { // Stored without the part, it would never be asked for again.
+        *err = job->part_fault;
+        return false;
+    }
     return !is_wanted || cm_store_add(job->store, converted->mapping, &entry, &change, err);
 }
 
 static bool fetch_part(void *context, const cm_id *build_id, cm_file *part) {
-    const download *job = context;
+    download *job = context;
     CM_SCOPED(cm_string_set) paths = {0};
     cm_source_paths(job->source->kind, &(cm_wanted_image){.code_id = *build_id}, &paths);
-    cm_error ignored = {.code = CM_NOT_FOUND};
-    for (uint32_t i = 1; i < cm_string_set_count(&paths) && ignored.code == CM_NOT_FOUND; i++)
-        cm_backend_load(job->server, cm_string_set_get(&paths, i).data, part, &ignored);
-    return ignored.code == CM_OK;
+    cm_error last_part = {.code = CM_NOT_FOUND};
+    for (uint32_t i = 1; i < cm_string_set_count(&paths) && last_part.code == CM_NOT_FOUND; i++)
+        cm_backend_load(job->server, cm_string_set_get(&paths, i).data, part, &last_part);
+    if (last_part.code == CM_UNAVAILABLE)
+        job->part_fault = last_part;
+    return last_part.code == CM_OK;
 }
 
 static void convert(const char *member, cm_str bytes, void *context) {
@@ -93,7 +100,7 @@ static bool try_path(download *job, const char *path, const cm_image *image, cm_
 static bool try_paths(download *job, const cm_string_set *paths, const cm_image *image,
                       cm_store_entry *entry, cm_error *err) {
     cm_error last = {0};
-    for (uint32_t i = 1; i < cm_string_set_count(paths) && last.code != CM_UNAVAILABLE; i++) {
+    for (uint32_t i = 1; i < cm_string_set_count(paths) && !last.is_silence; i++) {
         if (try_path(job, cm_string_set_get(paths, i).data, image, entry, &last))
             return true;
         if (last.code != CM_NOT_FOUND)

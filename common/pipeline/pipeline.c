@@ -101,6 +101,17 @@ void cm_pipeline_set_sources(cm_pipeline *pipeline, cm_ask_sources ask, void *co
     pipeline->catalog.sources_context = context;
 }
 
+// An image that only omitted threads use gets no `symbols`, so nothing waits for its download.
+static void find_images(cm_pipeline *pipeline, cm_crash *crash) {
+    for (size_t i = 0; i < crash->image_count && !pipeline->settings->crashed_thread_only; i++)
+        cm_catalog_add(&pipeline->catalog, &crash->images[i], &pipeline->arena);
+    for (size_t i = 0; crash->thread_count && i < crash->threads[crash->crashed].frame_count; i++) {
+        int32_t image = crash->threads[crash->crashed].frames[i].image;
+        if (image != CM_NO_IMAGE && !crash->images[image].symbols)
+            cm_catalog_add(&pipeline->catalog, &crash->images[image], &pipeline->arena);
+    }
+}
+
 // Returns how many frames the report has.
 static size_t read_report(cm_pipeline *pipeline, cm_str bytes) {
     cm_arena *arena = &pipeline->arena;
@@ -113,7 +124,7 @@ static size_t read_report(cm_pipeline *pipeline, cm_str bytes) {
         return 0;
     }
     cm_crash *crash = &added->report.crash;
-    cm_catalog_add(&pipeline->catalog, crash, arena);
+    find_images(pipeline, crash);
     size_t frames = 0;
     for (size_t i = 0; i < crash->thread_count; i++)
         frames += crash->threads[i].frame_count;
@@ -124,7 +135,8 @@ static void order_threads(cm_pipeline *pipeline, item *each) {
     const cm_settings *settings = pipeline->settings;
     cm_crash *crash = &each->report.crash;
     for (size_t i = 0; i < crash->image_count; i++)
-        each->is_waiting |= crash->images[i].symbols->state == CM_SYMBOLS_AWAITED;
+        each->is_waiting |=
+            crash->images[i].symbols && crash->images[i].symbols->state == CM_SYMBOLS_AWAITED;
     if (each->is_waiting)
         return;
     cm_str *frames_json = CM_ARENA_NEW(&pipeline->arena, cm_str, crash->thread_count);

@@ -123,8 +123,10 @@ void cm_image_list_place(cm_image_list *images, cm_frame *frame) {
     // The signature fills the bits that the system's addresses leave free, and systems differ.
     static const int widths[] = {WIDEST_ADDRESS, 47, 42, 39, 36};
     bool is_signed = without_signature(address, 47) != address;
-    for (size_t i = 0; i < CM_COUNT(widths) && is_signed; i++) {
-        if (images->highest_user_address >> widths[i])
+    // One signature in 256 leaves the top bits clear. Images above 4 GiB rule out a chance hit.
+    bool may_hide_signature = images->arch == CM_ARCH_ARM64 && images->highest_user_address >> 32;
+    for (size_t i = 0; i < CM_COUNT(widths) && (is_signed || may_hide_signature); i++) {
+        if (images->highest_user_address >> widths[i] || (!is_signed && widths[i] < 39))
             break;
         // Apple's systems may sign the kernel's bit too.
         if (try_address(images, frame, without_signature(address, widths[i])) ||

@@ -14,7 +14,7 @@ static cm_str first_line(cm_str bytes) {
 bool cm_wrapper_probe(cm_str bytes) {
     cm_str line = first_line(bytes);
     return line.size <= LONGEST_LINE && cm_str_starts(cm_str_trim(line), "{") &&
-           cm_str_holds(line, "\"crashmill.report");
+           (cm_str_holds(line, "\"" SCHEMA_FAMILY) || cm_str_holds(line, "\"crashmill.report\\/"));
 }
 
 bool cm_wrapper_take(cm_json *json, cm_str *bytes, cm_arena *arena, cm_wrapper *wrapper,
@@ -28,9 +28,8 @@ bool cm_wrapper_take(cm_json *json, cm_str *bytes, cm_arena *arena, cm_wrapper *
         {"user", &origin->user},       {"received_at", &origin->received_at},
         {"ref", &found.ref},           {0},
     };
-    if (!cm_json_read_fields(json, line, arena, fields, err))
-        return false;
-    if (!cm_str_starts(schema, SCHEMA_FAMILY))
+    if (!cm_json_read_fields(json, line, arena, fields, err) ||
+        !cm_str_starts(schema, SCHEMA_FAMILY))
         return true;
     if (!cm_str_is(schema, SCHEMA_FAMILY "1"))
         return cm_fail(err, CM_UNSUPPORTED, "the wrapper is %.*s; this crashmill reads %s",

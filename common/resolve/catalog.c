@@ -37,19 +37,18 @@ static void recall(const cm_catalog *catalog, cm_catalog_entry *entry, cm_arena 
     *entry->symbols = (cm_symbols){.state = (cm_symbols_state)known.state, .blob = known.blob};
 }
 
-void cm_catalog_add(cm_catalog *catalog, cm_crash *crash, cm_arena *arena) {
-    for (cm_image *image = crash->images; image < crash->images + crash->image_count; image++) {
-        cm_catalog_entry entry = {.image = image, .key = key_of(image)};
-        uint32_t *number = cm_intmap_at(&catalog->by_key, entry.key.low);
-        if (!*number || !cm_hash_equal(catalog->entries.items[*number - 1].key, entry.key)) {
-            entry.symbols = CM_ARENA_NEW(arena, cm_symbols, 1);
-            if (image->id.size)
-                recall(catalog, &entry, arena);
-            CM_VEC_PUSH(&catalog->entries, entry);
-            *number = (uint32_t)catalog->entries.count;
-        }
-        image->symbols = catalog->entries.items[*number - 1].symbols;
+void cm_catalog_add(cm_catalog *catalog, cm_image *image, cm_arena *arena) {
+
+    cm_catalog_entry entry = {.image = image, .key = key_of(image)};
+    uint32_t *number = cm_intmap_at(&catalog->by_key, entry.key.low);
+    if (!*number || !cm_hash_equal(catalog->entries.items[*number - 1].key, entry.key)) {
+        entry.symbols = CM_ARENA_NEW(arena, cm_symbols, 1);
+        if (image->id.size)
+            recall(catalog, &entry, arena);
+        CM_VEC_PUSH(&catalog->entries, entry);
+        *number = (uint32_t)catalog->entries.count;
     }
+    image->symbols = catalog->entries.items[*number - 1].symbols;
 }
 
 static void take_answer(cm_catalog *catalog, const cm_catalog_entry *entry,

@@ -29,7 +29,7 @@ typedef struct {
 cm_memory_cache *cm_catalog_create_answers(void);
 void cm_catalog_deinit(cm_catalog *catalog);
 
-/** Points each image to its `symbols`, which hold their answer once cm_catalog_settle has run. */
-void cm_catalog_add(cm_catalog *catalog, cm_crash *crash, cm_arena *arena);
+/** Points an image to its `symbols`, which hold the answer once cm_catalog_settle has run. */
+void cm_catalog_add(cm_catalog *catalog, cm_image *image, cm_arena *arena);
 /** Ends the batch. */
 void cm_catalog_settle(cm_catalog *catalog);

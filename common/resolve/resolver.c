@@ -137,7 +137,7 @@ static bool look_up(cm_resolver *resolver, question *asked, cm_arena *arena) {
         return false;
     if (!symbols->map &&
         !(symbols->map = cm_mappings_acquire(resolver->mappings, symbols->blob, &err))) {
-        symbols->state = err.code == CM_MALFORMED ? CM_SYMBOLS_BAD : CM_SYMBOLS_UNAVAILABLE;
+        symbols->state = err.code == CM_UNAVAILABLE ? CM_SYMBOLS_UNAVAILABLE : CM_SYMBOLS_BAD;
         return false;
     }
     cm_location locations[CM_MAX_INLINE_DEPTH];

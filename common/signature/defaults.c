@@ -170,9 +170,11 @@ const char *const cm_default_system_images[] = {
     // Apple
     "/system/library/*, /system/iossupport/*, /system/cryptexes/*, /system/volumes/preboot/*,"
     "/usr/lib/*.dylib, */runtimeroot/system/library/*, */runtimeroot/usr/lib/*, dyld, dyld_sim,"
-    "libsystem*.dylib, libdyld.dylib, libdispatch, libobjc, libxpc.dylib, libswiftcore, "
-    "libswift*.dylib,"
-    "libswift_concurrency, corefoundation, foundation, uikit, uikitcore, appkit, swiftui, "
+    "libsystem_*.dylib, libsystem.b.dylib, libdyld.dylib, libdispatch, libobjc, libxpc.dylib, "
+    "libswiftcore, "
+    "libswift_*.dylib, libswiftdarwin, libswiftdispatch, libswiftfoundation, libswiftobjectivec, "
+    "libswiftuikit,"
+    "corefoundation, foundation, uikit, uikitcore, appkit, swiftui, "
     "swiftuicore,"
     "quartzcore, coregraphics, coredata, cfnetwork, graphicsservices, frontboardservices, "
     "hitoolbox",

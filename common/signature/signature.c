@@ -172,6 +172,25 @@ static void drop_noise(signing *job, bool system_counts) {
     }
 }
 
+// Without its symbols, a frame of the C library between two of ours may be a signal trampoline. All
+// above it would then be a crash handler.
+static void doubt_hidden_trampoline(signing *job) {
+    static const char *const owners[] = {
+        "libc", "libpthread", "ld-musl-", "libsystem_platform", "linux-vdso", "[vdso]", "ntdll"};
+    const cm_counted_frame *frames = job->signer->counted.items;
+    for (size_t i = 1; i < job->signer->counted.count && job->start == 0; i++) {
+        size_t below = frames[i - 1].position + 1;
+        const call *each = &job->calls[below];
+        for (size_t owner = 0; each->awaits_symbols && each->is_system && owner < CM_COUNT(owners);
+             owner++) {
+            cm_str stem = each->subject.image_stem;
+            if (cm_str_eat(&stem, owners[owner]) &&
+                (!stem.size || cm_str_ends(cm_str_of(owners[owner]), "-")))
+                job->first_doubt = CM_MIN(job->first_doubt, below);
+        }
+    }
+}
+
 // Leaves only the resolved frames in `counted`.
 static cm_verdict judge(signing *job) {
     cm_signer *signer = job->signer;
@@ -265,6 +284,7 @@ cm_verdict cm_sign(cm_signer *signer, const cm_project_rules *rules, const cm_cr
     drop_noise(&job, false);
     if (signer->counted.count <= job.ends_in_entry)
         drop_noise(&job, true);
+    doubt_hidden_trampoline(&job);
     cm_verdict verdict = judge(&job);
     if (verdict.failure == CM_FAILURE_NONE)
         name_group(&job, &verdict, arena);

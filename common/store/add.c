@@ -13,10 +13,13 @@ static cm_id build_id_of(const cm_symmap_info *info) {
                                                                          : (cm_id){0};
 }
 
-static bool is_damaged(cm_store *store, cm_hash blob) {
+// A mapping in a later format is not damaged, unless it claims to be of our own time.
+static bool is_damaged(cm_store *store, const cm_store_entry *held, uint64_t our_converter) {
     CM_SCOPED(cm_mapping) mapping = {0};
     cm_error err;
-    return !cm_store_open_mapping(store, blob, &mapping, &err) && err.code == CM_MALFORMED;
+    return !cm_store_open_mapping(store, held->blob, &mapping, &err) &&
+           (err.code == CM_MALFORMED ||
+            (err.code == CM_UNSUPPORTED && held->info.converter <= our_converter));
 }
 
 // A record that cannot be read is of no use to anyone, so it is written afresh.
@@ -31,7 +34,8 @@ static cm_store_change merge(const addition *added, cm_store_entry *held) {
     cm_id code_id = held->info.code_id.hex[0] ? held->info.code_id : added->entry.info.code_id;
     cm_store_change change =
         cm_hash_equal(held->blob, added->entry.blob) ? CM_STORE_UNCHANGED : CM_STORE_KEPT_BETTER;
-    if (cm_store_entry_outranks(&added->entry, held) || is_damaged(added->store, held->blob)) {
+    if (cm_store_entry_outranks(&added->entry, held) ||
+        is_damaged(added->store, held, added->entry.info.converter)) {
         change = CM_STORE_REPLACED;
         *held = added->entry;
     }

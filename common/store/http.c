@@ -141,7 +141,8 @@ static bool end(CURLM *multi, transfer *each, CURLcode code) {
     curl_multi_remove_handle(multi, each->handle);
     curl_easy_cleanup(each->handle);
     curl_slist_free_all(each->headers);
-    return exchange->error.code != CM_UNAVAILABLE;
+    exchange->error.is_silence = exchange->error.code == CM_UNAVAILABLE;
+    return !exchange->error.is_silence;
 }
 
 void cm_http_run(cm_http *http, cm_http_exchange *exchanges, size_t count) {

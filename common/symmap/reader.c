@@ -82,14 +82,14 @@ static bool read_file(cm_symmap *map, cm_str bytes, cm_error *err) {
         return cm_fail(err, CM_MALFORMED, "not a mapping file");
     cm_cursor cursor = cm_cursor_at(bytes, sizeof CM_SYMMAP_MAGIC - 1);
     uint32_t version = cm_cursor_u32(&cursor);
-    if (!cursor.failed && version != CM_SYMMAP_VERSION)
-        return cm_fail(err, CM_MALFORMED,
-                       "the mapping has format %u; this crashmill reads format %d", version,
-                       CM_SYMMAP_VERSION);
     map->hash.low = cm_cursor_u64(&cursor);
     map->hash.high = cm_cursor_u64(&cursor);
     if (!cm_hash_equal(map->hash, cm_hash_str(cursor.rest)))
         return cm_fail(err, CM_MALFORMED, "the mapping is damaged: its checksum is wrong");
+    if (version != CM_SYMMAP_VERSION)
+        return cm_fail(err, CM_UNSUPPORTED,
+                       "the mapping has format %u; this crashmill reads format %d", version,
+                       CM_SYMMAP_VERSION);
 
     cm_str sections[CM_SECTION_COUNT] = {0};
     while (cursor.rest.size) {

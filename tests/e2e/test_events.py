@@ -112,6 +112,16 @@ def test_addresses(crashmill):
     assert results[1]["threads"][0]["frames"][0]["offset"] == "0x1010"
 
 
+def test_a_signature_in_the_low_bits(crashmill):
+    crash = placed(["0x347000001010"], "0x7000000000", arch="arm64")
+    assert functions_of(crashmill.result(crash)) == ["f()"]
+
+
+def test_a_field_that_looks_like_a_wrapper(crashmill):
+    result = crashmill.result(b'{"project": "crashmill.report/1",\n"threads": []}')
+    assert result["failure"]["reason"] == "no_frames"
+
+
 def test_the_thumb_bit_is_ignored_but_kept(crashmill):
     crashmill.add_text(breakpad("b2" * 20, ["f", "g"], arch="arm"))
     result = crashmill.result(event(["app!0x1101", "app!0x1101"], {"app": "b2" * 20}, arch="arm"))

@@ -64,6 +64,11 @@ def case(about, stack, outcome, **more):
 MORE = [
     case("a helper named like a starter", "f start_thread main", "f start_thread main"),
     case("a static program's starter", "f start_thread clone3", "f"),
+    case(
+        "a library named like the runtime",
+        "libSwiftyJSON.dylib!f libswiftCore.dylib!g main",
+        "f main",
+    ),
     case("a crash in main", "main libc.so.6!? _start", "main"),
     case("four frames need no entry point", "a b c d", "a b c d"),
     case(
@@ -142,6 +147,7 @@ def test_stack_vectors(crashmill, tmp_path, vector):
         (["a", "b", "c", "d", None, "main"], True),
         (["a", "b", "c", "d", "e", "f", "g", "h", None, "main"], False),
         (["libc.so.6!?", "a", "main", None], False),
+        (["perhaps_a_handler", "libc.so.6!?", "a", "main"], True),
     ],
 )
 def test_provisional_only_where_late_symbols_matter(crashmill, stack, provisional):

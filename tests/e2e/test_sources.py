@@ -163,6 +163,32 @@ def test_three_different_states(crashmill, web, served, expected):
     assert "secret" not in done.stderr and crashmill.list() == []
 
 
+def test_errors_for_other_images_do_not_shut_a_source(crashmill, web):
+    web.put(SYM, breakpad(APP, ["main"]))
+    ids = {f"lib{n}": f"{n:02}" * 20 for n in range(10, 30)}
+    web.statuses.update({f"/{name}/{id[:32]}0/{name}.sym": 500 for name, id in ids.items()})
+    threads = [
+        {"frames": [f"{name}!0x10" for name in ids]},
+        {"crashed": True, "frames": ["app!0x1010"]},
+    ]
+    crash = event([], ids | {"app": APP}) | {"threads": threads}
+    source = ("--source", f"breakpad={web.url}")
+    assert crashmill.result(crash, *source)["signature"] == ["main"]
+    web.requests.clear()
+    assert crashmill.result(crash, *source, "--crashed-thread-only")["signature"] == ["main"]
+    assert not web.requests
+
+
+def test_waiting_reports_are_read_without_sources_too(crashmill, topics, start_worker, web):
+    web.delays[f"/{SYM}"] = 600
+    first = start_worker("--source", f"breakpad={web.url}").await_ready()
+    topics.produce(json_lines([CRASH]).splitlines())
+    wait_for(lambda: topics.read("waiting"))
+    first.stop()
+    start_worker("-X", "auto.offset.reset=latest").await_events(1).stop()
+    assert topics.results() == crashmill.result_bytes([CRASH])
+
+
 def test_a_name_stays_one_part_of_a_path(crashmill, web):
     events = [
         event(["0x10"], None) | {"images": [{"name": name, "id": APP, "base": 0, "size": 99}]}

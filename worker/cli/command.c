@@ -49,7 +49,7 @@ void cm_print_refusal(const char *source, size_t line, const cm_error *err, bool
     if (as_json) {
         cm_buf_printf(&text, "{\"error\":{\"code\":\"%s\"", cm_code_name(err->code));
         cm_text_add_json_field(&text, "message", cm_str_of(err->text));
-        cm_buf_add_char(&text, '}');
+        cm_buf_add(&text, err->is_silence ? ",\"no_answer\":true}" : "}");
         cm_text_add_json_field(&text, "source", cm_str_of(source));
         cm_buf_add(&text, "}\n");
         cm_print(cm_buf_str(&text));

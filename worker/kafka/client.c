@@ -90,6 +90,12 @@ rd_kafka_conf_t *cm_kafka_configure(const cm_arguments *args, rd_kafka_type_t ty
     return ok ? conf : NULL;
 }
 
+void cm_kafka_read_from_start(rd_kafka_conf_t *conf) {
+    char ignored[128];
+    if (conf)
+        rd_kafka_conf_set(conf, "auto.offset.reset", "earliest", ignored, sizeof ignored);
+}
+
 rd_kafka_t *cm_kafka_create(rd_kafka_conf_t *conf, rd_kafka_type_t type, cm_error *err) {
     char cause[400];
     rd_kafka_t *client = conf ? rd_kafka_new(type, conf, cause, sizeof cause) : NULL;
@@ -122,7 +128,10 @@ rd_kafka_t *cm_kafka_create_producer(const cm_arguments *args, const cm_producer
         {"enable.idempotence", "true"},
         {"partitioner", "murmur2_random"}, // As Java's clients do.
         {"compression.type", "lz4"},
-        {"linger.ms", "15"}, // Each request costs the broker about as much as several results do.
+        {"linger.ms",
+         plan->is_prompt
+             ? "2"
+             : "30"}, // Each request costs the broker about as much as several results do.
         {"message.max.bytes", largest},
         {"message.timeout.ms", patience},
         {"queue.buffering.max.kbytes", "65536"},

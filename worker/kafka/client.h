@@ -16,6 +16,8 @@ typedef struct {
 /** `defaults` ends with a NULL key. Fails with CM_USAGE on a wrong property. */
 rd_kafka_conf_t *cm_kafka_configure(const cm_arguments *args, rd_kafka_type_t type,
                                     const cm_property *defaults, cm_error *err);
+/** For our own topics, whose every message must be read whatever the user chose for the input. */
+void cm_kafka_read_from_start(rd_kafka_conf_t *conf);
 /** Takes `conf`, which may be NULL after a failure that `err` holds. */
 rd_kafka_t *cm_kafka_create(rd_kafka_conf_t *conf, rd_kafka_type_t type, cm_error *err);
 
@@ -29,6 +31,7 @@ typedef struct {
     void (*on_delivery)(rd_kafka_t *producer, const rd_kafka_message_t *message, void *context);
     void *context;
     const char *transactional_id;
+    bool is_prompt; // It hardly waits for a batch to fill.
 } cm_producer_plan;
 
 /** An idempotent producer. */

@@ -69,7 +69,8 @@ static void on_rebalance(rd_kafka_t *client, rd_kafka_resp_err_t event,
         cm_log(CM_LOG_INFO, "assigned %d partitions of %s", partitions->cnt, consumer->topic);
 }
 
-cm_consumer *cm_consumer_create(const cm_arguments *args, const char *group, cm_error *err) {
+cm_consumer *cm_consumer_create(const cm_arguments *args, const char *group, bool is_internal,
+                                cm_error *err) {
     const cm_property defaults[] = {
         {"group.id", group},
         {"auto.offset.reset", "earliest"},
@@ -86,6 +87,8 @@ cm_consumer *cm_consumer_create(const cm_arguments *args, const char *group, cm_
     rd_kafka_conf_t *conf = cm_kafka_configure(args, RD_KAFKA_CONSUMER, defaults, err);
     if (!conf)
         return NULL;
+    if (is_internal)
+        cm_kafka_read_from_start(conf);
     cm_consumer *consumer = cm_alloc(1, sizeof *consumer);
     rd_kafka_conf_set_rebalance_cb(conf, on_rebalance);
     rd_kafka_conf_set_opaque(conf, consumer);

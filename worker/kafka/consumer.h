@@ -6,8 +6,9 @@
 
 typedef struct cm_consumer cm_consumer;
 
-/** It joins the group only once it is run. */
-cm_consumer *cm_consumer_create(const cm_arguments *args, const char *group, cm_error *err);
+/** It joins the group only once it is run. An internal topic is always read from its start. */
+cm_consumer *cm_consumer_create(const cm_arguments *args, const char *group, bool is_internal,
+                                cm_error *err);
 /** Nothing may still hold one of its batches. */
 void cm_consumer_destroy(cm_consumer *consumer);
 CM_DEFINE_DROP(cm_consumer)

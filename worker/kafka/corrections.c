@@ -2,7 +2,7 @@
 
 #include "base/log.h"
 
-enum { PATIENCE_MS = 30000 };
+enum { PATIENCE_MS = 30000, HEADROOM = 256 };
 
 struct cm_corrections {
     const cm_topics *topics;
@@ -62,7 +62,9 @@ static bool is_better(const rd_kafka_message_t *record, const cm_verdict *verdic
 bool cm_corrections_offer(cm_corrections *corrections, const rd_kafka_message_t *record,
                           const cm_outcome *outcome) {
     const cm_verdict *verdict = outcome->verdict;
-    if (!is_better(record, verdict))
+    bool fits_again =
+        record->len + record->key_len + HEADROOM < corrections->topics->largest_message;
+    if (!is_better(record, verdict) || (verdict->provisional && !fits_again))
         return false;
     if (!corrections->is_open)
         corrections->is_open =

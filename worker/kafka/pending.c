@@ -31,12 +31,13 @@ cm_pending *cm_pending_create(const cm_arguments *args, const char *topic, cm_er
     const cm_property defaults[] = {{"group.id", topic},
                                     {"enable.auto.commit", "false"},
                                     {"enable.partition.eof", "true"},
-                                    {"auto.offset.reset", "earliest"},
+
                                     {"fetch.wait.max.ms", "20"},
                                     {"fetch.queue.backoff.ms", "5"},
                                     {0}};
-    rd_kafka_t *client = cm_kafka_create(cm_kafka_configure(args, RD_KAFKA_CONSUMER, defaults, err),
-                                         RD_KAFKA_CONSUMER, err);
+    rd_kafka_conf_t *conf = cm_kafka_configure(args, RD_KAFKA_CONSUMER, defaults, err);
+    cm_kafka_read_from_start(conf);
+    rd_kafka_t *client = cm_kafka_create(conf, RD_KAFKA_CONSUMER, err);
     if (!client)
         return NULL;
     rd_kafka_poll_set_consumer(client);

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "base/thread.h"
 #include "cli/stop.h"
+#include "report/report.h"
 #include "report/wrapper.h"
 
 // One message on its way, with what is needed to send something else if it proves too large.
@@ -113,8 +114,10 @@ static bool refer_to_store(cm_publisher *publisher, cm_str original, cm_buf *ref
     CM_SCOPED(cm_arena) arena = {0};
     cm_wrapper wrapper = {0};
     cm_store_key ref;
-    if (cm_wrapper_probe(original))
-        cm_wrapper_take(json, &original, &arena, &wrapper, err);
+    cm_str plain = original;
+    if (cm_report_unpack(&plain, &arena, err) && cm_wrapper_probe(plain) &&
+        cm_wrapper_take(json, &plain, &arena, &wrapper, err) && wrapper.is_present)
+        original = plain;
     if (!cm_store_put_report(publisher->store, original, &ref, err))
         return false;
     cm_wrapper_write(&wrapper.origin, cm_str_of(ref.text), reference);

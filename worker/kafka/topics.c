@@ -188,11 +188,13 @@ bool cm_topics_prepare(const cm_arguments *args, cm_topics *topics, unsigned wan
     if (!client)
         return false;
     rd_kafka_queue_t *replies = rd_kafka_queue_new(client);
-    unsigned absent = wanted;
+    unsigned absent = UINT32_MAX;
     bool ok = find_absent(client, topics, &absent, patience_ms, err) ||
               cm_fail_in(err, "%s", cm_flag_text(args, &cm_flag_brokers, ""));
+    topics->existing = ~absent;
     for (cm_topic topic = 0; topic < CM_TOPIC_COUNT && ok; topic++)
-        ok = !(absent & CM_TOPIC_BIT(topic)) || create(client, replies, topics, topic, err);
+        ok =
+            !(absent & wanted & CM_TOPIC_BIT(topic)) || create(client, replies, topics, topic, err);
     if (ok)
         topics->largest_message = find_largest_message(client, replies, topics, wanted);
     rd_kafka_queue_destroy(replies);

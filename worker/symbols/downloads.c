@@ -14,6 +14,7 @@ enum {
     REMEMBER_SECONDS = 600,
     FOUND_SECONDS = 10, // By then the store answers for it.
     UNAVAILABLE_SECONDS = 2,
+    BAD_SECONDS = 8, // Long enough to spare a burst of crashes a download each.
     FAILURES_TO_BREAK = 3,
     BROKEN_SECONDS = 30,
     MOST_REMEMBERED = 100000,
@@ -69,7 +70,7 @@ static cm_symbols_state try_source(cm_downloads *downloads, size_t source, const
     if (state > CM_SYMBOLS_FOUND && !cm_stop_is_requested())
         cm_log(CM_LOG_WARNING, "source %zu, for %.*s: %s", source + 1, CM_STR_ARG(image->name),
                err.text);
-    if (state != CM_SYMBOLS_UNAVAILABLE)
+    if (ok || !err.is_silence) // An error for one image says nothing about the next.
         health->failures_in_a_row = 0;
     else if (++health->failures_in_a_row >= FAILURES_TO_BREAK)
         health->broken_until_ms = cm_clock_ms() + BROKEN_SECONDS * 1000L;
@@ -113,6 +114,7 @@ static void *work(void *context) {
 static bool still_holds(const download *each, int64_t since_us) {
     int64_t seconds = each->state == CM_SYMBOLS_FOUND         ? FOUND_SECONDS
                       : each->state == CM_SYMBOLS_UNAVAILABLE ? UNAVAILABLE_SECONDS
+                      : each->state == CM_SYMBOLS_BAD         ? BAD_SECONDS
                                                               : REMEMBER_SECONDS;
     int64_t from_us =
         each->state == CM_SYMBOLS_FOUND ? cm_clock_wall_us() : CM_MIN(since_us, cm_clock_wall_us());
@@ -241,14 +243,15 @@ static void pass_on_in_order(size_t index, const cm_outcome *outcome, void *cont
     }
 }
 
-void cm_run_after_downloads(cm_downloads *downloads, cm_pipeline *pipeline, const cm_str *reports,
-                            size_t count, cm_outcome_sink sink, void *context) {
+void cm_run_after_downloads(cm_downloads *downloads, int64_t waiting_since_us,
+                            cm_pipeline *pipeline, const cm_str *reports, size_t count,
+                            cm_outcome_sink sink, void *context) {
     enum { STEP_MS = 10, MOST_STEPS = 100 };
-    int64_t since_us = cm_clock_wall_us();
+
     for (relay to = {sink, context, 0, 0}; to.passed < count; to.first = to.passed) {
         uint64_t progress = cm_downloads_progress(downloads);
-        cm_run_and_download(downloads, since_us, pipeline, reports + to.first, count - to.first,
-                            pass_on_in_order, &to);
+        cm_run_and_download(downloads, waiting_since_us, pipeline, reports + to.first,
+                            count - to.first, pass_on_in_order, &to);
         for (int i = 0;
              to.passed < count && i < MOST_STEPS && cm_downloads_progress(downloads) == progress;
              i++)

@@ -21,5 +21,6 @@ void cm_run_and_download(cm_downloads *downloads, int64_t waiting_since_us, cm_p
                          const cm_str *reports, size_t count, cm_outcome_sink sink, void *context);
 /** The same, but it waits for the downloads, so no outcome is waiting unless the process is
  * stopping. `sink` may be NULL. */
-void cm_run_after_downloads(cm_downloads *downloads, cm_pipeline *pipeline, const cm_str *reports,
-                            size_t count, cm_outcome_sink sink, void *context);
+void cm_run_after_downloads(cm_downloads *downloads, int64_t waiting_since_us,
+                            cm_pipeline *pipeline, const cm_str *reports, size_t count,
+                            cm_outcome_sink sink, void *context);

@@ -29,7 +29,7 @@ static int fetch_symbols(const cm_arguments *args) {
                             .debug_file = cm_str_of(cm_flag_text(args, &flag_debug_file, NULL))};
     CM_SCOPED(cm_sources) sources = {0};
     CM_AUTO(cm_store) store = NULL;
-    cm_error err = {CM_USAGE, "expected one hex ID, and at least one --source"};
+    cm_error err = {.code = CM_USAGE, .text = "expected one hex ID, and at least one --source"};
     if (args->operands.count > 1 || !cm_id_parse(image.id, &(cm_id){0}) ||
         !cm_flag_is_set(args, &cm_flag_source) || !cm_sources_init(&sources, args, &err) ||
         !(store = cm_store_from_flags(args, &err)))

@@ -61,17 +61,21 @@ static int spawn(char *const *environment, cm_str id, int output, pid_t *pid) {
 static bool read_refusal(cm_str line, cm_error *err) {
     CM_AUTO(cm_json) json = cm_json_create();
     CM_SCOPED(cm_arena) arena = {0};
-    cm_str code = {0}, message = {0};
+    cm_str code = {0}, message = {0}, no_answer = {0};
     cm_str_eat(&line, "{\"error\":");
     line.size = cm_str_find(line, ",\"source\":");
-    if (!cm_json_read_fields(json, line, &arena,
-                             (cm_json_field[]){{"code", &code}, {"message", &message}, {0}}, err))
+    if (!cm_json_read_fields(
+            json, line, &arena,
+            (cm_json_field[]){
+                {"code", &code}, {"message", &message}, {"no_answer", &no_answer}, {0}},
+            err))
         return false;
     cm_error_set(err,
                  cm_str_is(code, cm_code_name(CM_NOT_FOUND))     ? CM_NOT_FOUND
                  : cm_str_is(code, cm_code_name(CM_UNAVAILABLE)) ? CM_UNAVAILABLE
                                                                  : CM_MALFORMED,
                  "%.*s", (int)message.size, message.size ? message.data : "");
+    err->is_silence = no_answer.size > 0;
     return true;
 }
 
