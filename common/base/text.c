@@ -65,14 +65,16 @@ void cm_text_add_repaired(cm_buf *out, cm_str text) {
     }
 }
 
-// How many leading bytes JSON takes as they are. Sixteen at a time: names fill most of a result.
-static size_t plain_size(cm_str text) {
+// Copies the leading bytes that JSON takes as they are, and returns how many. Sixteen at a time:
+// names fill most of a result.
+static size_t copy_plain(char *out, cm_str text) {
     typedef int8_t chunk __attribute__((vector_size(16)));
     size_t size = 0;
     while (text.size >= sizeof(chunk) && size < text.size) {
         size_t at = CM_MIN(size, text.size - sizeof(chunk));
         chunk bytes;
         memcpy(&bytes, text.data + at, sizeof bytes);
+        memcpy(out + at, &bytes, sizeof bytes);
         chunk special = (bytes < 0x20) | (bytes == '"') | (bytes == '\\');
         uint64_t halves[2];
         memcpy(halves, &special, sizeof halves);
@@ -80,17 +82,18 @@ static size_t plain_size(cm_str text) {
             break;
         size = at + sizeof(chunk);
     }
-    while (size < text.size && (int8_t)text.data[size] >= 0x20 && text.data[size] != '"' &&
-           text.data[size] != '\\')
-        size++;
+    for (; size < text.size && (int8_t)text.data[size] >= 0x20 && text.data[size] != '"' &&
+           text.data[size] != '\\';
+         size++)
+        out[size] = text.data[size];
     return size;
 }
 
 void cm_text_add_json(cm_buf *out, cm_str text) {
     cm_buf_add_char(out, '"');
     for (;;) {
-        size_t size = plain_size(text);
-        cm_buf_add_bytes(out, text.data, size);
+        size_t size = copy_plain(cm_buf_room(out, text.size), text);
+        out->size += size;
         if (size == text.size)
             break;
         text = cm_str_skip(text, size);

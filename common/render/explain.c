@@ -23,8 +23,8 @@ void cm_explain_frame(const cm_crash *crash, const cm_frame *frame, cm_buf *out)
             {"the symbols for ", " are out of reach: check the store and the symbol servers"},
     };
     const cm_image *image = cm_frame_image(crash, frame);
-    if (image) {
-        cm_failure failure = cm_failure_of_frame(crash, frame);
+    cm_failure failure = cm_failure_of_frame(crash, frame);
+    if (image && phrases[failure].before) {
         cm_buf_add(out, phrases[failure].before);
         add_image(image, out);
         cm_buf_add(out, phrases[failure].after);

@@ -62,8 +62,8 @@ void cm_image_list_select(cm_image_list *images, size_t first, size_t count, cm_
 
 static cm_str if_valid(cm_str text) {
     cm_id id;
-    return text.size <= CM_MAX_NAME_BYTES && cm_id_parse(text, &id) ? cm_str_trim(text)
-                                                                    : (cm_str){0};
+    return text.size && text.size <= CM_MAX_NAME_BYTES && cm_id_parse(text, &id) ? cm_str_trim(text)
+                                                                                 : (cm_str){0};
 }
 
 static int32_t use(cm_image_list *images, cm_listed_image *listed) {

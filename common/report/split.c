@@ -109,7 +109,7 @@ static void skip_punctuation(cm_splitter *splitter) {
         if (cm_str_eat(rest, splitter->in_array ? "]" : "["))
             splitter->in_array = !splitter->in_array;
         else if (!cm_str_eat(rest, ",") && !cm_str_eat(rest, "\xef\xbb\xbf") &&
-                 !cm_str_eat(rest, "\x1a"))
+                 !cm_str_eat(rest, "\x1a") && !cm_str_eat(rest, "```"))
             return;
     }
 }

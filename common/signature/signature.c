@@ -3,11 +3,16 @@
 #include <openssl/evp.h>
 
 #include "base/buf.h"
-#include "base/intmap.h"
+#include "base/string_set.h"
 #include "signature/normalise.h"
 #include "signature/recursion.h"
 
-enum { TRUSTED_FRAMES = 4, MOST_CALLS = 4096, MOST_REMEMBERED_IMAGES = 64 * 1024 };
+enum {
+    TRUSTED_FRAMES = 4,
+    MOST_CALLS = 4096,
+    MOST_REMEMBERED_IMAGES = 64 * 1024,
+    MOST_REMEMBERED_NAMES = 32 * 1024
+};
 
 // A frame, or a call that was inlined into one.
 typedef struct {
@@ -23,6 +28,8 @@ struct cm_signer {
     cm_buf text;
     cm_arena scratch;
     cm_intmap system_images; // One more than the answer, by a hash of the rules and the path.
+    cm_intmap normalised;    // A number in `names`, by the hash of a function.
+    cm_string_set names;
     CM_VEC(call) calls;
     CM_VEC(cm_counted_frame) counted;
 };
@@ -55,6 +62,8 @@ void cm_signer_destroy(cm_signer *signer) {
     cm_buf_deinit(&signer->text);
     cm_arena_deinit(&signer->scratch);
     cm_intmap_deinit(&signer->system_images);
+    cm_intmap_deinit(&signer->normalised);
+    cm_string_set_deinit(&signer->names);
     free(signer->calls.items);
     free(signer->counted.items);
     free(signer);
@@ -87,8 +96,19 @@ uint64_t cm_signer_view_of_folder(cm_signer *signer, const cm_project_rules *rul
     return names_folders ? cm_hash64(image->path, 0) : cm_signer_is_system(signer, rules, image);
 }
 
+static cm_str normalised(cm_signer *signer, cm_str function) {
+    uint32_t *number = cm_intmap_at(&signer->normalised, cm_hash64(function, 0));
+    if (!*number) {
+        signer->text.size = 0;
+        cm_normalise(function, &signer->text);
+        *number = cm_string_set_add(&signer->names, cm_buf_str(&signer->text));
+    }
+    return cm_string_set_get(&signer->names, *number);
+}
+
 static void list_calls(cm_signer *signer, const cm_project_rules *rules, const cm_crash *crash) {
     const cm_thread *thread = &crash->threads[crash->crashed];
+    cm_subject *subjects = CM_ARENA_NEW(&signer->scratch, cm_subject, crash->image_count);
     for (uint32_t i = 0; i < thread->frame_count && signer->calls.count < MOST_CALLS; i++) {
         const cm_image *image = cm_frame_image(crash, &thread->frames[i]);
         const cm_chain *chain = &thread->chains[i];
@@ -97,16 +117,17 @@ static void list_calls(cm_signer *signer, const cm_project_rules *rules, const c
                      .is_guess = i > 0 && thread->frames[i].trust == CM_TRUST_SCAN,
                      .is_unmapped = !image && !chain->depth};
         if (image) {
-            each.subject = subject_of_image(&signer->scratch, image);
+            cm_subject *known = &subjects[thread->frames[i].image];
+            if (!known->image_path.data)
+                *known = subject_of_image(&signer->scratch, image);
+            each.subject = *known;
             each.is_system = cm_signer_is_system(signer, rules, image);
             each.awaits_symbols = image->id.size && image->symbols->state != CM_SYMBOLS_FOUND;
         }
         if (!chain->depth)
             CM_VEC_PUSH(&signer->calls, each);
         for (uint32_t depth = 0; depth < chain->depth; depth++) {
-            signer->text.size = 0;
-            cm_normalise(chain->locations[depth].function, &signer->text);
-            each.subject.name = cm_arena_copy(&signer->scratch, cm_buf_str(&signer->text));
+            each.subject.name = normalised(signer, chain->locations[depth].function);
             CM_VEC_PUSH(&signer->calls, each);
         }
     }
@@ -272,6 +293,10 @@ cm_verdict cm_sign(cm_signer *signer, const cm_project_rules *rules, const cm_cr
     if (!crash->thread_count || !crash->threads[crash->crashed].frame_count)
         return (cm_verdict){.failure = CM_FAILURE_NO_FRAMES};
     cm_arena_reset(&signer->scratch);
+    if (signer->normalised.count > MOST_REMEMBERED_NAMES) {
+        cm_intmap_clear(&signer->normalised);
+        cm_string_set_deinit(&signer->names);
+    }
     signer->calls.count = 0;
     list_calls(signer, rules, crash);
     signing job = {.signer = signer,

@@ -169,6 +169,7 @@ PRETTY = json.dumps([CRASH, CRASH | {"id": "b"}], indent=2)
         ("Crashes from Monday\n\n" + LINES).encode(),
         ("    " + LINES.replace("\n", "\n\n    ")).encode(),
         gzip.compress(LINES.encode()),
+        f"```json\n{LINES}```\n".encode(),
     ],
 )
 def test_a_file_as_people_save_it(crashmill, saved):
