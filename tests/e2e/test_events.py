@@ -168,9 +168,10 @@ PRETTY = json.dumps([CRASH, CRASH | {"id": "b"}], indent=2)
         b"\xfe\xff" + LINES.encode("utf-16-be"),
         ("Crashes from Monday\n\n" + LINES).encode(),
         ("    " + LINES.replace("\n", "\n\n    ")).encode(),
-        gzip.compress(LINES.encode()),
+        gzip.compress(LINES.encode(), mtime=0),
         f"```json\n{LINES}```\n".encode(),
     ],
+    ids=["array", "BOM and CRLF", "UTF-16", "UTF-16BE", "title", "indented", "gzip", "fenced"],
 )
 def test_a_file_as_people_save_it(crashmill, saved):
     assert crashmill.result_bytes(saved) == crashmill.result_bytes(LINES.encode())
@@ -215,7 +216,7 @@ def test_a_refused_report_leaves_its_neighbours_alone(crashmill, bad, code, caus
         (b" \r\n", "empty"),
         (b"[]", "no events"),
         (b"\x00\xff", "not a crash report"),
-        (gzip.compress(b" " * (65 << 20), 1), "limit of 64 MiB"),
+        (gzip.compress(b" " * (65 << 20), 1, mtime=0), "limit of 64 MiB"),
     ],
     ids=lambda value: value[:12],
 )

@@ -115,6 +115,22 @@ def test_sources_are_tried_in_order_and_once(crashmill, web):
     assert len(web.requests) == 5
 
 
+def test_a_folder_as_a_source(crashmill, web):
+    web.put(SYM, breakpad(APP, ["main"]))
+    (fetched,) = crashmill.json(
+        "symbols",
+        "fetch",
+        "--store",
+        crashmill.store,
+        "--source",
+        f"breakpad={web.folder}",
+        "--name",
+        "app",
+        APP,
+    )
+    assert fetched["id"] == APP and crashmill.result(CRASH)["signature"] == ["main"]
+
+
 def test_several_processes_download_once(crashmill, web):
     web.put(SYM, breakpad(APP, ["main"]))
     web.delays[f"/{SYM}"] = 1
