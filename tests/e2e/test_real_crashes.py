@@ -155,7 +155,9 @@ impl<T: Copy + Into<u8>> Fetch for Store<T> {
     #[inline(never)]
     fn fetch(&self, at: usize) -> u8 { self.0[at].into() }
 }
+fn abort_on_panic() { std::panic::set_hook(Box::new(|_| std::process::abort())); }
 fn main() {
+    abort_on_panic();
     unsafe { crash_handler_install(1, b"p\\0".as_ptr(), b"1\\0".as_ptr()) };
     let read = |at| Store(vec![1u8]).fetch(at) + 1;
     println!("{}", read(std::env::args().count() + 4));
@@ -165,18 +167,20 @@ fn main() {
 
 def test_a_rust_panic(crashmill, tmp_path, handler):
     (tmp_path / "app.rs").write_text(RUST)
+    (tmp_path / "rules").write_text("noise app::abort_on_panic::*")
     signatures = []
     for level, mangling in (("0", []), ("0", ["-Csymbol-mangling-version=v0"]), ("2", [])):
         flags = [
             f"-Copt-level={level}",
-            "-Cpanic=abort",
             f"-Clink-arg={handler}",
             "-Clink-arg=-lc",
             *mangling,
         ]
         oracle.output("rustc", "-g", *flags, tmp_path / "app.rs", "-o", tmp_path / "app")
         crashmill.add("app")
-        signatures.append(crashmill.result(crash(tmp_path / "app"))["signature"])
+        signatures.append(
+            crashmill.result(crash(tmp_path / "app"), "--rules", "rules")["signature"]
+        )
     for each in signatures:
         assert each[-3:] == ["app::store::fetch", "app::main::{closure}", "app::main"]
         assert each[0] == "usize::index"
