@@ -179,6 +179,12 @@ def test_an_absent_part_is_named_and_the_whole_file_wins(crashmill, shell, recip
     assert crashmill.add("app")[0]["change"] == "kept_better"
 
 
+def test_a_stripped_file_does_not_miss_its_dwz_file(crashmill, tmp_path, shell):
+    shell(f"{WHOLE} && {DWZ} && strip --keep-section=.gnu_debugaltlink app && rm part")
+    assert ".gnu_debugaltlink" in oracle.output("llvm-readelf-19", "-S", tmp_path / "app")
+    assert "dwz" not in crashmill.add("app")[0]["notes"]
+
+
 def test_mini_debug_info(crashmill, tmp_path, shell):
     shell(f"{WHOLE} && objcopy --only-keep-debug plain part && strip -g part && xz part")
     shell("objcopy -S --add-section .gnu_debugdata=part.xz plain app")

@@ -74,7 +74,8 @@ static bool read_elf(cm_conversion *conversion, cm_error *err) {
         if (!cm_elf_read_dwarf(&parts.debug, &input.sections, err))
             return cm_fail_in(err, "%s", parts.debug_path.data);
     }
-    if (cm_elf_parts_find_shared(&parts, debug) &&
+    // Stripping leaves the link to a dwz file behind, with nothing that needs it.
+    if (input.sections.bytes[CM_DWARF_INFO].size && cm_elf_parts_find_shared(&parts, debug) &&
         !cm_elf_read_dwarf(&parts.shared, &input.shared, err))
         return cm_fail_in(err, "its dwz file");
     cm_dwarf_read(conversion, &input);
