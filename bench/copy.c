@@ -31,8 +31,7 @@ static void *copy_batches(void *context) {
             cm_batch_hold(batch);
             if (cm_kafka_produce(self->producer,
                                  &(cm_outgoing){self->topics.names[CM_TOPIC_REJECTED],
-                                                {message->key, message->key_len},
-                                                {message->payload, message->len},
+                                                cm_kafka_key(message), cm_kafka_value(message),
                                                 .errand = batch}))
                 abort();
         }

@@ -121,9 +121,9 @@ static bool drain_backlog(trial *self, cm_error *err) {
 
 static void take_result(trial *self, const rd_kafka_message_t *message) {
     bench_figures *figures = &self->run->figures;
-    cm_str result = {message->payload, message->len};
+    cm_str result = cm_kafka_value(message);
     uint64_t number;
-    if (!cm_str_to_decimal(cm_str_base_name((cm_str){message->key, message->key_len}), &number) ||
+    if (!cm_str_to_decimal(cm_str_base_name(cm_kafka_key(message)), &number) ||
         number >= self->total ||
         !cm_hash_equal(cm_hash_str(result), self->events[number].expected)) {
         figures->wrong++;

@@ -66,7 +66,7 @@ static bool advance(job *each, cm_pipeline *pipeline) {
     size_t count = each->left;
     for (size_t i = 0; i < count; i++) {
         const rd_kafka_message_t *message = each->batch->messages[each->indexes[i]];
-        reports[i] = (cm_str){message->payload, message->len};
+        reports[i] = cm_kafka_value(message);
     }
     each->left = 0;
     cm_run_and_download(plan->downloads, each->since_us, pipeline, reports, count, take_outcome,

@@ -70,8 +70,8 @@ static void take_outcome(size_t index, const cm_outcome *outcome, void *context)
         watch_images(run, outcome->crash);
         return;
     }
-    cm_log(CM_LOG_WARNING, "%.*s stays pending: %s",
-           CM_STR_ARG(((cm_str){record->key, record->key_len})), outcome->refusal->text);
+    cm_log(CM_LOG_WARNING, "%.*s stays pending: %s", CM_STR_ARG(cm_kafka_key(record)),
+           outcome->refusal->text);
     if (outcome->refusal->code == CM_UNAVAILABLE)
         run_again_within(run, AFTER_FAULT_MS);
 }

@@ -21,6 +21,14 @@ void cm_kafka_read_from_start(rd_kafka_conf_t *conf);
 /** Takes `conf`, which may be NULL after a failure that `err` holds. */
 rd_kafka_t *cm_kafka_create(rd_kafka_conf_t *conf, rd_kafka_type_t type, cm_error *err);
 
+static inline cm_str cm_kafka_key(const rd_kafka_message_t *message) {
+    return (cm_str){message->key, message->key_len};
+}
+
+static inline cm_str cm_kafka_value(const rd_kafka_message_t *message) {
+    return (cm_str){message->payload, message->len};
+}
+
 /** Before 2.2, librdkafka stops fetching for a whole second once its queue has filled, unless
  *  something wakes it. */
 void cm_kafka_wake_fetchers(rd_kafka_t *consumer);

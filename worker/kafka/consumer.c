@@ -97,7 +97,7 @@ cm_consumer *cm_consumer_create(const cm_arguments *args, const char *group, boo
         return NULL;
     }
     rd_kafka_poll_set_consumer(consumer->client);
-    consumer->ledger = cm_ledger_create(consumer->client);
+    consumer->ledger = cm_ledger_create();
     return consumer;
 }
 

@@ -70,7 +70,7 @@ bool cm_corrections_offer(cm_corrections *corrections, const rd_kafka_message_t 
         corrections->is_open =
             succeeded(corrections, rd_kafka_begin_transaction(corrections->producer));
     cm_outgoing result = {.topic = corrections->topics->names[CM_TOPIC_GROUPED],
-                          .key = {record->key, record->key_len},
+                          .key = cm_kafka_key(record),
                           .value = outcome->result,
                           .headers = cm_kafka_headers(verdict->signature_id)};
     rd_kafka_resp_err_t error = cm_kafka_produce(corrections->producer, &result);
@@ -85,7 +85,7 @@ bool cm_corrections_offer(cm_corrections *corrections, const rd_kafka_message_t 
                           .key = result.key,
                           .partition = &record->partition};
     if (!error && verdict->provisional) {
-        change.value = (cm_str){record->payload, record->len};
+        change.value = cm_kafka_value(record);
         change.headers = cm_kafka_headers(verdict->signature_id);
     }
     if (error || (error = cm_kafka_produce(corrections->producer, &change)))

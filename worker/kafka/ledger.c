@@ -9,7 +9,6 @@
 enum { MOST_BYTES = 32 << 20, MOST_MESSAGES = 8192 };
 
 struct cm_ledger {
-    rd_kafka_t *consumer;
     pthread_mutex_t lock;
     pthread_cond_t has_work, has_shrunk;
     cm_batch *oldest, *newest, *next_to_take;
@@ -17,9 +16,8 @@ struct cm_ledger {
     bool is_closed, has_failed;
 };
 
-cm_ledger *cm_ledger_create(rd_kafka_t *consumer) {
+cm_ledger *cm_ledger_create(void) {
     cm_ledger *ledger = cm_alloc(1, sizeof *ledger);
-    ledger->consumer = consumer;
     pthread_mutex_init(&ledger->lock, NULL);
     pthread_cond_init(&ledger->has_work, NULL);
     pthread_cond_init(&ledger->has_shrunk, NULL);

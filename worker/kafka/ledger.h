@@ -20,8 +20,8 @@ typedef struct cm_batch {
     _Atomic bool has_failed;
 } cm_batch;
 
-/** Borrows the consumer, and must be destroyed before it. */
-cm_ledger *cm_ledger_create(rd_kafka_t *consumer);
+/** It holds the consumer's messages, so it must be destroyed first. */
+cm_ledger *cm_ledger_create(void);
 void cm_ledger_destroy(cm_ledger *ledger);
 
 /** Takes a batch from cm_alloc. */

@@ -56,8 +56,8 @@ void cm_pending_destroy(cm_pending *pending) {
 }
 
 static uint32_t *mark_of(cm_pending *pending, const rd_kafka_message_t *message) {
-    return cm_intmap_at(&pending->live, cm_hash64((cm_str){message->key, message->key_len},
-                                                  (uint64_t)message->partition));
+    return cm_intmap_at(&pending->live,
+                        cm_hash64(cm_kafka_key(message), (uint64_t)message->partition));
 }
 
 static uint32_t mark_for(const rd_kafka_message_t *message) {
@@ -93,7 +93,7 @@ static bool find_ends(cm_pending *pending, cm_error *err) {
 static bool flush_batch(cm_pending *pending, bool ok, cm_error *err) {
     cm_str reports[CM_PENDING_BATCH];
     for (size_t i = 0; i < pending->batch_count; i++)
-        reports[i] = (cm_str){pending->batch[i]->payload, pending->batch[i]->len};
+        reports[i] = cm_kafka_value(pending->batch[i]);
     ok =
         ok && (!pending->batch_count ||
                pending->sink(pending->batch, reports, pending->batch_count, pending->context, err));

@@ -36,10 +36,6 @@ struct cm_publisher {
     cm_counter *events[CM_TOPIC_COUNT], *failures[CM_FAILURE_COUNT];
 };
 
-static cm_str value_of(const rd_kafka_message_t *message) {
-    return (cm_str){message->payload, message->len};
-}
-
 static void end_errand(errand *job, bool ok) {
     cm_batch_release(job->batch, ok);
     cm_buf_deinit(&job->key);
@@ -131,12 +127,12 @@ static void send_something_smaller(cm_publisher *publisher, errand *job) {
         job->refusal = cm_alloc(1, sizeof *job->refusal);
         cm_error_set(job->refusal, CM_TOO_LARGE,
                      "the result is too large for %s; lower --max-result-bytes", topic);
-        reject(publisher, job, value_of(job->input));
+        reject(publisher, job, cm_kafka_value(job->input));
         return;
     }
     CM_SCOPED(cm_buf) reference = {0};
     job->is_reference = true;
-    bool is_stored = refer_to_store(publisher, value_of(job->input), &reference, &err);
+    bool is_stored = refer_to_store(publisher, cm_kafka_value(job->input), &reference, &err);
     if (!is_stored)
         cm_log(CM_LOG_ERROR,
                "%s/%d/%" PRId64 " is too large for %s, and the store did not take it: %s",
@@ -233,7 +229,7 @@ static errand *new_errand(cm_batch *batch, size_t index, cm_topic topic,
 }
 
 void cm_publish(cm_publisher *publisher, cm_batch *batch, size_t index, const cm_outcome *outcome) {
-    cm_str original = value_of(batch->messages[index]);
+    cm_str original = cm_kafka_value(batch->messages[index]);
     if (outcome->refusal) {
         reject(publisher, new_errand(batch, index, CM_TOPIC_REJECTED, outcome), original);
         return;
