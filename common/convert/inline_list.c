@@ -9,11 +9,6 @@ static int compare_ranges(const void *left, const void *right) {
     return a->start != b->start ? CM_COMPARE(a->start, b->start) : CM_COMPARE(b->end, a->end);
 }
 
-static int compare_starts(const void *left, const void *right) {
-    const cm_scope_range *a = left, *b = right;
-    return a->start != b->start ? CM_COMPARE(a->start, b->start) : CM_COMPARE(a->scope, b->scope);
-}
-
 static void add_piece(cm_builder *builder, cm_intmap *scopes, const cm_inlined_range *range,
                       uint32_t parent, uint64_t start, uint64_t end) {
     const uint32_t identity[] = {parent, range->name, range->call.file, range->call.line};
@@ -49,7 +44,7 @@ void cm_inline_list_flush(cm_inline_list *list, cm_builder *builder, uint32_t fu
         outer_end = builder->ranges.count;
         if (outer_end > outer)
             cm_sort(builder->ranges.items + outer, outer_end - outer, sizeof(cm_scope_range),
-                    compare_starts);
+                    cm_scope_range_compare);
     }
     list->count = 0;
 }

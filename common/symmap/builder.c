@@ -32,6 +32,11 @@ void cm_builder_add_symbol(cm_builder *builder, cm_symbol symbol) {
         CM_VEC_PUSH(&builder->symbols, symbol);
 }
 
+int cm_scope_range_compare(const void *left, const void *right) {
+    const cm_scope_range *a = left, *b = right;
+    return a->start != b->start ? CM_COMPARE(a->start, b->start) : CM_COMPARE(a->scope, b->scope);
+}
+
 static int compare_symbols(const void *left, const void *right) {
     const cm_symbol *a = left, *b = right;
     return a->start != b->start ? CM_COMPARE(a->start, b->start) : CM_COMPARE(a->name, b->name);

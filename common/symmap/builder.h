@@ -27,6 +27,9 @@ typedef struct {
     uint32_t size, scope;
 } cm_scope_range;
 
+/** For sorting: by start, and then by scope. */
+int cm_scope_range_compare(const void *left, const void *right);
+
 typedef struct {
     uint64_t start;
     uint32_t size, name;
@@ -83,4 +86,11 @@ void cm_builder_end_lines(cm_builder *builder, uint64_t end);
 
 static inline cm_scope *cm_builder_scope(const cm_builder *builder, uint32_t number) {
     return &builder->scopes.items[number - 1];
+}
+
+/** The outermost scope around this one, or 0 for no scope. */
+static inline uint32_t cm_builder_function_of(const cm_builder *builder, uint32_t scope) {
+    while (scope && cm_builder_scope(builder, scope)->parent)
+        scope = cm_builder_scope(builder, scope)->parent;
+    return scope;
 }

@@ -109,9 +109,7 @@ static uint64_t emit_lines(flattener *flat, uint64_t start, uint64_t end, uint32
 
 static void emit_span(flattener *flat, uint64_t start, uint64_t end, uint32_t scope) {
     const cm_builder *builder = flat->builder;
-    uint32_t function = scope;
-    while (cm_builder_scope(builder, function)->parent)
-        function = cm_builder_scope(builder, function)->parent;
+    uint32_t function = cm_builder_function_of(builder, scope);
     while (start < end) {
         if (function != flat->sequence_function || !flat->sequence ||
             start - flat->sequence->start >= flat->sequence->size)

@@ -3,11 +3,6 @@
 typedef enum { KEEP, DROP_INLINES, DROP_ALL } fate;
 typedef CM_VEC(cm_scope_range) range_list;
 
-static int compare_ranges(const void *left, const void *right) {
-    const cm_scope_range *a = left, *b = right;
-    return a->start != b->start ? CM_COMPARE(a->start, b->start) : CM_COMPARE(a->scope, b->scope);
-}
-
 static int compare_starts(const void *left, const void *right) {
     return CM_COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
 }
@@ -41,7 +36,7 @@ static void add_folded(const cm_builder *builder, range_list *functions) {
             CM_VEC_PUSH(functions, range);
         }
     }
-    CM_VEC_SORT(functions, compare_ranges);
+    CM_VEC_SORT(functions, cm_scope_range_compare);
 }
 
 static void settle_rivals(cm_builder *builder, const cm_scope_range *rivals, size_t count,
@@ -95,7 +90,7 @@ static void settle_functions(cm_builder *builder) {
     for (size_t i = 0; i < builder->ranges.count; i++)
         if (!cm_builder_scope(builder, builder->ranges.items[i].scope)->parent)
             CM_VEC_PUSH(&functions, builder->ranges.items[i]);
-    CM_VEC_SORT(&functions, compare_ranges);
+    CM_VEC_SORT(&functions, cm_scope_range_compare);
     add_folded(builder, &functions);
 
     uint8_t *fates = cm_alloc(builder->scopes.count + 1, 1);
@@ -138,6 +133,6 @@ uint32_t cm_builder_settle(cm_builder *builder) {
     settle_functions(builder);
     uint32_t first_symbol = (uint32_t)builder->scopes.count + 1;
     settle_symbols(builder);
-    CM_VEC_SORT(&builder->ranges, compare_ranges);
+    CM_VEC_SORT(&builder->ranges, cm_scope_range_compare);
     return first_symbol;
 }

@@ -91,9 +91,7 @@ static void take_stock(writer *to, const cm_flat_row *row) {
             CM_VEC_PUSH(&builder->handler_ranges,
                         (cm_handler_range){to->previous.address, row->address, kind});
     }
-    uint32_t function = row->scope;
-    while (function && cm_builder_scope(builder, function)->parent)
-        function = cm_builder_scope(builder, function)->parent;
+    uint32_t function = cm_builder_function_of(builder, row->scope);
     cm_detail detail = !function                ? CM_DETAIL_NONE
                        : function != row->scope ? CM_DETAIL_INLINES
                        : row->position.line     ? CM_DETAIL_LINES
