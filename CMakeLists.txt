@@ -29,7 +29,7 @@ find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 pkg_check_modules(COMMON_LIBS REQUIRED IMPORTED_TARGET hiredis libarchive libcrypto libcurl libdw libelf
                   liblzma libxxhash libzstd simdjson zlib)
-pkg_check_modules(WORKER_LIBS REQUIRED IMPORTED_TARGET libmicrohttpd rdkafka>=2.0)
+pkg_check_modules(WORKER_LIBS REQUIRED IMPORTED_TARGET libmicrohttpd libnghttp2 rdkafka>=2.0)
 find_library(LIBIBERTY libiberty.a REQUIRED)
 
 # Only LLVM's small Demangle library is linked, statically.
