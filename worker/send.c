@@ -1,13 +1,8 @@
-#include <sys/random.h>
-
-#include "base/clock.h"
 #include "base/log.h"
 #include "cli/inputs.h"
 #include "cli/settings.h"
 #include "commands.h"
-#include "kafka/topics.h"
-#include "report/report.h"
-#include "report/wrapper.h"
+#include "intake/parcel.h"
 
 static const cm_flag flag_project = {"project", "NAME",
                                      .help = "the project of reports that name none"};
@@ -23,7 +18,6 @@ typedef struct {
     cm_report_reader *reader;
     rd_kafka_t *producer;
     cm_arena arena;
-    cm_buf key, message;
     size_t delivered, undelivered;
 } sender;
 
@@ -38,8 +32,6 @@ static void sender_deinit(sender *self) {
     cm_report_reader_destroy(self->reader);
     cm_store_destroy(self->store);
     cm_arena_deinit(&self->arena);
-    cm_buf_deinit(&self->key);
-    cm_buf_deinit(&self->message);
 }
 
 static void on_delivery(rd_kafka_t *producer, const rd_kafka_message_t *message, void *context) {
@@ -55,54 +47,16 @@ static void on_delivery(rd_kafka_t *producer, const rd_kafka_message_t *message,
     free(sent);
 }
 
-static bool fill_in(sender *self, const cm_report *report, cm_origin *origin, cm_error *err) {
-    *origin = report->crash.origin;
-    if (!report->has_own_id) { // Two users' crashes may be alike to the byte, and are still two.
-        cm_hash random;
-        if (getentropy(&random, sizeof random) != 0)
-            return cm_fail_errno(err, "getentropy");
-        origin->id = cm_arena_copy(&self->arena, cm_str_of(cm_hash_to_hex(random).text));
-    }
-    if (!origin->project.size)
-        origin->project = cm_str_of(cm_flag_text(self->args, &flag_project, NULL));
-    if (!origin->release.size)
-        origin->release = cm_str_of(cm_flag_text(self->args, &flag_release, NULL));
-    if (!origin->received_at.size)
-        origin->received_at = cm_arena_copy(
-            &self->arena, cm_str_of(cm_clock_timestamp(cm_clock_wall_us() / 1000000).text));
-    return true;
-}
-
-static rd_kafka_resp_err_t produce(sender *self, const cm_origin *origin, cm_str ref, cm_str body,
-                                   receipt *sent) {
-    self->key.size = self->message.size = 0;
-    cm_kafka_add_key(origin->project, origin->id, &self->key);
-    cm_wrapper_write(origin, ref, &self->message);
-    cm_buf_add_str(&self->message, body);
-    return cm_kafka_produce(self->producer,
-                            &(cm_outgoing){self->topics.names[CM_TOPIC_RAW], cm_buf_str(&self->key),
-                                           cm_buf_str(&self->message), .errand = sent});
-}
-
 static bool send_report(sender *self, cm_str bytes, receipt *sent, cm_error *err) {
+    const cm_origin defaults = {.project = cm_str_of(cm_flag_text(self->args, &flag_project, NULL)),
+                                .release =
+                                    cm_str_of(cm_flag_text(self->args, &flag_release, NULL))};
+    const cm_parcel_route route = {self->producer, self->topics.names[CM_TOPIC_RAW], self->store};
     cm_report report;
-    cm_origin origin;
-    if (!cm_report_read(self->reader, bytes, self->store, &self->arena, &report, err) ||
-        !fill_in(self, &report, &origin, err))
-        return false;
-    rd_kafka_resp_err_t error = produce(self, &origin, (cm_str){0}, report.body, sent);
-    if (cm_kafka_is_too_large(error)) {
-        cm_store_key ref;
-        if (!self->store)
-            return cm_fail(err, CM_TOO_LARGE,
-                           "at %zu bytes the report is too large for %s; give --store to send it "
-                           "by way of the store",
-                           report.body.size, self->topics.names[CM_TOPIC_RAW]);
-        if (!cm_store_put_report(self->store, report.body, &ref, err))
-            return false;
-        error = produce(self, &origin, cm_str_of(ref.text), (cm_str){0}, sent);
-    }
-    return !error || cm_fail(err, CM_UNAVAILABLE, "not sent: %s", rd_kafka_err2str(error));
+    cm_parcel parcel;
+    return cm_report_read(self->reader, bytes, self->store, &self->arena, &report, err) &&
+           cm_parcel_init(&parcel, &report, &defaults, &self->arena, err) &&
+           cm_parcel_produce(&parcel, &route, sent, err);
 }
 
 static bool send_batch(const cm_input_batch *batch, void *context) {

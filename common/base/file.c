@@ -101,7 +101,7 @@ bool cm_file_replace(const char *path, cm_str bytes, cm_error *err) {
     if (getentropy(&unique, sizeof unique) != 0)
         return cm_fail_errno(err, "getentropy");
     CM_SCOPED(cm_buf) temporary = {0};
-    cm_buf_printf(&temporary, "%s.new-", folder.data);
+    cm_buf_printf(&temporary, "%s" CM_FILE_TEMPORARY_PREFIX, folder.data);
     cm_buf_add_hex(&temporary, unique);
     int fd = open(cm_buf_cstr(&temporary), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     if (fd < 0)

@@ -21,6 +21,8 @@ bool cm_file_write_all(int fd, cm_str bytes);
 /** Makes a folder and those above it. */
 bool cm_file_make_folders(const char *path, cm_error *err);
 
+#define CM_FILE_TEMPORARY_PREFIX ".new-"
+
 /** Replaces `path` so that readers see the old bytes or the new, even after a power cut. Makes the
  *  folders above it. Temporary files start with a dot. */
 bool cm_file_replace(const char *path, cm_str bytes, cm_error *err);

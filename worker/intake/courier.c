@@ -1,0 +1,194 @@
+#include "intake/courier.h"
+
+#include <stdatomic.h>
+#include <time.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/thread.h"
+#include "cli/stop.h"
+
+enum { FIRST_CONNECT_MS = 2000, DELIVER_MS = 3000, RETRY_MS = 1000, POLL_MS = 50 };
+
+struct cm_courier {
+    const cm_arguments *args;
+    cm_topics topics;
+    int64_t started_ms;
+    pthread_t thread;
+    atomic_bool is_connected, is_closing;
+    pthread_rwlock_t route_lock; // Written only to swap the producer.
+    cm_parcel_route route;
+    _Atomic size_t refused_size; // Of the smallest message that the broker called too large.
+    pthread_mutex_t tickets_lock;
+};
+
+typedef struct shipment shipment;
+
+typedef struct {
+    shipment *whole;
+    bool is_delivered;
+} ticket;
+
+// The last of the sender and the delivery reports frees it.
+struct shipment {
+    size_t holders;
+    pthread_cond_t settled;
+    ticket tickets[];
+};
+
+static void release(shipment *sent) {
+    if (--sent->holders == 1)
+        pthread_cond_signal(&sent->settled);
+    if (sent->holders)
+        return;
+    pthread_cond_destroy(&sent->settled);
+    free(sent);
+}
+
+static void give_up(cm_courier *self, const char *cause) {
+    if (atomic_exchange(&self->is_connected, false))
+        cm_log(CM_LOG_WARNING, "Kafka does not take reports, so they go to the spool: %s", cause);
+}
+
+static void on_delivery(rd_kafka_t *producer, const rd_kafka_message_t *message, void *context) {
+    (void)producer;
+    cm_courier *self = context;
+    ticket *one = message->_private;
+    if (cm_kafka_is_too_large(message->err))
+        self->refused_size = CM_MIN(self->refused_size, message->len);
+    if (message->err)
+        give_up(self, rd_kafka_err2str(message->err));
+    pthread_mutex_lock(&self->tickets_lock);
+    one->is_delivered = !message->err;
+    release(one->whole);
+    pthread_mutex_unlock(&self->tickets_lock);
+}
+
+static rd_kafka_t *create_producer(cm_courier *self, size_t largest_message, cm_error *err) {
+    const cm_producer_plan plan = {.largest_message = largest_message,
+                                   .patience_ms = 2 * DELIVER_MS,
+                                   .on_delivery = on_delivery,
+                                   .context = self,
+                                   .is_prompt = true};
+    return cm_kafka_create_producer(self->args, &plan, err);
+}
+
+static void set_producer(cm_courier *self, rd_kafka_t *producer) {
+    pthread_rwlock_wrlock(&self->route_lock);
+    self->route.producer = producer;
+    pthread_rwlock_unlock(&self->route_lock);
+}
+
+static void drop_queued(rd_kafka_t *producer) {
+    rd_kafka_purge(producer, RD_KAFKA_PURGE_F_QUEUE | RD_KAFKA_PURGE_F_INFLIGHT);
+    rd_kafka_flush(producer, DELIVER_MS);
+}
+
+// After any failure it starts afresh, which also cures a fatal error, a lost topic or a new limit.
+static bool work_until_failure(cm_courier *self, cm_error *err) {
+    cm_topics topics = self->topics;
+    if (!cm_topics_prepare(self->args, &topics, CM_TOPIC_BIT(CM_TOPIC_RAW), 0, err))
+        return false;
+    size_t largest = CM_MIN(topics.largest_message, self->refused_size / 2);
+    rd_kafka_t *producer = create_producer(self, largest, err);
+    if (!producer)
+        return false;
+    set_producer(self, producer);
+    self->is_connected = true;
+    cm_log(CM_LOG_INFO, "sending reports to %s", self->route.topic);
+    while (self->is_connected && !self->is_closing) {
+        char cause[256];
+        rd_kafka_poll(producer, POLL_MS);
+        if (rd_kafka_fatal_error(producer, cause, sizeof cause))
+            give_up(self, cause);
+    }
+    drop_queued(producer); // This frees the senders that wait for room.
+    set_producer(self, NULL);
+    drop_queued(producer);
+    rd_kafka_destroy(producer);
+    return true;
+}
+
+static void *stay_connected(void *context) {
+    cm_courier *self = context;
+    while (!cm_stop_is_requested()) {
+        cm_error err;
+        if (!work_until_failure(self, &err) && !cm_stop_is_requested())
+            cm_log(CM_LOG_WARNING, "%s", err.text);
+        for (int waited = 0; waited < RETRY_MS && !cm_stop_is_requested(); waited += POLL_MS)
+            cm_clock_sleep_ms(POLL_MS);
+    }
+    return NULL;
+}
+
+cm_courier *cm_courier_create(const cm_arguments *args, const cm_topics *topics, cm_store *store,
+                              cm_error *err) {
+    cm_courier *self = cm_alloc(1, sizeof *self);
+    *self = (cm_courier){
+        .args = args,
+        .topics = *topics,
+        .started_ms = cm_clock_ms(),
+        .route_lock = PTHREAD_RWLOCK_INITIALIZER,
+        .route = {.topic = self->topics.names[CM_TOPIC_RAW], .store = store},
+        .refused_size = SIZE_MAX,
+        .tickets_lock = PTHREAD_MUTEX_INITIALIZER,
+    };
+    rd_kafka_t *trial = create_producer(self, 0, err);
+    if (!trial) {
+        free(self);
+        return NULL;
+    }
+    rd_kafka_destroy(trial);
+    self->thread = cm_thread_start(stay_connected, self);
+    return self;
+}
+
+void cm_courier_destroy(cm_courier *courier) {
+    if (!courier)
+        return;
+    courier->is_closing = true;
+    pthread_join(courier->thread, NULL);
+    free(courier);
+}
+
+bool cm_courier_is_connected(const cm_courier *courier) { return courier->is_connected; }
+
+static bool hand_over(cm_courier *self, const cm_parcel *parcel, ticket *one) {
+    cm_error err = {0};
+    pthread_rwlock_rdlock(&self->route_lock);
+    bool ok = self->is_connected && cm_parcel_produce(parcel, &self->route, one, &err);
+    pthread_rwlock_unlock(&self->route_lock);
+    if (!ok && err.code != CM_OK)
+        cm_log(CM_LOG_WARNING, "the report %.*s cannot be sent yet: %s",
+               CM_STR_ARG(parcel->origin.id), err.text);
+    return ok;
+}
+
+void cm_courier_deliver(cm_courier *courier, const cm_parcel *parcels, size_t count,
+                        bool *delivered) {
+    while (!courier->is_connected && cm_clock_ms() < courier->started_ms + FIRST_CONNECT_MS)
+        cm_clock_sleep_ms(10);
+    shipment *sent = cm_alloc(1, sizeof *sent + count * sizeof *sent->tickets);
+    sent->holders = 1 + count;
+    pthread_cond_init(&sent->settled, NULL);
+    size_t unsent = 0;
+    for (size_t i = 0; i < count; i++) {
+        sent->tickets[i].whole = sent;
+        unsent += !hand_over(courier, &parcels[i], &sent->tickets[i]);
+    }
+    struct timespec deadline;
+    clock_gettime(CLOCK_MONOTONIC, &deadline);
+    deadline.tv_sec += DELIVER_MS / 1000;
+    pthread_mutex_lock(&courier->tickets_lock);
+    sent->holders -= unsent;
+    bool is_late = false;
+    while (sent->holders > 1 && !is_late)
+        is_late = pthread_cond_clockwait(&sent->settled, &courier->tickets_lock, CLOCK_MONOTONIC,
+                                         &deadline) != 0;
+    for (size_t i = 0; i < count; i++)
+        delivered[i] = sent->tickets[i].is_delivered;
+    release(sent);
+    pthread_mutex_unlock(&courier->tickets_lock);
+    if (is_late)
+        give_up(courier, "it is silent");
+}

@@ -1,0 +1,60 @@
+#include "intake/parcel.h"
+
+#include <sys/random.h>
+
+#include "base/clock.h"
+#include "report/wrapper.h"
+
+static void fill_in(cm_str *field, cm_str otherwise) { *field = field->size ? *field : otherwise; }
+
+bool cm_parcel_init(cm_parcel *parcel, const cm_report *report, const cm_origin *defaults,
+                    cm_arena *arena, cm_error *err) {
+    *parcel = (cm_parcel){report->crash.origin, report->body};
+    cm_origin *origin = &parcel->origin;
+    if (!report->has_own_id) // Two users' crashes may be alike to the byte, and are still two.
+        origin->id = defaults->id;
+    if (!origin->id.size) {
+        cm_hash random;
+        if (getentropy(&random, sizeof random) != 0)
+            return cm_fail_errno(err, "getentropy");
+        origin->id = cm_arena_copy(arena, cm_str_of(cm_hash_to_hex(random).text));
+    }
+    fill_in(&origin->project, defaults->project);
+    fill_in(&origin->release, defaults->release);
+    fill_in(&origin->user, defaults->user);
+    if (!origin->received_at.size)
+        origin->received_at =
+            cm_arena_copy(arena, cm_str_of(cm_clock_timestamp(cm_clock_wall_us() / 1000000).text));
+    return CM_MAX(origin->id.size, origin->project.size) <= CM_MAX_NAME_BYTES ||
+           cm_fail(err, CM_TOO_LARGE, "the id or the project is longer than the limit of %d bytes",
+                   CM_MAX_NAME_BYTES);
+}
+
+static rd_kafka_resp_err_t produce(const cm_parcel_route *route, const cm_origin *origin,
+                                   cm_str ref, cm_str body, void *errand) {
+    CM_SCOPED(cm_buf) key = {0};
+    CM_SCOPED(cm_buf) message = {0};
+    cm_kafka_add_key(origin->project, origin->id, &key);
+    cm_wrapper_write(origin, ref, &message);
+    cm_buf_add_str(&message, body);
+    return cm_kafka_produce(
+        route->producer,
+        &(cm_outgoing){route->topic, cm_buf_str(&key), cm_buf_str(&message), .errand = errand});
+}
+
+bool cm_parcel_produce(const cm_parcel *parcel, const cm_parcel_route *route, void *errand,
+                       cm_error *err) {
+    rd_kafka_resp_err_t error = produce(route, &parcel->origin, (cm_str){0}, parcel->body, errand);
+    if (cm_kafka_is_too_large(error)) {
+        cm_store_key ref;
+        if (!route->store)
+            return cm_fail(err, CM_TOO_LARGE,
+                           "at %zu bytes the report is too large for %s; give --store to send it "
+                           "by way of the store",
+                           parcel->body.size, route->topic);
+        if (!cm_store_put_report(route->store, parcel->body, &ref, err))
+            return false;
+        error = produce(route, &parcel->origin, cm_str_of(ref.text), (cm_str){0}, errand);
+    }
+    return !error || cm_fail(err, CM_UNAVAILABLE, "not sent: %s", rd_kafka_err2str(error));
+}

@@ -1,0 +1,198 @@
+#include "intake/spool.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "report/wrapper.h"
+
+#define ENDING ".report"
+
+enum { BLOCK = 4096, BATCH_REPORTS = 256, BATCH_BYTES = 4 << 20, ABANDONED_SECONDS = 3600 };
+
+struct cm_spool {
+    char *folder;
+    uint64_t most_bytes;
+    int drain_lock;
+    pthread_mutex_t lock;
+    cm_spool_usage usage;
+    uint64_t writing_bytes;
+    uint64_t put_reports, put_bytes; // Ever, so that a recount misses none that came meanwhile.
+};
+
+typedef struct {
+    struct dirent **items;
+    int count;
+} listing;
+
+static void listing_deinit(listing *files) {
+    for (int i = 0; i < files->count; i++)
+        free(files->items[i]);
+    free((void *)files->items);
+}
+
+static uint64_t size_on_disk(uint64_t size) { return (size + BLOCK - 1) / BLOCK * BLOCK; }
+
+static const char *path_of(const cm_spool *self, const char *name, cm_arena *arena) {
+    CM_SCOPED(cm_buf) path = {0};
+    cm_buf_printf(&path, "%s/%s", self->folder, name);
+    return cm_arena_copy(arena, cm_buf_str(&path)).data;
+}
+
+static bool is_report(const char *name) { return cm_str_ends(cm_str_of(name), ENDING); }
+
+// Other processes may add and remove files too. One that was killed may have left half a file.
+static listing recount(cm_spool *self) {
+    pthread_mutex_lock(&self->lock);
+    cm_spool_usage found = {-self->put_reports, -self->put_bytes, false};
+    pthread_mutex_unlock(&self->lock);
+    listing files = {0};
+    files.count = scandir(self->folder, &files.items, NULL, alphasort);
+    CM_SCOPED(cm_arena) arena = {0};
+    for (int i = 0; i < files.count; i++) {
+        const char *name = files.items[i]->d_name, *path = path_of(self, name, &arena);
+        struct stat status;
+        if (stat(path, &status) != 0)
+            continue;
+        found.reports += is_report(name);
+        found.bytes += is_report(name) ? size_on_disk((uint64_t)status.st_size) : 0;
+        if (cm_str_starts(cm_str_of(name), CM_FILE_TEMPORARY_PREFIX) &&
+            cm_clock_wall_us() / 1000000 - status.st_mtime > ABANDONED_SECONDS)
+            unlink(path);
+    }
+    pthread_mutex_lock(&self->lock);
+    found.reports += self->put_reports;
+    found.bytes += self->put_bytes;
+    found.is_full = self->usage.is_full && found.reports && found.bytes >= self->usage.bytes;
+    self->usage = found;
+    pthread_mutex_unlock(&self->lock);
+    return files;
+}
+
+cm_spool *cm_spool_create(const char *folder, uint64_t most_bytes, cm_error *err) {
+    if (!cm_file_make_folders(folder, err))
+        return NULL;
+    char *path = cm_format("%s/.lock", folder);
+    int lock = access(folder, W_OK) == 0 ? open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0666) : -1;
+    if (lock < 0)
+        cm_error_set_errno(err, folder);
+    free(path);
+    if (lock < 0)
+        return NULL;
+    cm_spool *self = cm_alloc(1, sizeof *self);
+    *self = (cm_spool){cm_strdup(folder), most_bytes, lock, .lock = PTHREAD_MUTEX_INITIALIZER};
+    CM_SCOPED(listing) files = recount(self);
+    return self;
+}
+
+void cm_spool_destroy(cm_spool *spool) {
+    if (!spool)
+        return;
+    close(spool->drain_lock);
+    free(spool->folder);
+    free(spool);
+}
+
+bool cm_spool_put(cm_spool *spool, const cm_parcel *parcel, cm_error *err) {
+    CM_SCOPED(cm_buf) content = {0};
+    cm_wrapper_write(&parcel->origin, (cm_str){0}, &content);
+    cm_buf_add_str(&content, parcel->body);
+    uint64_t size = size_on_disk(content.size);
+    pthread_mutex_lock(&spool->lock);
+    bool fits = spool->usage.bytes + spool->writing_bytes + size <= spool->most_bytes;
+    spool->writing_bytes += fits ? size : 0;
+    spool->usage.is_full = !fits;
+    pthread_mutex_unlock(&spool->lock);
+    if (!fits)
+        return cm_fail(err, CM_UNAVAILABLE, "the spool is full: --spool-size is %" PRIu64 " MiB",
+                       spool->most_bytes >> 20);
+    char *path = cm_format("%s/%016" PRId64 "-%s" ENDING, spool->folder, cm_clock_wall_us(),
+                           cm_hash_to_hex(cm_hash_str(cm_buf_str(&content))).text);
+    bool ok = cm_file_replace(path, cm_buf_str(&content), err);
+    free(path);
+    pthread_mutex_lock(&spool->lock);
+    spool->writing_bytes -= size;
+    spool->usage.reports += ok;
+    spool->put_reports += ok;
+    spool->usage.bytes += ok ? size : 0;
+    spool->put_bytes += ok ? size : 0;
+    spool->usage.is_full |= !ok;
+    pthread_mutex_unlock(&spool->lock);
+    return ok;
+}
+
+cm_spool_usage cm_spool_measure(cm_spool *spool) {
+    pthread_mutex_lock(&spool->lock);
+    cm_spool_usage usage = spool->usage;
+    pthread_mutex_unlock(&spool->lock);
+    return usage;
+}
+
+typedef struct {
+    cm_arena arena;
+    size_t count, bytes;
+    const char *paths[BATCH_REPORTS];
+    cm_file files[BATCH_REPORTS];
+    cm_parcel parcels[BATCH_REPORTS];
+} batch;
+
+// A file with no wrapper goes as it is: a worker reads it or rejects it, and so it is not lost.
+static bool load(batch *next, cm_json *json, const char *path) {
+    cm_error err;
+    cm_file *file = &next->files[next->count];
+    if (!cm_file_load(file, path, &err)) {
+        cm_log(CM_LOG_WARNING, "cannot read the spool: %s", err.text);
+        return false;
+    }
+    cm_wrapper wrapper = {0};
+    cm_str body = file->bytes;
+    if (cm_wrapper_probe(body))
+        (void)cm_wrapper_take(json, &body, &next->arena, &wrapper, &err);
+    next->paths[next->count] = path;
+    next->parcels[next->count++] = (cm_parcel){wrapper.origin, body};
+    next->bytes += body.size;
+    return true;
+}
+
+static bool remove_delivered(cm_spool *self, batch *sent, const bool *delivered) {
+    bool are_all_gone = true;
+    for (size_t i = 0; i < sent->count; i++) {
+        bool is_gone = delivered[i] && unlink(sent->paths[i]) == 0;
+        are_all_gone &= is_gone;
+        pthread_mutex_lock(&self->lock);
+        cm_spool_usage *usage = &self->usage;
+        if (is_gone && usage->reports)
+            *usage = (cm_spool_usage){
+                .reports = usage->reports - 1,
+                .bytes =
+                    usage->bytes - CM_MIN(usage->bytes, size_on_disk(sent->files[i].bytes.size))};
+        pthread_mutex_unlock(&self->lock);
+        cm_file_deinit(&sent->files[i]);
+    }
+    cm_arena_deinit(&sent->arena);
+    return are_all_gone;
+}
+
+bool cm_spool_drain(cm_spool *spool, cm_spool_taker take, void *context) {
+    bool is_ours = flock(spool->drain_lock, LOCK_EX | LOCK_NB) == 0, ok = true;
+    CM_SCOPED(listing) files = recount(spool);
+    CM_AUTO(cm_json) json = cm_json_create();
+    for (int i = 0, goes_on = is_ours; goes_on && i < files.count;) {
+        batch next = {0};
+        for (; i < files.count && next.count < BATCH_REPORTS && next.bytes < BATCH_BYTES; i++)
+            if (is_report(files.items[i]->d_name))
+                ok &= load(&next, json, path_of(spool, files.items[i]->d_name, &next.arena));
+        bool delivered[BATCH_REPORTS] = {0};
+        goes_on = !next.count || take(next.parcels, next.count, delivered, context);
+        ok &= remove_delivered(spool, &next, delivered);
+    }
+    flock(spool->drain_lock, LOCK_UN);
+    return ok;
+}

@@ -1,0 +1,29 @@
+// A folder of reports that wait for Kafka. Each file is one wrapped report, as `send` reads it.
+// Any thread may call, and several processes may share a folder.
+#pragma once
+
+#include "intake/parcel.h"
+
+typedef struct cm_spool cm_spool;
+
+/** Makes the folder, and fails if it cannot be written. */
+cm_spool *cm_spool_create(const char *folder, uint64_t most_bytes, cm_error *err);
+void cm_spool_destroy(cm_spool *spool);
+
+/** After success the report outlasts a power cut. */
+bool cm_spool_put(cm_spool *spool, const cm_parcel *parcel, cm_error *err);
+
+typedef struct {
+    uint64_t reports, bytes;
+    bool is_full; // A report was refused, and none has come or gone since.
+} cm_spool_usage;
+
+cm_spool_usage cm_spool_measure(cm_spool *spool);
+
+/** Says which parcels were delivered. Returns false if offering more is pointless. */
+typedef bool (*cm_spool_taker)(const cm_parcel *parcels, size_t count, bool *delivered,
+                               void *context);
+
+/** Offers each report once, oldest first, and removes those that were delivered. Returns false if
+ *  one was not. For one thread at a time. */
+bool cm_spool_drain(cm_spool *spool, cm_spool_taker take, void *context);
