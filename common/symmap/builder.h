@@ -5,6 +5,7 @@
 #include "base/string_set.h"
 #include "model/location.h"
 #include "symmap/info.h"
+#include "symmap/layout.h"
 
 /** A file's number in the builder's `files`, and a line in it. Zero is unknown, for both. */
 typedef struct {
@@ -56,6 +57,7 @@ typedef struct {
 
 typedef struct {
     cm_symmap_info info; // The reader sets the ids, the name and the CPU.
+    cm_layout layout;
     cm_string_set names, files;
     CM_VEC(cm_scope) scopes; // Scope N is item N - 1.
     CM_VEC(cm_scope_range) ranges;

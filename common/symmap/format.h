@@ -21,5 +21,6 @@ typedef enum {
     CM_SECTION_NAMES = 3,
     CM_SECTION_FILES = 4,
     CM_SECTION_HANDLER_ENTRIES = 5,
+    CM_SECTION_LAYOUT = 6,
     CM_SECTION_COUNT,
 } cm_symmap_section;

@@ -30,6 +30,7 @@ struct cm_symmap {
     page_table rows, names, files;
     cm_str handler_entries;
     _Atomic size_t memory;
+    cm_layout layout;
 };
 
 static uint64_t read_u64(const char *at) {
@@ -102,6 +103,7 @@ static bool read_file(cm_symmap *map, cm_str bytes, cm_error *err) {
         !read_table(&map->files, sections[CM_SECTION_FILES]))
         return cm_fail(err, CM_MALFORMED, "the mapping is damaged: a section is cut short");
     map->handler_entries = sections[CM_SECTION_HANDLER_ENTRIES];
+    map->layout = cm_layout_read(sections[CM_SECTION_LAYOUT]);
     map->has_thumb_bit = cm_arch_parse(cm_str_of(map->info.arch)) == CM_ARCH_ARM;
     return true;
 }
@@ -132,6 +134,7 @@ void cm_symmap_destroy(cm_symmap *map) {
 }
 
 const cm_symmap_info *cm_symmap_get_info(const cm_symmap *map) { return &map->info; }
+const cm_layout *cm_symmap_get_layout(const cm_symmap *map) { return &map->layout; }
 cm_hash cm_symmap_hash(const cm_symmap *map) { return map->hash; }
 size_t cm_symmap_memory(const cm_symmap *map) { return map->memory; }
 

@@ -6,6 +6,7 @@
 #include "base/memory.h"
 #include "model/location.h"
 #include "symmap/info.h"
+#include "symmap/layout.h"
 
 typedef struct cm_symmap cm_symmap;
 
@@ -17,6 +18,7 @@ void cm_symmap_destroy(cm_symmap *map);
 CM_DEFINE_DROP(cm_symmap)
 
 const cm_symmap_info *cm_symmap_get_info(const cm_symmap *map);
+const cm_layout *cm_symmap_get_layout(const cm_symmap *map);
 /** The hash of the content, which also names the file in a store. */
 cm_hash cm_symmap_hash(const cm_symmap *map);
 /** The bytes of the pages that look-ups have inflated. They stay until the reader is destroyed. */

@@ -3,7 +3,7 @@
 #include <endian.h>
 #include <zstd.h>
 
-#include "base/hash.h"
+#include "base/cursor.h"
 #include "symmap/format.h"
 #include "symmap/row_page.h"
 
@@ -165,6 +165,19 @@ static void add_handler_entries(cm_buf *out, const cm_builder *builder) {
     add_section(out, CM_SECTION_HANDLER_ENTRIES, &bytes, 1);
 }
 
+// The layout comes last, so that a file that gains one equals a file that was written with it.
+static cm_hash finish(cm_buf *out, const cm_layout *layout) {
+    CM_SCOPED(cm_buf) body = {0};
+    cm_layout_write(layout, &body);
+    cm_str bytes = cm_buf_str(&body);
+    if (layout->source)
+        add_section(out, CM_SECTION_LAYOUT, &bytes, 1);
+    cm_hash hash = cm_hash_str(cm_str_skip(cm_buf_str(out), CM_SYMMAP_HEADER_SIZE));
+    const uint64_t words[] = {htole64(hash.low), htole64(hash.high)};
+    memcpy(out->data + CM_SYMMAP_HASH_AT, words, sizeof words);
+    return hash;
+}
+
 void cm_symmap_write(cm_builder *builder, cm_buf *out) {
     writer to = {
         .builder = builder,
@@ -190,8 +203,18 @@ void cm_symmap_write(cm_builder *builder, cm_buf *out) {
     add_strings(&to, out, CM_SECTION_NAMES, &builder->names, &to.names);
     add_strings(&to, out, CM_SECTION_FILES, &builder->files, &to.files);
     ZSTD_freeCCtx(to.zstd);
+    finish(out, &builder->layout);
+}
 
-    cm_hash hash = cm_hash_str(cm_str_skip(cm_buf_str(out), CM_SYMMAP_HEADER_SIZE));
-    const uint64_t words[] = {htole64(hash.low), htole64(hash.high)};
-    memcpy(out->data + CM_SYMMAP_HASH_AT, words, sizeof words);
+cm_hash cm_symmap_rewrite_layout(cm_str file, const cm_layout *layout, cm_buf *out) {
+    cm_cursor in = cm_cursor_over(file);
+    cm_buf_add_str(out, cm_cursor_take(&in, CM_SYMMAP_HEADER_SIZE));
+    while (in.rest.size) {
+        cm_str start = in.rest;
+        uint64_t kind = cm_cursor_varint(&in);
+        cm_cursor_sized(&in);
+        if (kind != CM_SECTION_LAYOUT)
+            cm_buf_add_bytes(out, start.data, start.size - in.rest.size);
+    }
+    return finish(out, layout);
 }

@@ -24,6 +24,8 @@ static void read_table(cm_conversion *conversion, const cm_elf *file, const cm_e
         uint64_t address = cm_elf_symbol_address(file, &entry);
         if (file->header.e_machine == EM_ARM)
             address &= ~(uint64_t)1;
+        if (cm_str_is(name, "_text") && entry.st_shndx != SHN_UNDEF)
+            conversion->builder.layout.kernel_text = entry.st_value;
         if (!is_function(&entry, name) || !cm_code_map_find(code, address) ||
             entry.st_size > UINT32_MAX)
             continue;
