@@ -30,7 +30,7 @@ static unsigned route(const cm_monitor *monitor, const char *method, const char 
         return MHD_HTTP_NOT_FOUND;
     }
     bool ok = strcmp(path, "/healthz") == 0 || monitor->is_ready(monitor->context);
-    cm_buf_add(body, ok ? "ok\n" : "not in the consumer group\n");
+    cm_buf_add(body, ok ? "ok\n" : "not ready\n");
     return ok ? MHD_HTTP_OK : MHD_HTTP_SERVICE_UNAVAILABLE;
 }
 

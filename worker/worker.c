@@ -7,6 +7,7 @@
 #include "cli/stop.h"
 #include "commands.h"
 #include "crew.h"
+#include "kafka/pulse.h"
 #include "monitor.h"
 
 static const cm_flag flag_group = {"group", "NAME", .help = "the consumer group (crashmill)"};
@@ -29,12 +30,14 @@ typedef struct {
     int64_t idle_limit_ms;
     cm_downloads *downloads;
     cm_consumer *consumer, *waiting_consumer; // The second exists only where its topic does.
+    cm_pulse *pulse;                          // Only with --metrics.
     cm_monitor *monitor;
     cm_publisher *publisher;
 } worker;
 
 static void worker_deinit(worker *self) {
     cm_monitor_destroy(self->monitor);
+    cm_pulse_destroy(self->pulse);
     cm_publisher_destroy(self->publisher);
     cm_consumer_destroy(self->consumer);
     cm_consumer_destroy(self->waiting_consumer);
@@ -42,8 +45,10 @@ static void worker_deinit(worker *self) {
     cm_setup_deinit(&self->setup);
 }
 
-static bool is_ready(const void *consumer) {
-    return cm_consumer_is_in_group(consumer) && !cm_stop_is_requested();
+static bool is_ready(const void *context) {
+    const worker *self = context;
+    return cm_consumer_is_in_group(self->consumer) && cm_pulse_is_alive(self->pulse) &&
+           !cm_stop_is_requested();
 }
 
 static bool read_flags(worker *self, cm_error *err) {
@@ -56,9 +61,8 @@ static bool read_flags(worker *self, cm_error *err) {
            cm_setup_init(&self->setup, args, err) &&
            (self->consumer = cm_consumer_create(args, group, false, err)) &&
            cm_downloads_from_flags(args, &self->downloads, err) &&
-
-           (!metrics ||
-            (self->monitor = cm_monitor_create(metrics, is_ready, self->consumer, err)));
+           (!metrics || ((self->pulse = cm_pulse_create(args, err)) &&
+                         (self->monitor = cm_monitor_create(metrics, is_ready, self, err))));
 }
 
 static bool prepare_output(worker *self, cm_error *err) {
@@ -95,6 +99,10 @@ static bool is_idle(const worker *self) {
 }
 
 static bool work_until_stopped(worker *self, cm_error *err) {
+    if (self->pulse)
+        cm_pulse_watch(self->pulse, self->consumer, self->topics.names[CM_TOPIC_RAW]);
+    if (self->pulse && self->waiting_consumer)
+        cm_pulse_watch(self->pulse, self->waiting_consumer, self->topics.names[CM_TOPIC_WAITING]);
     CM_AUTO(cm_engine) engine = cm_engine_create(&self->setup.settings);
     cm_crew_plan plan = {self->consumer,  self->topics.names[CM_TOPIC_RAW],
                          engine,          self->publisher,

@@ -30,7 +30,7 @@ struct cm_redis {
         unread; // Writes that are not sent yet, and those whose replies are on their way.
     int64_t retry_at, pause_ms;
     bool refused_a_write;
-    cm_counter *failures;
+    cm_counter *failures, *refusals;
 };
 
 static void give_up(cm_redis *redis, const char *cause) {
@@ -133,6 +133,7 @@ static bool read_write_replies(cm_redis *redis) {
         redisReply *reply = next_reply(redis);
         if (!reply)
             return false;
+        *redis->refusals += reply->type == REDIS_REPLY_ERROR;
         if (reply->type == REDIS_REPLY_ERROR && !redis->refused_a_write) {
             cm_log(CM_LOG_WARNING, "Redis refuses writes: %s", reply->str);
             redis->refused_a_write = true;
@@ -147,6 +148,8 @@ cm_redis *cm_redis_create(const cm_redis_address *address, unsigned ttl_seconds)
     redis->address = *address;
     redis->failures = cm_metrics_counter("Times that Redis failed or did not answer in time.",
                                          "crashmill_redis_failures_total");
+    redis->refusals = cm_metrics_counter("Writes that Redis refused, as when it is full.",
+                                         "crashmill_redis_refused_writes_total");
     CM_SCOPED(cm_buf) seconds = {0};
     cm_buf_add_decimal(&seconds, ttl_seconds);
     add_word(&redis->expiry, cm_str_of("EX"));

@@ -258,6 +258,12 @@ class Topics:
             )
         assert producer.flush(60) == 0 and not any(faults), faults
 
+    def delete_before(self, partition, offset):
+        """Moves the start of the log, as retention does."""
+        place = confluent_kafka.TopicPartition(f"{self.prefix}.raw", partition, offset)
+        for each in self.kafka.admin.delete_records([place]).values():
+            each.result()
+
     def read(self, ending):
         """Everything that the topic holds now."""
         name = f"{self.prefix}.{ending}"

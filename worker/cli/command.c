@@ -5,11 +5,15 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "base/text.h"
 
 static const char *program_name;
+
+static const cm_flag flag_log_format = {"log-format", "text|json",
+                                        .help = "how messages are written to stderr (text)"};
 
 static void print_message(cm_log_level level, const char *text) {
     CM_SCOPED(cm_buf) line = {0};
@@ -17,6 +21,26 @@ static void print_message(cm_log_level level, const char *text) {
     cm_text_add_printable(&line, cm_str_of(text));
     cm_buf_add_char(&line, '\n');
     cm_file_write_all(STDERR_FILENO, cm_buf_str(&line));
+}
+
+static void print_json_message(cm_log_level level, const char *text) {
+    static const char *const levels[] = {"info", "warning", "error"};
+    int64_t now_ms = cm_clock_wall_us() / 1000;
+    CM_SCOPED(cm_buf) line = {0};
+    cm_buf_printf(&line, "{\"time\":\"%.19s.%03dZ\",\"level\":\"%s\"",
+                  cm_clock_timestamp(now_ms / 1000).text, (int)(now_ms % 1000), levels[level]);
+    cm_text_add_json_field(&line, "message", cm_str_of(text));
+    cm_buf_add(&line, "}\n");
+    cm_file_write_all(STDERR_FILENO, cm_buf_str(&line));
+}
+
+static bool choose_log_format(const cm_arguments *args, cm_error *err) {
+    cm_str format = cm_str_of(cm_flag_text(args, &flag_log_format, "text"));
+    if (cm_str_is_nocase(format, "json"))
+        cm_log_set_sink(print_json_message);
+    else if (!cm_str_is_nocase(format, "text"))
+        return cm_fail(err, CM_USAGE, "--log-format takes text or json, not '%s'", format.data);
+    return true;
 }
 
 void cm_program_init(const char *name) {
@@ -94,18 +118,25 @@ int cm_command_main(const cm_command *command, int count, char **words) {
     add_usage(command, &help);
     cm_error err;
     int status = CM_EXIT_DONE;
-    if (!cm_arguments_parse(&args, command->flags, count, words, &err) ||
+    CM_VEC(const cm_flag *) flags = {0};
+    for (const cm_flag *const *flag = command->flags; *flag; flag++)
+        CM_VEC_PUSH(&flags, *flag);
+    CM_VEC_PUSH(&flags, &flag_log_format);
+    CM_VEC_PUSH(&flags, NULL);
+    if (!cm_arguments_parse(&args, flags.items, count, words, &err) ||
+        !choose_log_format(&args, &err) ||
         (!args.wants_help && !check_operands(command, &args, &err))) {
         status = cm_exit_with(&err);
         fprintf(stderr, "%sAdd --help to see the flags.\n", cm_buf_cstr(&help));
     } else if (args.wants_help) {
         cm_buf_printf(&help, "\n%s\n\n", command->summary);
-        cm_flags_describe(command->flags, &help);
+        cm_flags_describe(flags.items, &help);
         cm_buf_add(&help, "\nEach flag is also a variable: --store is CRASHMILL_STORE.\n");
         cm_print(cm_buf_str(&help));
     } else {
         status = command->run(&args);
     }
+    free((void *)flags.items);
     fflush(stdout);
     leave_if_output_failed();
     return status;

@@ -1,13 +1,19 @@
 #include "cli/stop.h"
 
+#include <errno.h>
+#include <semaphore.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <unistd.h>
 
+#include "base/log.h"
+#include "base/thread.h"
+
 // Kubernetes waits 30 seconds before it kills.
 enum { GRACE_SECONDS = 25 };
 
-static atomic_bool requested, signalled;
+static atomic_bool requested, signalled, is_out_of_time;
+static sem_t out_of_time;
 
 void cm_stop_request(void) {
     if (!atomic_exchange(&requested, true))
@@ -16,19 +22,32 @@ void cm_stop_request(void) {
 
 bool cm_stop_is_requested(void) { return requested; }
 
-static void on_signal(int number) {
-    static const char text[] = "crashmill: stopped before Kafka confirmed everything; "
-                               "what was not committed will be read again\n";
-    if (number != SIGALRM && !atomic_exchange(&signalled, true)) {
-        cm_stop_request();
-        return;
-    }
-    ssize_t ignored = write(STDERR_FILENO, text, sizeof text - 1);
-    (void)ignored;
+// A signal handler may not log, so this thread does.
+static void *end_when_out_of_time(void *context) {
+    (void)context;
+    while (sem_wait(&out_of_time) != 0)
+        continue;
+    cm_log(CM_LOG_ERROR, "stopped before Kafka confirmed everything; "
+                         "what was not committed will be read again");
     _exit(1);
 }
 
+static void on_signal(int number) {
+    int saved = errno;
+    if (number != SIGALRM && !atomic_exchange(&signalled, true)) {
+        cm_stop_request();
+    } else if (atomic_exchange(&is_out_of_time, true)) {
+        _exit(1); // Even the log is stuck.
+    } else {
+        alarm(1);
+        sem_post(&out_of_time);
+    }
+    errno = saved;
+}
+
 void cm_stop_on_signals(void) {
+    sem_init(&out_of_time, 0, 0);
+    pthread_detach(cm_thread_start(end_when_out_of_time, NULL));
     struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_RESTART};
     sigaction(SIGTERM, &action, NULL);
     sigaction(SIGINT, &action, NULL);

@@ -6,21 +6,23 @@
 #include "base/clock.h"
 #include "base/memory.h"
 
-enum { MOST_BYTES = 32 << 20, MOST_MESSAGES = 8192 };
+enum { MOST_PARCEL_BYTES = 32 << 20 };
 
 struct cm_ledger {
     pthread_mutex_t lock;
-    pthread_cond_t has_work, has_shrunk;
+    pthread_cond_t has_work, has_shrunk, has_settled;
     cm_batch *oldest, *newest, *next_to_take;
-    size_t bytes, messages;
-    bool is_closed, has_failed;
+    size_t bytes, messages, parcel_bytes;
+    bool has_transactions, is_closed, has_failed;
 };
 
-cm_ledger *cm_ledger_create(void) {
+cm_ledger *cm_ledger_create(bool has_transactions) {
     cm_ledger *ledger = cm_alloc(1, sizeof *ledger);
+    ledger->has_transactions = has_transactions;
     pthread_mutex_init(&ledger->lock, NULL);
     pthread_cond_init(&ledger->has_work, NULL);
     pthread_cond_init(&ledger->has_shrunk, NULL);
+    pthread_cond_init(&ledger->has_settled, NULL);
     return ledger;
 }
 
@@ -31,6 +33,12 @@ static void drop_oldest(cm_ledger *ledger) {
     ledger->messages -= batch->count;
     for (size_t i = 0; i < batch->count; i++)
         rd_kafka_message_destroy(batch->messages[i]);
+    ledger->parcel_bytes -= batch->parcel_bytes;
+    for (cm_parcel *parcel = batch->parcels, *next; parcel; parcel = next) {
+        next = parcel->next;
+        rd_kafka_headers_destroy(parcel->message.headers);
+        free(parcel);
+    }
     free(batch);
 }
 
@@ -42,6 +50,7 @@ void cm_ledger_destroy(cm_ledger *ledger) {
     pthread_mutex_destroy(&ledger->lock);
     pthread_cond_destroy(&ledger->has_work);
     pthread_cond_destroy(&ledger->has_shrunk);
+    pthread_cond_destroy(&ledger->has_settled);
     free(ledger);
 }
 
@@ -65,14 +74,18 @@ static bool wait_until(cm_ledger *ledger, pthread_cond_t *condition, int64_t end
     return pthread_cond_clockwait(condition, &ledger->lock, CLOCK_MONOTONIC, &deadline) == 0;
 }
 
+// A small report may have a large result, so results that wait push back too.
+static cm_batch *next_work(const cm_ledger *ledger) {
+    return ledger->parcel_bytes <= MOST_PARCEL_BYTES ? ledger->next_to_take : NULL;
+}
+
 bool cm_ledger_take(cm_ledger *ledger, int timeout_ms, cm_batch **batch) {
     int64_t end = cm_clock_ms() + timeout_ms;
     pthread_mutex_lock(&ledger->lock);
-    while (!ledger->next_to_take && !ledger->is_closed &&
-           wait_until(ledger, &ledger->has_work, end))
+    while (!next_work(ledger) && !ledger->is_closed && wait_until(ledger, &ledger->has_work, end))
         continue;
     bool is_open = !ledger->is_closed;
-    if ((*batch = ledger->next_to_take))
+    if ((*batch = next_work(ledger)))
         ledger->next_to_take = (*batch)->next;
     pthread_mutex_unlock(&ledger->lock);
     return is_open;
@@ -83,12 +96,15 @@ void cm_ledger_close(cm_ledger *ledger) {
     ledger->is_closed = true;
     pthread_mutex_unlock(&ledger->lock);
     pthread_cond_broadcast(&ledger->has_work);
+    pthread_cond_broadcast(&ledger->has_settled);
 }
 
 static void store_offsets(const cm_batch *batch) {
     for (size_t i = 0; i < batch->count; i++) {
         const rd_kafka_message_t *message = batch->messages[i];
-        if (i + 1 == batch->count || batch->messages[i + 1]->partition != message->partition)
+        bool is_last =
+            i + 1 == batch->count || batch->messages[i + 1]->partition != message->partition;
+        if (is_last && !(batch->disowned >> i & 1))
             rd_kafka_offset_store(message->rkt, message->partition, message->offset);
     }
 }
@@ -103,13 +119,13 @@ void cm_batch_release(cm_batch *batch, bool ok) {
         return;
     pthread_mutex_lock(&ledger->lock);
     batch->is_settled = true;
-    while (ledger->oldest && ledger->oldest->is_settled) {
+    while (ledger->oldest && ledger->oldest->is_settled && !ledger->has_transactions) {
         ledger->has_failed |= ledger->oldest->has_failed;
-        if (!ledger->has_failed && !ledger->oldest->is_disowned)
+        if (!ledger->has_failed)
             store_offsets(ledger->oldest);
         drop_oldest(ledger);
     }
-    pthread_cond_broadcast(&ledger->has_shrunk);
+    pthread_cond_broadcast(ledger->has_transactions ? &ledger->has_settled : &ledger->has_shrunk);
     pthread_mutex_unlock(&ledger->lock);
 }
 
@@ -125,16 +141,81 @@ static bool await_fewer(cm_ledger *ledger, size_t bytes, size_t messages, int ti
 }
 
 bool cm_ledger_await_room(cm_ledger *ledger, int timeout_ms) {
-    return await_fewer(ledger, MOST_BYTES, MOST_MESSAGES, timeout_ms);
+    return await_fewer(ledger, CM_LEDGER_BYTES, CM_LEDGER_MESSAGES, timeout_ms);
 }
 
 bool cm_ledger_await_empty(cm_ledger *ledger, int timeout_ms) {
     return await_fewer(ledger, 0, 0, timeout_ms);
 }
 
-void cm_ledger_disown(cm_ledger *ledger) {
+void cm_ledger_disown(cm_ledger *ledger, const rd_kafka_topic_partition_list_t *partitions) {
     pthread_mutex_lock(&ledger->lock);
     for (cm_batch *batch = ledger->oldest; batch; batch = batch->next)
-        batch->is_disowned = true;
+        for (size_t i = 0; i < batch->count; i++)
+            for (int gone = 0; gone < partitions->cnt; gone++)
+                if (partitions->elems[gone].partition == batch->messages[i]->partition)
+                    batch->disowned |= UINT64_C(1) << i;
+    pthread_mutex_unlock(&ledger->lock);
+}
+
+bool cm_ledger_has_failed(cm_ledger *ledger) {
+    pthread_mutex_lock(&ledger->lock);
+    bool has_failed = ledger->has_failed;
+    pthread_mutex_unlock(&ledger->lock);
+    return has_failed;
+}
+
+size_t cm_ledger_open_messages(cm_ledger *ledger) {
+    pthread_mutex_lock(&ledger->lock);
+    size_t messages = ledger->messages;
+    pthread_mutex_unlock(&ledger->lock);
+    return messages;
+}
+
+// A null key or value stays null.
+static cm_str copy_to(char *place, cm_str text) {
+    return (cm_str){text.data ? memcpy(place, text.data, text.size) : NULL, text.size};
+}
+
+void cm_batch_add_parcel(cm_batch *batch, size_t index, const cm_destination *destination,
+                         const cm_outgoing *message) {
+    size_t size = sizeof(cm_parcel) + message->key.size + message->value.size;
+    cm_parcel *parcel = cm_realloc(NULL, 1, size);
+    *parcel = (cm_parcel){.index = index, .destination = *destination, .message = *message};
+    parcel->message.key = copy_to(parcel->bytes, message->key);
+    parcel->message.value = copy_to(parcel->bytes + message->key.size, message->value);
+    cm_ledger *ledger = batch->ledger;
+    pthread_mutex_lock(&ledger->lock);
+    *(batch->parcels ? &batch->last_parcel->next : &batch->parcels) = parcel;
+    batch->last_parcel = parcel;
+    batch->parcel_bytes += size;
+    ledger->parcel_bytes += size;
+    pthread_mutex_unlock(&ledger->lock);
+}
+
+bool cm_ledger_await_settled(cm_ledger *ledger, cm_batches *settled) {
+    pthread_mutex_lock(&ledger->lock);
+    while (!ledger->is_closed && !(ledger->oldest && ledger->oldest->is_settled))
+        pthread_cond_wait(&ledger->has_settled, &ledger->lock);
+    settled->count = 0;
+    for (cm_batch *batch = ledger->oldest; batch && batch->is_settled; batch = batch->next) {
+        ledger->has_failed |= batch->has_failed;
+        if (ledger->has_failed)
+            batch->disowned = UINT64_MAX;
+        CM_VEC_PUSH(settled, batch);
+    }
+    bool is_open = !ledger->is_closed;
+    pthread_mutex_unlock(&ledger->lock);
+    return is_open;
+}
+
+void cm_ledger_drop(cm_ledger *ledger, const cm_batches *settled) {
+    pthread_mutex_lock(&ledger->lock);
+    for (size_t i = 0; i < settled->count; i++) {
+        ledger->has_failed |= ledger->oldest->has_failed;
+        drop_oldest(ledger);
+    }
+    pthread_cond_broadcast(&ledger->has_shrunk);
+    pthread_cond_broadcast(&ledger->has_work);
     pthread_mutex_unlock(&ledger->lock);
 }

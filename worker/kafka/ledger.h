@@ -2,26 +2,40 @@
 // and that of every message read before it is on the broker. Any thread may call.
 #pragma once
 
-#include <librdkafka/rdkafka.h>
-#include <stdbool.h>
+#include "kafka/outcomes.h"
 
 enum { CM_BATCH_MESSAGES = 64, CM_BATCH_BYTES = 2 << 20 };
+enum { CM_LEDGER_MESSAGES = 8192, CM_LEDGER_BYTES = 32 << 20 };
 
 typedef struct cm_ledger cm_ledger;
+
+/** An output that waits for its transaction. */
+typedef struct cm_parcel {
+    struct cm_parcel *next;
+    size_t index; // Of its input in the batch.
+    cm_destination destination;
+    cm_outgoing message;
+    char bytes[];
+} cm_parcel;
 
 typedef struct cm_batch {
     size_t count, bytes;
     rd_kafka_message_t *messages[CM_BATCH_MESSAGES];
+    uint64_t suspects; // A bit for each message. See cm_partitions_note.
     // The rest is the ledger's.
     cm_ledger *ledger;
     struct cm_batch *next;
     _Atomic size_t holds;
-    bool is_settled, is_disowned;
+    cm_parcel *parcels, *last_parcel;
+    size_t parcel_bytes;
+    _Atomic uint64_t disowned; // A bit for each message that is no longer ours to commit.
+    bool is_settled;
     _Atomic bool has_failed;
 } cm_batch;
 
-/** It holds the consumer's messages, so it must be destroyed first. */
-cm_ledger *cm_ledger_create(void);
+/** It holds the consumer's messages, so it must be destroyed first. With transactions it stores no
+ *  offsets, and a settled batch stays until it is dropped. */
+cm_ledger *cm_ledger_create(bool has_transactions);
 void cm_ledger_destroy(cm_ledger *ledger);
 
 /** Takes a batch from cm_alloc. */
@@ -39,5 +53,20 @@ void cm_batch_release(cm_batch *batch, bool ok);
 /** Each returns false if the time ran out first. */
 bool cm_ledger_await_room(cm_ledger *ledger, int timeout_ms);
 bool cm_ledger_await_empty(cm_ledger *ledger, int timeout_ms);
-/** The open batches' partitions are no longer ours, so their offsets must not be stored. */
-void cm_ledger_disown(cm_ledger *ledger);
+/** These partitions are no longer ours, so their open messages must not be committed. */
+void cm_ledger_disown(cm_ledger *ledger, const rd_kafka_topic_partition_list_t *partitions);
+bool cm_ledger_has_failed(cm_ledger *ledger);
+size_t cm_ledger_open_messages(cm_ledger *ledger);
+
+// The rest is for transactions.
+
+/** Copies the message, and takes its headers. The caller has a hold on the batch. */
+void cm_batch_add_parcel(cm_batch *batch, size_t index, const cm_destination *destination,
+                         const cm_outgoing *message);
+
+typedef CM_VEC(cm_batch *) cm_batches;
+
+/** Waits for the oldest batch to settle, and lists it with the settled ones that follow it. False
+ *  once the ledger is closed. Only one thread may call these two. */
+bool cm_ledger_await_settled(cm_ledger *ledger, cm_batches *settled);
+void cm_ledger_drop(cm_ledger *ledger, const cm_batches *settled);

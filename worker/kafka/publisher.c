@@ -3,11 +3,13 @@
 #include <inttypes.h>
 #include <pthread.h>
 
+#include "base/clock.h"
 #include "base/log.h"
 #include "base/metrics.h"
 #include "base/text.h"
 #include "base/thread.h"
 #include "cli/stop.h"
+#include "kafka/consumer.h"
 #include "report/report.h"
 #include "report/wrapper.h"
 
@@ -15,11 +17,11 @@
 typedef struct errand {
     struct errand *next;
     cm_batch *batch;
+    size_t index;
     const rd_kafka_message_t *input;
-    cm_topic topic;
-    cm_failure failure;
+    cm_destination to;
     char signature_id[CM_SIGNATURE_ID_DIGITS + 1];
-    bool is_reference;
+    bool is_reference, is_poison;
     cm_buf key;
     cm_error *refusal;
 } errand;
@@ -27,13 +29,14 @@ typedef struct errand {
 struct cm_publisher {
     const cm_topics *topics;
     cm_store *store;
-    rd_kafka_t *producer;
+    rd_kafka_t *producer; // NULL with transactions.
+    size_t largest_message;
     pthread_t courier;
     _Atomic bool is_closing;
     pthread_mutex_t lock;
     errand *too_large;
     cm_error fault;
-    cm_counter *events[CM_TOPIC_COUNT], *failures[CM_FAILURE_COUNT];
+    cm_counter *not_kept;
 };
 
 static void end_errand(errand *job, bool ok) {
@@ -45,10 +48,7 @@ static void end_errand(errand *job, bool ok) {
 
 static void conclude(cm_publisher *publisher, errand *job, rd_kafka_resp_err_t error) {
     if (!error) {
-        if (publisher->events[job->topic])
-            (*publisher->events[job->topic])++;
-        if (job->topic == CM_TOPIC_UNSYMBOLICATED)
-            (*publisher->failures[job->failure])++;
+        cm_outcomes_count(&job->to, job->input);
         end_errand(job, true);
         return;
     }
@@ -59,7 +59,7 @@ static void conclude(cm_publisher *publisher, errand *job, rd_kafka_resp_err_t e
         publisher->too_large = job;
     } else if (!publisher->fault.code) {
         cm_error_set(&publisher->fault, CM_UNAVAILABLE, "cannot write to %s: %s",
-                     publisher->topics->names[job->topic], rd_kafka_err2str(error));
+                     publisher->topics->names[job->to.topic], rd_kafka_err2str(error));
     }
     pthread_mutex_unlock(&publisher->lock);
     if (!has_fallback) {
@@ -73,13 +73,32 @@ static void on_delivery(rd_kafka_t *producer, const rd_kafka_message_t *message,
     conclude(publisher, message->_private, message->err);
 }
 
+// In a transaction one refused message would undo all the others, so its size is judged here.
+static bool fits(const cm_publisher *publisher, const cm_outgoing *message) {
+    enum { RECORD_OVERHEAD = 64, HEADER_OVERHEAD = 10 };
+    size_t total = RECORD_OVERHEAD + message->key.size + message->value.size, size;
+    const char *name;
+    const void *value;
+    for (size_t i = 0; !rd_kafka_header_get_all(message->headers, i, &name, &value, &size); i++)
+        total += HEADER_OVERHEAD + strlen(name) + size;
+    return total <= publisher->largest_message;
+}
+
 static void dispatch(cm_publisher *publisher, errand *job, cm_str key, cm_str value,
                      rd_kafka_headers_t *headers) {
-    rd_kafka_resp_err_t error =
-        cm_kafka_produce(publisher->producer, &(cm_outgoing){publisher->topics->names[job->topic],
-                                                             key, value, headers, NULL, job});
-    if (error)
-        conclude(publisher, job, error);
+    cm_outgoing message = {publisher->topics->names[job->to.topic], key, value, .headers = headers};
+    if (publisher->producer) {
+        message.errand = job;
+        rd_kafka_resp_err_t error = cm_kafka_produce(publisher->producer, &message);
+        if (error)
+            conclude(publisher, job, error);
+    } else if (fits(publisher, &message)) {
+        cm_batch_add_parcel(job->batch, job->index, &job->to, &message);
+        end_errand(job, true);
+    } else {
+        rd_kafka_headers_destroy(headers);
+        conclude(publisher, job, RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE);
+    }
 }
 
 static void add_header(rd_kafka_headers_t *headers, const char *name, const char *value) {
@@ -90,28 +109,29 @@ static void reject(cm_publisher *publisher, errand *job, cm_str value) {
     const rd_kafka_message_t *input = job->input;
     CM_SCOPED(cm_buf) text = {0};
     rd_kafka_headers_t *headers = cm_kafka_headers("");
-    add_header(headers, "error-code", cm_code_name(job->refusal->code));
+    job->to.refusal = job->is_poison ? CM_POISON : cm_code_name(job->refusal->code);
+    add_header(headers, "error-code", job->to.refusal);
     cm_text_add_printable(&text, cm_str_of(job->refusal->text));
     add_header(headers, "error-message", cm_buf_cstr(&text));
     text.size = 0;
     cm_buf_printf(&text, "%s/%d/%" PRId64, rd_kafka_topic_name(input->rkt), input->partition,
                   input->offset);
     add_header(headers, "source", cm_buf_cstr(&text));
-    job->topic = CM_TOPIC_REJECTED;
+    job->to.topic = CM_TOPIC_REJECTED;
     cm_str key = {input->key,
                   job->is_reference ? CM_MIN(input->key_len, CM_MAX_NAME_BYTES) : input->key_len};
     dispatch(publisher, job, key, value, headers);
 }
 
 // The wrapper's own fields stay in the message, and only the report goes to the store.
-static bool refer_to_store(cm_publisher *publisher, cm_str original, cm_buf *reference,
+static bool refer_to_store(cm_publisher *publisher, const errand *job, cm_buf *reference,
                            cm_error *err) {
     CM_AUTO(cm_json) json = cm_json_create();
     CM_SCOPED(cm_arena) arena = {0};
     cm_wrapper wrapper = {0};
     cm_store_key ref;
-    cm_str plain = original;
-    if (cm_report_unpack(&plain, &arena, err) && cm_wrapper_probe(plain) &&
+    cm_str original = cm_kafka_value(job->input), plain = original;
+    if (!job->is_poison && cm_report_unpack(&plain, &arena, err) && cm_wrapper_probe(plain) &&
         cm_wrapper_take(json, &plain, &arena, &wrapper, err) && wrapper.is_present)
         original = plain;
     if (!cm_store_put_report(publisher->store, original, &ref, err))
@@ -121,9 +141,9 @@ static bool refer_to_store(cm_publisher *publisher, cm_str original, cm_buf *ref
 }
 
 static void send_something_smaller(cm_publisher *publisher, errand *job) {
-    const char *topic = publisher->topics->names[job->topic];
+    const char *topic = publisher->topics->names[job->to.topic];
     cm_error err;
-    if (job->topic == CM_TOPIC_GROUPED || job->topic == CM_TOPIC_UNSYMBOLICATED) {
+    if (job->to.topic == CM_TOPIC_GROUPED || job->to.topic == CM_TOPIC_UNSYMBOLICATED) {
         job->refusal = cm_alloc(1, sizeof *job->refusal);
         cm_error_set(job->refusal, CM_TOO_LARGE,
                      "the result is too large for %s; lower --max-result-bytes", topic);
@@ -132,18 +152,19 @@ static void send_something_smaller(cm_publisher *publisher, errand *job) {
     }
     CM_SCOPED(cm_buf) reference = {0};
     job->is_reference = true;
-    bool is_stored = refer_to_store(publisher, cm_kafka_value(job->input), &reference, &err);
+    bool is_stored = refer_to_store(publisher, job, &reference, &err);
+    *publisher->not_kept += !is_stored;
     if (!is_stored)
         cm_log(CM_LOG_ERROR,
                "%s/%d/%" PRId64 " is too large for %s, and the store did not take it: %s",
                rd_kafka_topic_name(job->input->rkt), job->input->partition, job->input->offset,
                topic, err.text);
-    if (job->topic == CM_TOPIC_REJECTED)
+    if (job->to.topic == CM_TOPIC_REJECTED)
         reject(publisher, job, cm_buf_str(&reference));
     else if (is_stored)
         dispatch(publisher, job, cm_buf_str(&job->key), cm_buf_str(&reference),
                  cm_kafka_headers(job->signature_id));
-    else if (job->topic == CM_TOPIC_WAITING)
+    else if (job->to.topic == CM_TOPIC_WAITING)
         conclude(publisher, job, RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE);
     else // Its result is published. Only the chance to reprocess it is gone.
         end_errand(job, true);
@@ -152,7 +173,10 @@ static void send_something_smaller(cm_publisher *publisher, errand *job) {
 static void *serve_deliveries(void *context) {
     cm_publisher *publisher = context;
     while (!publisher->is_closing) {
-        rd_kafka_poll(publisher->producer, 50);
+        if (publisher->producer)
+            rd_kafka_poll(publisher->producer, 50);
+        else
+            cm_clock_sleep_ms(10);
         pthread_mutex_lock(&publisher->lock);
         errand *job = publisher->too_large;
         publisher->too_large = NULL;
@@ -165,20 +189,12 @@ static void *serve_deliveries(void *context) {
     return NULL;
 }
 
-static void make_counters(cm_publisher *publisher) {
-    static const char *const outcomes[CM_TOPIC_COUNT] = {[CM_TOPIC_GROUPED] = "cluster",
-                                                         [CM_TOPIC_UNSYMBOLICATED] =
-                                                             "symbolication_failure",
-                                                         [CM_TOPIC_REJECTED] = "rejected"};
-    for (cm_topic topic = 0; topic < CM_TOPIC_COUNT; topic++)
-        if (outcomes[topic])
-            publisher->events[topic] =
-                cm_metrics_counter("Reports whose outcome the broker has.",
-                                   "crashmill_events_total{outcome=\"%s\"}", outcomes[topic]);
-    for (cm_failure failure = CM_FAILURE_NONE + 1; failure < CM_FAILURE_COUNT; failure++)
-        publisher->failures[failure] =
-            cm_metrics_counter("Results in the failure bucket.",
-                               "crashmill_failures_total{reason=\"%s\"}", cm_failure_name(failure));
+// The user's -X may have changed it.
+static size_t largest_message_of(rd_kafka_t *producer) {
+    char text[24] = "";
+    size_t size = sizeof text;
+    rd_kafka_conf_get(rd_kafka_conf(producer), "message.max.bytes", text, &size);
+    return strtoul(text, NULL, 10);
 }
 
 cm_publisher *cm_publisher_create(const cm_arguments *args, const cm_topics *topics,
@@ -196,7 +212,15 @@ cm_publisher *cm_publisher_create(const cm_arguments *args, const cm_topics *top
         free(publisher);
         return NULL;
     }
-    make_counters(publisher);
+    publisher->largest_message = largest_message_of(publisher->producer);
+    if (cm_flag_is_set(args, &cm_flag_exactly_once)) {
+        rd_kafka_destroy(publisher->producer);
+        publisher->producer = NULL;
+    }
+    publisher->not_kept =
+        cm_metrics_counter("Reports too large for a topic that the store did not take either.",
+                           "crashmill_reports_not_kept_total");
+    cm_outcomes_init();
     pthread_mutex_init(&publisher->lock, NULL);
     publisher->courier = cm_thread_start(serve_deliveries, publisher);
     return publisher;
@@ -207,7 +231,8 @@ void cm_publisher_destroy(cm_publisher *publisher) {
         return;
     publisher->is_closing = true;
     pthread_join(publisher->courier, NULL);
-    rd_kafka_destroy(publisher->producer);
+    if (publisher->producer)
+        rd_kafka_destroy(publisher->producer);
     pthread_mutex_destroy(&publisher->lock);
     free(publisher);
 }
@@ -215,14 +240,15 @@ void cm_publisher_destroy(cm_publisher *publisher) {
 static errand *new_errand(cm_batch *batch, size_t index, cm_topic topic,
                           const cm_outcome *outcome) {
     errand *job = cm_alloc(1, sizeof *job);
-    *job = (errand){.batch = batch, .input = batch->messages[index], .topic = topic};
+    *job = (errand){
+        .batch = batch, .index = index, .input = batch->messages[index], .to.topic = topic};
     cm_batch_hold(batch);
     if (outcome->refusal)
         job->refusal = memcpy(cm_alloc(1, sizeof(cm_error)), outcome->refusal, sizeof(cm_error));
     else
         cm_kafka_add_key(outcome->crash->origin.project, outcome->crash->origin.id, &job->key);
     if (outcome->verdict) {
-        job->failure = outcome->verdict->failure;
+        job->to.failure = outcome->verdict->failure;
         memcpy(job->signature_id, outcome->verdict->signature_id, sizeof job->signature_id);
     }
     return job;
@@ -247,6 +273,13 @@ void cm_publish(cm_publisher *publisher, cm_batch *batch, size_t index, const cm
         dispatch(publisher, job, cm_buf_str(&job->key), outcome->result,
                  cm_kafka_headers(job->signature_id));
     }
+}
+
+void cm_publish_poison(cm_publisher *publisher, cm_batch *batch, size_t index,
+                       const cm_error *cause) {
+    errand *job = new_errand(batch, index, CM_TOPIC_REJECTED, &(cm_outcome){.refusal = cause});
+    job->is_poison = true;
+    reject(publisher, job, cm_kafka_value(job->input));
 }
 
 bool cm_publisher_check(cm_publisher *publisher, cm_error *err) {
