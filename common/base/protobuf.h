@@ -1,6 +1,7 @@
-// Reading the fields of a Protocol Buffers message, with no schema and no allocation.
+// The fields of a Protocol Buffers message, with no schema. Reading allocates nothing.
 #pragma once
 
+#include "base/buf.h"
 #include "base/cursor.h"
 
 typedef enum {
@@ -34,4 +35,20 @@ static inline bool cm_protobuf_next(cm_cursor *message, cm_protobuf_field *field
     else
         cm_cursor_fail(message); // NOLINT(bugprone-branch-clone)
     return !message->failed;
+}
+
+static inline void cm_protobuf_add_varint(cm_buf *out, uint64_t number, uint64_t value) {
+    cm_buf_add_varint(out, number << 3 | CM_WIRE_VARINT);
+    cm_buf_add_varint(out, value);
+}
+
+static inline void cm_protobuf_add_fixed64(cm_buf *out, uint64_t number, uint64_t value) {
+    cm_buf_add_varint(out, number << 3 | CM_WIRE_FIXED64);
+    for (int shift = 0; shift < 64; shift += 8)
+        cm_buf_add_char(out, (char)(value >> shift));
+}
+
+static inline void cm_protobuf_add_bytes(cm_buf *out, uint64_t number, cm_str bytes) {
+    cm_buf_add_varint(out, number << 3 | CM_WIRE_BYTES);
+    cm_buf_add_sized(out, bytes);
 }

@@ -40,7 +40,8 @@ void cm_elf_read_layout(const cm_elf *file, cm_layout *layout) {
             layout->segments[layout->segment_count++] = (cm_code_segment){
                 offset, is_exact ? segment.p_filesz : segment.p_memsz, segment.p_vaddr};
         // How much of a writable segment was in the file is lost, and so is the place of the next.
-        if (!is_exact && (segment.p_flags & PF_W))
+        // A second run of code may follow a gap, as Node's does.
+        if (!is_exact && (segment.p_flags & (PF_W | PF_X)))
             break;
         file_end = offset + segment.p_memsz;
     }
