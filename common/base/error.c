@@ -41,6 +41,7 @@ const char *cm_code_name(cm_code code) {
         [CM_NOT_FOUND] = "not_found",
         [CM_UNAVAILABLE] = "unavailable",
         [CM_USAGE] = "usage",
+        [CM_NO_CRASH] = "no_crash",
     };
     return names[code];
 }

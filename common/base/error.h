@@ -11,6 +11,7 @@ typedef enum {
     CM_NOT_FOUND,
     CM_UNAVAILABLE, // A disk or a server failed; a retry may help.
     CM_USAGE,       // A setting is wrong.
+    CM_NO_CRASH,    // A sound message that holds no crash, such as a Sentry session.
 } cm_code;
 
 typedef struct {

@@ -57,7 +57,8 @@ typedef struct {
     int32_t image;               // An index into the crash's images, or CM_NO_IMAGE.
     uint8_t trust;               // A cm_trust.
     bool has_address;
-    bool exact; // Not a return address.
+    bool exact;               // Not a return address.
+    uint8_t reported_inlines; // `reported` starts with this many inlined calls.
 } cm_frame;
 
 typedef struct {
@@ -78,8 +79,17 @@ typedef struct {
     cm_str id, project, release, user, received_at;
 } cm_origin;
 
+/** Who wrote the stacks. Some bring machinery of their own, which signatures leave out. */
+typedef enum {
+    CM_DIALECT_PLAIN,
+    CM_DIALECT_TOOL, // A debugger, a sanitizer or the system's crash reporter.
+    CM_DIALECT_KERNEL,
+    CM_DIALECT_COUNT,
+} cm_dialect;
+
 typedef struct {
     cm_origin origin;
+    cm_dialect dialect;
     cm_str timestamp, arch, os, reason, message;
     bool has_fault_address;
     uint64_t fault_address;
@@ -89,7 +99,8 @@ typedef struct {
     size_t image_count;
     cm_thread *threads;
     size_t thread_count;
-    size_t crashed; // An index, where there are threads.
+    size_t crashed;             // An index, where there are threads.
+    struct cm_profile *profile; // Set where the report is a profiler's session, with no threads.
 } cm_crash;
 
 static inline const cm_image *cm_frame_image(const cm_crash *crash, const cm_frame *frame) {

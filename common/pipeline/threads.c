@@ -76,6 +76,7 @@ static cm_hash key_of(cm_thread_stage *stage, const cm_thread_order *order) {
     if (rules) {
         cm_buf_add_sized(out, cm_rules_name(stage->rules));
         cm_buf_add_sized(out, rules->project);
+        cm_buf_add_char(out, (char)crash->dialect);
     }
     for (size_t i = 0; i < thread->frame_count; i++) {
         const cm_frame *frame = &thread->frames[i];

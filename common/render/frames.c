@@ -2,7 +2,7 @@
 #include "base/text.h"
 #include "render/result.h"
 
-static void add_location(const cm_chain *chain, uint32_t depth, cm_buf *out) {
+void cm_render_location_json(const cm_chain *chain, uint32_t depth, cm_buf *out) {
     const cm_location *location = &chain->locations[depth];
     cm_buf_add(out, "\"function\":");
     cm_text_add_json(out, location->function);
@@ -45,7 +45,7 @@ void cm_render_frames_json(const cm_crash *crash, const cm_thread *thread, cm_bu
             add_place(image, frame, out);
             if (chain->depth) {
                 cm_buf_add(out, "\"status\":\"resolved\",");
-                add_location(chain, depth, out);
+                cm_render_location_json(chain, depth, out);
             } else {
                 bool has_mapping = image && image->symbols->state == CM_SYMBOLS_FOUND;
                 cm_buf_add(out,
@@ -64,7 +64,7 @@ void cm_render_lookup_json(uint64_t offset, const cm_chain *chain, cm_buf *out) 
     cm_buf_add(out, "\",\"frames\":[");
     for (uint32_t depth = 0; depth < chain->depth; depth++) {
         cm_buf_add(out, depth ? ",{" : "{");
-        add_location(chain, depth, out);
+        cm_render_location_json(chain, depth, out);
         cm_buf_add_char(out, '}');
     }
     cm_buf_add(out, "]}");

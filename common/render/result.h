@@ -21,6 +21,8 @@ void cm_explain_failure(const cm_result *result, cm_buf *out);
 
 /** Appends a resolved thread's frames, for `frames_json`. */
 void cm_render_frames_json(const cm_crash *crash, const cm_thread *thread, cm_buf *out);
+/** Appends the members that name a function, with no braces. */
+void cm_render_location_json(const cm_chain *chain, uint32_t depth, cm_buf *out);
 /** Appends one address's frames, as `lookup --json` prints them. */
 void cm_render_lookup_json(uint64_t offset, const cm_chain *chain, cm_buf *out);
 /** No frame takes fewer bytes than this. */

@@ -184,8 +184,10 @@ static cm_chain chain_of(const job *each, size_t index) {
         asked && asked->symbols->state == CM_SYMBOLS_FOUND ? asked->chain : (cm_chain){0};
     if (chain.depth || !reported)
         return chain;
-    uint8_t entry = (uint8_t)cm_handler_entry_by_name(reported->function);
-    return (cm_chain){reported, 1, false, chain.handler_entry ? chain.handler_entry : entry};
+    uint32_t inlines = each->thread->frames[index].reported_inlines;
+    uint8_t entry = (uint8_t)cm_handler_entry_by_name(reported[inlines].function);
+    return (cm_chain){reported, inlines + 1, false,
+                      chain.handler_entry ? chain.handler_entry : entry};
 }
 
 void cm_resolver_add(cm_resolver *resolver, const cm_crash *crash, cm_thread *thread,

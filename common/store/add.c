@@ -1,5 +1,6 @@
 // Putting a mapping into the store. The blob is written before the record that names it.
 #include "store/layout.h"
+#include "store/share_layout.h"
 
 typedef struct {
     cm_store *store;
@@ -48,18 +49,24 @@ static bool add_entry(cm_str present, cm_buf *next, void *context, cm_error *err
     CM_SCOPED(cm_record) record = salvage(present);
     cm_id build_id = build_id_of(&added->entry.info);
     size_t index = cm_record_find_build(&record, &build_id);
+    CM_SCOPED(cm_buf) room = {0};
+    addition attempt = *added; // Another writer may make us start again.
+    if (index < record.count &&
+        !cm_store_share_layout(added->store, &record.items[index], &attempt.entry, &attempt.mapping,
+                               &room, err))
+        return false;
     added->change = CM_STORE_ADDED;
     if (index < record.count)
-        added->change = merge(added, &record.items[index]);
+        added->change = merge(&attempt, &record.items[index]);
     else
         CM_VEC_PUSH(&record, added->entry);
     cm_record_write(&record, next);
     if (cm_str_equal(cm_buf_str(next), present))
         next->size = 0;
     cm_backend *backend = added->store->backend;
-    cm_store_key key = cm_store_key_of("blobs", cm_hash_to_hex(added->entry.blob).text);
+    cm_store_key key = cm_store_key_of("blobs", cm_hash_to_hex(attempt.entry.blob).text);
     return added->change > CM_STORE_REPLACED ||
-           backend->write(backend, key.text, added->mapping, err);
+           backend->write(backend, key.text, attempt.mapping, err);
 }
 
 static bool add_alias(cm_str present, cm_buf *next, void *context, cm_error *err) {

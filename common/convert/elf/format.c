@@ -1,4 +1,5 @@
 // ELF programs, libraries, debug files, kernels and kernel modules.
+#include "convert/elf/layout.h"
 #include "convert/elf/parts.h"
 #include "convert/elf/signal_frames.h"
 #include "convert/elf/symbols.h"
@@ -64,6 +65,7 @@ static bool read_elf(cm_conversion *conversion, cm_error *err) {
         !cm_elf_read_dwarf(&file, &input.sections, err))
         return false;
     describe(conversion, &file);
+    cm_elf_read_layout(&file, &conversion->builder.layout);
     cm_elf_read_symbols(conversion, &file, &file.code);
     cm_elf_read_signal_frames(&conversion->builder, &file);
 
