@@ -19,6 +19,8 @@ static inline bool cm_hash_equal(cm_hash a, cm_hash b) {
     return a.low == b.low && a.high == b.high;
 }
 
+static inline bool cm_hash_is_set(cm_hash hash) { return hash.low || hash.high; }
+
 /** The spelling that `xxh128sum` prints. */
 cm_hash_hex cm_hash_to_hex(cm_hash hash);
 bool cm_hash_from_hex(cm_str text, cm_hash *hash);

@@ -25,7 +25,7 @@ typedef enum {
 /** An image's mapping, as far as the store has told. The images of one batch may share one. */
 typedef struct {
     cm_symbols_state state;
-    cm_hash blob; // Where found.
+    cm_hash blob, unwind; // Where found. `unwind` is all zero for an image with no rules.
     // The resolver's, while it runs.
     struct cm_symmap *map;
     bool is_in_use, was_open;
@@ -36,6 +36,8 @@ typedef struct {
     cm_str id, code_id;  // Valid ids as the report spells them. `id` is empty only if both are.
     cm_str debug_file;   // Only symbol servers need it.
     cm_symbols *symbols; // Set by the resolver.
+    bool is_unloaded;
+    bool wants_unwind; // Symbol servers are then asked for its unwind rules too.
 } cm_image;
 
 typedef enum {
@@ -51,6 +53,15 @@ typedef enum {
 
 enum { CM_NO_IMAGE = -1 };
 
+/** What a walk noticed about a frame. Cached walks store these bits. */
+enum {
+    CM_WALKED_LACKS_RULES = 1, // Its image has no unwind rules, which would say who called it.
+    CM_WALKED_MAY_SKIP = 2,    // By a frame pointer that its callee need not have kept.
+    CM_WALKED_UNCONFIRMED = 4, // By a frame pointer, and its callee's rules may yet say otherwise.
+    CM_WALKED_TRAMPOLINE = 8,  // It returns from a signal handler.
+    CM_WALKED_OUTERMOST = 16,  // Nothing called it.
+};
+
 typedef struct {
     uint64_t address;            // An offset, where there is an image.
     const cm_location *reported; // The name that the report gives, if any.
@@ -59,6 +70,7 @@ typedef struct {
     bool has_address;
     bool exact;               // Not a return address.
     uint8_t reported_inlines; // `reported` starts with this many inlined calls.
+    uint8_t walked;           // CM_WALKED bits.
 } cm_frame;
 
 typedef struct {
@@ -101,6 +113,7 @@ typedef struct {
     size_t thread_count;
     size_t crashed;             // An index, where there are threads.
     struct cm_profile *profile; // Set where the report is a profiler's session, with no threads.
+    struct cm_dump *dump;       // Set where the threads' frames come from walking their stacks.
 } cm_crash;
 
 static inline const cm_image *cm_frame_image(const cm_crash *crash, const cm_frame *frame) {

@@ -1,0 +1,39 @@
+// What the readers of dumps collect, in any order.
+#pragma once
+
+#include "base/arena.h"
+#include "base/cursor.h"
+#include "base/error.h"
+#include "base/memory.h"
+#include "model/dump.h"
+
+typedef struct {
+    cm_str bytes;
+    cm_arena *arena;
+    cm_crash *crash;
+    cm_arch arch;
+    cm_system system;
+    CM_VEC(cm_region) regions;
+    CM_VEC(cm_module) modules;
+    CM_VEC(cm_span) data;
+    CM_VEC(cm_thread) threads;
+    CM_VEC(cm_registers) registers;
+    CM_VEC(cm_tag) tags;
+    size_t text_size;   // Many records may name one long text, so there is a budget for all.
+    bool is_bad_access; // The fault address was read or written, so it may lie past the stack.
+} cm_dump_draft;
+
+void cm_dump_add_memory(cm_dump_draft *draft, uint64_t start, cm_str bytes);
+void cm_dump_add_thread(cm_dump_draft *draft, uint64_t id, cm_registers registers);
+/** Whether the budget for texts allows this many more bytes. */
+bool cm_dump_may_keep_text(cm_dump_draft *draft, size_t size);
+__attribute__((format(printf, 2, 3))) cm_str cm_dump_format(cm_dump_draft *draft,
+                                                            const char *format, ...);
+/** Fails past the limit on images or threads. Call it before spending memory on them. */
+bool cm_dump_check_counts(uint64_t images, uint64_t threads, cm_error *err);
+
+bool cm_minidump_read(cm_dump_draft *draft, cm_error *err);
+bool cm_microdump_read(cm_dump_draft *draft, cm_error *err);
+bool cm_core_read(cm_dump_draft *draft, cm_error *err);
+
+#define CM_MICRODUMP_BEGIN "-----BEGIN BREAKPAD MICRODUMP-----"

@@ -1,0 +1,10 @@
+// Minidumps, microdumps and core files. Their crashes have a `dump`, and threads with no frames
+// yet.
+#pragma once
+
+#include "report/format.h"
+
+extern const cm_report_format cm_format_dump;
+
+/** Whether the bytes are a minidump or a core file, and so no text. */
+bool cm_dump_is_binary(cm_str bytes);
