@@ -24,16 +24,16 @@ static inline bool cm_protobuf_next(cm_cursor *message, cm_protobuf_field *field
         return false;
     uint64_t key = cm_cursor_varint(message);
     *field = (cm_protobuf_field){.number = key >> 3, .type = (cm_wire_type)(key & 7)};
-    if (!field->number)
-        cm_cursor_fail(message);
-    else if (field->type == CM_WIRE_VARINT)
+    if (field->type == CM_WIRE_VARINT)
         field->value = cm_cursor_varint(message);
     else if (field->type == CM_WIRE_FIXED64 || field->type == CM_WIRE_FIXED32)
         field->value = cm_cursor_uint(message, field->type == CM_WIRE_FIXED64 ? 8 : 4);
     else if (field->type == CM_WIRE_BYTES)
         field->bytes = cm_cursor_sized(message);
     else
-        cm_cursor_fail(message); // NOLINT(bugprone-branch-clone)
+        cm_cursor_fail(message);
+    if (!field->number)
+        cm_cursor_fail(message);
     return !message->failed;
 }
 
