@@ -22,3 +22,18 @@ cm_timestamp cm_clock_timestamp(int64_t seconds) {
         strftime(stamp.text, sizeof stamp.text, "%Y-%m-%dT%H:%M:%SZ", &parts);
     return stamp;
 }
+
+bool cm_clock_parse(cm_str text, int64_t *seconds) {
+    char copy[64] = {0};
+    text = cm_str_head(cm_str_trim(text), sizeof copy - 1);
+    for (size_t i = 0; i < text.size; i++)
+        copy[i] = (char)(text.data[i] == 'T' ? ' ' : text.data[i]);
+    struct tm parts = {0}, zone = {0};
+    const char *rest = strptime(copy, "%Y-%m-%d %H:%M:%S", &parts);
+    if (!rest)
+        return false;
+    if (!strptime(rest + strspn(rest, ".0123456789"), "%z", &zone))
+        zone.tm_gmtoff = 0;
+    *seconds = timegm(&parts) - zone.tm_gmtoff;
+    return true;
+}

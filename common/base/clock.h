@@ -1,6 +1,6 @@
 #pragma once
 
-#include <stdint.h>
+#include "base/str.h"
 
 /** Milliseconds on a clock that never goes back. */
 int64_t cm_clock_ms(void);
@@ -14,3 +14,5 @@ typedef struct {
 
 /** RFC 3339 in UTC, such as "2026-12-01T09:30:00Z". Empty for a time past the year 9999. */
 cm_timestamp cm_clock_timestamp(int64_t seconds);
+/** Reads "2026-12-01 09:30:00.25 +0100" or RFC 3339, to the second. No zone means UTC. */
+bool cm_clock_parse(cm_str text, int64_t *seconds);

@@ -30,9 +30,33 @@ size_t cm_str_find(cm_str text, const char *needle) {
     return at ? (size_t)(at - text.data) : text.size;
 }
 
+bool cm_str_holds_any(cm_str text, const char *const *needles) {
+    while (*needles && !cm_str_holds(text, *needles))
+        needles++;
+    return *needles != NULL;
+}
+
+bool cm_str_starts_any(cm_str text, const char *const *prefixes) {
+    while (*prefixes && !cm_str_starts(text, *prefixes))
+        prefixes++;
+    return *prefixes != NULL;
+}
+
+size_t cm_str_find_last(cm_str text, const char *needle) {
+    for (size_t at = text.size; at--;)
+        if (text.data[at] == needle[0] && cm_str_starts(cm_str_skip(text, at), needle))
+            return at;
+    return text.size;
+}
+
+cm_str cm_str_cut(cm_str *rest, const char *separator) {
+    cm_str before = cm_str_head(*rest, cm_str_find(*rest, separator));
+    *rest = cm_str_skip(*rest, before.size + strlen(separator));
+    return before;
+}
+
 cm_str cm_str_trim(cm_str text) {
-    while (text.size && cm_is_space(text.data[0]))
-        text = cm_str_skip(text, 1);
+    text = cm_str_trim_start(text);
     while (text.size && cm_is_space(text.data[text.size - 1]))
         text.size--;
     return text;

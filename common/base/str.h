@@ -79,6 +79,22 @@ static inline bool cm_str_holds(cm_str text, const char *needle) {
     return cm_str_find(text, needle) < text.size;
 }
 
+/** `needles` and `prefixes` end with NULL. */
+bool cm_str_holds_any(cm_str text, const char *const *needles);
+bool cm_str_starts_any(cm_str text, const char *const *prefixes);
+/** Where the last `needle` starts, or `text.size`. */
+size_t cm_str_find_last(cm_str text, const char *needle);
+/** Takes what stands before `separator` from `rest`, and the separator. Without one, takes all. */
+cm_str cm_str_cut(cm_str *rest, const char *separator);
+
+static inline cm_str cm_str_or(cm_str text, cm_str fallback) { return text.size ? text : fallback; }
+
+static inline cm_str cm_str_trim_start(cm_str text) {
+    while (text.size && cm_is_space(text.data[0]))
+        text = cm_str_skip(text, 1);
+    return text;
+}
+
 cm_str cm_str_trim(cm_str text);
 /** At most `size` bytes, without cutting a UTF-8 character. */
 cm_str cm_str_clip(cm_str text, size_t size);

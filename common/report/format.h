@@ -8,6 +8,7 @@
 typedef struct cm_report_reader {
     cm_json *json;
     cm_image_list images;
+    cm_hash content_hash; // Of what was read, where a reader sets it. It stands in for an id.
 } cm_report_reader;
 
 typedef struct {
@@ -16,7 +17,13 @@ typedef struct {
                  cm_error *err);
 } cm_report_format;
 
-extern const cm_report_format cm_format_native;
+extern const cm_report_format cm_format_native, cm_format_sentry, cm_format_envelope;
+
+/** Reads a report that came inside another: a dump, or text. */
+bool cm_report_read_attachment(cm_report_reader *reader, cm_str bytes, cm_arena *arena,
+                               cm_crash *crash, cm_error *err);
+/** Whether the bytes are one report of a format that is not JSON. */
+bool cm_report_is_plain(cm_str bytes);
 
 /** The name that a report gives for a frame, demangled. NULL for none, or for a placeholder. */
 const cm_location *cm_report_location(cm_arena *arena, cm_location given);

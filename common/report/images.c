@@ -187,6 +187,25 @@ void cm_image_list_place_by_name(cm_image_list *images, cm_frame *frame, cm_str 
         frame->address &= ~(UINT64_MAX << WIDEST_ADDRESS);
 }
 
+static uint32_t find_or_list(cm_image_list *images, cm_str name, cm_str id) {
+    cm_id wanted, each;
+    size_t end = cm_id_parse(id, &wanted) ? images->first + images->count : 0;
+    for (size_t i = images->first; i < end; i++)
+        if (cm_id_parse(images->listed.items[i].id, &each) && strcmp(each.hex, wanted.hex) == 0)
+            return (uint32_t)i + 1;
+    CM_VEC_PUSH(&images->listed, (cm_listed_image){.path = name, .id = id});
+    return (uint32_t)images->listed.count;
+}
+
+void cm_image_list_place_by_id(cm_image_list *images, cm_frame *frame, cm_str name, cm_str id) {
+    if (!images->by_name.count)
+        index_names(images);
+    uint32_t *found = cm_intmap_at(&images->by_name, cm_hash64(id, key_of(name, MADE_UP)));
+    if (!*found)
+        *found = find_or_list(images, name, id);
+    frame->image = use(images, &images->listed.items[*found - 1]);
+}
+
 void cm_image_list_finish(const cm_image_list *images, cm_crash *crash, cm_arena *arena) {
     crash->images = CM_ARENA_COPY_VEC(arena, &images->used);
     crash->image_count = images->used.count;

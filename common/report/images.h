@@ -40,5 +40,7 @@ void cm_image_list_place(cm_image_list *images, cm_frame *frame);
 /** Ties a frame whose address is an offset to an image. A name that fits no listed image, or
  *  several, gives an image with no id. */
 void cm_image_list_place_by_name(cm_image_list *images, cm_frame *frame, cm_str name);
+/** The same for a frame that names its image's id too. */
+void cm_image_list_place_by_id(cm_image_list *images, cm_frame *frame, cm_str name, cm_str id);
 /** Gives the crash the images that frames use. */
 void cm_image_list_finish(const cm_image_list *images, cm_crash *crash, cm_arena *arena);

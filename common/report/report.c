@@ -6,7 +6,10 @@
 #include "report/format.h"
 #include "report/wrapper.h"
 
-static const cm_report_format *const formats[] = {&cm_format_native};
+// In the order of probing. Each list ends with NULL.
+static const cm_report_format *const json_formats[] = {&cm_format_envelope, &cm_format_sentry,
+                                                       NULL};
+static const cm_report_format *const plain_formats[] = {NULL};
 
 cm_report_reader *cm_report_reader_create(void) {
     cm_report_reader *reader = cm_alloc(1, sizeof *reader);
@@ -53,7 +56,7 @@ static bool check_size(cm_str bytes, cm_error *err) {
 }
 
 // Without the white space between tokens, so that saving a file differently keeps its id.
-static cm_str id_from_content(cm_str json, cm_arena *arena) {
+static cm_hash hash_tokens(cm_str json) {
     CM_SCOPED(cm_buf) tight = {0};
     char *out = cm_buf_room(&tight, json.size);
     bool in_string = false, escaped = false;
@@ -63,7 +66,7 @@ static cm_str id_from_content(cm_str json, cm_arena *arena) {
         in_string ^= c == '"' && !escaped;
         escaped = c == '\\' && !escaped;
     }
-    return cm_arena_copy(arena, cm_str_of(cm_hash_to_hex(cm_hash_str(cm_buf_str(&tight))).text));
+    return cm_hash_str(cm_buf_str(&tight));
 }
 
 static bool load_referred(cm_store *store, cm_str ref, cm_arena *arena, cm_str *body,
@@ -77,19 +80,62 @@ static bool load_referred(cm_store *store, cm_str ref, cm_arena *arena, cm_str *
     return true;
 }
 
-static bool read_body(cm_report_reader *reader, cm_str text, cm_arena *arena, cm_crash *crash,
-                      cm_error *err) {
+static const cm_report_format *detect(const cm_report_format *const *formats, cm_str bytes) {
+    while (*formats && !(*formats)->probe(bytes))
+        formats++;
+    return *formats;
+}
+
+bool cm_report_is_plain(cm_str bytes) { return detect(plain_formats, bytes) != NULL; }
+
+static bool read_as(const cm_report_format *format, cm_report_reader *reader, cm_str text,
+                    cm_arena *arena, cm_crash *crash, cm_error *err) {
     cm_image_list_clear(&reader->images);
-    for (size_t i = 0; i < CM_COUNT(formats); i++)
-        if (formats[i]->probe(text))
-            return formats[i]->read(reader, text, arena, crash, err);
+    reader->content_hash = (cm_hash){0};
+    *crash = (cm_crash){0};
+    if (format)
+        return format->read(reader, text, arena, crash, err);
     if (!cm_str_trim(text).size)
         return cm_fail(err, CM_MALFORMED, "the report is empty");
     return cm_fail(err, CM_UNSUPPORTED,
-                   "not a crash report: expected a JSON object with \"threads\"");
+                   "not a crash report: expected a JSON object with \"threads\", a dump, a Sentry "
+                   "event, or a stack from Apple, Android, Linux, WinDbg, gdb or a sanitizer");
 }
 
-static void override(cm_str *field, cm_str value) { *field = value.size ? value : *field; }
+bool cm_report_read_attachment(cm_report_reader *reader, cm_str bytes, cm_arena *arena,
+                               cm_crash *crash, cm_error *err) {
+    return read_as(detect(plain_formats, bytes), reader, bytes, arena, crash, err);
+}
+
+static bool has_first_frame(const cm_crash *crash) {
+    const cm_thread *thread = crash->thread_count ? &crash->threads[crash->crashed] : NULL;
+    return thread && thread->frame_count &&
+           (thread->frames->has_address || thread->frames->reported);
+}
+
+// Native events are the hot path, so other formats are probed only once that reading has failed.
+static bool read_body(cm_report_reader *reader, cm_str text, cm_arena *arena, cm_crash *crash,
+                      cm_error *err) {
+    if (!cm_format_native.probe(text))
+        return cm_report_read_attachment(reader, text, arena, crash, err);
+    bool is_native = read_as(&cm_format_native, reader, text, arena, crash, err);
+    if (is_native && has_first_frame(crash))
+        return true;
+    const cm_report_format *format = detect(json_formats, text);
+    if (!format && !cm_str_ends(cm_str_trim(text), "}") && cm_str_holds(cm_str_trim(text), "\n"))
+        format = detect(plain_formats, text);
+    if (!format)
+        return is_native;
+    cm_crash native = *crash;
+    bool ok = read_as(format, reader, text, arena, crash, err);
+    if (is_native && !(ok && has_first_frame(crash))) {
+        *crash = native;
+        reader->content_hash = (cm_hash){0};
+    }
+    return ok || is_native;
+}
+
+static void override(cm_str *field, cm_str value) { *field = cm_str_or(value, *field); }
 
 bool cm_report_read(cm_report_reader *reader, cm_str bytes, cm_store *store, cm_arena *arena,
                     cm_report *report, cm_error *err) {
@@ -115,8 +161,10 @@ bool cm_report_read(cm_report_reader *reader, cm_str bytes, cm_store *store, cm_
     override(&origin->user, wrapper.origin.user);
     override(&origin->received_at, wrapper.origin.received_at);
     report->has_own_id = origin->id.size > 0;
-    if (!report->has_own_id)
-        origin->id = id_from_content(text, arena);
+    if (!report->has_own_id) {
+        cm_hash hash = reader->content_hash.low ? reader->content_hash : hash_tokens(text);
+        origin->id = cm_arena_copy(arena, cm_str_of(cm_hash_to_hex(hash).text));
+    }
     return CM_MAX(origin->id.size, origin->project.size) <= CM_MAX_NAME_BYTES ||
            cm_fail(err, CM_TOO_LARGE, "\"id\" or \"project\" is longer than the limit of %d bytes",
                    CM_MAX_NAME_BYTES);

@@ -1,34 +1,39 @@
 #include "report/split.h"
 
+#include "report/format.h"
 #include "report/report.h"
 #include "report/wrapper.h"
 
-enum { MOST_TITLE_LINES = 4 };
-
-static cm_str after_space(cm_str text) {
-    while (text.size && cm_is_space(text.data[0]))
-        text = cm_str_skip(text, 1);
-    return text;
-}
+enum { MOST_TITLE_LINES = 4, LONGEST_HEADER = 4096 };
 
 // A title may start with a bracket too, as "[crashes]" does.
 static bool starts_json(cm_str text) {
-    text = after_space(text);
+    text = cm_str_trim_start(text);
     if (cm_str_eat(&text, "["))
-        return !after_space(text).size || !cm_is_letter(after_space(text).data[0]);
+        return !cm_str_trim_start(text).size || !cm_is_letter(cm_str_trim_start(text).data[0]);
     return cm_str_starts(text, "{");
 }
 
+static bool opens_object(cm_str text) {
+    cm_str_eat(&text, "[");
+    text = cm_str_trim_start(text);
+    return cm_str_eat(&text, "{") && cm_str_starts(cm_str_trim_start(text), "\"");
+}
+
 static void find_json(cm_splitter *splitter) {
-    cm_str start = after_space(splitter->rest), rest = start, line;
+    cm_str start = cm_str_trim_start(splitter->rest), rest = start, line;
     bool is_title = true;
     for (int i = 0; !starts_json(rest); i++) {
         if (i == MOST_TITLE_LINES || !cm_str_next_line(&rest, &line))
             return;
         // With these it is the tail of a report, which must be refused aloud.
         is_title &= !cm_str_holds(line, "\":") && !cm_str_holds(line, "]}");
-        rest = after_space(rest);
+        rest = cm_str_trim_start(rest);
     }
+    // Kernel logs start with a bracket, and a dump or a pasted stack may hold one anywhere.
+    bool is_surely_json = rest.data == start.data && opens_object(rest);
+    if (!is_surely_json && cm_report_is_plain(splitter->rest))
+        return;
     splitter->is_json = true;
     if (is_title) {
         splitter->title = cm_str_trim(cm_str_head(start, start.size - rest.size));
@@ -71,22 +76,36 @@ static size_t broken_size(cm_str text, size_t indent) {
     cm_str rest = text, line;
     cm_str_next_line(&rest, &line);
     while (cm_str_next_line(&rest, &line)) {
-        cm_str content = after_space(line);
+        cm_str content = cm_str_trim_start(line);
         if (cm_str_starts(content, "{") && line.size - content.size <= indent)
             return (size_t)(line.data - text.data);
     }
     return text.size;
 }
 
+// The report starts with an object of `size` bytes, which may be only its header.
+static size_t report_size(cm_str text, size_t size) {
+    if (!size || size > LONGEST_HEADER)
+        return size;
+    cm_str object = cm_str_head(text, size), body = cm_str_trim_start(cm_str_skip(text, size));
+    if (cm_str_holds(object, "\"threads\""))
+        return size;
+    if (!cm_str_holds(object, "\"bug_type\"")) // The header of an .ips file.
+        return cm_format_envelope.probe(text) ? text.size : size;
+    size_t body_size = cm_str_starts(body, "{") ? value_size(body) : 0;
+    return body_size ? (size_t)(body.data - text.data) + body_size : text.size;
+}
+
 static size_t piece_size(cm_str text, size_t indent) {
     size_t size = cm_str_starts(text, "{") ? value_size(text) : 0;
     if (!size)
         return broken_size(text, indent);
-    cm_str object = cm_str_head(text, size), body = after_space(cm_str_skip(text, size));
-    if (!cm_wrapper_probe(object) || cm_str_holds(object, "\"ref\":") ||
-        cm_str_holds(object, "\"threads\""))
+    cm_str object = cm_str_head(text, size), body = cm_str_trim_start(cm_str_skip(text, size));
+    if (!cm_wrapper_probe(object))
+        return report_size(text, size);
+    if (cm_str_holds(object, "\"ref\":") || cm_str_holds(object, "\"threads\""))
         return size;
-    size_t body_size = cm_str_starts(body, "{") ? value_size(body) : 0;
+    size_t body_size = cm_str_starts(body, "{") ? report_size(body, value_size(body)) : 0;
     return body_size ? (size_t)(body.data - text.data) + body_size : text.size;
 }
 
@@ -105,7 +124,7 @@ static size_t element_size(cm_str text) {
 
 static void skip_punctuation(cm_splitter *splitter) {
     for (cm_str *rest = &splitter->rest;;) {
-        *rest = after_space(*rest);
+        *rest = cm_str_trim_start(*rest);
         if (cm_str_eat(rest, splitter->in_array ? "]" : "["))
             splitter->in_array = !splitter->in_array;
         else if (!cm_str_eat(rest, ",") && !cm_str_eat(rest, "\xef\xbb\xbf") &&
@@ -123,14 +142,15 @@ static size_t count_lines(cm_splitter *splitter) {
     }
     cm_str before = {splitter->counted, (size_t)(end - splitter->counted)};
     splitter->counted = end;
-    return before.size - after_space(before).size + cm_str_starts(after_space(before), "[");
+    return before.size - cm_str_trim_start(before).size +
+           cm_str_starts(cm_str_trim_start(before), "[");
 }
 
 cm_split_step cm_splitter_next(cm_splitter *splitter, cm_str *piece, cm_error *err) {
     if (splitter->is_json)
         skip_punctuation(splitter);
     cm_str rest = splitter->rest;
-    if (!after_space(rest).size) {
+    if (!cm_str_trim_start(rest).size) {
         if (splitter->gave_any && !splitter->in_array)
             return CM_SPLIT_END;
         cm_error_set(err, CM_MALFORMED, "%s",

@@ -1,0 +1,83 @@
+#include "base/json_tree.h"
+
+enum { MOST_VALUES = 4000000 };
+
+typedef struct {
+    cm_json *json;
+    const char *const *unwanted;
+    cm_arena *arena;
+    cm_error *err;
+    size_t total;
+    CM_VEC(cm_json_node) open; // The members read so far of each container that we are in.
+} builder;
+
+static void close_container(builder *tree, cm_json_node *node, size_t first) {
+    node->count = (uint32_t)(tree->open.count - first);
+    if (node->count)
+        node->items =
+            cm_arena_duplicate(tree->arena, tree->open.items + first, node->count * sizeof *node);
+    tree->open.count = first;
+}
+
+static bool add_value(const cm_json_value *value, void *context) {
+    builder *tree = context;
+    if (++tree->total > MOST_VALUES)
+        return cm_fail(tree->err, CM_TOO_LARGE, "more JSON values than the limit of %d",
+                       MOST_VALUES);
+    cm_json_node node = {.key = value->key, .text = value->text, .type = value->type};
+    if (!cm_json_is_scalar(value)) {
+        for (const char *const *key = tree->unwanted; *key; key++)
+            if (cm_str_is(value->key, *key))
+                return true;
+        size_t first = tree->open.count;
+        if (!cm_json_enter(tree->json, value, add_value, tree))
+            return false;
+        close_container(tree, &node, first);
+    }
+    CM_VEC_PUSH(&tree->open, node);
+    return true;
+}
+
+const cm_json_node *cm_json_tree_read(cm_json *json, cm_str text, const char *const *unwanted,
+                                      cm_arena *arena, cm_error *err) {
+    builder tree = {.json = json, .unwanted = unwanted, .arena = arena, .err = err};
+    cm_json_node *root = NULL;
+    if (cm_json_read_object(json, text, arena, add_value, &tree, err)) {
+        root = CM_ARENA_NEW(arena, cm_json_node, 1);
+        root->type = CM_JSON_OBJECT;
+        close_container(&tree, root, 0);
+    }
+    free(tree.open.items);
+    return root;
+}
+
+static const cm_json_node *follow(const cm_json_node *node, cm_str path) {
+    static const cm_json_node absent;
+    while (path.size) {
+        cm_str key = cm_str_cut(&path, ".");
+        uint32_t at = 0;
+        while (at < node->count && !cm_str_equal(node->items[at].key, key))
+            at++;
+        if (at == node->count)
+            return &absent;
+        node = &node->items[at];
+    }
+    return node;
+}
+
+const cm_json_node *cm_json_at(const cm_json_node *node, const char *path) {
+    return follow(node, cm_str_of(path));
+}
+
+cm_str cm_json_text_at(const cm_json_node *node, const char *paths) {
+    cm_str text = {0};
+    for (cm_str rest = cm_str_of(paths); rest.size && !text.size;)
+        text = follow(node, cm_str_cut(&rest, "|"))->text;
+    return text;
+}
+
+bool cm_json_number_at(const cm_json_node *node, const char *paths, uint64_t *number) {
+    cm_str text = cm_json_text_at(node, paths);
+    bool is_hex = cm_str_is_nocase(cm_str_head(text, 2), "0x");
+    return is_hex ? cm_str_to_hex(text, number) : cm_str_to_decimal(text, number);
+}

@@ -1,0 +1,13 @@
+// What the readers of Sentry's events and envelopes share.
+#pragma once
+
+#include "base/json_tree.h"
+#include "report/format.h"
+
+/** The event lives in the arena. Returns NULL on failure. */
+const cm_json_node *cm_sentry_parse(cm_json *json, cm_str text, cm_arena *arena, cm_error *err);
+/** Fails with CM_NO_CRASH for an event that only logs something. */
+bool cm_sentry_read_event(cm_report_reader *reader, const cm_json_node *event, cm_arena *arena,
+                          cm_crash *crash, cm_error *err);
+/** Lays the event's id, release, user, time and tags over the crash. */
+void cm_sentry_describe(const cm_json_node *event, cm_arena *arena, cm_crash *crash);
