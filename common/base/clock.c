@@ -23,17 +23,32 @@ cm_timestamp cm_clock_timestamp(int64_t seconds) {
     return stamp;
 }
 
+static const char *after_fraction(const char *text) { return text + strspn(text, ".0123456789"); }
+
+// "+0100", "-03:30", or "(UTC + 1:00)".
+static int64_t zone_offset(cm_str text) {
+    int64_t digits = 0, sign = 0, count = 0;
+    for (size_t i = 0; i < text.size && count < 4; i++) {
+        if (cm_is_one_of(text.data[i], "+-")) {
+            sign = text.data[i] == '-' ? -1 : 1;
+        } else if (sign && cm_is_digit(text.data[i])) {
+            digits = digits * 10 + text.data[i] - '0';
+            count++;
+        }
+    }
+    return sign * 60 * (count > 2 ? digits / 100 * 60 + digits % 100 : digits * 60);
+}
+
 bool cm_clock_parse(cm_str text, int64_t *seconds) {
     char copy[64] = {0};
     text = cm_str_head(cm_str_trim(text), sizeof copy - 1);
     for (size_t i = 0; i < text.size; i++)
-        copy[i] = (char)(text.data[i] == 'T' ? ' ' : text.data[i]);
-    struct tm parts = {0}, zone = {0};
+        copy[i] = (char)(i == strlen("2026-12-01") && text.data[i] == 'T' ? ' ' : text.data[i]);
+    struct tm parts = {0};
     const char *rest = strptime(copy, "%Y-%m-%d %H:%M:%S", &parts);
-    if (!rest)
-        return false;
-    if (!strptime(rest + strspn(rest, ".0123456789"), "%z", &zone))
-        zone.tm_gmtoff = 0;
-    *seconds = timegm(&parts) - zone.tm_gmtoff;
-    return true;
+    if (!rest && (rest = strptime(copy, "%a %b %d %H:%M:%S", &parts)))
+        rest = strptime(after_fraction(rest), " %Y", &parts);
+    if (rest)
+        *seconds = timegm(&parts) - zone_offset(cm_str_of(after_fraction(rest)));
+    return rest != NULL;
 }

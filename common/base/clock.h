@@ -14,5 +14,6 @@ typedef struct {
 
 /** RFC 3339 in UTC, such as "2026-12-01T09:30:00Z". Empty for a time past the year 9999. */
 cm_timestamp cm_clock_timestamp(int64_t seconds);
-/** Reads "2026-12-01 09:30:00.25 +0100" or RFC 3339, to the second. No zone means UTC. */
+/** Reads "2026-12-01 09:30:00.25 +0100", RFC 3339, or "Tue Dec 1 09:30:00 2026 (UTC + 1:00)", to
+ *  the second. No zone means UTC. */
 bool cm_clock_parse(cm_str text, int64_t *seconds);

@@ -32,15 +32,25 @@ void cm_draft_add_image(cm_draft *draft, cm_listed_image image) {
         CM_VEC_PUSH(&images->listed, image);
 }
 
-size_t cm_draft_add_thread(cm_draft *draft, cm_str id, cm_str name) {
+static cm_thread thread_of(cm_str id, cm_str name) {
     uint64_t number;
     bool is_number = cm_str_to_decimal(id, &number) && (id.size == 1 || id.data[0] != '0');
-    cm_thread thread = {.id = id, .name = name, .id_is_number = is_number};
+    return (cm_thread){.id = id, .name = name, .id_is_number = is_number};
+}
+
+size_t cm_draft_add_thread(cm_draft *draft, cm_str id, cm_str name) {
     if (draft->threads.count == CM_MAX_THREADS)
         draft->has_too_many_threads = true;
     else
-        CM_VEC_PUSH(&draft->threads, (cm_draft_thread){thread, draft->frames.count});
+        CM_VEC_PUSH(&draft->threads, (cm_draft_thread){thread_of(id, name), draft->frames.count});
     return draft->threads.count - 1;
+}
+
+void cm_draft_name_thread(cm_draft *draft, cm_str id, cm_str name) {
+    if (draft->threads.count)
+        CM_VEC_LAST(&draft->threads).thread = thread_of(id, name);
+    else
+        cm_draft_add_thread(draft, id, name);
 }
 
 size_t cm_draft_frame_count(const cm_draft *draft) {

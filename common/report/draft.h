@@ -40,6 +40,8 @@ void cm_draft_deinit(cm_draft *draft);
 void cm_draft_add_image(cm_draft *draft, cm_listed_image image);
 /** Later frames go to this thread. Returns its index. */
 size_t cm_draft_add_thread(cm_draft *draft, cm_str id, cm_str name);
+/** Names the newest thread, and starts one if there is none. */
+void cm_draft_name_thread(cm_draft *draft, cm_str id, cm_str name);
 /** Starts a thread if there is none. */
 void cm_draft_add_frame(cm_draft *draft, cm_draft_frame frame);
 /** For reports that list inlined calls as frames with their holder's address. */

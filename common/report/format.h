@@ -17,11 +17,15 @@ typedef struct {
                  cm_error *err);
 } cm_report_format;
 
-extern const cm_report_format cm_format_native, cm_format_sentry, cm_format_envelope;
+extern const cm_report_format cm_format_native, cm_format_sentry, cm_format_envelope, cm_format_ips,
+    cm_format_apple, cm_format_android, cm_format_android_proto, cm_format_sanitizer, cm_format_gdb,
+    cm_format_windbg, cm_format_kernel;
 
 /** Reads a report that came inside another: a dump, or text. */
 bool cm_report_read_attachment(cm_report_reader *reader, cm_str bytes, cm_arena *arena,
                                cm_crash *crash, cm_error *err);
+/** Whether the text starts as only JSON does. */
+bool cm_report_opens_object(cm_str text);
 /** Whether the bytes are one report of a format that is not JSON. */
 bool cm_report_is_plain(cm_str bytes);
 

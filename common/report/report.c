@@ -7,9 +7,16 @@
 #include "report/wrapper.h"
 
 // In the order of probing. Each list ends with NULL.
-static const cm_report_format *const json_formats[] = {&cm_format_envelope, &cm_format_sentry,
+static const cm_report_format *const json_formats[] = {&cm_format_ips, &cm_format_envelope,
+                                                       &cm_format_sentry, NULL};
+static const cm_report_format *const binary_formats[] = {&cm_format_android_proto, NULL};
+static const cm_report_format *const text_formats[] = {&cm_format_android,
+                                                       &cm_format_apple,
+                                                       &cm_format_sanitizer,
+                                                       &cm_format_gdb,
+                                                       &cm_format_windbg,
+                                                       &cm_format_kernel,
                                                        NULL};
-static const cm_report_format *const plain_formats[] = {NULL};
 
 cm_report_reader *cm_report_reader_create(void) {
     cm_report_reader *reader = cm_alloc(1, sizeof *reader);
@@ -86,7 +93,14 @@ static const cm_report_format *detect(const cm_report_format *const *formats, cm
     return *formats;
 }
 
-bool cm_report_is_plain(cm_str bytes) { return detect(plain_formats, bytes) != NULL; }
+bool cm_report_opens_object(cm_str text) {
+    text = cm_str_trim_start(text);
+    return cm_str_eat(&text, "{") && cm_str_starts(cm_str_trim_start(text), "\"");
+}
+
+bool cm_report_is_plain(cm_str bytes) {
+    return detect(binary_formats, bytes) || detect(text_formats, bytes);
+}
 
 static bool read_as(const cm_report_format *format, cm_report_reader *reader, cm_str text,
                     cm_arena *arena, cm_crash *crash, cm_error *err) {
@@ -102,9 +116,33 @@ static bool read_as(const cm_report_format *format, cm_report_reader *reader, cm
                    "event, or a stack from Apple, Android, Linux, WinDbg, gdb or a sanitizer");
 }
 
+static bool has_frames(const cm_crash *crash) {
+    for (size_t i = 0; i < crash->thread_count; i++)
+        if (crash->threads[i].frame_count)
+            return true;
+    return false;
+}
+
+// A log may hold one format's heading and another's stack, so a reading with frames counts first.
+static bool read_text(cm_report_reader *reader, cm_str text, cm_arena *arena, cm_crash *crash,
+                      cm_error *err) {
+    const cm_report_format *first = NULL;
+    for (const cm_report_format *const *format = text_formats; *format; format++) {
+        if (!(*format)->probe(text))
+            continue;
+        bool ok = read_as(*format, reader, text, arena, crash, err);
+        if (ok ? has_frames(crash) : err->code == CM_TOO_LARGE)
+            return ok;
+        first = first ? first : *format;
+    }
+    return read_as(first, reader, text, arena, crash, err);
+}
+
 bool cm_report_read_attachment(cm_report_reader *reader, cm_str bytes, cm_arena *arena,
                                cm_crash *crash, cm_error *err) {
-    return read_as(detect(plain_formats, bytes), reader, bytes, arena, crash, err);
+    const cm_report_format *format = detect(binary_formats, bytes);
+    return format ? read_as(format, reader, bytes, arena, crash, err)
+                  : read_text(reader, bytes, arena, crash, err);
 }
 
 static bool has_first_frame(const cm_crash *crash) {
@@ -122,10 +160,9 @@ static bool read_body(cm_report_reader *reader, cm_str text, cm_arena *arena, cm
     if (is_native && has_first_frame(crash))
         return true;
     const cm_report_format *format = detect(json_formats, text);
-    if (!format && !cm_str_ends(cm_str_trim(text), "}") && cm_str_holds(cm_str_trim(text), "\n"))
-        format = detect(plain_formats, text);
-    if (!format)
-        return is_native;
+    if (!format) // A log's prefix may start with a brace too.
+        return is_native || (!cm_report_opens_object(text) && cm_report_is_plain(text) &&
+                             cm_report_read_attachment(reader, text, arena, crash, err));
     cm_crash native = *crash;
     bool ok = read_as(format, reader, text, arena, crash, err);
     if (is_native && !(ok && has_first_frame(crash))) {

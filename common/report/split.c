@@ -14,12 +14,6 @@ static bool starts_json(cm_str text) {
     return cm_str_starts(text, "{");
 }
 
-static bool opens_object(cm_str text) {
-    cm_str_eat(&text, "[");
-    text = cm_str_trim_start(text);
-    return cm_str_eat(&text, "{") && cm_str_starts(cm_str_trim_start(text), "\"");
-}
-
 static void find_json(cm_splitter *splitter) {
     cm_str start = cm_str_trim_start(splitter->rest), rest = start, line;
     bool is_title = true;
@@ -31,7 +25,9 @@ static void find_json(cm_splitter *splitter) {
         rest = cm_str_trim_start(rest);
     }
     // Kernel logs start with a bracket, and a dump or a pasted stack may hold one anywhere.
-    bool is_surely_json = rest.data == start.data && opens_object(rest);
+    cm_str first = cm_str_skip(rest, cm_str_starts(rest, "["));
+    bool is_surely_json = cm_report_opens_object(first) &&
+                          (rest.data == start.data || cm_str_holds(rest, "\"threads\""));
     if (!is_surely_json && cm_report_is_plain(splitter->rest))
         return;
     splitter->is_json = true;

@@ -8,10 +8,12 @@
 #include "base/text.h"
 #include "model/verdict.h"
 #include "signature/defaults.h"
+#include "signature/dialects.h"
 #include "signature/normalise.h"
 
 struct cm_rules {
     CM_VEC(cm_project_rules *) sections; // The first holds everywhere.
+    cm_project_rules dialects[CM_DIALECT_COUNT];
     cm_arena arena;
     bool strict;
     cm_buf directives, name; // The directives as we understood them, which the name is a hash of.
@@ -66,6 +68,7 @@ static cm_project_rules *section_of(const cm_rules *rules, cm_str project) {
 static cm_project_rules *add_section(cm_rules *rules, cm_str project) {
     cm_project_rules *section = cm_alloc(1, sizeof *section);
     section->outer = rules->sections.count ? rules->sections.items[0] : NULL;
+    section->dialects = rules->dialects;
     section->project = cm_arena_copy(&rules->arena, project);
     CM_VEC_PUSH(&rules->sections, section);
     return section;
@@ -220,6 +223,24 @@ static bool choose(cm_rules *rules, const char *choice, cm_error *err) {
     return cm_rules_add(rules, file.bytes, choice, err);
 }
 
+static void add_dialects(cm_rules *rules) {
+    cm_project_rules *tool = &rules->dialects[CM_DIALECT_TOOL];
+    add_defaults(&rules->dialects[CM_DIALECT_KERNEL], CM_RULE_NOISE, cm_kernel_noise);
+    add_defaults(&rules->dialects[CM_DIALECT_KERNEL], CM_RULE_STARTER, cm_kernel_starters);
+    add_defaults(tool, CM_RULE_NOISE, cm_tool_noise);
+    add_defaults(tool, CM_RULE_STOP, cm_tool_entry_points);
+    if (rules->strict)
+        return;
+    add_defaults(tool, CM_RULE_SYSTEM_IMAGE, cm_tool_system_images);
+    add_defaults(tool, CM_RULE_SYSTEM_SOURCE, cm_tool_system_sources);
+    add_defaults(tool, CM_RULE_SYSTEM_FUNCTION, cm_tool_system_functions);
+}
+
+static void release_globs(cm_project_rules *section) {
+    for (int kind = 0; kind < CM_RULE_KIND_COUNT; kind++)
+        cm_glob_set_deinit(&section->globs[kind]);
+}
+
 cm_rules *cm_rules_create(const char *const *choices, size_t count, cm_error *err) {
     enum { DEPTH = 8, FAMILY_DEPTH = 2 };
     cm_rules *rules = cm_alloc(1, sizeof *rules);
@@ -238,6 +259,7 @@ cm_rules *cm_rules_create(const char *const *choices, size_t count, cm_error *er
     add_defaults(everywhere, CM_RULE_PLAIN_STARTER, cm_default_plain_starters);
     if (!rules->strict)
         add_defaults(everywhere, CM_RULE_SYSTEM_IMAGE, cm_default_system_images);
+    add_dialects(rules);
     update_name(rules);
     return rules;
 }
@@ -246,10 +268,11 @@ void cm_rules_destroy(cm_rules *rules) {
     if (!rules)
         return;
     for (size_t i = 0; i < rules->sections.count; i++) {
-        for (int kind = 0; kind < CM_RULE_KIND_COUNT; kind++)
-            cm_glob_set_deinit(&rules->sections.items[i]->globs[kind]);
+        release_globs(rules->sections.items[i]);
         free(rules->sections.items[i]);
     }
+    for (int dialect = 0; dialect < CM_DIALECT_COUNT; dialect++)
+        release_globs(&rules->dialects[dialect]);
     free((void *)rules->sections.items);
     cm_arena_deinit(&rules->arena);
     cm_buf_deinit(&rules->directives);

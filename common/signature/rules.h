@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "model/crash.h"
 #include "signature/globs.h"
 
 typedef enum {
@@ -14,13 +15,16 @@ typedef enum {
     CM_RULE_MIDDLEWARE,
     CM_RULE_STARTER,
     CM_RULE_PLAIN_STARTER,
+    CM_RULE_SYSTEM_SOURCE,
+    CM_RULE_SYSTEM_FUNCTION,
     CM_RULE_KIND_COUNT,
 } cm_rule_kind;
 
 /** The rules for one project. They add to those of `outer`. */
 typedef struct cm_project_rules {
     const struct cm_project_rules *outer;
-    cm_str project; // Empty for the rules that hold everywhere.
+    const struct cm_project_rules *dialects; // What holds besides, for each cm_dialect.
+    cm_str project;                          // Empty for the rules that hold everywhere.
     cm_glob_set globs[CM_RULE_KIND_COUNT];
     size_t depth, family_depth; // 0 where `outer` decides.
     bool unmapped_is_noise;

@@ -106,8 +106,22 @@ static cm_str normalised(cm_signer *signer, cm_str function) {
     return cm_string_set_get(&signer->names, *number);
 }
 
+// A tool that knows a frame's source may not name its library, and may show a trampoline in words.
+static void judge_printed_call(const cm_project_rules *tool, const cm_location *location,
+                               call *each) {
+    cm_subject source = {.name = location->file};
+    each->enters_handler |= cm_str_is(location->function, "<signal handler called>");
+    each->is_system |=
+        cm_rules_match(tool, CM_RULE_SYSTEM_SOURCE, &source) ||
+        (!location->line && cm_rules_match(tool, CM_RULE_SYSTEM_FUNCTION, &each->subject));
+    source.name = location->function;
+    each->is_system |= cm_rules_match(tool, CM_RULE_SYSTEM_SOURCE, &source);
+}
+
 static void list_calls(cm_signer *signer, const cm_project_rules *rules, const cm_crash *crash) {
     const cm_thread *thread = &crash->threads[crash->crashed];
+    const cm_project_rules *tool =
+        crash->dialect == CM_DIALECT_TOOL ? &rules->dialects[CM_DIALECT_TOOL] : NULL;
     cm_subject *subjects = CM_ARENA_NEW(&signer->scratch, cm_subject, crash->image_count);
     for (uint32_t i = 0; i < thread->frame_count && signer->calls.count < MOST_CALLS; i++) {
         const cm_image *image = cm_frame_image(crash, &thread->frames[i]);
@@ -121,7 +135,8 @@ static void list_calls(cm_signer *signer, const cm_project_rules *rules, const c
             if (!known->image_path.data)
                 *known = subject_of_image(&signer->scratch, image);
             each.subject = *known;
-            each.is_system = cm_signer_is_system(signer, rules, image);
+            each.is_system = cm_signer_is_system(signer, rules, image) ||
+                             (tool && cm_rules_match(tool, CM_RULE_SYSTEM_IMAGE, known));
             each.awaits_symbols = image->id.size && image->symbols->state != CM_SYMBOLS_FOUND;
         }
         if (!chain->depth)
@@ -129,13 +144,22 @@ static void list_calls(cm_signer *signer, const cm_project_rules *rules, const c
         for (uint32_t depth = 0; depth < chain->depth; depth++) {
             each.subject.name = normalised(signer, chain->locations[depth].function);
             CM_VEC_PUSH(&signer->calls, each);
+            if (tool)
+                judge_printed_call(tool, &chain->locations[depth], &CM_VEC_LAST(&signer->calls));
         }
     }
 }
 
+static bool fits_dialect(const signing *job, cm_rule_kind kind, size_t position) {
+    cm_dialect dialect = job->crash->dialect;
+    return dialect != CM_DIALECT_PLAIN &&
+           cm_rules_match(&job->rules->dialects[dialect], kind, &job->calls[position].subject);
+}
+
 static bool matches(const signing *job, cm_rule_kind kind, size_t position) {
     const call *each = &job->calls[position];
-    return !each->is_guess && cm_rules_match(job->rules, kind, &each->subject);
+    return !each->is_guess &&
+           (cm_rules_match(job->rules, kind, &each->subject) || fits_dialect(job, kind, position));
 }
 
 static void find_start(signing *job) {
@@ -168,6 +192,8 @@ static void find_end(signing *job) {
     job->end = job->ends_in_entry ? stop + 1 : count;
     job->reached_entry = job->ends_in_entry || (count && job->calls[count - 1].is_system &&
                                                 !job->calls[count - 1].is_guess);
+    // A kernel without an unwinder can only guess, but its trace is whole once it shows the way in.
+    job->reached_entry |= count && fits_dialect(job, CM_RULE_STARTER, count - 1);
 }
 
 static bool unmapped_is_noise(const cm_project_rules *rules) {

@@ -1,0 +1,85 @@
+#include "signature/dialects.h"
+
+#include <stddef.h>
+
+const char *const cm_tool_noise[] = {
+    "__lsan::*, __lsan_*, __interception::*, fuzzer::*, gwp_asan::*, __libc_android_abort",
+    // Android's framework, which may run compiled, interpreted or from the JIT's cache
+    "android.*, java.*, dalvik.*, libcore.*, com.android.internal.*, *.odex!, *.vdex!, *.oat!,"
+    "*.dex!, *jit-cache*!, *jit-zygote-cache*!, *dalvik-*!",
+    NULL,
+};
+
+const char *const cm_tool_entry_points[] = {"llvmfuzzertestoneinput", NULL};
+
+const char *const cm_tool_system_images[] = {
+    "liblsan, libhwasan, clang_rt.*, com.apple.*, nt, ntoskrnl, ntkrnlmp, hal, wdf01000", NULL};
+
+const char *const cm_tool_system_sources[] = {
+    "*libsanitizer/*, *compiler-rt/*, *san_interceptors*, *sanitizer_common*, asan_*.cc, "
+    "asan_*.cpp*",
+    "*libstdc++-v3/src/*, *libsupc++/*, */libgcc/*, */glibc-2.*, *../sysdeps/*, ./sysdeps/*",
+    "./nptl/*, ./csu/*, ./libio/*, ./stdio-common/*, ./stdlib/*, ./malloc/*, ./assert/*, ./elf/*,"
+    "./dlfcn/*, ./debug/*_chk.c, ./string/str*.c, nptl/*, libio/*, stdio-common/*, ../csu/*",
+    "__GI_*",
+    NULL,
+};
+
+// Mostly what sanitizers intercept. clang links those into the program, under the C library's
+// names.
+const char *const cm_tool_system_functions[] = {
+    "printf, fprintf, sprintf, snprintf, asprintf, vprintf, vfprintf, vsprintf, vsnprintf, "
+    "vasprintf,"
+    "__*printf_chk, __*printf_internal, printf_common, scanf, sscanf, fscanf, __isoc??_*, puts, "
+    "fputs,"
+    "fgets, fread, fwrite, fopen, fclose, fflush, getline, getdelim, read, pread, write, pwrite, "
+    "recv,"
+    "recvfrom, send, sendto, close, atoi, atol, atoll, strtol, strtoll, qsort, qsort_r, bsearch,"
+    "pthread_*, _io_*, __libc_*",
+    NULL,
+};
+
+const char *const cm_kernel_noise[] = {
+    // Printing and dying
+    "dump_stack*, __dump_stack, dump_backtrace*, unwind_backtrace, show_stack, show_regs, "
+    "show_trace*,"
+    "panic, vpanic, nmi_panic, check_panic_on_warn, die, __die*, die_addr, die_kernel_fault, "
+    "oops_end,"
+    "__warn, warn_slowpath_*, __warn_printk, report_bug, handle_bug, bug_handler, fortify_panic,"
+    "__fortify_*, usercopy_abort, refcount_warn_saturate, __list_add_valid*, "
+    "__list_del_entry_valid*,"
+    "__might_sleep, ___might_sleep, __might_resched, __schedule_bug, spin_bug, spin_dump",
+    // Faults and interrupts
+    "asm_exc_*, exc_*, asm_sysvec_*, sysvec_*, __sysvec_*, asm_common_interrupt, common_interrupt,"
+    "apic_timer_interrupt, page_fault, async_page_fault, page_fault_oops, do_page_fault,"
+    "__do_page_fault, do_user_addr_fault, no_context, __bad_area*, bad_area*, "
+    "kernelmode_fixup_or_oops,"
+    "do_trap, do_error_trap, invalid_op, do_invalid_op, general_protection, do_general_protection,"
+    "__do_kernel_fault, do_translation_fault, do_mem_abort, el1_abort, el1_da, el1_sync*, "
+    "el1h_64_sync*,"
+    "el1_dbg, brk_handler, do_debug_exception, do_dataabort, __dabt_svc",
+    // Checkers
+    "kasan_*, __kasan_*, ____kasan_*, print_report, print_address_description, "
+    "check_memory_region*,"
+    "check_region_inline, instrument_*, kmsan_*, kfence_*, ubsan_epilogue",
+    // Allocators, locks and waiting
+    "kmalloc*, __kmalloc*, kzalloc*, kfree, kvfree, kmem_cache_alloc*, kmem_cache_free, "
+    "__slab_free,"
+    "slab_free*, slab_alloc*, _raw_spin_*, __raw_spin_*, do_raw_spin_*, spin_lock*,"
+    "*queued_spin_lock_slowpath, lock_acquire, __lock_acquire, mutex_lock*, __mutex_lock*, "
+    "__switch_to,"
+    "context_switch, __schedule, schedule, schedule_timeout, schedule_preempt_disabled, "
+    "io_schedule,"
+    "memcpy_*, memset_*, __pi_mem*, __pi_str*",
+    NULL,
+};
+
+const char *const cm_kernel_starters[] = {
+    "entry_syscall_*, entry_sysenter_*, entry_int80_*, do_syscall_*, do_fast_syscall_32, "
+    "x64_sys_call,"
+    "ia32_sys_call, system_call*, tracesys*, invoke_syscall, __invoke_syscall, el0_svc*, "
+    "do_el0_svc*,"
+    "el0_sync*, el0t_*, ret_fast_syscall, ret_from_syscall, ret_from_fork*, kthread, kernel_init,"
+    "start_kernel, cpu_startup_entry, __do_softirq, handle_softirqs, __handle_irq_event_percpu",
+    NULL,
+};
