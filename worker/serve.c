@@ -1,29 +1,54 @@
+#include <signal.h>
+
 #include "base/clock.h"
 #include "cli/settings.h"
 #include "cli/stop.h"
 #include "commands.h"
-#include "intake/depot.h"
+#include "intake/routes.h"
+#include "intake/server.h"
+
+static const cm_flag flag_client_key = {
+    "client-key", "KEY", "take reports only with this key; may repeat", .repeats = true};
+static const cm_flag flag_upload_token = {
+    "upload-token", "SECRET", "take symbols with this token; may repeat", .repeats = true};
 
 typedef struct {
     const cm_arguments *args;
     cm_setup setup;
-    cm_depot *depot;
+    cm_services shared;
+    cm_server *http;
 } service;
 
 // Servers end first, because their requests use the rest.
 static void service_deinit(service *self) {
-    cm_depot_destroy(self->depot);
+    cm_server_destroy(self->http);
+    cm_depot_destroy(self->shared.depot);
+    cm_downloads_destroy(self->shared.downloads);
+    cm_engine_destroy(self->shared.engine);
+    cm_keys_deinit(&self->shared.client_keys);
+    cm_keys_deinit(&self->shared.upload_tokens);
     cm_setup_deinit(&self->setup);
 }
 
 static bool start(service *self, cm_error *err) {
-    return cm_setup_init(&self->setup, self->args, err) &&
-           (self->depot = cm_depot_create(self->args, self->setup.settings.store, err));
+    const cm_arguments *args = self->args;
+    cm_services *shared = &self->shared;
+    if (!cm_keys_init(&shared->client_keys, args, &flag_client_key, err) ||
+        !cm_keys_init(&shared->upload_tokens, args, &flag_upload_token, err) ||
+        !cm_limits_from_flags(args, &shared->conversion, err) ||
+        !cm_setup_init(&self->setup, args, err) ||
+        !cm_downloads_from_flags(args, &shared->downloads, err) ||
+        !(shared->depot = cm_depot_create(args, self->setup.settings.store, err)))
+        return false;
+    shared->store_location = cm_flag_text(args, &cm_flag_store, "");
+    shared->engine = cm_engine_create(&self->setup.settings);
+    return (self->http = cm_server_create(args, cm_routes, shared, err)) != NULL;
 }
 
 static int serve(const cm_arguments *args) {
     CM_SCOPED(service) self = {.args = args};
     cm_error err;
+    signal(SIGCHLD, SIG_DFL); // If our parent ignored it, no converter's status would reach us.
     cm_stop_on_signals();
     if (!start(&self, &err))
         return cm_exit_with(&err);
@@ -36,6 +61,7 @@ const cm_command cm_command_serve = {
     .name = "serve",
     .summary = "Take reports and symbols over HTTP.\n"
                "A report is answered once it is in Kafka or, while Kafka is down, on disk.",
-    .flags = (const cm_flag *const[]){CM_DEPOT_FLAGS, CM_PIPELINE_FLAGS, NULL},
+    .flags = (const cm_flag *const[]){CM_SERVER_FLAGS, &flag_client_key, &flag_upload_token,
+                                      CM_DEPOT_FLAGS, CM_PIPELINE_FLAGS, CM_SOURCE_FLAGS, NULL},
     .run = serve,
 };

@@ -70,6 +70,18 @@ bool cm_file_write_all(int fd, cm_str bytes) {
     return true;
 }
 
+int cm_file_create_unnamed(cm_error *err) {
+    const char *folder = getenv("TMPDIR");
+    char *path = cm_format("%s/crashmill-XXXXXX", folder && *folder ? folder : "/tmp");
+    int fd = mkostemp(path, O_CLOEXEC);
+    if (fd < 0)
+        cm_error_set(err, CM_UNAVAILABLE, "cannot make a temporary file; check TMPDIR: %m");
+    else
+        unlink(path);
+    free(path);
+    return fd;
+}
+
 bool cm_file_make_folders(const char *path, cm_error *err) {
     CM_SCOPED(cm_buf) folder = {0};
     for (const char *at = path;; at++) {

@@ -18,6 +18,9 @@ void cm_file_deinit(cm_file *file);
 
 bool cm_file_write_all(int fd, cm_str bytes);
 
+/** Opens a temporary file that has no name, and so is never left behind. Returns -1 on failure. */
+int cm_file_create_unnamed(cm_error *err);
+
 /** Makes a folder and those above it. */
 bool cm_file_make_folders(const char *path, cm_error *err);
 

@@ -52,7 +52,7 @@ static size_t take_bytes(const char *bytes, size_t size, size_t count, void *con
 
 // No crash waits for a write, and giving up on one would fail an upload.
 static int patience_of(const transfer *each) {
-    return each->exchange->method ? WRITE_STALL_SECONDS : each->settings->stall_seconds;
+    return CM_MAX(each->exchange->method ? WRITE_STALL_SECONDS : 0, each->settings->stall_seconds);
 }
 
 static int watch_for_stall(void *context, curl_off_t to_get, curl_off_t got, curl_off_t to_send,
@@ -113,8 +113,8 @@ static void begin(CURLM *multi, transfer *each) {
         curl_easy_setopt(handle, CURLOPT_POSTFIELDS, exchange->body.data);
         add_header(each, "Content-Type", "application/octet-stream");
     }
-    if (exchange->condition)
-        each->headers = curl_slist_append(each->headers, exchange->condition);
+    if (exchange->header)
+        each->headers = curl_slist_append(each->headers, exchange->header);
     if (each->settings->s3_key)
         sign(each);
     curl_easy_setopt(handle, CURLOPT_HTTPHEADER, each->headers);

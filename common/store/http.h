@@ -5,7 +5,7 @@
 #include "base/error.h"
 
 typedef struct {
-    int stall_seconds; // Without a byte, also while connecting.
+    int stall_seconds; // Without a byte, also while connecting. Writes get at least 60.
     size_t most_bytes;
     bool follows_redirects;
     // All NULL for plain requests.
@@ -24,7 +24,7 @@ typedef struct {
     const char *method; // NULL is GET.
     char *url;          // Both are released by cm_http_exchange_deinit.
     cm_buf reply;
-    const char *condition; // A whole header, or NULL.
+    const char *header; // A whole line, or NULL.
     cm_str body;
     long status; // 0 if there was no answer, and `error` then says why.
     char etag[128];

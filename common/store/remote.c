@@ -71,7 +71,8 @@ static bool perform(remote *self, cm_http_exchange *exchange, const char *key, c
     if (!self->is_bucket)
         return cm_fail(
             err, CM_USAGE,
-            "%s is a web server, which is only read, and only by id; use a folder or s3://",
+            "%s is a web server, which is only read, and only by id; use a folder or s3://, "
+            "or give 'symbols add' the --upload-token of a 'crashmill serve'",
             self->shown);
     exchange->url = exchange->url ? exchange->url : url_of(self, key);
     for (int64_t tries = 1;; tries++) {
@@ -109,7 +110,7 @@ static bool update_file(cm_backend *backend, const char *key, cm_backend_edit ed
         cm_buf_printf(&condition, "%s: %s", exists ? "If-Match" : "If-None-Match",
                       exists ? get.etag : "*");
         CM_SCOPED(cm_http_exchange)
-        put = {.method = "PUT", .body = cm_buf_str(&next), .condition = cm_buf_cstr(&condition)};
+        put = {.method = "PUT", .body = cm_buf_str(&next), .header = cm_buf_cstr(&condition)};
         if (!next.size || perform(self, &put, key, err))
             return true;
         if (put.status != 412 && put.status != 409 && put.status != 404)

@@ -18,7 +18,8 @@ struct cm_courier {
     atomic_bool is_connected, is_closing;
     pthread_rwlock_t route_lock; // Written only to swap the producer.
     cm_parcel_route route;
-    _Atomic size_t refused_size; // Of the smallest message that the broker called too large.
+    atomic_bool was_too_large; // The topic's limit has changed, or we may not read it.
+    size_t largest_message;
     pthread_mutex_t tickets_lock;
 };
 
@@ -55,7 +56,7 @@ static void on_delivery(rd_kafka_t *producer, const rd_kafka_message_t *message,
     cm_courier *self = context;
     ticket *one = message->_private;
     if (cm_kafka_is_too_large(message->err))
-        self->refused_size = CM_MIN(self->refused_size, message->len);
+        self->was_too_large = true;
     if (message->err)
         give_up(self, rd_kafka_err2str(message->err));
     pthread_mutex_lock(&self->tickets_lock);
@@ -89,8 +90,12 @@ static bool work_until_failure(cm_courier *self, cm_error *err) {
     cm_topics topics = self->topics;
     if (!cm_topics_prepare(self->args, &topics, CM_TOPIC_BIT(CM_TOPIC_RAW), 0, err))
         return false;
-    size_t largest = CM_MIN(topics.largest_message, self->refused_size / 2);
-    rd_kafka_t *producer = create_producer(self, largest, err);
+    if (topics.largest_message != self->topics.largest_message)
+        self->largest_message = self->topics.largest_message = topics.largest_message;
+    else if (self->was_too_large)
+        self->largest_message /= 2;
+    self->was_too_large = false;
+    rd_kafka_t *producer = create_producer(self, self->largest_message, err);
     if (!producer)
         return false;
     set_producer(self, producer);
@@ -130,7 +135,6 @@ cm_courier *cm_courier_create(const cm_arguments *args, const cm_topics *topics,
         .started_ms = cm_clock_ms(),
         .route_lock = PTHREAD_RWLOCK_INITIALIZER,
         .route = {.topic = self->topics.names[CM_TOPIC_RAW], .store = store},
-        .refused_size = SIZE_MAX,
         .tickets_lock = PTHREAD_MUTEX_INITIALIZER,
     };
     rd_kafka_t *trial = create_producer(self, 0, err);

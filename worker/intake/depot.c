@@ -152,17 +152,12 @@ bool cm_depot_has_room(cm_depot *depot) {
            !cm_spool_measure(depot->spool).is_full;
 }
 
-static void add_gauge(cm_buf *out, const char *name, const char *help, uint64_t value) {
-    cm_buf_printf(out, "# HELP %s %s\n# TYPE %s gauge\n%s %" PRIu64 "\n", name, help, name, name,
-                  value);
-}
-
-void cm_depot_render_gauges(cm_depot *depot, cm_buf *out) {
+void cm_depot_update_gauges(cm_depot *depot) {
     if (!depot->courier)
         return;
     cm_spool_usage usage = cm_spool_measure(depot->spool);
-    add_gauge(out, "crashmill_spool_reports", "Reports that wait on disk.", usage.reports);
-    add_gauge(out, "crashmill_spool_bytes", "The room that they take.", usage.bytes);
-    add_gauge(out, "crashmill_intake_connected", "1 while reports go straight to Kafka.",
-              cm_courier_is_connected(depot->courier));
+    *cm_metrics_gauge("Reports that wait on disk.", "crashmill_spool_reports") = usage.reports;
+    *cm_metrics_gauge("The room that they take.", "crashmill_spool_bytes") = usage.bytes;
+    *cm_metrics_gauge("1 while reports go straight to Kafka.", "crashmill_intake_connected") =
+        cm_courier_is_connected(depot->courier);
 }

@@ -25,5 +25,4 @@ bool cm_depot_keep_all(cm_depot *depot, const cm_parcel *parcels, size_t count, 
 
 /** False while Kafka is down and the spool is full. */
 bool cm_depot_has_room(cm_depot *depot);
-/** Appends the gauges of the spool and the connection, in Prometheus' text format. */
-void cm_depot_render_gauges(cm_depot *depot, cm_buf *out);
+void cm_depot_update_gauges(cm_depot *depot);

@@ -14,6 +14,9 @@ static const cm_flag flag_require = {
     "require", "DETAIL", .help = "fail unless every image has: symbols, lines or inlines"};
 static const cm_flag flag_jobs = {"jobs", "N",
                                   .help = "files to convert at once (the number of CPUs)"};
+static const cm_flag flag_name = {"name", "NAME", .help = "the file name of what comes on stdin"};
+static const cm_flag flag_upload_token = {
+    "upload-token", "SECRET", .help = "upload to the 'crashmill serve' at --store https://..."};
 
 typedef struct {
     char *path;
@@ -22,6 +25,7 @@ typedef struct {
 
 typedef struct {
     bool as_json, shows_progress, failed;
+    const char *stdin_name;
     size_t file_count;
     uint64_t total_bytes;
     CM_VEC(image) images;
@@ -43,14 +47,13 @@ static void hide_progress(const session *run) {
 }
 
 static void add_line(const char *path, const cm_upload_report *report, bool as_json, cm_buf *out) {
-    static const char *const names[] = {"added", "replaced", "unchanged", "kept_better"};
     static const char *const phrases[] = {
         "added", "replaced the store's mapping", "already in the store",
         "the store keeps the mapping that it has, which is as good or better"};
     if (as_json) {
         cm_add_entry_json(&report->entry, out);
         cm_text_add_json_field(out, "source", cm_str_of(path));
-        cm_text_add_json_field(out, "change", cm_str_of(names[report->change]));
+        cm_text_add_json_field(out, "change", cm_str_of(cm_upload_change_name(report->change)));
         cm_text_add_json_field(out, "notes", cm_str_of(report->notes));
         cm_buf_add(out, "}\n");
         return;
@@ -78,7 +81,8 @@ static void print_report(const cm_found_file *file, const cm_upload_report *repo
     if (report->fault.code == CM_UNSUPPORTED && !file->is_named)
         return;
     hide_progress(run);
-    char *path = cm_format("%s%s%s", file->path, *report->member ? "!" : "", report->member);
+    char *path = cm_format("%s%s%s", strcmp(file->path, "-") == 0 ? run->stdin_name : file->path,
+                           *report->member ? "!" : "", report->member);
     if (report->fault.code == CM_OK) {
         CM_SCOPED(cm_buf) line = {0};
         add_line(path, report, run->as_json, &line);
@@ -123,8 +127,12 @@ static int conclude(session *run, cm_detail required) {
 
 static int add_symbols(const cm_arguments *args) {
     session run = {.as_json = cm_flag_is_set(args, &cm_flag_json),
-                   .shows_progress = isatty(STDERR_FILENO)};
-    cm_upload_plan plan = {.report = print_report, .progress = show_progress, .context = &run};
+                   .shows_progress = isatty(STDERR_FILENO),
+                   .stdin_name = cm_flag_text(args, &flag_name, "-")};
+    cm_upload_plan plan = {.stdin_name = run.stdin_name,
+                           .report = print_report,
+                           .progress = show_progress,
+                           .context = &run};
     uint64_t jobs = cm_usable_cpus();
     cm_detail required;
     cm_error err;
@@ -132,13 +140,17 @@ static int add_symbols(const cm_arguments *args) {
         !cm_limits_from_flags(args, &plan.limits, &err) ||
         !cm_flag_number(args, &flag_jobs, 1, 256, &jobs, &err))
         return cm_exit_with(&err);
-    CM_AUTO(cm_store) store = plan.store = cm_store_from_flags(args, &err);
-    if (!store)
+    const char *location = cm_flag_text(args, &cm_flag_store, "");
+    const char *token = cm_flag_text(args, &flag_upload_token, NULL);
+    bool is_upload = token && cm_uploader_takes(location);
+    CM_AUTO(cm_uploader) server = is_upload ? cm_uploader_create(location, token, &err) : NULL;
+    CM_AUTO(cm_store) store = is_upload ? NULL : cm_store_from_flags(args, &err);
+    if (!store && !server)
         return cm_exit_with(&err);
+    plan.target = (cm_upload_target){store, server};
     plan.parallel = jobs;
     CM_SCOPED(cm_found_files) files = {0};
-    run.failed = !cm_find_files(&args->operands, cm_flag_text(args, &cm_flag_store, ""),
-                                run.as_json, &files);
+    run.failed = !cm_find_files(&args->operands, location, run.as_json, &files);
     run.file_count = files.count;
     for (size_t i = 0; i < files.count; i++)
         run.total_bytes += files.items[i].size;
@@ -151,9 +163,10 @@ const cm_command cm_command_symbols_add = {
     .name = "symbols add",
     .operands = "PATH...",
     .summary = "Convert debug files and put them in the store.\n"
-               "A path is a file, a folder or an archive. In a folder, other files are skipped.",
-    .flags =
-        (const cm_flag *const[]){&cm_flag_store, &flag_require, &flag_jobs, &cm_flag_convert_memory,
-                                 &cm_flag_convert_timeout, &cm_flag_json, NULL},
+               "A path is a file, a folder or an archive. In a folder, other files are skipped.\n"
+               "'-' is stdin, for a file that you do not trust: no path that it names is opened.",
+    .flags = (const cm_flag *const[]){&cm_flag_store, &flag_upload_token, &flag_name, &flag_require,
+                                      &flag_jobs, &cm_flag_convert_memory, &cm_flag_convert_timeout,
+                                      &cm_flag_json, NULL},
     .run = add_symbols,
 };

@@ -22,9 +22,13 @@ static _Noreturn void work(const cm_upload_plan *plan, const char *path, int fd)
     cm_limits_apply(&plan->limits);
     cm_file file = {0};
     cm_upload_report report = {0};
-    if (cm_file_load(&file, path, &report.fault))
-        cm_upload(plan->store,
-                  &(cm_debug_file){.bytes = file.bytes, .path = path, .is_local = true},
+    bool is_local = strcmp(path, "-") != 0;
+    if (is_local ? cm_file_load(&file, path, &report.fault)
+                 : cm_file_load_fd(&file, STDIN_FILENO, path, &report.fault))
+        cm_upload(plan->target,
+                  &(cm_debug_file){.bytes = file.bytes,
+                                   .path = is_local ? path : plan->stdin_name,
+                                   .is_local = is_local},
                   write_report, &fd);
     else
         write_report(&report, &fd);

@@ -6,7 +6,8 @@
 #include "symbols/walk.h"
 
 typedef struct {
-    cm_store *store; // Not used yet: children must not share its connections.
+    cm_upload_target target; // Not used yet: children must not share its connections.
+    const char *stdin_name;
     cm_limits limits;
     size_t parallel;
     /** Both are called in this process. Files are reported in order. */

@@ -7,7 +7,7 @@
 enum { DEEPEST_ARCHIVE = 3 };
 
 typedef struct {
-    cm_store *store;
+    cm_upload_target target;
     cm_upload_sink sink;
     void *context;
     const cm_debug_file *outermost;
@@ -18,6 +18,11 @@ typedef struct {
     bool is_complete;
 } upload;
 
+const char *cm_upload_change_name(cm_store_change change) {
+    static const char *const names[] = {"added", "replaced", "unchanged", "kept_better"};
+    return names[change];
+}
+
 static void pass_on(upload *job, cm_upload_report *report) {
     snprintf(report->member, sizeof report->member, "%s", cm_buf_cstr(&job->member));
     job->report_count++;
@@ -26,8 +31,12 @@ static void pass_on(upload *job, cm_upload_report *report) {
 
 static bool add_image(const cm_converted *converted, void *context, cm_error *err) {
     upload *job = context;
-    cm_upload_report report = {0};
-    if (!cm_store_add(job->store, converted->mapping, &report.entry, &report.change, err))
+    cm_upload_report report = {
+        .entry = {.info = *converted->info, .size = converted->mapping.size}};
+    if (job->target.server
+            ? !cm_uploader_send(job->target.server, converted->mapping, &report.change, err)
+            : !cm_store_add(job->target.store, converted->mapping, &report.entry, &report.change,
+                            err))
         return false;
     cm_symmap_info_copy(report.notes, sizeof report.notes, converted->notes);
     job->is_complete &= !converted->notes.size;
@@ -37,9 +46,12 @@ static bool add_image(const cm_converted *converted, void *context, cm_error *er
 }
 
 static bool convert(upload *job, const cm_debug_file *file, cm_error *err) {
+    cm_store *store = job->target.store;
+    if (!store)
+        return cm_convert(file, add_image, job, err);
     cm_hash input = cm_hash_str(file->bytes);
     job->images.count = 0;
-    if (cm_store_recall_input(job->store, input, CM_CONVERTER_VERSION, &job->images)) {
+    if (cm_store_recall_input(store, input, CM_CONVERTER_VERSION, &job->images)) {
         for (size_t i = 0; i < job->images.count; i++)
             pass_on(job, &(cm_upload_report){.entry = job->images.items[i],
                                              .change = CM_STORE_UNCHANGED});
@@ -49,7 +61,7 @@ static bool convert(upload *job, const cm_debug_file *file, cm_error *err) {
     job->is_complete = true;
     // A file that lacks something is converted each time, because the rest may have arrived.
     return cm_convert(file, add_image, job, err) &&
-           (!job->is_complete || cm_store_remember_input(job->store, input, &job->images, err));
+           (!job->is_complete || cm_store_remember_input(store, input, &job->images, err));
 }
 
 static void take_file(upload *job, const cm_debug_file *file);
@@ -89,8 +101,9 @@ static void take_file(upload *job, const cm_debug_file *file) {
     }
 }
 
-void cm_upload(cm_store *store, const cm_debug_file *file, cm_upload_sink sink, void *context) {
-    upload job = {.store = store, .sink = sink, .context = context, .outermost = file};
+void cm_upload(cm_upload_target target, const cm_debug_file *file, cm_upload_sink sink,
+               void *context) {
+    upload job = {.target = target, .sink = sink, .context = context, .outermost = file};
     take_file(&job, file);
     cm_buf_deinit(&job.member);
     cm_record_deinit(&job.images);

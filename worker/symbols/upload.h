@@ -2,7 +2,7 @@
 #pragma once
 
 #include "convert/convert.h"
-#include "store/store.h"
+#include "symbols/uploader.h"
 
 /** What became of one image, or of a file that gave none. It is flat, to pass between processes. */
 typedef struct {
@@ -13,9 +13,20 @@ typedef struct {
     char notes[1024];
 } cm_upload_report;
 
+/** The word for a change, in JSON. */
+const char *cm_upload_change_name(cm_store_change change);
+
+/** One of the two is set. */
+typedef struct {
+    cm_store *store;
+    cm_uploader *server;
+} cm_upload_target;
+
 typedef void (*cm_upload_sink)(const cm_upload_report *report, void *context);
 
 /** Whether the first bytes are those of a debug file, an archive or a compressed file. */
 bool cm_upload_probe(cm_str head);
-/** Passes on at least one report. A file that the store has seen is not converted again. */
-void cm_upload(cm_store *store, const cm_debug_file *file, cm_upload_sink sink, void *context);
+/** Passes on at least one report. A file that the store has seen is not converted again,
+ *  unless the store is behind a server. */
+void cm_upload(cm_upload_target target, const cm_debug_file *file, cm_upload_sink sink,
+               void *context);

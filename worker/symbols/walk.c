@@ -69,7 +69,11 @@ bool cm_find_files(const cm_texts *paths, const char *store, bool as_json, cm_fo
     if (stat(store, &status) == 0)
         is_first_visit(&seen, &status);
     bool ok = true;
-    for (size_t i = 0; i < paths->count; i++)
-        ok &= walk(paths->items[i], &seen, as_json, files);
+    for (size_t i = 0; i < paths->count; i++) {
+        if (strcmp(paths->items[i], "-") == 0)
+            CM_VEC_PUSH(files, (cm_found_file){cm_strdup("-"), .is_named = true});
+        else
+            ok &= walk(paths->items[i], &seen, as_json, files);
+    }
     return ok;
 }

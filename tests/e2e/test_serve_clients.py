@@ -1,0 +1,111 @@
+"""Other people's clients, unchanged, through `serve` to the grouped topic."""
+
+import gzip
+import json
+import os
+import shutil
+import subprocess
+
+import oracle
+import pytest
+from serving import FORM, Server, form, grouped, in_chunks, wrappers
+from support import CORPUS, ENVIRONMENT, ROOT, functions_of, needs_corpus
+
+KEY = "0f1e2d3c4b5a69788796a5b4c3d2e1f0"
+SENTRY_APP = ROOT / "build/sentry_app/debug/sentry_app"
+
+
+@pytest.fixture
+def server(crashmill, topics, started):
+    return started(Server(crashmill, *topics.flags, "--client-key", KEY)).await_drained()
+
+
+def run_client(server, *command, key=KEY):
+    variables = {
+        "SENTRY_DSN": f"http://{key}@{server.address}/42",
+        "SENTRY_DISABLE_UPDATE_CHECK": "1",
+    }
+    plain = {name: value for name, value in ENVIRONMENT.items() if "proxy" not in name.lower()}
+    return subprocess.run(
+        command, env=plain | variables, capture_output=True, text=True, timeout=120
+    )
+
+
+def expected_frames(case):
+    return json.loads((case / "expected.json").read_text())["crashed_thread"]
+
+
+@pytest.mark.skipif(not SENTRY_APP.exists(), reason="scripts/test builds the Sentry SDK's program")
+def test_the_sentry_sdk_reports_a_real_crash(server, crashmill, topics, start_worker, tmp_path):
+    shipped = tmp_path / "tiles"
+    oracle.output("strip", SENTRY_APP, "-o", shipped)
+    crashmill.add(SENTRY_APP)
+    assert "index out of bounds" in run_client(server, shipped).stderr
+
+    (result,) = grouped(topics, start_worker, 1).values()
+    assert result["signature"][:3] == [
+        f"sentry_app::{f}" for f in ("tile_at", "draw_tiles", "main")
+    ]
+    assert (result["project"], result["release"]) == ("42", "tiles@1.0")
+    assert "index out of bounds" in result["message"]
+    source = (ROOT / "tests/e2e/sentry_app/src/main.rs").read_text().splitlines()
+    (frame,) = (f for f in result["threads"][0]["frames"] if "tile_at" in f.get("function", ""))
+    assert source[frame["line"] - 1].strip() == "tiles[index]"
+
+
+@needs_corpus
+def test_sentry_cli_sends_envelopes(server, crashmill, topics, start_worker, tmp_path):
+    assert shutil.which("sentry-cli"), "tests/requirements.txt has sentry-cli"
+    case = CORPUS / "sentry-event-ios-arm64-swift"
+    crashmill.add(case / "symbols")
+    event = json.loads(next(case.glob("report*")).read_text()) | {"event_id": "ab" * 16}
+    envelopes = {
+        "crash": [{"event_id": "ab" * 16}, {"type": "event"}, event],
+        "session": [
+            {},
+            {"type": "session"},
+            {"started": "2026-12-01T09:30:00Z", "status": "exited"},
+        ],
+    }
+    for name, lines in envelopes.items():
+        (tmp_path / name).write_text("".join(json.dumps(line) + "\n" for line in lines))
+        done = run_client(server, "sentry-cli", "send-envelope", "--raw", tmp_path / name)
+        assert done.returncode == 0, done.stderr
+    assert server.metric("intake_ignored_total") == 1
+    result = grouped(topics, start_worker, 1)["ab" * 16]
+    crashed = next(thread for thread in result["threads"] if thread.get("crashed"))
+    assert crashed["frames"][0]["line"] == expected_frames(case)[0]["line"]
+
+    captured = CORPUS / "sentry-envelope-native-windows/report.envelope"
+    run_client(server, "sentry-cli", "send-envelope", captured, key="1" * 32)
+    assert server.metric("http_requests_total", status=403) and len(wrappers(topics)) == 1
+    assert run_client(server, "sentry-cli", "send-envelope", captured).returncode == 0
+    header = json.loads(captured.read_bytes().split(b"\n")[0])
+    assert header["event_id"].replace("-", "") in {id.replace("-", "") for id in wrappers(topics)}
+
+
+@needs_corpus
+def test_a_20_mb_dump_as_crashpad_and_curl_send_it(
+    server, crashmill, topics, start_worker, tmp_path
+):
+    case = CORPUS / "minidump-linux-x86_64"
+    crashmill.add(case / "symbols")
+    dump = (case / "report.dmp").read_bytes() + os.urandom(20_000_000)
+    body = form({"guid": "g", "prod": "viewer", "ver": "2.4"}, {"upload_file_minidump": dump})
+    reply = server.post(
+        f"/v1/crashes?key={KEY}",
+        in_chunks(gzip.compress(body, 1)),
+        FORM | {"Content-Encoding": "gzip"},
+    )
+    assert reply.headers["Content-Length"] == "32"
+    (tmp_path / "a.dmp").write_bytes(dump)
+    url = f"{server.url}/api/viewer/minidump/?sentry_key={KEY}"
+    file = f"upload_file_minidump=@{tmp_path / 'a.dmp'}"
+    curls = run_client(server, "curl", "-sf", "-F", "ver=2.4", "-F", file, url).stdout
+
+    assert (crashmill.store / wrappers(topics)[reply.id]["ref"]).read_bytes() == dump
+    results = grouped(topics, start_worker, 2)
+    names = [frame["function"] for frame in expected_frames(case)[:3]]
+    for result in results[reply.id], results[curls]:
+        assert (result["project"], result["release"]) == ("viewer", "2.4")
+        assert [name.split("(")[0].split("::")[-1] for name in functions_of(result)[:3]] == names

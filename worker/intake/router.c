@@ -1,0 +1,58 @@
+#include "intake/router.h"
+
+#include <microhttpd.h>
+
+static cm_str next_part(cm_str *path) {
+    while (cm_str_eat(path, "/"))
+        ;
+    cm_str part = cm_str_head(*path, cm_str_find(*path, "/"));
+    *path = cm_str_skip(*path, part.size);
+    return part;
+}
+
+static bool matches(cm_str pattern, cm_str path, cm_str *parameter) {
+    *parameter = (cm_str){0};
+    for (;;) {
+        cm_str wanted = next_part(&pattern), given = next_part(&path);
+        if (!wanted.size || !given.size)
+            return wanted.size == given.size;
+        if (cm_str_starts(wanted, "{"))
+            *parameter = given;
+        else if (!cm_str_equal(wanted, given))
+            return false;
+    }
+}
+
+// A Sentry DSN may put a path of its own before /api/.
+static bool leads_to(const cm_route *route, cm_str path, cm_str *parameter) {
+    cm_str pattern = cm_str_of(route->path);
+    while (!matches(pattern, path, parameter))
+        if (!cm_str_starts(pattern, "/api/") || !next_part(&path).size)
+            return false;
+    return true;
+}
+
+static bool takes(const cm_route *route, const char *method) {
+    for (cm_str rest = cm_str_of(route->methods); rest.size;) {
+        cm_str word = cm_str_next_word(&rest);
+        if (cm_str_is(cm_str_head(word, cm_str_find(word, ",")), method))
+            return true;
+    }
+    return false;
+}
+
+const cm_route *cm_router_find(const cm_route *routes, const char *method, const char *path,
+                               cm_request *request) {
+    cm_str parameter;
+    while (routes->path && !leads_to(routes, cm_str_of(path), &parameter))
+        routes++;
+    if (!routes->path) {
+        cm_request_refuse_as(request, MHD_HTTP_NOT_FOUND, "no such route; GET / lists them");
+        return NULL;
+    }
+    request->parameter = cm_arena_copy(&request->arena, parameter);
+    if (!takes(routes, method))
+        cm_request_refuse_as(request, MHD_HTTP_METHOD_NOT_ALLOWED, "this route takes only %s",
+                             routes->methods);
+    return routes;
+}

@@ -1,0 +1,36 @@
+// What `serve` answers: schemas/openapi.json.
+#pragma once
+
+#include "intake/depot.h"
+#include "intake/keys.h"
+#include "intake/router.h"
+#include "symbols/downloads.h"
+
+struct cm_services {
+    cm_depot *depot;
+    cm_engine *engine;
+    cm_downloads *downloads; // May be NULL.
+    cm_keys client_keys, upload_tokens;
+    const char *store_location;
+    cm_limits conversion;
+};
+
+extern const cm_route cm_routes[];
+
+// intake/clients.c
+/** A request needs a client key, wherever it carries one. */
+bool cm_admit_client(const cm_services *services, cm_request *request);
+/** An envelope may carry its key in the body instead, so it is checked twice. */
+bool cm_admit_envelope(const cm_services *services, cm_request *request);
+bool cm_admit_envelope_dsn(const cm_services *services, cm_request *request, cm_str dsn);
+bool cm_admit_uploader(const cm_services *services, cm_request *request);
+
+// intake/reports.c
+void cm_answer_crashes(const cm_services *services, cm_request *request);
+void cm_answer_envelope(const cm_services *services, cm_request *request);
+void cm_answer_event(const cm_services *services, cm_request *request);
+void cm_answer_minidump(const cm_services *services, cm_request *request);
+void cm_answer_symbolicate(const cm_services *services, cm_request *request);
+
+// intake/symbols.c
+void cm_answer_symbols(const cm_services *services, cm_request *request);
