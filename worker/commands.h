@@ -4,4 +4,4 @@
 
 extern const cm_command cm_command_symbols_add, cm_command_symbols_list, cm_command_symbols_missing,
     cm_command_symbols_fetch, cm_command_lookup, cm_command_reprocess, cm_command_symbolicate,
-    cm_command_send, cm_command_serve, cm_command_worker;
+    cm_command_send, cm_command_serve, cm_command_flamegraph, cm_command_worker;
