@@ -79,9 +79,9 @@ static packed_value next_packed(cm_cursor *in) {
     if (tag >= 0xd9 && tag <= 0xdb)
         return (packed_value){.text = cm_cursor_take(in, cm_cursor_uint(in, 1U << (tag - 0xd9)))};
     if (tag == 0xdc || tag == 0xdd)
-        return (packed_value){.children = cm_cursor_uint(in, 2U << (tag - 0xdc))};
+        return (packed_value){.children = cm_cursor_uint(in, tag == 0xdc ? 2 : 4)};
     if (tag == 0xde || tag == 0xdf)
-        return (packed_value){.children = 2 * cm_cursor_uint(in, 2U << (tag - 0xde)),
+        return (packed_value){.children = 2 * cm_cursor_uint(in, tag == 0xde ? 2 : 4),
                               .is_map = true};
     if (tag >= 0xc4 && tag <= 0xc9) // Bytes, and then extensions, which have a type too.
         cm_cursor_take(in, cm_cursor_uint(in, 1U << (tag - 0xc4) % 3) + (tag >= 0xc7));

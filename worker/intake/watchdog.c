@@ -64,6 +64,7 @@ static void expire(cm_watchdog *dog, cm_watch *watch) {
 
 static bool discard_input(const lingerer *each) {
     char unread[64 * 1024];
+    // NOLINTNEXTLINE(clang-analyzer-unix.BlockInCriticalSection): it does not wait.
     ssize_t got = recv(each->fd, unread, sizeof unread, MSG_DONTWAIT);
     return (got > 0 || (got < 0 && errno == EAGAIN)) && cm_clock_ms() < each->deadline_ms;
 }
