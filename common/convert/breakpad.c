@@ -2,7 +2,7 @@
 #include "base/text.h"
 #include "convert/conversion.h"
 #include "convert/inline_list.h"
-#include "model/arch.h"
+#include "convert/unwind/stack_records.h"
 
 // A PUBLIC record has no size. It lasts until the next thing starts; the last one lasts this long.
 enum { LAST_PUBLIC_SIZE = 64 * 1024, MOST_LINES_BEFORE_MODULE = 8 };
@@ -287,6 +287,10 @@ static bool read_breakpad(cm_conversion *conversion, cm_error *err) {
               read_records(&from, text, line_number, false, err);
     if (ok)
         size_publics(&from);
+    cm_arch arch = cm_arch_parse(cm_str_of(conversion->builder.info.arch));
+    size_t faults = ok ? cm_stack_records_read(text, arch, &conversion->unwind) : 0;
+    if (faults)
+        cm_conversion_note(conversion, "%zu STACK records could not be read in full", faults);
     cm_intmap_deinit(&from.files);
     cm_intmap_deinit(&from.origins);
     free(from.calls.items);

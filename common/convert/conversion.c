@@ -6,6 +6,7 @@
 #include "base/hash.h"
 #include "base/inflate.h"
 #include "convert/demangle.h"
+#include "symmap/envelope.h"
 #include "symmap/writer.h"
 
 uint32_t cm_conversion_name(cm_conversion *conversion, cm_str symbol) {
@@ -50,6 +51,7 @@ void cm_conversion_note(cm_conversion *conversion, const char *format, ...) {
 
 void cm_conversion_deinit(cm_conversion *conversion) {
     cm_builder_deinit(&conversion->builder);
+    cm_unwind_builder_deinit(&conversion->unwind);
     cm_arena_deinit(&conversion->arena);
     cm_buf_deinit(&conversion->notes);
     cm_buf_deinit(&conversion->scratch);
@@ -61,6 +63,9 @@ bool cm_conversion_emit(cm_conversion *conversion, cm_error *err) {
     cm_symmap_info *info = &conversion->builder.info;
     info->converter = CM_CONVERTER_VERSION;
     cm_symmap_write(&conversion->builder, &mapping);
+    CM_SCOPED(cm_buf) unwind = {0};
+    cm_unwind_write(&conversion->unwind, &unwind);
+    cm_mapping_attach_unwind(&mapping, cm_buf_str(&unwind));
     if (info->detail < CM_DETAIL_LINES)
         cm_conversion_note(conversion, "no %s: this file is stripped, or was built without -g",
                            info->detail == CM_DETAIL_NONE ? "function names" : "line information");

@@ -4,10 +4,12 @@
 #include "base/arena.h"
 #include "convert/convert.h"
 #include "symmap/builder.h"
+#include "symmap/unwind_writer.h"
 
 typedef struct {
     const cm_debug_file *file;
     cm_builder builder;
+    cm_unwind_builder unwind;
     cm_arena arena; // Lasts for one image.
     cm_buf notes, scratch;
     cm_intmap demangled; // From the hash of a mangled name to its number.

@@ -17,7 +17,7 @@ typedef struct {
 } cm_debug_file;
 
 typedef struct {
-    cm_str mapping; // A `.symmap` file.
+    cm_str mapping; // A `.symmap` file, with the image's unwind rules attached.
     const cm_symmap_info *info;
     cm_str notes; // What the user should know, such as what the file lacks. May be empty.
 } cm_converted;

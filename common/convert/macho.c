@@ -2,6 +2,8 @@
 #include "convert/demangle.h"
 #include "convert/dwarf/reader.h"
 #include "convert/symbol_extents.h"
+#include "convert/unwind/cfi.h"
+#include "convert/unwind/compact.h"
 
 enum {
     LC_SEGMENT = 0x1,
@@ -28,6 +30,8 @@ typedef struct {
     cm_cursor symbol_table;
     cm_code_map code;
     cm_dwarf_sections dwarf;
+    cm_str compact_unwind;
+    cm_cfi_section eh_frame;
     bool is_cut_short;
 } image;
 
@@ -90,6 +94,12 @@ static void read_segment(image *file, cm_cursor in) {
         if (cm_cursor_u32(&in) & holds_instructions)
             cm_code_map_add(&file->code, start, size);
         cm_cursor_take(&in, file->word + 4);
+        // A dSYM lists the sections that it leaves out, at offset 0.
+        cm_str content = cm_str_head(cm_str_skip(file->bytes, offset), offset ? size : 0);
+        if (cm_str_is(name, "__unwind_info"))
+            file->compact_unwind = content;
+        if (cm_str_is(name, "__eh_frame"))
+            file->eh_frame = (cm_cfi_section){content, start, .is_eh_frame = true};
         cm_dwarf_section kind = cm_dwarf_section_by_name(name);
         if (kind != CM_DWARF_SECTION_COUNT)
             file->dwarf.bytes[kind] =
@@ -155,6 +165,20 @@ static void read_symbols(image *file) {
     cm_stretch_symbols(&conversion->builder, &file->code, &starts);
 }
 
+static void read_unwind(image *file) {
+    cm_str cpu = cm_str_of(file->conversion->builder.info.arch);
+    cm_arch arch = cm_str_is(cpu, "arm64_32") ? CM_ARCH_UNKNOWN : cm_arch_parse(cpu);
+    cm_unwind_builder *builder = &file->conversion->unwind;
+    file->eh_frame.arch = arch;
+    file->eh_frame.swaps_esp_and_ebp = arch == CM_ARCH_X86;
+    file->eh_frame.code = &file->code;
+    cm_cfi_read(&file->eh_frame, builder);
+    cm_cfi_read(
+        &(cm_cfi_section){file->dwarf.bytes[CM_DWARF_FRAME], .arch = arch, .code = &file->code},
+        builder);
+    cm_compact_unwind_read(file->compact_unwind, file->bytes, arch, builder);
+}
+
 static bool read_image(image *file, cm_error *err) {
     cm_cursor in = cm_cursor_over(file->bytes);
     file->word = cm_cursor_u32(&in) & 1 ? 8 : 4;
@@ -176,6 +200,7 @@ static bool read_image(image *file, cm_error *err) {
     info->code_id = cm_id_from_bytes(file->uuid);
     cm_debug_id_from_id(&info->code_id, &info->debug_id);
     cm_conversion_describe(file->conversion, file->name, cm_str_of(cpu_name(cpu, subtype)));
+    read_unwind(file);
     cm_dwarf_read(file->conversion,
                   &(cm_dwarf_input){.sections = file->dwarf, .code = &file->code});
     return cm_conversion_emit(file->conversion, err);

@@ -4,6 +4,8 @@
 #include "base/hash.h"
 #include "convert/dwarf/reader.h"
 #include "convert/symbol_extents.h"
+#include "convert/unwind/cfi.h"
+#include "convert/unwind/pe.h"
 #include "convert/windows.h"
 
 enum { EXPORTS = 0, UNWIND_TABLE = 3, DEBUG_ENTRIES = 6, SYMBOL_SIZE = 18 };
@@ -214,6 +216,25 @@ static void read_symbols(image *file) {
     }
 }
 
+static cm_cursor at_image_address(const void *file, uint64_t address) {
+    return at_address(file, address);
+}
+
+// 32-bit MinGW has DWARF's rules instead of Windows' own.
+static void read_unwind(image *file, cm_cfi_section eh_frame, cm_str debug_frame) {
+    cm_unwind_builder *builder = &file->conversion->unwind;
+    cm_pe_unwind data = {directory(file, UNWIND_TABLE).rest, at_image_address, file};
+    if (file->machine == CM_MACHINE_X64)
+        cm_pe_unwind_read_x64(&data, builder);
+    else if (file->machine == CM_MACHINE_ARM64)
+        cm_pe_unwind_read_arm64(&data, builder);
+    eh_frame.arch = cm_arch_parse(cm_str_of(cm_coff_cpu_name(file->machine)));
+    eh_frame.code = &file->code;
+    cm_cfi_read(&eh_frame, builder);
+    cm_cfi_read(&(cm_cfi_section){debug_frame, .arch = eh_frame.arch, .code = &file->code},
+                builder);
+}
+
 static bool read_pe(cm_conversion *conversion, cm_error *err) {
     CM_SCOPED(image) file = {.conversion = conversion, .bytes = conversion->file->bytes};
     if (!read_headers(&file))
@@ -224,16 +245,22 @@ static bool read_pe(cm_conversion *conversion, cm_error *err) {
     read_ids(&file);
     read_symbols(&file);
     cm_dwarf_input input = {.code = &file.code};
+    cm_cfi_section eh_frame = {0};
     for (size_t i = 0; i < file.sections.count; i++) {
         cm_str name = file.sections.items[i].name;
         uint64_t offset;
         if (cm_str_eat(&name, "/") && cm_str_to_decimal(name, &offset))
             name = long_name(&file, offset);
+        if (cm_str_starts(name, ".eh_fram")) // A name with no string table has 8 bytes.
+            eh_frame = (cm_cfi_section){content_of(&file, &file.sections.items[i]),
+                                        file.code.base + file.sections.items[i].address,
+                                        .is_eh_frame = true};
         cm_dwarf_section kind = cm_dwarf_section_by_name(name);
         if (kind != CM_DWARF_SECTION_COUNT)
             input.sections.bytes[kind] =
                 cm_conversion_section(conversion, name, content_of(&file, &file.sections.items[i]));
     }
+    read_unwind(&file, eh_frame, input.sections.bytes[CM_DWARF_FRAME]);
     cm_dwarf_read(conversion, &input);
     if (file.pdb_name.size && !input.sections.bytes[CM_DWARF_INFO].size)
         cm_conversion_note(conversion, "its lines are in %.*s", CM_STR_ARG(file.pdb_name));

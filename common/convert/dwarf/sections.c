@@ -3,8 +3,9 @@
 #include <dwarf.h>
 
 const char *cm_dwarf_section_name(cm_dwarf_section section) {
-    static const char *const names[] = {"info",     "abbrev", "str",    "str_offsets", "line",
-                                        "line_str", "addr",   "ranges", "rnglists",    "cu_index"};
+    static const char *const names[] = {"info",     "abbrev",   "str",  "str_offsets",
+                                        "line",     "line_str", "addr", "ranges",
+                                        "rnglists", "cu_index", "frame"};
     return names[section];
 }
 

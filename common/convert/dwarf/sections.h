@@ -14,6 +14,7 @@ typedef enum {
     CM_DWARF_RANGES,
     CM_DWARF_RNGLISTS,
     CM_DWARF_CU_INDEX,
+    CM_DWARF_FRAME,
     CM_DWARF_SECTION_COUNT,
 } cm_dwarf_section;
 

@@ -3,6 +3,7 @@
 #include "convert/elf/parts.h"
 #include "convert/elf/signal_frames.h"
 #include "convert/elf/symbols.h"
+#include "convert/elf/unwind.h"
 
 enum { HASHED_TEXT_SIZE = 4096, GUID_SIZE = 16 };
 
@@ -76,6 +77,7 @@ static bool read_elf(cm_conversion *conversion, cm_error *err) {
         if (!cm_elf_read_dwarf(&parts.debug, &input.sections, err))
             return cm_fail_in(err, "%s", parts.debug_path.data);
     }
+    cm_elf_read_unwind(conversion, &file, input.sections.bytes[CM_DWARF_FRAME]);
     // Stripping leaves the link to a dwz file behind, with nothing that needs it.
     if (input.sections.bytes[CM_DWARF_INFO].size && cm_elf_parts_find_shared(&parts, debug) &&
         !cm_elf_read_dwarf(&parts.shared, &input.shared, err))

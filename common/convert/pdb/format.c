@@ -1,8 +1,15 @@
 // Microsoft's PDB files.
+#include "convert/pdb/frames.h"
 #include "convert/pdb/modules.h"
 
 enum { INFO_STREAM = 1, DBI_STREAM = 3 };
-enum { MOVES_FROM_LINKED = 4, SECTION_HEADERS = 5, LINKED_SECTION_HEADERS = 10 };
+enum {
+    FPO_RECORDS = 0,
+    MOVES_FROM_LINKED = 4,
+    SECTION_HEADERS = 5,
+    FRAME_DATA = 9,
+    LINKED_SECTION_HEADERS = 10
+};
 
 // The parts of the DBI stream.
 typedef struct {
@@ -120,8 +127,12 @@ static bool read_pdb(cm_conversion *conversion, cm_error *err) {
         extra_stream(&file, &dbi, layout.moves.size ? LINKED_SECTION_HEADERS : SECTION_HEADERS),
         &layout.sections);
     cm_starts bounds = {0};
-    cm_pdb_read_modules(conversion, &file, &layout, dbi.modules, find_file_names(&file, info),
-                        &bounds);
+    cm_str strings = find_file_names(&file, info);
+    cm_pdb_read_modules(conversion, &file, &layout, dbi.modules, strings, &bounds);
+    if (dbi.machine == CM_MACHINE_X86)
+        cm_pdb_read_frames(extra_stream(&file, &dbi, FRAME_DATA),
+                           extra_stream(&file, &dbi, FPO_RECORDS), strings, &layout,
+                           &conversion->unwind);
     add_contributions(&dbi, &layout, &bounds);
     read_publics(conversion, cm_pdb_keep_stream(&file, dbi.symbol_stream), &dbi, &layout, &bounds);
     move_symbols(&conversion->builder, &layout);

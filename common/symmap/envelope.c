@@ -1,0 +1,61 @@
+#include "symmap/envelope.h"
+
+#include <endian.h>
+
+#include "base/cursor.h"
+#include "symmap/format.h"
+
+enum { SECTION_UNWIND = 64 };
+
+void cm_envelope_begin(cm_buf *out, const char *magic, uint32_t version) {
+    cm_buf_add(out, magic);
+    cm_buf_add_bytes(out, &(uint32_t){htole32(version)}, sizeof version);
+    cm_buf_add_bytes(out, &(cm_hash){0}, sizeof(cm_hash));
+}
+
+void cm_envelope_seal(cm_buf *out) {
+    cm_hash hash = cm_hash_str(cm_str_skip(cm_buf_str(out), CM_SYMMAP_HEADER_SIZE));
+    const uint64_t words[] = {htole64(hash.low), htole64(hash.high)};
+    memcpy(out->data + CM_SYMMAP_HASH_AT, words, sizeof words);
+}
+
+bool cm_envelope_open(cm_str file, const char *magic, uint32_t version, const char *what,
+                      cm_hash *hash, cm_str *content, cm_error *err) {
+    if (!cm_str_eat(&file, magic))
+        return cm_fail(err, CM_MALFORMED, "not a %s", what);
+    cm_cursor in = cm_cursor_over(file);
+    uint32_t found = cm_cursor_u32(&in);
+    hash->low = cm_cursor_u64(&in);
+    hash->high = cm_cursor_u64(&in);
+    *content = in.rest;
+    if (!cm_hash_equal(*hash, cm_hash_str(in.rest)))
+        return cm_fail(err, CM_MALFORMED, "the %s is damaged: its checksum is wrong", what);
+    return found == version ||
+           cm_fail(err, CM_UNSUPPORTED, "the %s has format %u; this crashmill reads format %u",
+                   what, found, version);
+}
+
+void cm_mapping_attach_unwind(cm_buf *mapping, cm_str unwind) {
+    if (!unwind.size)
+        return;
+    cm_buf_add_varint(mapping, SECTION_UNWIND);
+    cm_buf_add_sized(mapping, unwind);
+    cm_envelope_seal(mapping);
+}
+
+cm_str cm_mapping_detach_unwind(cm_str mapping, cm_buf *lines) {
+    cm_str unwind = {0};
+    cm_cursor in = cm_cursor_over(mapping);
+    cm_buf_add_str(lines, cm_cursor_take(&in, CM_SYMMAP_HEADER_SIZE));
+    while (in.rest.size) {
+        cm_str section = in.rest;
+        uint64_t kind = cm_cursor_varint(&in);
+        cm_str body = cm_cursor_sized(&in);
+        if (kind == SECTION_UNWIND)
+            unwind = body;
+        else
+            cm_buf_add_str(lines, cm_str_head(section, section.size - in.rest.size));
+    }
+    cm_envelope_seal(lines);
+    return unwind;
+}

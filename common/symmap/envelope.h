@@ -1,0 +1,20 @@
+// The header that mapping and unwind files share: a magic number, a version, and the content's
+// hash.
+#pragma once
+
+#include "base/buf.h"
+#include "base/error.h"
+#include "base/hash.h"
+
+void cm_envelope_begin(cm_buf *out, const char *magic, uint32_t version);
+/** Fills in the hash, once the content is complete. */
+void cm_envelope_seal(cm_buf *out);
+/** Checks the whole file against its hash. `what` names the kind of file in errors. */
+bool cm_envelope_open(cm_str file, const char *magic, uint32_t version, const char *what,
+                      cm_hash *hash, cm_str *content, cm_error *err);
+
+/** A mapping carries its image's unwind file on the way to a store, which keeps them apart. */
+void cm_mapping_attach_unwind(cm_buf *mapping, cm_str unwind);
+/** Fills the empty `lines` with a checked mapping as it was before. Returns the unwind file, which
+ *  may be empty. */
+cm_str cm_mapping_detach_unwind(cm_str mapping, cm_buf *lines);

@@ -1,0 +1,24 @@
+// Look-ups in an unwind file. Any number of threads may share one reader.
+#pragma once
+
+#include "base/error.h"
+#include "base/hash.h"
+#include "base/memory.h"
+
+typedef struct cm_unwind_table cm_unwind_table;
+
+bool cm_unwind_probe(cm_str bytes);
+
+/** Checks the whole file against its hash. Borrows `bytes`, which must outlive the reader. */
+cm_unwind_table *cm_unwind_table_create(cm_str bytes, cm_error *err);
+void cm_unwind_table_destroy(cm_unwind_table *table);
+CM_DEFINE_DROP(cm_unwind_table)
+
+cm_hash cm_unwind_table_hash(const cm_unwind_table *table);
+/** How many bytes of code have a rule. */
+uint64_t cm_unwind_table_coverage(const cm_unwind_table *table);
+/** The bytes of the pages that look-ups have inflated. */
+size_t cm_unwind_table_memory(const cm_unwind_table *table);
+
+/** The rule for an instruction, which lives as long as the reader. Empty where there is none. */
+cm_str cm_unwind_table_find(cm_unwind_table *table, uint64_t offset);
