@@ -24,6 +24,7 @@ typedef struct {
     uint32_t
         failed_frame; // The first frame that lacks symbols, where one made it fail or provisional.
     bool provisional;
+    bool lacks_rules; // What that frame's image lacks is unwind rules.
     char signature_id[CM_SIGNATURE_ID_DIGITS + 1], family_id[CM_SIGNATURE_ID_DIGITS + 1];
     const cm_str *names;
     size_t name_count;

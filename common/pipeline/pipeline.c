@@ -2,17 +2,23 @@
 
 #include "pipeline/threads.h"
 #include "pipeline/user_hash.h"
+#include "pipeline/walks.h"
 #include "render/result.h"
 #include "report/report.h"
 #include "resolve/catalog.h"
 
 // Small messages may inflate to large reports, so a batch is worked in parts of bounded size.
 enum { MOST_BYTES_AT_ONCE = 16 << 20, MOST_FRAMES_AT_ONCE = 64 * 1024 };
-enum { USUAL_THREAD_BYTES = 2048, USUAL_FRAME_BYTES = 128 };
+enum {
+    USUAL_THREAD_BYTES = 2048,
+    USUAL_FRAME_BYTES = 128,
+    USUAL_WALK_BYTES = 512,
+    USUAL_WALK_FRAMES = 32
+};
 
 struct cm_engine {
     cm_settings settings;
-    cm_memory_cache *threads, *frames, *answers;
+    cm_memory_cache *threads, *frames, *walks, *answers;
     cm_mappings *mappings;
 };
 
@@ -29,6 +35,7 @@ struct cm_pipeline {
     cm_catalog catalog;
     cm_redis *redis;
     cm_resolver *resolver;
+    cm_walk_stage *walks;
     cm_thread_stage *threads;
     cm_user_hasher *users;
     cm_arena arena;
@@ -47,8 +54,11 @@ cm_engine *cm_engine_create(const cm_settings *settings) {
         .frames = settings->without_memory_caches
                       ? NULL
                       : cm_memory_cache_create(eighth, USUAL_FRAME_BYTES),
+        .walks = settings->without_memory_caches
+                     ? NULL
+                     : cm_memory_cache_create(eighth / 2, USUAL_WALK_BYTES),
         .answers = cm_catalog_create_answers(),
-        .mappings = cm_mappings_create(settings->store, 5 * eighth),
+        .mappings = cm_mappings_create(settings->store, 9 * eighth / 2),
     };
     return engine;
 }
@@ -58,6 +68,7 @@ void cm_engine_destroy(cm_engine *engine) {
         return;
     cm_memory_cache_destroy(engine->threads);
     cm_memory_cache_destroy(engine->frames);
+    cm_memory_cache_destroy(engine->walks);
     cm_memory_cache_destroy(engine->answers);
     cm_mappings_destroy(engine->mappings);
     free(engine);
@@ -75,6 +86,7 @@ cm_pipeline *cm_pipeline_create(cm_engine *engine) {
         .catalog = {.store = settings->store, .answers = engine->answers},
         .redis = redis,
         .resolver = resolver,
+        .walks = cm_walk_stage_create(&pipeline->catalog, engine->mappings, engine->walks, redis),
         .threads = cm_thread_stage_create(settings->rules, resolver, engine->threads, redis),
         .users = cm_user_hasher_create(settings->user_key),
     };
@@ -86,6 +98,7 @@ void cm_pipeline_destroy(cm_pipeline *pipeline) {
         return;
     cm_report_reader_destroy(pipeline->reader);
     cm_catalog_deinit(&pipeline->catalog);
+    cm_walk_stage_destroy(pipeline->walks);
     cm_thread_stage_destroy(pipeline->threads);
     cm_resolver_destroy(pipeline->resolver);
     cm_redis_destroy(pipeline->redis);
@@ -124,7 +137,11 @@ static size_t read_report(cm_pipeline *pipeline, cm_str bytes) {
         return 0;
     }
     cm_crash *crash = &added->report.crash;
-    find_images(pipeline, crash);
+    if (crash->dump) {
+        cm_walk_stage_add(pipeline->walks, crash, pipeline->settings->crashed_thread_only,
+                          &added->is_waiting, arena);
+        return crash->thread_count * USUAL_WALK_FRAMES;
+    }
     size_t frames = 0;
     for (size_t i = 0; i < crash->thread_count; i++)
         frames += crash->threads[i].frame_count;
@@ -176,6 +193,10 @@ static cm_outcome render(cm_pipeline *pipeline, item *each) {
 }
 
 static void resolve(cm_pipeline *pipeline) {
+    cm_walk_stage_run(pipeline->walks, &pipeline->arena);
+    for (size_t i = 0; i < pipeline->items.count; i++)
+        if (!pipeline->items.items[i]->refusal && !pipeline->items.items[i]->is_waiting)
+            find_images(pipeline, &pipeline->items.items[i]->report.crash);
     cm_catalog_settle(&pipeline->catalog);
     for (size_t i = 0; i < pipeline->items.count; i++)
         if (!pipeline->items.items[i]->refusal)

@@ -4,10 +4,11 @@
 
 #include "base/cursor.h"
 #include "base/intmap.h"
+#include "pipeline/sure_frames.h"
 #include "render/result.h"
 
 /** Raise it when the same thread gives another cached value: other JSON, or another verdict. */
-enum { THREAD_FORMAT = 1 };
+enum { THREAD_FORMAT = 2 };
 
 typedef struct work {
     cm_thread_order order;
@@ -76,7 +77,7 @@ static cm_hash key_of(cm_thread_stage *stage, const cm_thread_order *order) {
     if (rules) {
         cm_buf_add_sized(out, cm_rules_name(stage->rules));
         cm_buf_add_sized(out, rules->project);
-        cm_buf_add_char(out, (char)crash->dialect);
+        cm_buf_add_char(out, (char)(crash->dialect << 1 | !crash->dump));
     }
     for (size_t i = 0; i < thread->frame_count; i++) {
         const cm_frame *frame = &thread->frames[i];
@@ -85,6 +86,8 @@ static cm_hash key_of(cm_thread_stage *stage, const cm_thread_order *order) {
         add_word(out, frame->address);
         cm_buf_add_char(out, (char)(frame->trust << 4 | frame->exact << 3 |
                                     frame->has_address << 2 | is_new_image << 1 | !image));
+        if (rules && crash->dump)
+            cm_buf_add_char(out, (char)frame->walked);
         if (!is_new_image)
             continue;
         cm_buf_add_sized(out, image->name);
@@ -98,7 +101,8 @@ static cm_hash key_of(cm_thread_stage *stage, const cm_thread_order *order) {
 }
 
 static void encode_verdict(const cm_verdict *verdict, cm_buf *out) {
-    cm_buf_add_varint(out, (uint64_t)verdict->failure << 1 | verdict->provisional);
+    cm_buf_add_varint(out, (uint64_t)verdict->failure << 2 | (uint64_t)verdict->lacks_rules << 1 |
+                               verdict->provisional);
     cm_buf_add_varint(out, verdict->failed_frame);
     cm_buf_add_bytes(out, verdict->signature_id, CM_SIGNATURE_ID_DIGITS);
     cm_buf_add_bytes(out, verdict->family_id, CM_SIGNATURE_ID_DIGITS);
@@ -112,13 +116,14 @@ static bool decode_verdict(cm_cursor *in, size_t frame_count, cm_arena *arena,
     uint64_t flags = cm_cursor_varint(in), failed_frame = cm_cursor_varint(in);
     cm_str ids = cm_cursor_take(in, (uint64_t)2 * CM_SIGNATURE_ID_DIGITS);
     uint64_t count = cm_cursor_varint(in);
-    if (in->failed || flags >> 1 >= CM_FAILURE_COUNT || failed_frame >= frame_count ||
+    if (in->failed || flags >> 2 >= CM_FAILURE_COUNT || failed_frame >= frame_count ||
         count > CM_MAX_SIGNATURE_DEPTH)
         return false;
     cm_str *names = CM_ARENA_NEW(arena, cm_str, count);
     for (uint64_t i = 0; i < count; i++)
         names[i] = cm_cursor_sized(in);
-    *verdict = (cm_verdict){.failure = (cm_failure)(flags >> 1),
+    *verdict = (cm_verdict){.failure = (cm_failure)(flags >> 2),
+                            .lacks_rules = flags & 2,
                             .provisional = flags & 1,
                             .failed_frame = (uint32_t)failed_frame,
                             .names = names,
@@ -159,8 +164,8 @@ static void finish(cm_thread_stage *stage, work *each, cm_arena *arena) {
     cm_buf *out = &stage->bytes;
     out->size = 0;
     if (order->verdict) {
-        *order->verdict =
-            cm_sign(stage->signer, rules_of(stage, order->crash), order->crash, arena);
+        *order->verdict = (order->crash->dump ? cm_sign_sure_frames : cm_sign)(
+            stage->signer, rules_of(stage, order->crash), order->crash, arena);
         encode_verdict(order->verdict, out);
     }
     size_t frames_start = out->size;

@@ -39,6 +39,14 @@ void cm_explain_frame(const cm_crash *crash, const cm_frame *frame, cm_buf *out)
 
 void cm_explain_failure(const cm_result *result, cm_buf *out) {
     const cm_crash *crash = result->crash;
+    const cm_thread *thread = crash->thread_count ? &crash->threads[crash->crashed] : NULL;
+    if (thread && result->verdict.lacks_rules) {
+        cm_buf_add(out, "no unwind rules for ");
+        add_image(cm_frame_image(crash, &thread->frames[result->verdict.failed_frame]), out);
+        cm_buf_add(out, ", so its callers are guesses: run crashmill symbols add on the program or "
+                        "library itself");
+        return;
+    }
     switch (result->verdict.failure) {
     case CM_FAILURE_NO_FRAMES:
         cm_buf_add(out, "the crashed thread has no frames");
@@ -48,8 +56,13 @@ void cm_explain_failure(const cm_result *result, cm_buf *out) {
                         "frames: send a deeper stack, or name frames in a keep rule");
         break;
     case CM_FAILURE_TOO_FEW_FRAMES:
-        cm_buf_add(out, "the stack has fewer than four frames and reaches no entry point: send a "
-                        "deeper stack, or name its outermost function in a stop rule");
+        cm_buf_add(
+            out,
+            crash->dump
+                ? "the stack has fewer than four sure frames and reaches no entry point: it is "
+                  "damaged, or the dump holds too little of it"
+                : "the stack has fewer than four frames and reaches no entry point: send a "
+                  "deeper stack, or name its outermost function in a stop rule");
         break;
     default:
         cm_explain_frame(crash,

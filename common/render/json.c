@@ -101,7 +101,7 @@ static void add_images(const cm_result *result, const extent *kept, cm_buf *out)
         }
         cm_buf_add(out, ",\"symbols\":\"");
         cm_buf_add(out, cm_symbols_state_name(image->symbols->state));
-        cm_buf_add(out, "\"}");
+        cm_buf_add(out, image->is_unloaded ? "\",\"unloaded\":true}" : "\"}");
     }
     cm_buf_add_char(out, ']');
     free(is_used);

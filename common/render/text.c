@@ -76,7 +76,12 @@ static void add_frames(const cm_crash *crash, const cm_thread *thread, cm_buf *o
         add_place(crash, &thread->frames[i], &text);
         width = CM_MIN(CM_MAX(width, text.size), WIDEST_PLACE);
     }
+    bool is_guess = false;
     for (size_t i = 0; i < thread->frame_count; i++) {
+        // In our own walks, all that follows a guess rests on it.
+        cm_trust trust = thread->frames[i].trust;
+        is_guess =
+            trust == CM_TRUST_SCAN || (crash->dump && (is_guess || trust == CM_TRUST_CFI_SCAN));
         const cm_chain *chain = &thread->chains[i];
         for (uint32_t depth = 0; depth < CM_MAX(chain->depth, 1); depth++, text.size = 0) {
             add_place(crash, &thread->frames[i], &text);
@@ -89,7 +94,7 @@ static void add_frames(const cm_crash *crash, const cm_thread *thread, cm_buf *o
                 cm_buf_add(out, "?? ");
                 cm_text_add_printable(out, cm_buf_str(&text));
             }
-            cm_buf_add(out, thread->frames[i].trust == CM_TRUST_SCAN ? " (a guess)\n" : "\n");
+            cm_buf_add(out, is_guess ? " (a guess)\n" : "\n");
         }
     }
 }

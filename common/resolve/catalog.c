@@ -6,7 +6,7 @@
 enum { FRESH_FOR_MS = 5000, ANSWERS_SIZE = 4 << 20, MOST_QUERIES = 256, WARN_EVERY_MS = 10000 };
 
 typedef struct {
-    cm_hash blob;
+    cm_hash blob, unwind;
     int64_t fresh_until;
     int64_t state;
 } answer;
@@ -34,11 +34,11 @@ static void recall(const cm_catalog *catalog, cm_catalog_entry *entry, cm_arena 
     if (entry->was_known)
         memcpy(&known, bytes.data, sizeof known);
     entry->is_stale = known.fresh_until <= cm_clock_ms();
-    *entry->symbols = (cm_symbols){.state = (cm_symbols_state)known.state, .blob = known.blob};
+    *entry->symbols = (cm_symbols){
+        .state = (cm_symbols_state)known.state, .blob = known.blob, .unwind = known.unwind};
 }
 
 void cm_catalog_add(cm_catalog *catalog, cm_image *image, cm_arena *arena) {
-
     cm_catalog_entry entry = {.image = image, .key = key_of(image)};
     uint32_t *number = cm_intmap_at(&catalog->by_key, entry.key.low);
     if (!*number || !cm_hash_equal(catalog->entries.items[*number - 1].key, entry.key)) {
@@ -67,8 +67,9 @@ static void take_answer(cm_catalog *catalog, const cm_catalog_entry *entry,
     }
     if (code != CM_UNAVAILABLE) // If the store is unreachable, its last answer stands.
         *symbols = (cm_symbols){.state = code == CM_OK ? CM_SYMBOLS_FOUND : CM_SYMBOLS_MISSING,
-                                .blob = query->entry.blob};
-    answer known = {symbols->blob, now + FRESH_FOR_MS, symbols->state};
+                                .blob = query->entry.blob,
+                                .unwind = query->entry.unwind.blob};
+    answer known = {symbols->blob, symbols->unwind, now + FRESH_FOR_MS, symbols->state};
     cm_memory_cache_put(catalog->answers, entry->key, (cm_str){(const char *)&known, sizeof known},
                         false);
 }
@@ -106,11 +107,15 @@ void cm_catalog_settle(cm_catalog *catalog) {
     refresh(catalog);
     for (size_t i = 0; i < catalog->entries.count && catalog->ask_sources; i++) {
         cm_catalog_entry *entry = &catalog->entries.items[i];
-        if (!entry->image->id.size || entry->symbols->state != CM_SYMBOLS_MISSING)
+        bool lacks_rules = entry->image->wants_unwind &&
+                           entry->symbols->state == CM_SYMBOLS_FOUND &&
+                           !cm_hash_is_set(entry->symbols->unwind);
+        if (!entry->image->id.size || (entry->symbols->state != CM_SYMBOLS_MISSING && !lacks_rules))
             continue;
         cm_symbols_state state = catalog->ask_sources(entry->image, catalog->sources_context);
         entry->is_stale = state == CM_SYMBOLS_FOUND;
-        entry->symbols->state = entry->is_stale ? CM_SYMBOLS_MISSING : state;
+        if (!lacks_rules || state == CM_SYMBOLS_AWAITED)
+            entry->symbols->state = entry->is_stale ? CM_SYMBOLS_MISSING : state;
     }
     refresh(catalog);
     catalog->entries.count = 0;

@@ -98,25 +98,35 @@ static entry *use(cm_mappings *mappings, cm_hash blob) {
 static void try_to_open(cm_mappings *mappings, entry *found) {
     cm_code before = found->fault.code;
     found->is_open =
-        cm_store_open_mapping(mappings->store, found->blob, &found->mapping, &found->fault);
+        cm_store_open_blob(mappings->store, found->blob, &found->mapping, &found->fault);
     *mappings->opens += found->is_open;
     found->retry_at = cm_clock_ms() + RETRY_AFTER_MS;
     if (!found->is_open && found->fault.code != before)
         cm_log(CM_LOG_WARNING, "a mapping cannot be opened: %s", found->fault.text);
 }
 
-cm_symmap *cm_mappings_acquire(cm_mappings *mappings, cm_hash blob, cm_error *err) {
+const cm_mapping *cm_mappings_acquire_file(cm_mappings *mappings, cm_hash blob, cm_error *err) {
     entry *found = use(mappings, blob);
     pthread_mutex_lock(&found->opening);
     if (!found->is_open && cm_clock_ms() >= found->retry_at)
         try_to_open(mappings, found);
-    cm_symmap *map = found->mapping.map;
-    if (!map)
+    bool is_open = found->is_open;
+    if (!is_open)
         *err = found->fault;
     pthread_mutex_unlock(&found->opening);
-    if (!map)
-        cm_mappings_release(mappings, blob);
-    return map;
+    if (is_open)
+        return &found->mapping;
+    cm_mappings_release(mappings, blob);
+    return NULL;
+}
+
+cm_symmap *cm_mappings_acquire(cm_mappings *mappings, cm_hash blob, cm_error *err) {
+    const cm_mapping *file = cm_mappings_acquire_file(mappings, blob, err);
+    if (!file || file->map)
+        return file ? file->map : NULL;
+    cm_mappings_release(mappings, blob);
+    cm_error_set(err, CM_MALFORMED, "a record names unwind rules as its mapping");
+    return NULL;
 }
 
 void cm_mappings_release(cm_mappings *mappings, cm_hash blob) {
@@ -126,7 +136,9 @@ void cm_mappings_release(cm_mappings *mappings, cm_hash blob) {
         abort(); // It was never acquired.
     size_t bytes = sizeof *found;
     if (found->is_open)
-        bytes += found->mapping.file.bytes.size + cm_symmap_memory(found->mapping.map);
+        bytes += found->mapping.file.bytes.size +
+                 (found->mapping.map ? cm_symmap_memory(found->mapping.map)
+                                     : cm_unwind_table_memory(found->mapping.unwind));
     mappings->bytes += bytes - found->counted_bytes;
     found->counted_bytes = bytes;
     if (--found->users == 0) {

@@ -12,4 +12,6 @@ void cm_mappings_destroy(cm_mappings *mappings);
 bool cm_mappings_has_open(cm_mappings *mappings, cm_hash blob);
 /** The mapping stays open until it is released. */
 cm_symmap *cm_mappings_acquire(cm_mappings *mappings, cm_hash blob, cm_error *err);
+/** The same for a blob of either kind. */
+const cm_mapping *cm_mappings_acquire_file(cm_mappings *mappings, cm_hash blob, cm_error *err);
 void cm_mappings_release(cm_mappings *mappings, cm_hash blob);

@@ -226,7 +226,8 @@ void cm_resolver_run(cm_resolver *resolver, cm_arena *arena) {
         cm_symbols *symbols = resolver->in_use.items[i];
         if (symbols->map)
             cm_mappings_release(resolver->mappings, symbols->blob);
-        *symbols = (cm_symbols){.state = symbols->state, .blob = symbols->blob};
+        *symbols =
+            (cm_symbols){.state = symbols->state, .blob = symbols->blob, .unwind = symbols->unwind};
     }
     resolver->jobs.count = resolver->questions.count = resolver->in_use.count = 0;
     cm_intmap_clear(&resolver->by_key);

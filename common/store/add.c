@@ -1,10 +1,11 @@
 // Putting a mapping into the store. The blob is written before the record that names it.
 #include "store/layout.h"
 #include "store/share_layout.h"
+#include "symmap/envelope.h"
 
 typedef struct {
     cm_store *store;
-    cm_str mapping;
+    cm_str mapping, unwind;
     cm_store_entry entry;
     cm_store_change change;
 } addition;
@@ -15,12 +16,11 @@ static cm_id build_id_of(const cm_symmap_info *info) {
 }
 
 // A mapping in a later format is not damaged, unless it claims to be of our own time.
-static bool is_damaged(cm_store *store, const cm_store_entry *held, uint64_t our_converter) {
+static bool is_damaged(cm_store *store, cm_hash blob, uint64_t converter, uint64_t our_converter) {
     CM_SCOPED(cm_mapping) mapping = {0};
     cm_error err;
-    return !cm_store_open_mapping(store, held->blob, &mapping, &err) &&
-           (err.code == CM_MALFORMED ||
-            (err.code == CM_UNSUPPORTED && held->info.converter <= our_converter));
+    return !cm_store_open_blob(store, blob, &mapping, &err) &&
+           (err.code == CM_MALFORMED || (err.code == CM_UNSUPPORTED && converter <= our_converter));
 }
 
 // A record that cannot be read is of no use to anyone, so it is written afresh.
@@ -33,15 +33,30 @@ static cm_record salvage(cm_str text) {
 
 static cm_store_change merge(const addition *added, cm_store_entry *held) {
     cm_id code_id = held->info.code_id.hex[0] ? held->info.code_id : added->entry.info.code_id;
+    cm_unwind_entry unwind = held->unwind;
     cm_store_change change =
         cm_hash_equal(held->blob, added->entry.blob) ? CM_STORE_UNCHANGED : CM_STORE_KEPT_BETTER;
     if (cm_store_entry_outranks(&added->entry, held) ||
-        is_damaged(added->store, held, added->entry.info.converter)) {
+        is_damaged(added->store, held->blob, held->info.converter, added->entry.info.converter)) {
         change = CM_STORE_REPLACED;
         *held = added->entry;
     }
     held->info.code_id = code_id;
+    held->unwind = unwind;
     return change;
+}
+
+static bool write_blob(cm_store *store, cm_hash blob, cm_str bytes, cm_error *err) {
+    cm_store_key key = cm_store_key_of("blobs", cm_hash_to_hex(blob).text);
+    return store->backend->write(store->backend, key.text, bytes, err);
+}
+
+// A stripped program's rules go together with its debug file's lines.
+static bool takes_unwind(const addition *added, const cm_unwind_entry *held) {
+    const cm_unwind_entry *offered = &added->entry.unwind;
+    return offered->size &&
+           (cm_unwind_entry_outranks(offered, held) ||
+            is_damaged(added->store, held->blob, held->converter, offered->converter));
 }
 
 static bool add_entry(cm_str present, cm_buf *next, void *context, cm_error *err) {
@@ -60,13 +75,20 @@ static bool add_entry(cm_str present, cm_buf *next, void *context, cm_error *err
         added->change = merge(&attempt, &record.items[index]);
     else
         CM_VEC_PUSH(&record, added->entry);
+    if (added->change <= CM_STORE_REPLACED &&
+        !write_blob(added->store, attempt.entry.blob, attempt.mapping, err))
+        return false;
+    if (added->change == CM_STORE_ADDED ? added->unwind.size
+                                        : takes_unwind(added, &record.items[index].unwind)) {
+        record.items[index].unwind = added->entry.unwind;
+
+        if (!write_blob(added->store, added->entry.unwind.blob, added->unwind, err))
+            return false;
+    }
     cm_record_write(&record, next);
     if (cm_str_equal(cm_buf_str(next), present))
         next->size = 0;
-    cm_backend *backend = added->store->backend;
-    cm_store_key key = cm_store_key_of("blobs", cm_hash_to_hex(attempt.entry.blob).text);
-    return added->change > CM_STORE_REPLACED ||
-           backend->write(backend, key.text, attempt.mapping, err);
+    return true;
 }
 
 static bool add_alias(cm_str present, cm_buf *next, void *context, cm_error *err) {
@@ -95,18 +117,32 @@ static bool needs_alias(const cm_symmap_info *info) {
              strcmp(same.hex, info->debug_id.hex) == 0);
 }
 
+static bool take_apart(cm_str mapping, cm_buf *lines, addition *added, cm_error *err) {
+    CM_AUTO(cm_symmap) whole = cm_symmap_create(mapping, err);
+    if (!whole)
+        return false;
+    added->unwind = cm_mapping_detach_unwind(mapping, lines);
+    added->mapping = cm_buf_str(lines);
+    CM_AUTO(cm_symmap) map = cm_symmap_create(added->mapping, err);
+    CM_AUTO(cm_unwind_table)
+    rules = added->unwind.size ? cm_unwind_table_create(added->unwind, err) : NULL;
+    if (!map || (added->unwind.size && !rules))
+        return false;
+    added->entry = (cm_store_entry){
+        .info = *cm_symmap_get_info(map), .blob = cm_symmap_hash(map), .size = lines->size};
+    if (rules)
+        added->entry.unwind =
+            (cm_unwind_entry){cm_unwind_table_hash(rules), added->unwind.size,
+                              cm_unwind_table_coverage(rules), added->entry.info.converter};
+    return true;
+}
+
 bool cm_store_add(cm_store *store, cm_str mapping, cm_store_entry *entry, cm_store_change *change,
                   cm_error *err) {
-    CM_AUTO(cm_symmap) map = cm_symmap_create(mapping, err);
-    if (!map)
+    CM_SCOPED(cm_buf) lines = {0};
+    addition added = {.store = store};
+    if (!take_apart(mapping, &lines, &added, err))
         return false;
-    addition added = {
-        .store = store,
-        .mapping = mapping,
-        .entry = {.info = *cm_symmap_get_info(map),
-                  .blob = cm_symmap_hash(map),
-                  .size = mapping.size},
-    };
     cm_symmap_info *info = &added.entry.info;
     if (!info->debug_id.hex[0])
         return cm_fail(err, CM_MALFORMED,

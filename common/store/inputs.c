@@ -6,7 +6,11 @@ static bool still_holds(cm_store *store, const cm_store_entry *entry) {
                             .code_id = cm_str_of(entry->info.code_id.hex)};
     cm_store_find(store, &query, 1);
     CM_SCOPED(cm_mapping) mapping = {0};
+    CM_SCOPED(cm_mapping) rules = {0};
     return query.error.code == CM_OK && !cm_store_entry_outranks(entry, &query.entry) &&
+           !cm_unwind_entry_outranks(&entry->unwind, &query.entry.unwind) &&
+           (!entry->unwind.size ||
+            cm_store_open_blob(store, query.entry.unwind.blob, &rules, &query.error)) &&
            cm_store_open_mapping(store, query.entry.blob, &mapping, &query.error);
 }
 

@@ -20,14 +20,25 @@ static bool parse_entry(cm_json *json, cm_str line, cm_store_entry *entry, cm_er
     struct {
         cm_str debug_id, alias_of, code_id, name, arch, lines;
         cm_str size, detail, functions, missing_parts, converter;
+        cm_str unwind, unwind_size, unwind_coverage, unwind_converter;
     } text = {0};
     const cm_json_field fields[] = {
-        {"debug_id", &text.debug_id},   {"alias_of", &text.alias_of},
-        {"code_id", &text.code_id},     {"name", &text.name},
-        {"arch", &text.arch},           {"lines", &text.lines},
-        {"size", &text.size},           {"detail", &text.detail},
-        {"functions", &text.functions}, {"missing_parts", &text.missing_parts},
-        {"converter", &text.converter}, {0},
+        {"debug_id", &text.debug_id},
+        {"alias_of", &text.alias_of},
+        {"code_id", &text.code_id},
+        {"name", &text.name},
+        {"arch", &text.arch},
+        {"lines", &text.lines},
+        {"size", &text.size},
+        {"detail", &text.detail},
+        {"functions", &text.functions},
+        {"missing_parts", &text.missing_parts},
+        {"converter", &text.converter},
+        {"unwind", &text.unwind},
+        {"unwind_size", &text.unwind_size},
+        {"unwind_coverage", &text.unwind_coverage},
+        {"unwind_converter", &text.unwind_converter},
+        {0},
     };
     if (!cm_json_read_fields(json, line, &arena, fields, err))
         return false;
@@ -46,6 +57,11 @@ static bool parse_entry(cm_json *json, cm_str line, cm_store_entry *entry, cm_er
     info->missing_parts = number_in(text.missing_parts);
     info->converter = number_in(text.converter);
     entry->size = number_in(text.size);
+    cm_hash unwind;
+    if (cm_hash_from_hex(text.unwind, &unwind))
+        entry->unwind =
+            (cm_unwind_entry){unwind, number_in(text.unwind_size), number_in(text.unwind_coverage),
+                              number_in(text.unwind_converter)};
     return true;
 }
 
@@ -78,6 +94,12 @@ void cm_record_write(const cm_record *record, cm_buf *out) {
                           ",\"converter\":%" PRIu64,
                           cm_hash_to_hex(entry->blob).text, entry->size, (int)info->detail,
                           info->function_count, info->missing_parts, info->converter);
+        if (cm_hash_is_set(entry->unwind.blob))
+            cm_buf_printf(out,
+                          ",\"unwind\":\"%s\",\"unwind_size\":%" PRIu64
+                          ",\"unwind_coverage\":%" PRIu64 ",\"unwind_converter\":%" PRIu64,
+                          cm_hash_to_hex(entry->unwind.blob).text, entry->unwind.size,
+                          entry->unwind.coverage, entry->unwind.converter);
         cm_buf_add(out, "}\n");
     }
 }
@@ -124,6 +146,21 @@ const cm_store_entry *cm_record_find_alias(const cm_record *record, cm_str image
     return found;
 }
 
+static bool first_difference_wins(const int *orders, size_t count) {
+    while (count > 1 && !*orders) {
+        orders++;
+        count--;
+    }
+    return *orders > 0;
+}
+
+bool cm_unwind_entry_outranks(const cm_unwind_entry *a, const cm_unwind_entry *b) {
+    const int orders[] = {
+        CM_COMPARE(a->coverage, b->coverage), CM_COMPARE(a->converter, b->converter),
+        CM_COMPARE(a->blob.high, b->blob.high), CM_COMPARE(a->blob.low, b->blob.low)};
+    return first_difference_wins(orders, CM_COUNT(orders));
+}
+
 bool cm_store_entry_outranks(const cm_store_entry *a, const cm_store_entry *b) {
     const int orders[] = {
         CM_COMPARE(a->info.detail, b->info.detail),
@@ -133,8 +170,5 @@ bool cm_store_entry_outranks(const cm_store_entry *a, const cm_store_entry *b) {
         CM_COMPARE(a->blob.high, b->blob.high),
         CM_COMPARE(a->blob.low, b->blob.low),
     };
-    for (size_t i = 0; i < CM_COUNT(orders); i++)
-        if (orders[i])
-            return orders[i] > 0;
-    return false;
+    return first_difference_wins(orders, CM_COUNT(orders));
 }

@@ -6,10 +6,17 @@
 #include "base/hash.h"
 #include "symmap/info.h"
 
+/** All zero for an image with no unwind rules. */
+typedef struct {
+    cm_hash blob;
+    uint64_t size, coverage, converter;
+} cm_unwind_entry;
+
 typedef struct {
     cm_symmap_info info;
     cm_hash blob;
     uint64_t size;
+    cm_unwind_entry unwind;
     bool is_alias; // It holds only `info.debug_id`, and perhaps a name that the image must have.
 } cm_store_entry;
 
@@ -28,3 +35,5 @@ const cm_store_entry *cm_record_find_alias(const cm_record *record, cm_str image
 
 /** Whether `a` should replace `b`. The order is total, so the order of uploads does not matter. */
 bool cm_store_entry_outranks(const cm_store_entry *a, const cm_store_entry *b);
+/** The same for unwind rules, which need not come from the same file as the lines. */
+bool cm_unwind_entry_outranks(const cm_unwind_entry *a, const cm_unwind_entry *b);

@@ -43,16 +43,21 @@ bool cm_store_parse_read(cm_backend_read *read, cm_record *record) {
 }
 
 static bool open_bytes(cm_mapping *mapping, cm_hash blob, cm_error *err) {
-    mapping->map = cm_symmap_create(mapping->file.bytes, err);
-    if (mapping->map && cm_hash_equal(cm_symmap_hash(mapping->map), blob))
+    cm_str bytes = mapping->file.bytes;
+    bool is_sound = cm_unwind_probe(bytes)
+                        ? (mapping->unwind = cm_unwind_table_create(bytes, err)) != NULL
+                        : (mapping->map = cm_symmap_create(bytes, err)) != NULL;
+    if (is_sound && cm_hash_equal(mapping->map ? cm_symmap_hash(mapping->map)
+                                               : cm_unwind_table_hash(mapping->unwind),
+                                  blob))
         return true;
-    if (mapping->map)
+    if (is_sound)
         cm_error_set(err, CM_MALFORMED, "it holds another mapping than its name says");
     cm_mapping_deinit(mapping);
     return false;
 }
 
-bool cm_store_open_mapping(cm_store *store, cm_hash blob, cm_mapping *mapping, cm_error *err) {
+bool cm_store_open_blob(cm_store *store, cm_hash blob, cm_mapping *mapping, cm_error *err) {
     if (cm_local_copies_load(&store->copies, blob, &mapping->file) &&
         open_bytes(mapping, blob, err))
         return true;
@@ -67,7 +72,15 @@ bool cm_store_open_mapping(cm_store *store, cm_hash blob, cm_mapping *mapping, c
     return true;
 }
 
+bool cm_store_open_mapping(cm_store *store, cm_hash blob, cm_mapping *mapping, cm_error *err) {
+    return cm_store_open_blob(store, blob, mapping, err) &&
+           (mapping->map ||
+            cm_fail(err, CM_MALFORMED, "a record names unwind rules as its mapping"));
+}
+
 void cm_mapping_deinit(cm_mapping *mapping) {
+    cm_unwind_table_destroy(mapping->unwind);
+    mapping->unwind = NULL;
     cm_symmap_destroy(mapping->map);
     cm_file_deinit(&mapping->file);
     mapping->map = NULL;

@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "store/record.h"
 #include "symmap/reader.h"
+#include "symmap/unwind_reader.h"
 
 typedef struct cm_store cm_store;
 
@@ -22,7 +23,8 @@ typedef enum {
 } cm_store_change;
 
 /** A poorer mapping never replaces a richer one, unless that one is damaged. `entry` describes the
- *  mapping that was offered. */
+ *  mapping that was offered. Unwind rules that it carries are ranked apart, and `change` omits
+ * them. */
 bool cm_store_add(cm_store *store, cm_str mapping, cm_store_entry *entry, cm_store_change *change,
                   cm_error *err);
 
@@ -41,14 +43,17 @@ typedef struct {
 
 void cm_store_find(cm_store *store, cm_store_query *queries, size_t count);
 
-/** An open mapping. All zero is closed. */
+/** An open blob: a mapping, or unwind rules. All zero is closed. */
 typedef struct {
     cm_file file;
     cm_symmap *map;
+    cm_unwind_table *unwind;
 } cm_mapping;
 
 /** Fails with CM_MALFORMED if it is absent or damaged. */
 bool cm_store_open_mapping(cm_store *store, cm_hash blob, cm_mapping *mapping, cm_error *err);
+/** The same for a blob of either kind. */
+bool cm_store_open_blob(cm_store *store, cm_hash blob, cm_mapping *mapping, cm_error *err);
 void cm_mapping_deinit(cm_mapping *mapping);
 
 /** `fault` is set instead of `entry` for a record that cannot be read. */

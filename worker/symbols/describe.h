@@ -6,7 +6,7 @@
 /** The word for a level: "symbols", "lines" or "inlines". */
 const char *cm_detail_name(cm_detail detail);
 /** Appends the levels that a mapping has, as "symbols, lines". */
-void cm_add_detail_text(cm_detail detail, cm_buf *out);
+void cm_add_detail_text(const cm_store_entry *entry, cm_buf *out);
 /** Appends "ID CPU, with symbols, lines (12.3 kB)". */
 void cm_add_entry_text(const cm_store_entry *entry, cm_buf *out);
 /** Appends a JSON object, without its closing brace. */

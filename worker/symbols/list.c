@@ -19,8 +19,8 @@ static void add_row(const cm_store_entry *entry, cm_buf *out) {
     cm_text_add_printable(&cell, cm_str_of(info->arch));
     cm_buf_printf(out, "%-7s  ", cm_buf_cstr(&cell));
     cell.size = 0;
-    cm_add_detail_text(info->detail, &cell);
-    cm_buf_printf(out, "%-23s  ", cm_buf_cstr(&cell));
+    cm_add_detail_text(entry, &cell);
+    cm_buf_printf(out, "%-31s  ", cm_buf_cstr(&cell));
     cm_add_size(out, entry->size);
 }
 
@@ -33,7 +33,7 @@ static void print_entry(const cm_store_entry *entry, const cm_error *fault, void
         return;
     }
     if (list->count++ == 0 && !list->as_json)
-        cm_buf_printf(&line, "%-40s  %-24s  %-7s  %-23s  SIZE\n", "ID", "NAME", "CPU", "DETAIL");
+        cm_buf_printf(&line, "%-40s  %-24s  %-7s  %-31s  SIZE\n", "ID", "NAME", "CPU", "DETAIL");
     (list->as_json ? cm_add_entry_json : add_row)(entry, &line);
     cm_buf_add(&line, list->as_json ? "}\n" : "\n");
     cm_print(cm_buf_str(&line));

@@ -1,0 +1,8 @@
+// The signature of a thread that we walked. docs/unwinding.md gives the rule and its reasons.
+#pragma once
+
+#include "signature/signature.h"
+
+/** Like cm_sign, from the frames above the first guess alone. */
+cm_verdict cm_sign_sure_frames(cm_signer *signer, const cm_project_rules *rules,
+                               const cm_crash *crash, cm_arena *arena);

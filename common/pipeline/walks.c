@@ -1,0 +1,257 @@
+#include "pipeline/walks.h"
+
+#include "unwind/known_walks.h"
+
+// The other threads share a budget, so that a dump's work is bounded.
+enum { FRAMES_OF_OTHER_THREADS = 128 * 1024 };
+
+// A module's files, once a walk has asked for them.
+typedef struct {
+    const cm_symbols *symbols;
+    const cm_mapping *files[2];
+    bool was_tried[2];
+    int32_t used_as; // One more than its index in the crash, or 0.
+} holding;
+
+typedef enum { LINES, RULES } file_kind;
+
+typedef struct {
+    cm_walk_stage *stage;
+    cm_crash *crash;
+    cm_arena *arena;
+    holding *holdings; // For each module.
+    bool *is_waiting;
+    bool has_fault; // A file is out of reach, so this dump's walks must not outlast it.
+} job;
+
+typedef struct {
+    job *owner;
+    size_t thread, most_frames;
+    cm_scene scene;
+    cm_cache_item item;
+    bool has_key, is_done;
+    cm_walked_frames frames; // In the arena.
+} work;
+
+struct cm_walk_stage {
+    cm_catalog *catalog;
+    cm_mappings *mappings;
+    cm_cache_level cache;
+    CM_VEC(work *) batch;
+    CM_VEC(cm_cache_item *) asked;
+    CM_VEC(cm_hash) acquired;
+    cm_evidence evidence;
+    cm_walked_frames frames;
+    cm_buf entry;
+};
+
+cm_walk_stage *cm_walk_stage_create(cm_catalog *catalog, cm_mappings *mappings,
+                                    cm_memory_cache *memory, cm_redis *redis) {
+    cm_walk_stage *stage = cm_alloc(1, sizeof *stage);
+    stage->catalog = catalog;
+    stage->mappings = mappings;
+    cm_cache_level_init(&stage->cache, "walk", memory, redis);
+    return stage;
+}
+
+void cm_walk_stage_destroy(cm_walk_stage *stage) {
+    if (!stage)
+        return;
+    cm_cache_level_deinit(&stage->cache);
+    free((void *)stage->batch.items);
+    free((void *)stage->asked.items);
+    free(stage->acquired.items);
+    cm_evidence_deinit(&stage->evidence);
+    free(stage->frames.items);
+    cm_buf_deinit(&stage->entry);
+    free(stage);
+}
+
+// Which images a walk needs is known only step by step. The catalog mostly answers from memory.
+static holding *hold(job *owner, cm_module *module) {
+    holding *held = &owner->holdings[module - owner->crash->dump->modules];
+    if (held->symbols)
+        return held;
+    cm_image image = module->image;
+    image.wants_unwind = true;
+    // Once it waits, what the walk goes on to find is only guessed, and not worth a download.
+    cm_catalog *catalog = owner->stage->catalog;
+    cm_ask_sources ask = catalog->ask_sources;
+    catalog->ask_sources = *owner->is_waiting ? NULL : ask;
+    cm_catalog_add(catalog, &image, owner->arena);
+    cm_catalog_settle(catalog);
+    catalog->ask_sources = ask;
+    held->symbols = image.symbols;
+    *owner->is_waiting |= image.symbols->state == CM_SYMBOLS_AWAITED;
+    return held;
+}
+
+static const cm_mapping *open_file(job *owner, cm_module *module, file_kind kind) {
+    static const cm_mapping none;
+    holding *held = hold(owner, module);
+    cm_hash blob = kind == RULES ? held->symbols->unwind : held->symbols->blob;
+    if (!held->was_tried[kind] && cm_hash_is_set(blob)) {
+        cm_error err;
+        held->was_tried[kind] = true;
+        held->files[kind] = cm_mappings_acquire_file(owner->stage->mappings, blob, &err);
+        owner->has_fault |= !held->files[kind];
+        if (held->files[kind])
+            CM_VEC_PUSH(&owner->stage->acquired, blob);
+    }
+    return held->files[kind] ? held->files[kind] : &none;
+}
+
+static cm_unwind_table *rules_of(cm_module *module, void *context) {
+    return open_file(context, module, RULES)->unwind;
+}
+static cm_symmap *mapping_of(cm_module *module, void *context) {
+    return open_file(context, module, LINES)->map;
+}
+
+// With it, a walk that was made without an image's rules no longer holds once they arrive.
+static uint64_t stamp_of(cm_module *module, void *context) {
+    const cm_symbols *symbols = hold(context, module)->symbols;
+    return cm_hash64(module->image.id,
+                     symbols->blob.low ^ symbols->unwind.high ^ module->image.is_unloaded);
+}
+
+static void keep_frames(cm_walk_stage *stage, work *each, cm_arena *arena) {
+    each->frames =
+        (cm_walked_frames){CM_ARENA_COPY_VEC(arena, &stage->frames), stage->frames.count, 0};
+    each->is_done = true;
+}
+
+static bool recall(cm_walk_stage *stage, work *each, cm_arena *arena) {
+    if (each->item.found &&
+        cm_known_walks_find(each->item.value, &each->scene, stamp_of, each->owner, &stage->frames))
+        keep_frames(stage, each, arena);
+    return each->is_done;
+}
+
+// An entry may hold only other stacks' walks, and that is a miss.
+static bool recall_local(cm_walk_stage *stage, work *each, cm_arena *arena) {
+    cm_cache_level *cache = &stage->cache;
+    if (cm_cache_level_get_local(cache, &each->item, arena) && !recall(stage, each, arena)) {
+        cache->memory_hits--;
+        cache->memory_misses++;
+    }
+    return each->is_done;
+}
+
+void cm_walk_stage_add(cm_walk_stage *stage, cm_crash *crash, bool crashed_thread_only,
+                       bool *is_waiting, cm_arena *arena) {
+    job *owner = CM_ARENA_NEW(arena, job, 1);
+    *owner = (job){stage, crash, arena, CM_ARENA_NEW(arena, holding, crash->dump->module_count),
+                   .is_waiting = is_waiting};
+    for (size_t i = 0; i < crash->thread_count; i++) {
+        if (crashed_thread_only && i != crash->crashed)
+            continue;
+        work *added = CM_ARENA_NEW(arena, work, 1);
+        size_t share =
+            i == crash->crashed ? CM_MAX_FRAMES : FRAMES_OF_OTHER_THREADS / crash->thread_count;
+        // One frame more shows that the stack is cut.
+        *added = (work){owner, i, CM_MIN(share, CM_MAX_FRAMES) + 1,
+                        .scene = cm_scene_of(crash->dump, i)};
+        added->has_key = stage->cache.memory &&
+                         cm_known_walks_key(&added->scene, added->most_frames, &added->item.key);
+        CM_VEC_PUSH(&stage->batch, added);
+    }
+}
+
+static void walk(cm_walk_stage *stage, work *each, cm_arena *arena) {
+    job *owner = each->owner;
+    cm_evidence_start(&stage->evidence, &each->scene);
+    cm_walk(&stage->evidence, &(cm_walk_sources){rules_of, mapping_of, owner}, each->most_frames,
+            &stage->frames);
+    keep_frames(stage, each, arena);
+    if (each->has_key && !owner->has_fault && !*owner->is_waiting &&
+        cm_known_walks_add(each->item.value, &stage->evidence, &stage->frames, stamp_of, owner,
+                           &stage->entry))
+        cm_cache_level_put(&stage->cache, each->item.key, cm_buf_str(&stage->entry));
+}
+
+static void finish(cm_walk_stage *stage, work *each, cm_arena *arena) {
+    cm_cache_level *cache = &stage->cache;
+    if (each->has_key && cache->redis) {
+        bool is_hit = recall(stage, each, arena);
+        *(is_hit ? cache->of_redis.hits : cache->of_redis.misses) += 1;
+        if (is_hit) {
+            cm_memory_cache_put(cache->memory, each->item.key, each->item.value, false);
+            return;
+        }
+    }
+    // An earlier thread of this batch may just have been walked.
+    cm_cache_item latest = {.key = each->item.key};
+    if (each->has_key &&
+        cm_memory_cache_get(cache->memory, latest.key, arena, &latest.value, &(bool){0})) {
+        latest.found = true;
+        each->item = latest;
+        if (recall(stage, each, arena)) {
+            cache->memory_hits++;
+            cache->memory_misses--;
+            return;
+        }
+    }
+    walk(stage, each, arena);
+}
+
+static int32_t use_image(job *owner, cm_module *module) {
+    cm_crash *crash = owner->crash;
+    holding *held = &owner->holdings[module - crash->dump->modules];
+    if (!crash->images)
+        crash->images =
+            cm_arena_take(owner->arena, crash->dump->module_count * sizeof *crash->images);
+    if (!held->used_as) {
+        crash->images[crash->image_count++] = module->image;
+        held->used_as = (int32_t)crash->image_count;
+    }
+    return held->used_as - 1;
+}
+
+static void deliver(const work *each, cm_arena *arena) {
+    static const cm_location on_x86_64 = {.function = CM_LITERAL("__restore_rt")},
+                             elsewhere = {.function = CM_LITERAL("__kernel_rt_sigreturn")};
+    cm_crash *crash = each->owner->crash;
+    cm_thread *thread = &crash->threads[each->thread];
+    thread->truncated = each->frames.count == each->most_frames;
+    thread->frame_count = each->frames.count - thread->truncated;
+    thread->frames = cm_arena_take(arena, thread->frame_count * sizeof *thread->frames);
+    for (size_t i = 0; i < thread->frame_count; i++) {
+        const cm_walked_frame *walked = &each->frames.items[i];
+        cm_frame *frame = &thread->frames[i];
+        *frame = (cm_frame){.address = walked->address,
+                            .image = walked->module ? use_image(each->owner, walked->module)
+                                                    : CM_NO_IMAGE,
+                            .trust = walked->trust,
+                            .has_address = true,
+                            .exact = walked->is_exact || walked->walked & CM_WALKED_TRAMPOLINE,
+                            .walked = walked->walked};
+        if (walked->walked & CM_WALKED_TRAMPOLINE)
+            frame->reported = crash->dump->arch == CM_ARCH_X86_64 ? &on_x86_64 : &elsewhere;
+    }
+}
+
+void cm_walk_stage_run(cm_walk_stage *stage, cm_arena *arena) {
+    if (!stage->batch.count)
+        return;
+    cm_cache_level *cache = &stage->cache;
+    cm_cache_level_fetch(cache, arena); // It renews the budget for writes.
+    for (size_t i = 0; i < stage->batch.count; i++) {
+        work *each = stage->batch.items[i];
+        if (each->has_key && !recall_local(stage, each, arena) && cache->redis) {
+            each->item.found = false;
+            CM_VEC_PUSH(&stage->asked, &each->item);
+        }
+    }
+    if (stage->asked.count)
+        cm_redis_get(cache->redis, cache->kind, stage->asked.items, stage->asked.count, arena);
+    for (size_t i = 0; i < stage->batch.count; i++) {
+        if (!stage->batch.items[i]->is_done)
+            finish(stage, stage->batch.items[i], arena);
+        deliver(stage->batch.items[i], arena);
+    }
+    cm_cache_level_fetch(cache, arena); // It passes the counts on.
+    for (size_t i = 0; i < stage->acquired.count; i++)
+        cm_mappings_release(stage->mappings, stage->acquired.items[i]);
+    stage->batch.count = stage->asked.count = stage->acquired.count = 0;
+}

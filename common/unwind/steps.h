@@ -1,0 +1,34 @@
+// The ways from a frame to its caller. Each fills `caller`, which starts as all zero.
+#pragma once
+
+#include "unwind/state.h"
+#include "unwind/walk.h"
+
+typedef struct {
+    cm_evidence *evidence;
+    const cm_scene *scene;
+    const cm_walk_sources *sources;
+} cm_walker;
+
+typedef enum { CM_CALLER_UNKNOWN, CM_CALLER_FOUND, CM_CALLER_NONE } cm_caller;
+
+/** Empty where the frame's instruction has no rule. */
+cm_str cm_walker_rule_at(const cm_walker *walker, cm_sight pc, bool is_exact);
+/** Whether the byte before the address is code, as far as the image's files tell. */
+bool cm_walker_may_return_to(const cm_walker *walker, cm_sight address);
+/** Gives the caller the registers that survive a call. */
+void cm_walker_inherit(const cm_walker *walker, const cm_frame_state *frame,
+                       cm_frame_state *caller);
+
+cm_caller cm_step_by_rule(const cm_walker *walker, cm_str rule, const cm_frame_state *frame,
+                          cm_frame_state *caller);
+/** For a function that has not touched the stack. */
+cm_caller cm_step_from_leaf(const cm_walker *walker, const cm_frame_state *frame,
+                            cm_frame_state *caller);
+/** Knows the kernel's signal frames by their shape. */
+cm_caller cm_step_through_signal(const cm_walker *walker, const cm_frame_state *frame,
+                                 cm_frame_state *caller);
+cm_caller cm_step_by_frame_pointer(const cm_walker *walker, const cm_frame_state *frame,
+                                   cm_frame_state *caller);
+cm_caller cm_step_by_scanning(const cm_walker *walker, const cm_frame_state *frame,
+                              cm_frame_state *caller);

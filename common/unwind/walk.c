@@ -1,0 +1,151 @@
+#include "unwind/steps.h"
+
+enum { NULL_PAGE = 4096, MOST_INTERRUPTS = 32, WINDOWS_RSI_AND_RDI = 0x30 };
+
+static cm_unwind_table *rules_of(const cm_walker *walker, cm_module *module) {
+    return module ? walker->sources->rules(module, walker->sources->context) : NULL;
+}
+
+cm_str cm_walker_rule_at(const cm_walker *walker, cm_sight pc, bool is_exact) {
+    cm_unwind_table *table = rules_of(walker, pc.module);
+    uint64_t address =
+        walker->scene->dump->arch == CM_ARCH_ARM ? pc.address & ~(uint64_t)1 : pc.address;
+    return table ? cm_unwind_table_find(table, address - pc.module->span.start - !is_exact)
+                 : (cm_str){0};
+}
+
+bool cm_walker_may_return_to(const cm_walker *walker, cm_sight address) {
+    if (address.kind != CM_SIGHT_CODE || address.address == address.module->span.start)
+        return false;
+    if (cm_walker_rule_at(walker, address, false).size)
+        return true;
+    cm_symmap *map = walker->sources->mapping(address.module, walker->sources->context);
+    cm_location locations[CM_MAX_INLINE_DEPTH];
+    cm_chain chain;
+    if (!map || (cm_symmap_lookup(map, address.address - address.module->span.start, false,
+                                  locations, &chain) &&
+                 chain.depth))
+        return true;
+    return cm_symmap_get_info(map)->detail < CM_DETAIL_LINES && !rules_of(walker, address.module);
+}
+
+void cm_walker_inherit(const cm_walker *walker, const cm_frame_state *frame,
+                       cm_frame_state *caller) {
+    const cm_dump *dump = walker->scene->dump;
+    uint64_t preserved = walker->scene->cpu->preserved;
+    preserved |=
+        dump->system == CM_SYSTEM_WINDOWS && dump->arch == CM_ARCH_X86_64 ? WINDOWS_RSI_AND_RDI : 0;
+    for (; preserved; preserved &= preserved - 1)
+        caller->slots[__builtin_ctzll(preserved)] = frame->slots[__builtin_ctzll(preserved)];
+}
+
+// On x64 Windows rbp may point anywhere into a frame. 32-bit ARM has no one layout but on Apple's
+// systems.
+static bool has_frame_records(const cm_dump *dump) {
+    return dump->arch == CM_ARCH_X86_64
+               ? dump->system != CM_SYSTEM_WINDOWS
+               : dump->arch != CM_ARCH_ARM || dump->system == CM_SYSTEM_APPLE;
+}
+
+static uint8_t doubts_of_frame_pointer(const cm_dump *dump, const cm_frame_state *frame,
+                                       bool lacks_rules) {
+    if (dump->system == CM_SYSTEM_APPLE)
+        return 0;
+    // x86 Windows keeps frame pointers in all but leaves, such as memcpy.
+    bool is_kept =
+        dump->arch == CM_ARCH_ARM64 || (dump->system == CM_SYSTEM_WINDOWS && !frame->is_exact);
+    return (uint8_t)((is_kept ? 0 : CM_WALKED_MAY_SKIP) |
+                     (lacks_rules ? CM_WALKED_UNCONFIRMED : 0));
+}
+
+// 64-bit Windows has a rule for every function but leaves. No code has run at a null pointer.
+static bool is_surely_leaf(const cm_walker *walker, const cm_frame_state *frame, bool has_table) {
+    return frame->is_exact &&
+           (frame->pc.kind == CM_SIGHT_ZERO ||
+            (frame->pc.kind == CM_SIGHT_OTHER && frame->pc.address < NULL_PAGE) ||
+            (has_table && walker->scene->dump->system == CM_SYSTEM_WINDOWS &&
+             walker->scene->cpu->word == 8));
+}
+
+static cm_frame_state *cleared(cm_frame_state *state) { return memset(state, 0, sizeof *state); }
+
+// Notes what it learns of the frame in `own`, and of its caller in `next`.
+static cm_caller find_caller(const cm_walker *walker, const cm_frame_state *frame,
+                             cm_frame_state *caller, uint8_t *own, uint8_t *next) {
+    const cm_dump *dump = walker->scene->dump;
+    bool has_table = rules_of(walker, frame->pc.module) != NULL;
+    cm_str rule = cm_walker_rule_at(walker, frame->pc, frame->is_exact);
+    if (rule.size) {
+        cm_caller outcome = cm_step_by_rule(walker, rule, frame, cleared(caller));
+        if (outcome != CM_CALLER_UNKNOWN)
+            return outcome;
+    }
+    // A trampoline with no rule of its own may follow any other code.
+    if (dump->system == CM_SYSTEM_LINUX && !frame->is_exact && !frame->sp_is_loose &&
+        cm_step_through_signal(walker, frame, cleared(caller))) {
+        *own |= CM_WALKED_TRAMPOLINE;
+        return CM_CALLER_FOUND;
+    }
+    if (!rule.size && is_surely_leaf(walker, frame, has_table) &&
+        cm_step_from_leaf(walker, frame, cleared(caller)))
+        return CM_CALLER_FOUND;
+    *own |= frame->pc.module && !has_table ? CM_WALKED_LACKS_RULES : 0;
+    cm_caller outcome = has_frame_records(dump)
+                            ? cm_step_by_frame_pointer(walker, frame, cleared(caller))
+                            : CM_CALLER_UNKNOWN;
+    if (outcome == CM_CALLER_UNKNOWN)
+        return cm_step_by_scanning(walker, frame, cleared(caller));
+    *next = doubts_of_frame_pointer(dump, frame, *own & CM_WALKED_LACKS_RULES);
+    return outcome;
+}
+
+static void add_frame(const cm_walker *walker, const cm_frame_state *frame, uint8_t walked,
+                      cm_walked_frames *frames) {
+    cm_module *module = frame->pc.module;
+    walker->evidence->is_incomplete |= !module && frame->pc.kind != CM_SIGHT_ZERO;
+    CM_VEC_PUSH(frames,
+                (cm_walked_frame){module, frame->pc.address - (module ? module->span.start : 0),
+                                  (uint8_t)frame->trust, walked, frame->is_exact});
+}
+
+static void start(const cm_scene *scene, cm_evidence *evidence, cm_frame_state *frame) {
+    for (uint8_t i = 0; i < CM_REGISTER_COUNT; i++)
+        frame->slots[i] = cm_scene_register(scene, i);
+    frame->pc = cm_evidence_look(evidence, frame->slots[scene->cpu->pc]);
+    frame->sp = scene->sp;
+    frame->trust = CM_TRUST_CONTEXT;
+    frame->is_exact = true;
+    frame->slots[CM_SLOT_CALLEE_PARAMETERS].from = CM_FROM_RULE;
+}
+
+void cm_walk(cm_evidence *evidence, const cm_walk_sources *sources, size_t most_frames,
+             cm_walked_frames *frames) {
+    cm_scene first = *evidence->scene, moved = first;
+    cm_walker walker = {evidence, &moved, sources};
+    const cm_scene *given = evidence->scene;
+    evidence->scene = &moved;
+    cm_frame_state states[2] = {0};
+    start(&moved, evidence, &states[0]);
+    frames->count = 0;
+    uint8_t next = 0;
+    for (size_t interrupts = 0;
+         first.registers->known && frames->count < most_frames && interrupts < MOST_INTERRUPTS;) {
+        cm_frame_state *frame = &states[frames->count & 1], *caller = &states[~frames->count & 1];
+        frame->slots[moved.cpu->sp] = cm_on_stack(frame->sp);
+        if (frame->is_exact && frames->count &&
+            frame->sp - moved.stack.start > moved.stack.size) { // It left a signal stack.
+            cm_span captured = cm_dump_stack(moved.dump, frame->sp).span;
+            moved.stack = (cm_span){frame->sp, captured.start + captured.size - frame->sp};
+            evidence->is_incomplete = true;
+        }
+        add_frame(&walker, frame, next, frames);
+        next = 0;
+        cm_caller outcome = find_caller(&walker, frame, caller, &CM_VEC_LAST(frames).walked, &next);
+        CM_VEC_LAST(frames).walked |= outcome == CM_CALLER_NONE ? CM_WALKED_OUTERMOST : 0;
+        if (outcome != CM_CALLER_FOUND)
+            break;
+        caller->slots[moved.cpu->pc] = (cm_value){caller->pc.address, 0, CM_FROM_RULE};
+        interrupts += caller->is_exact;
+    }
+    evidence->scene = given;
+}
