@@ -3,6 +3,7 @@
 #include "pipeline/threads.h"
 #include "pipeline/user_hash.h"
 #include "pipeline/walks.h"
+#include "profile/result.h"
 #include "render/result.h"
 #include "report/report.h"
 #include "resolve/catalog.h"
@@ -33,6 +34,7 @@ struct cm_pipeline {
     const cm_settings *settings;
     cm_report_reader *reader;
     cm_catalog catalog;
+    cm_mappings *mappings;
     cm_redis *redis;
     cm_resolver *resolver;
     cm_walk_stage *walks;
@@ -84,6 +86,7 @@ cm_pipeline *cm_pipeline_create(cm_engine *engine) {
         .settings = settings,
         .reader = cm_report_reader_create(),
         .catalog = {.store = settings->store, .answers = engine->answers},
+        .mappings = engine->mappings,
         .redis = redis,
         .resolver = resolver,
         .walks = cm_walk_stage_create(&pipeline->catalog, engine->mappings, engine->walks, redis),
@@ -116,7 +119,8 @@ void cm_pipeline_set_sources(cm_pipeline *pipeline, cm_ask_sources ask, void *co
 
 // An image that only omitted threads use gets no `symbols`, so nothing waits for its download.
 static void find_images(cm_pipeline *pipeline, cm_crash *crash) {
-    for (size_t i = 0; i < crash->image_count && !pipeline->settings->crashed_thread_only; i++)
+    bool needs_all = crash->profile || !pipeline->settings->crashed_thread_only;
+    for (size_t i = 0; i < crash->image_count && needs_all; i++)
         cm_catalog_add(&pipeline->catalog, &crash->images[i], &pipeline->arena);
     for (size_t i = 0; crash->thread_count && i < crash->threads[crash->crashed].frame_count; i++) {
         int32_t image = crash->threads[crash->crashed].frames[i].image;
@@ -154,7 +158,7 @@ static void order_threads(cm_pipeline *pipeline, item *each) {
     for (size_t i = 0; i < crash->image_count; i++)
         each->is_waiting |=
             crash->images[i].symbols && crash->images[i].symbols->state == CM_SYMBOLS_AWAITED;
-    if (each->is_waiting)
+    if (each->is_waiting || crash->profile)
         return;
     cm_str *frames_json = CM_ARENA_NEW(&pipeline->arena, cm_str, crash->thread_count);
     each->result = (cm_result){.crash = crash,
@@ -175,11 +179,23 @@ static void order_threads(cm_pipeline *pipeline, item *each) {
     }
 }
 
+static cm_outcome render_profile(cm_pipeline *pipeline, const item *each) {
+    const cm_crash *crash = &each->report.crash;
+    pipeline->rendered.size = 0;
+    cm_profile_render(crash, pipeline->mappings, pipeline->settings->as_text,
+                      pipeline->settings->max_result_bytes, &pipeline->rendered);
+    return (cm_outcome){.crash = crash,
+                        .verdict = &each->result.verdict,
+                        .result = cm_buf_str(&pipeline->rendered)};
+}
+
 static cm_outcome render(cm_pipeline *pipeline, item *each) {
     if (each->refusal)
         return (cm_outcome){.refusal = each->refusal};
     if (each->is_waiting)
         return (cm_outcome){.crash = &each->report.crash, .is_waiting = true};
+    if (each->report.crash.profile)
+        return render_profile(pipeline, each);
     cm_result *result = &each->result;
     result->user_hash = cm_hash_user(pipeline->users, result->crash->origin.user);
     pipeline->rendered.size = 0;

@@ -43,8 +43,8 @@ CM_DEFINE_DROP(cm_pipeline)
 typedef struct {
     const cm_error *refusal; // If set, the report could not be read and nothing else is.
     const cm_crash *crash;
-    bool is_waiting; // Its symbols are being downloaded, so the rest is not set.
-    const cm_verdict *verdict;
+    bool is_waiting;           // Its symbols are being downloaded, so the rest is not set.
+    const cm_verdict *verdict; // All zero for a profile.
     cm_str result;
 } cm_outcome;
 
