@@ -1,6 +1,5 @@
 // Protobuf's JSON form of a session. It is turned into the binary form, so that one reader serves.
-#include <time.h>
-
+#include "base/clock.h"
 #include "base/protobuf.h"
 #include "profile/session.h"
 #include "profile/session_fields.h"
@@ -92,15 +91,10 @@ static bool read_duration(cm_str text, cm_buf *out) {
 }
 
 static bool read_timestamp(cm_str text, cm_buf *out) {
-    CM_SCOPED(cm_buf) copy = {0};
-    cm_buf_add_str(&copy, text);
-    struct tm moment = {0}, zone = {0};
-    cm_str rest = cm_str_of(strptime(cm_buf_cstr(&copy), "%Y-%m-%dT%H:%M:%S", &moment));
-    take_nanos(&rest);
-    if (!rest.size || !strptime(rest.data, "%z", &zone))
-        return false;
-    cm_protobuf_add_varint(out, CM_TIME_SECONDS, (uint64_t)(timegm(&moment) - zone.tm_gmtoff));
-    return true;
+    int64_t seconds = 0;
+    bool ok = cm_clock_parse(text, &seconds);
+    cm_protobuf_add_varint(out, CM_TIME_SECONDS, (uint64_t)seconds);
+    return ok;
 }
 
 static bool add_scalar(const cm_session_field *field, cm_str text, cm_buf *out) {
