@@ -4,14 +4,20 @@ import gzip
 import json
 import os
 import shutil
+import socket
 import subprocess
+from pathlib import Path
 
 import oracle
 import pytest
 from serving import FORM, Server, form, grouped, in_chunks, wrappers
-from support import CORPUS, ENVIRONMENT, ROOT, functions_of, needs_corpus
+from support import CORPUS, ENVIRONMENT, ROOT, functions_of, needs_corpus, wait_for
 
 KEY = "0f1e2d3c4b5a69788796a5b4c3d2e1f0"
+WITHOUT_PROXIES = {
+    name: value for name, value in ENVIRONMENT.items() if "proxy" not in name.lower()
+}
+CRASHPAD = Path("/usr/lib/chromium/chrome_crashpad_handler")
 SENTRY_APP = ROOT / "build/sentry_app/debug/sentry_app"
 
 
@@ -25,9 +31,8 @@ def run_client(server, *command, key=KEY):
         "SENTRY_DSN": f"http://{key}@{server.address}/42",
         "SENTRY_DISABLE_UPDATE_CHECK": "1",
     }
-    plain = {name: value for name, value in ENVIRONMENT.items() if "proxy" not in name.lower()}
     return subprocess.run(
-        command, env=plain | variables, capture_output=True, text=True, timeout=120
+        command, env=WITHOUT_PROXIES | variables, capture_output=True, text=True, timeout=120
     )
 
 
@@ -69,7 +74,7 @@ def test_sentry_cli_sends_envelopes(server, crashmill, topics, start_worker, tmp
     }
     for name, lines in envelopes.items():
         (tmp_path / name).write_text("".join(json.dumps(line) + "\n" for line in lines))
-        done = run_client(server, "sentry-cli", "send-envelope", "--raw", tmp_path / name)
+        done = run_client(server, "sentry-cli", "send-envelope", tmp_path / name)
         assert done.returncode == 0, done.stderr
     assert server.metric("intake_ignored_total") == 1
     result = grouped(topics, start_worker, 1)["ab" * 16]
@@ -77,9 +82,9 @@ def test_sentry_cli_sends_envelopes(server, crashmill, topics, start_worker, tmp
     assert crashed["frames"][0]["line"] == expected_frames(case)[0]["line"]
 
     captured = CORPUS / "sentry-envelope-native-windows/report.envelope"
-    run_client(server, "sentry-cli", "send-envelope", captured, key="1" * 32)
+    run_client(server, "sentry-cli", "send-envelope", "--raw", captured, key="1" * 32)
     assert server.metric("http_requests_total", status=403) and len(wrappers(topics)) == 1
-    assert run_client(server, "sentry-cli", "send-envelope", captured).returncode == 0
+    assert run_client(server, "sentry-cli", "send-envelope", "--raw", captured).returncode == 0
     header = json.loads(captured.read_bytes().split(b"\n")[0])
     assert header["event_id"].replace("-", "") in {id.replace("-", "") for id in wrappers(topics)}
 
@@ -109,3 +114,38 @@ def test_a_20_mb_dump_as_crashpad_and_curl_send_it(
     for result in results[reply.id], results[curls]:
         assert (result["project"], result["release"]) == ("viewer", "2.4")
         assert [name.split("(")[0].split("::")[-1] for name in functions_of(result)[:3]] == names
+
+
+@pytest.mark.skipif(not CRASHPAD.exists(), reason="Debian's chromium has Crashpad's handler")
+def test_crashpads_own_handler_uploads_a_real_crash(
+    server, crashmill, topics, start_worker, tmp_path
+):
+    program, database = tmp_path / "viewer", tmp_path / "database"
+    oracle.output("gcc", "-g", "-O1", ROOT / "tests/e2e/crashpad_client.c", "-o", program)
+    crashmill.add(program)
+    handler = [CRASHPAD, f"--database={database}"]
+    run_client(server, program, *handler, "--annotation=prod=viewer", "--annotation=ver=2.4")
+    (dump,) = database.glob("pending/*.dmp")
+    with dump.open("ab") as padded:
+        padded.write(os.urandom(20_000_000))
+    with (database / "settings.dat").open("r+b") as settings:  # As SetUploadsEnabled does.
+        settings.seek(8)
+        settings.write(b"\1")
+
+    ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+    handler += [
+        f"--url={server.url}/v1/crashes?key={KEY}",
+        f"--initial-client-fd={theirs.fileno()}",
+    ]
+    uploader = subprocess.Popen(handler, env=WITHOUT_PROXIES, pass_fds=[theirs.fileno()])
+    with ours, theirs:
+        try:
+            (record,) = wait_for(lambda: list(database.glob("completed/*.meta")))
+            wait_for(lambda: list(database.glob("completed/*.dmp")))
+        finally:
+            uploader.kill()
+            uploader.wait()
+    ((id, result),) = grouped(topics, start_worker, 1).items()
+    assert result["signature"] == ["poke", "draw", "main"]
+    assert (result["project"], result["release"]) == ("viewer", "2.4")
+    assert record.read_bytes().endswith(id.encode())
