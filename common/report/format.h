@@ -19,7 +19,7 @@ typedef struct {
 
 extern const cm_report_format cm_format_native, cm_format_sentry, cm_format_envelope, cm_format_ips,
     cm_format_apple, cm_format_android, cm_format_android_proto, cm_format_sanitizer, cm_format_gdb,
-    cm_format_windbg, cm_format_kernel;
+    cm_format_windbg, cm_format_kernel, cm_format_session, cm_format_session_json;
 
 /** Reads a report that came inside another: a dump, or text. */
 bool cm_report_read_attachment(cm_report_reader *reader, cm_str bytes, cm_arena *arena,

@@ -3,13 +3,15 @@
 #include "base/inflate.h"
 #include "base/text.h"
 #include "convert/demangle.h"
+#include "report/dump/dump.h"
 #include "report/format.h"
 #include "report/wrapper.h"
 
 // In the order of probing. Each list ends with NULL.
-static const cm_report_format *const json_formats[] = {&cm_format_ips, &cm_format_envelope,
-                                                       &cm_format_sentry, NULL};
-static const cm_report_format *const binary_formats[] = {&cm_format_android_proto, NULL};
+static const cm_report_format *const json_formats[] = {
+    &cm_format_session_json, &cm_format_ips, &cm_format_envelope, &cm_format_sentry, NULL};
+static const cm_report_format *const binary_formats[] = {&cm_format_dump, &cm_format_session,
+                                                         &cm_format_android_proto, NULL};
 static const cm_report_format *const text_formats[] = {&cm_format_android,
                                                        &cm_format_apple,
                                                        &cm_format_sanitizer,
@@ -147,8 +149,9 @@ bool cm_report_read_attachment(cm_report_reader *reader, cm_str bytes, cm_arena 
 
 static bool has_first_frame(const cm_crash *crash) {
     const cm_thread *thread = crash->thread_count ? &crash->threads[crash->crashed] : NULL;
-    return thread && thread->frame_count &&
-           (thread->frames->has_address || thread->frames->reported);
+    return crash->dump || crash->profile ||
+           (thread && thread->frame_count &&
+            (thread->frames->has_address || thread->frames->reported));
 }
 
 // Native events are the hot path, so other formats are probed only once that reading has failed.
@@ -199,7 +202,9 @@ bool cm_report_read(cm_report_reader *reader, cm_str bytes, cm_store *store, cm_
     override(&origin->received_at, wrapper.origin.received_at);
     report->has_own_id = origin->id.size > 0;
     if (!report->has_own_id) {
-        cm_hash hash = reader->content_hash.low ? reader->content_hash : hash_tokens(text);
+        cm_hash hash = reader->content_hash.low  ? reader->content_hash
+                       : cm_dump_is_binary(text) ? cm_hash_str(text)
+                                                 : hash_tokens(text);
         origin->id = cm_arena_copy(arena, cm_str_of(cm_hash_to_hex(hash).text));
     }
     return CM_MAX(origin->id.size, origin->project.size) <= CM_MAX_NAME_BYTES ||
