@@ -94,7 +94,8 @@ typedef struct {
 /** Who wrote the stacks. Some bring machinery of their own, which signatures leave out. */
 typedef enum {
     CM_DIALECT_PLAIN,
-    CM_DIALECT_TOOL, // A debugger, a sanitizer or the system's crash reporter.
+    CM_DIALECT_TOOL,   // A debugger, a sanitizer or the system's crash reporter.
+    CM_DIALECT_TRACER, // A tool that records every call, and leaves out what started the thread.
     CM_DIALECT_KERNEL,
     CM_DIALECT_COUNT,
 } cm_dialect;
