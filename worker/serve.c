@@ -4,6 +4,7 @@
 #include "cli/settings.h"
 #include "cli/stop.h"
 #include "commands.h"
+#include "intake/grpc.h"
 #include "intake/routes.h"
 #include "intake/server.h"
 
@@ -17,10 +18,12 @@ typedef struct {
     cm_setup setup;
     cm_services shared;
     cm_server *http;
+    cm_grpc_server *grpc;
 } service;
 
 // Servers end first, because their requests use the rest.
 static void service_deinit(service *self) {
+    cm_grpc_destroy(self->grpc);
     cm_server_destroy(self->http);
     cm_depot_destroy(self->shared.depot);
     cm_downloads_destroy(self->shared.downloads);
@@ -42,7 +45,8 @@ static bool start(service *self, cm_error *err) {
         return false;
     shared->store_location = cm_flag_text(args, &cm_flag_store, "");
     shared->engine = cm_engine_create(&self->setup.settings);
-    return (self->http = cm_server_create(args, cm_routes, shared, err)) != NULL;
+    return cm_grpc_from_flags(args, shared->depot, &shared->client_keys, &self->grpc, err) &&
+           (self->http = cm_server_create(args, cm_routes, shared, err)) != NULL;
 }
 
 static int serve(const cm_arguments *args) {
@@ -59,9 +63,10 @@ static int serve(const cm_arguments *args) {
 
 const cm_command cm_command_serve = {
     .name = "serve",
-    .summary = "Take reports and symbols over HTTP.\n"
+    .summary = "Take reports and symbols over HTTP, and profiles over gRPC.\n"
                "A report is answered once it is in Kafka or, while Kafka is down, on disk.",
-    .flags = (const cm_flag *const[]){CM_SERVER_FLAGS, &flag_client_key, &flag_upload_token,
-                                      CM_DEPOT_FLAGS, CM_PIPELINE_FLAGS, CM_SOURCE_FLAGS, NULL},
+    .flags = (const cm_flag *const[]){CM_SERVER_FLAGS, CM_GRPC_FLAGS, &flag_client_key,
+                                      &flag_upload_token, CM_DEPOT_FLAGS, CM_PIPELINE_FLAGS,
+                                      CM_SOURCE_FLAGS, NULL},
     .run = serve,
 };
