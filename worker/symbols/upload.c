@@ -31,12 +31,11 @@ static void pass_on(upload *job, cm_upload_report *report) {
 
 static bool add_image(const cm_converted *converted, void *context, cm_error *err) {
     upload *job = context;
-    cm_upload_report report = {
-        .entry = {.info = *converted->info, .size = converted->mapping.size}};
-    if (job->target.server
-            ? !cm_uploader_send(job->target.server, converted->mapping, &report.change, err)
-            : !cm_store_add(job->target.store, converted->mapping, &report.entry, &report.change,
-                            err))
+    cm_upload_report report = {.entry.info = *converted->info};
+    if (job->target.server ? !cm_uploader_send(job->target.server, converted->mapping,
+                                               &report.entry, &report.change, err)
+                           : !cm_store_add(job->target.store, converted->mapping, &report.entry,
+                                           &report.change, err))
         return false;
     cm_symmap_info_copy(report.notes, sizeof report.notes, converted->notes);
     job->is_complete &= !converted->notes.size;

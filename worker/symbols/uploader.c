@@ -60,20 +60,25 @@ void cm_uploader_destroy(cm_uploader *uploader) {
     free(uploader);
 }
 
-static bool read_change(cm_str reply, cm_store_change *change, cm_error *err) {
+static bool read_line(cm_str reply, cm_store_entry *entry, cm_store_change *change, cm_error *err) {
     CM_AUTO(cm_json) json = cm_json_create();
     CM_SCOPED(cm_arena) arena = {0};
-    cm_str name = {0};
-    if (cm_json_read_fields(json, reply, &arena, (cm_json_field[]){{"change", &name}, {0}}, err))
+    cm_str name = {0}, size = {0}, unwind_size = cm_str_of("0");
+    const cm_json_field fields[] = {
+        {"change", &name}, {"size", &size}, {"unwind_size", &unwind_size}, {0}};
+    if (cm_json_read_fields(json, reply, &arena, fields, err) &&
+        cm_str_to_decimal(size, &entry->size) &&
+        cm_str_to_decimal(unwind_size, &entry->unwind.size))
         for (*change = CM_STORE_ADDED; *change <= CM_STORE_KEPT_BETTER; ++*change)
             if (cm_str_is(name, cm_upload_change_name(*change)))
                 return true;
     return cm_fail(err, CM_UNAVAILABLE, "the answer is not that of crashmill serve");
 }
 
-static bool read_answer(const cm_http_exchange *post, cm_store_change *change, cm_error *err) {
+static bool read_answer(const cm_http_exchange *post, cm_store_entry *entry,
+                        cm_store_change *change, cm_error *err) {
     if (post->status == 200)
-        return read_change(cm_buf_str(&post->reply), change, err);
+        return read_line(cm_buf_str(&post->reply), entry, change, err);
     *err = post->error;
     if (!post->status)
         return false;
@@ -84,15 +89,15 @@ static bool read_answer(const cm_http_exchange *post, cm_store_change *change, c
     return cm_fail_in(err, "HTTP %ld", post->status);
 }
 
-bool cm_uploader_send(cm_uploader *uploader, cm_str mapping, cm_store_change *change,
-                      cm_error *err) {
+bool cm_uploader_send(cm_uploader *uploader, cm_str mapping, cm_store_entry *entry,
+                      cm_store_change *change, cm_error *err) {
     for (int64_t tries = 1;; tries++) {
         CM_SCOPED(cm_http_exchange)
         post = {"POST", cm_strdup(uploader->url), .header = uploader->authorization,
                 .body = mapping};
         cm_http_run(uploader->http, &post, 1);
         if (post.status < 502 || tries == MOST_TRIES)
-            return read_answer(&post, change, err) || cm_fail_in(err, "%s", uploader->shown);
+            return read_answer(&post, entry, change, err) || cm_fail_in(err, "%s", uploader->shown);
         cm_clock_sleep_ms(RETRY_MS * tries);
     }
 }

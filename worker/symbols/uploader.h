@@ -11,5 +11,6 @@ cm_uploader *cm_uploader_create(const char *url, const char *token, cm_error *er
 void cm_uploader_destroy(cm_uploader *uploader);
 CM_DEFINE_DROP(cm_uploader)
 
-bool cm_uploader_send(cm_uploader *uploader, cm_str mapping, cm_store_change *change,
-                      cm_error *err);
+/** As cm_store_add, but of `entry` it sets only the sizes. */
+bool cm_uploader_send(cm_uploader *uploader, cm_str mapping, cm_store_entry *entry,
+                      cm_store_change *change, cm_error *err);
