@@ -22,7 +22,8 @@ static void parse_symbol(cm_str text, cm_draft_frame *frame) {
     size_t plus = cm_str_find_last(text, " + ");
     uint64_t distance, base;
     cm_str after = cm_str_skip(text, plus + 3);
-    bool has_distance = cm_str_to_decimal(after, &distance);
+    bool has_distance = cm_str_starts(after, "0x") ? cm_str_to_hex(after, &distance)
+                                                   : cm_str_to_decimal(after, &distance);
     text = has_distance ? cm_str_trim(cm_str_head(text, plus)) : text;
     cm_line_take_group(&text, "(in ", &inner);
     bool is_base = cm_str_starts(text, "0x") && cm_str_to_hex(text, &base);
@@ -44,6 +45,7 @@ bool cm_apple_parse_frame(cm_str line, cm_draft_frame *frame) {
     if (!frame->image.size || !cm_line_take_hex(&rest, &frame->address) ||
         (rest.size && !cm_is_space(rest.data[0])))
         return false;
+    cm_str_eat(&frame->image, "+ ");
     rest = cm_str_trim(rest);
     if ((frame->is_inline = cm_str_ends(rest, "[inlined]")))
         rest = cm_str_trim(cm_str_head(rest, cm_str_find_last(rest, "[")));
@@ -66,7 +68,8 @@ void cm_apple_read_detail(cm_draft *draft, cm_str detail) {
         cm_str_starts(address, "0x"))
         draft->crash->has_fault_address = cm_line_take_hex(&address, &draft->crash->fault_address);
     draft->overflowed_stack |=
-        cm_str_holds(detail, "stack size exceeded") || cm_str_holds(detail, "stack guard region");
+        cm_str_holds(detail, "stack size exceeded") || cm_str_holds(detail, "stack guard region") ||
+        cm_str_holds(detail, "->  STACK GUARD") || cm_str_holds(detail, "-> STACK GUARD");
 }
 
 // "0x8000 - 0x4cfff +Viewer armv7 <99e112d2…> /var/Viewer.app/Viewer"
@@ -140,6 +143,8 @@ static void read_field(reader *from, cm_str value) {
         cm_draft_add_tag(draft, cm_str_is(key, "Identifier") ? "app" : "device", value);
     } else if (cm_str_is(key, "Process")) {
         draft->occasion = value;
+    } else if (cm_str_starts(key, "--")) { // An arrow at the region of memory that was hit.
+        cm_apple_read_detail(draft, key);
     } else if (cm_str_starts(key, "Exception ")) {
         cm_apple_read_detail(draft, value);
         if (cm_str_is(key, "Exception Reason") || cm_str_is(key, "Exception Message"))
@@ -171,6 +176,9 @@ static void read_line(reader *from, const cm_lines *lines, cm_str line) {
     } else if (from->section == IN_MESSAGE && !cm_str_starts_any(line, other_titles) &&
                !cm_str_starts(line, "Triggered by Thread")) {
         cm_draft_add_message(&from->draft, line);
+    } else if (from->section == IN_HEADER && cm_str_holds(line, "*** Terminating app")) {
+        cm_draft_add_message(&from->draft,
+                             cm_str_skip(line, cm_str_find(line, "*** Terminating app")));
     } else if (from->section != IN_STACK && !from->has_threads) {
         from->section = from->section == IN_MESSAGE ? IN_HEADER : from->section;
         read_field(from, line);

@@ -8,6 +8,7 @@ enum {
     MOST_CALLS = 4 * CM_MAX_FRAMES, // Of a thread, inlined ones included.
     PLENTY_OF_CALLS = 1 << 20,      // Of all threads. Later threads then keep only a few.
     FEW_CALLS = 64,
+    LONGEST_PATH = 4096,
     MOST_MESSAGE_BYTES = 16 * 1024,
 };
 
@@ -34,7 +35,7 @@ void cm_draft_add_image(cm_draft *draft, cm_listed_image image) {
 
 static cm_thread thread_of(cm_str id, cm_str name) {
     uint64_t number;
-    bool is_number = cm_str_to_decimal(id, &number) && (id.size == 1 || id.data[0] != '0');
+    bool is_number = cm_str_to_decimal(id, &number) && (id.size == 1 || !cm_str_starts(id, "0"));
     return (cm_thread){.id = id, .name = name, .id_is_number = is_number};
 }
 
@@ -79,7 +80,14 @@ void cm_draft_add_frame(cm_draft *draft, cm_draft_frame frame) {
     const cm_location *name =
         is_stand_in(frame.name.function) ? NULL : cm_report_location(draft->arena, frame.name);
     frame.name = name ? *name : (cm_location){0};
+    frame.image = cm_str_clip(frame.image, LONGEST_PATH);
+    frame.image_id = cm_str_clip(frame.image_id, CM_MAX_NAME_BYTES);
     CM_VEC_PUSH(&draft->frames, frame);
+}
+
+void cm_draft_add_gap(cm_draft *draft) {
+    if (cm_draft_frame_count(draft))
+        cm_draft_add_frame(draft, (cm_draft_frame){.trust = CM_TRUST_NONE});
 }
 
 static bool share_place(const cm_draft_frame *a, const cm_draft_frame *b) {
@@ -105,11 +113,12 @@ void cm_draft_add_frame_or_holder(cm_draft *draft, cm_draft_frame frame) {
 }
 
 void cm_draft_add_tag(cm_draft *draft, const char *key, cm_str value) {
+    cm_tag tag = {{key, strlen(key)}, value};
     for (size_t i = 0; i < draft->tags.count; i++)
-        if (cm_str_is(draft->tags.items[i].key, key))
+        if (cm_str_equal(draft->tags.items[i].key, tag.key))
             return;
     if (value.size)
-        CM_VEC_PUSH(&draft->tags, (cm_tag){cm_str_of(key), value});
+        CM_VEC_PUSH(&draft->tags, tag);
 }
 
 void cm_draft_add_message(cm_draft *draft, cm_str line) {

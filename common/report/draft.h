@@ -46,6 +46,8 @@ void cm_draft_name_thread(cm_draft *draft, cm_str id, cm_str name);
 void cm_draft_add_frame(cm_draft *draft, cm_draft_frame frame);
 /** For reports that list inlined calls as frames with their holder's address. */
 void cm_draft_add_frame_or_holder(cm_draft *draft, cm_draft_frame frame);
+/** Stands for frames that are missing under the last one, so that no signature spans them. */
+void cm_draft_add_gap(cm_draft *draft);
 /** Of the newest thread. */
 size_t cm_draft_frame_count(const cm_draft *draft);
 /** The newest thread's last frame, or NULL. Valid until another is added. */

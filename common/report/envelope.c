@@ -35,6 +35,8 @@ static bool probe(cm_str bytes) {
 
 static bool line_ends_at(cm_str text, uint64_t size) {
     cm_str after = cm_str_skip(text, size);
+    while (cm_str_eat(&after, " "))
+        continue;
     return size <= text.size &&
            (!after.size || cm_str_starts(after, "\n") || cm_str_starts(after, "\r\n"));
 }

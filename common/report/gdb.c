@@ -42,9 +42,12 @@ static bool parse_place(cm_str text, cm_draft_frame *frame) {
         place =
             cm_str_skip(text, (at < text.size && (from == text.size || at > from) ? at : from) + 2);
     }
-    if (cm_str_eat(&place, "at "))
-        return cm_line_to_source(place, &frame->name.file, &frame->name.line);
-    if (!cm_str_eat(&place, "from ") || cm_str_starts(place, "= ") || cm_str_holds(place, "\""))
+    bool says_at = cm_str_eat(&place, "at ");
+    if (says_at && cm_line_to_source(place, &frame->name.file, &frame->name.line))
+        return true;
+    // Some versions say "at" of a library too.
+    if (!(says_at ? cm_str_holds(place, ".so") : cm_str_eat(&place, "from ")) ||
+        cm_str_holds(place, "\""))
         return false;
     frame->image = place;
     return true;
@@ -107,6 +110,8 @@ static void read_frame(reader *from, uint64_t number, cm_draft_frame frame) {
     from->is_closed |= number < from->next_number;
     if (from->is_closed)
         return;
+    if (number > from->next_number)
+        cm_draft_add_gap(draft);
     cm_draft_frame *callee = cm_draft_last_frame(draft);
     // Only a frame that holds an inlined call, or that was interrupted, is shown with no address.
     if (callee && !frame.has_address && number == from->next_number)

@@ -9,6 +9,7 @@ void cm_image_list_deinit(cm_image_list *images) {
     free(images->used.items);
     free(images->by_address.items);
     cm_intmap_deinit(&images->by_name);
+    cm_intmap_deinit(&images->by_id);
 }
 
 void cm_image_list_clear(cm_image_list *images) { images->listed.count = images->used.count = 0; }
@@ -45,6 +46,7 @@ void cm_image_list_select(cm_image_list *images, size_t first, size_t count, cm_
     images->by_address.count = 0;
     images->highest_user_address = 0;
     cm_intmap_clear(&images->by_name);
+    cm_intmap_clear(&images->by_id);
     bool sorted = true;
     for (size_t i = first; i < first + count; i++) {
         const cm_listed_image *image = &images->listed.items[i];
@@ -187,22 +189,25 @@ void cm_image_list_place_by_name(cm_image_list *images, cm_frame *frame, cm_str 
         frame->address &= ~(UINT64_MAX << WIDEST_ADDRESS);
 }
 
-static uint32_t find_or_list(cm_image_list *images, cm_str name, cm_str id) {
-    cm_id wanted, each;
-    size_t end = cm_id_parse(id, &wanted) ? images->first + images->count : 0;
-    for (size_t i = images->first; i < end; i++)
-        if (cm_id_parse(images->listed.items[i].id, &each) && strcmp(each.hex, wanted.hex) == 0)
-            return (uint32_t)i + 1;
-    CM_VEC_PUSH(&images->listed, (cm_listed_image){.path = name, .id = id});
-    return (uint32_t)images->listed.count;
+static uint32_t *slot_of_id(cm_image_list *images, cm_str text) {
+    cm_id id;
+    cm_id_parse(text, &id);
+    return cm_intmap_at(&images->by_id, cm_hash64(cm_str_of(id.hex), 0));
 }
 
 void cm_image_list_place_by_id(cm_image_list *images, cm_frame *frame, cm_str name, cm_str id) {
-    if (!images->by_name.count)
-        index_names(images);
-    uint32_t *found = cm_intmap_at(&images->by_name, cm_hash64(id, key_of(name, MADE_UP)));
-    if (!*found)
-        *found = find_or_list(images, name, id);
+    if (!if_valid(id).size) {
+        cm_image_list_place_by_name(images, frame, name);
+        return;
+    }
+    if (!images->by_id.count)
+        for (size_t i = images->first; i < images->first + images->count; i++)
+            *slot_of_id(images, images->listed.items[i].id) = (uint32_t)i + 1;
+    uint32_t *found = slot_of_id(images, id);
+    if (!*found) {
+        CM_VEC_PUSH(&images->listed, (cm_listed_image){.path = name, .id = id});
+        *found = (uint32_t)images->listed.count;
+    }
     frame->image = use(images, &images->listed.items[*found - 1]);
 }
 

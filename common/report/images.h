@@ -27,7 +27,7 @@ typedef struct {
     cm_arch arch;
     CM_VEC(cm_image_start) by_address;
     uint64_t highest_user_address;
-    cm_intmap by_name;
+    cm_intmap by_name, by_id;
 } cm_image_list;
 
 void cm_image_list_deinit(cm_image_list *images);

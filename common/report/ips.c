@@ -8,24 +8,22 @@ static const cm_json_node *parse(cm_json *json, cm_str text, cm_arena *arena, cm
     return cm_json_tree_read(json, text, unwanted, arena, err);
 }
 
-static cm_draft_frame frame_of(const cm_json_node *node, const cm_json_node *images) {
-    cm_draft_frame frame = {
-        .name = {cm_json_text_at(node, "symbol"), cm_json_text_at(node, "sourceFile")},
-        .is_inline = cm_json_true_at(node, "inline")};
-    uint64_t number, base = 0;
+static cm_draft_frame frame_of(const cm_draft *draft, const cm_json_node *node) {
+    cm_draft_frame frame = {.name.function = cm_json_text_at(node, "symbol"),
+                            .name.file = cm_json_text_at(node, "sourceFile"),
+                            .is_inline = cm_json_true_at(node, "inline")};
+    const cm_image_list *images = &draft->reader->images;
+    uint64_t number;
     if (cm_json_number_at(node, "sourceLine", &number) && number <= INT32_MAX)
         frame.name.line = (uint32_t)number;
-    bool has_offset = cm_json_number_at(node, "imageOffset", &frame.offset);
-    if (!cm_json_number_at(node, "imageIndex", &number) || number >= images->count)
+    if (!cm_json_number_at(node, "imageIndex", &number) || number >= images->listed.count)
         return frame;
-    const cm_json_node *image = &images->items[number];
-    cm_json_number_at(image, "base", &base);
-    frame.image = cm_json_text_at(image, "path|name");
+    const cm_listed_image *image = &images->listed.items[number];
+    frame.image = image->path;
     // Code in no image is given as an offset from a nameless one at 0.
-    frame.image_id = frame.image.size || base ? cm_json_text_at(image, "uuid") : (cm_str){0};
-    frame.has_offset = has_offset;
-    frame.has_address = has_offset;
-    frame.address = base + frame.offset;
+    frame.image_id = image->path.size || image->base ? image->id : (cm_str){0};
+    frame.has_address = frame.has_offset = cm_json_number_at(node, "imageOffset", &frame.offset);
+    frame.address = image->base + frame.offset;
     return frame;
 }
 
@@ -40,7 +38,7 @@ static void add_images(cm_draft *draft, const cm_json_node *images) {
     }
 }
 
-static void add_threads(cm_draft *draft, const cm_json_node *body, const cm_json_node *images) {
+static void add_threads(cm_draft *draft, const cm_json_node *body) {
     const cm_json_node *threads = cm_json_at(body, "threads");
     uint64_t faulting;
     if (cm_json_number_at(body, "faultingThread", &faulting))
@@ -52,7 +50,7 @@ static void add_threads(cm_draft *draft, const cm_json_node *body, const cm_json
         if (cm_json_true_at(thread, "triggered"))
             draft->crash->crashed = i;
         for (size_t at = 0; at < frames->count; at++)
-            cm_draft_add_frame(draft, frame_of(&frames->items[at], images));
+            cm_draft_add_frame(draft, frame_of(draft, &frames->items[at]));
     }
 }
 
@@ -63,12 +61,12 @@ static void add_exception_frame(cm_draft *draft, cm_draft_frame frame, bool *is_
     cm_draft_add_frame(draft, frame);
 }
 
-static void add_exception(cm_draft *draft, const cm_json_node *body, const cm_json_node *images) {
+static void add_exception(cm_draft *draft, const cm_json_node *body) {
     const cm_json_node *frames = cm_json_at(body, "lastExceptionBacktrace");
     const cm_json_node *texts = cm_json_at(body, "asiBacktraces");
     bool is_started = false;
     for (size_t i = 0; i < frames->count; i++)
-        add_exception_frame(draft, frame_of(&frames->items[i], images), &is_started);
+        add_exception_frame(draft, frame_of(draft, &frames->items[i]), &is_started);
     cm_str rest = texts->count && !is_started ? texts->items[0].text : (cm_str){0}, line;
     for (cm_draft_frame frame; cm_str_next_line(&rest, &line);)
         if (cm_apple_parse_frame(cm_str_trim(line), &frame))
@@ -80,6 +78,7 @@ static void read_cause(cm_draft *draft, const cm_json_node *body) {
                                          cm_json_text_at(body, "exception.signal"));
     cm_apple_read_detail(draft, cm_json_text_at(body, "exception.subtype"));
     cm_apple_read_detail(draft, cm_json_text_at(body, "exception.message"));
+    cm_apple_read_detail(draft, cm_json_text_at(body, "vmregioninfo|vmRegionInfo"));
     cm_draft_add_message(draft, cm_json_text_at(body, "exceptionReason.composed_message"));
     cm_draft_add_message(draft, cm_json_text_at(body, "exception.message"));
     const cm_json_node *by_image = cm_json_at(body, "asi");
@@ -107,10 +106,9 @@ static bool read_document(cm_report_reader *reader, const cm_json_node *body, cm
     cm_draft_add_tag(&draft, "app",
                      cm_json_text_at(body, "bundleInfo.CFBundleIdentifier|procName"));
     read_cause(&draft, body);
-    const cm_json_node *images = cm_json_at(body, "usedImages");
-    add_images(&draft, images);
-    add_threads(&draft, body, images);
-    add_exception(&draft, body, images);
+    add_images(&draft, cm_json_at(body, "usedImages"));
+    add_threads(&draft, body);
+    add_exception(&draft, body);
     return cm_draft_finish(&draft, err);
 }
 

@@ -46,7 +46,7 @@ typedef struct {
     cm_draft draft;
     cm_str pc; // The faulting frame as it was spelled: "name+0x1a/0x90".
     size_t pc_calls;
-    bool has_pc, in_trace;
+    bool has_pc, in_trace, follows_label;
     cm_str pid, command;
 } reader;
 
@@ -234,8 +234,10 @@ static bool read_line(reader *from, cm_str line) {
         from->draft.crash->arch = cm_str_of("arm");
     else if (cm_str_starts(line, "sp : ") || cm_str_starts(line, "RSP: "))
         from->draft.occasion = cm_str_or(from->draft.occasion, line);
-    else
+    else if (!from->follows_label)
         read_frame(from, line);
+    // Such as "Preemption disabled at:", whose place is no frame of the trace.
+    from->follows_label = cm_str_ends(line, " at:") || cm_str_ends(line, "):");
     return true;
 }
 

@@ -100,8 +100,19 @@ bool cm_report_opens_object(cm_str text) {
     return cm_str_eat(&text, "{") && cm_str_starts(cm_str_trim_start(text), "\"");
 }
 
+// Enough random bytes hold anything, even a line that reads as a frame.
+static bool is_text(cm_str bytes) {
+    enum { SAMPLE = 64 * 1024, BYTES_FOR_EACH_STRAY = 25 };
+    bytes = cm_str_head(bytes, SAMPLE);
+    size_t strays = 0;
+    for (size_t i = 0; i < bytes.size; i++)
+        strays +=
+            (uint8_t)bytes.data[i] < ' ' && !cm_is_space(bytes.data[i]) && bytes.data[i] != '\x1b';
+    return strays * BYTES_FOR_EACH_STRAY <= bytes.size;
+}
+
 bool cm_report_is_plain(cm_str bytes) {
-    return detect(binary_formats, bytes) || detect(text_formats, bytes);
+    return detect(binary_formats, bytes) || (is_text(bytes) && detect(text_formats, bytes));
 }
 
 static bool read_as(const cm_report_format *format, cm_report_reader *reader, cm_str text,
@@ -143,8 +154,8 @@ static bool read_text(cm_report_reader *reader, cm_str text, cm_arena *arena, cm
 bool cm_report_read_attachment(cm_report_reader *reader, cm_str bytes, cm_arena *arena,
                                cm_crash *crash, cm_error *err) {
     const cm_report_format *format = detect(binary_formats, bytes);
-    return format ? read_as(format, reader, bytes, arena, crash, err)
-                  : read_text(reader, bytes, arena, crash, err);
+    return format || !is_text(bytes) ? read_as(format, reader, bytes, arena, crash, err)
+                                     : read_text(reader, bytes, arena, crash, err);
 }
 
 static bool has_first_frame(const cm_crash *crash) {

@@ -68,8 +68,9 @@ static bool parse_frame(cm_str rest, cm_draft_frame *frame) {
     bool has_module = take_module(&rest, frame), is_named = cm_str_eat(&rest, "in ");
     if (!frame->has_address && (!has_module || cm_str_starts(rest, "pc ")))
         return false;
-    if (!has_module && (!is_named || cm_str_holds(rest, ") at ") || cm_str_holds(rest, ") from ") ||
-                        cm_str_ends(rest, " ()")))
+    if (!has_module && rest.size &&
+        (!is_named || cm_str_holds(rest, ") at ") || cm_str_holds(rest, ") from ") ||
+         cm_str_ends(rest, " ()")))
         return false;
     if (is_named || !frame->has_address)
         split_function_and_file(rest, &frame->name);
@@ -167,6 +168,8 @@ static bool read_sanitizer(cm_report_reader *reader, cm_str bytes, cm_arena *are
                    parse_frame(rest, &frame)) {
             if (!draft.threads.count || number <= last_number)
                 start_stack(&draft, title);
+            else if (number > last_number + 1)
+                cm_draft_add_gap(&draft);
             last_number = number;
             cm_draft_add_frame_or_holder(&draft, frame);
         } else if (cm_str_eat(&line, "ABI: '")) {
@@ -178,6 +181,9 @@ static bool read_sanitizer(cm_report_reader *reader, cm_str bytes, cm_arena *are
             title = lines.rank > BY_FRAME ? line : (cm_str){0};
         }
     }
+    // TSan keeps its own list of calls, so a stack that another follows is whole, however short.
+    if (draft.threads.count > 1 && cm_str_holds(draft.occasion, "WARNING: ThreadSanitizer"))
+        crash->dialect = CM_DIALECT_TRACER;
     return cm_draft_finish(&draft, err);
 }
 

@@ -107,8 +107,8 @@ static void make_relative(const cm_image_list *images, cm_str which, cm_draft_fr
 }
 
 static cm_draft_frame frame_of(const cm_draft *draft, const cm_json_node *node) {
-    cm_draft_frame frame = {.name = {cm_json_text_at(node, "function|raw_function|symbol"),
-                                     cm_json_text_at(node, "abs_path|filename")},
+    cm_draft_frame frame = {.name.function = cm_json_text_at(node, "function|raw_function|symbol"),
+                            .name.file = cm_json_text_at(node, "abs_path|filename"),
                             .image = cm_json_text_at(node, "package")};
     uint64_t number;
     if (cm_json_number_at(node, "lineno", &number) && number <= INT32_MAX)
@@ -135,6 +135,9 @@ static void add_frames(cm_draft *draft, const cm_json_node *owner) {
     cm_str adjusted = cm_json_text_at(owner, "stacktrace.instruction_addr_adjustment");
     for (size_t i = frames->count; i--;) {
         cm_draft_frame frame = frame_of(draft, &frames->items[i]);
+        if (!i && frames->count > 1 && frame.has_address &&
+            !frame.address) // Marks the stack's end.
+            break;
         cm_str own = cm_json_text_at(&frames->items[i], "adjust_instruction_addr");
         frame.exact = own.size ? cm_str_is(own, "false") : cm_str_is(adjusted, "none");
         frame.is_return = own.size ? cm_str_is(own, "true") : cm_str_is(adjusted, "all");
@@ -220,7 +223,7 @@ bool cm_sentry_read_event(cm_report_reader *reader, const cm_json_node *event, c
         return cm_fail(
             err, CM_NO_CRASH,
             "the Sentry event holds no crash: it has no exception and no crashed thread");
-    CM_SCOPED(cm_draft) draft = cm_draft_start(reader, arena, crash, CM_DIALECT_PLAIN);
+    CM_SCOPED(cm_draft) draft = cm_draft_start(reader, arena, crash, CM_DIALECT_TOOL);
     crash->arch = cm_json_text_at(event, "contexts.device.arch");
     crash->os = cm_json_text_at(event, "contexts.os.name");
     const cm_json_node *images = cm_json_at(event, "debug_meta.images");

@@ -41,10 +41,9 @@ static void read_row(reader *from, cm_windbg_row row) {
     }
     if (!cm_draft_frame_count(draft)) {
         from->first = row;
-    } else if (row.has_number != from->first.has_number && from->first.has_number) {
-        return;
-    } else if (row.has_columns != from->first.has_columns && !row.has_number) {
-        return;
+    } else if (!row.has_number &&
+               (from->first.has_number || row.has_columns != from->first.has_columns)) {
+        return; // Other output that looks like a row.
     } else if (row.has_number && from->first.has_number && !from->first.number &&
                row.number <= from->last.number) {
         from->is_closed |= row.number < from->last.number;
@@ -127,11 +126,18 @@ static void read_remark(cm_draft *draft, cm_str line, bool before_stack) {
             crash->reason = cm_draft_pair(draft, name, cm_str_next_word(&value));
             draft->occasion = line;
         }
-    } else if (is_bug_check(line)) {
+    } else if (is_bug_check(line) ||
+               (cm_str_starts(line, "Breakpoint ") && cm_str_ends(line, " hit"))) {
         crash->reason = cm_str_or(crash->reason, line);
     } else if (cm_str_starts(line, "Attempt to ") && cm_line_after(line, " address ", &value)) {
         crash->has_fault_address = cm_windbg_parse_address(value, &crash->fault_address);
         cm_draft_add_message(draft, line);
+    } else if (cm_str_eat(&line, "EXCEPTION_CODE: (NTSTATUS) 0x")) {
+        crash->reason = cm_str_or(crash->reason, cm_str_next_word(&line));
+        draft->overflowed_stack |= cm_str_is(crash->reason, "c00000fd");
+    } else if (cm_str_eat(&line, "READ_ADDRESS:") || cm_str_eat(&line, "WRITE_ADDRESS:")) {
+        crash->has_fault_address |=
+            cm_windbg_parse_address(cm_str_next_word(&line), &crash->fault_address);
     } else if (cm_str_eat(&line, "PROCESS_NAME:")) {
         cm_draft_add_tag(draft, "app", cm_str_trim(line));
     } else if (cm_str_eat(&line, "Debug session time:")) {
@@ -151,8 +157,8 @@ static int rank_of_row(cm_str line, size_t *column) {
         cm_windbg_row row;
         *column = line.size - rest.size;
         if (cm_windbg_parse_row(rest, &row))
-            return row.has_columns                           ? BY_ROW
-                   : !row.frame.name.function.size           ? 0
+            return row.has_columns ? BY_ROW
+                   : !row.frame.name.function.size || cm_str_holds(row.frame.name.function, " ") ? 0
                    : row.has_number && !row.number && !words ? BY_ROW
                                                              : BY_NAME;
         cm_str_next_word(&rest);

@@ -57,6 +57,7 @@ static bool is_module_name(cm_str name) {
 
 // "module!function+0x1a", "module+0x1234", or an address in no module.
 static bool parse_call_site(cm_str site, cm_draft_frame *frame) {
+    site = cm_str_head(site, site.size - (cm_str_ends(site, " ...") ? strlen(" ...") : 0));
     cm_windbg_take_source(&site, &frame->name);
     cm_str rest = site, word = cm_str_next_word(&rest);
     if (cm_str_starts(word, "0x") || cm_str_starts(word, "+0x"))
@@ -69,6 +70,8 @@ static bool parse_call_site(cm_str site, cm_draft_frame *frame) {
     if (!is_named)
         return frame->has_offset =
                    cm_str_starts(site, "0x") && cm_line_take_hex(&site, &frame->offset);
+    if (cm_str_starts(site, " ?? ::")) // Code that the optimiser moved out of its function.
+        return true;
     frame->name.function = cm_str_head(site, name_size(site));
     rest = cm_str_skip(site, frame->name.function.size);
     uint64_t distance;
@@ -81,7 +84,7 @@ static bool parse_call_site(cm_str site, cm_draft_frame *frame) {
 // An inlined call's columns are dashes, which a blog may have made long.
 static bool is_filler(cm_str word) {
     return cm_str_starts(word, "--") || cm_str_starts(word, "\xe2\x80") || cm_str_is(word, ":") ||
-           cm_str_is(word, "Function)");
+           cm_str_is(word, "...") || cm_str_is(word, "Function)");
 }
 
 bool cm_windbg_parse_row(cm_str line, cm_windbg_row *row) {

@@ -4,16 +4,21 @@
 
 const char *const cm_tool_noise[] = {
     "__lsan::*, __lsan_*, __interception::*, fuzzer::*, gwp_asan::*, __libc_android_abort",
+    "sentry_panic::*, sentry_core::*, sentry_backtrace::*, sentry_anyhow::*, backtrace::*",
     // Android's framework, which may run compiled, interpreted or from the JIT's cache
     "android.*, java.*, dalvik.*, libcore.*, com.android.internal.*, *.odex!, *.vdex!, *.oat!,"
     "*.dex!, *jit-cache*!, *jit-zygote-cache*!, *dalvik-*!",
     NULL,
 };
 
+const char *const cm_tool_handlers[] = {"sentry_panic::panic_handler", NULL};
+
 const char *const cm_tool_entry_points[] = {"llvmfuzzertestoneinput", NULL};
 
 const char *const cm_tool_system_images[] = {
-    "liblsan, libhwasan, clang_rt.*, com.apple.*, nt, ntoskrnl, ntkrnlmp, hal, wdf01000", NULL};
+    "liblsan, libhwasan, clang_rt.*, com.apple.*, nt, ntoskrnl, ntkrnlmp, hal, wdf01000, verifier,"
+    "verifierext, vrfcore, vfbasics",
+    NULL};
 
 const char *const cm_tool_system_sources[] = {
     "*libsanitizer/*, *compiler-rt/*, *san_interceptors*, *sanitizer_common*, asan_*.cc, "
@@ -21,7 +26,7 @@ const char *const cm_tool_system_sources[] = {
     "*libstdc++-v3/src/*, *libsupc++/*, */libgcc/*, */glibc-2.*, *../sysdeps/*, ./sysdeps/*",
     "./nptl/*, ./csu/*, ./libio/*, ./stdio-common/*, ./stdlib/*, ./malloc/*, ./assert/*, ./elf/*,"
     "./dlfcn/*, ./debug/*_chk.c, ./string/str*.c, nptl/*, libio/*, stdio-common/*, ../csu/*",
-    "__GI_*",
+    "__GI_*, __libc_*, __pthread_*, _IO_*, _dl_*",
     NULL,
 };
 
@@ -35,7 +40,7 @@ const char *const cm_tool_system_functions[] = {
     "fgets, fread, fwrite, fopen, fclose, fflush, getline, getdelim, read, pread, write, pwrite, "
     "recv,"
     "recvfrom, send, sendto, close, atoi, atol, atoll, strtol, strtoll, qsort, qsort_r, bsearch,"
-    "pthread_*, _io_*, __libc_*",
+    "pthread_*",
     NULL,
 };
 

@@ -3,6 +3,8 @@
 
 /** The lists are written as those in defaults.h. */
 extern const char *const cm_tool_noise[];
+/** A signature starts after these. */
+extern const char *const cm_tool_handlers[];
 extern const char *const cm_tool_entry_points[];
 extern const char *const cm_tool_system_images[];
 /** A debugger names a frame's source file in place of its library. These fit a file, or a

@@ -106,6 +106,11 @@ static cm_str normalised(cm_signer *signer, cm_str function) {
     return cm_string_set_get(&signer->names, *number);
 }
 
+// Whose rules hold for the crash.
+static cm_dialect dialect_of(const cm_crash *crash) {
+    return crash->dialect == CM_DIALECT_TRACER ? CM_DIALECT_TOOL : crash->dialect;
+}
+
 // A tool that knows a frame's source may not name its library, and may show a trampoline in words.
 static void judge_printed_call(const cm_project_rules *tool, const cm_location *location,
                                call *each) {
@@ -121,7 +126,7 @@ static void judge_printed_call(const cm_project_rules *tool, const cm_location *
 static void list_calls(cm_signer *signer, const cm_project_rules *rules, const cm_crash *crash) {
     const cm_thread *thread = &crash->threads[crash->crashed];
     const cm_project_rules *tool =
-        crash->dialect == CM_DIALECT_TOOL ? &rules->dialects[CM_DIALECT_TOOL] : NULL;
+        dialect_of(crash) == CM_DIALECT_TOOL ? &rules->dialects[CM_DIALECT_TOOL] : NULL;
     cm_subject *subjects = CM_ARENA_NEW(&signer->scratch, cm_subject, crash->image_count);
     for (uint32_t i = 0; i < thread->frame_count && signer->calls.count < MOST_CALLS; i++) {
         const cm_image *image = cm_frame_image(crash, &thread->frames[i]);
@@ -151,7 +156,7 @@ static void list_calls(cm_signer *signer, const cm_project_rules *rules, const c
 }
 
 static bool fits_dialect(const signing *job, cm_rule_kind kind, size_t position) {
-    cm_dialect dialect = job->crash->dialect;
+    cm_dialect dialect = dialect_of(job->crash);
     return dialect != CM_DIALECT_PLAIN &&
            cm_rules_match(&job->rules->dialects[dialect], kind, &job->calls[position].subject);
 }
@@ -194,6 +199,7 @@ static void find_end(signing *job) {
                                                 !job->calls[count - 1].is_guess);
     // A kernel without an unwinder can only guess, but its trace is whole once it shows the way in.
     job->reached_entry |= count && fits_dialect(job, CM_RULE_STARTER, count - 1);
+    job->reached_entry |= job->crash->dialect == CM_DIALECT_TRACER;
 }
 
 static bool unmapped_is_noise(const cm_project_rules *rules) {
