@@ -3,15 +3,15 @@
 import gzip
 import json
 import os
-import shutil
 import socket
 import subprocess
+import uuid
 from pathlib import Path
 
 import oracle
 import pytest
-from serving import FORM, Server, form, grouped, in_chunks, wrappers
-from support import CORPUS, ENVIRONMENT, ROOT, functions_of, needs_corpus, wait_for
+from serving import APP_ID, APP_SYMBOLS, FORM, Server, form, grouped, in_chunks, wrappers
+from support import CORPUS, ENVIRONMENT, ROOT, json_lines, needs_corpus, wait_for
 
 KEY = "0f1e2d3c4b5a69788796a5b4c3d2e1f0"
 WITHOUT_PROXIES = {
@@ -36,10 +36,6 @@ def run_client(server, *command, key=KEY):
     )
 
 
-def expected_frames(case):
-    return json.loads((case / "expected.json").read_text())["crashed_thread"]
-
-
 @pytest.mark.skipif(not SENTRY_APP.exists(), reason="scripts/test builds the Sentry SDK's program")
 def test_the_sentry_sdk_reports_a_real_crash(server, crashmill, topics, start_worker, tmp_path):
     shipped = tmp_path / "tiles"
@@ -58,35 +54,49 @@ def test_the_sentry_sdk_reports_a_real_crash(server, crashmill, topics, start_wo
     assert source[frame["line"] - 1].strip() == "tiles[index]"
 
 
-@needs_corpus
 def test_sentry_cli_sends_envelopes(server, crashmill, topics, start_worker, tmp_path):
-    assert shutil.which("sentry-cli"), "tests/requirements.txt has sentry-cli"
-    case = CORPUS / "sentry-event-ios-arm64-swift"
-    crashmill.add(case / "symbols")
-    event = json.loads(next(case.glob("report*")).read_text()) | {"event_id": "ab" * 16}
-    envelopes = {
-        "crash": [{"event_id": "ab" * 16}, {"type": "event"}, event],
-        "session": [
-            {},
-            {"type": "session"},
-            {"started": "2026-12-01T09:30:00Z", "status": "exited"},
-        ],
+    crashmill.add_text(APP_SYMBOLS)
+    image = {"type": "symbolic", "name": "app", "id": str(uuid.UUID(APP_ID[:32]))}
+    frames = [{"instruction_addr": address} for address in ("0x401110", "0x401010")]
+    event = {
+        "event_id": "ab" * 16,
+        "platform": "native",
+        "exception": {"values": [{"type": "SIGSEGV", "stacktrace": {"frames": frames}}]},
+        "debug_meta": {"images": [image | {"image_addr": "0x400000", "image_size": 0x2000}]},
     }
-    for name, lines in envelopes.items():
-        (tmp_path / name).write_text("".join(json.dumps(line) + "\n" for line in lines))
-        done = run_client(server, "sentry-cli", "send-envelope", tmp_path / name)
+    session = {
+        "sid": str(uuid.uuid4()),
+        "started": "2026-12-01T09:30:00Z",
+        "errors": 0,
+        "attrs": {"release": "1"},
+    }
+
+    def send(kind, payload, **options):
+        (tmp_path / kind).write_bytes(json_lines([{}, {"type": kind}, payload]))
+        return run_client(server, "sentry-cli", "send-envelope", tmp_path / kind, **options)
+
+    send("event", event | {"event_id": "cd" * 16}, key="1" * 32)
+    assert server.metric("http_requests_total", status=403) == 1
+    for done in send("event", event), send("session", session):
         assert done.returncode == 0, done.stderr
     assert server.metric("intake_ignored_total") == 1
-    result = grouped(topics, start_worker, 1)["ab" * 16]
-    crashed = next(thread for thread in result["threads"] if thread.get("crashed"))
-    assert crashed["frames"][0]["line"] == expected_frames(case)[0]["line"]
+    ((id, result),) = grouped(topics, start_worker, 1).items()
+    assert (uuid.UUID(id).hex, result["project"]) == ("ab" * 16, "42")
+    assert result["signature"] == ["draw", "main"]
 
-    captured = CORPUS / "sentry-envelope-native-windows/report.envelope"
-    run_client(server, "sentry-cli", "send-envelope", "--raw", captured, key="1" * 32)
-    assert server.metric("http_requests_total", status=403) and len(wrappers(topics)) == 1
-    assert run_client(server, "sentry-cli", "send-envelope", "--raw", captured).returncode == 0
-    header = json.loads(captured.read_bytes().split(b"\n")[0])
-    assert header["event_id"].replace("-", "") in {id.replace("-", "") for id in wrappers(topics)}
+
+@needs_corpus
+def test_sentry_cli_sends_what_sentry_native_wrote(server, topics):
+    ids = set()
+    for path in CORPUS.glob("sentry-envelope-*/report.envelope"):
+        header, items = path.read_bytes().split(b"\n", 1)
+        ids.add(uuid.UUID(json.loads(header)["event_id"]))
+        copy = server.log.with_name("envelope")  # The captured DSN has another key.
+        copy.write_bytes(
+            json_lines([json.loads(header) | {"dsn": f"http://{KEY}@{server.address}/42"}]) + items
+        )
+        assert run_client(server, "sentry-cli", "send-envelope", "--raw", copy).returncode == 0
+    assert len(ids) == 2 and set(map(uuid.UUID, wrappers(topics))) == ids
 
 
 @needs_corpus
@@ -110,10 +120,13 @@ def test_a_20_mb_dump_as_crashpad_and_curl_send_it(
 
     assert (crashmill.store / wrappers(topics)[reply.id]["ref"]).read_bytes() == dump
     results = grouped(topics, start_worker, 2)
-    names = [frame["function"] for frame in expected_frames(case)[:3]]
+    expected = json.loads((case / "expected.json").read_text())["crashed_thread"][:3]
     for result in results[reply.id], results[curls]:
         assert (result["project"], result["release"]) == ("viewer", "2.4")
-        assert [name.split("(")[0].split("::")[-1] for name in functions_of(result)[:3]] == names
+        assert result["signature"] == [frame["function"] for frame in expected]
+        assert [f["line"] for f in result["threads"][0]["frames"][:3]] == [
+            f["line"] for f in expected
+        ]
 
 
 @pytest.mark.skipif(not CRASHPAD.exists(), reason="Debian's chromium has Crashpad's handler")
