@@ -75,6 +75,8 @@ static bool find(cm_store *store, const cm_image *image, cm_store_entry *entry, 
     cm_store_find(store, &query, 1);
     *entry = query.entry;
     *err = query.error;
+    if (err->code == CM_OK && image->wants_unwind && !entry->unwind.size)
+        return cm_fail(err, CM_NOT_FOUND, "it has no unwind rules");
     return err->code == CM_OK;
 }
 
@@ -91,7 +93,7 @@ static bool try_path(download *job, const char *path, const cm_image *image, cm_
         job->has_failed = true;
     if (!job->has_failed && find(job->store, image, entry, err))
         return true;
-    if (err->code == CM_NOT_FOUND)
+    if (err->code == CM_NOT_FOUND && !entry->size)
         cm_error_set(err, CM_MALFORMED, "it is not of the build that was asked for");
     return cm_fail_in(err, "%s", path);
 }
@@ -100,8 +102,13 @@ static bool try_path(download *job, const char *path, const cm_image *image, cm_
 static bool try_paths(download *job, const cm_string_set *paths, const cm_image *image,
                       cm_store_entry *entry, cm_error *err) {
     cm_error last = {0};
-    for (uint32_t i = 1; i < cm_string_set_count(paths) && !last.is_silence; i++) {
-        if (try_path(job, cm_string_set_get(paths, i).data, image, entry, &last))
+    // Programs come last among the paths. Where only unwind rules are lacking, they are the best
+    // bet.
+    bool goes_backwards = entry->size > 0;
+    for (uint32_t i = 1, count = (uint32_t)cm_string_set_count(paths);
+         i < count && !last.is_silence; i++) {
+        if (try_path(job, cm_string_set_get(paths, goes_backwards ? count - i : i).data, image,
+                     entry, &last))
             return true;
         if (last.code != CM_NOT_FOUND)
             *err = last;

@@ -127,21 +127,3 @@ bool cm_store_list(cm_store *store, cm_store_visit visit, void *context, cm_erro
     visit_records(&list);
     return ok;
 }
-
-bool cm_store_put_report(cm_store *store, cm_str bytes, cm_store_key *ref, cm_error *err) {
-    *ref = cm_store_key_of("reports", cm_hash_to_hex(cm_hash_str(bytes)).text);
-    return store->backend->write(store->backend, ref->text, bytes, err);
-}
-
-bool cm_store_get_report(cm_store *store, cm_str ref, cm_file *report, cm_error *err) {
-    // Only the hash is taken from the message, so it cannot name any other file.
-    cm_hash hash;
-    if (!cm_hash_from_hex(cm_str_base_name(ref), &hash))
-        return cm_fail(err, CM_MALFORMED, "'%.*s' is not a reference to a stored report",
-                       CM_STR_ARG(ref));
-    cm_store_key key = cm_store_key_of("reports", cm_hash_to_hex(hash).text);
-    if (!cm_backend_load(store->backend, key.text, report, err))
-        return cm_fail_in(err, "the report was sent by way of the store");
-    return cm_hash_equal(cm_hash_str(report->bytes), hash) ||
-           cm_fail(err, CM_MALFORMED, "the stored report %s is damaged", key.text);
-}

@@ -67,3 +67,6 @@ typedef struct {
 /** Keeps a report that is too large for a topic. `ref` names it. */
 bool cm_store_put_report(cm_store *store, cm_str bytes, cm_store_key *ref, cm_error *err);
 bool cm_store_get_report(cm_store *store, cm_str ref, cm_file *report, cm_error *err);
+/** Removes the reports that were last put more than `days` whole days ago. */
+bool cm_store_expire_reports(cm_store *store, unsigned days, bool (*should_stop)(void),
+                             size_t *removed, cm_error *err);

@@ -74,8 +74,9 @@ cm_caller cm_step_by_rule(const cm_walker *walker, cm_str rule, const cm_frame_s
     if (caller->pc.kind == CM_SIGHT_ZERO)
         return CM_CALLER_NONE;
     // Only a function that was interrupted may have no frame, and its return address in a register.
-    bool may_be_frameless = frame->is_exact && caller->slots[CM_SLOT_RETURN].from != CM_FROM_MEMORY;
-    may_be_frameless |= frame->is_exact && cpu->lr != CM_NO_REGISTER;
+    cm_value address = caller->slots[CM_SLOT_RETURN];
+    bool may_be_frameless =
+        frame->is_exact && (cpu->lr != CM_NO_REGISTER || address.from == CM_FROM_REGISTER);
     return caller->sp > frame->sp || (caller->sp == frame->sp && may_be_frameless)
                ? CM_CALLER_FOUND
                : CM_CALLER_UNKNOWN;

@@ -73,10 +73,10 @@ cm_caller cm_step_by_frame_pointer(const cm_walker *walker, const cm_frame_state
         scene->dump->arch == CM_ARCH_ARM64 && scene->dump->system != CM_SYSTEM_APPLE;
     caller->slots[cpu->fp] = cm_scene_word(scene, fp.address);
     cm_sight next = cm_evidence_look(walker->evidence, caller->slots[cpu->fp]);
+    bool is_surely_record = always_chains || frame->trust == CM_TRUST_FP ||
+                            (scene->dump->system == CM_SYSTEM_WINDOWS && !frame->is_exact);
     if (pc.kind == CM_SIGHT_ZERO)
-        return next.kind == CM_SIGHT_ZERO && (always_chains || frame->trust == CM_TRUST_FP)
-                   ? CM_CALLER_NONE
-                   : CM_CALLER_UNKNOWN;
+        return next.kind == CM_SIGHT_ZERO && is_surely_record ? CM_CALLER_NONE : CM_CALLER_UNKNOWN;
     // Any pointer into the stack may pass for a frame pointer, so the chain must go on, or leave
     // the image.
     bool goes_on = is_record_from(walker, next, caller->sp);
@@ -85,6 +85,13 @@ cm_caller cm_step_by_frame_pointer(const cm_walker *walker, const cm_frame_state
                               pc.module != frame->pc.module
                         : pc.kind == CM_SIGHT_OTHER && goes_on; // Generated code.
     return is_sound ? CM_CALLER_FOUND : CM_CALLER_UNKNOWN;
+}
+
+static bool is_function_pointer(const cm_walker *walker, cm_sight word) {
+    cm_symmap *map = walker->sources->mapping(word.module, walker->sources->context);
+    uint64_t offset = word.address - word.module->span.start;
+    cm_str name = map ? function_at(map, offset, true) : (cm_str){0};
+    return name.size && !cm_str_equal(name, function_at(map, offset, false));
 }
 
 // A stale word seldom has a return address where its own function would keep one.
@@ -117,7 +124,8 @@ cm_caller cm_step_by_scanning(const cm_walker *walker, const cm_frame_state *fra
         caller->sp += cpu->word;
         if (caller->pc.kind == CM_SIGHT_UNKNOWN)
             break;
-        if (cm_walker_may_return_to(walker, caller->pc) && leads_on(walker, caller))
+        if (cm_walker_may_return_to(walker, caller->pc) &&
+            !is_function_pointer(walker, caller->pc) && leads_on(walker, caller))
             return CM_CALLER_FOUND;
     }
     return CM_CALLER_UNKNOWN;

@@ -10,6 +10,8 @@ static const cm_flag flag_debug_file = {"debug-file", "NAME",
                                         .help = "its PDB's name, if that differs"};
 static const cm_flag flag_code_id = {"code-id", "ID", .help = "its code id, if ID is a debug id"};
 
+static const cm_flag flag_unwind = {"unwind", .help = "get its unwind rules too, which dumps need"};
+
 static bool fetch_from_any(const cm_sources *sources, const cm_image *image, cm_store *store,
                            cm_store_entry *entry, cm_error *err) {
     for (size_t i = 0; i < sources->texts.count; i++) {
@@ -26,7 +28,8 @@ static int fetch_symbols(const cm_arguments *args) {
     const cm_image image = {.id = cm_str_of(args->operands.items[0]),
                             .name = cm_str_of(cm_flag_text(args, &flag_name, NULL)),
                             .code_id = cm_str_of(cm_flag_text(args, &flag_code_id, NULL)),
-                            .debug_file = cm_str_of(cm_flag_text(args, &flag_debug_file, NULL))};
+                            .debug_file = cm_str_of(cm_flag_text(args, &flag_debug_file, NULL)),
+                            .wants_unwind = cm_flag_is_set(args, &flag_unwind)};
     CM_SCOPED(cm_sources) sources = {0};
     CM_AUTO(cm_store) store = NULL;
     cm_error err = {.code = CM_USAGE, .text = "expected one hex ID, and at least one --source"};
@@ -54,6 +57,6 @@ const cm_command cm_command_symbols_fetch = {
     .summary = "Download one image's symbols into the store.\n"
                "Commands that are given --source run this by themselves.",
     .flags = (const cm_flag *const[]){&cm_flag_store, CM_SOURCE_FLAGS, &flag_name, &flag_debug_file,
-                                      &flag_code_id, &cm_flag_json, NULL},
+                                      &flag_code_id, &flag_unwind, &cm_flag_json, NULL},
     .run = fetch_symbols,
 };

@@ -31,6 +31,10 @@ static void count_images(size_t index, const cm_outcome *outcome, void *context)
     // The system's images hold a crash up only where it has nothing else.
     bool system_counts = blamed && cm_signer_is_system(run->signer, rules, blamed);
     cm_tally_next_crash(&run->tally);
+    if (verdict->lacks_rules) { // What lies below it is only guessed.
+        cm_tally_add(&run->tally, blamed);
+        return;
+    }
     for (size_t i = verdict->failed_frame; i < thread->frame_count; i++) {
         const cm_image *image = cm_frame_image(crash, &thread->frames[i]);
         if (image && image->symbols->state != CM_SYMBOLS_FOUND &&
@@ -62,7 +66,8 @@ static void print_images(cm_tally *tally, bool as_json) {
         cm_log(CM_LOG_INFO, "no crash is waiting for symbols");
     for (size_t i = 0; i < tally->images.count; i++) {
         const cm_tallied_image *image = &tally->images.items[i];
-        const char *state = cm_symbols_state_name(image->state);
+        const char *state =
+            image->state == CM_SYMBOLS_FOUND ? "no_unwind" : cm_symbols_state_name(image->state);
         if (as_json) {
             cm_buf_printf(&out, "{\"crashes\":%zu,\"symbols\":\"%s\",\"id\":\"", image->crashes,
                           state);

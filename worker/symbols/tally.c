@@ -21,7 +21,8 @@ void cm_tally_add(cm_tally *tally, const cm_image *image) {
                                        .code_id = cm_arena_copy(arena, image->code_id),
                                        .name = cm_arena_copy(arena, image->name),
                                        .state = image->symbols->state,
-                                       .blob = image->symbols->blob});
+                                       .blob = image->symbols->blob,
+                                       .unwind = image->symbols->unwind});
         *number = (uint32_t)tally->images.count;
     }
     cm_tallied_image *known = &tally->images.items[*number - 1];

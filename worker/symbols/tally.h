@@ -9,7 +9,7 @@
 typedef struct {
     cm_str id, code_id, name;
     cm_symbols_state state;
-    cm_hash blob;
+    cm_hash blob, unwind;
     size_t crashes;
     size_t last_crash; // So that one crash counts once.
 } cm_tallied_image;

@@ -17,6 +17,8 @@ typedef struct {
 
 static bool find_meaning(cm_str name, cm_step *meaning, void *context) {
     const reader *from = context;
+    if (cm_str_is_nocase(name, ".ra")) // "As it was", which is in the link register.
+        name = cm_str_of("lr");
     *meaning = cm_step_value(
         cm_str_is_nocase(name, ".cfa") ? CM_SOURCE_CFA : cm_register_by_name(from->arch, name), 0);
     return meaning->source != CM_NO_REGISTER;

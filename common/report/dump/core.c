@@ -185,9 +185,11 @@ bool cm_core_read(cm_dump_draft *draft, cm_error *err) {
     draft->system = CM_SYSTEM_LINUX;
     draft->crash->os = cm_str_of("Linux");
     CM_SCOPED(reader) from = {.draft = draft, .word = core.word};
+    size_t note_bytes = 0;
     for (cm_elf_segment segment; cm_elf_view_next_segment(&core, &segment);) {
         cm_str content = cm_str_head(cm_str_skip(draft->bytes, segment.offset), segment.file_size);
-        if (segment.type == PT_NOTE && cm_dump_may_keep_text(draft, content.size / 16))
+        // Many segments may name the same bytes.
+        if (segment.type == PT_NOTE && (note_bytes += content.size) <= draft->bytes.size)
             read_notes(&from, cm_cursor_over(content));
         if (segment.type == PT_LOAD)
             cm_dump_add_memory(draft, segment.address, content);

@@ -19,10 +19,12 @@ typedef struct {
     CM_VEC(cm_thread) threads;
     CM_VEC(cm_registers) registers;
     CM_VEC(cm_tag) tags;
-    size_t text_size;   // Many records may name one long text, so there is a budget for all.
-    bool is_bad_access; // The fault address was read or written, so it may lie past the stack.
+    size_t text_size;     // Many records may name one long text, so there is a budget for all.
+    cm_hash content_hash; // Of a dump that is text, so that saving it differently keeps its id.
+    bool is_bad_access;   // The fault address was read or written, so it may lie past the stack.
 } cm_dump_draft;
 
+void cm_dump_draft_deinit(cm_dump_draft *draft);
 void cm_dump_add_memory(cm_dump_draft *draft, uint64_t start, cm_str bytes);
 void cm_dump_add_thread(cm_dump_draft *draft, uint64_t id, cm_registers registers);
 /** Whether the budget for texts allows this many more bytes. */

@@ -15,7 +15,7 @@ enum {
     KERNEL_BIT = 55
 };
 
-static void cm_dump_draft_deinit(cm_dump_draft *draft) {
+void cm_dump_draft_deinit(cm_dump_draft *draft) {
     free(draft->regions.items);
     free(draft->modules.items);
     free(draft->data.items);
@@ -183,7 +183,6 @@ static bool probe(cm_str bytes) {
 
 static bool read_dump(cm_report_reader *reader, cm_str bytes, cm_arena *arena, cm_crash *crash,
                       cm_error *err) {
-    (void)reader;
     CM_SCOPED(cm_dump_draft) draft = {.bytes = bytes, .arena = arena, .crash = crash};
     bool ok = cm_str_starts(bytes, ELFMAG) ? cm_core_read(&draft, err)
               : cm_dump_is_binary(bytes)   ? cm_minidump_read(&draft, err)
@@ -192,6 +191,7 @@ static bool read_dump(cm_report_reader *reader, cm_str bytes, cm_arena *arena, c
                   : cm_fail(err, CM_MALFORMED, "not a minidump: it does not start with MDMP");
     if (ok)
         finish(&draft);
+    reader->content_hash = draft.content_hash;
     return ok;
 }
 

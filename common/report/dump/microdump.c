@@ -115,6 +115,8 @@ bool cm_microdump_read(cm_dump_draft *draft, cm_error *err) {
     if (from.exception.code)
         cm_dump_set_reason(draft, &from.exception);
     cm_dump_add_memory(draft, from.stack_start, cm_arena_copy(draft->arena, cm_buf_str(&stack)));
+    cm_buf_add_str(&context, cm_buf_str(&stack));
+    draft->content_hash = cm_hash_str(cm_buf_str(&context));
     CM_VEC_PUSH(&draft->threads, (cm_thread){0});
     CM_VEC_PUSH(&draft->registers, registers);
     return true;
