@@ -28,6 +28,7 @@ static const cm_session_field *find_field(const cm_session_field *fields, cm_str
 }
 
 static bool read_number(cm_str text, uint64_t *value) {
+    text.size -= cm_str_ends(text, ".0") ? 2 : 0;
     return cm_str_starts(text, "0x") || cm_str_starts(text, "0X") ? cm_str_to_hex(text, value)
                                                                   : cm_str_to_decimal(text, value);
 }

@@ -220,6 +220,7 @@ def test_every_form_of_a_session_gives_one_result(crashmill, kernel, program):
             made, preserving_proto_field_name=True, sort_keys=True, use_integers_for_enums=True
         ).encode(),
         "BOM and CRLF": text.replace("\n", "\r\n").encode("utf-8-sig"),
+        "floats": text.replace('"pid": 41', '"pid": 41.0').encode(),
         "UTF-16": text.encode("utf-16"),
         "a time zone": text.replace("09:30:00.500Z", "11:00:00+01:30").encode(),
     }

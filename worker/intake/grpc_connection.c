@@ -92,15 +92,6 @@ static int on_frame(nghttp2_session *session, const nghttp2_frame *frame, void *
     return 0;
 }
 
-// A client that was refused early is told to stop sending.
-static int on_frame_sent(nghttp2_session *session, const nghttp2_frame *frame, void *context) {
-    (void)context;
-    if (ends_stream(frame) &&
-        !nghttp2_session_get_stream_remote_close(session, frame->hd.stream_id))
-        return nghttp2_submit_rst_stream(session, 0, frame->hd.stream_id, NGHTTP2_NO_ERROR);
-    return 0;
-}
-
 static int on_stream_close(nghttp2_session *session, int32_t id, uint32_t error, void *context) {
     (void)session;
     (void)error;
@@ -159,11 +150,19 @@ static void answer(connection *self, stream *decided) {
     nghttp2_submit_response(self->session, decided->id, headers,
                             ok ? WITHOUT_STATUS : CM_COUNT(headers), ok ? &reply : NULL);
     decided->is_answered = true;
-    decided->deadline = cm_clock_ms() + self->service->timeout_ms;
+    decided->deadline = cm_clock_ms() + (ok ? self->service->timeout_ms : FAREWELL_MS);
 }
 
-// Returns false if the client does not take an answer.
-static bool settle_calls(connection *self) {
+// A client that was refused early gets a moment to see that, because some take a reset for a
+// failure and drop the answer. One that still sends, or does not take its answer, is then stopped.
+static void expire(connection *self, stream *late) {
+    if (late->is_answered)
+        nghttp2_submit_rst_stream(self->session, 0, late->id, NGHTTP2_NO_ERROR);
+    else
+        cm_grpc_call_time_out(&late->call);
+}
+
+static void settle_calls(connection *self) {
     cm_grpc_call *arrived[MOST_STREAMS];
     size_t count = 0;
     int64_t start = cm_clock_ms();
@@ -171,10 +170,8 @@ static bool settle_calls(connection *self) {
     for (stream *each = self->streams; each < end; each++) {
         if (each->id && each->has_arrived && !each->call.is_decided)
             arrived[count++] = &each->call;
-        else if (each->id && start >= each->deadline && each->is_answered)
-            return false;
         else if (each->id && start >= each->deadline)
-            cm_grpc_call_time_out(&each->call);
+            expire(self, each);
     }
     if (count)
         cm_grpc_calls_finish(arrived, count);
@@ -184,7 +181,6 @@ static bool settle_calls(connection *self) {
         if (each->id && each->call.is_decided && !each->is_answered)
             answer(self, each);
     }
-    return true;
 }
 
 static bool flush(connection *self) {
@@ -231,7 +227,6 @@ static bool open_session(connection *self) {
     nghttp2_session_callbacks_set_on_header_callback(callbacks, on_header);
     nghttp2_session_callbacks_set_on_data_chunk_recv_callback(callbacks, on_data);
     nghttp2_session_callbacks_set_on_frame_recv_callback(callbacks, on_frame);
-    nghttp2_session_callbacks_set_on_frame_send_callback(callbacks, on_frame_sent);
     nghttp2_session_callbacks_set_on_stream_close_callback(callbacks, on_stream_close);
     int status = nghttp2_session_server_new(&self->session, callbacks, self);
     nghttp2_session_callbacks_del(callbacks);
@@ -251,9 +246,9 @@ void cm_grpc_serve_connection(cm_grpc_service *service, int fd) {
         .service = service, .fd = fd, .idle_at = cm_clock_ms() + service->timeout_ms};
     if (!open_session(&self))
         abort(); // Only a lack of memory fails.
-    while (flush(&self) && receive(&self) && settle_calls(&self) && flush(&self) &&
-           stays_open(&self))
-        continue;
+    while (stays_open(&self) && flush(&self) && receive(&self))
+        settle_calls(&self);
+    flush(&self);
     nghttp2_session_terminate_session(self.session, NGHTTP2_NO_ERROR);
     flush(&self);
     nghttp2_session_del(self.session);

@@ -63,8 +63,14 @@ static bool enter(listing *self, const cm_json_value *value, cm_json_type type, 
     return cm_json_enter(self->json, value, visit, context);
 }
 
+// Some tools write every number as a float.
+static bool to_number(cm_str text, uint64_t *number) {
+    text.size -= cm_str_ends(text, ".0") ? 2 : 0;
+    return cm_str_to_decimal(text, number);
+}
+
 static bool read_number(listing *self, const cm_json_value *value, uint64_t *number) {
-    return cm_str_to_decimal(value->text, number) ||
+    return to_number(value->text, number) ||
            cm_fail(self->err, CM_MALFORMED, "the profile result has '%.*s' where a count belongs",
                    CM_STR_ARG(value->text));
 }
@@ -150,7 +156,7 @@ static bool read_member(const cm_json_value *value, void *context) {
 
 static const listed_image *image_of(const listing *self, const listed_frame *frame) {
     uint64_t index;
-    return cm_str_to_decimal(frame->image, &index) && index < self->images.count
+    return to_number(frame->image, &index) && index < self->images.count
                ? &self->images.items[index]
                : NULL;
 }
@@ -201,7 +207,7 @@ static uint32_t add_frame(cm_stacks *stacks, const listed_frame *listed,
         .function = listed->function.size ? cm_string_set_add(&stacks->texts, listed->function)
                                           : stand_in(stacks, listed, image),
         .file = cm_string_set_add(&stacks->texts, listed->file),
-        .line = cm_str_to_decimal(listed->line, &line) ? (uint32_t)line : 0,
+        .line = to_number(listed->line, &line) ? (uint32_t)line : 0,
         .is_kernel = cm_str_is(listed->kernel, "true"),
         .is_inline = cm_str_is(listed->is_inline, "true"),
         .is_resolved = listed->function.size > 0,
