@@ -103,6 +103,8 @@ void cm_draft_add_frame_or_holder(cm_draft *draft, cm_draft_frame frame) {
     if (!before || cm_draft_frame_count(draft) == before)
         return;
     cm_draft_frame *added = &CM_VEC_LAST(&draft->frames), *innermost = added - 1;
+    if (!added->name.function.size)
+        return;
     for (size_t left = CM_MIN(before - 1, CM_MAX_INLINE_DEPTH); left && innermost[-1].is_inline;
          left--)
         innermost--;

@@ -130,6 +130,39 @@ static const cm_json_node *frames_of(const cm_json_node *owner) {
     return cm_json_at(owner, "stacktrace.frames");
 }
 
+static cm_str image_name_of(const cm_draft *draft, const cm_draft_frame *frame) {
+    const cm_image_list *images = &draft->reader->images;
+    for (size_t i = 0; i < images->listed.count && frame->has_address; i++)
+        if (frame->address - images->listed.items[i].base < images->listed.items[i].size)
+            return cm_str_base_name(images->listed.items[i].path);
+    return cm_str_base_name(frame->image);
+}
+
+// sentry-native may walk the stack from within its signal handler. The C library's frame under the
+// SDK's is then the trampoline, which has no name without that library's symbols.
+static void mark_trampoline(cm_draft *draft) {
+    enum { DEEPEST_HANDLER = 16 };
+    static const char *const owners[] = {"libc.so",    "libc-2",     "libpthread", "ld-musl",
+                                         "linux-vdso", "linux-gate", "[vdso]",     NULL};
+    size_t count = cm_draft_frame_count(draft);
+    if (!count)
+        return;
+    cm_draft_frame *frames = cm_draft_last_frame(draft) + 1 - count;
+    if (!cm_str_starts(image_name_of(draft, frames), "libsentry."))
+        return;
+    for (size_t i = 1; i + 1 < CM_MIN(count, DEEPEST_HANDLER); i++) {
+        if (!cm_str_starts_any(image_name_of(draft, &frames[i]), owners))
+            continue;
+        // A named one is no trampoline, or needs no help.
+        if (!frames[i].name.function.size &&
+            cm_str_starts(image_name_of(draft, &frames[i - 1]), "libsentry.")) {
+            frames[i].name.function = cm_str_of("<signal handler called>");
+            frames[i].exact = frames[i + 1].exact = true;
+        }
+        return;
+    }
+}
+
 static void add_frames(cm_draft *draft, const cm_json_node *owner) {
     const cm_json_node *frames = frames_of(owner);
     cm_str adjusted = cm_json_text_at(owner, "stacktrace.instruction_addr_adjustment");
@@ -181,10 +214,13 @@ static void add_threads(cm_draft *draft, const cm_json_node *event, const cm_jso
         const cm_json_node *thread = &threads->items[i];
         cm_draft_add_thread(draft, cm_json_text_at(thread, "id"), cm_json_text_at(thread, "name"));
         add_frames(draft, i == crashed && owner ? owner : thread);
+        if (i == crashed)
+            mark_trampoline(draft);
     }
     if (owner && crashed == threads->count) {
         cm_draft_add_thread(draft, id, (cm_str){0});
         add_frames(draft, owner);
+        mark_trampoline(draft);
     }
 }
 

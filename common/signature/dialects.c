@@ -5,6 +5,10 @@
 const char *const cm_tool_noise[] = {
     "__lsan::*, __lsan_*, __interception::*, fuzzer::*, gwp_asan::*, __libc_android_abort",
     "sentry_panic::*, sentry_core::*, sentry_backtrace::*, sentry_anyhow::*, backtrace::*",
+    "sentry__*, sentry_unwind_stack*, unwind_stack, make_signal_event, handle_ucontext,"
+    "handle_signal",
+    // The plumbing of std::function and std::thread, where gcc's sanitizers print no scope
+    "__invoke, __invoke_impl, __invoke_r, _m_invoke, _m_run",
     // Android's framework, which may run compiled, interpreted or from the JIT's cache
     "android.*, java.*, dalvik.*, libcore.*, com.android.internal.*, *.odex!, *.vdex!, *.oat!,"
     "*.dex!, *jit-cache*!, *jit-zygote-cache*!, *dalvik-*!",
@@ -17,7 +21,7 @@ const char *const cm_tool_entry_points[] = {"llvmfuzzertestoneinput", NULL};
 
 const char *const cm_tool_system_images[] = {
     "liblsan, libhwasan, clang_rt.*, com.apple.*, nt, ntoskrnl, ntkrnlmp, hal, wdf01000, verifier,"
-    "verifierext, vrfcore, vfbasics",
+    "verifierext, vrfcore, vfbasics, libsentry, sentry.dll",
     NULL};
 
 const char *const cm_tool_system_sources[] = {

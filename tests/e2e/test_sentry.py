@@ -149,3 +149,27 @@ def test_a_deep_stack_keeps_its_innermost_frames(crashmill):
     (thread,) = crashmill.result({"stacktrace": {"frames": frames}})["threads"]
     assert thread["truncated"] and len(thread["frames"]) == 1024
     assert thread["frames"][0]["function"] == "f4999"
+
+
+@pytest.mark.parametrize(
+    "handler",
+    [
+        ["sentry_unwind_stack", "make_signal_event", "handle_ucontext", "handle_signal"],
+        ["sentry_core::Hub::with", "std::thread::LocalKey::with", "sentry_panic::panic_handler"],
+    ],
+    ids=["sentry-native", "Rust"],
+)
+def test_the_sdks_own_frames_do_not_count(crashmill, handler):
+    frames = [{"function": name} for name in reversed([*handler, "draw", "main"])]
+    assert crashmill.result({"stacktrace": {"frames": frames}})["signature"] == ["draw", "main"]
+
+
+def test_a_stack_walked_in_the_sdks_handler_starts_at_the_fault(crashmill):
+    images = [
+        IMAGE,
+        {"code_file": "/opt/libsentry.so", "image_addr": "0x60000"},
+        {"code_file": "/lib/libc.so.6", "image_addr": "0x70000"},
+    ]
+    handler = [{"instruction_addr": at} for at in ("0x70010", "0x60020", "0x60010")]
+    event = {"debug_meta": {"images": images}, "stacktrace": {"frames": STACK["frames"] + handler}}
+    assert crashmill.result(event)["signature"] == ["draw", "main"]
