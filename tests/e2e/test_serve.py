@@ -157,6 +157,7 @@ def test_bad_requests_are_refused_with_their_cause(serve):
     for path in ("/v1/symbolicate", "/api/1/envelope/", "/api/1/store/", "/api/1/minidump/"):
         assert server.post(path, bomb, gzipped).status == 413
     assert server.post("/v1/symbolicate", crash()).status == 200
+    assert [server.post("/api/1/envelope/", each).status for each in (b"{}\n", b"{")] == [200, 400]
     assert server.metric("http_requests_total", route="/v1/crashes", status=413) == 7
 
 
@@ -218,6 +219,12 @@ def trickle(client):
             return reply_on(client)
         except TimeoutError:
             client.sendall(b"a")
+
+
+def test_a_body_with_no_end_is_cut_off(serve):
+    head = b"POST /v1/symbolicate HTTP/1.1\r\nHost: x\r\nTransfer-Encoding: chunked\r\n\r\n"
+    client = begin(serve(), head + b"%x\r\n" % (1 << 40) + bytes(65 * MIB))
+    assert trickle(client).status == 413
 
 
 def test_slow_requests_are_cut_off(serve):

@@ -146,7 +146,11 @@ void cm_answer_envelope(const cm_services *services, cm_request *request) {
     (void)cm_json_read_fields(json, header, &request->arena,
                               (cm_json_field[]){{"dsn", &dsn}, {"event_id", &event_id}, {0}},
                               &ignored);
-    if (cm_admit_envelope_dsn(services, request, dsn))
+    if (!cm_admit_envelope_dsn(services, request, dsn))
+        return;
+    if (cm_str_is(cm_str_trim(body), "{}")) // Only the route shows that this is an envelope.
+        cm_buf_add(cm_request_succeed(request, CM_TYPE_JSON), "{}\n");
+    else
         keep_from_sdk(services, request, event_id);
 }
 

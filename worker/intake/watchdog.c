@@ -56,7 +56,7 @@ static void expire(cm_watchdog *dog, cm_watch *watch) {
             send(watch->fd, reply->data, reply->size, MSG_DONTWAIT | MSG_NOSIGNAL);
         shutdown(watch->fd, SHUT_WR);
         *dog->timeouts += watch->now == READING;
-        watch->should_linger = true;
+        watch->should_linger = !dog->is_tls;
         watch->deadline_ms = cm_clock_ms() + MOMENT_MS;
     }
     watch->now = CUT_OFF;
