@@ -1,5 +1,6 @@
 #include "report/split.h"
 
+#include "report/dump/dump.h"
 #include "report/format.h"
 #include "report/report.h"
 #include "report/wrapper.h"
@@ -38,6 +39,7 @@ static void find_json(cm_splitter *splitter) {
 }
 
 bool cm_splitter_init(cm_splitter *splitter, cm_str bytes, cm_arena *arena, cm_error *err) {
+    bytes = cm_core_trim(bytes, arena);
     if (!cm_report_unpack(&bytes, arena, err))
         return false;
     *splitter = (cm_splitter){.rest = bytes, .line = 1, .counted = bytes.data};
