@@ -154,7 +154,7 @@ const cm_command cm_command_reprocess = {
     .name = "reprocess",
     .summary = "Run failed and provisional crashes again, now that their symbols exist.\n"
                "Give it the same --rules and --user-key as the workers.",
-    .flags = (const cm_flag *const[]){CM_KAFKA_FLAGS, &flag_watch, &cm_flag_redis,
-                                      &cm_flag_redis_ttl, CM_PIPELINE_FLAGS, CM_SOURCE_FLAGS, NULL},
+    .flags = (const cm_flag *const[]){CM_KAFKA_FLAGS, &flag_watch, CM_REDIS_FLAGS,
+                                      CM_PIPELINE_FLAGS, CM_SOURCE_FLAGS, NULL},
     .run = reprocess,
 };

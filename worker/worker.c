@@ -1,4 +1,5 @@
 #include <malloc.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/log.h"
@@ -17,17 +18,20 @@ static const cm_flag flag_metrics = {"metrics", "HOST:PORT",
                                      .help = "serve /metrics, /healthz and /readyz"};
 static const cm_flag flag_exit_when_idle = {"exit-when-idle", "SECONDS",
                                             .help = "stop after this long with no message"};
+static const cm_flag flag_hang_timeout = {"hang-timeout", "SECONDS",
+                                          .help = "the longest that one report may take (30)"};
 
-#define USUAL_GROUP "crashmill"
-
-enum { NEVER = -1, PATIENCE_OF_A_SHORT_RUN_MS = 30000 };
+enum { NEVER = -1, PATIENCE_OF_A_SHORT_RUN_MS = 30000, USUAL_HANG_MS = 30000, STEP_MS = 50 };
 
 typedef struct {
     const cm_arguments *args;
     cm_setup setup;
     cm_topics topics;
     uint64_t thread_count;
-    int64_t idle_limit_ms;
+    int64_t idle_limit_ms, hang_ms;
+    const char *group;
+    char *waiting_group; // Its own, so that a slow download delays no rebalance.
+    cm_trials *trials;
     cm_downloads *downloads;
     cm_consumer *consumer, *waiting_consumer; // The second exists only where its topic does.
     cm_pulse *pulse;                          // Only with --metrics.
@@ -42,6 +46,8 @@ static void worker_deinit(worker *self) {
     cm_consumer_destroy(self->consumer);
     cm_consumer_destroy(self->waiting_consumer);
     cm_downloads_destroy(self->downloads);
+    cm_trials_destroy(self->trials);
+    free(self->waiting_group);
     cm_setup_deinit(&self->setup);
 }
 
@@ -54,12 +60,16 @@ static bool is_ready(const void *context) {
 static bool read_flags(worker *self, cm_error *err) {
     const cm_arguments *args = self->args;
     const char *metrics = cm_flag_text(args, &flag_metrics, NULL);
-    const char *group = cm_flag_text(args, &flag_group, USUAL_GROUP);
+    self->group = cm_flag_text(args, &flag_group, "crashmill");
+    self->waiting_group = cm_format("%s.waiting", self->group);
     return cm_flag_number(args, &flag_threads, 1, 1024, &self->thread_count, err) &&
            cm_flag_milliseconds(args, &flag_exit_when_idle, &self->idle_limit_ms, err) &&
+           cm_flag_milliseconds(args, &flag_hang_timeout, &self->hang_ms, err) &&
+           (self->hang_ms >= 1000 ||
+            cm_fail(err, CM_USAGE, "--hang-timeout is at least 1 second")) &&
            cm_topics_from_flags(args, &self->topics, err) &&
            cm_setup_init(&self->setup, args, err) &&
-           (self->consumer = cm_consumer_create(args, group, false, err)) &&
+           (self->consumer = cm_consumer_create(args, self->group, false, err)) &&
            cm_downloads_from_flags(args, &self->downloads, err) &&
            (!metrics || ((self->pulse = cm_pulse_create(args, err)) &&
                          (self->monitor = cm_monitor_create(metrics, is_ready, self, err))));
@@ -85,9 +95,7 @@ static bool prepare_output(worker *self, cm_error *err) {
 static bool prepare_waiting(worker *self, cm_error *err) {
     if (!self->downloads && !(self->topics.existing & CM_TOPIC_BIT(CM_TOPIC_WAITING)))
         return true;
-    CM_SCOPED(cm_buf) group = {0}; // Its own, so that a slow download delays no rebalance.
-    cm_buf_printf(&group, "%s.waiting", cm_flag_text(self->args, &flag_group, USUAL_GROUP));
-    self->waiting_consumer = cm_consumer_create(self->args, cm_buf_cstr(&group), true, err);
+    self->waiting_consumer = cm_consumer_create(self->args, self->waiting_group, true, err);
     return self->waiting_consumer != NULL;
 }
 
@@ -98,24 +106,46 @@ static bool is_idle(const worker *self) {
     return self->idle_limit_ms != NEVER && CM_MIN(idle_ms, waiting_idle_ms) >= self->idle_limit_ms;
 }
 
-static bool work_until_stopped(worker *self, cm_error *err) {
+static cm_crew *start_crew(const worker *self, cm_engine *engine, cm_topic topic) {
+    bool is_input = topic == CM_TOPIC_RAW;
+    cm_crew_plan plan = {.consumer = is_input ? self->consumer : self->waiting_consumer,
+                         .topic = self->topics.names[topic],
+                         .engine = engine,
+                         .publisher = self->publisher,
+                         .downloads = self->downloads,
+                         .trials = self->trials,
+                         .thread_count = is_input ? self->thread_count : 1,
+                         .forwards = is_input};
+    if (!plan.consumer)
+        return NULL;
     if (self->pulse)
-        cm_pulse_watch(self->pulse, self->consumer, self->topics.names[CM_TOPIC_RAW]);
-    if (self->pulse && self->waiting_consumer)
-        cm_pulse_watch(self->pulse, self->waiting_consumer, self->topics.names[CM_TOPIC_WAITING]);
+        cm_pulse_watch(self->pulse, plan.consumer, plan.topic);
+    if (cm_flag_is_set(self->args, &cm_flag_exactly_once))
+        plan.committer = cm_committer_start(self->args, &self->topics, plan.consumer,
+                                            is_input ? self->group : self->waiting_group);
+    return cm_crew_start(&plan);
+}
+
+// A thread cannot be ended, but the process can. Its partitions' next owner then finds the report.
+static void exit_if_hung(const worker *self, cm_crew *crew) {
+    if (cm_crew_stuck_ms(crew, STEP_MS) < self->hang_ms)
+        return;
+    cm_log(CM_LOG_ERROR, "a report has taken longer than --hang-timeout, so this worker exits; "
+                         "the next one will try it in a child process");
+    _exit(CM_EXIT_FAILED);
+}
+
+static bool work_until_stopped(worker *self, cm_error *err) {
     CM_AUTO(cm_engine) engine = cm_engine_create(&self->setup.settings);
-    cm_crew_plan plan = {self->consumer,  self->topics.names[CM_TOPIC_RAW],
-                         engine,          self->publisher,
-                         self->downloads, self->thread_count,
-                         .forwards = true};
-    cm_crew *crew = cm_crew_start(&plan);
-    plan.consumer = self->waiting_consumer;
-    plan.topic = self->topics.names[CM_TOPIC_WAITING];
-    plan.thread_count = 1;
-    plan.forwards = false;
-    cm_crew *waiting_crew = self->waiting_consumer ? cm_crew_start(&plan) : NULL;
-    while (!cm_stop_is_requested() && !is_idle(self))
-        cm_clock_sleep_ms(50);
+    self->trials = cm_trials_create(self->args, self->hang_ms);
+    cm_crew *crew = start_crew(self, engine, CM_TOPIC_RAW);
+    cm_crew *waiting_crew = start_crew(self, engine, CM_TOPIC_WAITING);
+    while (!cm_stop_is_requested() && !is_idle(self)) {
+        cm_clock_sleep_ms(STEP_MS);
+        exit_if_hung(self, crew);
+        exit_if_hung(self, waiting_crew);
+        cm_trials_tidy(self->trials);
+    }
     cm_stop_request();
     bool ok = cm_crew_finish(crew, err);
     return cm_crew_finish(waiting_crew, err) && ok && cm_publisher_check(self->publisher, err);
@@ -128,9 +158,23 @@ static void keep_freed_memory(void) {
     mallopt(M_TRIM_THRESHOLD, 64 << 20);
 }
 
+static int run_trial_child(const cm_arguments *args) {
+    CM_SCOPED(cm_setup) setup = {0};
+    cm_error err;
+    if (!cm_setup_init(&setup, args, &err))
+        return cm_exit_with(&err);
+    cm_trials_serve(&setup.settings);
+    return CM_EXIT_DONE;
+}
+
 static int run_worker(const cm_arguments *args) {
+    if (cm_flag_is_set(args, &cm_flag_trial_child))
+        return run_trial_child(args);
     CM_SCOPED(worker)
-    self = {.args = args, .thread_count = cm_usable_cpus(), .idle_limit_ms = NEVER};
+    self = {.args = args,
+            .thread_count = cm_usable_cpus(),
+            .idle_limit_ms = NEVER,
+            .hang_ms = USUAL_HANG_MS};
     cm_error err;
     keep_freed_memory();
     cm_stop_on_signals();
@@ -145,8 +189,9 @@ const cm_command cm_command_worker = {
     .name = "worker",
     .summary = "Read reports from Kafka and publish their results.\n"
                "Add workers to one group to share the load. SIGTERM stops one cleanly.",
-    .flags = (const cm_flag *const[]){CM_KAFKA_FLAGS, &flag_group, &cm_flag_redis,
-                                      &cm_flag_redis_ttl, CM_PIPELINE_FLAGS, CM_SOURCE_FLAGS,
-                                      &flag_threads, &flag_metrics, &flag_exit_when_idle, NULL},
+    .flags = (const cm_flag *const[]){CM_KAFKA_FLAGS, &flag_group, CM_REDIS_FLAGS,
+                                      CM_PIPELINE_FLAGS, CM_SOURCE_FLAGS, &flag_threads,
+                                      &flag_metrics, &cm_flag_exactly_once, &flag_exit_when_idle,
+                                      &flag_hang_timeout, &cm_flag_trial_child, NULL},
     .run = run_worker,
 };

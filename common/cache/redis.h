@@ -5,7 +5,8 @@
 #include "base/hash.h"
 #include "cache/redis_address.h"
 
-/** One connection, for one thread at a time. The process must ignore SIGPIPE. */
+/** A connection to a server, or to each node of its cluster, for one thread at a time. The process
+ * must ignore SIGPIPE. */
 typedef struct cm_redis cm_redis;
 
 /** It connects on first use, and again after a failure. */

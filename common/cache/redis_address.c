@@ -40,8 +40,9 @@ bool cm_redis_address_parse(const char *url, cm_redis_address *address, cm_error
     cm_str rest = cm_str_trim(cm_str_of(url));
     size_t scheme_size = cm_str_find(rest, "://");
     if (scheme_size < rest.size) {
-        if (!cm_str_is_nocase(cm_str_head(rest, scheme_size), "redis"))
-            return cm_fail(err, CM_USAGE, "expected redis://HOST:PORT; TLS is not supported");
+        address->has_tls = cm_str_is_nocase(cm_str_head(rest, scheme_size), "rediss");
+        if (!address->has_tls && !cm_str_is_nocase(cm_str_head(rest, scheme_size), "redis"))
+            return cm_fail(err, CM_USAGE, "expected redis://HOST:PORT, or rediss:// for TLS");
         rest = cm_str_skip(rest, scheme_size + strlen("://"));
     }
     bool ok = take_login(&rest, address);
@@ -52,7 +53,7 @@ bool cm_redis_address_parse(const char *url, cm_redis_address *address, cm_error
     if (!ok || !cm_host_parse(cm_str_head(rest, slash), &host) || !host.name[0] || !host.port ||
         (database.size && !cm_str_to_decimal(database, &number)) || number > INT32_MAX)
         return cm_fail(err, CM_USAGE,
-                       "expected HOST:PORT or redis://[[USER]:PASSWORD@]HOST[:PORT][/DATABASE]");
+                       "expected HOST:PORT or redis[s]://[[USER]:PASSWORD@]HOST[:PORT][/DATABASE]");
     memcpy(address->host, host.name, sizeof address->host);
     address->port = host.port;
     address->database = (unsigned)number;

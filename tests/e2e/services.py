@@ -41,13 +41,34 @@ def http_get(url):
         return refusal.code, ""
 
 
+def preloading(name, folder):
+    library = folder / f"{name}.so"
+    source = ROOT / f"tests/e2e/{name}.c"
+    subprocess.run(["gcc", "-D_GNU_SOURCE", "-shared", "-fPIC", source, "-o", library], check=True)
+    return {"LD_PRELOAD": str(library)}
+
+
 def kept_to_loopback(folder):
     """Variables for a server that has no setting for its address."""
-    library = folder / "loopback.so"
-    subprocess.run(
-        ["gcc", "-shared", "-fPIC", ROOT / "tests/e2e/loopback.c", "-o", library], check=True
-    )
-    return {"LD_PRELOAD": str(library)}
+    return preloading("loopback", folder)
+
+
+def with_mishaps(folder):
+    """Variables for a worker that is to meet the faults in mishaps.c."""
+    asan = ENVIRONMENT["ASAN_OPTIONS"] + ":verify_asan_link_order=0"
+    return preloading("mishaps", folder) | {"MISHAPS": str(folder), "ASAN_OPTIONS": asan}
+
+
+class Certificate:
+    """For 127.0.0.1, and its own authority. `both` holds the key too."""
+
+    def __init__(self, folder, name):
+        self.file, self.key, self.both = (folder / f"{name}.{end}" for end in ("crt", "key", "pem"))
+        command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -noenc".split()
+        command += ["-subj", f"/CN={name}", "-addext", "subjectAltName=IP:127.0.0.1"]
+        command += ["-keyout", self.key, "-out", self.file]
+        subprocess.run(command, check=True, capture_output=True)
+        self.both.write_text(self.key.read_text() + self.file.read_text())
 
 
 class Service:
@@ -83,24 +104,53 @@ class Service:
 
 
 class Redis(Service):
-    def __init__(self, folder, port=None, password=None):
+    """With a certificate it speaks only TLS, and asks clients for the same one."""
+
+    def __init__(self, folder, port=None, password=None, certificate=None, settings=()):
         self.port = port or free_port()
         self.address = f"127.0.0.1:{self.port}"
-        command = ["redis-server", "--bind", "127.0.0.1", "--port", self.port, "--save", ""]
-        super().__init__(
-            command + ["--requirepass", password or ""], folder / "redis.log", self.port
-        )
-        self.client = redis.Redis("127.0.0.1", self.port, password=password)
+        command = ["redis-server", "--bind", "127.0.0.1", "--save", "", *settings]
+        command += ["--requirepass", password or "", "--port", 0 if certificate else self.port]
+        tls = {}
+        if certificate:
+            command += ["--tls-port", self.port, "--tls-ca-cert-file", certificate.file]
+            command += ["--tls-cert-file", certificate.file, "--tls-key-file", certificate.key]
+            tls = {"ssl": True, "ssl_ca_certs": certificate.file, "ssl_certfile": certificate.both}
+        super().__init__(command, folder / "redis.log", self.port)
+        self.client = redis.Redis("127.0.0.1", self.port, password=password, **tls)
 
 
 class Kafka(Service):
+    """`secure_brokers` takes TLS and SASL, with the user `mill` and the password `s3 cr,et`."""
+
     def __init__(self, folder, *settings):
-        port = free_port()
-        self.brokers = f"127.0.0.1:{port}"
-        command = [ROOT / "scripts/kafka", "--port", port, "--dir", folder / "kafka"]
-        super().__init__(
-            command + [w for each in settings for w in ("--set", each)], folder / "kafka.log", port
-        )
+        self.folder, self.port, secure, controller = folder, free_port(), free_port(), free_port()
+        self.brokers, self.secure_brokers = f"127.0.0.1:{self.port}", f"127.0.0.1:{secure}"
+        self.certificate = Certificate(folder, "kafka")
+        listeners = f"PLAINTEXT://{self.brokers},SASL_SSL://{self.secure_brokers}"
+        login = "listener.name.sasl_ssl.{}.sasl.jaas.config=org.apache.kafka.common.security.{};"
+        self.settings = [
+            f"controller.quorum.voters=1@127.0.0.1:{controller}",
+            f"listeners={listeners},CONTROLLER://127.0.0.1:{controller}",
+            f"advertised.listeners={listeners}",
+            "listener.security.protocol.map=PLAINTEXT:PLAINTEXT,SASL_SSL:SASL_SSL,CONTROLLER:PLAINTEXT",
+            "ssl.keystore.type=PEM",
+            f"ssl.keystore.location={self.certificate.both}",
+            "sasl.enabled.mechanisms=PLAIN,SCRAM-SHA-512",
+            login.format("plain", 'plain.PlainLoginModule required user_mill="s3 cr,et"'),
+            login.format("scram-sha-512", "scram.ScramLoginModule required"),
+            # So that the dead are noticed sooner.
+            "group.min.session.timeout.ms=1000",
+            "transaction.abort.timed.out.transaction.cleanup.interval.ms=500",
+            "broker.heartbeat.interval.ms=500",
+            *settings,
+        ]
+        self.start()
+
+    def start(self):
+        command = [ROOT / "scripts/kafka", "--port", self.port, "--dir", self.folder / "kafka"]
+        command += [word for each in self.settings for word in ("--set", each)]
+        super().__init__(command, self.folder / "kafka.log", self.port)
         self.admin = AdminClient({"bootstrap.servers": self.brokers, "log_level": 0})
         self.admin.list_topics(timeout=60)
 
@@ -201,6 +251,14 @@ class WebServer:
         self.server.server_close()
 
 
+# A killed worker's partitions and transaction are soon released.
+IMPATIENT = [
+    "-Xsession.timeout.ms=2000",
+    "-Xheartbeat.interval.ms=200",
+    "-Xtransaction.timeout.ms=3000",
+]
+
+
 class Worker(Service):
     def __init__(self, crashmill, topics, *words, env=None):
         self.port = free_port()
@@ -266,10 +324,14 @@ class Topics:
 
     def read(self, ending):
         """Everything that the topic holds now."""
+        return list(self.stream(ending))
+
+    def stream(self, ending):
         name = f"{self.prefix}.{ending}"
         settings = {"bootstrap.servers": self.kafka.brokers, "group.id": "reader", "log_level": 0}
         consumer = confluent_kafka.Consumer(
-            settings | {"enable.partition.eof": True, "fetch.wait.max.ms": 5}
+            settings
+            | {"enable.partition.eof": True, "fetch.wait.max.ms": 5, "fetch.queue.backoff.ms": 5}
         )
         unfinished = set(consumer.list_topics(name, 30).topics[name].partitions)
         consumer.assign(
@@ -278,16 +340,14 @@ class Topics:
                 for n in unfinished
             ]
         )
-        messages = []
         while unfinished:
             message = consumer.poll(60)
             if message.error():
                 assert message.error().code() == confluent_kafka.KafkaError._PARTITION_EOF
                 unfinished.discard(message.partition())
             else:
-                messages.append(message)
+                yield message
         consumer.close()
-        return messages
 
     def results(self):
         return sorted(

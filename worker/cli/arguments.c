@@ -1,6 +1,7 @@
 #include "cli/arguments.h"
 
 #include <inttypes.h>
+#include <unistd.h>
 
 void cm_arguments_deinit(cm_arguments *args) {
     free(args->given.items);
@@ -127,6 +128,27 @@ cm_texts cm_flag_texts(const cm_arguments *args, const cm_flag *flag) {
         if (is_same(args->given.items[i].flag, flag))
             CM_VEC_PUSH(&texts, args->given.items[i].value);
     return texts;
+}
+
+cm_texts cm_arguments_as_environment(const cm_arguments *args, cm_arena *arena) {
+    cm_texts all = {0};
+    for (char **each = environ; *each; each++)
+        if (!cm_str_starts(cm_str_of(*each), "CRASHMILL_"))
+            CM_VEC_PUSH(&all, *each);
+    for (size_t i = 0; i < args->given.count; i++) {
+        const cm_flag *flag = args->given.items[i].flag;
+        if (cm_flag_text(args, flag, NULL) != args->given.items[i].value)
+            continue; // It comes again.
+        CM_SCOPED(cm_buf) text = {0};
+        variable_of(flag, &text);
+        cm_buf_add(&text, flag->value ? "=" : "=true");
+        for (size_t each = flag->repeats ? 0 : i; each <= i; each++)
+            if (is_same(args->given.items[each].flag, flag))
+                cm_buf_printf(&text, "%s\n", args->given.items[each].value);
+        CM_VEC_PUSH(&all, cm_arena_copy(arena, cm_buf_str(&text)).data);
+    }
+    CM_VEC_PUSH(&all, NULL);
+    return all;
 }
 
 bool cm_flag_number(const cm_arguments *args, const cm_flag *flag, uint64_t least, uint64_t most,

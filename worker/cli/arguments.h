@@ -33,6 +33,10 @@ bool cm_arguments_parse(cm_arguments *args, const cm_flag *const *flags, int cou
 void cm_arguments_deinit(cm_arguments *args);
 void cm_flags_describe(const cm_flag *const *flags, cm_buf *out);
 
+/** The environment for a child process that is to have the same flags, ending with NULL. Other
+ * users could read them on its command line. The caller frees `items`. */
+cm_texts cm_arguments_as_environment(const cm_arguments *args, cm_arena *arena);
+
 /** The last value given, or `otherwise`. */
 const char *cm_flag_text(const cm_arguments *args, const cm_flag *flag, const char *otherwise);
 static inline bool cm_flag_is_set(const cm_arguments *args, const cm_flag *flag) {

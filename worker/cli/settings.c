@@ -1,8 +1,10 @@
 #include "cli/settings.h"
 
+#include <stdio.h>
 #include <unistd.h>
 
 #include "base/log.h"
+#include "cache/redis_tls.h"
 
 const cm_flag cm_flag_store = {"store", "DIR|URL",
                                "the mapping files: a folder, s3://... or https://...",
@@ -25,7 +27,15 @@ const cm_flag cm_flag_crashed_thread_only = {"crashed-thread-only",
 const cm_flag cm_flag_memory = {"cache-memory", "MIB",
                                 .help = "memory for the caches and the open mappings (256)"};
 const cm_flag cm_flag_redis = {"redis", "URL",
-                               .help = "the shared cache: redis://... or HOST:PORT"};
+                               .help = "the shared cache: redis://..., rediss://... or HOST:PORT"};
+const cm_flag cm_flag_redis_password = {"redis-password", "SECRET",
+                                        .help = "instead of one in the URL"};
+const cm_flag cm_flag_redis_ca = {"redis-ca", "FILE",
+                                  .help = "the authorities to trust for rediss:// (the system's)"};
+const cm_flag cm_flag_redis_cert = {"redis-cert", "FILE",
+                                    .help = "our certificate, if Redis asks for one"};
+const cm_flag cm_flag_redis_key = {"redis-key", "FILE",
+                                   .help = "its key, if that is in another file"};
 const cm_flag cm_flag_redis_ttl = {"redis-ttl", "SECONDS",
                                    .help = "how long Redis keeps an entry (86400)"};
 
@@ -48,6 +58,27 @@ cm_store *cm_store_for_reading(const cm_arguments *args, cm_error *err) {
     return store;
 }
 
+static bool read_redis_flags(const cm_arguments *args, cm_redis_address *address, cm_error *err) {
+    if (!cm_redis_address_parse(cm_flag_text(args, &cm_flag_redis, ""), address, err))
+        return cm_fail_in(err, "--redis");
+    const char *password = cm_flag_text(args, &cm_flag_redis_password, NULL);
+    if (password && snprintf(address->password, sizeof address->password, "%s", password) >=
+                        (int)sizeof address->password)
+        return cm_fail(err, CM_USAGE, "--redis-password is too long");
+    address->authority_file = cm_flag_text(args, &cm_flag_redis_ca, NULL);
+    address->certificate_file = cm_flag_text(args, &cm_flag_redis_cert, NULL);
+    address->key_file = cm_flag_text(args, &cm_flag_redis_key, NULL);
+    if (address->key_file && !address->certificate_file)
+        return cm_fail(err, CM_USAGE, "--redis-key needs --redis-cert");
+    if (!address->authority_file && !address->certificate_file)
+        return true;
+    if (!address->has_tls)
+        return cm_fail(err, CM_USAGE, "--redis-ca and --redis-cert need a rediss:// address");
+    SSL_CTX *tried = cm_redis_tls_create(address, err);
+    SSL_CTX_free(tried);
+    return tried || cm_fail_in(err, "TLS for Redis");
+}
+
 bool cm_setup_init(cm_setup *setup, const cm_arguments *args, cm_error *err) {
     uint64_t result_bytes = CM_DEFAULT_MAX_RESULT_BYTES, memory = CM_DEFAULT_MEMORY_MIB;
     uint64_t ttl = CM_DEFAULT_REDIS_TTL_SECONDS;
@@ -56,8 +87,8 @@ bool cm_setup_init(cm_setup *setup, const cm_arguments *args, cm_error *err) {
         !cm_flag_number(args, &cm_flag_memory, 0, 1 << 20, &memory, err) ||
         !cm_flag_number(args, &cm_flag_redis_ttl, 1, INT32_MAX, &ttl, err))
         return false;
-    if (redis && !cm_redis_address_parse(redis, &setup->redis, err))
-        return cm_fail_in(err, "--redis");
+    if (redis && !read_redis_flags(args, &setup->redis, err))
+        return false;
     cm_texts choices = cm_flag_texts(args, &cm_flag_rules);
     setup->rules = cm_rules_create(choices.items, choices.count, err);
     free((void *)choices.items);

@@ -9,7 +9,12 @@ extern const cm_flag cm_flag_rules, cm_flag_user_key, cm_flag_max_result_bytes,
     cm_flag_crashed_thread_only, cm_flag_memory, cm_flag_redis, cm_flag_redis_ttl;
 
 extern const cm_flag cm_flag_store_cache, cm_flag_store_cache_size;
+extern const cm_flag cm_flag_redis_password, cm_flag_redis_ca, cm_flag_redis_cert,
+    cm_flag_redis_key;
 
+#define CM_REDIS_FLAGS                                                                             \
+    &cm_flag_redis, &cm_flag_redis_password, &cm_flag_redis_ca, &cm_flag_redis_cert,               \
+        &cm_flag_redis_key, &cm_flag_redis_ttl
 #define CM_STORE_CACHE_FLAGS &cm_flag_store_cache, &cm_flag_store_cache_size
 #define CM_STORE_FLAGS &cm_flag_store, CM_STORE_CACHE_FLAGS
 #define CM_PIPELINE_FLAGS                                                                          \

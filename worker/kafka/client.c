@@ -121,9 +121,10 @@ void cm_kafka_wake_fetchers(rd_kafka_t *consumer) {
 
 rd_kafka_t *cm_kafka_create_producer(const cm_arguments *args, const cm_producer_plan *plan,
                                      cm_error *err) {
-    char largest[24], patience[24];
+    char largest[24], patience[24], transaction[24];
     snprintf(largest, sizeof largest, "%zu", CM_MAX(plan->largest_message, 1000));
     snprintf(patience, sizeof patience, "%d", plan->patience_ms);
+    snprintf(transaction, sizeof transaction, "%d", plan->transaction_ms);
     const cm_property defaults[] = {
         {"enable.idempotence", "true"},
         {"partitioner", "murmur2_random"}, // As Java's clients do.
@@ -136,6 +137,7 @@ rd_kafka_t *cm_kafka_create_producer(const cm_arguments *args, const cm_producer
         {"message.timeout.ms", patience},
         {"queue.buffering.max.kbytes", "65536"},
         {plan->transactional_id ? "transactional.id" : NULL, plan->transactional_id},
+        {plan->transaction_ms ? "transaction.timeout.ms" : NULL, transaction},
         {0},
     };
     rd_kafka_conf_t *conf = cm_kafka_configure(args, RD_KAFKA_PRODUCER, defaults, err);

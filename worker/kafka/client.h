@@ -39,7 +39,8 @@ typedef struct {
     void (*on_delivery)(rd_kafka_t *producer, const rd_kafka_message_t *message, void *context);
     void *context;
     const char *transactional_id;
-    bool is_prompt; // It hardly waits for a batch to fill.
+    bool is_prompt;     // It hardly waits for a batch to fill.
+    int transaction_ms; // When the broker aborts an open transaction. 0 is librdkafka's default.
 } cm_producer_plan;
 
 /** An idempotent producer. */

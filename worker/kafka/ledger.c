@@ -193,6 +193,13 @@ void cm_batch_add_parcel(cm_batch *batch, size_t index, const cm_destination *de
     pthread_mutex_unlock(&ledger->lock);
 }
 
+bool cm_ledger_has_parcels(cm_ledger *ledger) {
+    pthread_mutex_lock(&ledger->lock);
+    bool has_parcels = ledger->parcel_bytes > 0;
+    pthread_mutex_unlock(&ledger->lock);
+    return has_parcels;
+}
+
 bool cm_ledger_await_settled(cm_ledger *ledger, cm_batches *settled) {
     pthread_mutex_lock(&ledger->lock);
     while (!ledger->is_closed && !(ledger->oldest && ledger->oldest->is_settled))

@@ -63,6 +63,7 @@ size_t cm_ledger_open_messages(cm_ledger *ledger);
 /** Copies the message, and takes its headers. The caller has a hold on the batch. */
 void cm_batch_add_parcel(cm_batch *batch, size_t index, const cm_destination *destination,
                          const cm_outgoing *message);
+bool cm_ledger_has_parcels(cm_ledger *ledger);
 
 typedef CM_VEC(cm_batch *) cm_batches;
 

@@ -88,6 +88,16 @@ static bool has_suspects(const partition *in) {
     return in->next < in->suspects_end && in->suspect_bytes > 0;
 }
 
+// Otherwise librdkafka would commit them once more, with no metadata.
+static void forget_stored_offsets(cm_partitions *partitions,
+                                  const rd_kafka_topic_partition_list_t *list) {
+    rd_kafka_topic_partition_list_t *none = rd_kafka_topic_partition_list_copy(list);
+    for (int i = 0; i < none->cnt; i++)
+        none->elems[i].offset = RD_KAFKA_OFFSET_INVALID;
+    rd_kafka_offsets_store(partitions->consumer, none);
+    rd_kafka_topic_partition_list_destroy(none);
+}
+
 rd_kafka_resp_err_t cm_partitions_close(cm_partitions *partitions,
                                         const rd_kafka_topic_partition_list_t *list) {
     rd_kafka_topic_partition_list_t *offsets = rd_kafka_topic_partition_list_new(list->cnt);
@@ -105,6 +115,7 @@ rd_kafka_resp_err_t cm_partitions_close(cm_partitions *partitions,
             added->metadata_size = strlen(CLOSED);
         }
     }
+    forget_stored_offsets(partitions, offsets);
     return commit(partitions, offsets);
 }
 

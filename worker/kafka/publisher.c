@@ -1,5 +1,6 @@
 #include "kafka/publisher.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <pthread.h>
 
@@ -12,6 +13,8 @@
 #include "kafka/consumer.h"
 #include "report/report.h"
 #include "report/wrapper.h"
+
+enum { WAIT_FOR_STORE_MS = 120000, RETRY_MS = 500 };
 
 // One message on its way, with what is needed to send something else if it proves too large.
 typedef struct errand {
@@ -35,6 +38,7 @@ struct cm_publisher {
     _Atomic bool is_closing;
     pthread_mutex_t lock;
     errand *too_large;
+    int64_t store_fails_since_ms, retry_at_ms; // The courier's. The first is 0 while it works.
     cm_error fault;
     cm_counter *not_kept;
 };
@@ -46,26 +50,30 @@ static void end_errand(errand *job, bool ok) {
     free(job);
 }
 
+static void leave_to_courier(cm_publisher *publisher, errand *job) {
+    pthread_mutex_lock(&publisher->lock);
+    job->next = publisher->too_large;
+    publisher->too_large = job;
+    pthread_mutex_unlock(&publisher->lock);
+}
+
 static void conclude(cm_publisher *publisher, errand *job, rd_kafka_resp_err_t error) {
     if (!error) {
         cm_outcomes_count(&job->to, job->input);
         end_errand(job, true);
         return;
     }
-    bool has_fallback = cm_kafka_is_too_large(error) && !job->is_reference;
+    if (cm_kafka_is_too_large(error) && !job->is_reference) {
+        leave_to_courier(publisher, job);
+        return;
+    }
     pthread_mutex_lock(&publisher->lock);
-    if (has_fallback) {
-        job->next = publisher->too_large;
-        publisher->too_large = job;
-    } else if (!publisher->fault.code) {
+    if (!publisher->fault.code)
         cm_error_set(&publisher->fault, CM_UNAVAILABLE, "cannot write to %s: %s",
                      publisher->topics->names[job->to.topic], rd_kafka_err2str(error));
-    }
     pthread_mutex_unlock(&publisher->lock);
-    if (!has_fallback) {
-        cm_stop_request();
-        end_errand(job, false);
-    }
+    cm_stop_request();
+    end_errand(job, false);
 }
 
 static void on_delivery(rd_kafka_t *producer, const rd_kafka_message_t *message, void *publisher) {
@@ -140,6 +148,23 @@ static bool refer_to_store(cm_publisher *publisher, const errand *job, cm_buf *r
     return true;
 }
 
+// A store that is full or silent may recover. One that is read-only will not.
+static bool waits_for_store(cm_publisher *publisher, const cm_error *err) {
+    cm_str cause = cm_str_of(err->text);
+    if (!err->is_silence && !cm_str_holds(cause, strerror(ENOSPC)) &&
+        !cm_str_holds(cause, strerror(EDQUOT)))
+        return false;
+    int64_t now = cm_clock_ms();
+    if (!publisher->store_fails_since_ms) {
+        cm_log(CM_LOG_WARNING, "waiting to store a large report: %s", err->text);
+        publisher->store_fails_since_ms = now;
+    }
+    if (now - publisher->store_fails_since_ms > WAIT_FOR_STORE_MS)
+        return false;
+    publisher->retry_at_ms = now + RETRY_MS;
+    return true;
+}
+
 static void send_something_smaller(cm_publisher *publisher, errand *job) {
     const char *topic = publisher->topics->names[job->to.topic];
     cm_error err;
@@ -151,8 +176,17 @@ static void send_something_smaller(cm_publisher *publisher, errand *job) {
         return;
     }
     CM_SCOPED(cm_buf) reference = {0};
-    job->is_reference = true;
     bool is_stored = refer_to_store(publisher, job, &reference, &err);
+    if (is_stored) {
+        publisher->store_fails_since_ms = 0;
+    } else if (waits_for_store(publisher, &err)) {
+        if (cm_stop_is_requested())
+            end_errand(job, false);
+        else
+            leave_to_courier(publisher, job);
+        return;
+    }
+    job->is_reference = true;
     *publisher->not_kept += !is_stored;
     if (!is_stored)
         cm_log(CM_LOG_ERROR,
@@ -177,6 +211,8 @@ static void *serve_deliveries(void *context) {
             rd_kafka_poll(publisher->producer, 50);
         else
             cm_clock_sleep_ms(10);
+        if (cm_clock_ms() < publisher->retry_at_ms)
+            continue;
         pthread_mutex_lock(&publisher->lock);
         errand *job = publisher->too_large;
         publisher->too_large = NULL;

@@ -1,0 +1,65 @@
+"""--exactly-once. The fault suite runs it too."""
+
+import json
+
+from services import IMPATIENT, WebServer
+from support import breakpad, event, wait_for
+
+IDS = {"known": "a1" * 20, "slow": "b2" * 20, "stuck": "c3" * 20}
+
+
+def reports(name, count):
+    events = (event([f"{name}!0x1010"], IDS, id=f"{name}{n}") for n in range(count))
+    return [json.dumps(each).encode() for each in events]
+
+
+def test_a_worker_that_wakes_after_its_eviction_adds_nothing(crashmill, topics, start_worker):
+    crashmill.add_text(breakpad(IDS["known"], ["main"]))
+    values = reports("known", 30_000)
+    topics.produce(values)
+    words = (
+        "--exactly-once",
+        *IMPATIENT,
+        "-Xtransaction.timeout.ms=2000",
+        "-Xsession.timeout.ms=3000",
+    )
+    first = start_worker(*words).await_events(1)
+    with first.frozen():
+        second = start_worker(*words).await_ready()
+        wait_for(lambda: len(topics.read("grouped")) >= len(values))
+    wait_for(lambda: "may be read again" in first.log.read_text())
+    first.await_ready().stop()
+    second.stop()
+    assert topics.results() == sorted(crashmill.result_bytes(b"\n".join(values)))
+
+
+def test_the_waiting_topic(crashmill, topics, start_worker, started, tmp_path):
+    web = started(WebServer(tmp_path / "web"))
+    for name, delay in (("slow", 1), ("stuck", 600)):
+        path = f"{name}/{IDS[name][:32].upper()}0/{name}.sym"
+        web.put(path, breakpad(IDS[name], ["main"]))
+        web.delays[f"/{path}"] = delay
+    words = ("--exactly-once", *IMPATIENT, "--source", f"breakpad={web.url}")
+    worker = start_worker(*words, "--source-timeout", 600).await_ready()
+    topics.produce(reports("stuck", 20))
+    wait_for(lambda: len(topics.read("waiting")) >= 20)
+    topics.produce(reports("slow", 20))
+    worker.await_events(20).kill()  # The download that hangs has not held these up.
+
+    crashmill.add_text(breakpad(IDS["stuck"], ["main"]))
+    start_worker(*words).await_events(20).stop()
+    values = reports("stuck", 20) + reports("slow", 20)
+    assert topics.results() == sorted(crashmill.result_bytes(b"\n".join(values)))
+    assert not topics.read("unsymbolicated")
+
+
+def test_a_refusal_for_good_commits_nothing(crashmill, topics, start_worker):
+    crashmill.add_text(breakpad(IDS["known"], ["main"]))
+    topics.create("grouped", config={"max.message.bytes": "100"})
+    topics.produce(reports("known", 5))
+    words = (*topics.flags, "--group", topics.prefix, "--store", crashmill.store, "--exactly-once")
+    done = crashmill.run("worker", *words, "-Xmessage.max.bytes=100000", status=1)
+    assert "Kafka refuses the transaction" in done.stderr and "too large" in done.stderr
+    (crashmill.store / "ids").rename(crashmill.store / "elsewhere")
+    start_worker("--exactly-once").await_events(5).stop()
+    assert len(topics.read("unsymbolicated")) == 5
