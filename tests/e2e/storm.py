@@ -1,0 +1,271 @@
+"""The fault suite: workers under steady traffic, while one thing after another goes wrong.
+
+Each fault waits for a sign that it has bitten, and the next begins without waiting for recovery.
+"""
+
+import contextlib
+import random
+import threading
+import time
+
+import confluent_kafka
+from services import IMPATIENT, Redis, Topics, WebServer, Worker, with_mishaps
+from support import wait_for
+from traffic import LARGEST_MESSAGE, LIBRARIES, Feeder, Traffic, id_of, symbols_of
+
+PARTITIONS, PATIENCE = 6, 90
+
+
+def add_symbols(crashmill, libraries):
+    folder = crashmill.folder / "symbols"
+    folder.mkdir(exist_ok=True)
+    for name in libraries:
+        (folder / f"{name}.sym").write_text(symbols_of(name))
+    crashmill.add(folder)
+
+
+def is_drained(topics, group, ending):
+    """Whether the group has committed every message. Markers and aborted ones do not count."""
+    name = f"{topics.prefix}.{ending}"
+    settings = {"bootstrap.servers": topics.kafka.brokers, "group.id": group, "log_level": 0}
+    settings |= {"enable.auto.commit": False, "enable.partition.eof": True, "fetch.wait.max.ms": 5}
+    reader = confluent_kafka.Consumer(settings | {"auto.offset.reset": "earliest"})
+    with contextlib.closing(reader):
+        count = len(reader.list_topics(name, 30).topics[name].partitions)
+        reader.assign([confluent_kafka.TopicPartition(name, n) for n in range(count)])
+        return all((each := reader.poll(10)) is not None and each.error() for _ in range(count))
+
+
+class Fleet:
+    """Workers of one group. One that exits is replaced, as a supervisor would."""
+
+    def __init__(self, start):
+        self.start, self.workers, self.exits = start, [], []
+        self.lock, self.ended = threading.RLock(), threading.Event()
+        self.thread = threading.Thread(target=self.supervise, daemon=True)
+        self.thread.start()
+
+    def supervise(self):
+        while not self.ended.wait(0.05):
+            with self.lock:
+                for worker in [each for each in self.workers if each.process.poll() is not None]:
+                    self.exits.append((worker.process.returncode, worker.log))
+                    self.workers.remove(worker)
+                    self.add()
+
+    def add(self):
+        with self.lock:
+            self.workers.append(worker := self.start())
+            return worker
+
+    def stop(self, worker):
+        with self.lock:
+            self.workers.remove(worker)
+        worker.stop()
+
+    def stop_all(self):
+        for worker in self.workers[:]:
+            self.stop(worker)
+
+    def total(self, name, **labels):
+        total = 0
+        for worker in self.workers[:]:
+            with contextlib.suppress(OSError, AssertionError):  # It is dead, or has just started.
+                total += worker.metric(name, **labels)
+        return total
+
+    def await_rise(self, name, **labels):
+        lowest = [self.total(name, **labels)]
+
+        def has_risen():
+            lowest.append(min(now := self.total(name, **labels), lowest.pop()))
+            return now > lowest[0]
+
+        wait_for(has_risen, PATIENCE)
+
+    def kill(self):
+        self.ended.set()
+        self.thread.join()
+        for worker in self.workers:
+            worker.kill()
+
+
+class Storm:
+    def __init__(self, crashmill, kafka, started, seed, rate, words):
+        """`started` takes a service, and ends it afterwards."""
+        self.crashmill, self.kafka, self.started = crashmill, kafka, started
+        self.folder, self.chance = crashmill.folder, random.Random(seed)
+        self.excuses, self.expected_exits = [], {-9}
+        crashmill.add_text(symbols_of("fragile"))
+        (self.fragile,) = (each for each in crashmill.store.glob("blobs/*/*"))
+        add_symbols(crashmill, LIBRARIES)
+        self.topics = Topics(kafka)
+        self.topics.create("raw", PARTITIONS)
+        self.topics.create("grouped", config={"max.message.bytes": str(LARGEST_MESSAGE)})
+        self.redis, self.web = started(Redis(self.folder)), started(WebServer(self.folder / "web"))
+        words = [*words, *IMPATIENT, "--threads", 2, "--redis", self.redis.address]
+        words += ["--source", f"breakpad={self.web.url}", "--cache-memory", 16]
+        variables = with_mishaps(self.folder)
+        self.fleet = started(Fleet(lambda: Worker(crashmill, self.topics, *words, env=variables)))
+        self.fleet.add().await_ready()
+        self.fleet.add()
+        self.traffic = Traffic(self.topics, seed)
+        self.feeder = started(Feeder(self.traffic, rate))
+
+    def busy_worker(self):
+        self.fleet.await_rise("events_total")
+        time.sleep(self.chance.random() / 4)
+        with self.fleet.lock:
+            return self.chance.choice(self.fleet.workers)
+
+    def worker_killed(self):
+        self.busy_worker().kill()
+
+    def worker_frozen_until_evicted(self):
+        with self.busy_worker().frozen():
+            time.sleep(3)
+
+    def worker_joins_and_another_leaves(self):
+        leaver = self.busy_worker()
+        self.fleet.add().await_ready()
+        self.fleet.stop(leaver)
+
+    def broker_restarted(self):
+        self.busy_worker()
+        self.chance.choice([self.kafka.process.kill, self.kafka.process.terminate])()
+        self.kafka.process.wait()
+        self.kafka.start()
+
+    def broker_frozen(self):
+        self.busy_worker()
+        with self.kafka.frozen():
+            time.sleep(4)
+
+    def redis_killed(self):
+        self.redis.kill()
+        self.fleet.await_rise("redis_failures_total")
+        self.redis = self.started(Redis(self.folder, self.redis.port))
+
+    def redis_frozen(self):
+        with self.redis.frozen():
+            self.fleet.await_rise("redis_failures_total")
+
+    def redis_full(self):
+        self.redis.client.config_set("maxmemory", 1)
+        self.fleet.await_rise("redis_refused_writes_total")
+        self.redis.client.config_set("maxmemory", 0)
+
+    def redis_holds_wrong_values(self):
+        keys = wait_for(self.redis.client.keys, PATIENCE)
+        values, writes = self.redis.client.mget(keys), self.redis.client.pipeline(False)
+        for number, key in enumerate(keys):
+            wrong = [values[number - 1], values[number][:-1] + b"?", self.chance.randbytes(40), b""]
+            writes.set(key, wrong[number % 4])
+        writes.execute()
+
+    def disk_full(self):
+        (self.folder / "full").touch()
+        self.traffic.send(["large"])
+        wait_for((self.folder / "refused").exists, PATIENCE)
+        time.sleep(0.5)
+        (self.folder / "full").unlink()
+        (self.folder / "refused").rmdir()
+
+    def mapping_damaged(self):
+        """A worker that has the mapping open would never notice, so a new one joins."""
+        sound, since = self.fragile.read_bytes(), time.time()
+        damaged = bytearray(sound)
+        damaged[self.chance.randrange(len(sound))] ^= 0x10
+        self.fragile.write_bytes(self.chance.choice([damaged, sound[: len(sound) // 2]]))
+        leaver = self.busy_worker()
+        newcomer = self.fleet.add()
+        self.fleet.stop(leaver)
+        newcomer.await_ready()
+        self.fleet.await_rise("failures_total", reason="bad_symbols")
+        self.fragile.write_bytes(sound)
+        self.excuses.append(("in fragile", "bad_symbols", since, time.time() + 5))
+
+    def result_too_large(self):
+        self.traffic.send(["large"] * 3)
+
+    def slow_symbol_server(self):
+        name = f"late{len(self.traffic.kinds)}"
+        path = f"{name}/{id_of(name)}/{name}.sym"
+        self.web.put(path, symbols_of(name))
+        self.web.delays[f"/{path}"] = 0.5
+        self.traffic.send([f"in {name}"] * 100)
+        wait_for(lambda: any(each["name"] == name for each in self.crashmill.list()), PATIENCE)
+
+    def report_kills_its_worker(self):
+        self.expected_exits.add(-6)
+        count = self.traffic.kinds.count("abort") + 1
+        self.traffic.send(["abort"])
+
+        def poisons():
+            codes = (
+                (m.key(), dict(m.headers())["error-code"]) for m in self.topics.read("rejected")
+            )
+            return {key for key, code in codes if code == b"poison"}
+
+        wait_for(lambda: time.sleep(0.5) or len(poisons()) == count, PATIENCE)
+
+    def backlog_past_retention(self):
+        with self.feeder.pause:
+            self.drain()
+            self.fleet.stop_all()
+            count = self.chance.randrange(100, 1000)
+            self.traffic.send(["expired"] * count)
+            self.traffic.flush()
+            for partition in range(PARTITIONS):
+                self.topics.delete_before(partition, confluent_kafka.OFFSET_END)
+        worker = self.fleet.add().await_ready()
+        wait_for(lambda: worker.metric("expired_total") >= count, PATIENCE)
+        assert worker.metric("expired_total") == count and "are lost" in worker.log.read_text()
+        self.fleet.add()
+
+    FAULTS = (
+        worker_killed,
+        worker_frozen_until_evicted,
+        worker_joins_and_another_leaves,
+        broker_restarted,
+        broker_frozen,
+        redis_killed,
+        redis_frozen,
+        redis_full,
+        redis_holds_wrong_values,
+        disk_full,
+        mapping_damaged,
+        result_too_large,
+        slow_symbol_server,
+        report_kills_its_worker,
+        backlog_past_retention,
+    )
+
+    def drain(self):
+        self.traffic.flush()
+        for group, ending in (("", "raw"), (".waiting", "waiting")):
+            wait_for(
+                lambda group=self.topics.prefix + group, ending=ending: time.sleep(0.2)
+                or is_drained(self.topics, group, ending),
+                PATIENCE,
+            )
+
+    def run(self, faults, least_events=0):
+        """Returns the audit."""
+        start = time.monotonic()
+        for fault in self.chance.sample(faults, len(faults)):
+            elapsed, sent = time.monotonic() - start, len(self.traffic.kinds)
+            print(f"{elapsed:6.1f} s {sent:8} sent  {fault.__name__}", flush=True)
+            fault(self)
+        wait_for(
+            lambda: len(self.traffic.kinds) - self.traffic.kinds.count("expired") >= least_events,
+            3600,
+        )
+        self.feeder.kill()
+        self.drain()
+        self.fleet.stop_all()
+        for status, log in self.fleet.exits:
+            assert status in self.expected_exits, log.read_text()
+        seconds = round(time.monotonic() - start)
+        audit = self.traffic.audit(self.crashmill.store, self.excuses)
+        return audit | {"faults": len(faults), "seconds": seconds}

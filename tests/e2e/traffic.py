@@ -1,0 +1,179 @@
+"""Seeded crashes for the fault suite, and an audit of what came of them.
+
+A report follows from its number, and so does its right result: function N of a library starts at
+0x1000 + N * 0x100, on line N + 1.
+"""
+
+import collections
+import json
+import random
+import threading
+import time
+
+import confluent_kafka
+from support import breakpad, signature_id
+
+FUNCTIONS, STACKS = 500, 50_000
+LIBRARIES = [f"lib{n}" for n in range(20)]
+LARGEST_MESSAGE = 200_000
+
+
+def id_of(library):
+    return signature_id([library]).upper() * 2 + "0"
+
+
+def symbols_of(library):
+    return breakpad(id_of(library), [f"{library}::f{n}(int)" for n in range(FUNCTIONS)], library)
+
+
+class Traffic:
+    def __init__(self, topics, seed, libraries=LIBRARIES, listed=0):
+        """`listed` is how many more images a report names than it uses."""
+        self.topics, self.seed, self.libraries = topics, seed, libraries
+        self.kinds = []  # For each report that was sent.
+        self.acknowledged, self.refusals = 0, []
+        self.lock = threading.Lock()
+        self.unused = "".join(
+            f',{{"name":"unused{n}","id":"{id_of(str(n))}","base":{n << 24},"size":4096}}'
+            for n in range(listed)
+        )
+        self.producer = confluent_kafka.Producer(
+            {
+                "bootstrap.servers": topics.kafka.brokers,
+                "enable.idempotence": True,
+                "message.timeout.ms": 0,
+                "reconnect.backoff.max.ms": 500,
+                "compression.type": "lz4",
+                "linger.ms": 20,
+                "log_level": 0,
+            }
+        )
+
+    def stack(self, number, kind):
+        """Pairs of a library and a function. The kind `in NAME` crashes in that library."""
+        mixed = hash((self.seed, 0 if kind == "same" else hash((self.seed, number)) % STACKS))
+        frames = [
+            (self.libraries[(mixed >> 7 * depth) % len(self.libraries)], mixed % 83 + depth * 83)
+            for depth in range(6)
+        ]
+        return [(kind[3:], frames[0][1]), *frames[1:]] if kind.startswith("in ") else frames
+
+    def report(self, number, kind):
+        if kind == "malformed":
+            return f'{{"id":"r{number}","threads":['.encode()
+        stack = self.stack(number, kind)
+        images = ",".join(f'{{"name":"{name}","id":"{id_of(name)}"}}' for name in dict(stack))
+        frames = ",".join(f'"{name}!{0x1010 + function * 0x100:#x}"' for name, function in stack)
+        message = random.Random(number).randbytes(LARGEST_MESSAGE).hex() if kind == "large" else ""
+        return (
+            f'{{"id":"r{number}","project":"p","user":"{kind}","message":"{message}",'
+            f'"images":[{images}{self.unused}],"threads":[{{"frames":[{frames}]}}]}}'
+        ).encode()
+
+    def on_delivery(self, error, _):
+        self.acknowledged += not error
+        self.refusals += [error] if error else []
+
+    def send(self, kinds):
+        for kind in kinds:
+            with self.lock:
+                number = len(self.kinds)
+                self.kinds.append(kind)
+            value, topic = self.report(number, kind), f"{self.topics.prefix}.raw"
+            while True:
+                try:
+                    self.producer.produce(
+                        topic, value, f"p/r{number}", on_delivery=self.on_delivery
+                    )
+                    break
+                except BufferError:
+                    self.producer.poll(0.05)
+            if number % 256 == 0:
+                self.producer.poll(0)
+
+    def usual(self, count):
+        odd = {0: "malformed", 1: "in absent", 2: "in absent", 3: "in fragile"}
+        first = len(self.kinds)
+        return [odd.get(hash((n, self.seed)) % 100, "plain") for n in range(first, first + count)]
+
+    def flush(self):
+        assert self.producer.flush(120) == 0 and not self.refusals, self.refusals
+        assert self.acknowledged == len(self.kinds)
+
+    def is_right(self, number, kind, result):
+        stack = self.stack(number, kind)
+        frames = [
+            (each["image"], each.get("function"), each.get("line"))
+            for each in result["threads"][0]["frames"]
+        ]
+        expected = [(name, f"{name}::f{function}(int)", function + 1) for name, function in stack]
+        if "failure" in result:
+            expected[0] = (stack[0][0], None, None)
+        elif result["signature_id"] != signature_id([f"{name}::f{n}" for name, n in stack]):
+            return False
+        return frames == expected and result["id"] == f"r{number}"
+
+    def verdict(self, ending, message, excuses):
+        number = int(message.key()[3:])
+        kind, headers = self.kinds[number], dict(message.headers())
+        if ending == "rejected":
+            codes = {"malformed": b"malformed", "large": b"too_large", "abort": b"poison"}
+            value = message.value()
+            if kind == "large" and value:
+                value = (self.store / json.loads(value)["ref"]).read_bytes()
+            is_right = headers["error-code"] == codes.get(kind) and value == self.report(
+                number, kind
+            )
+            return "right" if is_right else "wrong"
+        result = json.loads(message.value())
+        reason = result.get("failure", {}).get("reason")
+        if not self.is_right(number, kind, result) or bool(reason) != (ending == "unsymbolicated"):
+            return "wrong"
+        if reason == ("missing_symbols" if kind == "in absent" else None):
+            return "wrong" if kind in ("large", "abort", "expired") else "right"
+        at = int(headers["processed-at-ms"]) / 1000
+        is_excused = any(
+            each[:2] == (kind, reason) and each[2] <= at <= each[3] for each in excuses
+        )
+        return "deferred" if is_excused else "wrong"
+
+    def audit(self, store, excuses=()):
+        """Counts the outcomes. An excuse is (kind, failure reason, from, until): such a result is
+        `deferred`, provided that its report is on the pending topic for `reprocess`."""
+        self.store, seen = store, [0] * len(self.kinds)
+        counts = collections.Counter(right=0, deferred=0, wrong=0)
+        pending = {each.key() for each in self.topics.stream("pending")}
+        for ending in ("grouped", "unsymbolicated", "rejected"):
+            for message in self.topics.stream(ending):
+                verdict = self.verdict(ending, message, excuses)
+                if ending == "unsymbolicated" and message.key() not in pending:
+                    verdict = "wrong"
+                if verdict == "wrong" and counts["wrong"] < 5:
+                    print("wrong:", ending, message.headers(), (message.value() or b"")[:1500])
+                counts[verdict] += 1
+                seen[int(message.key()[3:])] += 1
+        owed = [times for times, kind in zip(seen, self.kinds, strict=True) if kind != "expired"]
+        return dict(
+            counts, sent=len(owed), lost=owed.count(0), repeated=sum(n - 1 for n in owed if n)
+        )
+
+
+class Feeder:
+    """Sends the usual mix at a steady rate, in the background."""
+
+    def __init__(self, traffic, rate):
+        self.traffic, self.rate = traffic, rate
+        self.pause, self.ended = threading.Lock(), threading.Event()
+        self.thread = threading.Thread(target=self.run, daemon=True)
+        self.thread.start()
+
+    def run(self):
+        due = time.monotonic()
+        while not self.ended.wait(max(due - time.monotonic(), 0.001)):
+            with self.pause:
+                self.traffic.send(self.traffic.usual(self.rate // 20))
+            due = max(due + 0.05, time.monotonic() - 1)
+
+    def kill(self):
+        self.ended.set()
+        self.thread.join()
