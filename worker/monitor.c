@@ -1,13 +1,10 @@
 #include "monitor.h"
 
 #include <microhttpd.h>
-#include <netdb.h>
-#include <stdio.h>
-#include <unistd.h>
 
-#include "base/host.h"
 #include "base/log.h"
 #include "base/metrics.h"
+#include "cli/listen.h"
 
 struct cm_monitor {
     struct MHD_Daemon *daemon;
@@ -53,36 +50,10 @@ static enum MHD_Result answer(void *monitor, struct MHD_Connection *connection, 
     return result;
 }
 
-static int listen_on(const cm_host *host, const char *address, cm_error *err) {
-    char port[8];
-    snprintf(port, sizeof port, "%hu", (unsigned short)host->port);
-    struct addrinfo *found;
-    bool is_loopback = !host->name[0] || strcmp(host->name, "localhost") == 0;
-    int status = getaddrinfo(is_loopback ? "127.0.0.1" : host->name, port,
-                             &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found);
-    if (status != 0) {
-        cm_error_set(err, CM_UNAVAILABLE, "%s: %s", address, gai_strerror(status));
-        return -1;
-    }
-    int fd = socket(found->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    bool ok = (fd >= 0 && setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) == 0 &&
-               bind(fd, found->ai_addr, found->ai_addrlen) == 0 && listen(fd, SOMAXCONN) == 0) ||
-              cm_fail_errno(err, address);
-    freeaddrinfo(found);
-    if (!ok && fd >= 0)
-        close(fd);
-    return ok ? fd : -1;
-}
-
 cm_monitor *cm_monitor_create(const char *address, bool (*is_ready)(const void *context),
                               const void *context, cm_error *err) {
     enum { IDLE_SECONDS = 30 };
-    cm_host host = {.port = -1};
-    if (!cm_host_parse(cm_str_of(address), &host) || host.port < 0) {
-        cm_error_set(err, CM_USAGE, "--metrics takes HOST:PORT, not '%s'", address);
-        return NULL;
-    }
-    int fd = listen_on(&host, address, err);
+    int port, fd = cm_listen(address, "metrics", &port, err);
     if (fd < 0) {
         cm_error_prefix(err, "cannot serve metrics");
         return NULL;
@@ -98,8 +69,7 @@ cm_monitor *cm_monitor_create(const char *address, bool (*is_ready)(const void *
         free(monitor);
         return NULL;
     }
-    cm_log(CM_LOG_INFO, "serving metrics on port %u",
-           MHD_get_daemon_info(monitor->daemon, MHD_DAEMON_INFO_BIND_PORT)->port);
+    cm_log(CM_LOG_INFO, "serving metrics on port %d", port);
     return monitor;
 }
 

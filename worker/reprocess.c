@@ -117,8 +117,9 @@ static bool have_symbols_changed(const session *run) {
     cm_store_find(run->setup.settings.store, queries, count);
     bool changed = false;
     for (size_t i = 0; i < count; i++)
-        changed |=
-            queries[i].error.code == CM_OK && !cm_hash_equal(queries[i].entry.blob, images[i].blob);
+        changed |= queries[i].error.code == CM_OK &&
+                   !(cm_hash_equal(queries[i].entry.blob, images[i].blob) &&
+                     cm_hash_equal(queries[i].entry.unwind.blob, images[i].unwind));
     free(queries);
     return changed;
 }

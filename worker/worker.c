@@ -10,6 +10,7 @@
 #include "crew.h"
 #include "kafka/pulse.h"
 #include "monitor.h"
+#include "retention.h"
 
 static const cm_flag flag_group = {"group", "NAME", .help = "the consumer group (crashmill)"};
 static const cm_flag flag_threads = {"threads", "N",
@@ -36,10 +37,12 @@ typedef struct {
     cm_consumer *consumer, *waiting_consumer; // The second exists only where its topic does.
     cm_pulse *pulse;                          // Only with --metrics.
     cm_monitor *monitor;
+    cm_retention *retention;
     cm_publisher *publisher;
 } worker;
 
 static void worker_deinit(worker *self) {
+    cm_retention_destroy(self->retention);
     cm_monitor_destroy(self->monitor);
     cm_pulse_destroy(self->pulse);
     cm_publisher_destroy(self->publisher);
@@ -70,6 +73,7 @@ static bool read_flags(worker *self, cm_error *err) {
            cm_topics_from_flags(args, &self->topics, err) &&
            cm_setup_init(&self->setup, args, err) &&
            (self->consumer = cm_consumer_create(args, self->group, false, err)) &&
+           (self->retention = cm_retention_create(args, self->setup.settings.store, err)) &&
            cm_downloads_from_flags(args, &self->downloads, err) &&
            (!metrics || ((self->pulse = cm_pulse_create(args, err)) &&
                          (self->monitor = cm_monitor_create(metrics, is_ready, self, err))));
@@ -192,6 +196,7 @@ const cm_command cm_command_worker = {
     .flags = (const cm_flag *const[]){CM_KAFKA_FLAGS, &flag_group, CM_REDIS_FLAGS,
                                       CM_PIPELINE_FLAGS, CM_SOURCE_FLAGS, &flag_threads,
                                       &flag_metrics, &cm_flag_exactly_once, &flag_exit_when_idle,
-                                      &flag_hang_timeout, &cm_flag_trial_child, NULL},
+                                      &cm_flag_report_retention, &flag_hang_timeout,
+                                      &cm_flag_trial_child, NULL},
     .run = run_worker,
 };

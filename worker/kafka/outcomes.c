@@ -16,6 +16,7 @@ void cm_outcomes_init(void) {
         [CM_TOPIC_GROUPED] = "cluster",
         [CM_TOPIC_UNSYMBOLICATED] = "symbolication_failure",
         [CM_TOPIC_REJECTED] = "rejected",
+        [CM_TOPIC_PROFILES] = "profile",
     };
     for (cm_topic topic = 0; topic < CM_TOPIC_COUNT; topic++)
         if (outcomes[topic])

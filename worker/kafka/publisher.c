@@ -168,7 +168,8 @@ static bool waits_for_store(cm_publisher *publisher, const cm_error *err) {
 static void send_something_smaller(cm_publisher *publisher, errand *job) {
     const char *topic = publisher->topics->names[job->to.topic];
     cm_error err;
-    if (job->to.topic == CM_TOPIC_GROUPED || job->to.topic == CM_TOPIC_UNSYMBOLICATED) {
+    if (job->to.topic == CM_TOPIC_GROUPED || job->to.topic == CM_TOPIC_UNSYMBOLICATED ||
+        job->to.topic == CM_TOPIC_PROFILES) {
         job->refusal = cm_alloc(1, sizeof *job->refusal);
         cm_error_set(job->refusal, CM_TOO_LARGE,
                      "the result is too large for %s; lower --max-result-bytes", topic);
@@ -281,6 +282,8 @@ static errand *new_errand(cm_batch *batch, size_t index, cm_topic topic,
     cm_batch_hold(batch);
     if (outcome->refusal)
         job->refusal = memcpy(cm_alloc(1, sizeof(cm_error)), outcome->refusal, sizeof(cm_error));
+    else if (topic == CM_TOPIC_PROFILES)
+        cm_buf_add_str(&job->key, outcome->crash->origin.id);
     else
         cm_kafka_add_key(outcome->crash->origin.project, outcome->crash->origin.id, &job->key);
     if (outcome->verdict) {
@@ -304,8 +307,10 @@ void cm_publish(cm_publisher *publisher, cm_batch *batch, size_t index, const cm
                  cm_kafka_headers(job->signature_id));
     }
     if (!outcome->is_waiting) {
-        errand *job = new_errand(
-            batch, index, verdict->failure ? CM_TOPIC_UNSYMBOLICATED : CM_TOPIC_GROUPED, outcome);
+        cm_topic topic = outcome->crash->profile ? CM_TOPIC_PROFILES
+                         : verdict->failure      ? CM_TOPIC_UNSYMBOLICATED
+                                                 : CM_TOPIC_GROUPED;
+        errand *job = new_errand(batch, index, topic, outcome);
         dispatch(publisher, job, cm_buf_str(&job->key), outcome->result,
                  cm_kafka_headers(job->signature_id));
     }

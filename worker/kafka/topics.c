@@ -9,8 +9,8 @@
 enum { REQUEST_MS = 10000, USUAL_LARGEST_MESSAGE = 1000000, BATCH_OVERHEAD = 512 };
 
 bool cm_topics_from_flags(const cm_arguments *args, cm_topics *topics, cm_error *err) {
-    static const char *const endings[] = {"raw",      "grouped", "unsymbolicated",
-                                          "rejected", "pending", "waiting"};
+    static const char *const endings[] = {"raw",     "grouped", "unsymbolicated", "rejected",
+                                          "pending", "waiting", "profiles"};
     const char *prefix = cm_flag_text(args, &cm_flag_topic_prefix, "crashes");
     size_t size = 0;
     while (cm_is_letter(prefix[size]) || cm_is_digit(prefix[size]) ||

@@ -10,6 +10,7 @@ typedef enum {
     CM_TOPIC_REJECTED,
     CM_TOPIC_PENDING,
     CM_TOPIC_WAITING,
+    CM_TOPIC_PROFILES,
     CM_TOPIC_COUNT,
 } cm_topic;
 

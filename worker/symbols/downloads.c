@@ -144,8 +144,11 @@ static download *add_download(cm_downloads *downloads, uint64_t key, const cm_im
     download *added = cm_alloc(1, sizeof *added + image->id.size + image->code_id.size +
                                       image->name.size + debug_file.size);
     added->key = key;
-    added->image = (cm_image){
-        .id = image->id, .code_id = image->code_id, .name = image->name, .debug_file = debug_file};
+    added->image = (cm_image){.id = image->id,
+                              .code_id = image->code_id,
+                              .name = image->name,
+                              .debug_file = debug_file,
+                              .wants_unwind = image->wants_unwind};
     cm_str *const fields[] = {&added->image.id, &added->image.code_id, &added->image.name,
                               &added->image.debug_file};
     for (size_t i = 0, used = 0; i < CM_COUNT(fields); used += fields[i++]->size)
@@ -159,7 +162,8 @@ static download *add_download(cm_downloads *downloads, uint64_t key, const cm_im
 static cm_symbols_state ask(const cm_image *image, void *context) {
     const asker *who = context;
     cm_downloads *downloads = who->downloads;
-    uint64_t key = cm_hash64(image->id, cm_hash64(image->name, cm_hash64(image->code_id, 0)));
+    uint64_t key = cm_hash64(
+        image->id, cm_hash64(image->name, cm_hash64(image->code_id, image->wants_unwind)));
     pthread_mutex_lock(&downloads->lock);
     uint32_t number = cm_intmap_get(&downloads->by_key, key);
     download *each =
