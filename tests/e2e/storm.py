@@ -11,16 +11,16 @@ import time
 import confluent_kafka
 from services import IMPATIENT, Redis, Topics, WebServer, Worker, with_mishaps
 from support import wait_for
-from traffic import LARGEST_MESSAGE, LIBRARIES, Feeder, Traffic, id_of, symbols_of
+from traffic import FUNCTIONS, LARGEST_MESSAGE, LIBRARIES, Feeder, Traffic, id_of, symbols_of
 
 PARTITIONS, PATIENCE = 6, 90
 
 
-def add_symbols(crashmill, libraries):
+def add_symbols(crashmill, libraries, functions=FUNCTIONS):
     folder = crashmill.folder / "symbols"
     folder.mkdir(exist_ok=True)
     for name in libraries:
-        (folder / f"{name}.sym").write_text(symbols_of(name))
+        (folder / f"{name}.sym").write_text(symbols_of(name, functions))
     crashmill.add(folder)
 
 
@@ -223,6 +223,10 @@ class Storm:
         assert worker.metric("expired_total") == count and "are lost" in worker.log.read_text()
         self.fleet.add()
 
+    def burst(self):
+        """A fifth of a second's worth at 50 times the rate, nine in ten the same crash."""
+        self.traffic.send(["same" if n % 10 else "plain" for n in range(self.feeder.rate * 10)])
+
     FAULTS = (
         worker_killed,
         worker_frozen_until_evicted,
@@ -239,6 +243,7 @@ class Storm:
         slow_symbol_server,
         report_kills_its_worker,
         backlog_past_retention,
+        burst,
     )
 
     def drain(self):

@@ -13,7 +13,7 @@ import time
 import confluent_kafka
 from support import breakpad, signature_id
 
-FUNCTIONS, STACKS = 500, 50_000
+FUNCTIONS, DEPTH = 600, 6
 LIBRARIES = [f"lib{n}" for n in range(20)]
 LARGEST_MESSAGE = 200_000
 
@@ -22,20 +22,20 @@ def id_of(library):
     return signature_id([library]).upper() * 2 + "0"
 
 
-def symbols_of(library):
-    return breakpad(id_of(library), [f"{library}::f{n}(int)" for n in range(FUNCTIONS)], library)
+def symbols_of(library, functions=FUNCTIONS):
+    return breakpad(id_of(library), [f"{library}::f{n}(int)" for n in range(functions)], library)
 
 
 class Traffic:
-    def __init__(self, topics, seed, libraries=LIBRARIES, listed=0):
-        """`listed` is how many more images a report names than it uses."""
+    def __init__(self, topics, seed, libraries=LIBRARIES, functions=FUNCTIONS, stacks=50_000):
         self.topics, self.seed, self.libraries = topics, seed, libraries
+        self.functions, self.stacks = functions, stacks
         self.kinds = []  # For each report that was sent.
-        self.acknowledged, self.refusals = 0, []
+        self.deliveries = []  # None for each that the broker took.
         self.lock = threading.Lock()
-        self.unused = "".join(
+        self.crowd = "".join(
             f',{{"name":"unused{n}","id":"{id_of(str(n))}","base":{n << 24},"size":4096}}'
-            for n in range(listed)
+            for n in range(3000)
         )
         self.producer = confluent_kafka.Producer(
             {
@@ -45,17 +45,19 @@ class Traffic:
                 "reconnect.backoff.max.ms": 500,
                 "compression.type": "lz4",
                 "linger.ms": 20,
+                "queue.buffering.max.messages": 0,
+                "queue.buffering.max.kbytes": 8 << 20,
                 "log_level": 0,
             }
         )
 
     def stack(self, number, kind):
         """Pairs of a library and a function. The kind `in NAME` crashes in that library."""
-        mixed = hash((self.seed, 0 if kind == "same" else hash((self.seed, number)) % STACKS))
-        frames = [
-            (self.libraries[(mixed >> 7 * depth) % len(self.libraries)], mixed % 83 + depth * 83)
-            for depth in range(6)
-        ]
+        which = 0 if kind == "same" else hash((self.seed, number)) % self.stacks
+        share, frames = self.functions // DEPTH, []
+        for depth in range(DEPTH):  # Each has its own functions, so nothing folds as recursion.
+            mixed, library = divmod(hash((self.seed, which, depth)) >> 8, len(self.libraries))
+            frames.append((self.libraries[library], depth * share + mixed % share))
         return [(kind[3:], frames[0][1]), *frames[1:]] if kind.startswith("in ") else frames
 
     def report(self, number, kind):
@@ -63,33 +65,35 @@ class Traffic:
             return f'{{"id":"r{number}","threads":['.encode()
         stack = self.stack(number, kind)
         images = ",".join(f'{{"name":"{name}","id":"{id_of(name)}"}}' for name in dict(stack))
+        images += self.crowd if kind == "crowded" else ""
         frames = ",".join(f'"{name}!{0x1010 + function * 0x100:#x}"' for name, function in stack)
         message = random.Random(number).randbytes(LARGEST_MESSAGE).hex() if kind == "large" else ""
         return (
             f'{{"id":"r{number}","project":"p","user":"{kind}","message":"{message}",'
-            f'"images":[{images}{self.unused}],"threads":[{{"frames":[{frames}]}}]}}'
+            f'"images":[{images}],"threads":[{{"frames":[{frames}]}}]}}'
         ).encode()
 
     def on_delivery(self, error, _):
-        self.acknowledged += not error
-        self.refusals += [error] if error else []
+        self.deliveries.append(error)
+
+    def numbered(self, kind):
+        with self.lock:
+            self.kinds.append(kind)
+            number = len(self.kinds) - 1
+        return f"p/r{number}", self.report(number, kind)
+
+    def prepare(self, kinds):
+        return [self.numbered(kind) for kind in kinds]
+
+    def produce(self, messages):
+        topic = f"{self.topics.prefix}.raw"
+        for count, (key, value) in enumerate(messages):
+            if count % 256 == 0:
+                self.producer.poll(0)
+            self.producer.produce(topic, value, key, on_delivery=self.on_delivery)
 
     def send(self, kinds):
-        for kind in kinds:
-            with self.lock:
-                number = len(self.kinds)
-                self.kinds.append(kind)
-            value, topic = self.report(number, kind), f"{self.topics.prefix}.raw"
-            while True:
-                try:
-                    self.producer.produce(
-                        topic, value, f"p/r{number}", on_delivery=self.on_delivery
-                    )
-                    break
-                except BufferError:
-                    self.producer.poll(0.05)
-            if number % 256 == 0:
-                self.producer.poll(0)
+        self.produce(map(self.numbered, kinds))
 
     def usual(self, count):
         odd = {0: "malformed", 1: "in absent", 2: "in absent", 3: "in fragile"}
@@ -97,8 +101,8 @@ class Traffic:
         return [odd.get(hash((n, self.seed)) % 100, "plain") for n in range(first, first + count)]
 
     def flush(self):
-        assert self.producer.flush(120) == 0 and not self.refusals, self.refusals
-        assert self.acknowledged == len(self.kinds)
+        assert self.producer.flush(120) == 0 and not any(self.deliveries)
+        assert len(self.deliveries) == len(self.kinds)
 
     def is_right(self, number, kind, result):
         stack = self.stack(number, kind)
