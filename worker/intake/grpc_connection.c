@@ -178,7 +178,11 @@ static void settle_calls(connection *self) {
     int64_t waited = cm_clock_ms() - start; // Nothing was read meanwhile, which is not their fault.
     for (stream *each = self->streams; each < end; each++) {
         each->deadline += waited;
-        if (each->id && each->call.is_decided && !each->is_answered)
+        if (!each->id || !each->call.is_decided || each->is_answered)
+            continue;
+        // curl hangs if the answer overtakes its request, so a refusal waits a moment for the end.
+        each->deadline = CM_MIN(each->deadline, start + waited + FAREWELL_MS);
+        if (each->has_arrived || start + waited >= each->deadline)
             answer(self, each);
     }
 }
