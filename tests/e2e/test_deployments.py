@@ -81,12 +81,15 @@ def shares(crashmill, topics, start_worker):
     return check
 
 
+def add_user(redis, *more_rights):
+    rights = ("~cm1:*", "+ping", "+mget", "+set", *more_rights)
+    redis.client.execute_command("ACL", "SETUSER", "mill", "on", f">{PASSWORD}", *rights)
+
+
 def test_redis_with_tls_and_a_user(topics, start_worker, started, tmp_path, shares):
     own, other = Certificate(tmp_path, "redis"), Certificate(tmp_path, "other")
     redis = started(Redis(tmp_path, password="for the default user", certificate=own))
-    redis.client.execute_command(
-        "ACL", "SETUSER", "mill", "on", f">{PASSWORD}", "~cm1:*", "+ping", "+mget", "+set"
-    )
+    add_user(redis)
     variables = {"CRASHMILL_REDIS_PASSWORD": PASSWORD}
     good = ("--redis", f"rediss://mill:@{redis.address}", "--redis-ca", own.file)
     good += ("--redis-cert", own.file, "--redis-key", own.key)
@@ -150,7 +153,9 @@ def start_cluster(folder, started, certificate):
 def test_redis_cluster(crashmill, topics, start_worker, started, tmp_path, shares):
     own = Certificate(tmp_path, "redis")
     first, second, third, replica = start_cluster(tmp_path, started, own)
-    words = ("--redis", f"rediss://{first.address}", "--redis-password", PASSWORD)
+    for node in (first, second, third, replica):
+        add_user(node, "+get", "+cluster|slots")
+    words = ("--redis", f"rediss://mill:@{replica.address}", "--redis-password", PASSWORD)
     words += ("--redis-ca", own.file, "--redis-cert", own.both)
     shares(*words)
     assert all(node.client.dbsize() for node in (first, second, third))
@@ -158,21 +163,24 @@ def test_redis_cluster(crashmill, topics, start_worker, started, tmp_path, share
     worker = start_worker(*words, "--threads", 1)
     sent = crashes(0) * 2
 
-    def has_grown(node, size):
+    def misses_after_more(node):
         values = crashes(len(sent) // 60)
         sent.extend(values)
         topics.produce(values)
         worker.await_events(len(sent) - 120)
-        return node.client.dbsize() > size
+        return node.client.info("stats")["keyspace_misses"]
 
-    def await_writes(node):
-        size = node.client.dbsize()
-        wait_for(lambda: has_grown(node, size))
+    def await_questions(node):
+        before = misses_after_more(node)
+        wait_for(lambda: misses_after_more(node) > before)
 
-    await_writes(second)
-    first.kill()  # The only node that the worker was told of.
-    await_writes(third)
-    replica.client.execute_command("CLUSTER", "FAILOVER", "TAKEOVER")
-    await_writes(replica)
+    await_questions(first)
+    replica.client.execute_command("CLUSTER", "FAILOVER", "TAKEOVER")  # Its slots move.
+    await_questions(replica)
+    wait_for(lambda: first.client.info("replication")["role"] == "slave")
+    replica.kill()  # The only node that the worker was told of.
+    await_questions(second)
+    first.client.execute_command("CLUSTER", "FAILOVER", "TAKEOVER")
+    await_questions(first)
     worker.stop()
     assert topics.results() == sorted(crashmill.result_bytes(b"\n".join(sent)))
