@@ -91,9 +91,11 @@ static size_t transfer(cm_trials *trials, cm_str bytes, bool is_sending, int64_t
     size_t done = 0;
     for (int64_t waited_ms = 0; done < bytes.size;) {
         char answers[CM_BATCH_MESSAGES];
+        // NOLINTBEGIN(clang-analyzer-unix.BlockInCriticalSection): the lock is for taking turns.
         ssize_t size =
             is_sending ? send(trials->socket, bytes.data + done, bytes.size - done, MSG_NOSIGNAL)
                        : recv(trials->socket, answers, bytes.size - done, 0);
+        // NOLINTEND(clang-analyzer-unix.BlockInCriticalSection)
         if (size == 0 || (size < 0 && errno != EAGAIN && errno != EINTR))
             break;
         done += (size_t)CM_MAX(size, 0);

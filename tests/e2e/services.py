@@ -141,7 +141,6 @@ class Kafka(Service):
             login.format("scram-sha-512", "scram.ScramLoginModule required"),
             # So that the dead are noticed sooner.
             "group.min.session.timeout.ms=1000",
-            "transaction.abort.timed.out.transaction.cleanup.interval.ms=500",
             "broker.heartbeat.interval.ms=500",
             *settings,
         ]

@@ -2,6 +2,7 @@
 
 import json
 
+import confluent_kafka
 from services import IMPATIENT, WebServer
 from support import breakpad, event, wait_for
 
@@ -51,6 +52,25 @@ def test_the_waiting_topic(crashmill, topics, start_worker, started, tmp_path):
     values = reports("stuck", 20) + reports("slow", 20)
     assert topics.results() == sorted(crashmill.result_bytes(b"\n".join(values)))
     assert not topics.read("unsymbolicated")
+
+
+def test_a_transaction_left_open_is_waited_for(crashmill, kafka, topics):
+    crashmill.add_text(breakpad(IDS["known"], ["main"]))
+    topics.create("raw", partitions=1)
+    topics.produce(reports("known", 5))
+    shared = {"bootstrap.servers": kafka.brokers, "log_level": 0}
+    dead = confluent_kafka.Producer(
+        shared | {"transactional.id": topics.prefix, "transaction.timeout.ms": 3000}
+    )
+    member = confluent_kafka.Consumer(shared | {"group.id": topics.prefix})
+    dead.init_transactions()
+    dead.begin_transaction()
+    offsets = [confluent_kafka.TopicPartition(f"{topics.prefix}.raw", 0, 5)]
+    dead.send_offsets_to_transaction(offsets, member.consumer_group_metadata())
+    member.close()
+    words = (*topics.flags, "--group", topics.prefix, "--store", crashmill.store)
+    crashmill.run("worker", *words, "--exactly-once", "--exit-when-idle", 0.2)
+    assert len(topics.results()) == 5
 
 
 def test_a_refusal_for_good_commits_nothing(crashmill, topics, start_worker):

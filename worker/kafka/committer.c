@@ -181,6 +181,8 @@ static bool transact(cm_committer *self) {
     *(ok ? self->committed : self->aborted) += !is_empty;
     for (size_t i = 0; i < self->batches.count && ok; i++)
         count_outcomes(self->batches.items[i], ~self->left_out.items[i]);
+    if (!ok && self->fault.code) // No new producer will end it.
+        rd_kafka_error_destroy(rd_kafka_abort_transaction(self->producer, REQUEST_MS));
     if (ok)
         rd_kafka_poll(self->producer, 0);
     else

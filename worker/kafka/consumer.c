@@ -19,6 +19,7 @@ struct cm_consumer {
     size_t bytes_since_wake, bytes_since_commit, messages_since_commit;
     bool has_transactions, is_paused;
     _Atomic bool is_in_group;
+    _Atomic bool expects_more; // A dead worker's transaction may delay a partition's first fetch.
     _Atomic int64_t last_active_ms;
     cm_error fault;
 };
@@ -93,6 +94,7 @@ static void on_rebalance(rd_kafka_t *client, rd_kafka_resp_err_t event,
     else
         rd_kafka_assign(client, is_assignment ? partitions : NULL);
     consumer->last_active_ms = cm_clock_ms();
+    consumer->expects_more = true;
     consumer->is_in_group = is_assignment || is_incremental;
     if (is_assignment)
         cm_log(CM_LOG_INFO, "assigned %d partitions of %s", partitions->cnt, consumer->topic);
@@ -156,9 +158,10 @@ rd_kafka_t *cm_consumer_client(cm_consumer *consumer) { return consumer->client;
 bool cm_consumer_is_in_group(const cm_consumer *consumer) { return consumer->is_in_group; }
 
 int64_t cm_consumer_idle_ms(cm_consumer *consumer) {
+    bool expects_more = consumer->expects_more;
     if (!cm_ledger_await_empty(consumer->ledger, 0))
         consumer->last_active_ms = cm_clock_ms();
-    else if (consumer->is_in_group)
+    else if (consumer->is_in_group && !expects_more)
         return cm_clock_ms() - consumer->last_active_ms;
     return -1;
 }
@@ -200,6 +203,7 @@ static void read_batch(cm_consumer *consumer) {
         }
         if (!consumer->filling) {
             consumer->filling = cm_alloc(1, sizeof(cm_batch));
+            consumer->expects_more = true;
             consumer->last_active_ms = cm_clock_ms();
         }
         cm_batch *batch = consumer->filling;
@@ -211,6 +215,7 @@ static void read_batch(cm_consumer *consumer) {
             break;
     }
     hand_over(consumer);
+    consumer->expects_more = !cm_partitions_have_begun(consumer->partitions);
 }
 
 bool cm_consumer_run(cm_consumer *consumer, const char *topic, cm_error *err) {

@@ -25,7 +25,8 @@ bool cm_consumer_run(cm_consumer *consumer, const char *topic, cm_error *err);
 
 /** Any thread may call these three. */
 bool cm_consumer_is_in_group(const cm_consumer *consumer);
-/** Since the last assignment or message. -1 while it has no assignment or has open batches. */
+/** Since the last assignment or message. -1 while it has no assignment, has open batches, or has
+ * yet to hear from a partition. */
 int64_t cm_consumer_idle_ms(cm_consumer *consumer);
 /** How far it has read in each partition, and how many of those messages are still open. The caller
  *  owns the list. */

@@ -198,6 +198,13 @@ bool cm_partitions_note(cm_partitions *partitions, const rd_kafka_message_t *mes
     return is_suspect;
 }
 
+bool cm_partitions_have_begun(const cm_partitions *partitions) {
+    for (size_t i = 0; i < partitions->all.count; i++)
+        if (partitions->all.items[i].is_assigned && !partitions->all.items[i].has_begun)
+            return false;
+    return true;
+}
+
 rd_kafka_topic_partition_list_t *cm_partitions_positions(cm_partitions *partitions) {
     rd_kafka_topic_partition_list_t *list = rd_kafka_topic_partition_list_new(1);
     pthread_mutex_lock(&partitions->lock);

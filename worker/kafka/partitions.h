@@ -23,6 +23,9 @@ rd_kafka_resp_err_t cm_partitions_close(cm_partitions *partitions,
  *  suspect: a message that a worker may have had in hand when it died. */
 bool cm_partitions_note(cm_partitions *partitions, const rd_kafka_message_t *message);
 
+/** Whether each has given a message or its end. */
+bool cm_partitions_have_begun(const cm_partitions *partitions);
+
 /** The next offset to read in each partition where that is known. The caller owns the list. Any
  *  thread may call. */
 rd_kafka_topic_partition_list_t *cm_partitions_positions(cm_partitions *partitions);

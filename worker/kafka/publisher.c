@@ -280,7 +280,7 @@ static errand *new_errand(cm_batch *batch, size_t index, cm_topic topic,
     *job = (errand){
         .batch = batch, .index = index, .input = batch->messages[index], .to.topic = topic};
     cm_batch_hold(batch);
-    if (outcome->refusal)
+    if (topic == CM_TOPIC_REJECTED)
         job->refusal = memcpy(cm_alloc(1, sizeof(cm_error)), outcome->refusal, sizeof(cm_error));
     else if (topic == CM_TOPIC_PROFILES)
         cm_buf_add_str(&job->key, outcome->crash->origin.id);
