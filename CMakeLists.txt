@@ -34,7 +34,7 @@ find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 pkg_check_modules(COMMON_LIBS REQUIRED IMPORTED_TARGET hiredis libarchive libcrypto libcurl libdw libelf
                   liblzma libssl libxxhash libzstd simdjson zlib)
-pkg_check_modules(WORKER_LIBS REQUIRED IMPORTED_TARGET libmicrohttpd libnghttp2 rdkafka>=2.0)
+pkg_check_modules(WORKER_LIBS REQUIRED IMPORTED_TARGET libmicrohttpd libnghttp2 rdkafka>=2.0 sqlite3)
 find_library(LIBIBERTY libiberty.a REQUIRED)
 
 # Only LLVM's small Demangle library is linked, statically.
@@ -106,3 +106,8 @@ if(CRASHMILL_TESTS)
     add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/tests)
   endforeach()
 endif()
+
+file(GLOB PARTS CONFIGURE_DEPENDS cmake/*.cmake)
+foreach(part ${PARTS})
+  include(${part})
+endforeach()
