@@ -80,12 +80,22 @@ cm_verdict cm_sign_sure_frames(cm_signer *signer, const cm_project_rules *rules,
     const signing job = {signer, rules, crash, &crash->threads[crash->crashed], arena};
     const cm_frame *frames = job.thread->frames;
     size_t count = count_sure_frames(&job);
+    for (size_t i = 0; i < count; i++) // The walk knows a trampoline even where no mapping does.
+        if (frames[i].walked & CM_WALKED_TRAMPOLINE)
+            job.thread->chains[i].handler_entry = CM_ENTRY_TRAMPOLINE;
     bool is_cut = count &&
                   (frames[count - 1].walked & (CM_WALKED_LACKS_RULES | CM_WALKED_OUTERMOST)) ==
                       CM_WALKED_LACKS_RULES &&
                   cm_frame_image(crash, &frames[count - 1])->id.size;
     cm_verdict verdict =
         is_cut ? sign_cut_stack(&job, count) : sign_thread(&job, *crash, *job.thread, count);
+    // The system's frames make a group only where they are known to be the whole stack.
+    bool is_whole =
+        !count || frames[count - 1].walked & CM_WALKED_OUTERMOST || count == CM_MAX_FRAMES;
+    if (!is_cut && !is_whole &&
+        (verdict.failure == CM_FAILURE_ONLY_NOISE ||
+         (!verdict.failure && !has_own_frame(&job, count))))
+        return (cm_verdict){.failure = CM_FAILURE_TOO_FEW_FRAMES};
     for (uint32_t i = 1; i < count && !verdict.failure && !verdict.provisional; i++) {
         if (frames[i].walked & CM_WALKED_UNCONFIRMED && !is_system(&job, i - 1) &&
             cm_frame_image(crash, &frames[i - 1])->id.size) {

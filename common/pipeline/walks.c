@@ -209,8 +209,6 @@ static int32_t use_image(job *owner, cm_module *module) {
 }
 
 static void deliver(const work *each, cm_arena *arena) {
-    static const cm_location on_x86_64 = {.function = CM_LITERAL("__restore_rt")},
-                             elsewhere = {.function = CM_LITERAL("__kernel_rt_sigreturn")};
     cm_crash *crash = each->owner->crash;
     cm_thread *thread = &crash->threads[each->thread];
     thread->truncated = each->frames.count == each->most_frames;
@@ -218,16 +216,13 @@ static void deliver(const work *each, cm_arena *arena) {
     thread->frames = cm_arena_take(arena, thread->frame_count * sizeof *thread->frames);
     for (size_t i = 0; i < thread->frame_count; i++) {
         const cm_walked_frame *walked = &each->frames.items[i];
-        cm_frame *frame = &thread->frames[i];
-        *frame = (cm_frame){.address = walked->address,
-                            .image = walked->module ? use_image(each->owner, walked->module)
-                                                    : CM_NO_IMAGE,
-                            .trust = walked->trust,
-                            .has_address = true,
-                            .exact = walked->is_exact || walked->walked & CM_WALKED_TRAMPOLINE,
-                            .walked = walked->walked};
-        if (walked->walked & CM_WALKED_TRAMPOLINE)
-            frame->reported = crash->dump->arch == CM_ARCH_X86_64 ? &on_x86_64 : &elsewhere;
+        thread->frames[i] = (cm_frame){
+            .address = walked->address,
+            .image = walked->module ? use_image(each->owner, walked->module) : CM_NO_IMAGE,
+            .trust = walked->trust,
+            .has_address = true,
+            .exact = walked->is_exact || walked->walked & CM_WALKED_TRAMPOLINE,
+            .walked = walked->walked};
     }
 }
 

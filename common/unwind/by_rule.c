@@ -60,7 +60,13 @@ cm_caller cm_step_by_rule(const cm_walker *walker, cm_str rule, const cm_frame_s
             return CM_CALLER_NONE;
         if (target == CM_SLOT_CFA && frame->sp_is_loose && step.source == cpu->sp)
             step = cfa_by_frame_pointer(cpu, in);
-        caller->slots[target] = run_step(walker, &operands, &step, caller);
+        cm_value value = run_step(walker, &operands, &step, caller);
+        // After a pop, the rule still names the old place, which a dump may not hold.
+        if (value.from == CM_FROM_NOWHERE && value.place && value.place < frame->sp &&
+            target < CM_REGISTER_COUNT)
+            cm_evidence_look(walker->evidence, value);
+        else
+            caller->slots[target] = value;
         sp_slot = target == cpu->sp ? target : sp_slot;
     }
     caller->slots[CM_SLOT_CALLEE_PARAMETERS] = (cm_value){head.parameter_size, 0, CM_FROM_RULE};

@@ -77,6 +77,8 @@ static cm_caller find_caller(const cm_walker *walker, const cm_frame_state *fram
     cm_str rule = cm_walker_rule_at(walker, frame->pc, frame->is_exact);
     if (rule.size) {
         cm_caller outcome = cm_step_by_rule(walker, rule, frame, cleared(caller));
+        if (outcome == CM_CALLER_FOUND && caller->is_exact && dump->system == CM_SYSTEM_LINUX)
+            *own |= CM_WALKED_TRAMPOLINE;
         if (outcome != CM_CALLER_UNKNOWN)
             return outcome;
     }

@@ -5,7 +5,7 @@ import pytest
 from services import Kafka, Redis, Topics, Worker
 from support import ROOT, Crashmill
 
-resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+resource.setrlimit(resource.RLIMIT_CORE, (0, resource.getrlimit(resource.RLIMIT_CORE)[1]))
 
 
 def pytest_addoption(parser):

@@ -131,6 +131,8 @@ static uint64_t address_mask_of(const cm_dump *dump, size_t thread_count) {
     uint64_t used = (uint64_t)1 << (NARROWEST_ADDRESS - 1);
     for (size_t i = 0; i < dump->loaded_count; i++)
         used |= dump->modules[i].span.start + dump->modules[i].span.size - 1;
+    for (size_t i = 0; i < dump->region_count; i++)
+        used |= dump->regions[i].span.start << 8 >> 8;
     for (size_t i = 0; i < thread_count; i++)
         used |= dump->registers[i].values[cm_cpu_of(dump->arch)->sp] << 8 >> 8;
     return used >> KERNEL_BIT ? UINT64_MAX : UINT64_MAX >> __builtin_clzll(used);

@@ -37,6 +37,7 @@ enum { MOST_RANGES = 1 << 20 };
 typedef struct {
     cm_dump_draft *draft;
     cm_str directory;
+    cm_cursor breakpad_info;
     cm_intmap thread_numbers; // One more than the index, by id.
     cm_buf text;
 } reader;
@@ -245,6 +246,12 @@ static size_t add_thread(reader *from, uint32_t id, cm_registers registers) {
     return *number - 1;
 }
 
+// Breakpad's thread that wrote the dump is no part of the program.
+static bool is_writer(const reader *from, uint32_t id) {
+    cm_cursor in = from->breakpad_info;
+    return cm_cursor_u32(&in) & 1 && cm_cursor_u32(&in) == id && cm_cursor_u32(&in) != id;
+}
+
 static bool read_threads(reader *from, cm_error *err) {
     cm_cursor in = entries_of(from, THREADS, THREAD_SIZE);
     if (!cm_dump_check_counts(0, in.rest.size / THREAD_SIZE, err))
@@ -253,8 +260,9 @@ static bool read_threads(reader *from, cm_error *err) {
         uint32_t id = cm_cursor_u32(&in);
         cm_cursor_take(&in, 20);
         take_memory(from, &in);
-        add_thread(from, id,
-                   cm_context_read(from->draft->arch, cm_minidump_take_part(from->draft, &in)));
+        cm_str context = cm_minidump_take_part(from->draft, &in);
+        if (!is_writer(from, id))
+            add_thread(from, id, cm_context_read(from->draft->arch, context));
     }
     return true;
 }
@@ -270,7 +278,7 @@ static void read_thread_names(reader *from) {
 
 // A dump that was asked for has no exception. Breakpad then says which thread asked.
 static void find_requesting_thread(reader *from) {
-    cm_cursor in = stream(from, BREAKPAD_INFO);
+    cm_cursor in = from->breakpad_info;
     bool is_valid = cm_cursor_u64(&in) & 2;
     uint32_t number = cm_intmap_get(&from->thread_numbers, cm_cursor_u32(&in));
     from->draft->crash->crashed = is_valid && number ? number - 1 : 0;
@@ -315,6 +323,7 @@ bool cm_minidump_read(cm_dump_draft *draft, cm_error *err) {
     if (time)
         draft->crash->timestamp =
             cm_arena_copy(draft->arena, cm_str_of(cm_clock_timestamp(time).text));
+    from.breakpad_info = stream(&from, BREAKPAD_INFO);
     if (!read_system(&from, err) || !read_modules(&from, err) || !read_threads(&from, err))
         return false;
     read_exception(&from);
