@@ -75,11 +75,14 @@ typedef struct {
 
 typedef struct {
     cm_str id, name;
+    cm_str called_from; // The id of the thread that called this one, over RPC or a queue.
     bool id_is_number;
     bool truncated;
     cm_frame *frames; // Innermost first.
     size_t frame_count;
     cm_chain *chains; // One for each frame, set by the resolver.
+    /** NULL, or for each frame the parameters that the report prints, one a line. */
+    const cm_str *parameters;
 } cm_thread;
 
 typedef struct {

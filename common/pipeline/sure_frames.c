@@ -26,6 +26,12 @@ static size_t count_sure_frames(const signing *job) {
     return count;
 }
 
+size_t cm_count_sure_frames(cm_signer *signer, const cm_project_rules *rules,
+                            const cm_crash *crash) {
+    return count_sure_frames(
+        &(signing){signer, rules, crash, &crash->threads[crash->crashed], NULL});
+}
+
 static cm_verdict sign_thread(const signing *job, cm_crash crash, cm_thread thread,
                               size_t frame_count) {
     thread.frame_count = frame_count;
