@@ -15,3 +15,9 @@ typedef struct {
 const cm_cpu *cm_cpu_of(cm_arch arch);
 /** The number of "rbp", "$ebp", "x29" or "lr", or CM_NO_REGISTER. */
 uint8_t cm_register_by_name(cm_arch arch, cm_str name);
+
+typedef struct {
+    char text[8];
+} cm_register_text;
+
+cm_register_text cm_register_name(cm_arch arch, uint8_t number);

@@ -162,7 +162,7 @@ static void walk(cm_walk_stage *stage, work *each, cm_arena *arena) {
     job *owner = each->owner;
     cm_evidence_start(&stage->evidence, &each->scene);
     cm_walk(&stage->evidence, &(cm_walk_sources){rules_of, mapping_of, owner}, each->most_frames,
-            &stage->frames);
+            &stage->frames, NULL);
     keep_frames(stage, each, arena);
     if (each->has_key && !owner->has_fault && !*owner->is_waiting &&
         cm_known_walks_add(each->item.value, &stage->evidence, &stage->frames, stamp_of, owner,

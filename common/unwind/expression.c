@@ -48,7 +48,7 @@ static cm_value pop(machine *run) {
 
 static cm_value constant(uint64_t value) { return (cm_value){value, 0, CM_FROM_RULE}; }
 
-static bool calculate(uint8_t op, uint64_t a, uint64_t b, uint64_t *result) {
+bool cm_expression_calculate(uint8_t op, uint64_t a, uint64_t b, uint64_t *result) {
     switch (op) {
     case DW_OP_plus:
         *result = a + b;
@@ -60,7 +60,7 @@ static bool calculate(uint8_t op, uint64_t a, uint64_t b, uint64_t *result) {
         *result = a * b;
         break;
     case DW_OP_div:
-        *result = b ? a / b : 0;
+        *result = b == UINT64_MAX ? -a : b ? (uint64_t)((int64_t)a / (int64_t)b) : 0;
         break;
     case DW_OP_mod:
         *result = b ? a % b : 0;
@@ -116,7 +116,7 @@ static void combine(machine *run, uint8_t op, cm_value a, cm_value b) {
     bool is_shift = (op == DW_OP_plus && a.from == CM_FROM_RULE) ||
                     ((op == DW_OP_plus || op == DW_OP_minus) && b.from == CM_FROM_RULE);
     evidence->is_incomplete |= !is_constant && !is_shift;
-    if (!calculate(op, left, right, &result))
+    if (!cm_expression_calculate(op, left, right, &result))
         cm_cursor_fail(&run->in);
     push(run, !a.from || !b.from ? (cm_value){0}
               : is_constant      ? constant(result)

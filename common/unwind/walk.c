@@ -110,6 +110,15 @@ static void add_frame(const cm_walker *walker, const cm_frame_state *frame, uint
                                   (uint8_t)frame->trust, walked, frame->is_exact});
 }
 
+static cm_registers registers_of(const cm_frame_state *frame) {
+    cm_registers registers = {0};
+    for (int i = 0; i < CM_REGISTER_COUNT; i++) {
+        registers.values[i] = frame->slots[i].value;
+        registers.known |= (uint64_t)(frame->slots[i].from != CM_FROM_NOWHERE) << i;
+    }
+    return registers;
+}
+
 static void start(const cm_scene *scene, cm_evidence *evidence, cm_frame_state *frame) {
     for (uint8_t i = 0; i < CM_REGISTER_COUNT; i++)
         frame->slots[i] = cm_scene_register(scene, i);
@@ -121,7 +130,7 @@ static void start(const cm_scene *scene, cm_evidence *evidence, cm_frame_state *
 }
 
 void cm_walk(cm_evidence *evidence, const cm_walk_sources *sources, size_t most_frames,
-             cm_walked_frames *frames) {
+             cm_walked_frames *frames, cm_registers *registers) {
     cm_scene first = *evidence->scene, moved = first;
     cm_walker walker = {evidence, &moved, sources};
     const cm_scene *given = evidence->scene;
@@ -140,6 +149,8 @@ void cm_walk(cm_evidence *evidence, const cm_walk_sources *sources, size_t most_
             moved.stack = (cm_span){frame->sp, captured.start + captured.size - frame->sp};
             evidence->is_incomplete = true;
         }
+        if (registers)
+            registers[frames->count] = registers_of(frame);
         add_frame(&walker, frame, next, frames);
         next = 0;
         cm_caller outcome = find_caller(&walker, frame, caller, &CM_VEC_LAST(frames).walked, &next);

@@ -21,6 +21,7 @@ typedef struct {
 
 typedef CM_VEC(cm_walked_frame) cm_walked_frames;
 
-/** Replaces `frames`, and adds to `evidence`, which says what is walked. */
+/** Replaces `frames`, and adds to `evidence`, which says what is walked. `registers` is NULL, or
+ * has room for those of every frame. */
 void cm_walk(cm_evidence *evidence, const cm_walk_sources *sources, size_t most_frames,
-             cm_walked_frames *frames);
+             cm_walked_frames *frames, cm_registers *registers);

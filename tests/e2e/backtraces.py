@@ -32,5 +32,5 @@ def frames_of(thread, mappings):
 gdb.execute("set backtrace past-main on")
 crashed, mappings = gdb.selected_thread(), images()
 threads = [crashed] + [each for each in gdb.selected_inferior().threads() if each != crashed]
-print("BACKTRACES", json.dumps([(each.ptid[1], frames_of(each, mappings)) for each in threads]))
+print("ANSWER", json.dumps([(each.ptid[1], frames_of(each, mappings)) for each in threads]))
 crashed.switch()

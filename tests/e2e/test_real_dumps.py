@@ -49,7 +49,7 @@ SA_SIGINFO, SA_ONSTACK = 4, 0x8000000
 
 
 def ask_gdb(*words, program="gdb"):
-    """Each thread's id and offsets, with the crashed one first."""
+    """What the script that gdb is given answers."""
     command = [
         program,
         "-batch",
@@ -59,7 +59,7 @@ def ask_gdb(*words, program="gdb"):
         *map(str, words),
     ]
     said = subprocess.run(command, capture_output=True, text=True, env=ENVIRONMENT, timeout=120)
-    found = re.search(r"^BACKTRACES (.*)", said.stdout, re.M)
+    found = re.search(r"^ANSWER (.*)", said.stdout, re.M)
     assert found, said
     return json.loads(found.group(1))
 
