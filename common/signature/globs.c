@@ -53,12 +53,12 @@ static bool glob_matches(const cm_glob *glob, const cm_subject *subject) {
            (fits(glob->image, subject->image_name) || fits(glob->image, subject->image_stem));
 }
 
-bool cm_glob_set_matches(const cm_glob_set *set, const cm_subject *subject) {
+const cm_glob *cm_glob_set_find(const cm_glob_set *set, const cm_subject *subject) {
     for (size_t bucket = bucket_of(subject->name, false);; bucket = 0) {
         for (size_t i = 0; i < set->buckets[bucket].count; i++)
             if (glob_matches(&set->buckets[bucket].items[i], subject))
-                return true;
+                return &set->buckets[bucket].items[i];
         if (bucket == 0)
-            return false;
+            return NULL;
     }
 }

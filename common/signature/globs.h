@@ -7,6 +7,8 @@
 
 typedef struct {
     cm_str image, name; // An empty `image` fits every image.
+    cm_str source;      // "FILE:LINE", or empty for a built-in rule.
+    uint8_t kind;       // A cm_rule_kind.
 } cm_glob;
 
 /** How a frame is seen by patterns. `name` is empty where it is unresolved. */
@@ -23,5 +25,5 @@ typedef struct {
 void cm_glob_set_deinit(cm_glob_set *set);
 /** Borrows the texts. */
 void cm_glob_set_add(cm_glob_set *set, cm_glob glob);
-/** An unresolved frame fits only a pattern such as `image!*`. */
-bool cm_glob_set_matches(const cm_glob_set *set, const cm_subject *subject);
+/** A pattern that fits, or NULL. An unresolved frame fits only one such as `image!*`. */
+const cm_glob *cm_glob_set_find(const cm_glob_set *set, const cm_subject *subject);

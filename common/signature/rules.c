@@ -9,6 +9,7 @@
 #include "model/verdict.h"
 #include "signature/defaults.h"
 #include "signature/dialects.h"
+#include "signature/middleware.h"
 #include "signature/normalise.h"
 
 struct cm_rules {
@@ -22,6 +23,8 @@ struct cm_rules {
 typedef struct {
     cm_rules *rules;
     cm_project_rules *section;
+    const char *source;
+    size_t line;
 } reader;
 
 static const struct {
@@ -39,12 +42,12 @@ static const struct {
 
 static cm_glob parse_glob(cm_rule_kind kind, cm_str text) {
     if (kind == CM_RULE_SYSTEM_IMAGE)
-        return (cm_glob){text, cm_str_of("*")};
+        return (cm_glob){.image = text, .name = cm_str_of("*"), .kind = (uint8_t)kind};
     size_t split = cm_str_find(text, "!");
     if (split == text.size || cm_str_ends(cm_str_head(text, split), "operator"))
-        return (cm_glob){.name = text};
-    return (cm_glob){cm_str_trim(cm_str_head(text, split)),
-                     cm_str_trim(cm_str_skip(text, split + 1))};
+        return (cm_glob){.name = text, .kind = (uint8_t)kind};
+    return (cm_glob){.image = cm_str_trim(cm_str_head(text, split)),
+                     .name = cm_str_trim(cm_str_skip(text, split + 1)), .kind = (uint8_t)kind};
 }
 
 static void add_defaults(cm_project_rules *section, cm_rule_kind kind, const char *const *texts) {
@@ -122,6 +125,9 @@ static bool read_glob(reader *from, cm_rule_kind kind, cm_str text, cm_error *er
         cm_buf_add_char(&part,
                         (char)(glob.image.data[i] == '\\' ? '/' : cm_lower(glob.image.data[i])));
     glob.image = cm_arena_copy(&from->rules->arena, cm_buf_str(&part));
+    part.size = 0;
+    cm_buf_printf(&part, "%s:%zu", from->source, from->line);
+    glob.source = cm_arena_copy(&from->rules->arena, cm_buf_str(&part));
     cm_glob_set_add(&from->section->globs[kind], glob);
     from->section->names_folders |= kind != CM_RULE_SYSTEM_IMAGE && cm_str_holds(glob.image, "/");
     cm_buf_printf(&from->rules->directives, "%s!%s", glob.image.data, glob.name.data);
@@ -191,17 +197,17 @@ static void update_name(cm_rules *rules) {
 
 bool cm_rules_add(cm_rules *rules, cm_str bytes, const char *source, cm_error *err) {
     cm_str text = cm_text_decode(bytes, &rules->arena), line;
-    reader from = {rules, rules->sections.items[0]};
+    reader from = {rules, rules->sections.items[0], source, 1};
     bool is_first = true;
-    for (size_t number = 1; cm_str_next_line(&text, &line); number++) {
+    for (; cm_str_next_line(&text, &line); from.line++) {
         if (!(line = without_comment(line)).size)
             continue;
         size_t size_before = rules->directives.size;
         if (!(line.data[0] == '[' ? read_section : read_directive)(&from, line, err)) {
             if (!is_first || err->code != CM_UNSUPPORTED || !reads_as_title(line) ||
                 !cm_str_trim(text).size)
-                return cm_fail_in(err, "%s:%zu", source, number);
-            cm_log(CM_LOG_WARNING, "%s:%zu: skipped as a title: %.*s", source, number,
+                return cm_fail_in(err, "%s:%zu", source, from.line);
+            cm_log(CM_LOG_WARNING, "%s:%zu: skipped as a title: %.*s", source, from.line,
                    CM_STR_ARG(line));
             rules->directives.size = size_before;
         }
@@ -258,6 +264,8 @@ cm_rules *cm_rules_create(const char *const *choices, size_t count, cm_error *er
     add_defaults(everywhere, CM_RULE_STOP, cm_default_entry_points);
     add_defaults(everywhere, CM_RULE_STARTER, cm_default_starters);
     add_defaults(everywhere, CM_RULE_PLAIN_STARTER, cm_default_plain_starters);
+    add_defaults(everywhere, CM_RULE_MIDDLEWARE, cm_default_middleware);
+    add_defaults(everywhere, CM_RULE_DISPATCHER, cm_default_dispatchers);
     if (!rules->strict)
         add_defaults(everywhere, CM_RULE_SYSTEM_IMAGE, cm_default_system_images);
     add_dialects(rules);
@@ -287,8 +295,24 @@ const cm_project_rules *cm_rules_for_project(const cm_rules *rules, cm_str proje
     return section_of(rules, project);
 }
 
-bool cm_rules_match(const cm_project_rules *rules, cm_rule_kind kind, const cm_subject *subject) {
-    while (rules && !cm_glob_set_matches(&rules->globs[kind], subject))
+const cm_glob *cm_rules_match(const cm_project_rules *rules, cm_rule_kind kind,
+                              const cm_subject *subject) {
+    const cm_glob *rule = NULL;
+    while (rules && !(rule = cm_glob_set_find(&rules->globs[kind], subject)))
         rules = rules->outer;
-    return rules != NULL;
+    return rule;
+}
+
+void cm_rule_describe(const cm_glob *rule, cm_buf *out) {
+    for (size_t i = 0; i < CM_COUNT(glob_directives); i++)
+        if (glob_directives[i].kind == rule->kind)
+            cm_buf_printf(out, "%s ", glob_directives[i].word);
+    cm_buf_add_str(out, rule->image);
+    if (rule->kind != CM_RULE_SYSTEM_IMAGE) {
+        cm_buf_add(out, rule->image.size ? "!" : "");
+        cm_buf_add_str(out, rule->name);
+    }
+    cm_buf_add(out, " (");
+    cm_buf_add_str(out, cm_str_or(rule->source, cm_str_of("built in")));
+    cm_buf_add_char(out, ')');
 }

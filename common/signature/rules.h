@@ -1,6 +1,7 @@
 // The built-in rules, and what rules files add to them. Once read, any thread may use them.
 #pragma once
 
+#include "base/buf.h"
 #include "base/error.h"
 #include "model/crash.h"
 #include "signature/globs.h"
@@ -17,6 +18,7 @@ typedef enum {
     CM_RULE_PLAIN_STARTER,
     CM_RULE_SYSTEM_SOURCE,
     CM_RULE_SYSTEM_FUNCTION,
+    CM_RULE_DISPATCHER,
     CM_RULE_KIND_COUNT,
 } cm_rule_kind;
 
@@ -45,4 +47,8 @@ bool cm_rules_add(cm_rules *rules, cm_str bytes, const char *source, cm_error *e
 cm_str cm_rules_name(const cm_rules *rules);
 const cm_project_rules *cm_rules_for_project(const cm_rules *rules, cm_str project);
 
-bool cm_rules_match(const cm_project_rules *rules, cm_rule_kind kind, const cm_subject *subject);
+/** A rule that fits, or NULL. */
+const cm_glob *cm_rules_match(const cm_project_rules *rules, cm_rule_kind kind,
+                              const cm_subject *subject);
+/** Appends the rule as a file would spell it, and where it comes from. */
+void cm_rule_describe(const cm_glob *rule, cm_buf *out);

@@ -1,0 +1,103 @@
+#include "signature/calls.h"
+
+#include "signature/normalise.h"
+
+enum { MOST_CALLS = 4096, MOST_REMEMBERED_IMAGES = 64 * 1024, MOST_REMEMBERED_NAMES = 32 * 1024 };
+
+void cm_call_list_deinit(cm_call_list *list) {
+    free(list->calls.items);
+    cm_buf_deinit(&list->text);
+    cm_arena_deinit(&list->scratch);
+    cm_intmap_deinit(&list->system_images);
+    free((void *)list->system_rules.items);
+    cm_intmap_deinit(&list->normalised);
+    cm_string_set_deinit(&list->names);
+}
+
+cm_subject cm_subject_of_image(cm_arena *arena, const cm_image *image) {
+    cm_str path = cm_arena_copy(arena, image->path);
+    for (char *at = (char *)path.data; at < path.data + path.size; at++)
+        *at = (char)(*at == '\\' ? '/' : cm_lower(*at));
+    cm_str name = cm_str_base_name(path);
+    return (cm_subject){.image_path = path, .image_name = name, .image_stem = cm_image_stem(name)};
+}
+
+const cm_glob *cm_call_list_system_rule(cm_call_list *list, const cm_project_rules *rules,
+                                        const cm_image *image) {
+    if (list->system_images.count > MOST_REMEMBERED_IMAGES) {
+        cm_intmap_clear(&list->system_images);
+        list->system_rules.count = 0;
+    }
+    uint32_t *number = cm_intmap_at(&list->system_images, cm_hash64(image->path, (uintptr_t)rules));
+    if (!*number) {
+        CM_SCOPED(cm_arena) arena = {0};
+        cm_subject subject = cm_subject_of_image(&arena, image);
+        CM_VEC_PUSH(&list->system_rules, cm_rules_match(rules, CM_RULE_SYSTEM_IMAGE, &subject));
+        *number = (uint32_t)list->system_rules.count;
+    }
+    return list->system_rules.items[*number - 1];
+}
+
+static cm_str normalised(cm_call_list *list, cm_str function) {
+    uint32_t *number = cm_intmap_at(&list->normalised, cm_hash64(function, 0));
+    if (!*number) {
+        list->text.size = 0;
+        cm_normalise(function, &list->text);
+        *number = cm_string_set_add(&list->names, cm_buf_str(&list->text));
+    }
+    return cm_string_set_get(&list->names, *number);
+}
+
+// A tool that knows a frame's source may not name its library, and may show a trampoline in words.
+static void judge_printed_call(const cm_project_rules *tool, const cm_location *location,
+                               cm_call *each) {
+    const cm_subject file = {.name = location->file}, function = {.name = location->function};
+    each->enters_handler |= cm_str_is(location->function, "<signal handler called>");
+    if (!each->system_rule)
+        each->system_rule = cm_rules_match(tool, CM_RULE_SYSTEM_SOURCE, &file);
+    if (!each->system_rule && !location->line)
+        each->system_rule = cm_rules_match(tool, CM_RULE_SYSTEM_FUNCTION, &each->subject);
+    if (!each->system_rule)
+        each->system_rule = cm_rules_match(tool, CM_RULE_SYSTEM_SOURCE, &function);
+}
+
+void cm_call_list_fill(cm_call_list *list, const cm_project_rules *rules, const cm_crash *crash) {
+    cm_arena_reset(&list->scratch);
+    if (list->normalised.count > MOST_REMEMBERED_NAMES) {
+        cm_intmap_clear(&list->normalised);
+        cm_string_set_deinit(&list->names);
+    }
+    list->calls.count = 0;
+    if (!crash->thread_count)
+        return;
+    const cm_thread *thread = &crash->threads[crash->crashed];
+    const cm_project_rules *tool =
+        cm_dialect_of_rules(crash) == CM_DIALECT_TOOL ? &rules->dialects[CM_DIALECT_TOOL] : NULL;
+    cm_subject *subjects = CM_ARENA_NEW(&list->scratch, cm_subject, crash->image_count);
+    for (uint32_t i = 0; i < thread->frame_count && list->calls.count < MOST_CALLS; i++) {
+        const cm_image *image = cm_frame_image(crash, &thread->frames[i]);
+        const cm_chain *chain = &thread->chains[i];
+        cm_call each = {.frame = i,
+                        .enters_handler = chain->handler_entry != CM_ENTRY_NONE,
+                        .is_guess = i > 0 && thread->frames[i].trust == CM_TRUST_SCAN,
+                        .is_unmapped = !image && !chain->depth};
+        if (image) {
+            cm_subject *known = &subjects[thread->frames[i].image];
+            if (!known->image_path.data)
+                *known = cm_subject_of_image(&list->scratch, image);
+            each.subject = *known;
+            each.system_rule = cm_call_list_system_rule(list, rules, image);
+            if (tool && !each.system_rule)
+                each.system_rule = cm_rules_match(tool, CM_RULE_SYSTEM_IMAGE, known);
+            each.awaits_symbols = image->id.size && image->symbols->state != CM_SYMBOLS_FOUND;
+        }
+        if (!chain->depth)
+            CM_VEC_PUSH(&list->calls, each);
+        for (uint32_t depth = 0; depth < chain->depth; depth++) {
+            each.subject.name = normalised(list, chain->locations[depth].function);
+            CM_VEC_PUSH(&list->calls, each);
+            if (tool)
+                judge_printed_call(tool, &chain->locations[depth], &CM_VEC_LAST(&list->calls));
+        }
+    }
+}

@@ -1,0 +1,64 @@
+// The crashed thread as the signer sees it, and what it decided for each call.
+#pragma once
+
+#include "base/buf.h"
+#include "base/string_set.h"
+#include "signature/rules.h"
+
+typedef enum {
+    CM_FATE_COUNTS, // It is no noise. A call ends so only where there is no signature.
+    CM_FATE_SIGNED,
+    CM_FATE_IN_HANDLER,
+    CM_FATE_ENTERS_HANDLER,
+    CM_FATE_BEFORE_START,
+    CM_FATE_STARTER,
+    CM_FATE_BELOW_ENTRY,
+    CM_FATE_GUESS,
+    CM_FATE_SYSTEM,
+    CM_FATE_UNMAPPED,
+    CM_FATE_NOISE,
+    CM_FATE_UNTRUSTED, // It is unresolved, and so near the top that there is no signature.
+    CM_FATE_SKIPPED,
+    CM_FATE_REPEAT,
+    CM_FATE_OUTSIDE_CYCLE,
+    CM_FATE_TOO_DEEP,
+    CM_FATE_COUNT,
+} cm_fate;
+
+/** A frame, or a call that was inlined into one. */
+typedef struct {
+    cm_subject subject;
+    const cm_glob *rule;        // What decided its fate, where a pattern did.
+    const cm_glob *system_rule; // Set where it belongs to the system.
+    uint32_t frame;
+    uint8_t fate;  // A cm_fate.
+    uint8_t place; // In the signature, from 1.
+    bool enters_handler, is_guess, is_unmapped;
+    bool awaits_symbols; // Its image has an id and no mapping.
+} cm_call;
+
+/** It remembers names and images from one crash to the next. All zero is empty. */
+typedef struct {
+    CM_VEC(cm_call) calls;
+    cm_buf text;
+    cm_arena scratch;
+    cm_intmap system_images; // A number in `system_rules`, by a hash of the rules and the path.
+    CM_VEC(const cm_glob *) system_rules;
+    cm_intmap normalised; // A number in `names`, by the hash of a function.
+    cm_string_set names;
+} cm_call_list;
+
+void cm_call_list_deinit(cm_call_list *list);
+/** Replaces the calls with those of the crashed thread, whose chains must be set. */
+void cm_call_list_fill(cm_call_list *list, const cm_project_rules *rules, const cm_crash *crash);
+/** The rule that makes the image a system library, or NULL. */
+const cm_glob *cm_call_list_system_rule(cm_call_list *list, const cm_project_rules *rules,
+                                        const cm_image *image);
+
+/** The texts live in the arena. */
+cm_subject cm_subject_of_image(cm_arena *arena, const cm_image *image);
+
+/** Whose rules hold for the crash. */
+static inline cm_dialect cm_dialect_of_rules(const cm_crash *crash) {
+    return crash->dialect == CM_DIALECT_TRACER ? CM_DIALECT_TOOL : crash->dialect;
+}
