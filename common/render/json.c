@@ -1,6 +1,6 @@
 // The result: schemas/result.schema.json.
 #include "base/text.h"
-#include "render/result.h"
+#include "render/call_chain.h"
 
 enum { CLIPPED_TEXT_SIZE = 256 };
 
@@ -10,6 +10,8 @@ typedef struct {
     size_t text_size;     // Tags go when text is clipped.
     size_t crashed_bytes; // Of the crashed thread's frames.
     bool is_cut;
+    cm_str chain; // The call chain's frames.
+    size_t chain_bytes;
 } extent;
 
 static void add_text(const extent *kept, const char *key, cm_str text, cm_buf *out) {
@@ -43,7 +45,7 @@ static void add_metadata(const cm_result *result, const extent *kept, cm_buf *ou
     }
 }
 
-static void add_verdict(const cm_result *result, cm_buf *out) {
+void cm_render_verdict_json(const cm_result *result, cm_buf *out) {
     const cm_verdict *verdict = &result->verdict;
     if (verdict->failure) {
         CM_SCOPED(cm_buf) message = {0};
@@ -77,16 +79,20 @@ static bool shows_frames(const cm_result *result, const extent *kept, size_t thr
            is_among_first(result->crash, thread, kept->others_with_frames);
 }
 
+static void note_images(const cm_thread *thread, bool *is_used) {
+    for (size_t frame = 0; frame < thread->frame_count; frame++)
+        if (thread->frames[frame].image != CM_NO_IMAGE)
+            is_used[thread->frames[frame].image] = true;
+}
+
 static void add_images(const cm_result *result, const extent *kept, cm_buf *out) {
     const cm_crash *crash = result->crash;
     bool *is_used = cm_alloc(crash->image_count, sizeof *is_used);
-    for (size_t i = 0; i < crash->thread_count; i++) {
-        const cm_thread *thread = &crash->threads[i];
-        size_t count = shows_frames(result, kept, i) ? thread->frame_count : 0;
-        for (size_t frame = 0; frame < count; frame++)
-            if (thread->frames[frame].image != CM_NO_IMAGE)
-                is_used[thread->frames[frame].image] = true;
-    }
+    for (size_t i = 0; i < crash->thread_count; i++)
+        if (shows_frames(result, kept, i))
+            note_images(&crash->threads[i], is_used);
+    for (size_t i = 0; i < result->call_chain.count && kept->chain_bytes; i++)
+        note_images(&crash->threads[result->call_chain.links[i].thread], is_used);
     cm_buf_add(out, ",\"images\":[");
     for (size_t i = 0, listed = 0; i < crash->image_count; i++) {
         const cm_image *image = &crash->images[i];
@@ -107,12 +113,10 @@ static void add_images(const cm_result *result, const extent *kept, cm_buf *out)
     free(is_used);
 }
 
-// A string's own quotes are escaped, so these bytes stand before a letter only between frames.
 static cm_str whole_frames_within(cm_str frames, size_t size) {
     if (frames.size <= size)
         return frames;
-    while (size && !(cm_str_starts(cm_str_skip(frames, size - 1), "},{\"") &&
-                     cm_is_letter(frames.data[size + 3])))
+    while (size && !cm_frame_json_ends_at(frames, size))
         size--;
     return cm_str_head(frames, size);
 }
@@ -142,13 +146,20 @@ static void add_thread(const cm_result *result, const extent *kept, size_t index
     cm_buf_add(out, "]}");
 }
 
+static void add_call_chain(const cm_result *result, const extent *kept, cm_buf *out) {
+    cm_buf_add(out, ",\"call_chain\":[");
+    cm_buf_add_str(out, whole_frames_within(kept->chain, kept->chain_bytes));
+    cm_buf_add_char(out, ']');
+    add_text(kept, "unknown_caller", result->call_chain.unknown_caller, out);
+}
+
 // Replaces what `out` holds from `start` on. Returns the size, or more than `most` if it gave up.
 static size_t write_result(const cm_result *result, const extent *kept, size_t start, size_t most,
                            cm_buf *out) {
     const cm_crash *crash = result->crash;
     out->size = start;
     add_metadata(result, kept, out);
-    add_verdict(result, out);
+    cm_render_verdict_json(result, out);
     cm_buf_add(out, kept->is_cut ? ",\"truncated\":true" : "");
     add_images(result, kept, out);
     cm_buf_add(out, ",\"threads\":[");
@@ -158,7 +169,10 @@ static size_t write_result(const cm_result *result, const extent *kept, size_t s
             add_thread(result, kept, i, out);
         }
     }
-    cm_buf_add(out, "]}");
+    cm_buf_add_char(out, ']');
+    if (kept->chain_bytes)
+        add_call_chain(result, kept, out);
+    cm_buf_add_char(out, '}');
     return out->size - start;
 }
 
@@ -182,19 +196,23 @@ void cm_render_json(const cm_result *result, size_t most_bytes, cm_buf *out) {
     size_t start = out->size;
     size_t others =
         result->crashed_thread_only || !crash->thread_count ? 0 : crash->thread_count - 1;
-    extent kept = {others, others, SIZE_MAX, most_bytes, false};
+    CM_SCOPED(cm_buf) chain = {0};
+    if (result->call_chain.count)
+        cm_render_call_chain_json(result, most_bytes, &chain);
+    extent kept = {others, others, SIZE_MAX, most_bytes, false, cm_buf_str(&chain), chain.size};
     for (size_t i = 0; i < crash->thread_count && others; i++)
         kept.is_cut |= !result->frames_json[i].data;
     if (write_result(result, &kept, start, most_bytes, out) <= most_bytes)
         return;
     kept.is_cut = true;
-    extent bare = {0, 0, SIZE_MAX, most_bytes, true};
+    extent bare = {.text_size = SIZE_MAX, .crashed_bytes = most_bytes, .is_cut = true};
     if (write_result(result, &bare, start, most_bytes, out) > most_bytes) {
         bare.crashed_bytes = 0;
         if (write_result(result, &bare, start, most_bytes, out) > most_bytes / 4)
             kept.text_size = CLIPPED_TEXT_SIZE;
     }
     if (!lower_to_fit(result, &kept, &kept.others_with_frames, start, most_bytes, out) &&
+        !lower_to_fit(result, &kept, &kept.chain_bytes, start, most_bytes, out) &&
         !lower_to_fit(result, &kept, &kept.others_listed, start, most_bytes, out) &&
         !lower_to_fit(result, &kept, &kept.crashed_bytes, start, most_bytes, out))
         write_result(result, &kept, start, SIZE_MAX, out);

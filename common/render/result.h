@@ -3,6 +3,7 @@
 
 #include "base/buf.h"
 #include "model/verdict.h"
+#include "signature/call_chain.h"
 
 typedef struct {
     const cm_crash *crash;
@@ -11,6 +12,7 @@ typedef struct {
     /** For each thread, its frames as JSON, without the brackets. No data where there is no room.
      */
     const cm_str *frames_json;
+    cm_call_chain call_chain;
     bool crashed_thread_only;
 } cm_result;
 
@@ -28,9 +30,15 @@ void cm_render_lookup_json(uint64_t offset, const cm_chain *chain, cm_buf *out);
 /** No frame takes fewer bytes than this. */
 enum { CM_SMALLEST_FRAME_JSON = 32 };
 
+/** Appends the members from "bucket" to "provisional", each after a comma. */
+void cm_render_verdict_json(const cm_result *result, cm_buf *out);
 /** Appends the result as one JSON object, cut to `most_bytes` as docs/formats.md says. */
 void cm_render_json(const cm_result *result, size_t most_bytes, cm_buf *out);
 /** Appends the result for a terminal. Every thread that is shown must have its chains. */
 void cm_render_text(const cm_result *result, cm_buf *out);
+/** Appends the lines above the threads. */
+void cm_render_summary_text(const cm_result *result, cm_buf *out);
+/** Appends one more such line, or nothing for empty text. */
+void cm_render_field_text(const char *label, cm_str text, cm_buf *out);
 /** Appends "function at file:line" for a terminal. */
 void cm_render_location_text(const cm_chain *chain, uint32_t depth, cm_buf *out);

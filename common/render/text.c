@@ -1,9 +1,9 @@
 // The result for a person at a terminal.
 #include "base/text.h"
 
-#include "render/result.h"
+#include "render/call_chain.h"
 
-static void add_field(cm_buf *out, const char *label, cm_str text) {
+void cm_render_field_text(const char *label, cm_str text, cm_buf *out) {
     if (!text.size)
         return;
     cm_buf_printf(out, "  %-10s ", label);
@@ -11,23 +11,23 @@ static void add_field(cm_buf *out, const char *label, cm_str text) {
     cm_buf_add_char(out, '\n');
 }
 
-static void add_summary(const cm_result *result, cm_buf *out) {
+void cm_render_summary_text(const cm_result *result, cm_buf *out) {
     const cm_crash *crash = result->crash;
     const cm_verdict *verdict = &result->verdict;
     CM_SCOPED(cm_buf) line = {0};
     cm_buf_add(out, "Crash ");
     cm_text_add_printable(out, crash->origin.id);
     cm_buf_add_char(out, '\n');
-    add_field(out, "project", crash->origin.project);
-    add_field(out, "release", crash->origin.release);
-    add_field(out, "time", crash->timestamp);
+    cm_render_field_text("project", crash->origin.project, out);
+    cm_render_field_text("release", crash->origin.release, out);
+    cm_render_field_text("time", crash->timestamp, out);
     cm_buf_add_str(&line, crash->reason);
     if (crash->has_fault_address) {
         cm_buf_add(&line, line.size ? " at " : "a fault at ");
         cm_buf_add_hex(&line, crash->fault_address);
     }
-    add_field(out, "reason", cm_buf_str(&line));
-    add_field(out, "message", crash->message);
+    cm_render_field_text("reason", cm_buf_str(&line), out);
+    cm_render_field_text("message", crash->message, out);
 
     line.size = 0;
     if (verdict->failure) {
@@ -41,7 +41,7 @@ static void add_summary(const cm_result *result, cm_buf *out) {
         cm_buf_add_str(&line, verdict->names[i]);
     }
     cm_buf_add(&line, verdict->provisional ? "  (provisional: late symbols may change it)" : "");
-    add_field(out, "signature", cm_buf_str(&line));
+    cm_render_field_text("signature", cm_buf_str(&line), out);
 }
 
 void cm_render_location_text(const cm_chain *chain, uint32_t depth, cm_buf *out) {
@@ -120,9 +120,13 @@ static void add_thread(const cm_crash *crash, size_t index, cm_buf *out) {
 
 void cm_render_text(const cm_result *result, cm_buf *out) {
     const cm_crash *crash = result->crash;
-    add_summary(result, out);
+    cm_render_summary_text(result, out);
     if (crash->thread_count)
         add_thread(crash, crash->crashed, out);
+    if (result->call_chain.count) {
+        cm_buf_add_char(out, '\n');
+        cm_render_call_chain_text(result, out);
+    }
     for (size_t i = 0; i < crash->thread_count && !result->crashed_thread_only; i++)
         if (i != crash->crashed)
             add_thread(crash, i, out);

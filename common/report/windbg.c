@@ -1,5 +1,6 @@
 // WinDbg's and cdb's stacks: the k commands, ~*k and !analyze -v, alone or within a session.
 #include "report/lines.h"
+#include "report/windbg_parameters.h"
 #include "report/windbg_row.h"
 
 // A session may show several stacks. The one that is closest to the fault counts.
@@ -9,6 +10,7 @@ enum { MOST_PREFIX_WORDS = 12 };
 typedef struct {
     cm_draft draft;
     cm_windbg_row first, last;
+    cm_windbg_parameters parameters;
     uint64_t return_address;
     bool is_closed, has_return_address, is_faulting;
 } reader;
@@ -36,7 +38,7 @@ static void read_row(reader *from, cm_windbg_row row) {
     cm_draft *draft = &from->draft;
     // A stack that starts further down is only a part, and gives way to a whole one.
     if (draft->threads.count == 1 && from->first.number && row.has_number && !row.number) {
-        draft->frames.count = 0;
+        draft->frames.count = from->parameters.of_calls.count = 0;
         from->is_closed = from->has_return_address = false;
     }
     if (!cm_draft_frame_count(draft)) {
@@ -55,7 +57,10 @@ static void read_row(reader *from, cm_windbg_row row) {
         row.frame.address = from->return_address;
         row.frame.has_address = true;
     }
+    size_t call = draft->frames.count;
     cm_draft_add_frame(draft, row.frame);
+    if (row.has_parameters && call < draft->frames.count)
+        cm_windbg_parameters_open(&from->parameters, call, row.parameters);
     from->last = row;
     if (!row.frame.is_inline) {
         from->return_address = row.return_address;
@@ -77,6 +82,13 @@ static void read_stacks(reader *from, cm_lines lines) {
     for (cm_str line; cm_lines_next(&lines, &line);) {
         cm_windbg_row row;
         cm_draft_frame *last = cm_draft_last_frame(&from->draft);
+        // A string's text may look like anything, so an open list has the first claim on a line.
+        if (last && from->parameters.is_open && cm_windbg_is_parameter(line)) {
+            cm_windbg_take_source(&line, &last->name);
+            cm_windbg_parameters_add(&from->parameters, line);
+            continue;
+        }
+        from->parameters.is_open = false;
         if (is_thread_title(line) && has_threads)
             read_thread_title(from, line);
         else if (cm_windbg_parse_row(line, &row))
@@ -201,6 +213,9 @@ static bool read_windbg(cm_report_reader *shared, cm_str bytes, cm_arena *arena,
     for (cm_str line; cm_lines_next(&lines, &line);)
         read_remark(&from.draft, line, lines.rest.size >= lines.from_clue.size);
     bool ok = cm_draft_finish(&from.draft, err);
+    if (ok)
+        cm_windbg_parameters_finish(&from.parameters, &from.draft);
+    cm_windbg_parameters_deinit(&from.parameters);
     cm_draft_deinit(&from.draft);
     return ok;
 }

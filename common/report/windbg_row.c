@@ -56,7 +56,8 @@ static bool is_module_name(cm_str name) {
 }
 
 // "module!function+0x1a", "module+0x1234", or an address in no module.
-static bool parse_call_site(cm_str site, cm_draft_frame *frame) {
+static bool parse_call_site(cm_str site, cm_windbg_row *row) {
+    cm_draft_frame *frame = &row->frame;
     site = cm_str_head(site, site.size - (cm_str_ends(site, " ...") ? strlen(" ...") : 0));
     cm_windbg_take_source(&site, &frame->name);
     cm_str rest = site, word = cm_str_next_word(&rest);
@@ -74,6 +75,9 @@ static bool parse_call_site(cm_str site, cm_draft_frame *frame) {
         return true;
     frame->name.function = cm_str_head(site, name_size(site));
     rest = cm_str_skip(site, frame->name.function.size);
+    row->parameters = rest;
+    row->has_parameters =
+        cm_str_eat(&row->parameters, "(") && !cm_str_ends(frame->name.function, " ");
     uint64_t distance;
     if (cm_str_eat(&rest, "+") && cm_line_take_hex(&rest, &distance) &&
         distance >= FURTHEST_FROM_NAME && !frame->name.file.size)
@@ -110,5 +114,5 @@ bool cm_windbg_parse_row(cm_str line, cm_windbg_row *row) {
     row->has_number = numbers > 0;
     row->has_columns = row->has_return_address || row->frame.is_inline;
     row->has_return_address &= !row->frame.is_inline;
-    return (row->has_columns || (!addresses && numbers < 2)) && parse_call_site(line, &row->frame);
+    return (row->has_columns || (!addresses && numbers < 2)) && parse_call_site(line, row);
 }

@@ -6,6 +6,8 @@
 typedef struct {
     cm_draft_frame frame;
     uint64_t number, return_address; // The return address is the next row's address.
+    cm_str parameters;               // All that follows kp's opening bracket.
+    bool has_parameters;
     bool has_number, has_columns, has_return_address;
 } cm_windbg_row;
 

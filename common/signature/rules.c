@@ -47,7 +47,8 @@ static cm_glob parse_glob(cm_rule_kind kind, cm_str text) {
     if (split == text.size || cm_str_ends(cm_str_head(text, split), "operator"))
         return (cm_glob){.name = text, .kind = (uint8_t)kind};
     return (cm_glob){.image = cm_str_trim(cm_str_head(text, split)),
-                     .name = cm_str_trim(cm_str_skip(text, split + 1)), .kind = (uint8_t)kind};
+                     .name = cm_str_trim(cm_str_skip(text, split + 1)),
+                     .kind = (uint8_t)kind};
 }
 
 static void add_defaults(cm_project_rules *section, cm_rule_kind kind, const char *const *texts) {

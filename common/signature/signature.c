@@ -58,9 +58,9 @@ uint64_t cm_signer_view_of_folder(cm_signer *signer, const cm_project_rules *rul
 
 static const cm_glob *fits_dialect(const signing *job, cm_rule_kind kind, size_t position) {
     cm_dialect dialect = cm_dialect_of_rules(job->crash);
-    return dialect == CM_DIALECT_PLAIN
-               ? NULL
-               : cm_rules_match(&job->rules->dialects[dialect], kind, &job->calls[position].subject);
+    return dialect == CM_DIALECT_PLAIN ? NULL
+                                       : cm_rules_match(&job->rules->dialects[dialect], kind,
+                                                        &job->calls[position].subject);
 }
 
 static const cm_glob *matches(const signing *job, cm_rule_kind kind, size_t position) {
@@ -166,8 +166,8 @@ static void doubt_hidden_trampoline(signing *job) {
     for (size_t i = 1; i < job->signer->counted.count && job->start == 0; i++) {
         size_t below = frames[i - 1].position + 1;
         const cm_call *each = &job->calls[below];
-        for (size_t owner = 0; each->awaits_symbols && each->system_rule && owner < CM_COUNT(owners);
-             owner++) {
+        for (size_t owner = 0;
+             each->awaits_symbols && each->system_rule && owner < CM_COUNT(owners); owner++) {
             cm_str stem = each->subject.image_stem;
             if (cm_str_eat(&stem, owners[owner]) &&
                 (!stem.size || cm_str_ends(cm_str_of(owners[owner]), "-")))

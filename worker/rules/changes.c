@@ -1,0 +1,202 @@
+#include "rules/changes.h"
+
+#include "base/text.h"
+
+typedef enum { MERGE, SPLIT, RENAME, LOST, GAINED } kind;
+
+static const struct {
+    const char *word, *title;
+} kinds[] = {{"merge", "Merge"},
+             {"split", "Split"},
+             {"rename", "New id"},
+             {"lost", "To the failure bucket"},
+             {"gained", "Out of the failure bucket"}};
+
+// Moves that share one end: their target for a merge, and else their source.
+typedef struct {
+    kind kind;
+    const cm_move *moves;
+    size_t move_count, crashes, order;
+} change;
+
+typedef CM_VEC(change) change_list;
+
+void cm_changes_deinit(cm_changes *changes) {
+    free(changes->moves.items);
+    free(changes->groups.items);
+    cm_intmap_deinit(&changes->by_crash);
+    cm_intmap_deinit(&changes->by_group);
+    cm_string_set_deinit(&changes->texts);
+}
+
+static uint32_t group_of(cm_changes *changes, cm_str project, const cm_verdict *verdict) {
+    if (verdict->failure)
+        return 0;
+    cm_str id = cm_str_of(verdict->signature_id);
+    uint32_t *number = cm_intmap_at(&changes->by_group, cm_hash64(id, cm_hash64(project, 0)));
+    if (*number)
+        return *number;
+    CM_SCOPED(cm_buf) names = {0};
+    for (size_t i = 0; i < verdict->name_count; i++) {
+        cm_buf_add_str(&names, verdict->names[i]);
+        cm_buf_add_char(&names, '\0');
+    }
+    cm_changed_group group = {.project = cm_string_set_add(&changes->texts, project)};
+    group.id = cm_string_set_add(&changes->texts, id);
+    group.names = cm_string_set_add(&changes->texts, cm_buf_str(&names));
+    CM_VEC_PUSH(&changes->groups, group);
+    return *number = (uint32_t)changes->groups.count;
+}
+
+void cm_changes_add(cm_changes *changes, const cm_origin *crash, const cm_verdict *before,
+                    const cm_verdict *after) {
+    cm_move move = {.from = group_of(changes, crash->project, before),
+                    .count = 1,
+                    .rank = before->failure ? 0 : 2 - before->provisional,
+                    .changes_family = !before->failure && !after->failure &&
+                                      strcmp(before->family_id, after->family_id) != 0};
+    move.to = group_of(changes, crash->project, after);
+    uint32_t *number =
+        cm_intmap_at(&changes->by_crash, cm_hash64(crash->id, cm_hash64(crash->project, 0)));
+    if (!*number) {
+        CM_VEC_PUSH(&changes->moves, move);
+        *number = (uint32_t)changes->moves.count;
+    } else if (move.rank >= changes->moves.items[*number - 1].rank) {
+        changes->moves.items[*number - 1] = move;
+    }
+}
+
+static int by_source(const void *left, const void *right) {
+    const cm_move *a = left, *b = right;
+    return a->from != b->from ? CM_COMPARE(a->from, b->from) : CM_COMPARE(a->to, b->to);
+}
+
+static int by_target(const void *left, const void *right) {
+    const cm_move *a = left, *b = right;
+    return a->to != b->to ? CM_COMPARE(a->to, b->to) : CM_COMPARE(a->from, b->from);
+}
+
+static int by_weight(const void *left, const void *right) {
+    const change *a = left, *b = right;
+    return a->kind != b->kind         ? CM_COMPARE(a->kind, b->kind)
+           : a->crashes != b->crashes ? CM_COMPARE(b->crashes, a->crashes)
+                                      : CM_COMPARE(a->order, b->order);
+}
+
+static void add_up_equal_moves(cm_changes *changes) {
+    CM_VEC_SORT(&changes->moves, by_source);
+    cm_move *moves = changes->moves.items;
+    size_t kept = 0;
+    for (size_t i = 0; i < changes->moves.count; i++) {
+        if (kept && !by_source(&moves[kept - 1], &moves[i]))
+            moves[kept - 1].count += moves[i].count;
+        else
+            moves[kept++] = moves[i];
+    }
+    changes->moves.count = kept;
+}
+
+static void note(change_list *found, kind what, const cm_move *moves, size_t count) {
+    change added = {what, moves, count, 0, found->count};
+    for (size_t i = 0; i < count; i++)
+        added.crashes += moves[i].count;
+    CM_VEC_PUSH(found, added);
+}
+
+static change_list find_changes(const cm_changes *changes, cm_arena *arena) {
+    change_list found = {0};
+    size_t count = changes->moves.count;
+    const cm_move *moves = changes->moves.items;
+    cm_move *inward = CM_ARENA_COPY_VEC(arena, &changes->moves);
+    bool *is_merged = CM_ARENA_NEW(arena, bool, changes->groups.count + 1);
+    cm_sort(inward, count, sizeof *inward, by_target);
+    for (size_t first = 0, end = 0; first < count; first = end) {
+        while (end < count && inward[end].to == inward[first].to)
+            end++;
+        if (inward[first].to && !inward[first].from)
+            note(&found, GAINED, &inward[first++], 1);
+        if (end - first > 1 && inward[first].to) {
+            note(&found, MERGE, &inward[first], end - first);
+            is_merged[inward[first].to] = true;
+        }
+    }
+    for (size_t first = 0, end = 0; first < count; first = end) {
+        while (end < count && moves[end].from == moves[first].from)
+            end++;
+        if (!moves[first].from)
+            continue;
+        if (!moves[first].to)
+            note(&found, LOST, &moves[first++], 1);
+        if (end - first > 1)
+            note(&found, SPLIT, &moves[first], end - first);
+        else if (end > first && moves[first].to != moves[first].from && !is_merged[moves[first].to])
+            note(&found, RENAME, &moves[first], 1);
+    }
+    CM_VEC_SORT(&found, by_weight);
+    return found;
+}
+
+static void add_group(const cm_changes *changes, uint32_t number, size_t crashes, bool as_json,
+                      cm_buf *out) {
+    const cm_changed_group *group = &changes->groups.items[number - 1];
+    const char *id = cm_string_set_get(&changes->texts, group->id).data;
+    if (as_json)
+        cm_buf_printf(out, "{\"signature_id\":\"%s\",\"count\":%zu,\"signature\":[", id, crashes);
+    else
+        cm_buf_printf(out, "%s %7zu  ", id, crashes);
+    for (cm_str rest = cm_string_set_get(&changes->texts, group->names); rest.size;) {
+        cm_str name = cm_str_of(rest.data);
+        (as_json ? cm_text_add_json : cm_text_add_printable)(out, name);
+        rest = cm_str_skip(rest, name.size + 1);
+        cm_buf_add(out, !rest.size ? "" : as_json ? "," : " | ");
+    }
+    cm_buf_add(out, as_json ? "]}" : "\n");
+}
+
+static void add_side(const cm_changes *changes, const change *each, bool is_source, bool as_json,
+                     cm_buf *out) {
+    bool is_shared = is_source != (each->kind == MERGE);
+    cm_buf_add(out, !as_json ? "" : is_source ? ",\"from\":[" : ",\"to\":[");
+    for (size_t i = 0; i < (is_shared ? 1 : each->move_count); i++) {
+        const cm_move *move = &each->moves[i];
+        uint32_t group = is_source ? move->from : move->to;
+        if (!group)
+            continue;
+        cm_buf_add(out, as_json ? i ? "," : "" : is_source ? "  from " : "  to   ");
+        add_group(changes, group, is_shared ? each->crashes : move->count, as_json, out);
+    }
+    cm_buf_add(out, as_json ? "]" : "");
+}
+
+static void add_change(const cm_changes *changes, const change *each, bool as_json, cm_buf *out) {
+    uint32_t group = each->moves->to ? each->moves->to : each->moves->from;
+    cm_str project = cm_string_set_get(&changes->texts, changes->groups.items[group - 1].project);
+    if (as_json) {
+        cm_buf_printf(out, "{\"change\":\"%s\"", kinds[each->kind].word);
+        cm_text_add_json_field(out, "project", project);
+    } else {
+        cm_buf_printf(out, "%s%s", kinds[each->kind].title, project.size ? ", in " : "");
+        cm_text_add_printable(out, project);
+        cm_buf_add_char(out, '\n');
+    }
+    add_side(changes, each, true, as_json, out);
+    add_side(changes, each, false, as_json, out);
+    cm_buf_add(out, as_json ? "}\n" : "\n");
+}
+
+void cm_changes_render(cm_changes *changes, bool as_json, cm_buf *out) {
+    size_t crashes = changes->moves.count, moved = 0, new_families = 0;
+    for (size_t i = 0; i < crashes; i++) {
+        moved += changes->moves.items[i].from != changes->moves.items[i].to;
+        new_families += changes->moves.items[i].changes_family;
+    }
+    add_up_equal_moves(changes);
+    CM_SCOPED(cm_arena) arena = {0};
+    change_list found = find_changes(changes, &arena);
+    for (size_t i = 0; i < found.count; i++)
+        add_change(changes, &found.items[i], as_json, out);
+    free(found.items);
+    if (!as_json)
+        cm_buf_printf(out, "Of %zu crash%s, %zu would change group and %zu would change family.\n",
+                      crashes, crashes == 1 ? "" : "es", moved, new_families);
+}
