@@ -176,7 +176,7 @@ static bool read_android(cm_report_reader *shared, cm_str bytes, cm_arena *arena
     if (lines.rank == BY_BANNER)
         lines.rest = lines.from_clue;
     crash->os = cm_str_of("Android");
-    for (cm_str line; cm_lines_next(&lines, &line);) {
+    for (cm_str line; !cm_draft_is_past_limit(&from.draft) && cm_lines_next(&lines, &line);) {
         if (from.draft.frames.count && cm_str_holds(line, BANNER))
             break;
         read_line(&from, line);

@@ -223,7 +223,8 @@ static bool read_apple(cm_report_reader *shared, cm_str bytes, cm_arena *arena, 
                        cm_error *err) {
     reader from = {.draft = cm_draft_start(shared, arena, crash, CM_DIALECT_TOOL)};
     cm_lines lines = cm_lines_open(bytes, clue, arena);
-    for (cm_str line; cm_lines_next(&lines, &line) && !cm_str_is(line, "Full Report");) {
+    for (cm_str line; !cm_draft_is_past_limit(&from.draft) && cm_lines_next(&lines, &line) &&
+                      !cm_str_is(line, "Full Report");) {
         if (from.has_threads && cm_str_starts(line, "Exception Type:")) // The next report's.
             break;
         read_line(&from, &lines, line);

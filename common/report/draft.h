@@ -62,5 +62,10 @@ void cm_draft_set_time(cm_draft *draft, cm_str text);
 /** "FIRST (SECOND)", or the one that is not empty. */
 cm_str cm_draft_pair(cm_draft *draft, cm_str first, cm_str second);
 
+/** If so, the rest of the report need not be read. */
+static inline bool cm_draft_is_past_limit(const cm_draft *draft) {
+    return draft->has_too_many_threads || draft->has_too_many_images;
+}
+
 /** Fills in the crash, and the reader's `content_hash`. Fails past a limit. */
 bool cm_draft_finish(cm_draft *draft, cm_error *err);

@@ -11,8 +11,9 @@ typedef struct {
 // Skips blank lines. A header that is too long comes back cut.
 static cm_str take_header(cm_str *rest) {
     *rest = cm_str_trim_start(*rest);
-    cm_str line = cm_str_head(*rest, cm_str_find(cm_str_head(*rest, LONGEST_HEADER), "\n"));
-    *rest = cm_str_skip(*rest, line.size + 1);
+    cm_str head = cm_str_head(*rest, LONGEST_HEADER), after = head, line = {0};
+    cm_str_next_line(&after, &line);
+    *rest = cm_str_skip(*rest, head.size - after.size);
     return cm_str_trim(line);
 }
 
@@ -37,12 +38,12 @@ static bool line_ends_at(cm_str text, uint64_t size) {
     cm_str after = cm_str_skip(text, size);
     while (cm_str_eat(&after, " "))
         continue;
-    return size <= text.size &&
-           (!after.size || cm_str_starts(after, "\n") || cm_str_starts(after, "\r\n"));
+    return size <= text.size && (!after.size || cm_is_one_of(after.data[0], "\r\n"));
 }
 
 static bool take_payload(cm_str *rest, cm_str length, cm_str *payload, cm_error *err) {
-    uint64_t size = cm_str_find(cm_str_head(*rest, length.size ? 0 : SIZE_MAX), "\n");
+    bool follows_return = rest->size && rest->data[-1] == '\r'; // The header ended with a bare CR.
+    uint64_t size = length.size ? 0 : cm_str_find(*rest, follows_return ? "\r" : "\n");
     if (length.size && !cm_str_to_decimal(length, &size))
         return cm_fail(err, CM_MALFORMED, "\"length\" is '%.*s', not a size", CM_STR_ARG(length));
     if (size > rest->size)

@@ -26,6 +26,7 @@ bool cm_report_read_attachment(cm_report_reader *reader, cm_str bytes, cm_arena 
                                cm_crash *crash, cm_error *err);
 /** Whether the text starts as only JSON does. */
 bool cm_report_opens_object(cm_str text);
+bool cm_report_is_text(cm_str bytes);
 /** Whether the bytes are one report of a format that is not JSON. */
 bool cm_report_is_plain(cm_str bytes);
 

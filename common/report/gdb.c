@@ -190,7 +190,7 @@ static bool read_gdb(cm_report_reader *shared, cm_str bytes, cm_arena *arena, cm
                      cm_error *err) {
     reader from = {.draft = cm_draft_start(shared, arena, crash, CM_DIALECT_TOOL)};
     cm_lines lines = cm_lines_open(bytes, clue, arena);
-    for (cm_str line, rest; cm_lines_next(&lines, &line);) {
+    for (cm_str line, rest; !cm_draft_is_past_limit(&from.draft) && cm_lines_next(&lines, &line);) {
         uint64_t number;
         cm_draft_frame frame, *last = cm_draft_last_frame(&from.draft);
         while (cm_str_eat(&line, "(gdb) "))

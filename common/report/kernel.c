@@ -222,6 +222,8 @@ static bool read_line(reader *from, cm_str line) {
     if (from->in_trace &&
         (is_title || cm_str_starts_any(line, endings) || cm_str_starts_any(line, trace_titles)))
         return false;
+    if (from->draft.threads.count && CM_VEC_LAST(&from->draft.threads).thread.truncated)
+        return false;
     if (is_title)
         read_title(&from->draft, line);
     else if (cm_str_starts_any(line, pc_labels))

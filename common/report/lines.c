@@ -2,7 +2,12 @@
 
 #include "base/buf.h"
 
-enum { LONGEST_LINE = 32 * 1024, LONGEST_PREFIX = 256, SHORTEST_CLUE = 5 };
+enum {
+    LONGEST_LINE = 32 * 1024,
+    LONGEST_PREFIX = 256,
+    SHORTEST_CLUE = 5,
+    SEARCHED_AT_EACH_END = 2 << 20
+};
 
 #define NO_BREAK_SPACE "\xc2\xa0"
 #define TIMES_SIGN "\xc3\x97" // Blogs print "0x1" with it.
@@ -13,11 +18,13 @@ static void skip_colour(cm_str *rest) {
     *rest = cm_str_skip(*rest, 1);
 }
 
+static bool holds_byte(cm_str line, char byte) {
+    return line.size && memchr(line.data, byte, line.size);
+}
+
 static cm_str cleaned(cm_str line, cm_arena *arena) {
-    size_t plain = 0;
-    while (plain < line.size && line.data[plain] != '\x1b' && (int8_t)line.data[plain] >= 0)
-        plain++;
-    if (plain == line.size)
+    if (!holds_byte(line, '\x1b') && !holds_byte(line, NO_BREAK_SPACE[0]) &&
+        !holds_byte(line, TIMES_SIGN[0]))
         return line;
     char *out = cm_arena_take(arena, line.size);
     size_t size = 0;
@@ -37,24 +44,34 @@ static cm_str cleaned(cm_str line, cm_arena *arena) {
 }
 
 static bool next_whole_line(cm_str *rest, cm_arena *arena, cm_str *line) {
+    *rest = cm_str_trim_start(*rest);
     if (!cm_str_next_line(rest, line))
         return false;
     *line = cm_str_trim(cleaned(cm_str_clip(*line, LONGEST_LINE), arena));
     return true;
 }
 
+// Every format searches for its clues, so that would take seconds in the largest texts.
+static void skip_middle(cm_str text, cm_str *rest) {
+    if (text.size - rest->size < SEARCHED_AT_EACH_END || rest->size <= SEARCHED_AT_EACH_END)
+        return;
+    *rest = cm_str_skip(*rest, rest->size - SEARCHED_AT_EACH_END);
+    cm_str_next_line(rest, &(cm_str){0});
+}
+
 bool cm_lines_probe(cm_str text, cm_line_clue clue) {
     CM_SCOPED(cm_arena) arena = {0};
     int total = 0;
     size_t column;
-    for (cm_str line; total < 2 && next_whole_line(&text, &arena, &line);)
+    for (cm_str line, rest = text; total < 2 && next_whole_line(&rest, &arena, &line);
+         skip_middle(text, &rest))
         total += line.size >= SHORTEST_CLUE ? clue(line, &column) : 0;
     return total >= 2;
 }
 
 cm_lines cm_lines_open(cm_str text, cm_line_clue clue, cm_arena *arena) {
     cm_lines lines = {.rest = text, .from_clue = text, .arena = arena};
-    for (cm_str line, from = text; next_whole_line(&text, arena, &line); from = text) {
+    for (cm_str line, rest = text, from = text; next_whole_line(&rest, arena, &line); from = rest) {
         size_t column = 0;
         int rank = line.size >= SHORTEST_CLUE ? clue(line, &column) : 0;
         if (rank > lines.rank) {
@@ -62,6 +79,7 @@ cm_lines cm_lines_open(cm_str text, cm_line_clue clue, cm_arena *arena) {
             lines.from_clue = from;
             lines.prefix = cm_str_trim(cm_str_head(line, column <= LONGEST_PREFIX ? column : 0));
         }
+        skip_middle(text, &rest);
     }
     return lines;
 }
@@ -129,7 +147,7 @@ cm_str cm_line_take_digits(cm_str *rest) {
 }
 
 size_t cm_line_find_frame_number(cm_str line, uint64_t *number, cm_str *after) {
-    for (size_t at = 0; at < CM_MIN(line.size, LONGEST_PREFIX); at++) {
+    for (size_t at = cm_str_find(line, "#"); at < CM_MIN(line.size, LONGEST_PREFIX); at++) {
         if (line.data[at] != '#' || (at && cm_is_letter(line.data[at - 1])))
             continue;
         cm_str rest = cm_str_skip(line, at + 1);

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "convert/demangle.h"
 #include "report/dump/dump.h"
+#include "report/excerpt.h"
 #include "report/format.h"
 #include "report/wrapper.h"
 
@@ -101,18 +102,23 @@ bool cm_report_opens_object(cm_str text) {
 }
 
 // Enough random bytes hold anything, even a line that reads as a frame.
-static bool is_text(cm_str bytes) {
+bool cm_report_is_text(cm_str bytes) {
     enum { SAMPLE = 64 * 1024, BYTES_FOR_EACH_STRAY = 25 };
-    bytes = cm_str_head(bytes, SAMPLE);
-    size_t strays = 0;
-    for (size_t i = 0; i < bytes.size; i++)
-        strays +=
-            (uint8_t)bytes.data[i] < ' ' && !cm_is_space(bytes.data[i]) && bytes.data[i] != '\x1b';
-    return strays * BYTES_FOR_EACH_STRAY <= bytes.size;
+    size_t strays = 0, seen = 0;
+    for (size_t i = 0; i < CM_MIN(bytes.size, SAMPLE); i++) {
+        char c = bytes.data[i];
+        if (!c && i && !bytes.data[i - 1]) // A power cut leaves a run of zeros in a log.
+            continue;
+        seen++;
+        strays += (uint8_t)c < ' ' && !cm_is_space(c) && c != '\x1b';
+    }
+    return strays * BYTES_FOR_EACH_STRAY <= seen;
 }
 
 bool cm_report_is_plain(cm_str bytes) {
-    return detect(binary_formats, bytes) || (is_text(bytes) && detect(text_formats, bytes));
+    CM_SCOPED(cm_arena) arena = {0};
+    return detect(binary_formats, bytes) ||
+           (cm_report_is_text(bytes) && detect(text_formats, cm_excerpt_of(bytes, &arena)));
 }
 
 static bool read_as(const cm_report_format *format, cm_report_reader *reader, cm_str text,
@@ -140,22 +146,23 @@ static bool has_frames(const cm_crash *crash) {
 static bool read_text(cm_report_reader *reader, cm_str text, cm_arena *arena, cm_crash *crash,
                       cm_error *err) {
     const cm_report_format *first = NULL;
+    cm_str excerpt = cm_excerpt_of(text, arena);
     for (const cm_report_format *const *format = text_formats; *format; format++) {
-        if (!(*format)->probe(text))
+        if (!(*format)->probe(excerpt))
             continue;
-        bool ok = read_as(*format, reader, text, arena, crash, err);
+        bool ok = read_as(*format, reader, excerpt, arena, crash, err);
         if (ok ? has_frames(crash) : err->code == CM_TOO_LARGE)
             return ok;
         first = first ? first : *format;
     }
-    return read_as(first, reader, text, arena, crash, err);
+    return read_as(first, reader, first ? excerpt : text, arena, crash, err);
 }
 
 bool cm_report_read_attachment(cm_report_reader *reader, cm_str bytes, cm_arena *arena,
                                cm_crash *crash, cm_error *err) {
     const cm_report_format *format = detect(binary_formats, bytes);
-    return format || !is_text(bytes) ? read_as(format, reader, bytes, arena, crash, err)
-                                     : read_text(reader, bytes, arena, crash, err);
+    return format || !cm_report_is_text(bytes) ? read_as(format, reader, bytes, arena, crash, err)
+                                               : read_text(reader, bytes, arena, crash, err);
 }
 
 static bool has_first_frame(const cm_crash *crash) {

@@ -156,7 +156,7 @@ static bool read_sanitizer(cm_report_reader *reader, cm_str bytes, cm_arena *are
     lines.rest = lines.rank > BY_FRAME ? lines.from_clue : lines.rest;
     cm_str line, rest, title = {0};
     uint64_t number, last_number = 0;
-    while (cm_lines_next(&lines, &line)) {
+    while (!cm_draft_is_past_limit(&draft) && cm_lines_next(&lines, &line)) {
         cm_draft_frame frame;
         int rank = parse_header(line, &(size_t){0}, &rest);
         if ((rank && crash->reason.size) ||

@@ -29,7 +29,8 @@ static void find_json(cm_splitter *splitter) {
     cm_str first = cm_str_skip(rest, cm_str_starts(rest, "["));
     bool is_surely_json = cm_report_opens_object(first) &&
                           (rest.data == start.data || cm_str_holds(rest, "\"threads\""));
-    if (!is_surely_json && cm_report_is_plain(splitter->rest))
+    if (!is_surely_json &&
+        (!cm_report_is_text(splitter->rest) || cm_report_is_plain(splitter->rest)))
         return;
     splitter->is_json = true;
     if (is_title) {
