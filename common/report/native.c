@@ -208,6 +208,8 @@ static bool read_thread_field(const cm_json_value *value, void *context) {
         return read_flag(from, value, &into->crashed);
     if (cm_json_key_is(value, "name"))
         return read_text(from, value, &into->thread.name);
+    if (cm_json_key_is(value, "called_from") && cm_json_is_scalar(value))
+        into->thread.called_from = value->text;
     if (cm_json_key_is(value, "images"))
         return into->has_images = read_images(from, value, &into->first_image, &into->image_count);
     if (!cm_json_key_is(value, "id"))
