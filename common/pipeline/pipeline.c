@@ -50,10 +50,11 @@ cm_engine *cm_engine_create(const cm_settings *settings) {
     size_t eighth = settings->memory_bytes / 8;
     *engine = (cm_engine){
         .settings = *settings,
-        .threads = settings->as_text || settings->without_memory_caches
-                       ? NULL
-                       : cm_memory_cache_create(2 * eighth, USUAL_THREAD_BYTES),
-        .frames = settings->without_memory_caches
+        .threads =
+            settings->as_text || settings->without_memory_caches || settings->without_thread_cache
+                ? NULL
+                : cm_memory_cache_create(2 * eighth, USUAL_THREAD_BYTES),
+        .frames = settings->without_memory_caches || settings->without_frame_cache
                       ? NULL
                       : cm_memory_cache_create(eighth, USUAL_FRAME_BYTES),
         .walks = settings->without_memory_caches
@@ -81,7 +82,8 @@ cm_pipeline *cm_pipeline_create(cm_engine *engine) {
     cm_pipeline *pipeline = cm_alloc(1, sizeof *pipeline);
     cm_redis *redis =
         settings->redis ? cm_redis_create(settings->redis, settings->redis_ttl_seconds) : NULL;
-    cm_resolver *resolver = cm_resolver_create(engine->mappings, engine->frames, redis);
+    cm_resolver *resolver = cm_resolver_create(engine->mappings, engine->frames,
+                                               settings->without_frame_cache ? NULL : redis);
     *pipeline = (cm_pipeline){
         .settings = settings,
         .reader = cm_report_reader_create(),

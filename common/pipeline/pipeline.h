@@ -20,6 +20,7 @@ typedef struct {
     unsigned redis_ttl_seconds;
     size_t memory_bytes; // For the in-process caches and the open mappings together.
     bool without_memory_caches;
+    bool without_thread_cache, without_frame_cache; // In Redis too. They show what a level saves.
     cm_str user_key;
     size_t max_result_bytes;
     bool crashed_thread_only;
