@@ -21,14 +21,13 @@ def spelled(symbol, frame):
 
 
 def variables_of(frame):
-    block = frame.block()
+    block, seen = frame.block(), set()
     while True:
         for symbol in block:
-            if (symbol.is_argument or symbol.is_variable or symbol.is_constant) and (
-                value := spelled(symbol, frame)
-            ):
-                if symbol.is_constant and symbol.name == value:
-                    continue  # An enumerator.
+            # gdb lists a variable again from an inlined call's abstract origin.
+            is_data = symbol.is_argument or symbol.is_variable or symbol.is_constant
+            if is_data and symbol.name not in seen and (value := spelled(symbol, frame)):
+                seen.add(symbol.name)
                 yield [
                     frame.name(),
                     "parameter" if symbol.is_argument else "local",
