@@ -210,6 +210,36 @@ static cm_outcome render(cm_pipeline *pipeline, item *each) {
                         .result = cm_buf_str(&pipeline->rendered)};
 }
 
+// The thread cache holds rendered frames, and a call chain is trimmed by their names.
+static void glue_call_chains(cm_pipeline *pipeline) {
+    bool has_any = false;
+    for (size_t i = 0; i < pipeline->items.count; i++) {
+        item *each = pipeline->items.items[i];
+        cm_crash *crash = &each->report.crash;
+        if (!each->result.crash || !crash->thread_count ||
+            !crash->threads[crash->crashed].called_from.size)
+            continue;
+        has_any = true;
+        each->result.call_chain = cm_call_chain_follow(crash, &pipeline->arena);
+        for (size_t link = 0; link < each->result.call_chain.count; link++) {
+            cm_thread *thread = &crash->threads[each->result.call_chain.links[link].thread];
+            if (!thread->chains)
+                cm_resolver_add(pipeline->resolver, crash, thread, &pipeline->arena);
+        }
+    }
+    if (!has_any)
+        return;
+    cm_resolver_run(pipeline->resolver, &pipeline->arena);
+    for (size_t i = 0; i < pipeline->items.count; i++) {
+        cm_result *result = &pipeline->items.items[i]->result;
+        if (result->call_chain.count)
+            cm_call_chain_trim(
+                &result->call_chain,
+                cm_rules_for_project(pipeline->settings->rules, result->crash->origin.project),
+                result->crash);
+    }
+}
+
 static void resolve(cm_pipeline *pipeline) {
     cm_walk_stage_run(pipeline->walks, &pipeline->arena);
     for (size_t i = 0; i < pipeline->items.count; i++)
@@ -220,6 +250,8 @@ static void resolve(cm_pipeline *pipeline) {
         if (!pipeline->items.items[i]->refusal)
             order_threads(pipeline, pipeline->items.items[i]);
     cm_thread_stage_run(pipeline->threads, &pipeline->arena);
+    if (!pipeline->settings->crashed_thread_only)
+        glue_call_chains(pipeline);
     if (pipeline->redis)
         cm_redis_flush(pipeline->redis);
 }
