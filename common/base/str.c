@@ -2,6 +2,8 @@
 
 #include <endian.h>
 
+#include "base/memory.h"
+
 // One more than each digit's value, so that every other byte is zero.
 static const uint8_t hex_digits[256] = {
     ['0'] = 1, 2,  3,  4,  5,  6,          7,  8,  9,  10, ['A'] = 11,
@@ -25,8 +27,46 @@ int cm_str_compare(cm_str a, cm_str b) {
     return order ? order : (a.size > b.size) - (a.size < b.size);
 }
 
+typedef char chunk __attribute__((vector_size(16)));
+
+static chunk chunk_at(const char *at) {
+    chunk bytes;
+    memcpy(&bytes, at, sizeof bytes);
+    return bytes;
+}
+
+static bool is_any_set(chunk flags) {
+    uint64_t halves[2];
+    memcpy(halves, &flags, sizeof halves);
+    return halves[0] | halves[1];
+}
+
+// Tries sixteen places at once, by the needle's first and last byte.
+static size_t find_short(cm_str text, const char *needle, size_t size) {
+    size_t places = text.size - size + 1;
+    for (size_t at = 0; at < places; at += sizeof(chunk)) {
+        if (places >= sizeof(chunk)) {
+            const char *start = text.data + CM_MIN(at, places - sizeof(chunk));
+            if (!is_any_set((chunk)((chunk_at(start) == needle[0]) &
+                                    (chunk_at(start + size - 1) == needle[size - 1]))))
+                continue;
+        }
+        for (size_t i = at; i < CM_MIN(at + sizeof(chunk), places); i++)
+            if (text.data[i] == needle[0] && text.data[i + size - 1] == needle[size - 1] &&
+                memcmp(text.data + i, needle, size) == 0)
+                return i;
+    }
+    return text.size;
+}
+
 size_t cm_str_find(cm_str text, const char *needle) {
-    const char *at = text.size ? memmem(text.data, text.size, needle, strlen(needle)) : NULL;
+    enum { SHORT_NEEDLE = 40 }; // memmem makes a table first, and then skips little.
+    size_t size = strlen(needle);
+    if (size > text.size || !text.size)
+        return text.size;
+    if (size > 1 && size <= SHORT_NEEDLE)
+        return find_short(text, needle, size);
+    const char *at = memmem(text.data, text.size, needle, size);
     return at ? (size_t)(at - text.data) : text.size;
 }
 
@@ -81,6 +121,11 @@ bool cm_str_next_line(cm_str *rest, cm_str *line) {
     if (!rest->size)
         return false;
     size_t end = 0;
+    for (; end + sizeof(chunk) <= rest->size; end += sizeof(chunk)) {
+        chunk bytes = chunk_at(rest->data + end);
+        if (is_any_set((chunk)((bytes == '\n') | (bytes == '\r'))))
+            break;
+    }
     while (end < rest->size && rest->data[end] != '\n' && rest->data[end] != '\r')
         end++;
     *line = cm_str_head(*rest, end);

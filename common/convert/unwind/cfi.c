@@ -84,7 +84,7 @@ static int64_t scaled(const machine *run, uint64_t factored) {
 static uint64_t take_signed(cm_cursor *in) { return (uint64_t)cm_cursor_signed_varint(in); }
 
 static cm_step saved_at(const machine *run, cm_step_kind kind, uint64_t factored) {
-    return (cm_step){kind, CM_SOURCE_CFA, scaled(run, factored), {0}};
+    return (cm_step){(uint8_t)kind, CM_SOURCE_CFA, scaled(run, factored), {0}};
 }
 
 static void restore(machine *run, uint64_t column) {

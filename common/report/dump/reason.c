@@ -55,7 +55,7 @@ static void describe_signal(cm_dump_draft *draft, const cm_exception *exception)
     cm_str kinds = name_in(faults, code);
     bool was_sent = (int32_t)exception->detail < 0;
     cm_str detail = was_sent ? word_at("- SI_QUEUE SI_TIMER SI_MESGQ SI_ASYNCIO SI_SIGIO SI_TKILL",
-                                       -exception->detail)
+                                       (uint32_t)-(int64_t)exception->detail)
                     : exception->detail == FROM_KERNEL ? cm_str_of("SI_KERNEL")
                                                        : word_at(kinds.data, exception->detail);
     set_words(draft, code,
