@@ -111,7 +111,8 @@ static void begin(CURLM *multi, transfer *each) {
     if (exchange->body.size) {
         curl_easy_setopt(handle, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)exchange->body.size);
         curl_easy_setopt(handle, CURLOPT_POSTFIELDS, exchange->body.data);
-        add_header(each, "Content-Type", "application/octet-stream");
+        if (!cm_str_starts(cm_str_of(exchange->header), "Content-Type:"))
+            add_header(each, "Content-Type", "application/octet-stream");
     }
     if (exchange->header)
         each->headers = curl_slist_append(each->headers, exchange->header);
