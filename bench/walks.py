@@ -81,7 +81,7 @@ def real_cases(folder: Path) -> list[Case]:
         symbols[-1].write_text(run(PEERS / "dump_syms", "--inlines", *files))
     for bug in BUGS:
         run(
-            ROOT / "build/dump_writer/debug/dump-writer",
+            ROOT / "build/rust/debug/dump-writer",
             folder / f"{bug}.dmp",
             handler,
             program,

@@ -3,6 +3,13 @@
 
 ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 export DEBUGINFOD_URLS=
+# shellcheck disable=SC2034
+BUILD_PACKAGES=(
+    build-essential cmake ninja-build pkg-config libarchive-dev libcurl4-openssl-dev libdw-dev libelf-dev
+    libhiredis-dev libiberty-dev liblzma-dev libmicrohttpd-dev libnghttp2-dev librdkafka-dev
+    librust-symbolic-demangle-dev libsimdjson-dev libsqlite3-dev libssl-dev libxxhash-dev libzstd-dev llvm-19-dev
+    zlib1g-dev
+)
 # The real debug files that the tests and the benchmarks read.
 # shellcheck disable=SC2034
 DEBUG_PACKAGES=(libc6-dbg libstdc++6-12-dbg python3.11-dbg)

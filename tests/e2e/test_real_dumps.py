@@ -15,7 +15,7 @@ from test_dumps import check_damaged
 from test_real_crashes import EXAMPLE, FAULTY_FUNCTIONS, crash
 
 HERE = Path(__file__).parent
-WRITER = ROOT / "build/dump_writer/debug/dump-writer"
+WRITER = ROOT / "build/rust/debug/dump-writer"
 FLAGS = ["-g", "-O2", "-fomit-frame-pointer", "-fno-optimize-sibling-calls", "-Wl,--build-id"]
 LIBRARIES = [
     next(Path("/usr/lib").glob(f"*-linux-gnu/{name}")) for name in ("libc.so.6", "libstdc++.so.6")

@@ -18,7 +18,7 @@ WITHOUT_PROXIES = {
     name: value for name, value in ENVIRONMENT.items() if "proxy" not in name.lower()
 }
 CRASHPAD = Path("/usr/lib/chromium/chrome_crashpad_handler")
-SENTRY_APP = ROOT / "build/sentry_app/debug/sentry_app"
+SENTRY_APP = ROOT / "build/rust/debug/sentry_app"
 
 
 @pytest.fixture
