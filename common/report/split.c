@@ -44,7 +44,8 @@ bool cm_splitter_init(cm_splitter *splitter, cm_str bytes, cm_arena *arena, cm_e
     if (!cm_report_unpack(&bytes, arena, err))
         return false;
     *splitter = (cm_splitter){.rest = bytes, .line = 1, .counted = bytes.data};
-    find_json(splitter);
+    if (!cm_dump_is_binary(bytes))
+        find_json(splitter);
     return true;
 }
 
@@ -168,7 +169,7 @@ cm_split_step cm_splitter_next(cm_splitter *splitter, cm_str *piece, cm_error *e
     *piece = cm_str_head(rest, size);
     splitter->rest = cm_str_skip(rest, size);
     // A broken piece that runs to the end is reported, and once is enough.
-    splitter->in_array &= splitter->rest.size || value_size(*piece) == size;
+    splitter->in_array = splitter->in_array && (splitter->rest.size || value_size(*piece) == size);
     splitter->gave_any = true;
     return CM_SPLIT_REPORT;
 }
