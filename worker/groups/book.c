@@ -1,0 +1,312 @@
+#include "groups/book.h"
+
+#include "base/clock.h"
+#include "base/hash.h"
+#include "base/string_set.h"
+#include "groups/entry.h"
+#include "groups/sums.h"
+
+enum { SAMPLES = 3, MOST_IN_TRANSACTION = 200000, LONGEST_TRANSACTION_MS = 3000 };
+
+// The row that a group's, release's or image's names stand for.
+typedef struct {
+    int64_t id;
+    int64_t samples, sampled_at; // Of a group. -1 samples is not known yet.
+} known;
+
+struct cm_book {
+    cm_db *db;
+    cm_json *json;
+    int64_t retention;
+    cm_book_totals totals;
+    // Of one transaction. Between two, another process may change anything.
+    int64_t begun_at_ms, handled, oldest_kept;
+    cm_sums sums;
+    cm_string_set names;
+    CM_VEC(known) known;
+    // Of one result.
+    cm_arena arena;
+    cm_buf text, images;
+    const cm_json_node *tree;
+};
+
+cm_book *cm_book_create(cm_db *db, uint64_t retention_days) {
+    cm_book *book = cm_alloc(1, sizeof *book);
+    *book = (cm_book){
+        .db = db, .json = cm_json_create(), .retention = (int64_t)retention_days * CM_DAY};
+    return book;
+}
+
+void cm_book_destroy(cm_book *book) {
+    if (!book)
+        return;
+    cm_json_destroy(book->json);
+    cm_sums_deinit(&book->sums);
+    cm_string_set_deinit(&book->names);
+    free(book->known.items);
+    cm_arena_deinit(&book->arena);
+    cm_buf_deinit(&book->text);
+    cm_buf_deinit(&book->images);
+    free(book);
+}
+
+const cm_book_totals *cm_book_totals_of(const cm_book *book) { return &book->totals; }
+
+static void begin(cm_book *book) {
+    if (book->handled++)
+        return;
+    cm_db_begin(book->db);
+    book->begun_at_ms = cm_clock_ms();
+    book->oldest_kept = book->retention ? cm_db_now() - book->retention : 0;
+}
+
+bool cm_book_is_due(const cm_book *book) {
+    return book->handled && (book->handled >= MOST_IN_TRANSACTION ||
+                             cm_clock_ms() - book->begun_at_ms >= LONGEST_TRANSACTION_MS);
+}
+
+bool cm_book_commit(cm_book *book, cm_error *err) {
+    cm_sums_write(&book->sums, book->db);
+    cm_string_set_deinit(&book->names);
+    book->names = (cm_string_set){0};
+    book->known.count = 0;
+    book->handled = 0;
+    return cm_db_commit(book->db, err);
+}
+
+static cm_str joined(cm_book *book, char kind, const cm_str *parts, size_t count) {
+    book->text.size = 0;
+    cm_buf_add_char(&book->text, kind);
+    for (size_t i = 0; i < count; i++)
+        cm_buf_add_sized(&book->text, parts[i]);
+    return cm_buf_str(&book->text);
+}
+
+// Valid until the next call.
+static known *known_as(cm_book *book, char kind, const cm_str *parts, size_t count) {
+    uint32_t number = cm_string_set_add(&book->names, joined(book, kind, parts, count));
+    while (book->known.count < number)
+        CM_VEC_PUSH(&book->known, (known){.samples = -1});
+    return &book->known.items[number - 1];
+}
+
+// Few results need more than their entry, so the whole is read only on demand.
+static const cm_json_node *tree_of(cm_book *book, const cm_entry *entry) {
+    static const char *const unwanted[] = {"images", "tags", "call_chain", NULL};
+    static const cm_json_node unreadable;
+    if (!book->tree)
+        book->tree =
+            cm_json_tree_read(book->json, entry->result, unwanted, &book->arena, &(cm_error){0});
+    return book->tree ? book->tree : &unreadable;
+}
+
+static int64_t create_group(cm_book *book, const cm_entry *entry) {
+    const cm_json_node *tree = tree_of(book, entry), *names = cm_json_at(tree, "signature");
+    book->text.size = 0;
+    cm_entry_add_signature(tree, &book->text);
+    return cm_db_run(
+        book->db,
+        "INSERT INTO groups(project, name, is_failure, family, signature, head, reason, rules)"
+        " VALUES(?, ?, ?, ?, ?, ?, ?, ?) RETURNING id",
+        CM_TEXT(entry->project), CM_TEXT(entry->name), CM_INT(entry->rank == CM_RANK_FAILURE),
+        CM_TEXT(entry->family), CM_TEXT(cm_buf_str(&book->text)),
+        CM_TEXT(names->count ? cm_entry_bare_name(names->items[0].text) : (cm_str){0}),
+        CM_TEXT(cm_str_clip(entry->reason, 80)), CM_TEXT(entry->rules));
+}
+
+static known *group_of(cm_book *book, const cm_entry *entry, bool *is_new) {
+    bool is_failure = entry->rank == CM_RANK_FAILURE;
+    known *group =
+        known_as(book, is_failure ? 'f' : 'g', (cm_str[]){entry->project, entry->name}, 2);
+    if (!group->id)
+        group->id = cm_db_run(
+            book->db, "SELECT id FROM groups WHERE name = ? AND project = ? AND is_failure = ?",
+            CM_TEXT(entry->name), CM_TEXT(entry->project), CM_INT(is_failure));
+    if ((*is_new = !group->id))
+        *group = (known){.id = create_group(book, entry)};
+    return group;
+}
+
+static int64_t release_of(cm_book *book, const cm_entry *entry) {
+    known *release = known_as(book, 'r', (cm_str[]){entry->project, entry->release}, 2);
+    if (!release->id && entry->release.size)
+        release->id = cm_db_run(book->db,
+                                "INSERT INTO releases(project, name) VALUES(?, ?)"
+                                " ON CONFLICT DO UPDATE SET count = count RETURNING id",
+                                CM_TEXT(entry->project), CM_TEXT(entry->release));
+    return release->id;
+}
+
+static cm_str images_of(cm_book *book, const cm_entry *entry) {
+    book->images.size = 0;
+    for (const cm_entry_image *each = entry->images;
+         entry->image_count && each < entry->images + entry->image_count; each++) {
+        known *image =
+            known_as(book, 'i', (cm_str[]){entry->project, each->name, each->id, each->symbols}, 4);
+        if (!image->id)
+            image->id =
+                cm_db_run(book->db,
+                          "INSERT INTO images(project, name, build, symbols) VALUES(?, ?, ?, ?)"
+                          " ON CONFLICT DO UPDATE SET count = count RETURNING id",
+                          CM_TEXT(entry->project), CM_TEXT(each->name), CM_TEXT(each->id),
+                          CM_TEXT(each->symbols));
+        cm_buf_add_varint(&book->images, (uint64_t)image->id * 2 + each->is_blamed);
+    }
+    return cm_buf_str(&book->images);
+}
+
+// A group keeps its first samples, and from then on swaps its oldest for a new one once a day.
+static void sample(cm_book *book, known *group, const cm_entry *entry, const cm_counted *crash) {
+    if (group->samples < 0) {
+        sqlite3_stmt *rows = cm_db_query(
+            book->db, "SELECT count(*), max(time) FROM samples WHERE grp = ?", CM_INT(group->id));
+        while (cm_db_next(book->db, rows))
+            *group = (known){group->id, cm_db_int(rows, 0), cm_db_int(rows, 1)};
+    }
+    if (group->samples >= SAMPLES && crash->time < group->sampled_at + CM_DAY)
+        return;
+    if (group->samples >= SAMPLES)
+        cm_db_run(book->db,
+                  "DELETE FROM samples WHERE rowid ="
+                  " (SELECT rowid FROM samples WHERE grp = ? ORDER BY time LIMIT 1)",
+                  CM_INT(group->id));
+    else
+        group->samples++;
+    group->sampled_at = CM_MAX(group->sampled_at, crash->time);
+    book->text.size = 0;
+    cm_entry_add_sample(tree_of(book, entry), &book->text);
+    cm_db_run(book->db, "INSERT INTO samples VALUES(?, ?, ?, ?)", CM_INT(crash->key),
+              CM_INT(group->id), CM_INT(crash->time), CM_TEXT(cm_buf_str(&book->text)));
+}
+
+static bool is_only_one_of_user(cm_book *book, const cm_counted *crash) {
+    return crash->user &&
+           !cm_db_run(book->db, "SELECT 1 FROM crashes WHERE grp = ? AND user = ? LIMIT 1",
+                      CM_INT(crash->group), CM_INT(crash->user));
+}
+
+static cm_counted counted_in(cm_book *book, sqlite3_stmt *row) {
+    return (cm_counted){
+        cm_db_int(row, 0), cm_db_int(row, 1), cm_db_int(row, 2),
+        cm_db_int(row, 3), cm_db_int(row, 4), cm_db_int(row, 5),
+        cm_db_int(row, 6), cm_db_int(row, 7), cm_arena_copy(&book->arena, cm_db_bytes(row, 8))};
+}
+
+// Returns whether it was a sample.
+static bool remove_crash(cm_book *book, const cm_counted *crash, bool expired) {
+    cm_db_run(book->db, "DELETE FROM crashes WHERE key = ?", CM_INT(crash->key));
+    if (crash->rank == CM_RANK_FORGOTTEN)
+        return false;
+    cm_sums_remove(&book->sums, crash, is_only_one_of_user(book, crash), expired);
+    cm_db_run(book->db, "DELETE FROM samples WHERE crash = ?", CM_INT(crash->key));
+    return cm_db_changes(book->db);
+}
+
+// Finds the crash's earlier row. Where another crash has its key, it takes the next key.
+static bool find_earlier(cm_book *book, cm_counted *crash, cm_counted *earlier) {
+    for (;; crash->key++) {
+        sqlite3_stmt *rows =
+            cm_db_query(book->db, "SELECT * FROM crashes WHERE key = ?", CM_INT(crash->key));
+        if (!cm_db_next(book->db, rows))
+            return false;
+        *earlier = counted_in(book, rows);
+        sqlite3_reset(rows);
+        if (earlier->proof == crash->proof)
+            return true;
+    }
+}
+
+static bool is_same(const cm_counted *a, const cm_counted *b) {
+    return a->rank == b->rank && a->group == b->group && a->user == b->user &&
+           a->release == b->release && a->time == b->time && cm_str_equal(a->images, b->images);
+}
+
+static int64_t user_number(cm_str user) {
+    return user.size ? (int64_t)(cm_hash64(user, 0) | 1) : 0;
+}
+
+static void count(cm_book *book, const cm_entry *entry, int64_t seen_at) {
+    cm_hash identity = cm_hash_str(joined(book, 'c', (cm_str[]){entry->project, entry->id}, 2));
+    cm_counted earlier = {0}, crash = {.key = (int64_t)(identity.low >> 2),
+                                       .proof = (int64_t)identity.high,
+                                       .rank = entry->rank,
+                                       .user = user_number(entry->user),
+                                       .rules = (int32_t)cm_hash64(entry->rules, 0)};
+    bool is_known = find_earlier(book, &crash, &earlier), is_new_group;
+    crash.time = entry->time ? entry->time : is_known ? earlier.time : seen_at;
+    if (crash.time < book->oldest_kept || crash.rank < earlier.rank) {
+        (*(is_known ? &book->totals.repeated : &book->totals.too_old))++;
+        return;
+    }
+    crash.release = release_of(book, entry);
+    crash.images = images_of(book, entry);
+    known *group = group_of(book, entry, &is_new_group);
+    crash.group = group->id;
+    if (is_known && is_same(&crash, &earlier)) {
+        book->totals.repeated++;
+        return;
+    }
+    (*(is_known ? &book->totals.replaced : &book->totals.added))++;
+    if (is_known && remove_crash(book, &earlier, false))
+        group->samples = -1;
+    if (is_known && is_new_group && crash.rules != earlier.rules)
+        cm_db_run(book->db, "UPDATE groups SET is_regrouped = 1 WHERE id = ?", CM_INT(group->id));
+    cm_sums_add(&book->sums, &crash, is_only_one_of_user(book, &crash));
+    cm_db_run(book->db, "INSERT INTO crashes VALUES(?, ?, ?, ?, ?, ?, ?, ?, ?)", CM_INT(crash.key),
+              CM_INT(crash.proof), CM_INT(crash.rank), CM_INT(crash.group), CM_INT(crash.user),
+              CM_INT(crash.release), CM_INT(crash.time), CM_INT(crash.rules),
+              CM_BLOB(crash.images));
+    sample(book, group, entry, &crash);
+}
+
+bool cm_book_add(cm_book *book, cm_str result, int64_t seen_at, cm_error *err) {
+    cm_entry entry;
+    cm_arena_reset(&book->arena);
+    book->tree = NULL;
+    begin(book);
+    if (!cm_entry_read(book->json, result, &book->arena, &entry, err))
+        return false;
+    count(book, &entry, seen_at);
+    return true;
+}
+
+// A forgotten crash leaves its key, so that reading or reprocessing it again cannot bring it back.
+static int64_t remove_all(cm_book *book, sqlite3_stmt *rows, bool expired, int64_t *last_key) {
+    CM_VEC(cm_counted) crashes = {0};
+    cm_arena_reset(&book->arena);
+    while (cm_db_next(book->db, rows))
+        CM_VEC_PUSH(&crashes, counted_in(book, rows));
+    for (size_t i = 0; i < crashes.count; i++) {
+        const cm_counted *crash = &crashes.items[i];
+        remove_crash(book, crash, expired);
+        if (!expired)
+            cm_db_run(book->db, "INSERT INTO crashes(key, proof, rank, time) VALUES(?, ?, ?, ?)",
+                      CM_INT(crash->key), CM_INT(crash->proof), CM_INT(CM_RANK_FORGOTTEN),
+                      CM_INT((crash->time / CM_DAY + 1) * CM_DAY));
+        *last_key = crash->key;
+    }
+    free(crashes.items);
+    return (int64_t)crashes.count;
+}
+
+int64_t cm_book_forget(cm_book *book, cm_str user) {
+    begin(book);
+    sqlite3_stmt *rows = cm_db_query(
+        book->db, "SELECT * FROM crashes WHERE grp IN (SELECT id FROM groups) AND user = ?",
+        CM_INT(user_number(user)));
+    return user.size ? remove_all(book, rows, false, &(int64_t){0}) : 0;
+}
+
+bool cm_book_expire(cm_book *book, cm_error *err) {
+    int64_t after = -1, removed = MOST_IN_TRANSACTION;
+    bool ok = true;
+    while (book->retention && removed == MOST_IN_TRANSACTION && ok) {
+        begin(book);
+        sqlite3_stmt *rows = cm_db_query(
+            book->db, "SELECT * FROM crashes WHERE key > ? AND time < ? ORDER BY key LIMIT ?",
+            CM_INT(after), CM_INT(book->oldest_kept), CM_INT(MOST_IN_TRANSACTION));
+        removed = remove_all(book, rows, true, &after);
+        ok = cm_book_commit(book, err);
+    }
+    return ok;
+}

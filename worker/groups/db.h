@@ -1,0 +1,71 @@
+// The groups database: one connection, for one thread at a time.
+//
+// The first fault sticks, and later statements then do nothing. A caller can therefore run a whole
+// transaction and check once.
+#pragma once
+
+#include <sqlite3.h>
+
+#include "cli/arguments.h"
+
+extern const cm_flag cm_flag_db;
+
+enum { CM_HOUR = 3600, CM_DAY = 24 * CM_HOUR };
+
+typedef struct cm_db cm_db;
+
+typedef enum {
+    CM_DB_READ,
+    CM_DB_READ_OR_EMPTY, // A file that does not exist yet reads as an empty database.
+    CM_DB_CHANGE,
+    CM_DB_CREATE,
+} cm_db_mode;
+
+cm_db *cm_db_create(const char *path, cm_db_mode mode, cm_error *err);
+/** What was not committed is undone. */
+void cm_db_destroy(cm_db *db);
+CM_DEFINE_DROP(cm_db)
+
+bool cm_db_check(const cm_db *db, cm_error *err);
+/** Waits for other writers. */
+void cm_db_begin(cm_db *db);
+bool cm_db_commit(cm_db *db, cm_error *err);
+/** How many rows the last statement changed. */
+int64_t cm_db_changes(const cm_db *db);
+
+typedef struct {
+    int type;
+    int64_t number;
+    cm_str bytes; // Borrowed while the statement runs.
+} cm_db_value;
+
+#define CM_INT(value) ((cm_db_value){SQLITE_INTEGER, .number = (int64_t)(value)})
+#define CM_TEXT(value) ((cm_db_value){SQLITE_TEXT, .bytes = (value)})
+#define CM_BLOB(value) ((cm_db_value){SQLITE_BLOB, .bytes = (value)})
+
+/** The connection keeps the statement, by the address of `sql`, which must be a literal. `values`
+ *  start at index 1 and end with type 0. Use it through the macros below. */
+sqlite3_stmt *cm_db_start(cm_db *db, const char *sql, const cm_db_value *values);
+/** Moves to the next row. Returns false after the last. */
+bool cm_db_next(cm_db *db, sqlite3_stmt *rows);
+/** Runs to the end, and returns the first column of the first row, or 0. */
+int64_t cm_db_finish(cm_db *db, sqlite3_stmt *rows);
+/** Appends the first column of every row. */
+void cm_db_collect(cm_db *db, sqlite3_stmt *rows, cm_buf *out);
+
+#define cm_db_query(db, sql, ...)                                                                  \
+    cm_db_start(db, "" sql, (const cm_db_value[]){{0}, ##__VA_ARGS__, {0}})
+#define cm_db_run(db, ...) cm_db_finish(db, cm_db_query(db, __VA_ARGS__))
+
+static inline int64_t cm_db_int(sqlite3_stmt *rows, int column) {
+    return sqlite3_column_int64(rows, column);
+}
+
+/** Of text or a blob. Valid until the next row. */
+static inline cm_str cm_db_bytes(sqlite3_stmt *rows, int column) {
+    const char *data = sqlite3_column_blob(rows, column);
+    return (cm_str){data, (size_t)sqlite3_column_bytes(rows, column)};
+}
+
+/** Seconds since 1970. */
+int64_t cm_db_now(void);

@@ -1,0 +1,35 @@
+// What the database takes from a result.
+#pragma once
+
+#include "base/buf.h"
+#include "base/json_tree.h"
+
+/** A result never replaces one of a higher rank. These numbers are stored. */
+typedef enum { CM_RANK_FAILURE, CM_RANK_PROVISIONAL, CM_RANK_FINAL, CM_RANK_FORGOTTEN } cm_rank;
+
+enum { CM_ENTRY_MOST_IMAGES = 64 };
+
+typedef struct {
+    cm_str name, id, symbols;
+    bool is_blamed; // The failure's message names it.
+} cm_entry_image;
+
+typedef struct {
+    cm_str result, id, project, release, user, reason, rules, family;
+    cm_str name; // The signature's id, or the failure's reason.
+    cm_rank rank;
+    int64_t time; // 0 if the result has none.
+    size_t image_count;
+    cm_entry_image *images; // Those of a failure that lack symbols.
+} cm_entry;
+
+/** The entry borrows `result` and lives in the arena. */
+bool cm_entry_read(cm_json *json, cm_str result, cm_arena *arena, cm_entry *entry, cm_error *err);
+
+/** Appends the result's description and its crashed thread, without tags, user or values. */
+void cm_entry_add_sample(const cm_json_node *result, cm_buf *out);
+/** Appends the result's signature as a JSON array. */
+void cm_entry_add_signature(const cm_json_node *result, cm_buf *out);
+
+/** A signature's name without its image prefix. */
+cm_str cm_entry_bare_name(cm_str name);

@@ -1,0 +1,58 @@
+#include <inttypes.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "cli/settings.h"
+#include "commands.h"
+#include "groups/book.h"
+#include "pipeline/user_hash.h"
+
+static const cm_flag flag_user = {"user", "USER", "the user's id, or its hash as results show it",
+                                  .is_required = true};
+
+static int64_t remove_user(cm_book *book, const cm_arguments *args) {
+    cm_str user = cm_str_of(cm_flag_text(args, &flag_user, ""));
+    cm_user_hasher *hasher =
+        cm_user_hasher_create(cm_str_of(cm_flag_text(args, &cm_flag_user_key, NULL)));
+    int64_t removed = cm_book_forget(book, cm_hash_user(hasher, user)) + cm_book_forget(book, user);
+    cm_user_hasher_destroy(hasher);
+    CM_SCOPED(cm_buf) hash = {0};
+    cm_buf_add_lower(&hash, cm_str_trim(user));
+    if (hash.size == 16 && cm_str_to_hex(cm_buf_str(&hash), &(uint64_t){0}))
+        removed += cm_book_forget(book, cm_buf_str(&hash));
+    return removed;
+}
+
+// Deleted rows linger in unused parts of pages, and in the write-ahead log.
+static bool scrub(cm_db *db, cm_error *err) {
+    enum { TRIES = 600 };
+    cm_db_run(db, "VACUUM");
+    for (int i = 0; cm_db_run(db, "PRAGMA wal_checkpoint(TRUNCATE)"); cm_clock_sleep_ms(100))
+        if (++i == TRIES)
+            return cm_fail(err, CM_UNAVAILABLE, "another process holds old pages; run this again");
+    return cm_db_check(db, err);
+}
+
+static int forget(const cm_arguments *args) {
+    cm_error err;
+    CM_AUTO(cm_db) db = cm_db_create(cm_flag_text(args, &cm_flag_db, ""), CM_DB_CHANGE, &err);
+    if (!db)
+        return cm_exit_with(&err);
+    CM_AUTO(cm_book) book = cm_book_create(db, 0);
+    int64_t removed = remove_user(book, args);
+    if (!cm_book_commit(book, &err) || !scrub(db, &err))
+        return cm_exit_with(&err);
+    if (removed)
+        cm_log(CM_LOG_INFO, "removed %" PRId64 " crash%s", removed, removed == 1 ? "" : "es");
+    else
+        cm_log(CM_LOG_WARNING,
+               "found no crash of that user; a plain id needs the workers' --user-key");
+    return CM_EXIT_DONE;
+}
+
+const cm_command cm_command_groups_forget = {
+    .name = "groups forget",
+    .summary = "Remove a person's crashes and samples from the database.",
+    .flags = (const cm_flag *const[]){&cm_flag_db, &flag_user, &cm_flag_user_key, NULL},
+    .run = forget,
+};

@@ -1,0 +1,179 @@
+#include <inttypes.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "cli/inputs.h"
+#include "cli/stop.h"
+#include "commands.h"
+#include "groups/book.h"
+#include "groups/feed.h"
+#include "groups/marks.h"
+#include "groups/webhook.h"
+
+static const cm_flag flag_brokers = {"brokers", "HOST:PORT",
+                                     .help = "follow the output topics on this Kafka"};
+static const cm_flag flag_idle = {"exit-when-idle", "SECONDS",
+                                  .help = "end once the topics have had nothing new for this long"};
+static const cm_flag flag_from_start = {"from-start",
+                                        .help = "read the topics again from their start"};
+static const cm_flag flag_retention = {"retention", "DAYS",
+                                       .help = "remove older crashes; 0 keeps them all (0)"};
+static const cm_flag flag_webhook = {
+    "webhook", "URL", .help = "POST an alert for each group that is new, spiking or back"};
+static const cm_flag flag_page_url = {"page-url", "URL",
+                                      .help = "where 'groups serve' is, for links in alerts"};
+static const cm_flag flag_spike_least = {
+    "spike-count", "N", .help = "a spike has at least this many crashes in an hour (10)"};
+static const cm_flag flag_spike_factor = {"spike-factor", "N",
+                                          .help = "and this many times the group's usual hour (5)"};
+
+enum { CONNECT_MS = 30000, SETTLE_MS = 500, EXPIRE_EVERY_MS = CM_HOUR * 1000, YIELD_MS = 5 };
+
+typedef struct {
+    cm_db *db;
+    cm_book *book;
+    cm_webhook *webhook;
+    cm_mark_settings marks;
+    uint64_t retention_days, without_crash;
+    int64_t idle_ms;
+    bool has_refused;
+} session;
+
+static void session_deinit(session *run) {
+    cm_book_destroy(run->book);
+    cm_db_destroy(run->db); // First, because the webhook may be waiting for its lock.
+    cm_webhook_destroy(run->webhook);
+}
+
+static bool take_batch(const cm_input_batch *batch, void *context) {
+    session *run = context;
+    cm_error err;
+    bool ok = true;
+    for (size_t i = 0; i < batch->count && cm_db_check(run->db, &err); i++) {
+        if (cm_book_add(run->book, batch->reports[i], cm_db_now(), &err))
+            continue;
+        if (err.code == CM_NO_CRASH) {
+            run->without_crash++;
+        } else {
+            cm_print_refusal(batch->source, batch->lines[i], &err, false);
+            ok = false;
+        }
+    }
+    if (cm_book_is_due(run->book))
+        cm_book_commit(run->book, &err); // A fault sticks, and the last commit reports it.
+    return ok;
+}
+
+static bool read_files(session *run, const cm_texts *paths, cm_error *err) {
+    run->has_refused = !cm_read_inputs(paths, false, take_batch, run);
+    return cm_book_commit(run->book, err) && cm_book_expire(run->book, err) &&
+           cm_marks_update(run->db, &run->marks, err);
+}
+
+static void take_message(session *run, const rd_kafka_message_t *message) {
+    int64_t sent_at = rd_kafka_message_timestamp(message, NULL) / 1000;
+    cm_error err;
+    if (!cm_book_add(run->book, cm_kafka_value(message), sent_at > 0 ? sent_at : cm_db_now(), &err))
+        cm_log(CM_LOG_WARNING, "%s, partition %d, offset %" PRId64 ": skipped: %s",
+               rd_kafka_topic_name(message->rkt), message->partition, message->offset, err.text);
+}
+
+static bool commit(session *run, cm_feed *feed, cm_error *err) {
+    cm_feed_save(feed);
+    return cm_book_commit(run->book, err);
+}
+
+static bool follow_topics(session *run, const cm_arguments *args, cm_error *err) {
+    cm_stop_on_signals();
+    CM_AUTO(cm_feed)
+    feed = cm_feed_create(args, run->db, cm_flag_is_set(args, &flag_from_start),
+                          run->idle_ms < 0 ? 0 : CONNECT_MS, err);
+    if (!feed)
+        return cm_stop_is_requested();
+    int64_t heard_at = cm_clock_ms(), settle_at = 0, expire_at = 0;
+    for (bool is_over = false; !is_over;) {
+        const rd_kafka_message_t *message;
+        if (!cm_feed_next(feed, &message, err))
+            return false;
+        int64_t now = cm_clock_ms();
+        if (message) {
+            take_message(run, message);
+            heard_at = now;
+        }
+        is_over = cm_stop_is_requested() ||
+                  (run->idle_ms >= 0 && now - heard_at >= run->idle_ms && cm_feed_is_drained(feed));
+        bool has_caught_up = (is_over || now >= settle_at) && cm_feed_has_caught_up(feed);
+        if (!has_caught_up && !is_over && !cm_book_is_due(run->book))
+            continue;
+        if (!commit(run, feed, err) || (now >= expire_at && !cm_book_expire(run->book, err)) ||
+            (has_caught_up && !cm_marks_update(run->db, &run->marks, err)))
+            return false;
+        expire_at = now >= expire_at ? now + EXPIRE_EVERY_MS : expire_at;
+        cm_clock_sleep_ms(YIELD_MS); // To the other writers.
+        settle_at = cm_clock_ms() + SETTLE_MS;
+    }
+    return true;
+}
+
+static bool is_web_address(const cm_arguments *args, const cm_flag *flag, cm_error *err) {
+    cm_str rest = cm_str_of(cm_flag_text(args, flag, "http://")), scheme = cm_str_cut(&rest, "://");
+    return cm_str_is_nocase(scheme, "http") || cm_str_is_nocase(scheme, "https") ||
+           cm_fail(err, CM_USAGE, "--%s takes an http:// or https:// URL", flag->name);
+}
+
+static bool read_flags(session *run, const cm_arguments *args, cm_error *err) {
+    bool has_brokers = cm_flag_is_set(args, &flag_brokers);
+    if (args->operands.count ? has_brokers && !getenv("CRASHMILL_BROKERS") : !has_brokers)
+        return cm_fail(err, CM_USAGE, "give either --brokers or files of results ('-' is stdin)");
+    run->marks = (cm_mark_settings){10, 5, cm_flag_is_set(args, &flag_webhook),
+                                    cm_flag_text(args, &flag_page_url, NULL)};
+    run->idle_ms = -1;
+    return cm_flag_number(args, &flag_retention, 0, 36500, &run->retention_days, err) &&
+           cm_flag_number(args, &flag_spike_least, 1, 1000000000, &run->marks.spike_least, err) &&
+           cm_flag_number(args, &flag_spike_factor, 2, 1000000, &run->marks.spike_factor, err) &&
+           cm_flag_milliseconds(args, &flag_idle, &run->idle_ms, err) &&
+           is_web_address(args, &flag_webhook, err) && is_web_address(args, &flag_page_url, err);
+}
+
+static void report(const session *run) {
+    const cm_book_totals *totals = cm_book_totals_of(run->book);
+    CM_SCOPED(cm_buf) text = {0};
+    cm_buf_printf(&text, "%" PRIu64 " added, %" PRIu64 " replaced, %" PRIu64 " seen before",
+                  totals->added, totals->replaced, totals->repeated);
+    if (totals->too_old)
+        cm_buf_printf(&text, ", %" PRIu64 " past retention", totals->too_old);
+    if (run->without_crash)
+        cm_buf_printf(&text, ", %" PRIu64 " skipped as refused reports", run->without_crash);
+    cm_log(CM_LOG_INFO, "%s", cm_buf_cstr(&text));
+}
+
+static int ingest(const cm_arguments *args) {
+    CM_SCOPED(session) run = {0};
+    cm_error err;
+    const char *path = cm_flag_text(args, &cm_flag_db, ""),
+               *url = cm_flag_text(args, &flag_webhook, NULL);
+    if (!read_flags(&run, args, &err) || !(run.db = cm_db_create(path, CM_DB_CREATE, &err)) ||
+        (url && !(run.webhook = cm_webhook_create(path, url, &err))))
+        return cm_exit_with(&err);
+    run.book = cm_book_create(run.db, run.retention_days);
+    if (!(args->operands.count ? read_files(&run, &args->operands, &err)
+                               : follow_topics(&run, args, &err)))
+        return cm_exit_with(&err);
+    report(&run);
+    if (!cm_webhook_finish(run.webhook, &err))
+        return cm_exit_with(&err);
+    return run.has_refused ? CM_EXIT_FAILED : CM_EXIT_DONE;
+}
+
+const cm_command cm_command_groups_ingest = {
+    .name = "groups ingest",
+    .operands = "[RESULTS...]",
+    .operands_are_optional = true,
+    .summary = "Count results into a database of groups.\n"
+               "It reads files, or follows the output topics until it is stopped.",
+    .flags = (const cm_flag *const[]){&cm_flag_db, &flag_brokers, &cm_flag_topic_prefix,
+                                      &cm_flag_property, &flag_idle, &flag_from_start,
+                                      &flag_retention, &flag_webhook, &flag_page_url,
+                                      &flag_spike_least, &flag_spike_factor, NULL},
+    .run = ingest,
+};

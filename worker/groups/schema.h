@@ -1,0 +1,7 @@
+#pragma once
+
+enum { CM_SCHEMA_VERSION = 1 };
+
+/** Step N takes a database from version N to N + 1. Each is SQL in parts, ending with NULL. A step
+ *  that was released never changes. */
+extern const char *const *const cm_schema_steps[CM_SCHEMA_VERSION];

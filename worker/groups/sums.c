@@ -1,0 +1,136 @@
+#include "groups/sums.h"
+
+#include "base/cursor.h"
+
+static void sum_table_deinit(cm_sum_table *table) {
+    cm_intmap_deinit(&table->places);
+    free(table->all.items);
+    *table = (cm_sum_table){0};
+}
+
+void cm_sums_deinit(cm_sums *sums) {
+    sum_table_deinit(&sums->groups);
+    sum_table_deinit(&sums->releases);
+    sum_table_deinit(&sums->hours);
+    sum_table_deinit(&sums->images);
+}
+
+static cm_sum *sum_at(cm_sum_table *table, int64_t group, int64_t within) {
+    uint32_t *place = cm_intmap_at(&table->places, (uint64_t)group << 32 | (uint64_t)within);
+    if (!*place) {
+        CM_VEC_PUSH(&table->all,
+                    (cm_sum){group, within, .first = INT64_MAX, .first_gone = INT64_MAX});
+        *place = (uint32_t)table->all.count;
+    }
+    return &table->all.items[*place - 1];
+}
+
+// Returns the sum for the crash's group and release.
+static cm_sum *change(cm_sums *sums, const cm_counted *crash, int64_t by, bool with_user) {
+    cm_sum *group = sum_at(&sums->groups, crash->group, 0);
+    group->count += by;
+    group->other += with_user ? by : 0;
+    sum_at(&sums->hours, crash->group, crash->time / CM_HOUR)->count += by;
+    for (cm_cursor images = cm_cursor_over(crash->images); images.rest.size;) {
+        uint64_t code = cm_cursor_varint(&images);
+        cm_sum *image = sum_at(&sums->images, 0, (int64_t)(code / 2));
+        image->count += by;
+        image->other += code % 2 ? by : 0;
+    }
+    cm_sum *release = sum_at(&sums->releases, crash->group, crash->release);
+    release->count += by;
+    return release;
+}
+
+void cm_sums_add(cm_sums *sums, const cm_counted *crash, bool is_new_user) {
+    cm_sum *sum = change(sums, crash, 1, is_new_user);
+    sum->first = CM_MIN(sum->first, crash->time);
+    sum->last = CM_MAX(sum->last, crash->time);
+}
+
+void cm_sums_remove(cm_sums *sums, const cm_counted *crash, bool was_last_of_user, bool expired) {
+    cm_sum *sum = change(sums, crash, -1, was_last_of_user);
+    sum->first_gone = CM_MIN(sum->first_gone, crash->time);
+    sum->last_gone = CM_MAX(sum->last_gone, crash->time);
+    sum->has_expired |= expired;
+}
+
+static void write_release(cm_db *db, const cm_sum *sum) {
+    cm_db_value group = CM_INT(sum->group), release = CM_INT(sum->within);
+    cm_db_run(db,
+              "INSERT INTO group_releases VALUES(?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT DO UPDATE SET"
+              " count = count + ?3, first_seen = min(ifnull(first_seen, ?4), ?4),"
+              " last_seen = max(ifnull(last_seen, ?5), ?5), has_expired = has_expired OR ?6",
+              group, release, CM_INT(sum->count), CM_INT(sum->first), CM_INT(sum->last),
+              CM_INT(sum->has_expired));
+    cm_db_run(
+        db,
+        "UPDATE releases SET count = count + ?3, first_seen = min(ifnull(first_seen, ?4), ?4),"
+        " position = iif(?4 < first_seen, 0, position)"
+        " WHERE id = ?2 AND NOT (SELECT is_failure FROM groups WHERE id = ?1)",
+        group, release, CM_INT(sum->count), CM_INT(sum->first));
+    if (!sum->last_gone)
+        return;
+    cm_db_run(db,
+              "UPDATE group_releases SET (first_seen, last_seen) ="
+              " (SELECT min(time), max(time) FROM crashes WHERE grp = ?1 AND release = ?2)"
+              " WHERE grp = ?1 AND release = ?2 AND (?3 <= first_seen OR ?4 >= last_seen)",
+              group, release, CM_INT(sum->first_gone), CM_INT(sum->last_gone));
+    cm_db_run(db,
+              "DELETE FROM group_releases"
+              " WHERE grp = ?1 AND release = ?2 AND count = 0 AND NOT has_expired",
+              group, release);
+}
+
+static void write_hour(cm_db *db, const cm_sum *sum) {
+    cm_db_value group = CM_INT(sum->group), hour = CM_INT(sum->within);
+    if (sum->count)
+        cm_db_run(
+            db, "INSERT INTO hours VALUES(?1, ?2, ?3) ON CONFLICT DO UPDATE SET count = count + ?3",
+            group, hour, CM_INT(sum->count));
+    if (sum->count < 0)
+        cm_db_run(db, "DELETE FROM hours WHERE grp = ?1 AND hour = ?2 AND count = 0", group, hour);
+}
+
+static void write_image(cm_db *db, const cm_sum *sum) {
+    cm_db_run(db, "UPDATE images SET count = count + ?2, blamed = blamed + ?3 WHERE id = ?1",
+              CM_INT(sum->within), CM_INT(sum->count), CM_INT(sum->other));
+    cm_db_run(db, "DELETE FROM images WHERE id = ?1 AND count = 0", CM_INT(sum->within));
+}
+
+static void write_group(cm_db *db, const cm_sum *sum) {
+    cm_db_value group = CM_INT(sum->group);
+    cm_db_run(db,
+              "UPDATE groups SET count = count + ?2, users = users + ?3, is_stale = NOT is_failure,"
+              " (first_seen, last_seen) ="
+              " (SELECT min(first_seen), max(last_seen) FROM group_releases WHERE grp = ?1)"
+              " WHERE id = ?1",
+              group, CM_INT(sum->count), CM_INT(sum->other));
+    if (sum->count > 0)
+        return;
+    cm_db_run(db, "DELETE FROM groups WHERE id = ?1 AND count = 0", group);
+    if (cm_db_changes(db)) {
+        cm_db_run(db, "DELETE FROM group_releases WHERE grp = ?1", group);
+        cm_db_run(db, "DELETE FROM alerts WHERE grp = ?1", group);
+    }
+}
+
+static int in_key_order(const void *left, const void *right) {
+    const cm_sum *a = left, *b = right;
+    return a->group != b->group ? CM_COMPARE(a->group, b->group) : CM_COMPARE(a->within, b->within);
+}
+
+static void write_table(cm_sum_table *table, cm_db *db, void (*write)(cm_db *, const cm_sum *)) {
+    CM_VEC_SORT(&table->all, in_key_order);
+    for (size_t i = 0; i < table->all.count; i++)
+        write(db, &table->all.items[i]);
+    table->all.count = 0;
+    cm_intmap_clear(&table->places);
+}
+
+void cm_sums_write(cm_sums *sums, cm_db *db) {
+    write_table(&sums->releases, db, write_release);
+    write_table(&sums->hours, db, write_hour);
+    write_table(&sums->images, db, write_image);
+    write_table(&sums->groups, db, write_group);
+}
