@@ -79,7 +79,7 @@ static bool ends_stack(cm_str line) {
 static void read_stacks(reader *from, cm_lines lines) {
     bool has_threads = lines.rank == BY_THREAD;
     lines.rest = lines.from_clue;
-    for (cm_str line; cm_lines_next(&lines, &line);) {
+    for (cm_str line; !cm_draft_is_past_limit(&from->draft) && cm_lines_next(&lines, &line);) {
         cm_windbg_row row;
         cm_draft_frame *last = cm_draft_last_frame(&from->draft);
         // A string's text may look like anything, so an open list has the first claim on a line.
@@ -210,7 +210,7 @@ static bool read_windbg(cm_report_reader *shared, cm_str bytes, cm_arena *arena,
     cm_lines lines = cm_lines_open(bytes, clue, arena);
     crash->os = cm_str_of("Windows");
     read_stacks(&from, lines);
-    for (cm_str line; cm_lines_next(&lines, &line);)
+    for (cm_str line; !cm_draft_is_past_limit(&from.draft) && cm_lines_next(&lines, &line);)
         read_remark(&from.draft, line, lines.rest.size >= lines.from_clue.size);
     bool ok = cm_draft_finish(&from.draft, err);
     if (ok)

@@ -6,7 +6,7 @@ const char *const cm_tool_noise[] = {
     "__lsan::*, __lsan_*, __interception::*, fuzzer::*, gwp_asan::*, __libc_android_abort",
     "sentry_panic::*, sentry_core::*, sentry_backtrace::*, sentry_anyhow::*, backtrace::*",
     "sentry__*, sentry_unwind_stack*, unwind_stack, make_signal_event, handle_ucontext,"
-    "handle_signal",
+    "handle_signal, process_ucontext*, dispatch_ucontext",
     // The plumbing of std::function and std::thread, where gcc's sanitizers print no scope
     "__invoke, __invoke_impl, __invoke_r, _m_invoke, _m_run",
     // Android's framework, which may run compiled, interpreted or from the JIT's cache

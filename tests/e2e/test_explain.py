@@ -150,3 +150,27 @@ def test_what_is_no_result_is_refused(crashmill):
     done = crashmill.run("rules", "try", "--rules", "strict", "-", stdin=stdin, status=1)
     assert "-:1: not a result" in done.stderr and b"Of 1 crash," in done.stdout
     crashmill.run("rules", "try", "-", status=2)
+
+
+@needs_corpus
+def test_real_reports_are_explained_and_replayed(crashmill):
+    crashmill.add(*CORPUS.glob("mi*dump-*/symbols"))
+    reports = sorted(CORPUS.glob("*/report.*"))
+    results = crashmill.json("symbolicate", "--store", crashmill.store, *reports)
+    explanations = crashmill.json("explain", "--store", crashmill.store, *reports)
+    for result, explained in zip(results, explanations, strict=True):
+        (frames,) = (each["frames"] for each in result["threads"] if each["crashed"])
+        assert len(explained["frames"]) == len(frames)
+        signed = sorted((e["place"], e["normalised"]) for e in explained["frames"] if "place" in e)
+        assert [name for _, name in signed] == [n.split("!")[-1] for n in result["signature"]]
+    assert try_rules(crashmill, "depth 8", results) == []
+
+    # What `rules try` foretells from the results is what the reports then give.
+    foretold = try_rules(crashmill, "depth 2\nnoise main", results)
+    after = crashmill.json("symbolicate", "--store", crashmill.store, "--rules", "new", *reports)
+    changed = {
+        " ".join(new["signature"])
+        for old, new in zip(results, after, strict=True)
+        if old["signature"] != new["signature"] != []
+    }
+    assert {name for _, _, to in foretold for name in to} == changed != set()
