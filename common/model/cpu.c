@@ -29,9 +29,9 @@ static const struct {
 
 uint8_t cm_register_by_name(cm_arch arch, cm_str name) {
     cm_str_eat(&name, "$");
-    for (uint8_t i = 0; i < CM_REGISTER_COUNT; i++)
+    for (int i = 0; i < CM_REGISTER_COUNT; i++)
         if (spellings[arch].names[i] && cm_str_is_nocase(name, spellings[arch].names[i]))
-            return i;
+            return (uint8_t)i;
     uint64_t number;
     bool is_numbered = name.size && cm_lower(name.data[0]) == spellings[arch].prefix[0] &&
                        cm_str_to_decimal(cm_str_skip(name, 1), &number) &&

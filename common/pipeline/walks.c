@@ -141,8 +141,9 @@ static bool recall_local(cm_walk_stage *stage, work *each, cm_arena *arena) {
 void cm_walk_stage_add(cm_walk_stage *stage, cm_crash *crash, bool crashed_thread_only,
                        bool *is_waiting, cm_arena *arena) {
     job *owner = CM_ARENA_NEW(arena, job, 1);
-    *owner = (job){stage, crash, arena, CM_ARENA_NEW(arena, holding, crash->dump->module_count),
-                   .is_waiting = is_waiting};
+    *owner = (job){stage, crash, arena,
+                   .holdings = CM_ARENA_NEW(arena, holding, crash->dump->module_count)};
+    owner->is_waiting = is_waiting;
     for (size_t i = 0; i < crash->thread_count; i++) {
         if (crashed_thread_only && i != crash->crashed)
             continue;

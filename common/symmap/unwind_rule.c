@@ -29,9 +29,9 @@ void cm_rule_encode(const cm_rule *rule, cm_buf *out) {
     cm_rule_add_head(out, rule->head);
     cm_rule_add_step(out, CM_SLOT_CFA, &rule->cfa);
     cm_rule_add_step(out, CM_SLOT_RETURN, &rule->return_address);
-    for (uint8_t i = 0; i < CM_REGISTER_COUNT; i++)
+    for (int i = 0; i < CM_REGISTER_COUNT; i++)
         if (rule->registers[i].kind != CM_STEP_NONE)
-            cm_rule_add_step(out, i, &rule->registers[i]);
+            cm_rule_add_step(out, (uint8_t)i, &rule->registers[i]);
 }
 
 bool cm_rule_take_step(cm_cursor *in, uint8_t *target, cm_step *step) {

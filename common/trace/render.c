@@ -17,12 +17,12 @@ static void add_place_text(const cm_code_place *place, const char *between, cm_b
 static void add_registers_text(const cm_traced_frame *frame, cm_buf *out) {
     enum { EACH_LINE = 4 };
     size_t count = 0;
-    for (uint8_t i = 0; i < CM_REGISTER_COUNT; i++) {
+    for (int i = 0; i < CM_REGISTER_COUNT; i++) {
         if (!(frame->registers.known >> i & 1))
             continue;
         if (count++ % EACH_LINE == 0)
             cm_buf_add(out, count == 1 ? INDENT "registers" : "\n" INDENT "         ");
-        cm_buf_printf(out, "  %s 0x%" PRIx64, cm_register_name(frame->arch, i).text,
+        cm_buf_printf(out, "  %s 0x%" PRIx64, cm_register_name(frame->arch, (uint8_t)i).text,
                       frame->registers.values[i]);
     }
     cm_buf_add(out, count ? "\n" : "");
@@ -112,10 +112,11 @@ void cm_trace_render_json(const cm_traced_frame *frame, cm_buf *out) {
     cm_text_add_json_field(out, "parameters", frame->parameters);
     cm_buf_add(out, ",\"registers\":{");
     size_t start = out->size;
-    for (uint8_t i = 0; i < CM_REGISTER_COUNT; i++)
+    for (int i = 0; i < CM_REGISTER_COUNT; i++)
         if (frame->registers.known >> i & 1)
             cm_buf_printf(out, "%s\"%s\":\"0x%" PRIx64 "\"", out->size > start ? "," : "",
-                          cm_register_name(frame->arch, i).text, frame->registers.values[i]);
+                          cm_register_name(frame->arch, (uint8_t)i).text,
+                          frame->registers.values[i]);
     cm_buf_add(out, "},\"variables\":[");
     for (size_t i = 0; i < frame->variable_count; i++) {
         cm_buf_add(out, i ? "," : "");

@@ -120,8 +120,8 @@ static cm_registers registers_of(const cm_frame_state *frame) {
 }
 
 static void start(const cm_scene *scene, cm_evidence *evidence, cm_frame_state *frame) {
-    for (uint8_t i = 0; i < CM_REGISTER_COUNT; i++)
-        frame->slots[i] = cm_scene_register(scene, i);
+    for (int i = 0; i < CM_REGISTER_COUNT; i++)
+        frame->slots[i] = cm_scene_register(scene, (uint8_t)i);
     frame->pc = cm_evidence_look(evidence, frame->slots[scene->cpu->pc]);
     frame->sp = scene->sp;
     frame->trust = CM_TRUST_CONTEXT;

@@ -146,10 +146,12 @@ static void find_modules(reader *from) {
              cm_str_equal(CM_VEC_LAST(&draft->modules).image.id, module.image.id)))
             continue;
         uint32_t number = cm_intmap_get(&from->file_numbers, module.span.start);
-        if (number)
-            from->files.items[number - 1].span.size = 0;
-        module.image.path = number                            ? from->files.items[number - 1].path
-                            : module.span.start == from->vdso ? cm_str_of("[vdso]")
+        mapped_file *file =
+            number && number <= from->files.count ? &from->files.items[number - 1] : NULL;
+        if (file)
+            file->span.size = 0;
+        module.image.path = file                                      ? file->path
+                            : module.span.start == from->vdso         ? cm_str_of("[vdso]")
                             : cm_span_holds(module.span, from->entry) ? from->program_name
                                                                       : (cm_str){0};
         CM_VEC_PUSH(&draft->modules, module);
