@@ -39,7 +39,7 @@ class Run(contextlib.ExitStack):
     def traffic(self, **shape: Any) -> Traffic:
         traffic = Traffic(Topics(self.kafka), self.options.seed, **shape)
         traffic.topics.create("raw", 12)
-        add_symbols(self.crashmill, traffic.libraries, traffic.functions)
+        add_symbols(self.crashmill, [*traffic.libraries, "fragile"], traffic.functions)
         return traffic
 
     def worker(self, traffic: Traffic, *words: object) -> Any:

@@ -141,7 +141,7 @@ class Kafka(Service):
             login.format("scram-sha-512", "scram.ScramLoginModule required"),
             # So that the dead are noticed sooner.
             "group.min.session.timeout.ms=1000",
-            "broker.heartbeat.interval.ms=500",
+            "broker.heartbeat.interval.ms=1000",
             *settings,
         ]
         self.start()

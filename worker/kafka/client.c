@@ -106,6 +106,13 @@ rd_kafka_t *cm_kafka_create(rd_kafka_conf_t *conf, rd_kafka_type_t type, cm_erro
     return client;
 }
 
+size_t cm_kafka_number(rd_kafka_t *client, const char *property) {
+    char text[24] = "";
+    size_t size = sizeof text;
+    rd_kafka_conf_get(rd_kafka_conf(client), property, text, &size);
+    return strtoul(text, NULL, 10);
+}
+
 // Setting the credentials to what they already are does nothing but wake the broker threads.
 void cm_kafka_wake_fetchers(rd_kafka_t *consumer) {
     enum { FIXED_IN = 0x02020000 };

@@ -21,6 +21,9 @@ void cm_kafka_read_from_start(rd_kafka_conf_t *conf);
 /** Takes `conf`, which may be NULL after a failure that `err` holds. */
 rd_kafka_t *cm_kafka_create(rd_kafka_conf_t *conf, rd_kafka_type_t type, cm_error *err);
 
+/** A numeric property, which the user's -X may have changed. */
+size_t cm_kafka_number(rd_kafka_t *client, const char *property);
+
 static inline cm_str cm_kafka_key(const rd_kafka_message_t *message) {
     return (cm_str){message->key, message->key_len};
 }

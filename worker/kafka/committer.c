@@ -20,6 +20,7 @@ struct cm_committer {
     rd_kafka_t *consumer, *producer;
     cm_ledger *ledger;
     char *id;
+    int patience_ms; // For each call. Some never end by themselves once a coordinator has gone.
     pthread_t thread;
     cm_batches batches;
     CM_VEC(uint64_t) left_out; // For each batch, the messages that this attempt skips.
@@ -72,9 +73,13 @@ static bool has_producer(cm_committer *self) {
         return true;
     if (!(self->producer = cm_kafka_create_producer(self->args, &plan, &self->fault)))
         return false;
+    size_t transaction_ms = cm_kafka_number(self->producer, "transaction.timeout.ms");
+    self->patience_ms = (int)CM_MIN(transaction_ms + REQUEST_MS, INT32_MAX);
+    int64_t deadline = cm_clock_ms() + self->patience_ms;
     rd_kafka_error_t *error;
     while ((error = rd_kafka_init_transactions(self->producer, LOOK_EVERY_MS)) &&
-           rd_kafka_error_is_retriable(error) && !is_for_good(rd_kafka_error_code(error))) {
+           rd_kafka_error_is_retriable(error) && !is_for_good(rd_kafka_error_code(error)) &&
+           cm_clock_ms() < deadline) {
         rd_kafka_error_destroy(error);
         if (cm_stop_is_requested() && !cm_ledger_open_messages(self->ledger)) {
             drop_producer(self);
@@ -150,8 +155,9 @@ static rd_kafka_error_t *send_parcels(cm_committer *self) {
         }
     }
     // This says only that the transaction has failed. Committing it tells why.
-    return code == RD_KAFKA_RESP_ERR__STATE ? rd_kafka_commit_transaction(self->producer, -1)
-                                            : error_of(code);
+    return code == RD_KAFKA_RESP_ERR__STATE
+               ? rd_kafka_commit_transaction(self->producer, self->patience_ms)
+               : error_of(code);
 }
 
 // Messages are disowned before the consumer joins again. So if none has been by now, the membership
@@ -162,9 +168,9 @@ static rd_kafka_error_t *send_offsets(cm_committer *self,
     bool is_ours = member && !rd_kafka_assignment_lost(self->consumer);
     for (size_t i = 0; i < self->batches.count; i++)
         is_ours &= self->batches.items[i]->disowned == self->left_out.items[i];
-    rd_kafka_error_t *error =
-        is_ours ? rd_kafka_send_offsets_to_transaction(self->producer, offsets, member, -1)
-                : error_of(RD_KAFKA_RESP_ERR__ASSIGNMENT_LOST);
+    rd_kafka_error_t *error = is_ours ? rd_kafka_send_offsets_to_transaction(
+                                            self->producer, offsets, member, self->patience_ms)
+                                      : error_of(RD_KAFKA_RESP_ERR__ASSIGNMENT_LOST);
     if (member)
         rd_kafka_consumer_group_metadata_destroy(member);
     return error;
@@ -173,10 +179,11 @@ static rd_kafka_error_t *send_offsets(cm_committer *self,
 static bool transact(cm_committer *self) {
     rd_kafka_topic_partition_list_t *offsets = choose(self);
     bool is_empty = offsets->cnt == 0;
-    bool ok = is_empty || (succeeded(self, rd_kafka_begin_transaction(self->producer)) &&
-                           succeeded(self, send_parcels(self)) &&
-                           succeeded(self, send_offsets(self, offsets)) &&
-                           succeeded(self, rd_kafka_commit_transaction(self->producer, -1)));
+    bool ok =
+        is_empty ||
+        (succeeded(self, rd_kafka_begin_transaction(self->producer)) &&
+         succeeded(self, send_parcels(self)) && succeeded(self, send_offsets(self, offsets)) &&
+         succeeded(self, rd_kafka_commit_transaction(self->producer, self->patience_ms)));
     rd_kafka_topic_partition_list_destroy(offsets);
     *(ok ? self->committed : self->aborted) += !is_empty;
     for (size_t i = 0; i < self->batches.count && ok; i++)

@@ -226,14 +226,6 @@ static void *serve_deliveries(void *context) {
     return NULL;
 }
 
-// The user's -X may have changed it.
-static size_t largest_message_of(rd_kafka_t *producer) {
-    char text[24] = "";
-    size_t size = sizeof text;
-    rd_kafka_conf_get(rd_kafka_conf(producer), "message.max.bytes", text, &size);
-    return strtoul(text, NULL, 10);
-}
-
 cm_publisher *cm_publisher_create(const cm_arguments *args, const cm_topics *topics,
                                   cm_store *store, cm_error *err) {
     cm_publisher *publisher = cm_alloc(1, sizeof *publisher);
@@ -249,7 +241,7 @@ cm_publisher *cm_publisher_create(const cm_arguments *args, const cm_topics *top
         free(publisher);
         return NULL;
     }
-    publisher->largest_message = largest_message_of(publisher->producer);
+    publisher->largest_message = cm_kafka_number(publisher->producer, "message.max.bytes");
     if (cm_flag_is_set(args, &cm_flag_exactly_once)) {
         rd_kafka_destroy(publisher->producer);
         publisher->producer = NULL;
