@@ -262,10 +262,8 @@ class Storm:
             elapsed, sent = time.monotonic() - start, len(self.traffic.kinds)
             print(f"{elapsed:6.1f} s {sent:8} sent  {fault.__name__}", flush=True)
             fault(self)
-        wait_for(
-            lambda: len(self.traffic.kinds) - self.traffic.kinds.count("expired") >= least_events,
-            3600,
-        )
+        least_sent = least_events + self.traffic.kinds.count("expired")
+        wait_for(lambda: len(self.traffic.kinds) >= least_sent, 3600)
         self.feeder.kill()
         self.drain()
         self.fleet.stop_all()
