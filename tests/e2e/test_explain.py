@@ -2,7 +2,6 @@
 
 import json
 
-
 from support import CORPUS, breakpad, event, json_lines, needs_corpus, signature_id
 from test_walks import APP, NAMES, SP, at, process, rules, stack_of
 
