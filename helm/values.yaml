@@ -1,0 +1,132 @@
+# Kafka and Redis are yours to run. Secrets are only named here, never held.
+
+image:
+  # Build the repository's Dockerfile, and push it to your own registry.
+  repository: crashmill
+  # The chart's appVersion, if empty.
+  tag: ""
+  pullPolicy: IfNotPresent
+  pullSecrets: []
+
+kafka:
+  # KEDA connects from its own namespace, so with autoscaling give full names.
+  brokers: kafka:9092
+  topicPrefix: crashes
+  # Of the input topic, if crashmill creates it.
+  partitions: 12
+  group: crashmill
+  tls:
+    enabled: false
+    # A Secret with ca.crt, for a private authority.
+    caSecret: ""
+    # A Secret with tls.crt and tls.key, if Kafka asks for a certificate.
+    clientSecret: ""
+  sasl:
+    # PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512.
+    mechanism: ""
+    # A Secret with username and password.
+    secret: ""
+  # Other librdkafka properties.
+  properties: {}
+
+redis:
+  # Such as redis://redis:6379. The password goes in existingSecret.
+  url: ""
+
+store:
+  # Such as s3://bucket/prefix. If empty, the store is a volume that every pod mounts.
+  url: ""
+  existingClaim: ""
+  storageClass: ""
+  accessMode: ReadWriteMany
+  size: 20Gi
+
+# A Secret whose keys are variables: CRASHMILL_USER_KEY, CRASHMILL_REDIS_PASSWORD,
+# CRASHMILL_UPLOAD_TOKEN, CRASHMILL_CLIENT_KEY, AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY.
+existingSecret: ""
+
+# Symbol servers, each KIND=URL.
+sources: []
+# The text of a rules file.
+rules: ""
+# The most MiB for converting one debug file. The memory limits below leave room for one.
+convertMemory: 1024
+
+# For every pod. Any flag is also a variable, such as CRASHMILL_REDIS_CA.
+env: {}
+extraVolumes: []
+extraVolumeMounts: []
+nodeSelector: {}
+tolerations: []
+affinity: {}
+podAnnotations: {}
+
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 10001
+  runAsGroup: 10001
+  fsGroup: 10001
+  fsGroupChangePolicy: OnRootMismatch
+  seccompProfile:
+    type: RuntimeDefault
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities:
+    drop: [ALL]
+
+worker:
+  # Ignored with autoscaling.
+  replicas: 2
+  # Set here, because with no CPU limit a worker would count the whole node's CPUs.
+  threads: 2
+  exactlyOnce: false
+  extraArgs: []
+  resources:
+    requests: {cpu: "1", memory: 512Mi}
+    limits: {memory: 2Gi}
+
+intake:
+  enabled: true
+  replicas: 2
+  # Takes profile sessions on port 8081.
+  grpc: false
+  serviceType: ClusterIP
+  # Each pod has a volume for the reports that it takes while Kafka is down.
+  spool:
+    mebibytes: 1024
+    storageClass: ""
+  extraArgs: []
+  resources:
+    requests: {cpu: 250m, memory: 512Mi}
+    limits: {memory: 3Gi}
+
+reprocess:
+  enabled: true
+  extraArgs: []
+  resources:
+    requests: {cpu: 100m, memory: 512Mi}
+    limits: {memory: 2Gi}
+
+disruptionBudget:
+  enabled: true
+  maxUnavailable: 1
+
+# Needs KEDA.
+autoscaling:
+  enabled: false
+  minReplicas: 2
+  # Workers past the input topic's partitions would have nothing to do.
+  maxReplicas: 12
+  # Unread reports for each worker.
+  lagThreshold: 10000
+
+monitoring:
+  # These two need the Prometheus operator.
+  serviceMonitor: false
+  # The rules cover every release that Prometheus scrapes, so one release is enough.
+  alerts: false
+  # For both, as your Prometheus selects them.
+  labels: {}
+  # A ConfigMap, labelled for Grafana's sidecar.
+  dashboard: false

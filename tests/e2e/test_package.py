@@ -1,0 +1,100 @@
+"""What `cmake --install` and the .deb put outside the checkout."""
+
+import re
+import shlex
+import shutil
+
+import pytest
+from deploying import Deployed, do_main_job, needs, plain_build, run  # noqa: F401
+
+
+@pytest.fixture(scope="module")
+def usr(build, tmp_path_factory):
+    prefix = tmp_path_factory.mktemp("prefix")
+    run("cmake", "--install", build, "--prefix", prefix)
+    return prefix
+
+
+def help_of(usr):
+    """The flags of each command."""
+    overview, _ = run(usr / "bin/crashmill", "--help")
+    names = [line[2:18].strip() for line in overview.splitlines() if line.startswith("  ")]
+    assert {"worker", "symbols add"} <= set(names)
+    texts = {name: run(usr / "bin/crashmill", *name.split(), "--help")[0] for name in names}
+    return {name: re.findall(r"^  (-.*)", text, re.M) for name, text in texts.items()}
+
+
+def settings(text):
+    return dict(word.split("=", 1) for word in shlex.split(text, comments=True))
+
+
+@needs("dpkg-shlibdeps", "file")
+def test_the_packages_units_do_the_main_job(build, tmp_path, topics, redis, started):
+    run("cpack", "--config", build / "CPackConfig.cmake", "-B", tmp_path)
+    (deb,) = tmp_path.glob("crashmill_*.deb")
+    assert "librdkafka1" in run("dpkg-deb", "--field", deb, "Depends")[0]
+    run("dpkg-deb", "--extract", deb, tmp_path)
+    usr = tmp_path / "usr"
+    variables = settings((usr / "share/crashmill/crashmill.env").read_text())
+    variables |= {"CRASHMILL_BROKERS": topics.kafka.brokers, "CRASHMILL_REDIS": redis.address}
+    variables |= {"CRASHMILL_TOPIC_PREFIX": topics.prefix, "CRASHMILL_GROUP": topics.prefix}
+    variables |= {"CRASHMILL_UPLOAD_TOKEN": "token"}
+
+    def start(name):
+        unit = (usr / f"lib/systemd/system/crashmill-{name}.service").read_text()
+        program, *words = re.search("^ExecStart=(.*)", unit, re.M)[1].split()
+        return started(Deployed(usr / "bin" / program, words, variables, tmp_path))
+
+    do_main_job(topics, start("serve"), start("worker"), start("reprocess"), "token")
+    assert redis.client.dbsize()
+
+
+@needs("systemd-analyze")
+def test_systemd_accepts_the_units(usr, tmp_path):
+    units = shutil.copytree(usr / "lib/systemd/system", tmp_path / "units")
+    files = sorted(units.glob("*.service"))
+    for each in files:
+        each.write_text(each.read_text().replace("ExecStart=", f"ExecStart={usr}/bin/"))
+    _, findings = run("systemd-analyze", "verify", "--man=no", *files)
+    assert files and "crashmill" not in findings, findings
+
+
+@needs("groff")
+def test_the_man_page_has_every_flag(usr):
+    source, _ = run("zcat", usr / "share/man/man1/crashmill.1.gz")
+    page, warnings = run("groff", "-man", "-Tascii", "-P-cbou", "-ww", input=source)
+    assert not warnings
+    for command, flags in help_of(usr).items():
+        section = re.search(rf"^   {command}\n((?: {{4}}.*\n|\n)+)", page, re.M)[1]
+        for flag in flags:
+            assert " ".join(flag.split()) in " ".join(section.split()), command
+
+
+def completions(usr, lines):
+    """What bash would offer at the end of each line."""
+    script = f"source {usr}/share/bash-completion/completions/crashmill\n"
+    for line in lines:
+        words = ["crashmill", *line.split(" ")]
+        script += f"COMP_WORDS=({shlex.join(words)}) COMP_CWORD={len(words) - 1}\n"
+        script += f"_crashmill {usr}/bin/crashmill {shlex.join(words[:-3:-1])}\n"
+        script += 'echo "${COMPREPLY[*]}"\n'
+    offers = run("bash", "-c", script)[0].splitlines()
+    return {line: set(offer.split()) for line, offer in zip(lines, offers, strict=True)}
+
+
+def test_bash_completes_every_command_and_flag(usr):
+    commands = help_of(usr)
+    expected = {
+        "": {name.split()[0] for name in commands},
+        "symbol": {"symbols", "symbolicate"},
+        "symbols l": {"list"},
+        "--v": {"--version"},
+        "worker --store s --exa": {"--exactly-once"},
+        "worker --log-format ": {"text", "json"},
+        "worker --log-format = j": {"json"},
+        "symbolicate crash": set(),
+        "nonsense --": set(),
+    }
+    for name, flags in commands.items():
+        expected[f"{name} -"] = {"--help", *(flag.split()[0] for flag in flags)}
+    assert completions(usr, list(expected)) == expected
