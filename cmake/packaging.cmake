@@ -12,11 +12,18 @@ add_custom_command(
   VERBATIM)
 add_custom_target(man-page ALL DEPENDS crashmill.1.gz)
 
+function(install_unit name UNIT_COMMAND UNIT_DESCRIPTION)
+  configure_file(packaging/crashmill.service.in crashmill-${name}.service @ONLY)
+  install(FILES ${PROJECT_BINARY_DIR}/crashmill-${name}.service DESTINATION lib/systemd/system)
+endfunction()
+install_unit(worker "worker" "crashmill worker")
+install_unit(serve "serve" "crashmill intake")
+install_unit(reprocess "reprocess --watch" "crashmill reprocessing of crashes whose symbols came late")
+
 install(TARGETS crashmill)
 install(FILES ${PROJECT_BINARY_DIR}/crashmill.1.gz DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 install(FILES packaging/completion.bash RENAME crashmill
         DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
-install(DIRECTORY packaging/systemd/ DESTINATION lib/systemd/system)
 install(FILES packaging/crashmill.env DESTINATION ${CMAKE_INSTALL_DATADIR}/crashmill)
 install(DIRECTORY helm/monitoring DESTINATION ${CMAKE_INSTALL_DATADIR}/crashmill)
 install(DIRECTORY docs schemas DESTINATION ${CMAKE_INSTALL_DOCDIR})
