@@ -19,6 +19,7 @@ x-crashmill: &crashmill
     CRASHMILL_BROKERS: kafka:19092
     CRASHMILL_REDIS: redis:6379
     CRASHMILL_STORE: /var/lib/crashmill/store
+    CRASHMILL_DB: /var/lib/crashmill/groups.db
     CRASHMILL_LOG_FORMAT: json
     TMPDIR: /var/lib/crashmill
     # These come from your shell or a .env file.
@@ -26,6 +27,8 @@ x-crashmill: &crashmill
     CRASHMILL_UPLOAD_TOKEN: ${CRASHMILL_UPLOAD_TOKEN:-}
     CRASHMILL_CLIENT_KEY: ${CRASHMILL_CLIENT_KEY:-}
     CRASHMILL_SOURCE: ${CRASHMILL_SOURCE:-}
+    CRASHMILL_RETENTION: ${CRASHMILL_RETENTION:-}
+    CRASHMILL_WEBHOOK: ${CRASHMILL_WEBHOOK:-}
 
 services:
   intake:
@@ -41,6 +44,15 @@ services:
   reprocess:
     <<: *crashmill
     command: [reprocess, --watch]
+
+  groups:
+    <<: *crashmill
+    command: [groups, ingest]
+
+  page:
+    <<: *crashmill
+    command: [groups, serve, "--listen=0.0.0.0:8090"]
+    ports: ["127.0.0.1:8090:8090"]
 
   kafka:
     image: apache/kafka:4.1.2

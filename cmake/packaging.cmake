@@ -19,6 +19,8 @@ endfunction()
 install_unit(worker "worker" "crashmill worker")
 install_unit(serve "serve" "crashmill intake")
 install_unit(reprocess "reprocess --watch" "crashmill reprocessing of crashes whose symbols came late")
+install_unit(groups "groups ingest" "crashmill counting of results into groups")
+install_unit(page "groups serve --listen \${CRASHMILL_PAGE}" "crashmill page of groups")
 
 install(TARGETS crashmill)
 install(FILES ${PROJECT_BINARY_DIR}/crashmill.1.gz DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)

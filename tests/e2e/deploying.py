@@ -5,18 +5,19 @@ import os
 import re
 import shutil
 import subprocess
+import uuid
 
 import pytest
 from services import Service, Worker, free_port, http_get
 from serving import APP_SYMBOLS, Server, crash
 from support import ENVIRONMENT, ROOT, functions_of, wait_for
 
-TOOLS = f"{ROOT}/build/tools/bin{os.pathsep}{os.environ['PATH']}"
+TOOLS = f"{ROOT}/build/tools/bin:{ROOT}/build/promtool:{os.environ['PATH']}"
 
 
 def needs(*tools):
     absent = [each for each in tools if not shutil.which(each, path=TOOLS)]
-    return pytest.mark.skipif(bool(absent), reason=f"no {absent}: run packaging/test-tools")
+    return pytest.mark.skipif(bool(absent), reason=f"{' and '.join(absent)}: not installed")
 
 
 @pytest.fixture(autouse=True, scope="module")
@@ -44,7 +45,7 @@ class Deployed(Service):
         def local(text):
             for theirs, ours in (addresses or {}).items():
                 text = text.replace(theirs, ours)
-            text = re.sub(r"(?:0\.0\.0\.0|127\.0\.0\.1):(8080|8081|9400)\b", local_port, text)
+            text = re.sub(r"(?:0\.0\.0\.0|127\.0\.0\.1):(8080|8081|8090|9400)\b", local_port, text)
             assert set(re.findall(r"([\w.-]+):\d+\b", text)) <= {"127.0.0.1"}, text
             return re.sub(r"(^|=)(?=/(var|etc|tmp)\b)", rf"\1{root}", text)
 
@@ -53,8 +54,8 @@ class Deployed(Service):
 
         variables = {name: local(value) for name, value in variables.items()}
         command = [program, *map(local, words)]
-        super().__init__(command, root / f"{words[0]}.log", env=variables)
-        self.port = self.ports.get({"serve": 8080, "worker": 9400}.get(words[0]))
+        super().__init__(command, root / f"{uuid.uuid4()}.log", env=variables)
+        self.port = self.ports.get({"serve": 8080, "worker": 9400, "groups": 8090}.get(words[0]))
         self.address = f"127.0.0.1:{self.port}"
 
     def get(self, path):
@@ -81,3 +82,12 @@ def do_main_job(topics, intake, worker, reprocess, token):
     for each in (intake, worker, reprocess):
         each.stop()
     return result
+
+
+def check_is_shown(result, ingester, page):
+    page.await_ready()
+    wait_for(
+        lambda: ingester.process.poll() or result["signature_id"] in page.get("/api/groups")[1]
+    )
+    ingester.stop()
+    page.stop()

@@ -6,7 +6,7 @@ import re
 import pytest
 import yaml
 from confluent_kafka import ConsumerGroupTopicPartitions
-from deploying import Deployed, do_main_job, needs, plain_build, run  # noqa: F401
+from deploying import Deployed, check_is_shown, do_main_job, needs, plain_build, run  # noqa: F401
 from serving import crash
 from support import ROOT
 
@@ -179,4 +179,6 @@ def test_composes_services_do_the_main_job(crashmill, tmp_path, topics, redis, s
         (tmp_path / services[name]["volumes"][0]["target"][1:]).mkdir(parents=True, exist_ok=True)
         return started(Deployed(crashmill.program, words, variables, tmp_path, addresses))
 
-    do_main_job(topics, start("intake"), start("worker"), start("reprocess"), "token")
+    ingester, page = start("groups"), start("page")
+    result = do_main_job(topics, start("intake"), start("worker"), start("reprocess"), "token")
+    check_is_shown(result, ingester, page)

@@ -3,9 +3,10 @@
 import re
 import shlex
 import shutil
+import string
 
 import pytest
-from deploying import Deployed, do_main_job, needs, plain_build, run  # noqa: F401
+from deploying import Deployed, check_is_shown, do_main_job, needs, plain_build, run  # noqa: F401
 
 
 @pytest.fixture(scope="module")
@@ -35,6 +36,7 @@ def test_the_packages_units_do_the_main_job(build, tmp_path, topics, redis, star
     assert "librdkafka1" in run("dpkg-deb", "--field", deb, "Depends")[0]
     run("dpkg-deb", "--extract", deb, tmp_path)
     usr = tmp_path / "usr"
+    (tmp_path / "var/lib/crashmill").mkdir(parents=True)
     variables = settings((usr / "share/crashmill/crashmill.env").read_text())
     variables |= {"CRASHMILL_BROKERS": topics.kafka.brokers, "CRASHMILL_REDIS": redis.address}
     variables |= {"CRASHMILL_TOPIC_PREFIX": topics.prefix, "CRASHMILL_GROUP": topics.prefix}
@@ -42,10 +44,13 @@ def test_the_packages_units_do_the_main_job(build, tmp_path, topics, redis, star
 
     def start(name):
         unit = (usr / f"lib/systemd/system/crashmill-{name}.service").read_text()
-        program, *words = re.search("^ExecStart=(.*)", unit, re.M)[1].split()
+        command = string.Template(re.search("^ExecStart=(.*)", unit, re.M)[1])
+        program, *words = command.substitute(variables).split()
         return started(Deployed(usr / "bin" / program, words, variables, tmp_path))
 
-    do_main_job(topics, start("serve"), start("worker"), start("reprocess"), "token")
+    ingester, page = start("groups"), start("page")
+    result = do_main_job(topics, start("serve"), start("worker"), start("reprocess"), "token")
+    check_is_shown(result, ingester, page)
     assert redis.client.dbsize()
 
 
