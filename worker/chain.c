@@ -16,7 +16,7 @@ typedef struct {
     const cm_texts *paths;
     const cm_outcome *fragments[MOST_FRAGMENTS];
     size_t count;
-    bool as_json, was_printed;
+    bool as_json, was_printed, has_refused;
 } session;
 
 typedef struct {
@@ -99,8 +99,10 @@ static void print_chain(session *run) {
     run->was_printed = true;
 }
 
-static void refuse(const session *run, const cm_error *err) {
-    cm_print_refusal(run->paths->items[run->count], 0, err, run->as_json);
+static void refuse(session *run, const cm_error *err) {
+    if (!run->has_refused)
+        cm_print_refusal(run->paths->items[run->count], 0, err, run->as_json);
+    run->has_refused = true;
 }
 
 static bool read_next_file(session *run);
@@ -128,7 +130,7 @@ static bool run_batch(const cm_input_batch *batch, void *context) {
     static const cm_error several = {.code = CM_UNSUPPORTED,
                                      .text = "expected one report in each file, not several"};
     session *run = context;
-    if (batch->count > 1 || run->was_printed) {
+    if (batch->count > 1 || run->was_printed || run->has_refused) {
         refuse(run, &several);
         return false;
     }

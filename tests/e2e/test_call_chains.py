@@ -75,7 +75,7 @@ def test_only_the_joints_lose_frames(crashmill):
 
 def test_a_fragment_that_cannot_be_read_is_named(crashmill):
     good, bad = save(crashmill, [rows(WAIT), ["a shopping list"]])
-    (crashmill.folder / "two.json").write_bytes(json_lines([{"threads": [thread(1, "ab")]}] * 2))
+    (crashmill.folder / "two.json").write_bytes(json_lines([{"threads": [thread(1, "ab")]}] * 65))
     for path, cause in [(bad, "not a crash report"), ("gone", "No such"), ("two.json", "several")]:
         done = crashmill.run("chain", good, path, status=1)
         assert done.stdout == b"" and path in done.stderr and cause in done.stderr
@@ -182,6 +182,17 @@ def test_a_caller_in_another_process_has_its_own_images(crashmill, two_processes
         assert [line.split()[1] for line in done.stdout.decode().splitlines() if "!" in line] == (
             expected
         )
+
+
+def test_threads_from_the_workers_cache_give_the_same_chain(
+    crashmill, two_processes, topics, start_worker
+):
+    events = [two_processes | {"id": f"r{number}"} for number in range(3)]
+    topics.produce([json.dumps(each).encode() for each in events])
+    worker = start_worker().await_events(len(events))
+    assert worker.metric("cache_lookups_total", level="thread", tier="memory", result="hit") > 0
+    worker.stop()
+    assert topics.results() == sorted(crashmill.result_bytes(events))
 
 
 def test_a_long_chain_is_cut_before_the_crashed_thread(crashmill):
