@@ -25,8 +25,25 @@ TEST(decimal_stops_at_64_bits) {
     assert_false(cm_str_to_decimal(cm_str_of(""), &value));
 }
 
+TEST(searches_agree_with_the_c_library) {
+    for (int round = 0; round < 20000; round++) {
+        size_t size = random_below(80);
+        char *text = cm_alloc(size + 1, 1), needle[6] = {0};
+        for (size_t i = 0; i < size; i++)
+            text[i] = "aabbb\xe1\xe1\xe1\r\n"[random_below(random_below(9) ? 8 : 10)];
+        for (size_t i = random_below(sizeof needle); i--;)
+            needle[i] = "ab\xe1"[random_below(3)];
+        const char *at = strstr(text, needle);
+        cm_str rest = {text, size}, line = {0};
+        assert_int_equal(cm_str_find(rest, needle), at ? (size_t)(at - text) : size);
+        cm_str_next_line(&rest, &line);
+        assert_int_equal(line.size, strcspn(text, "\r\n"));
+        free(text);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(hex_agrees_with_strtoull),
-                                       cmocka_unit_test(decimal_stops_at_64_bits)};
+                                       cmocka_unit_test(searches_agree_with_the_c_library), cmocka_unit_test(decimal_stops_at_64_bits)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
