@@ -60,6 +60,7 @@ enum {
     CM_WALKED_UNCONFIRMED = 4, // By a frame pointer, and its callee's rules may yet say otherwise.
     CM_WALKED_TRAMPOLINE = 8,  // It returns from a signal handler.
     CM_WALKED_OUTERMOST = 16,  // Nothing called it.
+    CM_WALKED_LOST_SP = 32,    // Its rule needs the stack pointer, which a callee with no rule hid.
 };
 
 typedef struct {

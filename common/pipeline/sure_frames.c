@@ -66,7 +66,7 @@ static bool has_own_frame(const signing *job, size_t count) {
     return count > 0;
 }
 
-static cm_verdict sign_cut_stack(const signing *job, size_t count) {
+static cm_verdict sign_cut_stack(const signing *job, size_t count, size_t blamed) {
     cm_verdict verdict = sign_with_unknown_caller(job, count);
     if (verdict.failed_frame != count)
         return verdict;
@@ -76,9 +76,24 @@ static cm_verdict sign_cut_stack(const signing *job, size_t count) {
         verdict.provisional = !verdict.failure;
         verdict.failure = verdict.failure ? CM_FAILURE_MISSING_SYMBOLS : CM_FAILURE_NONE;
     }
-    verdict.failed_frame = (uint32_t)count - 1;
+    verdict.failed_frame = (uint32_t)blamed;
     verdict.lacks_rules = true;
     return verdict;
+}
+
+// The frame whose image's rules would take the walk further, or else `count`.
+static size_t find_blamed(const signing *job, size_t count) {
+    const cm_frame *frames = job->thread->frames;
+    if (!count || frames[count - 1].walked & CM_WALKED_OUTERMOST)
+        return count;
+    size_t at = count - 1;
+    while (at && frames[count - 1].walked & CM_WALKED_LOST_SP &&
+           !(frames[at].walked & CM_WALKED_LACKS_RULES))
+        at--;
+    return frames[at].walked & CM_WALKED_LACKS_RULES &&
+                   cm_frame_image(job->crash, &frames[at])->id.size
+               ? at
+               : count;
 }
 
 cm_verdict cm_sign_sure_frames(cm_signer *signer, const cm_project_rules *rules,
@@ -89,12 +104,10 @@ cm_verdict cm_sign_sure_frames(cm_signer *signer, const cm_project_rules *rules,
     for (size_t i = 0; i < count; i++) // The walk knows a trampoline even where no mapping does.
         if (frames[i].walked & CM_WALKED_TRAMPOLINE)
             job.thread->chains[i].handler_entry = CM_ENTRY_TRAMPOLINE;
-    bool is_cut = count &&
-                  (frames[count - 1].walked & (CM_WALKED_LACKS_RULES | CM_WALKED_OUTERMOST)) ==
-                      CM_WALKED_LACKS_RULES &&
-                  cm_frame_image(crash, &frames[count - 1])->id.size;
-    cm_verdict verdict =
-        is_cut ? sign_cut_stack(&job, count) : sign_thread(&job, *crash, *job.thread, count);
+    size_t blamed = find_blamed(&job, count);
+    bool is_cut = blamed < count;
+    cm_verdict verdict = is_cut ? sign_cut_stack(&job, count, blamed)
+                                : sign_thread(&job, *crash, *job.thread, count);
     // The system's frames make a group only where they are known to be the whole stack.
     bool is_whole =
         !count || frames[count - 1].walked & CM_WALKED_OUTERMOST || count == CM_MAX_FRAMES;

@@ -15,7 +15,7 @@ void cm_unwind_table_destroy(cm_unwind_table *table);
 CM_DEFINE_DROP(cm_unwind_table)
 
 cm_hash cm_unwind_table_hash(const cm_unwind_table *table);
-/** How many bytes of code have a rule. */
+/** The bytes of code that have a rule. Those count four times whose rule holds in prologues too. */
 uint64_t cm_unwind_table_coverage(const cm_unwind_table *table);
 /** The bytes of the pages that look-ups have inflated. */
 size_t cm_unwind_table_memory(const cm_unwind_table *table);

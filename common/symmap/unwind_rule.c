@@ -11,7 +11,8 @@ void cm_rule_add_number(cm_buf *out, int64_t value) {
 }
 
 void cm_rule_add_head(cm_buf *out, cm_rule_head head) {
-    cm_buf_add_varint(out, head.parameter_size << 1 | head.is_interrupt);
+    cm_buf_add_varint(out, head.parameter_size << 2 | (uint64_t)head.is_for_body << 1 |
+                               head.is_interrupt);
 }
 
 void cm_rule_add_step(cm_buf *out, uint8_t target, const cm_step *step) {

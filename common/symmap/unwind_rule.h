@@ -48,6 +48,7 @@ static inline cm_step cm_step_at(cm_step address, int64_t offset) {
 
 typedef struct {
     bool is_interrupt; // The caller was interrupted, so its address is exact.
+    bool is_for_body;  // It is wrong within the prologue.
     uint64_t parameter_size;
 } cm_rule_head;
 
@@ -65,7 +66,7 @@ void cm_rule_add_number(cm_buf *out, int64_t value);
 
 static inline cm_rule_head cm_rule_take_head(cm_cursor *in) {
     uint64_t head = cm_cursor_varint(in);
-    return (cm_rule_head){head & 1, head >> 1};
+    return (cm_rule_head){head & 1, head & 2, head >> 2};
 }
 
 /** False at the rule's end, or where it is damaged. */

@@ -131,8 +131,11 @@ void cm_unwind_write(cm_unwind_builder *builder, cm_buf *out) {
     if (!rows->count)
         return;
     uint64_t covered = 0;
-    for (size_t i = 0; i < rows->count; i++)
-        covered += rows->items[i].end - rows->items[i].start;
+    for (const cm_unwind_row *row = rows->items; row < rows->items + rows->count; row++) {
+        cm_cursor rule = cm_cursor_over(cm_string_set_get(&builder->rules, row->rule));
+        covered +=
+            (uint64_t)(row->end - row->start) * (cm_rule_take_head(&rule).is_for_body ? 1 : 4);
+    }
     cm_envelope_begin(out, CM_UNWIND_MAGIC, CM_UNWIND_VERSION);
     cm_buf_add_varint(out, covered);
     cm_buf_add_varint(out, (rows->count - 1) / CM_UNWIND_ROWS_PER_PAGE + 1);

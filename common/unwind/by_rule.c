@@ -4,11 +4,14 @@
 enum { SEARCHED_WORDS = 40 };
 
 // Arguments that the function has pushed may lie between where its frame data ends and its return
-// address. Only if none do is the answer more than a guess.
-static cm_value search(const cm_walker *walker, uint64_t address, cm_frame_state *caller) {
+// address. Only if none do, and its callee's are known, is the answer more than a guess.
+static cm_value search(const cm_walker *walker, uint64_t address, cm_value parameters,
+                       cm_frame_state *caller) {
+    address += parameters.value;
     for (int i = 0; i < SEARCHED_WORDS; i++, address += walker->scene->cpu->word) {
         if (cm_walker_may_return_to(walker, cm_evidence_look_for_code(walker->evidence, address))) {
-            caller->trust = i ? CM_TRUST_CFI_SCAN : CM_TRUST_CFI;
+            caller->trust =
+                i || parameters.from == CM_FROM_NOWHERE ? CM_TRUST_CFI_SCAN : CM_TRUST_CFI;
             return cm_on_stack(address);
         }
     }
@@ -32,7 +35,7 @@ static cm_value run_step(const cm_walker *walker, const cm_operands *operands, c
         return (cm_value){0};
     address &= walker->scene->dump->address_mask;
     if (step->kind == CM_STEP_SEARCH)
-        return search(walker, address + operands->own[CM_SLOT_CALLEE_PARAMETERS].value, caller);
+        return search(walker, address, operands->own[CM_SLOT_CALLEE_PARAMETERS], caller);
     return step->kind == CM_STEP_AT ? cm_scene_word(walker->scene, address) : cm_on_stack(address);
 }
 

@@ -1,6 +1,11 @@
 #include "unwind/steps.h"
 
-enum { NULL_PAGE = 4096, MOST_INTERRUPTS = 32, WINDOWS_RSI_AND_RDI = 0x30 };
+enum {
+    NULL_PAGE = 4096,
+    MOST_INTERRUPTS = 32,
+    SCANNED_FOR_EACH_FRAME = 32,
+    WINDOWS_RSI_AND_RDI = 0x30
+};
 
 static cm_unwind_table *rules_of(const cm_walker *walker, cm_module *module) {
     return module ? walker->sources->rules(module, walker->sources->context) : NULL;
@@ -20,13 +25,22 @@ bool cm_walker_may_return_to(const cm_walker *walker, cm_sight address) {
     if (cm_walker_rule_at(walker, address, false).size)
         return true;
     cm_symmap *map = walker->sources->mapping(address.module, walker->sources->context);
-    cm_location locations[CM_MAX_INLINE_DEPTH];
-    cm_chain chain;
-    if (!map || (cm_symmap_lookup(map, address.address - address.module->span.start, false,
-                                  locations, &chain) &&
-                 chain.depth))
+    if (!map || cm_walker_function_at(walker, address, false).size)
         return true;
     return cm_symmap_get_info(map)->detail < CM_DETAIL_LINES && !rules_of(walker, address.module);
+}
+
+cm_str cm_walker_function_at(const cm_walker *walker, cm_sight address, bool is_exact) {
+    cm_symmap *map =
+        address.module ? walker->sources->mapping(address.module, walker->sources->context) : NULL;
+    cm_location locations[CM_MAX_INLINE_DEPTH];
+    cm_chain chain;
+    return map &&
+                   cm_symmap_lookup(map, address.address - address.module->span.start, is_exact,
+                                    locations, &chain) &&
+                   chain.depth
+               ? locations[chain.depth - 1].function
+               : (cm_str){0};
 }
 
 void cm_walker_inherit(const cm_walker *walker, const cm_frame_state *frame,
@@ -69,33 +83,57 @@ static bool is_surely_leaf(const cm_walker *walker, const cm_frame_state *frame,
 
 static cm_frame_state *cleared(cm_frame_state *state) { return memset(state, 0, sizeof *state); }
 
+// A stack overflow mostly strikes in a prologue, where a rule for the body would skip the caller.
+static cm_caller follow_rule(const cm_walker *walker, cm_str rule, const cm_frame_state *frame,
+                             cm_frame_state *caller) {
+    cm_caller outcome = cm_step_by_rule(walker, rule, frame, cleared(caller));
+    cm_cursor in = cm_cursor_over(rule);
+    if (!frame->is_exact || !cm_rule_take_head(&in).is_for_body ||
+        !cm_walker_function_at(walker, frame->pc, true).size)
+        return outcome;
+    cm_frame_state early = {0};
+    if (!cm_step_from_prologue(walker, frame, caller->pc, &early))
+        return outcome;
+    *caller = early;
+    return CM_CALLER_FOUND;
+}
+
+// An earlier signal may have left its frame within any other function's.
+static bool may_be_trampoline(const cm_walker *walker, const cm_frame_state *frame) {
+    if (walker->scene->dump->system != CM_SYSTEM_LINUX || frame->is_exact || frame->sp_is_loose)
+        return false;
+    cm_str name = cm_walker_function_at(walker, frame->pc, true);
+    return !name.size || cm_str_holds(name, "restore") || cm_str_holds(name, "sigreturn");
+}
+
 // Notes what it learns of the frame in `own`, and of its caller in `next`.
 static cm_caller find_caller(const cm_walker *walker, const cm_frame_state *frame,
                              cm_frame_state *caller, uint8_t *own, uint8_t *next) {
     const cm_dump *dump = walker->scene->dump;
-    bool has_table = rules_of(walker, frame->pc.module) != NULL;
+    bool has_table = rules_of(walker, frame->pc.module) != NULL,
+         is_linux = dump->system == CM_SYSTEM_LINUX;
     cm_str rule = cm_walker_rule_at(walker, frame->pc, frame->is_exact);
-    if (rule.size) {
-        cm_caller outcome = cm_step_by_rule(walker, rule, frame, cleared(caller));
-        if (outcome == CM_CALLER_FOUND && caller->is_exact && dump->system == CM_SYSTEM_LINUX)
-            *own |= CM_WALKED_TRAMPOLINE;
-        if (outcome != CM_CALLER_UNKNOWN)
-            return outcome;
-    }
-    // A trampoline with no rule of its own may follow any other code.
-    if (dump->system == CM_SYSTEM_LINUX && !frame->is_exact && !frame->sp_is_loose &&
-        cm_step_through_signal(walker, frame, cleared(caller))) {
-        *own |= CM_WALKED_TRAMPOLINE;
-        return CM_CALLER_FOUND;
+    cm_caller outcome = rule.size ? follow_rule(walker, rule, frame, caller) : CM_CALLER_UNKNOWN;
+    if (!outcome && may_be_trampoline(walker, frame))
+        outcome = cm_step_through_signal(walker, frame, cleared(caller));
+    if (outcome) {
+        *own |=
+            outcome == CM_CALLER_FOUND && caller->is_exact && is_linux ? CM_WALKED_TRAMPOLINE : 0;
+        return outcome;
     }
     if (!rule.size && is_surely_leaf(walker, frame, has_table) &&
         cm_step_from_leaf(walker, frame, cleared(caller)))
         return CM_CALLER_FOUND;
     *own |= frame->pc.module && !has_table ? CM_WALKED_LACKS_RULES : 0;
-    cm_caller outcome = has_frame_records(dump)
-                            ? cm_step_by_frame_pointer(walker, frame, cleared(caller))
-                            : CM_CALLER_UNKNOWN;
-    if (outcome == CM_CALLER_UNKNOWN)
+    *own |= rule.size && frame->sp_is_loose ? CM_WALKED_LOST_SP : 0;
+    // The frame pointer is then some caller's: the rule does not save it, or this is assembly with
+    // no rule.
+    bool keeps_none = *own & CM_WALKED_LOST_SP ||
+                      (is_linux && dump->arch != CM_ARCH_ARM64 && has_table && frame->is_exact);
+    outcome = has_frame_records(dump) && !keeps_none
+                  ? cm_step_by_frame_pointer(walker, frame, cleared(caller))
+                  : CM_CALLER_UNKNOWN;
+    if (!outcome)
         return cm_step_by_scanning(walker, frame, cleared(caller));
     *next = doubts_of_frame_pointer(dump, frame, *own & CM_WALKED_LACKS_RULES);
     return outcome;
@@ -132,7 +170,8 @@ static void start(const cm_scene *scene, cm_evidence *evidence, cm_frame_state *
 void cm_walk(cm_evidence *evidence, const cm_walk_sources *sources, size_t most_frames,
              cm_walked_frames *frames, cm_registers *registers) {
     cm_scene first = *evidence->scene, moved = first;
-    cm_walker walker = {evidence, &moved, sources};
+    size_t words_to_scan = SCANNED_FOR_EACH_FRAME * most_frames;
+    cm_walker walker = {evidence, &moved, sources, &words_to_scan};
     const cm_scene *given = evidence->scene;
     evidence->scene = &moved;
     cm_frame_state states[2] = {0};

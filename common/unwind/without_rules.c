@@ -16,34 +16,45 @@ cm_caller cm_step_from_leaf(const cm_walker *walker, const cm_frame_state *frame
     return cm_walker_may_return_to(walker, caller->pc) ? CM_CALLER_FOUND : CM_CALLER_UNKNOWN;
 }
 
-static cm_str function_at(cm_symmap *map, uint64_t offset, bool is_exact) {
-    cm_location locations[CM_MAX_INLINE_DEPTH];
-    cm_chain chain;
-    return cm_symmap_lookup(map, offset, is_exact, locations, &chain) && chain.depth
-               ? locations[chain.depth - 1].function
-               : (cm_str){0};
-}
-
 // After a call has returned, the link register points into the function that made it.
 static bool is_in_same_function(const cm_walker *walker, cm_sight pc, cm_sight link) {
-    cm_symmap *map = pc.module == link.module
-                         ? walker->sources->mapping(pc.module, walker->sources->context)
-                         : NULL;
-    uint64_t base = link.module->span.start;
-    cm_str name = map ? function_at(map, pc.address - base, true) : (cm_str){0};
-    return name.size && cm_str_equal(name, function_at(map, link.address - base, false));
+    cm_str name = pc.module == link.module ? cm_walker_function_at(walker, pc, true) : (cm_str){0};
+    return name.size && cm_str_equal(name, cm_walker_function_at(walker, link, false));
 }
 
-// A leaf function makes no frame record, so the frame pointer would skip its caller.
-static bool step_by_link_register(const cm_walker *walker, const cm_frame_state *frame,
-                                  cm_sight recorded, cm_frame_state *caller) {
-    if (!frame->is_exact || walker->scene->cpu->lr == CM_NO_REGISTER ||
-        cm_step_from_leaf(walker, frame, caller) != CM_CALLER_FOUND)
-        return false;
+static bool starts_function(const cm_walker *walker, cm_sight address) {
+    cm_str name = cm_walker_function_at(walker, address, true);
+    return name.size && !cm_str_equal(name, cm_walker_function_at(walker, address, false));
+}
+
+// Apple's compilers give every function a frame on x86. These libraries' assembly, such as
+// objc_msgSend, has none.
+static bool may_be_frameless(const cm_walker *walker, cm_sight pc) {
+    cm_str name = pc.module ? pc.module->image.name : (cm_str){0};
+    return walker->scene->dump->system == CM_SYSTEM_APPLE &&
+           (cm_str_starts(name, "libobjc.") || cm_str_starts(name, "libsystem_platform.") ||
+            cm_str_starts(name, "libsystem_kernel."));
+}
+
+cm_caller cm_step_from_prologue(const cm_walker *walker, const cm_frame_state *frame,
+                                cm_sight later, cm_frame_state *caller) {
+    if (!frame->is_exact)
+        return CM_CALLER_UNKNOWN;
+    // 32-bit ARM code keeps data in the link register once it is saved.
+    const cm_dump *dump = walker->scene->dump;
+    bool has_link = dump->arch == CM_ARCH_ARM64 ||
+                    (dump->arch == CM_ARCH_ARM && dump->system == CM_SYSTEM_APPLE),
+         is_at_start = starts_function(walker, frame->pc);
+    if (!(is_at_start || has_link || may_be_frameless(walker, frame->pc)) ||
+        !cm_step_from_leaf(walker, frame, caller))
+        return CM_CALLER_UNKNOWN;
+    if (is_at_start)
+        return CM_CALLER_FOUND;
     caller->trust = CM_TRUST_FP;
-    caller->sp_is_loose = true;
-    return !(recorded.module && caller->pc.address == recorded.address) &&
-           !is_in_same_function(walker, frame->pc, caller->pc);
+    caller->sp_is_loose = has_link;
+    bool is_news = !(later.module && caller->pc.address == later.address);
+    return is_news && !is_in_same_function(walker, frame->pc, caller->pc) ? CM_CALLER_FOUND
+                                                                          : CM_CALLER_UNKNOWN;
 }
 
 static bool is_record_from(const cm_walker *walker, cm_sight fp, uint64_t lowest) {
@@ -59,7 +70,8 @@ cm_caller cm_step_by_frame_pointer(const cm_walker *walker, const cm_frame_state
     bool has_record = is_record_from(walker, fp, frame->sp);
     if (has_record)
         pc = cm_evidence_look(walker->evidence, cm_scene_word(scene, fp.address + cpu->word));
-    if (step_by_link_register(walker, frame, pc, caller))
+    // A leaf makes no frame record, so the frame pointer would skip its caller.
+    if (cm_step_from_prologue(walker, frame, pc, caller))
         return CM_CALLER_FOUND;
     bool always_chains =
         scene->dump->system == CM_SYSTEM_APPLE || scene->dump->arch == CM_ARCH_ARM64;
@@ -87,13 +99,6 @@ cm_caller cm_step_by_frame_pointer(const cm_walker *walker, const cm_frame_state
     return is_sound ? CM_CALLER_FOUND : CM_CALLER_UNKNOWN;
 }
 
-static bool is_function_pointer(const cm_walker *walker, cm_sight word) {
-    cm_symmap *map = walker->sources->mapping(word.module, walker->sources->context);
-    uint64_t offset = word.address - word.module->span.start;
-    cm_str name = map ? function_at(map, offset, true) : (cm_str){0};
-    return name.size && !cm_str_equal(name, function_at(map, offset, false));
-}
-
 // A stale word seldom has a return address where its own function would keep one.
 static bool leads_on(const cm_walker *walker, const cm_frame_state *candidate) {
     cm_str rule = cm_walker_rule_at(walker, candidate->pc, false);
@@ -119,13 +124,13 @@ cm_caller cm_step_by_scanning(const cm_walker *walker, const cm_frame_state *fra
         return CM_CALLER_FOUND;
     caller->sp = frame->sp;
     caller->sp_is_loose = walker->scene->dump->arch == CM_ARCH_ARM64;
-    for (int i = 0; i < SCANNED_WORDS; i++) {
+    for (int i = 0; i < SCANNED_WORDS && *walker->words_to_scan; i++, --*walker->words_to_scan) {
         caller->pc = cm_evidence_look_for_code(walker->evidence, caller->sp);
         caller->sp += cpu->word;
         if (caller->pc.kind == CM_SIGHT_UNKNOWN)
             break;
-        if (cm_walker_may_return_to(walker, caller->pc) &&
-            !is_function_pointer(walker, caller->pc) && leads_on(walker, caller))
+        if (cm_walker_may_return_to(walker, caller->pc) && !starts_function(walker, caller->pc) &&
+            leads_on(walker, caller))
             return CM_CALLER_FOUND;
     }
     return CM_CALLER_UNKNOWN;

@@ -95,6 +95,7 @@ def plain(cpu="x86_64", system="linux"):
         ("x86_64", "linux", (11, 1, 0x10), "SIGSEGV / SEGV_MAPERR", 0x10),
         ("arm", "android", (6, 2**32 - 6, 0x3E800001234), "SIGABRT / SI_TKILL", None),
         ("arm64", "android", (7, 1, 3), "SIGBUS / BUS_ADRALN", 3),
+        ("arm", "android", (7, 1, SP + 9), "SIGBUS / BUS_ADRALN", SP + 9),
         ("x86", "linux", (8, 1, 9), "SIGFPE / FPE_INTDIV", 9),
         ("x86_64", "linux", (2**32 - 1,), "DUMP_REQUESTED", None),
         (

@@ -1,5 +1,6 @@
 """Dumps and core files of real crashes, held against gdb's backtraces."""
 
+import gzip
 import json
 import re
 import resource
@@ -182,7 +183,11 @@ def test_alloca_callbacks_and_signal_frames(crashmill, tmp_path, flags):
     result = crashmill.result(core)
     assert offsets(crashed_thread(result)) == theirs and result["signature"] == NESTED_SIGNATURE
     # Past the limit, only the stacks are read.
-    assert crashmill.result(core + bytes(64 << 20))["threads"] == result["threads"]
+    large = core + bytes(64 << 20)
+    assert (
+        crashmill.result(gzip.compress(large, 1) if flags else large)["threads"]
+        == result["threads"]
+    )
     if not flags:
         check_damaged(crashmill, core, 100)
 
@@ -246,3 +251,45 @@ def test_other_cpus_under_qemu(crashmill, tmp_path, cpu, compiler):
         result = crashmill.result(crash_there(str(flags)).read_bytes())
         assert physical(crashed_thread(result))[-len(physical(ours)) + 1 :] == physical(ours)[1:]
         assert result["signature"] == plain["signature"]
+
+
+def test_a_stack_overflow_on_arm_whichever_files_are_added(crashmill, tmp_path):
+    (tmp_path / "app.c").write_text(
+        "int pong(int); __attribute__((noinline)) int ping(int n) { return pong(n + 1) + n; }\n"
+        "__attribute__((noinline)) int pong(int n) { return ping(n + 1) ^ n; }\n"
+        "int main(int n, char **v) { return ping(n) + !v; }\n"
+    )
+    build = f"arm-linux-gnueabihf-gcc {' '.join(FLAGS)} -funwind-tables -static -Wl,-z,separate-code app.c -o app"
+    strip = "arm-linux-gnueabihf-objcopy --strip-debug app symbols && arm-linux-gnueabihf-objcopy --only-keep-debug app app.debug"
+    subprocess.run(f"{build} && {strip}", shell=True, check=True, cwd=tmp_path)
+    subprocess.run(
+        ["qemu-arm", "-s", "131072", "./app"],
+        cwd=tmp_path,
+        preexec_fn=allow_core_files,
+        capture_output=True,
+    )
+    (core,) = tmp_path.glob("qemu_*.core")
+    for name in ("symbols", "app.debug", "app"):
+        crashmill.add(name)
+        names = [
+            each.get("function")
+            for each in crashed_thread(crashmill.result(core.read_bytes()))["frames"]
+        ]
+        assert {tuple(names[:6])} <= {("ping", "pong") * 3, ("pong", "ping") * 3}, name
+
+
+def test_a_signal_that_was_sent_has_no_fault_address(crashmill, tmp_path):
+    ask_gdb(
+        "-ex",
+        "run",
+        "-x",
+        HERE / "backtraces.py",
+        "-ex",
+        f"gcore {tmp_path}/core",
+        "--args",
+        "/bin/sh",
+        "-c",
+        "kill -SEGV $$",
+    )
+    result = crashmill.result((tmp_path / "core").read_bytes())
+    assert result["reason"] == "SIGSEGV" and "fault_address" not in result

@@ -206,6 +206,13 @@ def test_every_instruction(crashmill, tmp_path, name):
         NOT_IN_EPILOGUES: epilogues(listing),
         IN_BODIES: {at for at, text in listing.items() if not BODY.match(text)},
     }[reach]
+    if (
+        "compact" in name or "exidx" in name
+    ):  # The walker knows a function's first instruction by its symbol.
+        left_out -= {
+            int(at, 16)
+            for at in re.findall(r"^(\w+) <", oracle.output("llvm-objdump-19", "-d", path), re.M)
+        }
     stops = [
         each for each in snapshots(cpu, path, base, "thumb" in name) if each[0] not in left_out
     ]

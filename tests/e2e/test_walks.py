@@ -345,3 +345,37 @@ def test_damaged_rules_are_no_rules_until_they_are_added_again(crashmill):
     assert crashmill.result(dump)["failure"]["message"].startswith("no unwind rules for app")
     crashmill.add_text(breakpad(APP, NAMES) + rules())
     assert crashmill.result(dump)["signature"] == ["leaf", "main"]
+
+
+def test_a_rule_that_keeps_no_frame_pointer_below_a_library_with_none(crashmill):
+    crashmill.add_text(breakpad(APP, NAMES, arch="arm64") + rules("arm64"))
+    stack = [*stack_of(["flush", "main"]), 0, LIBC_BASE + 0x40]
+    dump = process("arm64").thread(stack, pc=LIBC_BASE + 16, sp=SP, lr=at("draw"), fp=SP + 64)
+    assert crashmill.result(bytes(dump))["failure"]["message"].startswith(
+        "no unwind rules for libc.so.6"
+    )
+
+
+def test_objc_msgsend_keeps_its_caller(crashmill):
+    crashmill.add_text(breakpad(APP, NAMES))
+    dump = (
+        Minidump("x86_64", "macos")
+        .module("app", BASE, APP)
+        .module("/usr/lib/libobjc.A.dylib", LIBC_BASE, LIBC)
+    )
+    dump.thread([at("draw"), 7, 0, at("main")], pc=LIBC_BASE + 16, sp=SP, fp=SP + 16)
+    assert crashmill.result(bytes(dump))["signature"] == ["draw", "main"]
+
+
+def test_assembly_with_no_rule_does_not_borrow_a_frame_pointer(crashmill):
+    crashmill.add_text(breakpad(APP, NAMES) + rules().split("\n", 1)[1])
+    dump = process().thread([at("draw"), 7, 7, 0, at("main")], pc=at("leaf"), sp=SP, fp=SP + 24)
+    assert walked(crashmill, dump)[:3] == [("leaf", "context"), ("draw", "scan"), ("main", "cfi")]
+
+
+def test_an_old_signal_frame_within_a_named_function_is_ignored(crashmill):
+    crashmill.add_text(breakpad(APP, NAMES) + rules())
+    crashmill.add_text(breakpad(LIBC, ["qsort"], "libc.so.6"))
+    signal_frame = [0] * 20 + [SP + 512, at("stale"), 0, 0x33]
+    dump = process().thread([7, 7, 7, LIBC_BASE + 0x1010, *signal_frame], pc=at("leaf"), sp=SP)
+    assert crashmill.result(bytes(dump))["signature"] == ["leaf"]

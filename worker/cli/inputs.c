@@ -1,11 +1,31 @@
 #include "cli/inputs.h"
 
+#include <elf.h>
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/inflate.h"
 #include "base/log.h"
 #include "cli/command.h"
+#include "report/dump/dump.h"
 #include "report/split.h"
+
+// systemd keeps core files compressed, and most are past the limit on reports until they are
+// trimmed.
+static bool unpack_core(cm_str *bytes, cm_arena *arena, cm_error *err) {
+    const size_t first_page = 4096, largest_core = (size_t)8 << 30;
+    CM_SCOPED(cm_buf) whole = {0};
+    if (!cm_inflate_probe(*bytes) || cm_inflate(*bytes, first_page, &whole, err) ||
+        !cm_str_starts(cm_buf_str(&whole), ELFMAG))
+        return true;
+    whole.size = 0;
+    if (!cm_inflate(*bytes, largest_core, &whole, err))
+        return false;
+    cm_str trimmed = cm_core_trim(cm_buf_str(&whole), arena);
+    if (trimmed.size <= CM_MAX_REPORT_BYTES)
+        *bytes = trimmed.data == whole.data ? cm_arena_copy(arena, trimmed) : trimmed;
+    return true;
+}
 
 static bool read_input(const char *path, bool as_json, cm_input_sink sink, void *context) {
     CM_SCOPED(cm_file) file = {0};
@@ -14,7 +34,9 @@ static bool read_input(const char *path, bool as_json, cm_input_sink sink, void 
     cm_error err;
     bool ok = strcmp(path, "-") == 0 ? cm_file_load_fd(&file, STDIN_FILENO, path, &err)
                                      : cm_file_load(&file, path, &err);
-    if (!ok || !cm_splitter_init(&splitter, file.bytes, &arena, &err)) {
+    cm_str bytes = file.bytes;
+    if (!ok || !unpack_core(&bytes, &arena, &err) ||
+        !cm_splitter_init(&splitter, bytes, &arena, &err)) {
         cm_print_refusal(path, 0, &err, as_json);
         return false;
     }

@@ -87,7 +87,7 @@ static void make_arm64_rule(const reader *from, unsigned mode, cm_rule *rule) {
 }
 
 static void take_entry(reader *from, uint32_t start, uint32_t encoding) {
-    cm_rule rule = {0};
+    cm_rule rule = {.head.is_for_body = true};
     unsigned mode = from->encoding >> 24 & 0xf;
     if (from->arch == CM_ARCH_ARM64)
         make_arm64_rule(from, mode, &rule);

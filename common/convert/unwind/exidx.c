@@ -77,7 +77,7 @@ static bool run_instruction(cm_rule *rule, uint8_t op, cm_cursor *in) {
 }
 
 static bool make_rule(cm_str instructions, cm_rule *rule) {
-    *rule = (cm_rule){.cfa = cm_step_value(SP, 0)};
+    *rule = (cm_rule){.head.is_for_body = true, .cfa = cm_step_value(SP, 0)};
     cm_cursor in = cm_cursor_over(instructions);
     for (uint8_t op; in.rest.size && (op = cm_cursor_u8(&in)) != FINISH;)
         if (!run_instruction(rule, op, &in))

@@ -201,7 +201,8 @@ bool cm_core_read(cm_dump_draft *draft, cm_error *err) {
     find_modules(&from);
     if (from.exception.code)
         cm_dump_set_reason(draft, &from.exception);
-    draft->crash->has_fault_address &= from.has_details;
+    draft->crash->has_fault_address &=
+        from.exception.detail != 0; // 0 is `kill`, with its sender there.
     return cm_dump_check_counts(draft->modules.count, draft->threads.count, err) &&
            (draft->threads.count ||
             cm_fail(err, CM_MALFORMED, "the core file is cut short or damaged: it has no threads"));

@@ -62,7 +62,9 @@ static void describe_signal(cm_dump_draft *draft, const cm_exception *exception)
               code == UINT32_MAX ? cm_str_of("DUMP_REQUESTED") : word_at(signals, code), detail);
     if (kinds.size && !was_sent) // A signal that was sent has its sender there instead.
         set_address(draft, exception->address);
-    draft->is_bad_access = code == SEGV || code == BUS;
+    // Misaligned and wrongly tagged pointers point into the stack too.
+    draft->is_bad_access =
+        (code == SEGV && exception->detail <= 2) || (code == BUS && exception->detail == 2);
 }
 
 static cm_str mach_detail(const cm_dump_draft *draft, const cm_exception *exception) {
@@ -115,7 +117,7 @@ static void describe_mach_exception(cm_dump_draft *draft, const cm_exception *ex
     }
     set_words(draft, code, name.size ? name : name_in(made_up, code), detail);
     set_address(draft, exception->address);
-    draft->is_bad_access = code == BAD_ACCESS;
+    draft->is_bad_access = code == BAD_ACCESS && exception->detail <= 2;
 }
 
 static void describe_windows_exception(cm_dump_draft *draft, const cm_exception *exception) {
