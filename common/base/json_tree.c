@@ -1,14 +1,20 @@
 #include "base/json_tree.h"
 
+#include "base/buf.h"
+
 enum { MOST_VALUES = 4000000 };
 
 typedef struct {
     cm_json *json;
     const char *const *unwanted;
+    const cm_json_bound *bounds;
     cm_arena *arena;
     cm_error *err;
     size_t total;
-    CM_VEC(cm_json_node) open; // The members read so far of each container that we are in.
+    cm_buf path; // The keys that lead to the container that we are in, each after a dot.
+    const cm_json_bound *bound; // Of that container, or NULL.
+    size_t first;               // Its first member in `open`.
+    CM_VEC(cm_json_node) open;  // The members read so far of each container that we are in.
 } builder;
 
 static void close_container(builder *tree, cm_json_node *node, size_t first) {
@@ -19,8 +25,32 @@ static void close_container(builder *tree, cm_json_node *node, size_t first) {
     tree->open.count = first;
 }
 
+static bool add_value(const cm_json_value *value, void *context);
+
+static bool add_members(builder *tree, const cm_json_value *value, cm_json_node *node) {
+    size_t outer_first = tree->first, outer_size = tree->path.size;
+    const cm_json_bound *outer_bound = tree->bound;
+    cm_buf_add_char(&tree->path, '.');
+    cm_buf_add_str(&tree->path, value->key);
+    tree->first = tree->open.count;
+    tree->bound = NULL;
+    for (const cm_json_bound *bound = tree->bounds; bound && bound->path; bound++)
+        if (cm_str_is(cm_str_skip(cm_buf_str(&tree->path), 1), bound->path))
+            tree->bound = bound;
+    if (!cm_json_enter(tree->json, value, add_value, tree))
+        return false;
+    close_container(tree, node, tree->first);
+    tree->first = outer_first;
+    tree->path.size = outer_size;
+    tree->bound = outer_bound;
+    return true;
+}
+
 static bool add_value(const cm_json_value *value, void *context) {
     builder *tree = context;
+    if (tree->bound && tree->open.count - tree->first == tree->bound->most)
+        return cm_fail(tree->err, CM_TOO_LARGE, "more %s than the limit of %zu", tree->bound->what,
+                       tree->bound->most);
     if (++tree->total > MOST_VALUES)
         return cm_fail(tree->err, CM_TOO_LARGE, "more JSON values than the limit of %d",
                        MOST_VALUES);
@@ -29,18 +59,19 @@ static bool add_value(const cm_json_value *value, void *context) {
         for (const char *const *key = tree->unwanted; *key; key++)
             if (cm_str_is(value->key, *key))
                 return true;
-        size_t first = tree->open.count;
-        if (!cm_json_enter(tree->json, value, add_value, tree))
+        if (!add_members(tree, value, &node))
             return false;
-        close_container(tree, &node, first);
     }
     CM_VEC_PUSH(&tree->open, node);
     return true;
 }
 
-const cm_json_node *cm_json_tree_read(cm_json *json, cm_str text, const char *const *unwanted,
-                                      cm_arena *arena, cm_error *err) {
-    builder tree = {.json = json, .unwanted = unwanted, .arena = arena, .err = err};
+const cm_json_node *cm_json_tree_read_within(cm_json *json, cm_str text,
+                                             const char *const *unwanted,
+                                             const cm_json_bound *bounds, cm_arena *arena,
+                                             cm_error *err) {
+    builder tree = {
+        .json = json, .unwanted = unwanted, .bounds = bounds, .arena = arena, .err = err};
     cm_json_node *root = NULL;
     if (cm_json_read_object(json, text, arena, add_value, &tree, err)) {
         root = CM_ARENA_NEW(arena, cm_json_node, 1);
@@ -48,6 +79,7 @@ const cm_json_node *cm_json_tree_read(cm_json *json, cm_str text, const char *co
         close_container(&tree, root, 0);
     }
     free(tree.open.items);
+    cm_buf_deinit(&tree.path);
     return root;
 }
 
