@@ -33,7 +33,7 @@ endif()
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 pkg_check_modules(COMMON_LIBS REQUIRED IMPORTED_TARGET hiredis libarchive libcrypto libcurl libdw libelf
-                  liblzma libssl libxxhash libzstd simdjson zlib)
+                  libdeflate liblzma libssl libxxhash libzstd simdjson zlib)
 pkg_check_modules(WORKER_LIBS REQUIRED IMPORTED_TARGET libmicrohttpd libnghttp2 rdkafka>=2.0 sqlite3)
 find_library(LIBIBERTY libiberty.a REQUIRED)
 

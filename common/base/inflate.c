@@ -1,5 +1,6 @@
 #include "base/inflate.h"
 
+#include <libdeflate.h>
 #include <limits.h>
 #include <lzma.h>
 #define ZLIB_CONST
@@ -20,7 +21,22 @@ static size_t make_room(cm_buf *out, size_t end) {
     return CM_MIN(out->capacity, end + 1) - out->size;
 }
 
+// libdeflate is three times as fast as zlib, but needs all the room beforehand, as a section has.
+static bool inflate_into_room(cm_str bytes, size_t end, cm_buf *out) {
+    struct libdeflate_decompressor *inflater =
+        out->capacity > end ? libdeflate_alloc_decompressor() : NULL;
+    size_t size;
+    bool ok = inflater &&
+              libdeflate_zlib_decompress(inflater, bytes.data, bytes.size, out->data + out->size,
+                                         end - out->size, &size) == LIBDEFLATE_SUCCESS;
+    libdeflate_free_decompressor(inflater);
+    out->size += ok ? size : 0;
+    return ok;
+}
+
 static bool inflate_zlib(cm_str bytes, size_t end, cm_buf *out, cm_error *err) {
+    if (inflate_into_room(bytes, end, out))
+        return true;
     z_stream stream = {0};
     int status = inflateInit2(&stream, MAX_WBITS + 32); // 32: accept both kinds of header.
     while (status == Z_OK && out->size <= end) {
