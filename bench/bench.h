@@ -1,38 +1,39 @@
 // What the parts of crashmill-bench share.
 #pragma once
 
+#include "builds.h"
 #include "cli/command.h"
 #include "cli/settings.h"
+#include "figures.h"
 #include "load.h"
 
 typedef struct {
-    size_t events, wrong;
-    uint64_t event_bytes, result_bytes;
-    double seconds, cpu_seconds, copy_cpu_seconds; // The last is 0 where no copy was run.
-    size_t peak_memory;
-    CM_VEC(double) latencies_ms;
-    double paced_rate;
-    cm_buf metrics; // As a worker serves them.
-} bench_figures;
-
-typedef struct {
     const cm_arguments *args;
-    const char *store_path;
-    cm_settings settings;
-    bench_load *load;
-    cm_pipeline *uncached; // What it gives is what every cached path must give.
-    uint64_t events, rate, paced_events, threads;
+    const char *folder;      // For temporary files.
+    const char *users_store; // With `reports`, the load is the user's own and there are no builds.
+    CM_VEC(cm_str) reports;
+    bench_builds builds;
+    bench_shape shape;
+    cm_settings settings; // With no store.
+    const char *brokers;  // May be NULL.
+    uint64_t events, warm_up, repeats, rate, paced_events, threads, workers, store_delay_ms;
+    size_t wrong; // Results that were missing or wrong, so far.
     bench_figures figures;
 } bench_run;
 
+/** A store's location. The caller frees it. Unless it is the user's, it is new, and Redis knows
+ *  nothing of its mappings. */
+char *bench_new_store(bench_run *run, size_t build_count, cm_error *err);
+
 extern const cm_command bench_command_copy;
 
-/** Appends the next event, and returns the hash that its result must have. */
-cm_hash bench_next_event(bench_run *run, cm_buf *event);
-
+// The suites. Each adds its figures to the run.
 bool bench_in_process(bench_run *run, cm_error *err);
 bool bench_through_kafka(bench_run *run, cm_error *err);
+bool bench_peers(bench_run *run, cm_error *err);
+bool bench_caches(bench_run *run, cm_error *err);
+bool bench_scaling(bench_run *run, cm_error *err);
 
-/** The sum of the series that start with `prefix`. */
-double bench_metric(cm_str metrics, const char *prefix);
-void bench_print(bench_run *run, bool through_kafka, bool as_json);
+static inline void bench_free_text(char **text) { free(*text); }
+/** Declares a string that is freed at the end of its scope. */
+#define BENCH_TEXT __attribute__((cleanup(bench_free_text))) char *

@@ -1,5 +1,6 @@
 #include "child.h"
 
+#include <fcntl.h>
 #include <netinet/in.h>
 #include <signal.h>
 #include <spawn.h>
@@ -12,31 +13,56 @@
 #include "base/file.h"
 #include "kafka/client.h"
 
-bool bench_child_start(bench_child *child, const bench_run *run, const char *const *words,
-                       cm_error *err) {
-    char *self = realpath("/proc/self/exe", NULL);
-    char *path =
+static bool spawn(bench_child *child, const char *const *words,
+                  const posix_spawn_file_actions_t *files, cm_error *err) {
+    BENCH_TEXT self = realpath("/proc/self/exe", NULL);
+    BENCH_TEXT path =
         cm_format("%.*s%s", (int)(cm_str_of(self).size - cm_str_base_name(cm_str_of(self)).size),
                   self ? self : "", words[0]);
+    child->name = words[0];
+    int fault = posix_spawn(&child->pid, path, files, NULL, (char *const *)words, environ);
+    return !fault || cm_fail(err, CM_NOT_FOUND, "cannot run %s: %s", path, strerror(fault));
+}
+
+bool bench_child_start(bench_child *child, const bench_run *run, const char *const *words,
+                       cm_error *err) {
     cm_texts all = {0};
     for (; *words; words++)
         CM_VEC_PUSH(&all, *words);
+    CM_VEC_PUSH(&all, "--brokers");
+    CM_VEC_PUSH(&all, run->brokers);
     for (size_t i = 0; i < run->args->given.count; i++) {
-        const cm_given_flag *given = &run->args->given.items[i];
-        if (given->flag == &cm_flag_property ||
-            strcmp(given->flag->name, cm_flag_brokers.name) == 0) {
-            CM_VEC_PUSH(&all, given->flag == &cm_flag_property ? "-X" : "--brokers");
-            CM_VEC_PUSH(&all, given->value);
+        if (run->args->given.items[i].flag == &cm_flag_property) {
+            CM_VEC_PUSH(&all, "-X");
+            CM_VEC_PUSH(&all, run->args->given.items[i].value);
         }
     }
     CM_VEC_PUSH(&all, NULL);
-    int fault = posix_spawn(&child->pid, path, NULL, NULL, (char *const *)all.items, environ);
-    if (fault)
-        cm_error_set(err, CM_NOT_FOUND, "cannot run %s: %s", path, strerror(fault));
+    bool ok = spawn(child, all.items, NULL, err);
     free((void *)all.items);
-    free(path);
-    free(self);
-    return !fault;
+    return ok;
+}
+
+bool bench_capture(const char *const *words, const char *input, cm_file *printed,
+                   double *cpu_seconds, cm_error *err) {
+    cm_file_deinit(printed);
+    int fd = cm_file_create_unnamed(err);
+    if (fd < 0)
+        return false;
+    posix_spawn_file_actions_t files;
+    posix_spawn_file_actions_init(&files);
+    posix_spawn_file_actions_addopen(&files, STDIN_FILENO, input ? input : "/dev/null", O_RDONLY,
+                                     0);
+    posix_spawn_file_actions_adddup2(&files, fd, STDOUT_FILENO);
+    bench_child child = {0};
+    bool ok = spawn(&child, words, &files, err) && bench_child_finish(&child, false, err) &&
+              (lseek(fd, 0, SEEK_SET) == 0 || cm_fail_errno(err, words[0])) &&
+              cm_file_load_fd(printed, fd, words[0], err);
+    posix_spawn_file_actions_destroy(&files);
+    close(fd);
+    if (cpu_seconds)
+        *cpu_seconds = child.cpu_seconds;
+    return ok;
 }
 
 bool bench_child_is_running(const bench_child *child) {
@@ -72,7 +98,7 @@ bool bench_child_finish(bench_child *child, bool stop, cm_error *err) {
     wait4(child->pid, &status, 0, &used);
     child->cpu_seconds = (double)(used.ru_utime.tv_sec + used.ru_stime.tv_sec) +
                          (double)(used.ru_utime.tv_usec + used.ru_stime.tv_usec) / 1e6;
-    return status == 0 || cm_fail(err, CM_UNAVAILABLE, "a program under test failed");
+    return status == 0 || cm_fail(err, CM_UNAVAILABLE, "%s failed", child->name);
 }
 
 static struct sockaddr_in on_loopback(int port) {
@@ -93,7 +119,6 @@ void bench_read_metrics(int port, cm_buf *metrics) {
     struct sockaddr_in address = on_loopback(port);
     CM_SCOPED(cm_file) reply = {0};
     cm_error ignored;
-    metrics->size = 0;
     int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
     if (fd < 0)
         return;

@@ -1,4 +1,5 @@
 // The floor: a worker's consumer and producer, with nothing between them.
+#include "base/clock.h"
 #include "base/thread.h"
 #include "bench.h"
 #include "cli/stop.h"
@@ -53,9 +54,10 @@ static int copy(const cm_arguments *args) {
     cm_error err;
     cm_stop_on_signals();
     CM_AUTO(cm_consumer) consumer = NULL;
+    BENCH_TEXT group = cm_format("crashmill-bench-%lld", (long long)cm_clock_wall_us());
     if (!cm_flag_number(args, &flag_events, 1, UINT64_MAX, &self.left, &err) ||
         !cm_topics_from_flags(args, &self.topics, &err) ||
-        !(consumer = cm_consumer_create(args, self.topics.names[CM_TOPIC_REJECTED], true, &err)) ||
+        !(consumer = cm_consumer_create(args, group, true, &err)) ||
         !(self.producer = cm_kafka_create_producer(
               args, &(cm_producer_plan){1000000, 0, on_delivery, .context = &self}, &err)))
         return cm_exit_with(&err);

@@ -1,4 +1,33 @@
-#include "bench.h"
+#include "figures.h"
+
+void bench_figures_deinit(bench_figures *figures) {
+    for (size_t i = 0; i < figures->all.count; i++)
+        free(figures->all.items[i].samples.items);
+    free(figures->all.items);
+    cm_arena_deinit(&figures->arena);
+}
+
+static int compare_doubles(const void *left, const void *right) {
+    return CM_COMPARE(*(const double *)left, *(const double *)right);
+}
+
+void bench_note(bench_figures *figures, bench_meaning meaning, double value) {
+    size_t at = 0;
+    while (at < figures->all.count && strcmp(figures->all.items[at].meaning.key, meaning.key) != 0)
+        at++;
+    if (at == figures->all.count) {
+        meaning.key = cm_arena_copy(&figures->arena, cm_str_of(meaning.key)).data;
+        meaning.label = cm_arena_copy(&figures->arena, cm_str_of(meaning.label)).data;
+        CM_VEC_PUSH(&figures->all, (bench_figure){.meaning = meaning, .heading = figures->heading});
+    }
+    CM_VEC_PUSH(&figures->all.items[at].samples, value);
+    CM_VEC_SORT(&figures->all.items[at].samples, compare_doubles);
+}
+
+double bench_median(const bench_figure *figure) {
+    const bench_samples *samples = &figure->samples;
+    return (samples->items[samples->count / 2] + samples->items[(samples->count - 1) / 2]) / 2;
+}
 
 double bench_metric(cm_str metrics, const char *prefix) {
     double sum = 0;
@@ -9,71 +38,97 @@ double bench_metric(cm_str metrics, const char *prefix) {
     return sum;
 }
 
-static double lookups(const bench_figures *figures, const char *level, const char *tier,
+static double lookups(cm_str before, cm_str after, const char *level, const char *tier,
                       const char *result) {
     CM_SCOPED(cm_buf) name = {0};
     cm_buf_printf(&name, "crashmill_cache_lookups_total{level=\"%s\",tier=\"%s\",result=\"%s",
                   level, tier, result);
-    return bench_metric(cm_buf_str(&figures->metrics), cm_buf_cstr(&name));
+    return bench_metric(after, cm_buf_cstr(&name)) - bench_metric(before, name.data);
 }
 
-// Of all the look-ups at that level.
-static double hit_percent(const bench_figures *figures, const char *level, const char *tier) {
-    return 100 * lookups(figures, level, tier, "hit") /
-           CM_MAX(lookups(figures, level, "memory", ""), 1);
-}
-
-static int compare_doubles(const void *left, const void *right) {
-    return CM_COMPARE(*(const double *)left, *(const double *)right);
-}
-
-static double percentile(const bench_figures *figures, size_t percent) {
-    size_t count = figures->latencies_ms.count;
-    return count ? figures->latencies_ms.items[(count * percent + 99) / 100 - 1] : 0;
-}
-
-void bench_print(bench_run *run, bool through_kafka, bool as_json) {
-    bench_figures *figures = &run->figures;
-    CM_VEC_SORT(&figures->latencies_ms, compare_doubles);
-    double events = (double)figures->events;
-    const struct {
-        const char *key, *label;
-        double value;
-        int decimals;
-        bool needs_kafka;
-    } rows[] = {
-        {"events", "events", events, 0, false},
-        {"event_bytes", "bytes in an event", (double)figures->event_bytes / events, 0, false},
-        {"result_bytes", "bytes in a result", (double)figures->result_bytes / events, 0, false},
-        {"events_per_second", "events a second", events / figures->seconds, 0, false},
-        {"cpu_us_per_event", "CPU per event, us", figures->cpu_seconds * 1e6 / events, 0, false},
-        {"copy_cpu_us_per_event", "  of a bare copy, us", figures->copy_cpu_seconds * 1e6 / events,
-         0, true},
-        {"cpu_ratio", "  as a ratio",
-         figures->cpu_seconds / CM_MAX(figures->copy_cpu_seconds, 1e-9), 2, true},
-        {"paced_rate", "steady rate, events a second", figures->paced_rate, 0, true},
-        {"p50_ms", "p50 latency, ms", percentile(figures, 50), 1, false},
-        {"p99_ms", "p99 latency, ms", percentile(figures, 99), 1, false},
-        {"thread_hit_percent", "thread cache hits, %",
-         hit_percent(figures, "thread", "memory") + hit_percent(figures, "thread", "redis"), 1,
-         false},
-        {"thread_redis_hit_percent", "  from Redis, %", hit_percent(figures, "thread", "redis"), 1,
-         false},
-        {"frame_hit_percent", "frame cache hits, %",
-         hit_percent(figures, "frame", "memory") + hit_percent(figures, "frame", "redis"), 1,
-         false},
-        {"frame_redis_hit_percent", "  from Redis, %", hit_percent(figures, "frame", "redis"), 1,
-         false},
-        {"peak_memory_mb", "worker's peak memory, MB", (double)figures->peak_memory / 1e6, 0, true},
-        {"wrong", "results missing or wrong", (double)figures->wrong, 0, false},
+void bench_note_hits(bench_figures *figures, cm_str before, cm_str after) {
+    static const struct {
+        const char *level;
+        bench_meaning all, from_redis;
+    } levels[] = {
+        {"thread",
+         {"thread_hit_percent", "thread cache hits, %", .decimals = 1},
+         {"thread_redis_hit_percent", "  from Redis, %", .decimals = 1}},
+        {"frame",
+         {"frame_hit_percent", "frame cache hits, %", .decimals = 1},
+         {"frame_redis_hit_percent", "  from Redis, %", .decimals = 1}},
     };
-    CM_SCOPED(cm_buf) out = {0};
-    cm_buf_printf(&out, as_json ? "{\"mode\":\"%s\"" : "%s\n",
-                  through_kafka ? "one worker through Kafka" : "one thread in process");
-    for (size_t i = 0; i < CM_COUNT(rows); i++)
-        if (through_kafka || !rows[i].needs_kafka)
-            cm_buf_printf(&out, as_json ? ",\"%s\":%.*f" : "  %-30s %10.*f\n",
-                          as_json ? rows[i].key : rows[i].label, rows[i].decimals, rows[i].value);
-    cm_buf_add(&out, as_json ? "}\n" : "");
-    cm_print(cm_buf_str(&out));
+    for (size_t i = 0; i < CM_COUNT(levels); i++) {
+        double asked = CM_MAX(lookups(before, after, levels[i].level, "memory", ""), 1);
+        double memory = lookups(before, after, levels[i].level, "memory", "hit");
+        double redis = lookups(before, after, levels[i].level, "redis", "hit");
+        bench_note(figures, levels[i].all, 100 * (memory + redis) / asked);
+        bench_note(figures, levels[i].from_redis, 100 * redis / asked);
+    }
+}
+
+static double percentile(const bench_samples *sorted, size_t percent) {
+    return sorted->count ? sorted->items[(sorted->count * percent + 99) / 100 - 1] : 0;
+}
+
+void bench_note_latencies(bench_figures *figures, bench_samples *milliseconds, double p99_target) {
+    static const char chart[] = "Latency, ms";
+    CM_VEC_SORT(milliseconds, compare_doubles);
+    bench_note(figures, (bench_meaning){"p50_ms", "p50 latency, ms", 1, .chart = chart},
+               percentile(milliseconds, 50));
+    bench_note(figures,
+               (bench_meaning){"p99_ms", "p99 latency, ms", 1, chart, .at_most = p99_target},
+               percentile(milliseconds, 99));
+    bench_note(figures, (bench_meaning){"max_ms", "longest latency, ms", 1, .chart = chart},
+               percentile(milliseconds, 100));
+}
+
+static bool has_target(const bench_meaning *meaning) {
+    return meaning->at_most > 0 || meaning->at_least > 0;
+}
+
+static bool meets_target(const bench_figure *figure) {
+    return figure->meaning.at_most > 0 ? bench_median(figure) <= figure->meaning.at_most
+                                       : bench_median(figure) >= figure->meaning.at_least;
+}
+
+void bench_write_table(const bench_figures *figures, cm_buf *out) {
+    for (size_t i = 0; i < figures->all.count; i++) {
+        const bench_figure *each = &figures->all.items[i];
+        const bench_meaning *meaning = &each->meaning;
+        if (i == 0 || strcmp(each->heading, each[-1].heading) != 0)
+            cm_buf_printf(out, "%s%s\n", i ? "\n" : "", each->heading);
+        cm_buf_printf(out, "  %-44s %10.*f", meaning->label, meaning->decimals, bench_median(each));
+        if (each->samples.items[0] < CM_VEC_LAST(&each->samples))
+            cm_buf_printf(out, "  (%.*f to %.*f)", meaning->decimals, each->samples.items[0],
+                          meaning->decimals, CM_VEC_LAST(&each->samples));
+        if (has_target(meaning))
+            cm_buf_printf(
+                out, "  %s the target of at %s %g", meets_target(each) ? "meets" : "MISSES",
+                meaning->at_most > 0 ? "most" : "least", meaning->at_most + meaning->at_least);
+        cm_buf_add_char(out, '\n');
+    }
+}
+
+void bench_write_json(const bench_figures *figures, const char *mode, cm_buf *out) {
+    CM_SCOPED(cm_buf) samples = {0};
+    CM_SCOPED(cm_buf) targets = {0};
+    cm_buf_printf(out, "{\"mode\":\"%s\"", mode);
+    for (size_t i = 0; i < figures->all.count; i++) {
+        const bench_figure *each = &figures->all.items[i];
+        const bench_meaning *meaning = &each->meaning;
+        cm_buf_printf(out, ",\"%s\":%.*f", meaning->key, meaning->decimals, bench_median(each));
+        cm_buf_printf(&samples, "%s\"%s\":", i ? "," : "", meaning->key);
+        for (size_t at = 0; at < each->samples.count; at++)
+            cm_buf_printf(&samples, "%c%.*f", at ? ',' : '[', meaning->decimals,
+                          each->samples.items[at]);
+        cm_buf_add_char(&samples, ']');
+        if (has_target(meaning))
+            cm_buf_printf(&targets, "%s\"%s\":{\"at_%s\":%g,\"met\":%s}", targets.size ? "," : "",
+                          meaning->key, meaning->at_most > 0 ? "most" : "least",
+                          meaning->at_most + meaning->at_least,
+                          meets_target(each) ? "true" : "false");
+    }
+    cm_buf_printf(out, ",\"samples\":{%s},\"targets\":{%s}}\n", cm_buf_cstr(&samples),
+                  cm_buf_cstr(&targets));
 }

@@ -1,54 +1,85 @@
-// The pipeline alone, on one thread. A latency is that of one batch.
-#include <time.h>
-
-#include "base/metrics.h"
-#include "bench.h"
-
-enum { BATCH = 48 };
-
-typedef struct {
-    bench_figures *figures;
-    cm_hash expected[BATCH];
-} checker;
-
-static double seconds_on(clockid_t clock) {
-    struct timespec now;
-    clock_gettime(clock, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
-}
-
-static void check(size_t index, const cm_outcome *outcome, void *context) {
-    checker *with = context;
-    with->figures->wrong +=
-        outcome->refusal || !cm_hash_equal(cm_hash_str(outcome->result), with->expected[index]);
-    with->figures->result_bytes += outcome->result.size;
-}
+// The pipeline alone: its throughput, and how that scales. A latency is that of one batch.
+#include "base/log.h"
+#include "timing.h"
 
 bool bench_in_process(bench_run *run, cm_error *err) {
-    (void)err;
-    CM_AUTO(cm_engine) engine = cm_engine_create(&run->settings);
-    CM_AUTO(cm_pipeline) pipeline = cm_pipeline_create(engine);
+    CM_SCOPED(bench_events) events = {0};
+    bench_plan plan = bench_usual_plan(run, run->threads);
+    plan.notes_details = true;
+    run->figures.heading = "In process";
+    bool ok = bench_events_init(&events, run, run->shape, err);
+    for (size_t i = 0; ok && i < run->repeats; i++)
+        ok = bench_time(run, &events, run->settings, NULL, plan, &(bench_cost){0}, err);
+    return ok;
+}
+
+enum { MORE = 10 };
+
+static bool compare_threads(bench_run *run, const bench_events *events, cm_settings settings,
+                            bench_cost *one, cm_error *err) {
+    static const char chart[] = "Threads in one process, events a second";
+    bench_cost two;
+    if (!bench_time(run, events, settings, NULL, bench_usual_plan(run, 1), one, err) ||
+        !bench_time(run, events, settings, NULL, bench_usual_plan(run, 2), &two, err))
+        return false;
     bench_figures *figures = &run->figures;
-    checker with = {.figures = figures};
-    cm_buf events[BATCH] = {0};
-    cm_str texts[BATCH];
-    while (figures->events < run->events) {
-        size_t count = CM_MIN(run->events - figures->events, BATCH);
-        for (size_t i = 0; i < count; i++) {
-            events[i].size = 0;
-            with.expected[i] = bench_next_event(run, &events[i]);
-            texts[i] = cm_buf_str(&events[i]);
-        }
-        double start = seconds_on(CLOCK_MONOTONIC), cpu_start = seconds_on(CLOCK_THREAD_CPUTIME_ID);
-        cm_pipeline_run(pipeline, texts, count, check, &with);
-        double seconds = seconds_on(CLOCK_MONOTONIC) - start;
-        figures->cpu_seconds += seconds_on(CLOCK_THREAD_CPUTIME_ID) - cpu_start;
-        figures->seconds += seconds;
-        CM_VEC_PUSH(&figures->latencies_ms, seconds * 1000);
-        figures->events += count;
-    }
-    for (size_t i = 0; i < BATCH; i++)
-        cm_buf_deinit(&events[i]);
-    cm_metrics_render(&figures->metrics);
+    bench_note(
+        figures,
+        (bench_meaning){"one_thread_per_second", "one thread, events a second", .chart = chart},
+        1e6 / one->us);
+    bench_note(
+        figures,
+        (bench_meaning){"two_threads_per_second", "two threads, events a second", .chart = chart},
+        1e6 / two.us);
+    bench_note(figures, (bench_meaning){"two_threads_ratio", "  as a ratio", 2, .at_least = 1.7},
+               one->us / two.us);
     return true;
+}
+
+static bool compare_sizes(bench_run *run, const bench_events *large, cm_settings settings,
+                          bench_cost usual, cm_error *err) {
+    static const char chart[] = "Ten times the builds and stacks, CPU for an event in microseconds";
+    bench_cost same_memory, more_memory;
+    if (!bench_time(run, large, settings, NULL, bench_usual_plan(run, 1), &same_memory, err))
+        return false;
+    settings.memory_bytes *= MORE;
+    if (!bench_time(run, large, settings, NULL, bench_usual_plan(run, 1), &more_memory, err))
+        return false;
+    bench_figures *figures = &run->figures;
+    bench_note(figures,
+               (bench_meaning){"usual_load_cpu_us", "the usual load, CPU us", .chart = chart},
+               usual.cpu_us);
+    bench_note(figures,
+               (bench_meaning){"tenfold_cpu_us", "ten times the builds and stacks", .chart = chart},
+               same_memory.cpu_us);
+    bench_note(figures, (bench_meaning){"tenfold_ratio", "  as a ratio", 2, .at_most = 2},
+               same_memory.cpu_us / usual.cpu_us);
+    bench_note(figures,
+               (bench_meaning){"tenfold_with_memory_cpu_us",
+                               "the same, with ten times --cache-memory", .chart = chart},
+               more_memory.cpu_us);
+    bench_note(figures,
+               (bench_meaning){"tenfold_with_memory_ratio", "  as a ratio", 2, .at_most = 2},
+               more_memory.cpu_us / usual.cpu_us);
+    return true;
+}
+
+bool bench_scaling(bench_run *run, cm_error *err) {
+    CM_SCOPED(bench_events) usual = {0};
+    CM_SCOPED(bench_events) large = {0};
+    bench_shape larger = run->shape;
+    if ((larger.scale *= MORE) > BENCH_MOST_SCALE)
+        return cm_fail(err, CM_USAGE, "--suite scaling sets --scale itself");
+    cm_settings settings = run->settings;
+    settings.redis = NULL;
+    run->figures.heading = "Scaling, in process";
+    bool ok = bench_events_init(&usual, run, run->shape, err) &&
+              bench_events_init(&large, run, larger, err);
+    for (size_t i = 0; ok && i < run->repeats; i++) {
+        cm_log(CM_LOG_INFO, "timing more threads, and a larger load");
+        bench_cost one;
+        ok = compare_threads(run, &usual, settings, &one, err) &&
+             compare_sizes(run, &large, settings, one, err);
+    }
+    return ok;
 }

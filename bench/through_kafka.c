@@ -1,259 +1,193 @@
-// One real worker: first flat out on a backlog, and then at a steady rate, for latency.
-#include <stdio.h>
+// Real workers: first flat out on a backlog, and then at a steady rate, for latency.
+#include <inttypes.h>
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "base/thread.h"
 #include "child.h"
-#include "kafka/topics.h"
+#include "timing.h"
+#include "traffic.h"
 
-enum { PATIENCE_MS = 60000, POLL_MS = 20 };
-
-typedef struct {
-    cm_hash expected;
-    _Atomic int64_t due_us;
-    bool has_arrived;
-} event;
+enum { POLL_MS = 50 };
 
 typedef struct {
-    bench_run *run;
-    char prefix[64];
-    cm_topics topics;
-    rd_kafka_t *producer, *consumer;
-    bench_child worker;
+    bench_child process;
     int metrics_port;
-    event *events;
-    size_t total, arrived, undelivered;
-} trial;
+} worker;
 
-static void on_delivery(rd_kafka_t *producer, const rd_kafka_message_t *message, void *context) {
-    (void)producer;
-    ((trial *)context)->undelivered += message->err != 0;
-}
+/** The workers of a new consumer group, which start with empty caches. */
+typedef struct {
+    CM_VEC(worker) workers;
+    cm_buf metrics; // Those of all of them.
+} fleet;
 
-static void send_event(trial *self, size_t number, cm_str text, int64_t due_us) {
-    self->events[number].due_us = due_us;
-    self->undelivered +=
-        cm_kafka_produce(self->producer,
-                         &(cm_outgoing){self->topics.names[CM_TOPIC_RAW], .value = text}) != 0;
-    rd_kafka_poll(self->producer, 0);
-}
-
-static bool connect_clients(trial *self, cm_error *err) {
-    const cm_arguments *args = self->run->args;
-    cm_arguments with_prefix = {
-        .given = {&(cm_given_flag){&cm_flag_topic_prefix, self->prefix}, 1, 1}};
-    const cm_property reading[] = {{"group.id", self->prefix},
-                                   {"auto.offset.reset", "earliest"},
-                                   {"fetch.wait.max.ms", "5"},
-                                   {"queued.max.messages.kbytes", "1000000"},
-                                   {0}};
-    return cm_topics_from_flags(&with_prefix, &self->topics, err) &&
-           cm_topics_prepare(args, &self->topics, CM_TOPIC_BIT(CM_TOPIC_WAITING) - 1,
-                             PATIENCE_MS / 2, err) &&
-           (self->producer = cm_kafka_create_producer(
-                args,
-                &(cm_producer_plan){self->topics.largest_message, PATIENCE_MS, on_delivery, self,
-                                    .is_prompt = true},
-                err)) &&
-           (self->consumer = cm_kafka_create(
-                cm_kafka_configure(args, RD_KAFKA_CONSUMER, reading, err), RD_KAFKA_CONSUMER, err));
-}
-
-static bool fill_backlog(trial *self, cm_error *err) {
-    cm_log(CM_LOG_INFO, "filling the input topic");
-    CM_SCOPED(cm_buf) text = {0};
-    for (size_t i = 0; i < self->run->events; i++, text.size = 0) {
-        self->events[i].expected = bench_next_event(self->run, &text);
-        send_event(self, i, cm_buf_str(&text), 0);
+static bool start_fleet(fleet *self, bench_run *run, const char *prefix, size_t count,
+                        bool has_redis, cm_error *err) {
+    BENCH_TEXT store = bench_new_store(run, bench_build_count(&run->shape), err);
+    BENCH_TEXT group = cm_format("%s-%" PRId64, prefix, cm_clock_wall_us());
+    BENCH_TEXT threads = cm_format("%" PRIu64, run->threads);
+    BENCH_TEXT memory = cm_format("%zu", run->settings.memory_bytes >> 20);
+    // Other users could read these two on a command line.
+    setenv("CRASHMILL_REDIS", has_redis ? cm_flag_text(run->args, &cm_flag_redis, "") : "", 1);
+    setenv("CRASHMILL_STORE", store ? store : "", 1);
+    while (store && self->workers.count < count) {
+        worker added = {.metrics_port = bench_free_port()};
+        BENCH_TEXT metrics = cm_format("127.0.0.1:%d", added.metrics_port);
+        const char *const words[] = {"crashmill",
+                                     "worker",
+                                     "--topic-prefix",
+                                     prefix,
+                                     "--group",
+                                     group,
+                                     "--metrics",
+                                     metrics,
+                                     "--threads",
+                                     threads,
+                                     "--cache-memory",
+                                     memory,
+                                     "--redis-ttl",
+                                     "600",
+                                     NULL};
+        if (!bench_child_start(&added.process, run, words, err))
+            return false;
+        CM_VEC_PUSH(&self->workers, added);
     }
-    rd_kafka_flush(self->producer, -1);
-    return !self->undelivered || cm_fail(err, CM_UNAVAILABLE, "Kafka did not take every event");
+    return store != NULL;
 }
 
-static bool time_bare_copy(trial *self, cm_error *err) {
-    cm_log(CM_LOG_INFO, "timing a bare copy");
-    char count[24];
-    snprintf(count, sizeof count, "%zu", (size_t)self->run->events);
-    const char *const words[] = {
-        "crashmill-bench", "copy", "--topic-prefix", self->prefix, "--events", count, NULL};
-    bench_child copy;
-    if (!bench_child_start(&copy, self->run, words, err) || !bench_child_finish(&copy, false, err))
-        return false;
-    self->run->figures.copy_cpu_seconds = copy.cpu_seconds;
-    return true;
+// Returns `ok`, unless a worker ends badly.
+static bool stop_fleet(fleet *self, bool ok, cm_error *err) {
+    for (size_t i = 0; i < self->workers.count; i++)
+        ok &= bench_child_finish(&self->workers.items[i].process, true, ok ? err : &(cm_error){0});
+    free(self->workers.items);
+    cm_buf_deinit(&self->metrics);
+    *self = (fleet){0};
+    return ok;
 }
 
-static bool start_worker(trial *self, const char *group, const char *redis, cm_error *err) {
-    char metrics[32], threads[24];
-    self->metrics_port = bench_free_port();
-    snprintf(metrics, sizeof metrics, "127.0.0.1:%d", self->metrics_port);
-    snprintf(threads, sizeof threads, "%zu", (size_t)self->run->threads);
-    setenv("CRASHMILL_REDIS", redis, 1);
-    const char *const words[] = {"crashmill",      "worker",     "--store",   self->run->store_path,
-                                 "--topic-prefix", self->prefix, "--group",   group,
-                                 "--metrics",      metrics,      "--threads", threads,
-                                 "--redis-ttl",    "600",        NULL};
-    return bench_child_start(&self->worker, self->run, words, err);
+static bool read_metrics(fleet *self) {
+    bool are_running = true;
+    self->metrics.size = 0;
+    for (size_t i = 0; i < self->workers.count; i++) {
+        bench_read_metrics(self->workers.items[i].metrics_port, &self->metrics);
+        are_running &= bench_child_is_running(&self->workers.items[i].process);
+    }
+    return are_running;
 }
 
-// The clock runs from the last look that saw no work begun to the first that saw all delivered.
-static bool drain_backlog(trial *self, cm_error *err) {
-    bench_figures *figures = &self->run->figures;
-    figures->events = 0;
+// The clock runs from the last look that saw no work begun to the first that saw all delivered. The
+// CPU is all that the workers have used since they started.
+static bool drain(fleet *self, size_t events, bench_cost *cost, cm_error *err) {
     int64_t start = cm_clock_ms(), last_progress = start;
-    while (figures->events < self->run->events) {
+    for (size_t done = 0; done < events;) {
         int64_t before = cm_clock_ms();
         cm_clock_sleep_ms(POLL_MS);
-        bench_read_metrics(self->metrics_port, &figures->metrics);
-        size_t done = (size_t)bench_metric(cm_buf_str(&figures->metrics), "crashmill_events_total");
-        if (bench_metric(cm_buf_str(&figures->metrics), "crashmill_cache_lookups_total") == 0)
+        bool are_running = read_metrics(self);
+        cm_str metrics = cm_buf_str(&self->metrics);
+        size_t now_done = (size_t)bench_metric(metrics, "crashmill_events_total");
+        if (!now_done && bench_metric(metrics, "crashmill_cache_lookups_total") == 0)
             start = before;
-        last_progress = done > figures->events ? before : last_progress;
-        figures->events = done;
-        if (!bench_child_is_running(&self->worker) || before - last_progress > PATIENCE_MS)
+        last_progress = now_done > done ? before : last_progress;
+        done = now_done;
+        if (!are_running || before - last_progress > BENCH_PATIENCE_MS)
             return cm_fail(err, CM_UNAVAILABLE, "the worker stopped after %zu events", done);
     }
-    figures->seconds = (double)(cm_clock_ms() - start) / 1000;
-    figures->cpu_seconds = bench_child_cpu_seconds(&self->worker);
+    *cost = (bench_cost){.us = (double)(cm_clock_ms() - start) * 1000 / (double)events};
+    for (size_t i = 0; i < self->workers.count; i++)
+        cost->cpu_us +=
+            bench_child_cpu_seconds(&self->workers.items[i].process) * 1e6 / (double)events;
     return true;
-}
-
-static void take_result(trial *self, const rd_kafka_message_t *message) {
-    bench_figures *figures = &self->run->figures;
-    cm_str result = cm_kafka_value(message);
-    uint64_t number;
-    if (!cm_str_to_decimal(cm_str_base_name(cm_kafka_key(message)), &number) ||
-        number >= self->total ||
-        !cm_hash_equal(cm_hash_str(result), self->events[number].expected)) {
-        figures->wrong++;
-    } else if (!self->events[number].has_arrived) {
-        self->events[number].has_arrived = true;
-        self->arrived++;
-        if (number < self->run->events)
-            figures->result_bytes += result.size;
-        else
-            CM_VEC_PUSH(&figures->latencies_ms,
-                        (double)(cm_clock_wall_us() - self->events[number].due_us) / 1000);
-    }
-}
-
-static void read_results(trial *self, size_t wanted) {
-    rd_kafka_message_t *message;
-    while (self->arrived + self->run->figures.wrong < wanted &&
-           (message = rd_kafka_consumer_poll(self->consumer, PATIENCE_MS))) {
-        if (!message->err)
-            take_result(self, message);
-        rd_kafka_message_destroy(message);
-    }
-}
-
-static void *read_all_results(void *context) {
-    read_results(context, ((trial *)context)->total);
-    return NULL;
 }
 
 // Java compiles a new broker's code for a worker's traffic only once it has seen some, and takes a
-// core to do so. The worker that is timed starts afresh, and Redis is still empty.
-static bool warm_broker_up(trial *self, cm_error *err) {
+// core to do so.
+static bool warm_broker_up(bench_run *run, const char *prefix, cm_error *err) {
     cm_log(CM_LOG_INFO, "warming the broker up");
-    cm_error ignored;
-    if (!start_worker(self, self->topics.names[CM_TOPIC_PENDING], "", err))
+    fleet one = {0};
+    bool ok = start_fleet(&one, run, prefix, 1, false, err) &&
+              drain(&one, CM_MIN(run->warm_up, run->events), &(bench_cost){0}, err);
+    return stop_fleet(&one, ok, err);
+}
+
+static bool time_bare_copy(bench_run *run, const char *prefix, double *cpu_us, cm_error *err) {
+    cm_log(CM_LOG_INFO, "timing a bare copy");
+    BENCH_TEXT count = cm_format("%" PRIu64, run->events);
+    const char *const words[] = {
+        "crashmill-bench", "copy", "--topic-prefix", prefix, "--events", count, NULL};
+    bench_child copy;
+    if (!bench_child_start(&copy, run, words, err) || !bench_child_finish(&copy, false, err))
         return false;
-    bool ok = drain_backlog(self, err);
-    return bench_child_finish(&self->worker, true, ok ? err : &ignored) && ok;
+    *cpu_us = copy.cpu_seconds * 1e6 / (double)run->events;
+    return true;
 }
 
-// So that only the timed worker's results are checked.
-static rd_kafka_topic_partition_list_t *find_ends_of_output(const trial *self) {
-    rd_kafka_topic_partition_list_t *ends = rd_kafka_topic_partition_list_new(8);
-    for (cm_topic topic = CM_TOPIC_GROUPED; topic <= CM_TOPIC_UNSYMBOLICATED; topic++) {
-        const char *name = self->topics.names[topic];
-        rd_kafka_topic_t *handle = rd_kafka_topic_new(self->producer, name, NULL);
-        const rd_kafka_metadata_t *metadata;
-        if (!rd_kafka_metadata(self->producer, 0, handle, &metadata, PATIENCE_MS)) {
-            for (int32_t i = 0; i < metadata->topics[0].partition_cnt; i++)
-                rd_kafka_query_watermark_offsets(
-                    self->consumer, name, i, &(int64_t){0},
-                    &rd_kafka_topic_partition_list_add(ends, name, i)->offset, PATIENCE_MS);
-            rd_kafka_metadata_destroy(metadata);
-        }
-        rd_kafka_topic_destroy(handle);
-    }
-    return ends;
+// Leaves the workers running.
+static bool time_fleet(fleet *self, bench_run *run, bench_traffic *traffic, size_t count,
+                       bench_cost *cost, cm_error *err) {
+    cm_log(CM_LOG_INFO, "timing %zu worker%s", count, count == 1 ? "" : "s");
+    bench_traffic_skip_results(traffic);
+    if (!start_fleet(self, run, bench_traffic_prefix(traffic), count, true, err) ||
+        !drain(self, run->events, cost, err))
+        return false;
+    cost->result_bytes = bench_traffic_check_backlog(traffic);
+    return true;
 }
 
-// A latency counts from when the event was due, so a sender that falls behind hides nothing.
-static void measure_latency(trial *self) {
-    bench_run *run = self->run;
-    cm_log(CM_LOG_INFO, "measuring latency");
-    uint64_t backlog_bytes = run->figures.event_bytes;
-    cm_buf *texts = cm_alloc(run->paced_events, sizeof *texts);
-    for (size_t i = 0; i < run->paced_events; i++)
-        self->events[run->events + i].expected = bench_next_event(run, &texts[i]);
-    run->figures.event_bytes = backlog_bytes;
-    pthread_t reader = cm_thread_start(read_all_results, self);
-    int64_t start = cm_clock_wall_us();
-    for (size_t i = 0; i < run->paced_events; i++) {
-        int64_t due = start + (int64_t)(i * 1000000 / run->rate);
-        while (cm_clock_wall_us() < due)
-            cm_clock_sleep_ms(1);
-        send_event(self, run->events + i, cm_buf_str(&texts[i]), due);
-        cm_buf_deinit(&texts[i]);
-    }
-    run->figures.paced_rate =
-        (double)run->paced_events * 1e6 / (double)(cm_clock_wall_us() - start);
-    rd_kafka_flush(self->producer, -1);
-    pthread_join(reader, NULL);
-    free(texts);
-    run->figures.wrong = CM_MAX(run->figures.wrong, self->total - self->arrived);
-    run->figures.peak_memory = bench_child_peak_memory(&self->worker);
+static const char cpu_chart[] = "CPU for an event, microseconds";
+
+static void note_one(bench_run *run, const bench_traffic *traffic, const fleet *one,
+                     bench_cost cost, double copy_us) {
+    bench_figures *figures = &run->figures;
+    bool is_reference = !run->users_store;
+    bench_note_throughput(run, bench_traffic_event_bytes(traffic), cost, is_reference ? 5000 : 0);
+    bench_note(figures,
+               (bench_meaning){"copy_cpu_us_per_event", "  of a bare copy, us", .chart = cpu_chart},
+               copy_us);
+    bench_note(figures,
+               (bench_meaning){"cpu_ratio", "  as a ratio", 2, .at_most = is_reference ? 2 : 0},
+               cost.cpu_us / copy_us);
+    bench_note_hits(figures, (cm_str){0}, cm_buf_str(&one->metrics));
+    bench_note(figures, (bench_meaning){"peak_memory_mb", .label = "worker's peak memory, MB"},
+               (double)bench_child_peak_memory(&one->workers.items[0].process) / 1e6);
 }
 
-static bool time_worker(trial *self, cm_error *err) {
-    cm_log(CM_LOG_INFO, "timing the worker");
-    rd_kafka_topic_partition_list_t *ends = find_ends_of_output(self);
-    bool ok = start_worker(self, self->topics.names[CM_TOPIC_RAW],
-                           cm_flag_text(self->run->args, &cm_flag_redis, ""), err);
-    if (ok) {
-        if ((ok = drain_backlog(self, err))) {
-            cm_log(CM_LOG_INFO, "checking the results");
-            rd_kafka_assign(self->consumer, ends);
-            read_results(self, self->run->events);
-            measure_latency(self);
-        }
-        cm_error ignored;
-        ok = bench_child_finish(&self->worker, true, ok ? err : &ignored) && ok;
-    }
-    rd_kafka_topic_partition_list_destroy(ends);
-    return ok;
+static void note_several(bench_run *run, bench_cost several, bench_cost one) {
+    BENCH_TEXT label = cm_format("CPU per event with %" PRIu64 " workers, us", run->workers);
+    bench_note(&run->figures,
+               (bench_meaning){"workers_cpu_us_per_event", label, .chart = cpu_chart},
+               several.cpu_us);
+    bench_note(&run->figures,
+               (bench_meaning){"workers_cpu_ratio", "  as a ratio to one", 2, .at_most = 1.15},
+               several.cpu_us / one.cpu_us);
+    bench_note(&run->figures,
+               (bench_meaning){"workers_events_per_second", "their events a second",
+                               .chart = "Events a second"},
+               1e6 / several.us);
 }
 
-static void delete_topics(trial *self) {
-    rd_kafka_DeleteTopic_t *topics[CM_TOPIC_COUNT];
-    for (cm_topic topic = 0; topic < CM_TOPIC_COUNT; topic++)
-        topics[topic] = rd_kafka_DeleteTopic_new(self->topics.names[topic]);
-    rd_kafka_queue_t *replies = rd_kafka_queue_new(self->producer);
-    rd_kafka_set_log_level(self->producer, 0); // It would complain that its topics have gone.
-    rd_kafka_DeleteTopics(self->producer, topics, CM_TOPIC_COUNT, NULL, replies);
-    rd_kafka_event_destroy(rd_kafka_queue_poll(replies, -1));
-    rd_kafka_queue_destroy(replies);
-    rd_kafka_DeleteTopic_destroy_array(topics, CM_TOPIC_COUNT);
+// Leaves the single worker running.
+static bool time_backlog(fleet *self, bench_run *run, bench_traffic *traffic, cm_error *err) {
+    bench_cost one, several = {0};
+    double copy_us;
+    if (!stop_fleet(self, true, err) ||
+        (run->workers > 1 &&
+         !stop_fleet(self, time_fleet(self, run, traffic, run->workers, &several, err), err)) ||
+        !time_bare_copy(run, bench_traffic_prefix(traffic), &copy_us, err) ||
+        !time_fleet(self, run, traffic, 1, &one, err))
+        return false;
+    note_one(run, traffic, self, one, copy_us);
+    if (run->workers > 1)
+        note_several(run, several, one);
+    return true;
 }
 
 bool bench_through_kafka(bench_run *run, cm_error *err) {
-    trial self = {.run = run, .total = run->events + run->paced_events};
-    self.events = cm_alloc(self.total, sizeof *self.events);
-    snprintf(self.prefix, sizeof self.prefix, "crashmill-bench-%lld",
-             (long long)cm_clock_wall_us());
-    bool ok = connect_clients(&self, err) && fill_backlog(&self, err) &&
-              warm_broker_up(&self, err) && time_bare_copy(&self, err) && time_worker(&self, err);
-    if (self.consumer)
-        rd_kafka_destroy(self.consumer);
-    if (self.producer) {
-        delete_topics(&self);
-        rd_kafka_destroy(self.producer);
-    }
-    free(self.events);
-    return ok;
+    CM_AUTO(bench_traffic) traffic = bench_traffic_create(run, err);
+    run->figures.heading = "One worker through Kafka";
+    bool ok = traffic && (!run->warm_up || warm_broker_up(run, bench_traffic_prefix(traffic), err));
+    fleet workers = {0};
+    for (size_t i = 0; ok && i < run->repeats; i++)
+        ok = time_backlog(&workers, run, traffic, err);
+    for (size_t i = 0; ok && run->paced_events && i < run->repeats; i++)
+        ok = bench_traffic_measure_latency(traffic, err);
+    return stop_fleet(&workers, ok, err);
 }

@@ -1,0 +1,90 @@
+// What each cache level saves. Times are by the clock, so they include the waits for Redis and the
+// store.
+#include "base/log.h"
+#include "distant_store.h"
+#include "timing.h"
+
+enum { NONE, MEMORY, FRAME, THREAD, ALL, CHOICES };
+enum { FIRST_EVENTS = 500 };
+
+static const struct {
+    const char *key, *label;
+} choices[CHOICES] = {
+    {"none", "no cache"},
+    {"memory", "both levels, in memory only"},
+    {"frame", "frames, in memory and Redis"},
+    {"thread", "threads, in memory and Redis"},
+    {"all", "both levels, in memory and Redis"},
+};
+
+enum { WARM, FRESH, REPLAY, SCENES };
+
+static const struct {
+    const char *key, *heading;
+    double most_ratio;
+} scenes[SCENES] = {
+    {"warm", "Caches: a warm worker with local mappings, microseconds for an event", 1.1},
+    {"fresh", "Caches: a fresh worker on a remote store, new events, microseconds for each", 1},
+    {"replay", "Caches: the same, on events that another worker has seen", 1},
+};
+
+static cm_settings settings_for(const bench_run *run, int choice) {
+    cm_settings settings = run->settings;
+    settings.redis = choice <= MEMORY ? NULL : settings.redis;
+    settings.without_memory_caches = choice == NONE;
+    settings.without_thread_cache = choice == FRAME;
+    settings.without_frame_cache = choice == THREAD;
+    return settings;
+}
+
+// The warm worker leaves the last events alone. What it put in Redis is there for the fresh ones.
+static bool time_choice(bench_run *run, const bench_events *events, int choice,
+                        bench_cost costs[SCENES], cm_error *err) {
+    cm_log(CM_LOG_INFO, "timing the caches: %s", choices[choice].key);
+    BENCH_TEXT folder = bench_new_store(run, events->build_count, err);
+    CM_AUTO(bench_distant_store)
+    distant = folder ? bench_distant_store_create(folder, (int64_t)run->store_delay_ms, err) : NULL;
+    size_t few = CM_MIN(FIRST_EVENTS, run->events / 2);
+    const bench_plan plans[SCENES] = {
+        [WARM] = {run->warm_up, run->events - few, run->warm_up, .threads = 1},
+        [FRESH] = {events->count - few, few, .threads = 1},
+        [REPLAY] = {events->count - few, few, .threads = 1},
+    };
+    bool ok = distant != NULL;
+    for (int scene = 0; ok && scene < SCENES; scene++)
+        ok = bench_time(run, events, settings_for(run, choice),
+                        scene == WARM ? folder : bench_distant_store_url(distant), plans[scene],
+                        &costs[scene], err);
+    return ok;
+}
+
+static void note_scene(bench_figures *figures, int scene, bench_cost costs[CHOICES][SCENES]) {
+    figures->heading = scenes[scene].heading;
+    for (int choice = 0; choice < CHOICES; choice++) {
+        BENCH_TEXT key = cm_format("%s_%s_us", scenes[scene].key, choices[choice].key);
+        bench_note(figures, (bench_meaning){key, choices[choice].label, .chart = figures->heading},
+                   costs[choice][scene].us);
+    }
+    BENCH_TEXT key = cm_format("%s_redis_ratio", scenes[scene].key);
+    bench_note(
+        figures,
+        (bench_meaning){key, "  as a ratio to memory only", 2, .at_most = scenes[scene].most_ratio},
+        costs[ALL][scene].us / costs[MEMORY][scene].us);
+}
+
+bool bench_caches(bench_run *run, cm_error *err) {
+    if (!run->settings.redis)
+        return cm_fail(err, CM_USAGE, "--suite caches needs --redis");
+    CM_SCOPED(bench_events) events = {0};
+    if (!bench_events_init(&events, run, run->shape, err))
+        return false;
+    for (size_t i = 0; i < run->repeats; i++) {
+        bench_cost costs[CHOICES][SCENES];
+        for (int choice = 0; choice < CHOICES; choice++)
+            if (!time_choice(run, &events, choice, costs[choice], err))
+                return false;
+        for (int scene = 0; scene < SCENES; scene++)
+            note_scene(&run->figures, scene, costs);
+    }
+    return true;
+}
