@@ -40,7 +40,9 @@ static bool compare_sizes(bench_run *run, const bench_events *large, cm_settings
                           bench_cost usual, cm_error *err) {
     static const char chart[] = "Ten times the builds and stacks, CPU for an event in microseconds";
     bench_cost same_memory, more_memory;
-    if (!bench_time(run, large, settings, NULL, bench_usual_plan(run, 1), &same_memory, err))
+    // The mappings do not fit, so this is slow, and no warm-up would help.
+    bench_plan brief = {run->warm_up, run->events / 20, run->warm_up / 20, .threads = 1};
+    if (!bench_time(run, large, settings, NULL, brief, &same_memory, err))
         return false;
     settings.memory_bytes *= MORE;
     if (!bench_time(run, large, settings, NULL, bench_usual_plan(run, 1), &more_memory, err))

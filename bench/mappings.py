@@ -1,7 +1,10 @@
 """Mapping size, conversion time and memory, beside LLVM's GSYM and Sentry's SymCache."""
 
+import argparse
 import json
 import os
+import shutil
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -14,12 +17,8 @@ sys.path.insert(0, str(ROOT / "tests/e2e"))
 import oracle  # noqa: E402
 
 CRASHMILL = ROOT / "build/crashmill"
-SYMCACHE = """
-import sys
-from symbolic.debuginfo import Archive
-with open(sys.argv[2], "wb") as out:
-    next(Archive.open(sys.argv[1]).iter_objects()).make_symcache().dump_into(out)
-"""
+PEERS = ROOT / "build/peers"
+MOST_OF_GSYMS_TIME = 0.6
 
 
 class Conversion(NamedTuple):
@@ -51,34 +50,56 @@ def agreement(path: Path, store: Path) -> oracle.Comparison:
     )
 
 
-def measure(name: str, path: Path, work: Path) -> None:
+def verdict(what: str, ratio: float, most: float) -> None:
+    outcome = "meets" if ratio <= most else "MISSES"
+    print(f"  {what}: {ratio:.2f}, which {outcome} the target of at most {most}")
+
+
+def measure(name: str, path: Path, work: Path, repeats: int) -> None:
     plain, store, gsym, symcache = (work / each for each in ("plain", "store", "gsym", "symcache"))
     oracle.output("llvm-objcopy-19", "--decompress-debug-sections", path, plain)
     size = plain.stat().st_size
     plain.unlink()
-    conversions = {
-        "crashmill": convert([CRASHMILL, "symbols", "add", "--store", store, path], store),
-        "GSYM": convert(["llvm-gsymutil-19", "--quiet", "--convert", path, "-o", gsym], gsym),
-        "SymCache": convert([sys.executable, "-c", SYMCACHE, path, symcache], symcache),
+    tools: dict[str, tuple[list[str | Path], Path]] = {
+        "crashmill": ([CRASHMILL, "symbols", "add", "--store", store, path], store),
+        "GSYM": ([PEERS / "llvm-gsymutil", "--quiet", "--convert", path, "-o", gsym], gsym),
+        "SymCache": ([PEERS / "symbolic-peer", "convert", path, symcache], symcache),
     }
+    runs: dict[str, list[Conversion]] = {tool: [] for tool in tools}
+    for _ in range(repeats):
+        shutil.rmtree(store, ignore_errors=True)
+        gsym.unlink(missing_ok=True)
+        symcache.unlink(missing_ok=True)
+        for tool, (command, output) in tools.items():
+            os.sync()  # So that no tool waits for the disk to take another's file.
+            runs[tool].append(convert(command, output))
+    seconds = {tool: statistics.median(each.seconds for each in runs[tool]) for tool in tools}
+    peak = {tool: max(each.peak_bytes for each in runs[tool]) for tool in tools}
     print(f"\n{name}: {size / 1e6:.1f} MB uncompressed")
-    print(f"  {'':10} {'size, kB':>10} {'times smaller':>14} {'seconds':>8} {'peak MB':>8}")
-    for tool, done in conversions.items():
+    print(f"  {'':10} {'size, kB':>10} {'times smaller':>14} {'peak MB':>8} {'seconds':>8}")
+    for tool, done in runs.items():
+        times = sorted(each.seconds for each in done)
         print(
-            f"  {tool:10} {done.size / 1e3:10.0f} {size / done.size:14.1f} {done.seconds:8.2f} {done.peak_bytes / 1e6:8.0f}"
+            f"  {tool:10} {done[0].size / 1e3:10.0f} {size / done[0].size:14.1f}"
+            f" {peak[tool] / 1e6:8.0f} {seconds[tool]:8.3f}  ({times[0]:.3f} to {times[-1]:.3f})"
         )
+    verdict("time, to GSYM's", seconds["crashmill"] / seconds["GSYM"], MOST_OF_GSYMS_TIME)
+    verdict("time, to SymCache's", seconds["crashmill"] / seconds["SymCache"], 1)
+    verdict("memory, to GSYM's", peak["crashmill"] / peak["GSYM"], 1)
     comparison = agreement(path, store)
     print(f"  {comparison.agreement:.2%} of 10,000 addresses agree with llvm-symbolizer:")
-    print(comparison)
+    print(comparison, flush=True)
 
 
 def main() -> None:
-    files = {
-        os.path.basename(each): Path(each) for each in sys.argv[1:]
-    } or oracle.real_debug_files()
+    parser = argparse.ArgumentParser(prog="bench/mappings", description=__doc__)
+    parser.add_argument("--repeats", type=int, choices=range(1, 100), metavar="N", default=5)
+    parser.add_argument("files", nargs="*", type=Path, metavar="ELF_FILE")
+    options = parser.parse_args()
+    files = {each.name: each for each in options.files} or oracle.real_debug_files()
     for name, path in files.items():
         with tempfile.TemporaryDirectory() as work:
-            measure(name, path, Path(work))
+            measure(name, path, Path(work), options.repeats)
 
 
 if __name__ == "__main__":

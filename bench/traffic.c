@@ -189,20 +189,29 @@ double bench_traffic_check_backlog(bench_traffic *traffic) {
 }
 
 // A latency counts from when the event was due, so a sender that falls behind hides nothing.
-static double send_steadily(bench_traffic *self, const cm_buf *texts) {
-    const bench_run *run = self->run;
+static void send_steadily(bench_traffic *self, const cm_buf *texts) {
+    bench_run *run = self->run;
+    int64_t most_late_us = 0;
     pthread_t reader = cm_thread_start(read_results, self);
     int64_t start = cm_clock_wall_us();
     for (size_t i = 0; i < run->paced_events; i++) {
         int64_t due = start + (int64_t)(i * 1000000 / run->rate);
         while (cm_clock_wall_us() < due)
             cm_clock_sleep_ms(1);
+        int64_t late_us = cm_clock_wall_us() - due;
+        most_late_us = CM_MAX(most_late_us, late_us);
         send_event(self, self->first + i, cm_buf_str(&texts[i]), due);
     }
     double rate = (double)run->paced_events * 1e6 / (double)(cm_clock_wall_us() - start);
     rd_kafka_flush(self->producer, -1);
     pthread_join(reader, NULL);
-    return rate;
+    bench_note(&run->figures,
+               (bench_meaning){"paced_rate", .label = "steady rate, events a second"}, rate);
+    bench_note_latencies(&run->figures, &self->latencies_ms, run->rate <= 1000 ? 100 : 0);
+    bench_note(
+        &run->figures,
+        (bench_meaning){"sender_late_ms", "the most that the sender was late, ms", .decimals = 1},
+        (double)most_late_us / 1000);
 }
 
 bool bench_traffic_measure_latency(bench_traffic *traffic, cm_error *err) {
@@ -215,12 +224,8 @@ bool bench_traffic_measure_latency(bench_traffic *traffic, cm_error *err) {
     for (size_t i = 0; ok && i < run->paced_events; i++)
         ok = bench_source_next(traffic->source, &texts[i],
                                &traffic->events[traffic->first + i].expected, err);
-    if (ok) {
-        bench_note(&run->figures,
-                   (bench_meaning){"paced_rate", .label = "steady rate, events a second"},
-                   send_steadily(traffic, texts));
-        bench_note_latencies(&run->figures, &traffic->latencies_ms, run->rate <= 1000 ? 100 : 0);
-    }
+    if (ok)
+        send_steadily(traffic, texts);
     for (size_t i = 0; i < run->paced_events; i++)
         cm_buf_deinit(&texts[i]);
     free(texts);

@@ -65,20 +65,39 @@ void cm_text_add_repaired(cm_buf *out, cm_str text) {
     }
 }
 
+typedef int8_t chunk __attribute__((vector_size(16)));
+
+static bool is_plain(chunk bytes) {
+    chunk special = (bytes < 0x20) | (bytes == '"') | (bytes == '\\');
+    uint64_t halves[2];
+    memcpy(halves, &special, sizeof halves);
+    return !(halves[0] | halves[1]);
+}
+
+// Copies a text of one to two `piece`s as two pieces that overlap, if it is all plain.
+CM_INLINE bool copy_short(char *out, cm_str text, size_t piece) {
+    uint64_t first = 0x2020202020202020, last = first;
+    memcpy(&first, text.data, piece);
+    memcpy(&last, text.data + text.size - piece, piece);
+    memcpy(out, &first, piece);
+    memcpy(out + text.size - piece, &last, piece);
+    typedef uint64_t pair __attribute__((vector_size(16)));
+    return is_plain((chunk)(pair){first, last});
+}
+
 // Copies the leading bytes that JSON takes as they are, and returns how many. Sixteen at a time:
 // names fill most of a result.
 static size_t copy_plain(char *out, cm_str text) {
-    typedef int8_t chunk __attribute__((vector_size(16)));
+    if (text.size < sizeof(chunk) &&
+        (text.size >= 8 ? copy_short(out, text, 8) : text.size >= 4 && copy_short(out, text, 4)))
+        return text.size;
     size_t size = 0;
     while (text.size >= sizeof(chunk) && size < text.size) {
         size_t at = CM_MIN(size, text.size - sizeof(chunk));
         chunk bytes;
         memcpy(&bytes, text.data + at, sizeof bytes);
         memcpy(out + at, &bytes, sizeof bytes);
-        chunk special = (bytes < 0x20) | (bytes == '"') | (bytes == '\\');
-        uint64_t halves[2];
-        memcpy(halves, &special, sizeof halves);
-        if (halves[0] | halves[1])
+        if (!is_plain(bytes))
             break;
         size = at + sizeof(chunk);
     }

@@ -38,11 +38,19 @@ void cm_render_frames_json(const cm_crash *crash, const cm_thread *thread, cm_bu
         const cm_frame *frame = &thread->frames[i];
         const cm_image *image = cm_frame_image(crash, frame);
         const cm_chain *chain = &thread->chains[i];
+        if (i)
+            cm_buf_add_char(out, ',');
+        size_t place_at = out->size;
+        cm_buf_add_char(out, '{');
+        add_place(image, frame, out);
+        size_t place_size = out->size - place_at;
+        cm_str trust = cm_str_of(cm_trust_name(frame->trust));
         for (uint32_t depth = 0; depth < CM_MAX(chain->depth, 1); depth++) {
-            if (i || depth)
+            if (depth) {
                 cm_buf_add_char(out, ',');
-            cm_buf_add_char(out, '{');
-            add_place(image, frame, out);
+                cm_buf_room(out, place_size); // So that the source does not move.
+                cm_buf_add_bytes(out, out->data + place_at, place_size);
+            }
             if (chain->depth) {
                 cm_buf_add(out, "\"status\":\"resolved\",");
                 cm_render_location_json(chain, depth, out);
@@ -52,7 +60,7 @@ void cm_render_frames_json(const cm_crash *crash, const cm_thread *thread, cm_bu
                            has_mapping ? "\"status\":\"module_only\"" : "\"status\":\"unknown\"");
             }
             cm_buf_add(out, ",\"trust\":\"");
-            cm_buf_add(out, cm_trust_name(frame->trust));
+            cm_buf_add_str(out, trust);
             cm_buf_add(out, "\"}");
         }
     }

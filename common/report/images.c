@@ -14,13 +14,31 @@ void cm_image_list_deinit(cm_image_list *images) {
 
 void cm_image_list_clear(cm_image_list *images) { images->listed.count = images->used.count = 0; }
 
+// Merges two runs of one length from both ends at once: two chains of work that a CPU overlaps.
+static void merge_alike(const cm_image_start *from, size_t run, cm_image_start *to) {
+    size_t left = 0, right = run, last_left = run - 1, last_right = 2 * run - 1;
+    for (size_t i = 0; i < run; i++) {
+        bool takes_right = from[right].base < from[left].base;
+        to[i] = from[takes_right ? right : left];
+        right += takes_right;
+        left += !takes_right;
+        bool takes_left = from[last_right].base < from[last_left].base;
+        to[2 * run - 1 - i] = from[takes_left ? last_left : last_right];
+        last_left -= takes_left;
+        last_right -= !takes_left;
+    }
+}
+
 // A merge sort with the comparison in line: qsort took a tenth of the time spent reading an event.
 static void sort_by_address(cm_image_list *images) {
     size_t count = images->by_address.count;
     CM_VEC_RESERVE(&images->by_address, 2 * count);
     cm_image_start *from = images->by_address.items, *to = from + count;
     for (size_t run = 1; run < count; run *= 2) {
-        for (size_t out = 0; out < count;) {
+        size_t out = 0;
+        for (; out + 2 * run <= count; out += 2 * run)
+            merge_alike(from + out, run, to + out);
+        if (out < count) {
             size_t left = out, middle = CM_MIN(out + run, count), right = middle,
                    end = CM_MIN(middle + run, count);
             while (left < middle && right < end) {

@@ -1,6 +1,7 @@
 // crashmill's own JSON event: schemas/event.schema.json.
 #include "base/clock.h"
 #include "report/format.h"
+#include "report/image_scan.h"
 
 // Keys come in any order, so frames are tied to images only once everything has been read.
 typedef struct {
@@ -21,6 +22,7 @@ typedef struct {
     CM_VEC(draft) threads;
     CM_VEC(cm_tag) tags;
     cm_listed_image *image;
+    const char *stand_in; // The token that stands for the scanned images, until it is met.
     cm_location given;
     bool has_image_names;
     size_t frame_count;
@@ -105,6 +107,10 @@ static bool read_image(const cm_json_value *value, void *context) {
     reader *from = context;
     if (value->type == CM_JSON_NULL)
         return true;
+    if (from->stand_in && value->text.data == from->stand_in) {
+        from->stand_in = NULL;
+        return true;
+    }
     if (from->images->listed.count == CM_MAX_IMAGES)
         return cm_fail(from->err, CM_TOO_LARGE, "more images than the limit of %d", CM_MAX_IMAGES);
     CM_VEC_PUSH(&from->images->listed, (cm_listed_image){0});
@@ -114,10 +120,10 @@ static bool read_image(const cm_json_value *value, void *context) {
 }
 
 static bool read_images(reader *from, const cm_json_value *value, size_t *first, size_t *count) {
-    *first = from->images->listed.count;
+    *first = from->stand_in ? 0 : from->images->listed.count;
     bool ok = enter(from, value, CM_JSON_ARRAY, read_image);
     *count = from->images->listed.count - *first;
-    return ok;
+    return ok && !from->stand_in;
 }
 
 // An absolute address, or an image's name and an offset.
@@ -322,8 +328,8 @@ static void finish(reader *from) {
     crash->tag_count = from->tags.count;
 }
 
-static bool read_native(cm_report_reader *shared, cm_str bytes, cm_arena *arena, cm_crash *crash,
-                        cm_error *err) {
+static bool read_event(cm_report_reader *shared, cm_str bytes, const char *stand_in,
+                       cm_arena *arena, cm_crash *crash, cm_error *err) {
     cm_frame frames[CM_MAX_FRAMES];
     cm_str image_names[CM_MAX_FRAMES];
     reader from = {.json = shared->json,
@@ -331,15 +337,36 @@ static bool read_native(cm_report_reader *shared, cm_str bytes, cm_arena *arena,
                    .arena = arena,
                    .crash = crash,
                    .err = err,
+                   .stand_in = stand_in,
                    .frames = frames,
                    .image_names = image_names};
     bool ok = cm_json_read_object(from.json, bytes, arena, read_event_field, &from, err) &&
+              !from.stand_in &&
               (from.has_threads || cm_fail(err, CM_MALFORMED, "the event has no \"threads\""));
     if (ok)
         finish(&from);
     free(from.threads.items);
     free(from.tags.items);
     return ok;
+}
+
+// One token takes the scanned images' place. If anything is amiss, the whole text is read, so that
+// errors name the right place.
+static bool read_native(cm_report_reader *shared, cm_str bytes, cm_arena *arena, cm_crash *crash,
+                        cm_error *err) {
+    cm_str scanned = cm_image_scan(bytes, &shared->images);
+    if (scanned.size) {
+        size_t before = (size_t)(scanned.data - bytes.data), size = bytes.size - scanned.size + 2;
+        char *rest = memcpy(cm_arena_take(arena, size), bytes.data, before);
+        rest[before] = '0';
+        rest[before + 1] = ' ';
+        memcpy(rest + before + 2, scanned.data + scanned.size, size - before - 2);
+        if (read_event(shared, (cm_str){rest, size}, rest + before, arena, crash, err))
+            return true;
+        cm_image_list_clear(&shared->images);
+        *crash = (cm_crash){0};
+    }
+    return read_event(shared, bytes, NULL, arena, crash, err);
 }
 
 static bool probe(cm_str bytes) { return cm_str_starts(cm_str_trim(bytes), "{"); }

@@ -1,0 +1,94 @@
+"""The quick ways must give what the plain ways give."""
+
+import json
+import os
+
+import oracle
+from support import breakpad, functions_of
+
+ID = "0123456789abcdef0123456789abcdef0"
+FRAMES = '"threads":[{"frames":["0x5001000","0x5001101","0x9000010"]}]'
+APP = f'{{"name":"/opt/app","id":"{ID}","base":"0x5000000","size":65536}}'
+OTHER = '{"name":"other","base":"0x9000000","size":4096}'
+DECOY = '{"name":"decoy","base":"0x5000000","size":65536}'
+
+
+def test_lists_of_images_read_alike_however_they_are_written(crashmill):
+    crashmill.add_text(breakpad(ID, ["first", "second"]))
+    turned = f'{{ "size" : "0x10000" ,\t"base": 83886080, "code_id":"{ID}", "name":"app" }}'
+    odd = [
+        '{"name":"C:\\\\x\\\\odd.dll","base":"0x10","size":1}',
+        '{"name":"\u00f6dd","base":"0x10","size":18446744073709551615,"size":1}',
+        '{"NAME":"odd","extra":{"images":[]}}',
+        "{}",
+        "null",
+    ]
+    members = [
+        f'"images":[{APP},{OTHER}],{FRAMES}',
+        f'{FRAMES},"images":[{OTHER},{APP}]',
+        f'"images" : [ {turned} , {OTHER} ] , {FRAMES}',
+        f'"unknown":{{"images":[{DECOY}]}},"images":[{APP},{OTHER}],{FRAMES}',
+        f'"x\\"images":[{DECOY}],"images":[{APP},{OTHER}],{FRAMES}',
+        f'"IMAGES":[{DECOY}],"images":[{APP},{OTHER}],{FRAMES}',
+        f'"images":[{DECOY}],"images":[{APP},{OTHER}],{FRAMES}',
+        FRAMES.replace("[{", f'[{{"images":[{APP},{OTHER}],') + f',"images":[{DECOY}]',
+        *(f'"images":[{OTHER},{each},{APP}],{FRAMES}' for each in odd),
+    ]
+    results = crashmill.results("".join(f"{{{each}}}\n" for each in members).encode())
+    assert len(results) == len(members)
+    for written, result in zip(members, results, strict=True):
+        assert functions_of(result) == ["first", "second", None], written
+        assert [each["name"] for each in result["images"]] == ["app", "other"], written
+
+
+def test_faults_in_a_list_of_images_are_still_named(crashmill):
+    cases = {
+        f"[{APP} {OTHER}]": "invalid JSON",
+        f"[{APP}5]": "invalid JSON",
+        f"[{APP},]": "invalid JSON",
+        f"[{APP},0]": "image 1: expected an object",
+        f'[{APP},{OTHER},{{"base":"0xZ"}}]': "image 2",
+        f'[{APP},{{"size":18446744073709551616}}]': "image 1",
+        f'[{APP},{{"size":1.5}}]': "image 1",
+    }
+    for images, cause in cases.items():
+        refusal = crashmill.result(f'{{"images":{images},{FRAMES}}}'.encode(), status=1)
+        assert cause in refusal["error"]["message"], images
+
+
+def test_frames_find_their_images_in_any_order(crashmill):
+    events = []
+    for count in (2, 3, 8, 13, 64, 300):
+        places = [number * 7 % count for number in range(count)]
+        images = [{"name": f"lib{at}", "base": (at + 1) << 20, "size": 4096} for at in places]
+        frames = [((at + 1) << 20) + 16 for at in range(count)]
+        events.append({"images": images, "threads": [{"frames": frames}]})
+    for result in crashmill.results(events):
+        names = [frame["image"] for frame in result["threads"][0]["frames"]]
+        assert names == [f"lib{at}" for at in range(len(names))]
+
+
+def test_short_names_are_escaped_at_every_position(crashmill):
+    names = [
+        "a" * at + special + "b" * (size - at)
+        for size in range(2, 19)
+        for at in range(1, size)
+        for special in '"\\\x01\u00e9'
+    ]
+    event = {"threads": [{"frames": [{"function": name} for name in names]}]}
+    assert functions_of(json.loads(crashmill.result_bytes([event])[0])) == names
+
+
+def test_a_mapping_is_the_same_on_one_cpu_as_on_all(crashmill):
+    def blobs(store):
+        crashmill.store = crashmill.folder / store
+        crashmill.add(oracle.real_debug_files()["libstdc++"])
+        return sorted(each.name for each in (crashmill.store / "blobs").glob("*/*"))
+
+    cpus = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {min(cpus)})
+    try:
+        alone = blobs("alone")
+    finally:
+        os.sched_setaffinity(0, cpus)
+    assert alone and blobs("together") == alone
