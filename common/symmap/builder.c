@@ -32,6 +32,31 @@ void cm_builder_add_symbol(cm_builder *builder, cm_symbol symbol) {
         CM_VEC_PUSH(&builder->symbols, symbol);
 }
 
+void cm_builder_append(cm_builder *builder, const cm_builder *part) {
+    uint32_t scopes_before = (uint32_t)builder->scopes.count;
+    for (size_t i = 0; i < part->scopes.count; i++) {
+        cm_scope scope = part->scopes.items[i];
+        scope.parent += scope.parent ? scopes_before : 0;
+        CM_VEC_PUSH(&builder->scopes, scope);
+    }
+    for (size_t i = 0; i < part->ranges.count; i++) {
+        cm_scope_range range = part->ranges.items[i];
+        range.scope += scopes_before;
+        CM_VEC_PUSH(&builder->ranges, range);
+    }
+    for (size_t i = 0; i < part->sequences.count; i++) {
+        cm_line_sequence sequence = part->sequences.items[i];
+        if (!sequence.size)
+            continue;
+        CM_VEC_RESERVE(&builder->rows, builder->rows.count + sequence.row_count);
+        memcpy(builder->rows.items + builder->rows.count, part->rows.items + sequence.first_row,
+               sequence.row_count * sizeof(cm_line_row));
+        sequence.first_row = builder->rows.count;
+        builder->rows.count += sequence.row_count;
+        CM_VEC_PUSH(&builder->sequences, sequence);
+    }
+}
+
 int cm_scope_range_compare(const void *left, const void *right) {
     const cm_scope_range *a = left, *b = right;
     return a->start != b->start ? CM_COMPARE(a->start, b->start) : CM_COMPARE(a->scope, b->scope);

@@ -76,6 +76,9 @@ void cm_builder_add_range(cm_builder *builder, uint32_t scope, uint64_t start, u
 /** A symbol names only what no scope covers. One of size 0 covers its first byte. */
 void cm_builder_add_symbol(cm_builder *builder, cm_symbol symbol);
 
+/** Adds the scopes and lines of `part`, whose strings must be numbered as the builder's are. */
+void cm_builder_append(cm_builder *builder, const cm_builder *part);
+
 void cm_builder_sort_symbols(cm_builder *builder);
 /** The index of the first of the sorted symbols that starts at `start` or later. */
 size_t cm_builder_first_symbol_from(const cm_builder *builder, uint64_t start);

@@ -1,25 +1,27 @@
 #include "symmap/writer.h"
 
 #include <endian.h>
-#include <zstd.h>
 
 #include "base/cursor.h"
 #include "symmap/format.h"
+#include "symmap/packer.h"
 #include "symmap/row_page.h"
 
 // Larger pages compress better, and cost more to inflate for one look-up.
-enum { ROWS_PER_PAGE = 4096, STRING_PAGE_SIZE = 64 * 1024, COMPRESSION_LEVEL = 9 };
+enum { ROWS_PER_PAGE = 4096, STRING_PAGE_SIZE = 64 * 1024, ROWS_WORTH_A_THREAD = 8192 };
 
 typedef struct {
-    cm_buf index, pages;
+    CM_VEC(uint64_t) keys;
+    size_t last_page; // The packer's number. A table's pages follow each other.
+    unsigned shift;
 } page_table;
 
 typedef struct {
     cm_builder *builder;
-    ZSTD_CCtx *zstd;
+    cm_packer *packer;
     cm_renumbering names, files;
     cm_row_encoder *encoder;
-    page_table rows;
+    page_table rows, name_pages, file_pages;
     size_t rows_in_page;
     uint64_t page_start;
     cm_flat_row previous;
@@ -30,26 +32,10 @@ static void add_uint(cm_buf *out, uint64_t value, size_t width) {
     cm_buf_add_bytes(out, &(uint64_t){htole64(value)}, width);
 }
 
-// Each part ends a zstd block, so that each gets entropy tables of its own.
 static void add_page(writer *to, page_table *table, uint64_t key, const cm_str *parts,
                      size_t count) {
-    size_t size = 0;
-    for (size_t i = 0; i < count; i++)
-        size += parts[i].size;
-    ZSTD_CCtx_setPledgedSrcSize(to->zstd, size);
-    size_t room = ZSTD_compressBound(size) + 64 * count;
-    ZSTD_outBuffer output = {cm_buf_room(&table->pages, room), room, 0};
-    for (size_t i = 0; i < count; i++) {
-        ZSTD_inBuffer input = {parts[i].data, parts[i].size, 0};
-        ZSTD_EndDirective then = i + 1 == count       ? ZSTD_e_end
-                                 : parts[i].size > 64 ? ZSTD_e_flush
-                                                      : ZSTD_e_continue;
-        if (ZSTD_isError(ZSTD_compressStream2(to->zstd, &output, &input, then)))
-            abort(); // With enough room, only a lack of memory fails.
-    }
-    table->pages.size += output.pos;
-    add_uint(&table->index, key, 8);
-    add_uint(&table->index, table->pages.size, 8);
+    CM_VEC_PUSH(&table->keys, key);
+    table->last_page = cm_packer_add(to->packer, parts, count);
 }
 
 static void add_section(cm_buf *out, cm_symmap_section kind, const cm_str *parts, size_t count) {
@@ -62,15 +48,22 @@ static void add_section(cm_buf *out, cm_symmap_section kind, const cm_str *parts
         cm_buf_add_str(out, parts[i]);
 }
 
-static void add_table(cm_buf *out, cm_symmap_section kind, page_table *table, unsigned shift) {
+static void add_table(cm_buf *out, cm_symmap_section kind, const cm_packer *packer,
+                      page_table *table) {
     CM_SCOPED(cm_buf) head = {0};
-    cm_buf_add_varint(&head, table->index.size / CM_SYMMAP_PAGE_ENTRY_SIZE);
-    cm_buf_add_varint(&head, shift);
-    const cm_str parts[] = {cm_buf_str(&head), cm_buf_str(&table->index),
-                            cm_buf_str(&table->pages)};
-    add_section(out, kind, parts, CM_COUNT(parts));
-    cm_buf_deinit(&table->index);
-    cm_buf_deinit(&table->pages);
+    size_t count = table->keys.count, end = 0;
+    cm_str *parts = cm_alloc(1 + count, sizeof *parts);
+    cm_buf_add_varint(&head, count);
+    cm_buf_add_varint(&head, table->shift);
+    for (size_t i = 0; i < count; i++) {
+        parts[1 + i] = cm_packer_page(packer, table->last_page + 1 - count + i);
+        add_uint(&head, table->keys.items[i], 8);
+        add_uint(&head, end += parts[1 + i].size, 8);
+    }
+    parts[0] = cm_buf_str(&head);
+    add_section(out, kind, parts, 1 + count);
+    free(parts);
+    free(table->keys.items);
 }
 
 static void end_row_page(writer *to) {
@@ -113,7 +106,7 @@ static void add_row(const cm_flat_row *row, void *context) {
 }
 
 // Every page holds the same number of strings, so that a string's number says where it is.
-static void add_strings(writer *to, cm_buf *out, cm_symmap_section kind, const cm_string_set *set,
+static void add_strings(writer *to, page_table *table, const cm_string_set *set,
                         cm_renumbering *order) {
     size_t count = order->in_use.count, total = 0;
     for (size_t i = 0; i < count; i++)
@@ -123,7 +116,7 @@ static void add_strings(writer *to, cm_buf *out, cm_symmap_section kind, const c
            total / count << (shift + 1) <= STRING_PAGE_SIZE)
         shift++;
 
-    page_table table = {0};
+    table->shift = shift;
     CM_SCOPED(cm_buf) page = {0};
     for (size_t first = 0, each = (size_t)1 << shift; first < count; first += each) {
         page.size = 0;
@@ -133,9 +126,8 @@ static void add_strings(writer *to, cm_buf *out, cm_symmap_section kind, const c
             cm_buf_add_char(&page, '\0');
         }
         cm_str bytes = cm_buf_str(&page);
-        add_page(to, &table, first, &bytes, 1);
+        add_page(to, table, first, &bytes, 1);
     }
-    add_table(out, kind, &table, shift);
     free(order->numbers);
     free(order->in_use.items);
 }
@@ -178,31 +170,34 @@ static cm_hash finish(cm_buf *out, const cm_layout *layout) {
     return hash;
 }
 
+static void make_pages(cm_packer *packer, void *context) {
+    writer *to = context;
+    cm_builder *builder = to->builder;
+    to->packer = packer;
+    to->encoder = cm_row_encoder_create(builder, &to->names, &to->files);
+    cm_builder_flatten(builder, add_row, to);
+    end_row_page(to);
+    cm_row_encoder_destroy(to->encoder);
+    add_strings(to, &to->name_pages, &builder->names, &to->names);
+    add_strings(to, &to->file_pages, &builder->files, &to->files);
+}
+
 void cm_symmap_write(cm_builder *builder, cm_buf *out) {
     writer to = {
         .builder = builder,
-        .zstd = ZSTD_createCCtx(),
         .names.numbers = cm_alloc(cm_string_set_count(&builder->names), sizeof(uint32_t)),
         .files.numbers = cm_alloc(cm_string_set_count(&builder->files), sizeof(uint32_t)),
     };
-    if (!to.zstd)
-        abort();
-    ZSTD_CCtx_setParameter(to.zstd, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
-    ZSTD_CCtx_setParameter(to.zstd, ZSTD_c_checksumFlag, 1);
-    to.encoder = cm_row_encoder_create(builder, &to.names, &to.files);
-    cm_builder_flatten(builder, add_row, &to);
-    end_row_page(&to);
-    cm_row_encoder_destroy(to.encoder);
-
+    CM_AUTO(cm_packer)
+    packer = cm_packer_run(builder->rows.count / ROWS_WORTH_A_THREAD, make_pages, &to);
     cm_buf_add(out, CM_SYMMAP_MAGIC);
     add_uint(out, CM_SYMMAP_VERSION, 4);
     cm_buf_add_bytes(out, &(cm_hash){0}, sizeof(cm_hash));
     add_info(out, &builder->info);
     add_handler_entries(out, builder);
-    add_table(out, CM_SECTION_ROWS, &to.rows, 0);
-    add_strings(&to, out, CM_SECTION_NAMES, &builder->names, &to.names);
-    add_strings(&to, out, CM_SECTION_FILES, &builder->files, &to.files);
-    ZSTD_freeCCtx(to.zstd);
+    add_table(out, CM_SECTION_ROWS, packer, &to.rows);
+    add_table(out, CM_SECTION_NAMES, packer, &to.name_pages);
+    add_table(out, CM_SECTION_FILES, packer, &to.file_pages);
     finish(out, &builder->layout);
 }
 

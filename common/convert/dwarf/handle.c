@@ -46,7 +46,6 @@ static void describe(empty_elf *file, const cm_dwarf_sections *sections) {
 
 bool cm_dwarf_handle_init(cm_dwarf_handle *handle, const cm_dwarf_sections *sections) {
     *handle = (cm_dwarf_handle){.sections = *sections, .headers = cm_alloc(1, sizeof(empty_elf))};
-    elf_version(EV_CURRENT);
     describe(handle->headers, sections);
     handle->elf = elf_memory(handle->headers, sizeof(empty_elf));
     for (cm_dwarf_section section = 0; section < CM_DWARF_CU_INDEX; section++) {

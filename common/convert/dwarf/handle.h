@@ -13,7 +13,8 @@ typedef struct {
     void *headers;
 } cm_dwarf_handle;
 
-/** Borrows the sections' bytes. Call cm_dwarf_handle_deinit after a failure too. */
+/** Needs elf_version to have been called. Borrows the sections' bytes. Call cm_dwarf_handle_deinit
+ * after a failure too. */
 bool cm_dwarf_handle_init(cm_dwarf_handle *handle, const cm_dwarf_sections *sections);
 void cm_dwarf_handle_deinit(cm_dwarf_handle *handle);
 bool cm_dwarf_handle_holds(const cm_dwarf_handle *handle, const Dwarf_Die *die);

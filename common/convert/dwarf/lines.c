@@ -49,7 +49,7 @@ static uint32_t file_number(cm_line_table *table, uint64_t index) {
         if (file->folder < table->folders.count)
             join(&table->path, table->folders.items[file->folder].name);
         join(&table->path, file->name);
-        file->number = cm_string_set_add(&table->builder->files, cm_buf_str(&table->path));
+        file->number = cm_dwarf_strings_add_file(table->strings, cm_buf_str(&table->path));
     }
     return file->number;
 }

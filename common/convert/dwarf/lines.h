@@ -5,7 +5,7 @@
 #include "base/buf.h"
 #include "convert/code_map.h"
 #include "convert/dwarf/sections.h"
-#include "symmap/builder.h"
+#include "convert/dwarf/strings.h"
 
 typedef struct {
     cm_str name;
@@ -13,9 +13,10 @@ typedef struct {
     uint32_t number; // In the builder. 0 until it is used.
 } cm_line_file;
 
-/** Set the first four fields. It can then read one unit's table after another. */
+/** Set the first five fields. It can then read one unit's table after another. */
 typedef struct {
     cm_builder *builder;
+    cm_dwarf_strings *strings;
     const cm_code_map *code;
     const cm_dwarf_sections *sections;
     cm_str shared_strings; // Those of a dwz file.

@@ -108,8 +108,8 @@ static bool qualify(cm_dwarf_names *names, identity self, cm_buf *out) {
         is_plain &= tag == DW_TAG_namespace && self.name.size;
         cm_str part = self.name.size ? self.name : stand_in_name(tag, parts[count - 1]);
         if (self.linkage_name.size)
-            part = cm_string_set_get(&names->conversion->builder.names,
-                                     cm_conversion_name(names->conversion, self.linkage_name));
+            part = cm_dwarf_strings_get_name(
+                names->strings, cm_dwarf_strings_add_symbol(names->strings, self.linkage_name));
         parts[count++] = part;
     }
     while (count--) {
@@ -120,26 +120,26 @@ static bool qualify(cm_dwarf_names *names, identity self, cm_buf *out) {
 }
 
 // The symbol table's name has the parameters too.
-static uint32_t name_from_symbol(cm_builder *builder, cm_str name, uint64_t entry_point) {
+static uint32_t name_from_symbol(cm_dwarf_strings *strings, cm_str name, uint64_t entry_point) {
+    const cm_builder *builder = &strings->conversion->builder;
     char stem[128] = {0};
     cm_symmap_info_copy(stem, sizeof stem, cm_str_head(name, cm_str_find(name, "<")));
     for (size_t i = cm_builder_first_symbol_from(builder, entry_point);
          i < builder->symbols.count && builder->symbols.items[i].start == entry_point; i++) {
-        cm_str full = cm_string_set_get(&builder->names, builder->symbols.items[i].name);
+        cm_str full = cm_dwarf_strings_get_name(strings, builder->symbols.items[i].name);
         if (cm_str_holds(full, "(") && cm_str_holds(full, stem))
-            return cm_string_set_add(&builder->names,
-                                     cm_str_head(full, cm_str_find(full, " [clone ")));
+            return cm_dwarf_strings_add_name(strings,
+                                             cm_str_head(full, cm_str_find(full, " [clone ")));
     }
     return 0;
 }
 
 static uint32_t name_of(cm_dwarf_names *names, identity self, bool is_cplusplus,
                         uint64_t entry_point) {
-    cm_conversion *conversion = names->conversion;
     if (self.linkage_name.size || !is_cplusplus || !self.name.size)
-        return cm_conversion_name(conversion,
-                                  self.linkage_name.size ? self.linkage_name : self.name);
-    uint32_t number = name_from_symbol(&conversion->builder, self.name, entry_point);
+        return cm_dwarf_strings_add_symbol(names->strings,
+                                           self.linkage_name.size ? self.linkage_name : self.name);
+    uint32_t number = name_from_symbol(names->strings, self.name, entry_point);
     if (number)
         return number;
     if (names->nested.count > MOST_INDEXED_ENTRIES) {
@@ -148,7 +148,8 @@ static uint32_t name_of(cm_dwarf_names *names, identity self, bool is_cplusplus,
     }
     CM_SCOPED(cm_buf) qualified = {0};
     bool is_plain = qualify(names, self, &qualified);
-    return cm_conversion_name(conversion, is_plain ? self.name : cm_buf_str(&qualified));
+    return cm_dwarf_strings_add_symbol(names->strings,
+                                       is_plain ? self.name : cm_buf_str(&qualified));
 }
 
 uint32_t cm_dwarf_function_name(cm_dwarf_names *names, const Dwarf_Die *die,
@@ -159,11 +160,15 @@ uint32_t cm_dwarf_function_name(cm_dwarf_names *names, const Dwarf_Die *die,
     bool is_copy = entry_point == (uint64_t)CM_NO_ENTRY_POINT && reference.code &&
                    !facts->name.code && !facts->linkage_name.code &&
                    dwarf_formref_die(&reference, &origin);
-    uint32_t number = is_copy ? cm_intmap_get(&names->known, (uintptr_t)origin.addr) : 0;
+    // The key has all that the name depends on, so it does not matter which units came before.
+    uint64_t key =
+        is_copy ? (uint64_t)(uintptr_t)origin.addr << 2 | is_cplusplus << 1 | !facts->external.code
+                : 0;
+    uint32_t number = is_copy ? cm_intmap_get(&names->known, key) : 0;
     if (number)
         return number;
     number = name_of(names, identify(die, *facts), is_cplusplus, entry_point);
     if (is_copy)
-        *cm_intmap_at(&names->known, (uintptr_t)origin.addr) = number;
+        *cm_intmap_at(&names->known, key) = number;
     return number;
 }

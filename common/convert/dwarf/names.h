@@ -2,8 +2,8 @@
 // those are pieced together from the entries around them.
 #pragma once
 
-#include "convert/conversion.h"
 #include "convert/dwarf/handle.h"
+#include "convert/dwarf/strings.h"
 
 typedef struct {
     const void *entry;
@@ -12,7 +12,7 @@ typedef struct {
 
 /** Set the first three fields. Use one for each handle. */
 typedef struct {
-    cm_conversion *conversion;
+    cm_dwarf_strings *strings;
     const cm_dwarf_handle *own, *shared; // `shared` is a dwz file, or NULL.
 
     cm_intmap known; // From an entry's address to its name.
