@@ -193,11 +193,12 @@ static cm_chain chain_of(const job *each, size_t index) {
 void cm_resolver_add(cm_resolver *resolver, const cm_crash *crash, cm_thread *thread,
                      cm_arena *arena) {
     job added = {crash, thread, CM_ARENA_NEW(arena, question *, thread->frame_count)};
-    for (const cm_frame *frame = thread->frames; frame < thread->frames + thread->frame_count;
-         frame++)
+    for (size_t i = 0; i < thread->frame_count; i++) {
+        const cm_frame *frame = &thread->frames[i];
         if (symbols_of(crash, frame))
             cm_cache_level_prefetch(&resolver->cache,
                                     key_of(symbols_of(crash, frame), frame->address, frame->exact));
+    }
     for (size_t i = 0; i < thread->frame_count; i++)
         added.questions[i] =
             ask(resolver, crash, &thread->frames[i], thread->frames[i].exact, arena);
