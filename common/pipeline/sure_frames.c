@@ -81,10 +81,15 @@ static cm_verdict sign_cut_stack(const signing *job, size_t count, size_t blamed
     return verdict;
 }
 
+static bool is_whole(const signing *job, size_t count) {
+    return !count || count == CM_MAX_FRAMES ||
+           job->thread->frames[count - 1].walked & CM_WALKED_OUTERMOST;
+}
+
 // The frame whose image's rules would take the walk further, or else `count`.
 static size_t find_blamed(const signing *job, size_t count) {
     const cm_frame *frames = job->thread->frames;
-    if (!count || frames[count - 1].walked & CM_WALKED_OUTERMOST)
+    if (is_whole(job, count))
         return count;
     size_t at = count - 1;
     while (at && frames[count - 1].walked & CM_WALKED_LOST_SP &&
@@ -109,9 +114,7 @@ cm_verdict cm_sign_sure_frames(cm_signer *signer, const cm_project_rules *rules,
     cm_verdict verdict = is_cut ? sign_cut_stack(&job, count, blamed)
                                 : sign_thread(&job, *crash, *job.thread, count);
     // The system's frames make a group only where they are known to be the whole stack.
-    bool is_whole =
-        !count || frames[count - 1].walked & CM_WALKED_OUTERMOST || count == CM_MAX_FRAMES;
-    if (!is_cut && !is_whole &&
+    if (!is_cut && !is_whole(&job, count) &&
         (verdict.failure == CM_FAILURE_ONLY_NOISE ||
          (!verdict.failure && !has_own_frame(&job, count))))
         return (cm_verdict){.failure = CM_FAILURE_TOO_FEW_FRAMES};

@@ -379,3 +379,16 @@ def test_an_old_signal_frame_within_a_named_function_is_ignored(crashmill):
     signal_frame = [0] * 20 + [SP + 512, at("stale"), 0, 0x33]
     dump = process().thread([7, 7, 7, LIBC_BASE + 0x1010, *signal_frame], pc=at("leaf"), sp=SP)
     assert crashmill.result(bytes(dump))["signature"] == ["leaf"]
+
+
+@pytest.mark.parametrize("has_rules", [False, True])
+def test_an_overflow_in_a_prologue(crashmill, has_rules):
+    body = ".cfa: x29 16 + .ra: .cfa -8 + ^ x29: .cfa -16 + ^"
+    crashmill.add_text(
+        breakpad(APP, NAMES, arch="arm64")
+        + (rules("arm64", draw=body, flush=body) if has_rules else "")
+    )
+    stack = [word for n in range(1100) for word in (SP + 16 * n + 16, at(["draw", "flush"][n % 2]))]
+    dump = process("arm64", "ios").thread(stack, pc=at("draw"), sp=SP, fp=SP, lr=at("flush"))
+    result = crashmill.result(bytes(dump.exception(1, 2, SP - 16)))
+    assert result["signature"] == ["draw", "flush"] and "provisional" not in result

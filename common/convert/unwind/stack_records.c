@@ -79,7 +79,11 @@ static bool read_cfi(reader *from, cm_str rest) {
     } else {
         return false;
     }
-    return read_assignments(from, rest);
+    bool ok = read_assignments(from, rest);
+    // No function has set its frame pointer at its first byte, so this came from compact unwind.
+    if (cm_str_is_nocase(word, "INIT"))
+        from->rule.head.is_for_body = from->rule.cfa.source == cm_cpu_of(from->arch)->fp;
+    return ok;
 }
 
 static bool read_win(reader *from, cm_str line, bool is_turn_of_older) {
