@@ -6,7 +6,15 @@
 #include "groups/entry.h"
 #include "groups/sums.h"
 
-enum { SAMPLES = 3, MOST_IN_TRANSACTION = 200000, LONGEST_TRANSACTION_MS = 3000 };
+enum {
+    SAMPLES = 3,
+    MOST_IN_TRANSACTION = 200000,
+    MOST_KNOWN = 500000,
+    // A transaction may last many times what its commit is likely to cost, within these bounds.
+    SHORT_TRANSACTION_MS = 2000,
+    LONG_TRANSACTION_MS = 30000,
+    TIMES_THE_COMMIT = 10,
+};
 
 // The row that a group's, release's or image's names stand for.
 typedef struct {
@@ -19,13 +27,17 @@ struct cm_book {
     cm_json *json;
     int64_t retention;
     cm_book_totals totals;
-    // Of one transaction. Between two, another process may change anything.
-    int64_t begun_at_ms, handled, oldest_kept;
-    cm_sums sums;
+    // True until a crash is removed, or another connection writes.
     cm_string_set names;
     CM_VEC(known) known;
+    int64_t data_version;
+    bool has_removed;
+    // Of one transaction.
+    int64_t due_at_ms, last_commit_ms, handled, oldest_kept;
+    cm_sums sums;
     // Of one result.
     cm_arena arena;
+    cm_str result;
     cm_buf text, images;
     const cm_json_node *tree;
 };
@@ -56,22 +68,32 @@ static void begin(cm_book *book) {
     if (book->handled++)
         return;
     cm_db_begin(book->db);
-    book->begun_at_ms = cm_clock_ms();
+    int64_t version = cm_db_run(book->db, "PRAGMA data_version");
+    if (version != book->data_version || book->has_removed || book->known.count > MOST_KNOWN) {
+        cm_string_set_deinit(&book->names);
+        book->names = (cm_string_set){0};
+        book->known.count = 0;
+    }
+    book->data_version = version;
+    book->has_removed = false;
+    int64_t length = CM_MAX(book->last_commit_ms * TIMES_THE_COMMIT, SHORT_TRANSACTION_MS);
+    book->due_at_ms = cm_clock_ms() + CM_MIN(length, LONG_TRANSACTION_MS);
     book->oldest_kept = book->retention ? cm_db_now() - book->retention : 0;
 }
 
 bool cm_book_is_due(const cm_book *book) {
-    return book->handled && (book->handled >= MOST_IN_TRANSACTION ||
-                             cm_clock_ms() - book->begun_at_ms >= LONGEST_TRANSACTION_MS);
+    return book->handled &&
+           (book->handled >= MOST_IN_TRANSACTION || cm_clock_ms() >= book->due_at_ms);
 }
 
 bool cm_book_commit(cm_book *book, cm_error *err) {
+    int64_t start = cm_clock_ms();
     cm_sums_write(&book->sums, book->db);
-    cm_string_set_deinit(&book->names);
-    book->names = (cm_string_set){0};
-    book->known.count = 0;
+    bool ok = cm_db_commit(book->db, err);
+    if (book->handled)
+        book->last_commit_ms = cm_clock_ms() - start;
     book->handled = 0;
-    return cm_db_commit(book->db, err);
+    return ok;
 }
 
 static cm_str joined(cm_book *book, char kind, const cm_str *parts, size_t count) {
@@ -91,17 +113,17 @@ static known *known_as(cm_book *book, char kind, const cm_str *parts, size_t cou
 }
 
 // Few results need more than their entry, so the whole is read only on demand.
-static const cm_json_node *tree_of(cm_book *book, const cm_entry *entry) {
+static const cm_json_node *tree_of(cm_book *book) {
     static const char *const unwanted[] = {"images", "tags", "call_chain", NULL};
     static const cm_json_node unreadable;
     if (!book->tree)
         book->tree =
-            cm_json_tree_read(book->json, entry->result, unwanted, &book->arena, &(cm_error){0});
+            cm_json_tree_read(book->json, book->result, unwanted, &book->arena, &(cm_error){0});
     return book->tree ? book->tree : &unreadable;
 }
 
 static int64_t create_group(cm_book *book, const cm_entry *entry) {
-    const cm_json_node *tree = tree_of(book, entry), *names = cm_json_at(tree, "signature");
+    const cm_json_node *tree = tree_of(book), *names = cm_json_at(tree, "signature");
     book->text.size = 0;
     cm_entry_add_signature(tree, &book->text);
     return cm_db_run(
@@ -155,15 +177,17 @@ static cm_str images_of(cm_book *book, const cm_entry *entry) {
     return cm_buf_str(&book->images);
 }
 
-// A group keeps its first samples, and from then on swaps its oldest for a new one once a day.
-static void sample(cm_book *book, known *group, const cm_entry *entry, const cm_counted *crash) {
+// A group keeps its first samples, and then swaps its oldest for a new one: about once a day if it
+// is busy, and once a week if not.
+static void sample(cm_book *book, known *group, const cm_counted *crash) {
     if (group->samples < 0) {
         sqlite3_stmt *rows = cm_db_query(
             book->db, "SELECT count(*), max(time) FROM samples WHERE grp = ?", CM_INT(group->id));
         while (cm_db_next(book->db, rows))
             *group = (known){group->id, cm_db_int(rows, 0), cm_db_int(rows, 1)};
     }
-    if (group->samples >= SAMPLES && crash->time < group->sampled_at + CM_DAY)
+    int64_t rest = crash->key % 16 ? 7 * CM_DAY : CM_DAY;
+    if (group->samples >= SAMPLES && crash->time < group->sampled_at + rest)
         return;
     if (group->samples >= SAMPLES)
         cm_db_run(book->db,
@@ -174,7 +198,7 @@ static void sample(cm_book *book, known *group, const cm_entry *entry, const cm_
         group->samples++;
     group->sampled_at = CM_MAX(group->sampled_at, crash->time);
     book->text.size = 0;
-    cm_entry_add_sample(tree_of(book, entry), &book->text);
+    cm_entry_add_sample(tree_of(book), &book->text);
     cm_db_run(book->db, "INSERT INTO samples VALUES(?, ?, ?, ?)", CM_INT(crash->key),
               CM_INT(group->id), CM_INT(crash->time), CM_TEXT(cm_buf_str(&book->text)));
 }
@@ -195,6 +219,7 @@ static cm_counted counted_in(cm_book *book, sqlite3_stmt *row) {
 // Returns whether it was a sample.
 static bool remove_crash(cm_book *book, const cm_counted *crash, bool expired) {
     cm_db_run(book->db, "DELETE FROM crashes WHERE key = ?", CM_INT(crash->key));
+    book->has_removed = true;
     if (crash->rank == CM_RANK_FORGOTTEN)
         return false;
     cm_sums_remove(&book->sums, crash, is_only_one_of_user(book, crash), expired);
@@ -256,16 +281,19 @@ static void count(cm_book *book, const cm_entry *entry, int64_t seen_at) {
               CM_INT(crash.proof), CM_INT(crash.rank), CM_INT(crash.group), CM_INT(crash.user),
               CM_INT(crash.release), CM_INT(crash.time), CM_INT(crash.rules),
               CM_BLOB(crash.images));
-    sample(book, group, entry, &crash);
+    sample(book, group, &crash);
 }
 
-bool cm_book_add(cm_book *book, cm_str result, int64_t seen_at, cm_error *err) {
+bool cm_book_add(cm_book *book, cm_str result, bool is_from_worker, int64_t seen_at,
+                 cm_error *err) {
     cm_entry entry;
     cm_arena_reset(&book->arena);
     book->tree = NULL;
     begin(book);
-    if (!cm_entry_read(book->json, result, &book->arena, &entry, err))
+    cm_str read = is_from_worker ? cm_entry_without_stacks(result, &book->arena) : result;
+    if (!cm_entry_read(book->json, read, &book->arena, &entry, err))
         return false;
+    book->result = result;
     count(book, &entry, seen_at);
     return true;
 }

@@ -15,8 +15,8 @@ void cm_book_destroy(cm_book *book);
 CM_DEFINE_DROP(cm_book)
 
 /** Counts a result, in the open transaction or a new one. `seen_at` serves if it has no time.
- *  Returns false if it is not a result. */
-bool cm_book_add(cm_book *book, cm_str result, int64_t seen_at, cm_error *err);
+ *  The stacks of one that `is_from_worker` go unchecked. Returns false if it is not a result. */
+bool cm_book_add(cm_book *book, cm_str result, bool is_from_worker, int64_t seen_at, cm_error *err);
 /** Removes the crashes of a user, as results name them, for good. Returns how many there were. */
 int64_t cm_book_forget(cm_book *book, cm_str user);
 /** Removes the crashes that are past retention, and commits. */

@@ -1,6 +1,7 @@
 #include "groups/db.h"
 
 #include <errno.h>
+#include <pthread.h>
 #include <sys/stat.h>
 
 #include "base/clock.h"
@@ -136,7 +137,8 @@ static bool connect_to(cm_db *db, const char *name, int flags) {
                                                  has_words, NULL, NULL)) &&
            succeeded(db, sqlite3_create_function(db->handle, "rfc3339", 1, SQLITE_UTF8, NULL,
                                                  rfc3339, NULL, NULL)) &&
-           run_script(db, "PRAGMA cache_size = -131072; PRAGMA secure_delete = FAST");
+           run_script(db, "PRAGMA cache_size = -196608; PRAGMA secure_delete = FAST;"
+                          "PRAGMA temp_store = MEMORY");
 }
 
 static void disconnect(cm_db *db) {
@@ -193,7 +195,12 @@ static void open_for_reading(cm_db *db, const char *name, bool exists) {
     run_script(db, "PRAGMA mmap_size = 2000000000; BEGIN");
 }
 
+// Counting memory takes a lock for each allocation.
+static void configure_sqlite(void) { sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0); }
+
 cm_db *cm_db_create(const char *path, cm_db_mode mode, cm_error *err) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, configure_sqlite);
     cm_db *db = cm_alloc(1, sizeof *db);
     db->path = cm_strdup(path);
     char *name = cm_format("%s%s", *path == '/' ? "" : "./", path); // Never a URI or ":memory:".

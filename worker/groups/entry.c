@@ -103,8 +103,18 @@ static void blame(const reading *self) {
     }
 }
 
+// Quotes within a string are escaped and tags are strings, so only the member itself can match.
+cm_str cm_entry_without_stacks(cm_str result, cm_arena *arena) {
+    size_t size = cm_str_find(result, ",\"threads\":[");
+    if (size == result.size)
+        return result;
+    char *head = cm_arena_duplicate(arena, result.data, size + 1);
+    head[size] = '}';
+    return (cm_str){head, size + 1};
+}
+
 bool cm_entry_read(cm_json *json, cm_str result, cm_arena *arena, cm_entry *entry, cm_error *err) {
-    *entry = (cm_entry){.result = result};
+    *entry = (cm_entry){0};
     reading self = {.json = json, .arena = arena, .entry = entry};
     if (!cm_json_read_object(json, result, arena, take_member, &self, err))
         return false;

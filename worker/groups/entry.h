@@ -15,7 +15,7 @@ typedef struct {
 } cm_entry_image;
 
 typedef struct {
-    cm_str result, id, project, release, user, reason, rules, family;
+    cm_str id, project, release, user, reason, rules, family;
     cm_str name; // The signature's id, or the failure's reason.
     cm_rank rank;
     int64_t time; // 0 if the result has none.
@@ -23,6 +23,8 @@ typedef struct {
     cm_entry_image *images; // Those of a failure that lack symbols.
 } cm_entry;
 
+/** The part of a worker's result that an entry needs, as an object of its own. */
+cm_str cm_entry_without_stacks(cm_str result, cm_arena *arena);
 /** The entry borrows `result` and lives in the arena. */
 bool cm_entry_read(cm_json *json, cm_str result, cm_arena *arena, cm_entry *entry, cm_error *err);
 

@@ -26,6 +26,7 @@ static int64_t remove_user(cm_book *book, const cm_arguments *args) {
 // Deleted rows linger in unused parts of pages, and in the write-ahead log.
 static bool scrub(cm_db *db, cm_error *err) {
     enum { TRIES = 600 };
+    cm_db_run(db, "PRAGMA temp_store = FILE");
     cm_db_run(db, "VACUUM");
     for (int i = 0; cm_db_run(db, "PRAGMA wal_checkpoint(TRUNCATE)"); cm_clock_sleep_ms(100))
         if (++i == TRIES)

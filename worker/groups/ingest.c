@@ -50,7 +50,7 @@ static bool take_batch(const cm_input_batch *batch, void *context) {
     cm_error err;
     bool ok = true;
     for (size_t i = 0; i < batch->count && cm_db_check(run->db, &err); i++) {
-        if (cm_book_add(run->book, batch->reports[i], cm_db_now(), &err))
+        if (cm_book_add(run->book, batch->reports[i], false, cm_db_now(), &err))
             continue;
         if (err.code == CM_NO_CRASH) {
             run->without_crash++;
@@ -72,8 +72,13 @@ static bool read_files(session *run, const cm_texts *paths, cm_error *err) {
 
 static void take_message(session *run, const rd_kafka_message_t *message) {
     int64_t sent_at = rd_kafka_message_timestamp(message, NULL) / 1000;
+    rd_kafka_headers_t *headers;
+    bool is_from_worker =
+        !rd_kafka_message_headers(message, &headers) &&
+        !rd_kafka_header_get_last(headers, "processed-at-ms", &(const void *){0}, &(size_t){0});
     cm_error err;
-    if (!cm_book_add(run->book, cm_kafka_value(message), sent_at > 0 ? sent_at : cm_db_now(), &err))
+    if (!cm_book_add(run->book, cm_kafka_value(message), is_from_worker,
+                     sent_at > 0 ? sent_at : cm_db_now(), &err))
         cm_log(CM_LOG_WARNING, "%s, partition %d, offset %" PRId64 ": skipped: %s",
                rd_kafka_topic_name(message->rkt), message->partition, message->offset, err.text);
 }

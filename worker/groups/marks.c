@@ -106,10 +106,11 @@ static void alert(const marker *self, int64_t id, const char *mark, int64_t rele
     CM_SCOPED(cm_buf) body = {0};
     cm_buf_printf(&body, "{\"schema\":\"crashmill.alert/1\",\"id\":\"%lld-%lld\",\"mark\":\"%s\"",
                   (long long)self->now, (long long)number, mark);
-    sqlite3_stmt *rows = cm_db_query(db,
-                                     "SELECT project, name, head, (SELECT name FROM releases WHERE "
-                                     "id = ?2) FROM groups WHERE id = ?1",
-                                     CM_INT(id), CM_INT(release));
+    sqlite3_stmt *rows =
+        cm_db_query(db,
+                    "SELECT project, name, signature ->> 0, (SELECT name FROM releases WHERE "
+                    "id = ?2) FROM groups WHERE id = ?1",
+                    CM_INT(id), CM_INT(release));
     while (cm_db_next(db, rows))
         add_summary(self, rows, mark, &body);
     cm_buf_add(&body, ",\"group\":");

@@ -61,7 +61,7 @@ const char cm_html_style[] =
     "footer{display:flex;gap:18px;color:var(--soft);font-size:13px}footer span{margin-right:auto}"
     ".pair{display:grid;grid-template-columns:repeat(2,minmax(0,1fr));gap:16px}"
     ".signature{padding:0 16px 14px 40px;line-height:1.8}.signature ::marker{color:var(--soft)}"
-    "table{width:100%;border-collapse:collapse}th{text-align:left}"
+    "table{width:100%;border-collapse:collapse}th{text-align:left;white-space:nowrap}"
     "th,td{padding:7px 16px;border-top:1px solid var(--line)}"
     ".share{width:20%;padding-inline:0}.share svg{height:6px;border-radius:3px;background:var(--page)}"
     ".sample{border-top:1px solid var(--line)}.sample>summary{padding:9px 16px}"
@@ -81,7 +81,7 @@ const char cm_html_style[] =
     ".spark{height:20px;max-width:110px}.row>.number,.row>time{font-size:12px}"
     ".count::after,.users::after{color:var(--soft);font-weight:400}"
     ".count::after{content:'×'}.users::after{content:' users'}"
-    ".family>div,.family>details{padding-left:18px}th,td{padding-inline:12px}"
+    ".family>div,.family>details{padding-left:18px}th,td{padding-inline:12px 8px}"
     ".frame{grid-template-columns:22px minmax(0,1fr) auto;padding-inline:8px 12px;gap:0 8px}"
     ".frame div{grid-column:2/-1}.frame>small{grid-column:2}}";
 // clang-format on
