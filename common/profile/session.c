@@ -165,8 +165,7 @@ static bool read_trace(reading *self, cm_str message) {
     self->all_frames += trace.frame_count;
     self->profile->sample_count +=
         CM_MIN(trace.on_cpu, CM_MAX_SAMPLES + 1) + CM_MIN(trace.off_cpu, CM_MAX_SAMPLES + 1);
-    return check_limit(self, self->traces.count, CM_MAX_TRACES, "traces") &&
-           check_limit(self, self->all_frames, CM_MAX_PROFILE_FRAMES, "frames") &&
+    return check_limit(self, self->all_frames, CM_MAX_PROFILE_FRAMES, "frames") &&
            check_limit(self, self->profile->sample_count, CM_MAX_SAMPLES, "samples");
 }
 
@@ -226,13 +225,10 @@ static bool read_description(reading *self, cm_str session) {
     profile->trigger = cm_str_of(cm_resource_name(pick(pressure, CM_PSI_RESOURCE).value));
     read_times(self, session);
     cm_protobuf_field field;
-    for (cm_cursor in = cm_cursor_over(session); cm_protobuf_next(&in, &field);) {
+    for (cm_cursor in = cm_cursor_over(session); cm_protobuf_next(&in, &field);)
         if (field.number == CM_SESSION_MAPPINGS)
             CM_VEC_PUSH(&self->mappings,
                         (mapping){pick(field.bytes, CM_MAPPING_BUILD_ID).bytes, CM_NO_IMAGE});
-        if (!check_limit(self, self->mappings.count, CM_MAX_IMAGES, "mappings"))
-            return false;
-    }
     return read_metadata(self, pick(session, CM_SESSION_METADATA).bytes);
 }
 
@@ -241,11 +237,25 @@ static int compare_labels(const void *left, const void *right) {
     return cm_str_compare(((const cm_tag *)left)->key, ((const cm_tag *)right)->key);
 }
 
+static bool check_counts(reading *self, cm_str session) {
+    size_t traces = 0, mappings = 0;
+    cm_protobuf_field field;
+    for (cm_cursor in = cm_cursor_over(session); cm_protobuf_next(&in, &field);) {
+        traces += field.number == CM_SESSION_TRACES;
+        mappings += field.number == CM_SESSION_MAPPINGS;
+        if (!check_limit(self, traces, CM_MAX_TRACES, "traces") ||
+            !check_limit(self, mappings, CM_MAX_IMAGES, "mappings"))
+            return false;
+    }
+    return true;
+}
+
 bool cm_session_read(cm_str bytes, cm_arena *arena, cm_crash *crash, cm_error *err) {
     cm_profile *profile = CM_ARENA_NEW(arena, cm_profile, 1);
     profile->kernel_image = CM_NO_IMAGE;
     CM_SCOPED(reading) self = {arena, err, crash, profile, .kernel.image = CM_NO_IMAGE};
-    if (!cm_session_check(bytes, err) || !read_description(&self, bytes))
+    if (!check_counts(&self, bytes) || !cm_session_check(bytes, err) ||
+        !read_description(&self, bytes))
         return false;
     cm_protobuf_field field;
     for (cm_cursor in = cm_cursor_over(bytes); cm_protobuf_next(&in, &field);)

@@ -9,6 +9,7 @@ typedef struct {
     cm_error *err;
     const cm_session_field *fields; // A message's, or the one field of a list or a map.
     cm_buf *out;
+    size_t count; // Of the messages so far, in a list.
 } target;
 
 // Both "session_id" and "sessionId" name a field.
@@ -141,10 +142,16 @@ static bool add_map_entry(const cm_json_value *value, void *context) {
     return true;
 }
 
+static size_t most_in_list(const cm_session_field *field) {
+    return strcmp(field->name, "traces") == 0     ? CM_MAX_TRACES
+           : strcmp(field->name, "mappings") == 0 ? CM_MAX_IMAGES
+                                                  : SIZE_MAX;
+}
+
 static bool add_member(const cm_json_value *value, void *context);
 
 static bool add_value(const cm_json_value *value, void *context) {
-    const target *to = context;
+    target *to = context;
     const cm_session_field *field = to->fields;
     if (value->type == CM_JSON_NULL)
         return true;
@@ -158,9 +165,12 @@ static bool add_value(const cm_json_value *value, void *context) {
         return cm_json_enter(to->json, value, add_map_entry, context);
     if (!field->message)
         return cm_fail(to->err, CM_MALFORMED, "the session's %s cannot be an object", field->name);
+    if (++to->count > most_in_list(field))
+        return cm_fail(to->err, CM_TOO_LARGE, "the session has more than the limit of %zu %s",
+                       most_in_list(field), field->name);
     CM_SCOPED(cm_buf) body = {0};
     bool ok = cm_json_enter(to->json, value, add_member,
-                            &(target){to->json, to->err, field->message, &body});
+                            &(target){to->json, to->err, field->message, &body, 0});
     cm_protobuf_add_bytes(to->out, field->number, cm_buf_str(&body));
     return ok;
 }
@@ -175,7 +185,7 @@ bool cm_session_from_json(cm_json *json, cm_str text, cm_arena *arena, cm_str *b
                           cm_error *err) {
     CM_SCOPED(cm_buf) out = {0};
     if (!cm_json_read_object(json, text, arena, add_member,
-                             &(target){json, err, cm_session_fields, &out}, err))
+                             &(target){json, err, cm_session_fields, &out, 0}, err))
         return false;
     *bytes = cm_arena_copy(arena, cm_buf_str(&out));
     return true;

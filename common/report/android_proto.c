@@ -50,9 +50,19 @@ static void read_metadata(cm_draft *draft, cm_str bytes) {
     cm_draft_add_message(draft, field_of(bytes, ABORT_MESSAGE).bytes);
 }
 
+static bool has_too_many_threads(cm_str bytes) {
+    size_t count = 0;
+    cm_cursor in = cm_cursor_over(bytes);
+    for (cm_protobuf_field field; count <= CM_MAX_THREADS && cm_protobuf_next(&in, &field);)
+        count += field.number == THREADS;
+    return count > CM_MAX_THREADS;
+}
+
 static bool read_proto(cm_report_reader *reader, cm_str bytes, cm_arena *arena, cm_crash *crash,
                        cm_error *err) {
     CM_SCOPED(cm_draft) draft = cm_draft_start(reader, arena, crash, CM_DIALECT_TOOL);
+    if ((draft.has_too_many_threads = has_too_many_threads(bytes)))
+        return cm_draft_finish(&draft, err);
     read_metadata(&draft, bytes);
     uint64_t crashed_id = field_of(bytes, TID).value;
     bool has_crashed = false;
@@ -60,7 +70,7 @@ static bool read_proto(cm_report_reader *reader, cm_str bytes, cm_arena *arena, 
     for (cm_protobuf_field field; cm_protobuf_next(&in, &field);) {
         if (field.number == CAUSES)
             cm_android_add_cause(&draft, field_of(field.bytes, CAUSE_TEXT).bytes);
-        if (field.number != THREADS || draft.has_too_many_threads)
+        if (field.number != THREADS)
             continue;
         cm_str thread = field_of(field.bytes, MAP_VALUE).bytes;
         uint64_t id = field_of(thread, THREAD_ID).value;

@@ -34,7 +34,7 @@ static cm_str damaged(cm_str value, cm_arena *arena) {
     char *bytes = cm_arena_array(arena, size, 1);
     memcpy(bytes, value.data, CM_MIN(size, value.size));
     for (size_t i = 0; i < CM_MIN(size, served.mask.size); i++)
-        bytes[i] ^= served.mask.data[i];
+        bytes[i] = (char)(bytes[i] ^ served.mask.data[i]);
     return (cm_str){bytes, size};
 }
 

@@ -44,6 +44,7 @@ TEST(searches_agree_with_the_c_library) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(hex_agrees_with_strtoull),
-                                       cmocka_unit_test(searches_agree_with_the_c_library), cmocka_unit_test(decimal_stops_at_64_bits)};
+                                       cmocka_unit_test(searches_agree_with_the_c_library),
+                                       cmocka_unit_test(decimal_stops_at_64_bits)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
