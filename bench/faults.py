@@ -181,7 +181,8 @@ def limits(run: Run) -> None:
 
 
 MEASUREMENTS: dict[str, list[Callable[[Run], None]]] = {
-    "storm": [functools.partial(storm, mode=mode) for mode in MODES],
+    "storm": [functools.partial(storm, mode="at least once")],
+    "storm-exactly-once": [functools.partial(storm, mode="exactly once")],
     "burst": [functools.partial(burst, mode=mode) for mode in MODES],
     "redis": [without_redis],
     "memory": [memory],

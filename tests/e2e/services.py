@@ -340,12 +340,12 @@ class Topics:
             ]
         )
         while unfinished:
-            message = consumer.poll(60)
-            if message.error():
-                assert message.error().code() == confluent_kafka.KafkaError._PARTITION_EOF
-                unfinished.discard(message.partition())
-            else:
-                yield message
+            for message in consumer.consume(1000, 0) or [consumer.poll(60)]:
+                if message.error():
+                    assert message.error().code() == confluent_kafka.KafkaError._PARTITION_EOF
+                    unfinished.discard(message.partition())
+                else:
+                    yield message
         consumer.close()
 
     def results(self):

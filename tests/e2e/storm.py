@@ -164,12 +164,15 @@ class Storm:
         writes.execute()
 
     def disk_full(self):
+        """A download writes to the store first, so an absent library is then only unavailable."""
+        since = time.time()
         (self.folder / "full").touch()
         self.traffic.send(["large"])
         wait_for((self.folder / "refused").exists, PATIENCE)
         time.sleep(0.5)
         (self.folder / "full").unlink()
         (self.folder / "refused").rmdir()
+        self.excuses.append(("in absent", "source_unavailable", since, time.time() + 5))
 
     def mapping_damaged(self):
         """A worker that has the mapping open would never notice, so a new one joins."""

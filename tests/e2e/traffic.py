@@ -51,10 +51,12 @@ class Traffic:
             }
         )
 
+    def which(self, number, kind):
+        return 0 if kind == "same" else hash((self.seed, number)) % self.stacks
+
     def stack(self, number, kind):
         """Pairs of a library and a function. The kind `in NAME` crashes in that library."""
-        which = 0 if kind == "same" else hash((self.seed, number)) % self.stacks
-        share, frames = self.functions // DEPTH, []
+        which, share, frames = self.which(number, kind), self.functions // DEPTH, []
         for depth in range(DEPTH):  # Each has its own functions, so nothing folds as recursion.
             mixed, library = divmod(hash((self.seed, which, depth)) >> 8, len(self.libraries))
             frames.append((self.libraries[library], depth * share + mixed % share))
@@ -119,6 +121,18 @@ class Traffic:
 
     def verdict(self, ending, message, excuses):
         number = int(message.key()[3:])
+        kind, value = self.kinds[number], message.value() or b""
+        # A result that has a right one's bytes, but for its own id, is right too.
+        likeness = (ending, kind, self.which(number, kind))
+        around_id = value.split(b'"id":"r%d"' % number)
+        if len(around_id) == 2 and self.known_right.get(likeness) == around_id:
+            return "right"
+        verdict = self.examine(ending, message, number, excuses)
+        if verdict == "right":
+            self.known_right[likeness] = around_id
+        return verdict
+
+    def examine(self, ending, message, number, excuses):
         kind, headers = self.kinds[number], dict(message.headers())
         if ending == "rejected":
             codes = {"malformed": b"malformed", "large": b"too_large", "abort": b"poison"}
@@ -144,7 +158,7 @@ class Traffic:
     def audit(self, store, excuses=()):
         """Counts the outcomes. An excuse is (kind, failure reason, from, until): such a result is
         `deferred`, provided that its report is on the pending topic for `reprocess`."""
-        self.store, seen = store, [0] * len(self.kinds)
+        self.store, self.known_right, seen = store, {}, [0] * len(self.kinds)
         counts = collections.Counter(right=0, deferred=0, wrong=0)
         pending = {each.key() for each in self.topics.stream("pending")}
         for ending in ("grouped", "unsymbolicated", "rejected"):
