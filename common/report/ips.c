@@ -5,7 +5,9 @@
 
 static const cm_json_node *parse(cm_json *json, cm_str text, cm_arena *arena, cm_error *err) {
     static const char *const unwanted[] = {"threadState", NULL};
-    return cm_json_tree_read(json, text, unwanted, arena, err);
+    static const cm_json_bound bounds[] = {
+        {"threads", "threads", CM_MAX_THREADS}, {"usedImages", "images", CM_MAX_IMAGES}, {0}};
+    return cm_json_tree_read_within(json, text, unwanted, bounds, arena, err);
 }
 
 static cm_draft_frame frame_of(const cm_draft *draft, const cm_json_node *node) {

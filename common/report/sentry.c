@@ -10,7 +10,11 @@ enum { MOST_TAGS = 1000 };
 const cm_json_node *cm_sentry_parse(cm_json *json, cm_str text, cm_arena *arena, cm_error *err) {
     static const char *const unwanted[] = {"breadcrumbs", "extra",        "registers", "vars",
                                            "pre_context", "post_context", "modules",   NULL};
-    return cm_json_tree_read(json, text, unwanted, arena, err);
+    static const cm_json_bound bounds[] = {{"threads", "threads", CM_MAX_THREADS},
+                                           {"threads.values", "threads", CM_MAX_THREADS},
+                                           {"debug_meta.images", "images", CM_MAX_IMAGES},
+                                           {0}};
+    return cm_json_tree_read_within(json, text, unwanted, bounds, arena, err);
 }
 
 // A list is a bare array, or an object that holds it as "values".
