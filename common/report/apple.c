@@ -17,8 +17,9 @@ typedef struct {
 static void parse_symbol(cm_str text, cm_draft_frame *frame) {
     cm_str inner, source = text;
     if (cm_line_take_group(&source, "(", &inner) &&
-        cm_line_to_source(inner, &frame->name.file, &frame->name.line))
-        text = source;
+        (cm_str_ends(inner, ":-1") ||
+         cm_line_to_source(inner, &frame->name.file, &frame->name.line)))
+        text = source; // TestFlight writes line -1 where it has none.
     size_t plus = cm_str_find_last(text, " + ");
     uint64_t distance, base;
     cm_str after = cm_str_skip(text, plus + 3);
@@ -141,6 +142,13 @@ static void read_field(reader *from, cm_str value) {
         from->crashed_id = cm_line_take_digits(&value);
     } else if (cm_str_is(key, "Identifier") || cm_str_is(key, "Hardware Model")) {
         cm_draft_add_tag(draft, cm_str_is(key, "Identifier") ? "app" : "device", value);
+    } else if (cm_str_starts(key, "Termination ") && !cm_str_ends(key, "Signal") &&
+               !cm_str_holds(value, "SIGNAL")) {
+        cm_draft_add_message(draft, value);
+    } else if (value.size &&
+               (cm_str_is(key, "Library not loaded") || cm_str_is(key, "Symbol not found"))) {
+        cm_draft_add_message(draft,
+                             (cm_str){key.data, (size_t)(value.data + value.size - key.data)});
     } else if (cm_str_is(key, "Process")) {
         draft->occasion = value;
     } else if (cm_str_starts(key, "--")) { // An arrow at the region of memory that was hit.

@@ -12,6 +12,7 @@ typedef struct {
     int best_sign;
     uint64_t next_number;
     bool has_titles, is_closed, awaits_place, saw_signal;
+    bool is_partial; // As "bt 2" leaves it.
 } reader;
 
 // " (" starts the arguments where "name=", "..." or the line's end follows. Types hold " (" too.
@@ -97,7 +98,7 @@ static void look_for_signs(reader *from) {
 
 static void forget_stacks(reader *from) {
     from->draft.threads.count = from->draft.frames.count = from->draft.crash->crashed = 0;
-    from->has_titles = from->is_closed = false;
+    from->has_titles = from->is_closed = from->is_partial = false;
     from->next_number = 0;
     from->best_sign = 0;
 }
@@ -105,7 +106,8 @@ static void forget_stacks(reader *from) {
 static void read_frame(reader *from, uint64_t number, cm_draft_frame frame) {
     cm_draft *draft = &from->draft;
     // gdb shows frame 0 when it loads a core file, and any frame that is selected.
-    if (!from->has_titles && number < from->next_number && cm_draft_frame_count(draft) == 1)
+    if (!from->has_titles && number < from->next_number &&
+        (cm_draft_frame_count(draft) == 1 || (from->is_partial && !number)))
         forget_stacks(from);
     from->is_closed |= number < from->next_number;
     if (from->is_closed)
@@ -154,18 +156,22 @@ static void read_remark(reader *from, cm_str line) {
     static const char *const last_words[] = {
         "Assertion `", "terminate called ", "what():  ",     "free(): ",     "malloc(): ",
         "realloc(): ", "double free or ",   " detected ***", "panicked at ", NULL};
+    static const char *const fatal[] = {"SIGSEGV", "SIGABRT", "SIGBUS", "SIGILL",
+                                        "SIGFPE",  "SIGTRAP", "SIGSYS", NULL};
     cm_crash *crash = from->draft.crash;
     cm_str value;
     if (cm_line_after(line, " received signal ", &value) ||
         cm_line_after(line, "Program terminated with signal ", &value)) {
         // A handler that raises the signal again makes a second stop, which says less.
         if (from->saw_signal && from->draft.frames.count > 1 &&
-            !cm_str_is(crash->reason, "SIGPIPE") && !cm_str_is(crash->reason, "SIGINT"))
+            cm_str_starts_any(crash->reason, fatal))
             return;
         crash->reason = cm_str_cut(&value, ",");
         from->saw_signal = true;
         if (cm_str_holds(line, " received signal "))
             forget_stacks(from);
+    } else if (cm_str_holds(line, "(More stack frames follow")) {
+        from->is_partial = !from->is_closed;
     } else if (cm_line_after(line, "[Current thread is ", &value)) {
         from->current = cm_line_take_digits(&value);
     } else if (from->draft.frames.count <= 1 && cm_str_holds_any(line, last_words)) {

@@ -69,10 +69,31 @@ static void add_exception(cm_draft *draft, const cm_json_node *body) {
     bool is_started = false;
     for (size_t i = 0; i < frames->count; i++)
         add_exception_frame(draft, frame_of(draft, &frames->items[i]), &is_started);
+    cm_str addresses = frames->type == CM_JSON_STRING ? frames->text : (cm_str){0}; // "(0x1 0x2)"
+    cm_str_eat(&addresses, "(");
+    for (cm_str word; (word = cm_str_next_word(&addresses)).size;) {
+        cm_draft_frame frame = {0};
+        if ((frame.has_address = cm_str_to_hex(cm_str_cut(&word, ")"), &frame.address)))
+            add_exception_frame(draft, frame, &is_started);
+    }
     cm_str rest = texts->count && !is_started ? texts->items[0].text : (cm_str){0}, line;
     for (cm_draft_frame frame; cm_str_next_line(&rest, &line);)
         if (cm_apple_parse_frame(cm_str_trim(line), &frame))
             add_exception_frame(draft, frame, &is_started);
+}
+
+// Why the system ended the process, unless that only repeats the signal.
+static void read_termination(cm_draft *draft, const cm_json_node *termination) {
+    cm_str scope = cm_json_text_at(termination, "namespace");
+    if (cm_str_is(scope, "SIGNAL"))
+        return;
+    cm_draft_add_message(draft,
+                         cm_draft_pair(draft, scope, cm_json_text_at(termination, "indicator")));
+    const cm_json_node *lists[] = {cm_json_at(termination, "reasons"),
+                                   cm_json_at(termination, "details")};
+    for (size_t i = 0; i < CM_COUNT(lists); i++)
+        for (size_t line = 0; line < lists[i]->count; line++)
+            cm_draft_add_message(draft, lists[i]->items[line].text);
 }
 
 static void read_cause(cm_draft *draft, const cm_json_node *body) {
@@ -108,6 +129,7 @@ static bool read_document(cm_report_reader *reader, const cm_json_node *body, cm
     cm_draft_add_tag(&draft, "app",
                      cm_json_text_at(body, "bundleInfo.CFBundleIdentifier|procName"));
     read_cause(&draft, body);
+    read_termination(&draft, cm_json_at(body, "termination"));
     add_images(&draft, cm_json_at(body, "usedImages"));
     add_threads(&draft, body);
     add_exception(&draft, body);

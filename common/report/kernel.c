@@ -47,6 +47,7 @@ typedef struct {
     cm_str pc; // The faulting frame as it was spelled: "name+0x1a/0x90".
     size_t pc_calls;
     bool has_pc, in_trace, follows_label;
+    bool in_watchdog; // The trace so far is that of the detector of lockups.
     cm_str pid, command;
 } reader;
 
@@ -148,6 +149,9 @@ static void read_pc(reader *from, cm_str line) {
         (symbol.size && cm_str_equal(symbol, from->pc)))
         return;
     frame.exact = true;
+    if (from->in_watchdog)
+        from->draft.frames.count = from->pc_calls = 0;
+    from->in_watchdog = false;
     cm_draft_add_frame(&from->draft, frame);
     if (!from->in_trace && !frame.is_inline) {
         from->has_pc = true;
@@ -172,6 +176,8 @@ static void read_frame(reader *from, cm_str line) {
     if (!parse_frame(line, &frame, &symbol) || (!frame.name.function.size && !from->in_trace))
         return;
     from->in_trace = true;
+    from->in_watchdog |= cm_str_starts(frame.name.function, "watchdog_") &&
+                         frame.trust != CM_TRUST_SCAN && !from->has_pc;
     // Some CPUs' traces hold the faulting frame again, under the code that printed them.
     if (symbol.size && frame.trust != CM_TRUST_SCAN && cm_str_equal(symbol, from->pc))
         draft->frames.count = from->pc_calls;
@@ -246,8 +252,12 @@ static bool read_line(reader *from, cm_str line) {
 static int clue(cm_str line, size_t *column) {
     if (!cm_str_holds(line, " ") && !cm_str_holds(line, "+0x"))
         return 0;
-    if ((*column = cm_line_find_any(line, oops_titles)) < line.size)
-        return BY_OOPS;
+    if ((*column = cm_line_find_any(line, oops_titles)) < line.size) {
+        if (cm_str_holds(line, "traps: ") || cm_str_holds(line, " ip:")) // A program's fault.
+            return 0;
+        // The warning before this panic has the stack of the task that hangs.
+        return cm_str_holds(line, "syncing: hung_task") ? BY_WARNING : BY_OOPS;
+    }
     if ((*column = cm_line_find_any(line, warning_titles)) < line.size)
         return BY_WARNING;
     cm_str symbol = find_symbol(line);

@@ -61,6 +61,17 @@ static void judge_printed_call(const cm_project_rules *tool, const cm_location *
         each->system_rule = cm_rules_match(tool, CM_RULE_SYSTEM_SOURCE, &function);
 }
 
+static void mark_sdk_helpers(cm_call_list *list, const cm_project_rules *tool) {
+    bool has_sdk = false;
+    for (size_t i = 0; i < list->calls.count; i++)
+        has_sdk |= cm_str_starts(list->calls.items[i].subject.name, "sentry_") ||
+                   cm_str_holds(list->calls.items[i].subject.name, "_ucontext");
+    for (size_t i = 0; i < list->calls.count && has_sdk; i++)
+        if (!list->calls.items[i].system_rule)
+            list->calls.items[i].system_rule =
+                cm_rules_match(tool, CM_RULE_SDK_HELPER, &list->calls.items[i].subject);
+}
+
 void cm_call_list_fill(cm_call_list *list, const cm_project_rules *rules, const cm_crash *crash) {
     cm_arena_reset(&list->scratch);
     if (list->normalised.count > MOST_REMEMBERED_NAMES) {
@@ -100,4 +111,6 @@ void cm_call_list_fill(cm_call_list *list, const cm_project_rules *rules, const 
                 judge_printed_call(tool, &chain->locations[depth], &CM_VEC_LAST(&list->calls));
         }
     }
+    if (tool)
+        mark_sdk_helpers(list, tool);
 }

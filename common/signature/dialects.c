@@ -4,9 +4,14 @@
 
 const char *const cm_tool_noise[] = {
     "__lsan::*, __lsan_*, __interception::*, fuzzer::*, gwp_asan::*, __libc_android_abort",
-    "sentry_panic::*, sentry_core::*, sentry_backtrace::*, sentry_anyhow::*, backtrace::*",
-    "sentry__*, sentry_unwind_stack*, unwind_stack, make_signal_event, handle_ucontext,"
-    "handle_signal, process_ucontext*, dispatch_ucontext",
+    "sentry_panic::*, sentry_core::*, sentry_backtrace::*, sentry_anyhow::*",
+    "sentry__*, sentry_unwind_stack*, make_signal_event, handle_ucontext, process_ucontext*, "
+    "dispatch_ucontext",
+    "absl::*log_internal::*, google::logmessage*, g_assertion_message*, g_logv, g_log, "
+    "g_log_structured*",
+    "*.$main, __debug_main_executable_dylib_entry_point",
+    "nt!kebugcheck*, nt!kibugcheckdispatch, nt!kipagefault, nt!kigeneralprotectionfault, "
+    "nt!kiexceptiondispatch, nt!kidispatchexception",
     // The plumbing of std::function and std::thread, where gcc's sanitizers print no scope
     "__invoke, __invoke_impl, __invoke_r, _m_invoke, _m_run",
     // Android's framework, which may run compiled, interpreted or from the JIT's cache
@@ -15,6 +20,11 @@ const char *const cm_tool_noise[] = {
     NULL,
 };
 
+const char *const cm_tool_sdk_helpers[] = {"unwind_stack, handle_signal, backtrace::*", NULL};
+
+const char *const cm_tool_starters[] = {
+    "nt!kisystemservice*, nt!kistartsystemthread, nt!pspsystemthreadstartup", NULL};
+
 const char *const cm_tool_handlers[] = {"sentry_panic::panic_handler", NULL};
 
 const char *const cm_tool_entry_points[] = {"llvmfuzzertestoneinput", NULL};
@@ -22,14 +32,16 @@ const char *const cm_tool_entry_points[] = {"llvmfuzzertestoneinput", NULL};
 const char *const cm_tool_system_images[] = {
     "liblsan, libhwasan, clang_rt.*, com.apple.*, nt, ntoskrnl, ntkrnlmp, hal, wdf01000, verifier,"
     "verifierext, vrfcore, vfbasics, libsentry, sentry.dll",
-    NULL};
+    "/vendor/*, /system/vendor/*, /system_ext/*, /odm/*, /product/lib*", NULL};
 
 const char *const cm_tool_system_sources[] = {
     "*libsanitizer/*, *compiler-rt/*, *san_interceptors*, *sanitizer_common*, asan_*.cc, "
     "asan_*.cpp*",
     "*libstdc++-v3/src/*, *libsupc++/*, */libgcc/*, */glibc-2.*, *../sysdeps/*, ./sysdeps/*",
-    "./nptl/*, ./csu/*, ./libio/*, ./stdio-common/*, ./stdlib/*, ./malloc/*, ./assert/*, ./elf/*,"
-    "./dlfcn/*, ./debug/*_chk.c, ./string/str*.c, nptl/*, libio/*, stdio-common/*, ../csu/*",
+    "./nptl/*, ./csu/*, ./libio/*, ./stdio-common/*, ./stdlib/abort.c, ./stdlib/exit.c, "
+    "./stdlib/?sort.c, ./stdlib/cxa_*, ./malloc/malloc.c, ./malloc/arena.c, ./assert/assert.c,"
+    "./elf/dl-*, ./elf/rtld.c, ./dlfcn/dl*, *absl/log/internal/*, ./debug/*_chk.c, "
+    "./string/str*.c, nptl/*, libio/*, stdio-common/*, ../csu/*",
     "__GI_*, __libc_*, __pthread_*, _IO_*, _dl_*",
     NULL,
 };

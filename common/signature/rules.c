@@ -235,6 +235,8 @@ static void add_dialects(cm_rules *rules) {
     add_defaults(&rules->dialects[CM_DIALECT_KERNEL], CM_RULE_NOISE, cm_kernel_noise);
     add_defaults(&rules->dialects[CM_DIALECT_KERNEL], CM_RULE_STARTER, cm_kernel_starters);
     add_defaults(tool, CM_RULE_NOISE, cm_tool_noise);
+    add_defaults(tool, CM_RULE_SDK_HELPER, cm_tool_sdk_helpers);
+    add_defaults(tool, CM_RULE_STARTER, cm_tool_starters);
     add_defaults(tool, CM_RULE_START_AFTER, cm_tool_handlers);
     add_defaults(tool, CM_RULE_STOP, cm_tool_entry_points);
     if (rules->strict)

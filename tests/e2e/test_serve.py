@@ -65,6 +65,10 @@ def test_symbolicate_needs_no_kafka_and_gives_the_commands_bytes(serve, crashmil
     reply = server.post("/v1/symbolicate", two + b'\n{"threads": 1}')
     assert (reply.status, reply.body.splitlines()[:2]) == (400, expected)
     assert "threads" in reply.message
+    named = json.loads(server.post("/v1/symbolicate?project=p&release=2", crash(release="1")).body)
+    assert (named["project"], named["release"]) == ("p", "1")
+    stored = json.dumps({"schema": "crashmill.report/1", "ref": "reports/00/" + "0" * 32}).encode()
+    assert "reports/00" not in server.post("/v1/symbolicate", stored).message
     reply = server.post("/v1/crashes", crash())
     assert reply.status == 503 and "--brokers" in reply.message
 

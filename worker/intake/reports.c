@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "intake/contents.h"
 #include "intake/routes.h"
+#include "report/wrapper.h"
 
 enum { MOST_BYTES_A_REQUEST = 4 * CM_MAX_REPORT_BYTES };
 
@@ -173,13 +174,39 @@ static void add_result(size_t index, const cm_outcome *outcome, void *context) {
     }
 }
 
+// Wraps a report with what the URL adds. A reference to the store is refused, as on the other
+// routes.
+static bool complete(cm_request *request, cm_str *bytes, cm_error *err) {
+    cm_origin given = origin_in_url(request);
+
+    CM_AUTO(cm_report_reader) reader = cm_report_reader_create();
+    CM_SCOPED(cm_arena) arena = {0};
+    CM_SCOPED(cm_buf) wrapped = {0};
+    cm_report report;
+    if (!cm_report_read(reader, *bytes, NULL, &arena, &report, err))
+        return false;
+    cm_origin origin = or_else(report.crash.origin, given);
+    cm_wrapper_write(&origin, (cm_str){0}, &wrapped);
+    cm_buf_add_str(&wrapped, report.body);
+    *bytes = cm_arena_copy(&request->arena, cm_buf_str(&wrapped));
+    return true;
+}
+
 void cm_answer_symbolicate(const cm_services *services, cm_request *request) {
     CM_SCOPED(cm_contents) contents = {0};
     if (!cm_contents_init(&contents, request))
         return;
     CM_AUTO(cm_pipeline) pipeline = cm_pipeline_create(services->engine);
     begin_lines(request, &contents);
-    cm_run_after_downloads(services->downloads, cm_clock_wall_us(), pipeline,
-                           contents.reports.items, contents.reports.count, add_result, request);
+    int64_t since_us = cm_clock_wall_us();
+    for (size_t i = 0; i < contents.reports.count; i++) {
+        cm_str *each = &contents.reports.items[i];
+        cm_error err;
+        if (complete(request, each, &err))
+            cm_run_after_downloads(services->downloads, since_us, pipeline, each, 1, add_result,
+                                   request);
+        else
+            cm_request_add_error(request, &err);
+    }
     end_lines(request, &contents);
 }
