@@ -1,4 +1,6 @@
 // The floor: a worker's consumer and producer, with nothing between them.
+#include <malloc.h>
+
 #include "base/clock.h"
 #include "base/thread.h"
 #include "bench.h"
@@ -53,6 +55,9 @@ static int copy(const cm_arguments *args) {
     copier self = {0};
     cm_error err;
     cm_stop_on_signals();
+    // As in a worker, so that large buffers are not faulted in again and again.
+    mallopt(M_MMAP_THRESHOLD, 16 << 20);
+    mallopt(M_TRIM_THRESHOLD, 64 << 20);
     CM_AUTO(cm_consumer) consumer = NULL;
     BENCH_TEXT group = cm_format("crashmill-bench-%lld", (long long)cm_clock_wall_us());
     if (!cm_flag_number(args, &flag_events, 1, UINT64_MAX, &self.left, &err) ||

@@ -68,7 +68,13 @@ static int compare_symbols(const void *left, const void *right) {
 }
 
 void cm_builder_sort_symbols(cm_builder *builder) {
-    CM_VEC_SORT(&builder->symbols, compare_symbols);
+    const cm_symbol *symbols = builder->symbols.items;
+    size_t in_order = 1;
+    while (in_order < builder->symbols.count &&
+           compare_symbols(&symbols[in_order - 1], &symbols[in_order]) <= 0)
+        in_order++;
+    if (in_order < builder->symbols.count)
+        CM_VEC_SORT(&builder->symbols, compare_symbols);
 }
 
 size_t cm_builder_first_symbol_from(const cm_builder *builder, uint64_t start) {

@@ -129,10 +129,44 @@ static void settle_symbols(cm_builder *builder) {
     }
 }
 
+// As cm_scope_range_compare orders them. There are millions, so it is a radix sort, which keeps the
+// order of those that start together. They were added in the order of their scopes.
+static void sort_ranges(cm_builder *builder) {
+    enum { BITS = 11, DIGITS = 1 << BITS };
+    size_t count = builder->ranges.count;
+    cm_scope_range *from = builder->ranges.items;
+    uint64_t varying = 0;
+    bool is_by_scope = true;
+    for (size_t i = 1; i < count; i++) {
+        varying |= from[i].start ^ from[0].start;
+        is_by_scope &= from[i - 1].scope <= from[i].scope;
+    }
+    if (!is_by_scope || count < DIGITS) {
+        CM_VEC_SORT(&builder->ranges, cm_scope_range_compare);
+        return;
+    }
+    cm_scope_range *to = cm_realloc(NULL, count, sizeof *to);
+    for (unsigned shift = 0; shift < 64 && varying >> shift; shift += BITS) {
+        size_t places[DIGITS + 1] = {0};
+        for (size_t i = 0; i < count; i++)
+            places[(from[i].start >> shift) % DIGITS + 1]++;
+        for (size_t digit = 1; digit < DIGITS; digit++)
+            places[digit] += places[digit - 1];
+        for (size_t i = 0; i < count; i++)
+            to[places[(from[i].start >> shift) % DIGITS]++] = from[i];
+        cm_scope_range *sorted = to;
+        to = from;
+        from = sorted;
+    }
+    free(to);
+    builder->ranges.items = from;
+    builder->ranges.capacity = count;
+}
+
 uint32_t cm_builder_settle(cm_builder *builder) {
     settle_functions(builder);
     uint32_t first_symbol = (uint32_t)builder->scopes.count + 1;
     settle_symbols(builder);
-    CM_VEC_SORT(&builder->ranges, cm_scope_range_compare);
+    sort_ranges(builder);
     return first_symbol;
 }

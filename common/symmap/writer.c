@@ -26,6 +26,7 @@ typedef struct {
     uint64_t page_start;
     cm_flat_row previous;
     uint32_t previous_function;
+    cm_handler_entry previous_entry;
 } writer;
 
 static void add_uint(cm_buf *out, uint64_t value, size_t width) {
@@ -77,14 +78,13 @@ static void end_row_page(writer *to) {
 
 static void take_stock(writer *to, const cm_flat_row *row) {
     cm_builder *builder = to->builder;
-    if (to->previous_function) {
-        uint32_t name = cm_builder_scope(builder, to->previous_function)->name;
-        cm_handler_entry kind = cm_handler_entry_by_name(cm_string_set_get(&builder->names, name));
-        if (kind != CM_ENTRY_NONE)
-            CM_VEC_PUSH(&builder->handler_ranges,
-                        (cm_handler_range){to->previous.address, row->address, kind});
-    }
+    if (to->previous_entry != CM_ENTRY_NONE)
+        CM_VEC_PUSH(&builder->handler_ranges,
+                    (cm_handler_range){to->previous.address, row->address, to->previous_entry});
     uint32_t function = cm_builder_function_of(builder, row->scope);
+    if (function != to->previous_function)
+        to->previous_entry = cm_handler_entry_by_name(cm_string_set_get(
+            &builder->names, function ? cm_builder_scope(builder, function)->name : 0));
     cm_detail detail = !function                ? CM_DETAIL_NONE
                        : function != row->scope ? CM_DETAIL_INLINES
                        : row->position.line     ? CM_DETAIL_LINES

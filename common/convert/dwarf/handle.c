@@ -71,35 +71,9 @@ void cm_dwarf_handle_deinit(cm_dwarf_handle *handle) {
     *handle = (cm_dwarf_handle){0};
 }
 
-static bool holds(const cm_dwarf_handle *handle, const void *at) {
-    cm_str info = handle->sections.bytes[CM_DWARF_INFO];
-    return (uintptr_t)at - (uintptr_t)info.data < info.size;
-}
-
 bool cm_dwarf_handle_holds(const cm_dwarf_handle *handle, const Dwarf_Die *die) {
-    return holds(handle, die->addr);
-}
-
-bool cm_die_walk_next(cm_die_walk *walk, bool descend) {
-    Dwarf_Die next = {0};
-    int status = descend ? dwarf_child(&walk->die, &next) : 1;
-    if (status == 0)
-        walk->depth++;
-    else if (status > 0 && walk->depth)
-        status = dwarf_siblingof(&walk->die, &next);
-    if (status > 0) {
-        // libdw has stopped at the zero that ends the list. Going on from there spares a second
-        // pass over the children of every ancestor.
-        char *at = next.addr;
-        for (; walk->depth && holds(walk->handle, at) && *at == 0; at++)
-            walk->depth--;
-        if (!walk->depth || !holds(walk->handle, at))
-            return false;
-        next = (Dwarf_Die){.addr = at, .cu = walk->die.cu};
-    }
-    walk->die = next;
-    walk->damaged = status < 0 || dwarf_tag(&walk->die) == DW_TAG_invalid;
-    return !walk->damaged;
+    cm_str info = handle->sections.bytes[CM_DWARF_INFO];
+    return (uintptr_t)die->addr - (uintptr_t)info.data < info.size;
 }
 
 static Dwarf_Attribute *place_of(cm_die_facts *facts, unsigned code) {

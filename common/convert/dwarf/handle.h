@@ -19,17 +19,6 @@ bool cm_dwarf_handle_init(cm_dwarf_handle *handle, const cm_dwarf_sections *sect
 void cm_dwarf_handle_deinit(cm_dwarf_handle *handle);
 bool cm_dwarf_handle_holds(const cm_dwarf_handle *handle, const Dwarf_Die *die);
 
-/** A walk over the entries below a unit's own, in file order. */
-typedef struct {
-    const cm_dwarf_handle *handle;
-    Dwarf_Die die;
-    size_t depth; // The unit's own entry is at 0.
-    bool damaged;
-} cm_die_walk;
-
-/** Moves to the first child if `descend`, or else past the children. False at the unit's end. */
-bool cm_die_walk_next(cm_die_walk *walk, bool descend);
-
 /** The attributes that we read. One that an entry lacks has a `code` of 0. */
 typedef struct {
     Dwarf_Attribute name, linkage_name, origin, external;

@@ -2,6 +2,8 @@
 
 #include <dwarf.h>
 
+#include "convert/dwarf/walk.h"
+
 // Entries may refer to each other in a ring, in a damaged file.
 enum { MOST_HOPS = 16, MOST_NESTING = 32, MOST_INDEXED_ENTRIES = 4 << 20 };
 
@@ -42,12 +44,13 @@ static bool names_a_scope(int tag) {
 // Entries have no link to their parent, so a unit is walked once when its first parent is needed.
 static void index_unit(cm_dwarf_names *names, Dwarf_Die *member) {
     bool is_shared = names->shared && cm_dwarf_handle_holds(names->shared, member);
-    cm_die_walk walk = {.handle = is_shared ? names->shared : names->own};
+    Dwarf_Die unit = {0};
+    dwarf_diecu(member, &unit, NULL, NULL);
+    CM_SCOPED(cm_die_walk) walk = cm_die_walk_start(is_shared ? names->shared : names->own, unit);
     CM_VEC(uint32_t) parents = {0}; // By depth.
     CM_VEC_PUSH(&parents, 0);
-    bool descend = dwarf_diecu(member, &walk.die, NULL, NULL) != NULL;
-    while (cm_die_walk_next(&walk, descend)) {
-        int tag = dwarf_tag(&walk.die);
+    for (bool descend = true; cm_die_walk_next(&walk, descend);) {
+        int tag = walk.tag;
         parents.count = walk.depth;
         uint32_t parent = CM_VEC_LAST(&parents);
         if (names_a_scope(tag)) {

@@ -2,6 +2,8 @@
 
 #include <dwarf.h>
 
+#include "convert/dwarf/walk.h"
+
 typedef struct {
     cm_dwarf_job *job;
     cm_dwarf_unit *into;
@@ -84,8 +86,6 @@ static cm_position definition_of(reader *from, Dwarf_Die *die) {
 }
 
 static uint32_t read_function(reader *from, const unit *in, Dwarf_Die *die) {
-    if (!dwarf_hasattr(die, DW_AT_low_pc) && !dwarf_hasattr(die, DW_AT_ranges))
-        return 0;
     cm_die_facts facts;
     cm_die_read(die, &facts);
     bool live = read_live_ranges(from, in, &facts);
@@ -124,18 +124,18 @@ static uint32_t read_inlined_call(reader *from, const unit *in, Dwarf_Die *die, 
 static void read_entries(reader *from, unit *in) {
     Dwarf_Attribute language;
     in->language = (int)cm_attribute_number(dwarf_attr(&in->die, DW_AT_language, &language));
-    cm_die_walk walk = {.handle = in->names->own, .die = in->die};
+    CM_SCOPED(cm_die_walk) walk = cm_die_walk_start(in->names->own, in->die);
     from->open_scopes.count = 0;
     CM_VEC_PUSH(&from->open_scopes, 0);
     for (bool descend = true; cm_die_walk_next(&walk, descend);) {
-        int tag = dwarf_tag(&walk.die);
+        int tag = walk.tag;
         descend = may_hold_code(tag, in->language);
         if (!descend)
             continue;
         from->open_scopes.count = walk.depth;
         uint32_t scope = CM_VEC_LAST(&from->open_scopes);
         if (tag == DW_TAG_subprogram)
-            scope = read_function(from, in, &walk.die);
+            scope = walk.has_addresses ? read_function(from, in, &walk.die) : 0;
         else if (tag == DW_TAG_inlined_subroutine && scope)
             scope = read_inlined_call(from, in, &walk.die, scope);
         CM_VEC_PUSH(&from->open_scopes, scope);
