@@ -3,6 +3,7 @@
 import argparse
 import collections
 import contextlib
+import functools
 import json
 import os
 import random
@@ -38,7 +39,7 @@ class Truth:
         return len(self.times), len(self.users), *seen, sorted(self.releases)
 
 
-def make_stack(number: int, fails: bool) -> tuple[str, str]:
+def make_stack(number: int, fails: bool, others: int) -> tuple[str, str]:
     """The end of an event, and its signature's id. Every four stacks are a family."""
     family, own = random.Random(-1 - number // 4), random.Random(number)
     frames = [
@@ -47,19 +48,26 @@ def make_stack(number: int, fails: bool) -> tuple[str, str]:
     ]
     if fails:
         frames[0] = (f"absent{number % 300}", 0)
+    threads = [frames]
+    for pick in (random.Random(own.randrange(1000)) for _ in range(others)):
+        threads.append([(pick.choice(LIBRARIES), pick.randrange(600)) for _ in range(25)])
+    images = sorted({name for thread in threads for name, _ in thread})
     stack = {
-        "images": [{"name": name, "id": id_of(name)} for name in dict(frames)],
-        "threads": [{"frames": [f"{name}!{0x1010 + n * 0x100:#x}" for name, n in frames]}],
+        "images": [{"name": name, "id": id_of(name)} for name in images],
+        "threads": [
+            {"frames": [f"{name}!{0x1010 + n * 0x100:#x}" for name, n in thread]}
+            for thread in threads
+        ],
     }
     names = [f"{name}::f{n}" for name, n in frames[:8]]
     return json.dumps(stack)[1:], "" if fails else signature_id(names)
 
 
-def make_events(count: int, truths: dict[str, Truth]) -> Iterator[str]:
+def make_events(count: int, others: int, truths: dict[str, Truth]) -> Iterator[str]:
     pick, start = random.Random(1), int(time.time()) - DAYS * DAY
-    stacks = [make_stack(n, n % 100 >= 100 - FAILING_PERCENT) for n in range(STACKS)]
+    stack_of = functools.cache(lambda n: make_stack(n, n % 100 >= 100 - FAILING_PERCENT, others))
     for number in range(count):
-        stack, signature = stacks[int((STACKS + 1) ** pick.random()) - 1]  # Zipf's law.
+        stack, signature = stack_of(int((STACKS + 1) ** pick.random()) - 1)  # Zipf's law.
         at, user = start + number * DAYS * DAY // count, int(pick.random() * USERS)
         release = f"1.{max(number * RELEASES // count - pick.getrandbits(1), 0)}"
         truth = truths[signature]
@@ -157,6 +165,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path, default=ROOT / "build")
     parser.add_argument("--events", type=int, default=1_000_000)
+    parser.add_argument("--other-threads", type=int, default=0, help="of 25 frames each")
     parser.add_argument("--keep", type=Path, help="leave the database at this path")
     options = parser.parse_args()
     with contextlib.ExitStack() as ending:
@@ -173,7 +182,7 @@ def main() -> None:
         for library in LIBRARIES:
             crashmill.add_text(symbols_of(library))
         truths: dict[str, Truth] = collections.defaultdict(Truth)
-        send(topics, make_events(options.events, truths))
+        send(topics, make_events(options.events, options.other_threads, truths))
         until_idle = [*topics.flags, "--exit-when-idle", 1]
         line = [crashmill.program, "worker", "--store", crashmill.store, *until_idle]
         with measured("worker", options.events):
