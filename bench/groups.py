@@ -16,7 +16,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import confluent_kafka
+import confluent_kafka  # type: ignore[import-untyped]
 from counting import DAY, Groups, stamp
 from services import Kafka, Service, Topics, http_get
 from support import ROOT, Crashmill, signature_id, wait_for

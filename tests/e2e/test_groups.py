@@ -240,3 +240,22 @@ def test_counts_are_exact_after_kills(groups, topics, started):
     assert "0 added, 0 replaced, 0 seen before" in again.stderr
     again = groups.run("ingest", *topics.flags, "--exit-when-idle", 0, "--from-start")
     assert f"0 added, 0 replaced, {len(results)} seen before" in again.stderr
+
+
+def test_what_a_worker_publishes(crashmill, groups, topics, started):
+    crashmill.add_text(breakpad(ID, ["draw", "main"]))
+    decoy = ',"threads":['
+    fields = {"message": decoy, "tags": {"threads": "["}, "timestamp": stamp(1e9), "user": "u"}
+    stacks = [["app!0x1010", "app!0x1110"], ["gone!0x10"]]
+    events = [event(frames, {"app": ID, "gone": "cd" * 16}, **fields) for frames in stacks]
+    topics.produce([json.dumps(one) for one in events])
+    crashmill.run("worker", *topics.flags, "--store", crashmill.store, "--exit-when-idle", 0.2)
+    groups.run("ingest", *topics.flags, "--exit-when-idle", 0)
+    assert groups.counted() == expected_groups(map(json.loads, topics.results()))
+    started(groups.serve())
+    (sample,) = groups.get(f"group?id={signature_id(['draw', 'main'])}")["samples"]
+    assert sample["message"] == decoy
+    assert [frame["function"] for frame in sample["frames"]] == ["draw", "main"]
+    assert [(each["name"], each["blocks"]) for each in groups.get("failures")["images"]] == [
+        ("gone", 1)
+    ]
