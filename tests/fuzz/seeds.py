@@ -41,6 +41,10 @@ SESSION = b"""{"sessionId":"a","source":{"psi":{"resource":"PSI_RESOURCE_TYPE_CP
 RULE = b"\0\x21\x04\x0b\xee\x07\x23\x10\x12\x28\0\0\x30\x16\x22" + b"\x22\x05\x02\x38\x1c"
 TEXTS = [
     SESSION,
+    b'{"threads":[{"called_from":2,"frames":["a!0x1",{"function":"grpc::Server::Run"}]},'
+    b'{"id":2,"images":[{"name":"b"}],"frames":["rpcrt4.dll!0x2",{"function":"main"}]}]}',
+    b"ChildEBP RetAddr\n0012ff70 00401234 app!draw(\n\tint row = 0n3,\n\tchar * a = 0x0)+0x1a\n",
+    b"#0  f () at a.c:1\n#1  0x10 in g () at a.c:2\n\nThread 2 (LWP 1):\n" * 2,
     b"url rediss://user:p%40ss@[::1]:6379/2",
     b"url 127.0.0.1:6379",
     b"url s3://bucket/prefix",
