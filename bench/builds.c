@@ -83,8 +83,9 @@ cm_id bench_build_id(const bench_builds *builds, size_t number) {
 // The two ids have one length, and a mapping's ids come before anything else in it.
 static void replace_id(cm_buf *mapping, const char *old_id, const char *new_id) {
     cm_str replacement = cm_str_of(new_id);
-    memcpy(mapping->data + cm_str_find(cm_buf_str(mapping), old_id), replacement.data,
-           replacement.size);
+    char *place = memmem(cm_buf_cstr(mapping), mapping->size, old_id, replacement.size);
+    if (place)
+        memcpy(place, replacement.data, replacement.size);
 }
 
 static bool store_build(const bench_builds *builds, size_t number, cm_store *store, cm_error *err) {

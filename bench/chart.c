@@ -9,8 +9,8 @@ static bool is_in(const bench_figure *figure, const char *chart) {
 
 // The bar is the median, and the line across it runs from the lowest sample to the highest.
 static void add_bar(const bench_figure *figure, double scale, int y, cm_buf *out) {
-    double lowest = BARS_AT + figure->samples.items[0] * scale;
-    double highest = BARS_AT + CM_VEC_LAST(&figure->samples) * scale;
+    double lowest = (double)BARS_AT + figure->samples.items[0] * scale;
+    double highest = (double)BARS_AT + CM_VEC_LAST(&figure->samples) * scale;
     cm_buf_printf(out,
                   "<text x=\"%d\" y=\"%d\" text-anchor=\"end\">%s</text>"
                   "<rect x=\"%d\" y=\"%d\" width=\"%.1f\" height=\"16\" fill=\"#6fa8dc\"/>"
@@ -31,7 +31,7 @@ static int add_chart(const bench_figures *figures, const char *title, int y, cm_
                   title);
     for (size_t i = 0; i < figures->all.count; i++)
         if (is_in(&figures->all.items[i], title))
-            add_bar(&figures->all.items[i], LONGEST_BAR / most, y += ROW, out);
+            add_bar(&figures->all.items[i], (double)LONGEST_BAR / most, y += ROW, out);
     return y;
 }
 

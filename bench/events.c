@@ -1,6 +1,5 @@
 #include "events.h"
 
-#include <fcntl.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -101,37 +100,34 @@ bool bench_source_next(bench_source *source, cm_buf *event, cm_hash *expected, c
            cm_fail(err, given.refusal.code, "report %zu: %s", source->count, given.refusal.text);
 }
 
-static bool write_events(bench_events *events, bench_source *source, int fd, cm_error *err) {
+static bool write_events(bench_events *events, bench_source *source, cm_error *err) {
     CM_SCOPED(cm_buf) text = {0};
     for (size_t i = 0; i < events->count; i++) {
         if (!bench_source_next(source, &text, &events->expected[i], err))
             return false;
         events->texts[i].size = text.size;
         cm_buf_add_char(&text, '\n');
-        if (!cm_file_write_all(fd, cm_buf_str(&text)))
-            return cm_fail_errno(err, events->path);
+        if (!cm_file_write_all(events->fd, cm_buf_str(&text)))
+            return cm_fail_errno(err, "the temporary file of events");
     }
-    fdatasync(fd); // Or the kernel would write them out while the clock runs.
+    fdatasync(events->fd); // Or the kernel would write them out while the clock runs.
     return true;
 }
 
 bool bench_events_init(bench_events *events, bench_run *run, bench_shape shape, cm_error *err) {
     cm_log(CM_LOG_INFO, "making the events");
     size_t count = run->warm_up + run->events;
-    *events = (bench_events){.path = cm_format("%s/events-XXXXXX", run->folder),
-                             .count = count,
+    *events = (bench_events){.count = count,
                              .build_count = bench_build_count(&shape),
                              .texts = cm_alloc(count, sizeof(cm_str)),
                              .expected = cm_alloc(count, sizeof(cm_hash))};
     CM_AUTO(bench_source) source = bench_source_create(run, shape, err);
     if (!source)
         return false;
-    int fd = mkostemp(events->path, O_CLOEXEC);
-    if (fd < 0)
-        return cm_fail_errno(err, events->path);
-    bool ok = write_events(events, source, fd, err);
-    close(fd);
-    if (!ok || !cm_file_load(&events->file, events->path, err))
+    if ((events->fd = cm_file_create_unnamed(err)) < 0)
+        return false;
+    events->path = cm_format("/proc/%d/fd/%d", getpid(), events->fd);
+    if (!write_events(events, source, err) || !cm_file_load(&events->file, events->path, err))
         return false;
     cm_hash_str(events->file.bytes); // Takes the page faults now.
     for (size_t i = 0, at = 0; i < count; at += events->texts[i++].size + 1)
@@ -142,7 +138,7 @@ bool bench_events_init(bench_events *events, bench_run *run, bench_shape shape, 
 void bench_events_deinit(bench_events *events) {
     cm_file_deinit(&events->file);
     if (events->path)
-        unlink(events->path);
+        close(events->fd);
     free(events->path);
     free(events->texts);
     free(events->expected);

@@ -16,7 +16,8 @@ bool bench_source_next(bench_source *source, cm_buf *event, cm_hash *expected, c
 /** Events that are made beforehand, in a temporary file with one on each line. All zero is empty.
  */
 typedef struct {
-    char *path;
+    char *path; // By which a peer opens `fd`.
+    int fd;
     cm_file file;
     size_t count, build_count;
     cm_str *texts;

@@ -135,7 +135,10 @@ static bool report(bench_run *run, cm_error *err) {
     CM_SCOPED(cm_buf) out = {0};
     if (cm_flag_is_set(run->args, &cm_flag_json))
         bench_write_json(&run->figures,
-                         run->brokers ? "one worker through Kafka" : "one thread in process", &out);
+                         run->brokers       ? "one worker through Kafka"
+                         : run->threads > 1 ? "threads in process"
+                                            : "one thread in process",
+                         &out);
     else
         bench_write_table(&run->figures, &out);
     cm_print(cm_buf_str(&out));

@@ -82,7 +82,7 @@ static void note_agreement(bench_run *run, const char *peer, const uint32_t *our
     double percent = 100.0 * (double)same / (double)CM_MAX(count, 1);
     bench_note(&run->figures,
                (bench_meaning){key, "  its lines that are ours too, %", .decimals = 2}, percent);
-    run->wrong += percent < LEAST_AGREEMENT_PERCENT ? count - same : 0;
+    run->wrong += 100 * same < LEAST_AGREEMENT_PERCENT * count ? count - same : 0;
 }
 
 // The innermost line of each address in some results.
