@@ -85,3 +85,26 @@ def test_a_count_is_refused_just_past_its_limit(crashmill, name):
     error = crashmill.result(WITH_COUNT[name](10_001), status=1)["error"]
     assert error["code"] == "too_large"
     assert "10000" in error["message"] and name.split()[-1] in error["message"]
+
+
+def doubling_names(times):
+    """Names in which each step refers twice to the one before it."""
+    steps = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ"[:times]
+    inner = "?$a@H@"
+    for _ in steps:
+        inner = f"?$a@V{inner}@V1@@"
+    return [
+        # libiberty does not know the constraint at the end, so LLVM gets this one.
+        "_Z1fIiEv1aIiE" + "".join(f"S0_IS{n}_S{n}_E" for n in steps[1:]) + "Q1C",
+        f"?f@@YAXV{inner}@@Z",
+        "$s1a1bV" + "Sg" + "".join(f"_A{chr(ord('C') + n)}tSg" for n in range(min(times, 23))) + "D",
+    ]
+
+
+def test_a_name_that_doubles_at_each_step_stays_mangled(crashmill):
+    def shown(names):
+        threads = [{"frames": [{"function": name} for name in names]}]
+        return functions_of(crashmill.result({"threads": threads}))
+
+    assert all(a != b for a, b in zip(shown(doubling_names(4)), doubling_names(4), strict=True))
+    assert shown(doubling_names(36)) == doubling_names(36)
