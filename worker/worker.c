@@ -1,4 +1,3 @@
-#include <malloc.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -8,6 +7,7 @@
 #include "cli/stop.h"
 #include "commands.h"
 #include "crew.h"
+#include "heap.h"
 #include "kafka/pulse.h"
 #include "monitor.h"
 #include "retention.h"
@@ -23,6 +23,7 @@ static const cm_flag flag_hang_timeout = {"hang-timeout", "SECONDS",
                                           .help = "the longest that one report may take (30)"};
 
 enum { NEVER = -1, PATIENCE_OF_A_SHORT_RUN_MS = 30000, USUAL_HANG_MS = 30000, STEP_MS = 50 };
+enum { BUFFER_BYTES = 144 << 20 }; // What a busy worker usually needs beside its caches.
 
 typedef struct {
     const cm_arguments *args;
@@ -149,17 +150,11 @@ static bool work_until_stopped(worker *self, cm_error *err) {
         exit_if_hung(self, crew);
         exit_if_hung(self, waiting_crew);
         cm_trials_tidy(self->trials);
+        cm_heap_trim_above(self->setup.settings.memory_bytes + BUFFER_BYTES);
     }
     cm_stop_request();
     bool ok = cm_crew_finish(crew, err);
     return cm_crew_finish(waiting_crew, err) && ok && cm_publisher_check(self->publisher, err);
-}
-
-// librdkafka allocates and frees megabytes for each batch. By default glibc would hand them back to
-// the kernel each time, and then fault them in again.
-static void keep_freed_memory(void) {
-    mallopt(M_MMAP_THRESHOLD, 16 << 20);
-    mallopt(M_TRIM_THRESHOLD, 64 << 20);
 }
 
 static int run_trial_child(const cm_arguments *args) {
@@ -180,7 +175,7 @@ static int run_worker(const cm_arguments *args) {
             .idle_limit_ms = NEVER,
             .hang_ms = USUAL_HANG_MS};
     cm_error err;
-    keep_freed_memory();
+    cm_heap_keep_freed();
     cm_stop_on_signals();
     if (!read_flags(&self, &err))
         return cm_exit_with(&err);

@@ -210,7 +210,7 @@ class Storm:
             )
             return {key for key, code in codes if code == b"poison"}
 
-        wait_for(lambda: time.sleep(0.5) or len(poisons()) == count, PATIENCE)
+        self.await_work(lambda: len(poisons()) == count)
 
     def backlog_past_retention(self):
         with self.feeder.pause:
@@ -249,14 +249,22 @@ class Storm:
         burst,
     )
 
+    def await_work(self, is_done):
+        """Waits for as long as the workers get on."""
+        events, deadline = None, 0
+        while not is_done():
+            if events != (events := self.fleet.total("events_total")):
+                deadline = time.monotonic() + PATIENCE
+            assert time.monotonic() < deadline, self.stall_report()
+            time.sleep(0.5)
+
+    def stall_report(self):
+        return "\n".join(each.log.read_text()[-3000:] for each in self.fleet.workers)
+
     def drain(self):
         self.traffic.flush()
-        for group, ending in (("", "raw"), (".waiting", "waiting")):
-            wait_for(
-                lambda group=self.topics.prefix + group, ending=ending: time.sleep(0.2)
-                or is_drained(self.topics, group, ending),
-                PATIENCE,
-            )
+        self.await_work(lambda: is_drained(self.topics, self.topics.prefix, "raw"))
+        self.await_work(lambda: is_drained(self.topics, f"{self.topics.prefix}.waiting", "waiting"))
 
     def run(self, faults, least_events=0):
         """Returns the audit."""
