@@ -35,6 +35,10 @@ void cm_report_reader_destroy(cm_report_reader *reader) {
     free(reader);
 }
 
+// Of the report that this thread is reading. Each name may grow a thousandfold.
+static _Thread_local size_t demangled_bytes;
+enum { MOST_DEMANGLED_BYTES = 32 << 20 };
+
 const cm_location *cm_report_location(cm_arena *arena, cm_location given) {
     static const char *const placeholders[] = {
         "", "?", "??", "???", "<redacted>", "<unknown>", "[unknown]", "<null>", "<name omitted>"};
@@ -43,8 +47,10 @@ const cm_location *cm_report_location(cm_arena *arena, cm_location given) {
         if (cm_str_is_nocase(given.function, placeholders[i]))
             return NULL;
     CM_SCOPED(cm_buf) readable = {0};
-    if (cm_is_mangled(given.function) && cm_demangle(given.function, &readable))
+    if (demangled_bytes < MOST_DEMANGLED_BYTES && cm_is_mangled(given.function) &&
+        cm_demangle(given.function, &readable))
         given.function = cm_arena_copy(arena, cm_buf_str(&readable));
+    demangled_bytes += readable.size;
     return cm_arena_duplicate(arena, &given, sizeof given);
 }
 
@@ -125,6 +131,7 @@ static bool read_as(const cm_report_format *format, cm_report_reader *reader, cm
                     cm_arena *arena, cm_crash *crash, cm_error *err) {
     cm_image_list_clear(&reader->images);
     reader->content_hash = (cm_hash){0};
+    demangled_bytes = 0;
     *crash = (cm_crash){0};
     if (format)
         return format->read(reader, text, arena, crash, err);

@@ -97,7 +97,10 @@ def doubling_names(times):
         # libiberty does not know the constraint at the end, so LLVM gets this one.
         "_Z1fIiEv1aIiE" + "".join(f"S0_IS{n}_S{n}_E" for n in steps[1:]) + "Q1C",
         f"?f@@YAXV{inner}@@Z",
-        "$s1a1bV" + "Sg" + "".join(f"_A{chr(ord('C') + n)}tSg" for n in range(min(times, 23))) + "D",
+        "$s1a1bV"
+        + "Sg"
+        + "".join(f"_A{chr(ord('C') + n)}tSg" for n in range(min(times, 23)))
+        + "D",
     ]
 
 
@@ -108,3 +111,11 @@ def test_a_name_that_doubles_at_each_step_stays_mangled(crashmill):
 
     assert all(a != b for a, b in zip(shown(doubling_names(4)), doubling_names(4), strict=True))
     assert shown(doubling_names(36)) == doubling_names(36)
+
+
+def test_a_report_has_a_budget_for_demangling_and_the_next_has_its_own(crashmill):
+    filler = {"frames": [{"function": doubling_names(12)[1]}] * 400}  # Each grows to 94 KB.
+    crashed = {"crashed": True, "frames": [{"function": "_Z4drawv"}]}
+    events = [{"threads": [filler, crashed]}, {"threads": [crashed]}]
+    results = crashmill.results(events, "--crashed-thread-only")
+    assert [functions_of(result) for result in results] == [["_Z4drawv"], ["draw()"]]
