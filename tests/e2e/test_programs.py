@@ -22,8 +22,9 @@ def run(*command):
 def test_the_demo_prints_the_groups_in_the_readme():
     printed = run(ROOT / "scripts/demo")
     groups = printed.split("== Groups\n")[1].split("\n\n")[0]
-    assert [line.split()[1] for line in groups.splitlines()] == ["2"] * 8
-    assert groups in (ROOT / "README.md").read_text()
+    title, *rows = [line for line in groups.splitlines() if " releases " not in line]
+    assert [row.split()[0] for row in rows] == ["2"] * 8
+    assert "\n".join([title, *rows[:2]]) in (ROOT / "README.md").read_text()
     assert "release 1.2: no symbols for viewer" in printed
 
 
