@@ -176,6 +176,7 @@ cm_crew *cm_crew_start(const cm_crew_plan *plan) {
 
 int64_t cm_crew_stuck_ms(cm_crew *crew, int64_t elapsed_ms) {
     int64_t longest = 0;
+    elapsed_ms = cm_store_is_loading() ? 0 : elapsed_ms;
     for (size_t i = 0; crew && i < crew->plan.thread_count; i++) {
         hand *each = &crew->hands[i];
         // A batch that fetches many mappings from a slow store is making progress too.

@@ -1,5 +1,6 @@
 // The worker sends a docket and then the reports' bytes. The child works on them one by one, and
-// answers each with a byte, so the first unanswered report is the one that it died on.
+// answers each with a byte, so the first unanswered report is the one that it died on. Another
+// byte says that it is waiting for the store.
 #include "trials.h"
 
 #include <errno.h>
@@ -27,6 +28,8 @@ enum { STEP_MS = 100, IDLE_MS = 5000, STOP_MS = 2000, LEAST_START_MS = 10000, RE
 enum { CHILD_CACHE_BYTES = 32 << 20, STARTS = 5, WARY_MS = 600000 };
 // Anyone may send SIGKILL, so it proves less. It counts because the kernel sends it for memory.
 enum { CRASHES_TO_CONDEMN = 2, KILLS_TO_CONDEMN = 5 };
+
+enum { ANSWER = '.', STILL_LOADING = '+' };
 
 typedef struct {
     size_t count, sizes[CM_BATCH_MESSAGES];
@@ -89,7 +92,7 @@ void cm_trials_tidy(cm_trials *trials) {
 // Time is counted in steps, so that a machine that was suspended does not look like a hang.
 static size_t transfer(cm_trials *trials, cm_str bytes, bool is_sending, int64_t patience_ms) {
     size_t done = 0;
-    for (int64_t waited_ms = 0; done < bytes.size;) {
+    for (int64_t waited_ms = 0, stopping_ms = 0; done < bytes.size;) {
         char answers[CM_BATCH_MESSAGES];
         // NOLINTBEGIN(clang-analyzer-unix.BlockInCriticalSection): the lock is for taking turns.
         ssize_t size =
@@ -98,10 +101,15 @@ static size_t transfer(cm_trials *trials, cm_str bytes, bool is_sending, int64_t
         // NOLINTEND(clang-analyzer-unix.BlockInCriticalSection)
         if (size == 0 || (size < 0 && errno != EAGAIN && errno != EINTR))
             break;
-        done += (size_t)CM_MAX(size, 0);
+        done += is_sending ? (size_t)CM_MAX(size, 0) : 0;
+        for (ssize_t i = 0; i < size && !is_sending; i++)
+            done += answers[i] == ANSWER;
         waited_ms = size > 0 ? 0 : waited_ms + STEP_MS;
         trials->has_hung = waited_ms > patience_ms;
-        trials->is_cut_short = waited_ms > STOP_MS && cm_stop_is_requested();
+        stopping_ms += cm_stop_is_requested() && (size < 0 || (!is_sending && answers[0] != ANSWER))
+                           ? STEP_MS
+                           : 0;
+        trials->is_cut_short = stopping_ms > STOP_MS;
         if (trials->has_hung || trials->is_cut_short)
             break;
     }
@@ -250,10 +258,18 @@ static void *try_dockets(void *engine) {
         }
         for (size_t i = 0; i < list.count; i++) {
             cm_pipeline_run(pipeline, &reports[i], 1, discard, NULL);
-            cm_file_write_all(STDIN_FILENO, cm_str_of("."));
+            cm_file_write_all(STDIN_FILENO, (cm_str){&(char){ANSWER}, 1});
         }
     }
     return NULL;
+}
+
+static void *tell_of_loading(void *context) {
+    (void)context;
+    for (;; cm_clock_sleep_ms(STEP_MS))
+        if (cm_store_is_loading() &&
+            !cm_file_write_all(STDIN_FILENO, (cm_str){&(char){STILL_LOADING}, 1}))
+            return NULL;
 }
 
 void cm_trials_serve(const cm_settings *settings) {
@@ -271,5 +287,6 @@ void cm_trials_serve(const cm_settings *settings) {
     own.redis = NULL; // A cached answer would skip the very work that is on trial.
     own.memory_bytes = CM_MIN(own.memory_bytes, CHILD_CACHE_BYTES);
     CM_AUTO(cm_engine) engine = cm_engine_create(&own);
+    pthread_detach(cm_thread_start(tell_of_loading, NULL));
     pthread_join(cm_thread_start(try_dockets, engine), NULL); // For a stack like the worker's.
 }

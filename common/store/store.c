@@ -26,6 +26,17 @@ void cm_store_keep_copies(cm_store *store, const char *folder, uint64_t most_byt
     store->copies.most_bytes = most_bytes;
 }
 
+static _Atomic int loads_under_way;
+
+bool cm_store_is_loading(void) { return loads_under_way > 0; }
+
+bool cm_store_load_large(cm_store *store, const char *key, cm_file *file, cm_error *err) {
+    loads_under_way++;
+    bool ok = cm_backend_load(store->backend, key, file, err);
+    loads_under_way--;
+    return ok;
+}
+
 cm_store_key cm_store_key_of(const char *folder, const char *hex) {
     cm_store_key key;
     snprintf(key.text, sizeof key.text, "%s/%.2s/%.200s", folder, hex, hex);
@@ -62,7 +73,7 @@ bool cm_store_open_blob(cm_store *store, cm_hash blob, cm_mapping *mapping, cm_e
         open_bytes(mapping, blob, err))
         return true;
     cm_store_key key = cm_store_key_of("blobs", cm_hash_to_hex(blob).text);
-    if (!cm_backend_load(store->backend, key.text, &mapping->file, err)) {
+    if (!cm_store_load_large(store, key.text, &mapping->file, err)) {
         err->code = err->code == CM_NOT_FOUND ? CM_MALFORMED : err->code;
         return false;
     }

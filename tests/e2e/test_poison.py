@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from services import IMPATIENT, with_mishaps
+from services import IMPATIENT, WebServer, with_mishaps
 from support import breakpad, event, wait_for
 
 APP = "a1" * 20
@@ -21,7 +21,7 @@ def start(crashmill, topics, start_worker, tmp_path):
     crashmill.add_text(breakpad(APP, ["main"]))
     topics.create("raw", partitions=1)
     variables = with_mishaps(tmp_path)
-    return lambda *words: start_worker(*IMPATIENT, *words, env=variables)
+    return lambda *words, env=None: start_worker(*IMPATIENT, *words, env=variables | (env or {}))
 
 
 @pytest.mark.parametrize(
@@ -36,7 +36,7 @@ def test_only_the_guilty_are_rejected(crashmill, topics, start, tmp_path, first,
     topics.produce(values)
     assert worker.process.wait(60) == status
 
-    worker = start(*words).await_ready()
+    worker = start(*words, env={"CRASHMILL_CRASHED_THREAD_ONLY": "1"}).await_ready()
     wait_for(lambda: worker.metric("rejections_total", reason="poison") == 3)
     topics.produce(values[-2:])  # While it is wary, another does not bring it down.
     wait_for(lambda: worker.metric("rejections_total", reason="poison") == 4)
@@ -67,3 +67,23 @@ def test_only_an_unclean_exit_makes_suspects(topics, start):
     worker, count_after_kill = suspects()
     assert (count, count_after_stop) == (0, 0) and count_after_kill >= 2
     assert not topics.read("rejected")
+
+
+def test_a_slow_store_is_no_hang(crashmill, topics, start, started):
+    web = started(WebServer(crashmill.store))
+    (blob,) = crashmill.store.glob("blobs/*/*")
+    web.delays[f"/{blob.relative_to(crashmill.store)}"] = 2.5
+    words = ("--hang-timeout", 1, "--store", web.url, "--store-cache-size", 0)
+    topics.produce([json.dumps(event([])).encode()])
+    start(*words).await_events(1).kill()
+    topics.produce(reports("u"))
+    worker = start(*words).await_ready()
+    wait_for(lambda: worker.metric("events_total", outcome="cluster"))
+    assert worker.metric("suspects_total") and not topics.read("rejected")
+
+
+def test_a_password_in_a_variable_is_not_cut(crashmill):
+    for text in ("sasl.password=a;hunter2== no.such=1", "sasl.password=a hunter.2=b\nno.such=1"):
+        command = ("send", "--brokers", "127.0.0.1:1", "-")
+        said = crashmill.run(*command, env={"CRASHMILL_X": text}, status=2).stderr
+        assert "no.such" in said and "hunter" not in said

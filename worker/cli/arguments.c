@@ -41,13 +41,18 @@ static bool take_flag(cm_arguments *args, const cm_flag *const *flags, char ***n
     return true;
 }
 
-// Values part at line ends, and at a space, comma or semicolon that stands before "key=".
-static size_t first_value_size(cm_str text) {
+// Values part at line ends, and at a space, comma or semicolon that stands before "key=". A secret
+// may hold those, so it lasts to its line's end, or in a lone line to a key with a dot.
+static size_t first_value_size(cm_str text, bool has_lines) {
+    cm_str key = cm_str_head(text, cm_str_find(text, "="));
+    bool is_secret =
+        cm_str_ends(key, "password") || cm_str_ends(key, "secret") || cm_str_ends(key, ".config");
     for (size_t i = 0; i < text.size; i++) {
         const char *next = text.data + i + 1;
         size_t key_size = strspn(next, "abcdefghijklmnopqrstuvwxyz0123456789._");
+        bool may_part = !is_secret || (!has_lines && memchr(next, '.', key_size));
         if (text.data[i] == '\n' ||
-            (strchr(" ,;", text.data[i]) && key_size && next[key_size] == '='))
+            (may_part && strchr(" ,;", text.data[i]) && key_size && next[key_size] == '='))
             return i;
     }
     return text.size;
@@ -64,8 +69,8 @@ static bool take_variable(cm_arguments *args, const cm_flag *flag, cm_error *err
             !cm_str_is_nocase(text, "yes") && !cm_str_is_nocase(text, "on"))
             return cm_fail(err, CM_USAGE, "%s must be true or false", name.data);
     }
-    while (text.size) {
-        size_t size = flag->repeats ? first_value_size(text) : text.size;
+    for (bool has_lines = cm_str_holds(text, "\n"); text.size;) {
+        size_t size = flag->repeats ? first_value_size(text, has_lines) : text.size;
         cm_str value = cm_str_trim(cm_str_head(text, size));
         text = cm_str_skip(text, size + 1);
         if (text.size && (cm_str_ends(value, ",") || cm_str_ends(value, ";")))
@@ -142,7 +147,7 @@ cm_texts cm_arguments_as_environment(const cm_arguments *args, cm_arena *arena) 
         CM_SCOPED(cm_buf) text = {0};
         variable_of(flag, &text);
         cm_buf_add(&text, flag->value ? "=" : "=true");
-        for (size_t each = flag->repeats ? 0 : i; each <= i; each++)
+        for (size_t each = flag->repeats ? 0 : i; each <= i && flag->value; each++)
             if (is_same(args->given.items[each].flag, flag))
                 cm_buf_printf(&text, "%s\n", args->given.items[each].value);
         CM_VEC_PUSH(&all, cm_arena_copy(arena, cm_buf_str(&text)).data);
