@@ -88,6 +88,42 @@ def test_expired_crashes_do_not_make_a_group_new(groups, hook):
     assert (hook.take(), groups.top()[0]["releases"]) == ([], ["2"])
 
 
+def test_a_group_that_expired_whole_is_not_new_again(groups, hook):
+    groups.ingest(release("1", "old", 40) + release("1", "other", 20), *hook.flags)
+    groups.ingest(release("2", "brief", 10), *hook.flags)
+    assert hook.take() == [("new", "brief", "2")]
+    groups.ingest(release("1", "other", 2), "--retention", 5, *hook.flags)
+    assert [group["signature"][0] for group in groups.top()] == ["other"]
+    groups.ingest(release("2", "old brief fresh"), "--retention", 5, *hook.flags)
+    assert hook.take() == [("new", "fresh", "2")]
+    assert [group["count"] for group in groups.top()] == [1] * 4
+
+
+@pytest.mark.parametrize("days, is_received", [(7300, True), (25, True), (7300, False)])
+def test_a_slow_clock_moves_no_release(groups, hook, days, is_received):
+    groups.ingest(release("aaaf", "a", 20) + release("bbbf", "a b", 10) + release("cccf", "a", 1))
+    received = {"received_at": stamp(time.time())} if is_received else {}
+    groups.ingest([result("a main", days * DAY, release="cccf", **received)], *hook.flags)
+    groups.ingest(release("cccf", "fresh"), *hook.flags)
+    assert hook.take() == [("new", "fresh", "cccf")]
+    assert groups.top()[0]["releases"] == ["aaaf", "bbbf", "cccf"]
+
+
+def test_a_slow_clock_gives_a_project_no_history(groups, hook):
+    slow = result("a main", 7300 * DAY, received_at=stamp(time.time()))
+    groups.ingest([*release("1", "a " * 12), slow], *hook.flags)
+    assert hook.take() == []
+
+
+@pytest.mark.parametrize("stray", ["3.0-beta", "9999"])
+def test_a_stray_version_hides_nothing_and_brings_nothing_back(groups, hook, stray):
+    groups.ingest(release("1.0", "a", 30) + release(stray, "a", 20), *hook.flags)
+    groups.ingest(release("1.5", "b", 15) + release("2.0", "b", 9), *hook.flags)
+    groups.ingest(release("2.0", "b fresh") + release("1.5", "rare"), *hook.flags)
+    assert hook.take() == [("new", "fresh", "2.0")]
+    assert (marked(groups, "new_in"), marked(groups, "back_in")) == ({"fresh": "2.0"}, {})
+
+
 ORDERS = {
     "versions": ["v1.9", "v1.10-beta2", "v1.10-rc1", "v1.10", "v1.10+4", "v1.10.1", "app@2.0"],
     "builds": ["98", "99", "100"],
@@ -168,6 +204,29 @@ def test_a_crash_that_other_rules_move_raises_no_alert(groups, hook):
     groups.ingest([*release("1", "other", 9), crash])
     groups.ingest([result("g", id=crash["id"], release="2", rules="strict/1")], *hook.flags)
     assert (hook.take(), marked(groups, "regrouped")) == ([], {"g": True})
+
+
+@pytest.mark.parametrize("earlier", [failure("app"), result("other main", provisional=True)])
+def test_a_new_bug_alerts_when_it_resolves_under_other_rules(groups, hook, earlier):
+    groups.ingest([*release("1", "other", 9), earlier | {"release": "2"}])
+    groups.ingest([result("g", id=earlier["id"], release="2", rules="strict/1")], *hook.flags)
+    assert (hook.take(), marked(groups, "regrouped")) == ([("new", "g", "2")], {})
+
+
+def test_forget_leaves_no_reason_or_release_even_in_waiting_alerts(groups, hook):
+    ann = {"user": "a" * 16, "reason": "cannot open /home/ann-lee"}
+    own = [result("f", release=name, **ann) for name in ("2", "3-ann-lee")]
+    own += [result("g", release="3-ann-lee", **ann), failure("app", release="ann-lee") | ann]
+    others = [result("f", release="2", reason="SIGSEGV"), failure("app")]
+    hook.status = 500
+    groups.ingest(release("1", "old", 9) + own + others, *hook.flags, status=1)
+    assert b"ann-lee" in groups.db.read_bytes()
+    groups.run("forget", "--user", ann["user"])
+    assert b"ann-lee" not in groups.db.read_bytes()
+    assert (marked(groups, "reason"), marked(groups, "new_in")) == ({"f": "SIGSEGV"}, {"f": "2"})
+    hook.status = 200
+    groups.ingest(others, *hook.flags)
+    assert [alert["group"]["reason"] for alert in hook.alerts] == ["SIGSEGV"]
 
 
 def test_alerts_outlast_a_broken_webhook(groups, hook):

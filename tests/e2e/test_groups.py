@@ -102,10 +102,18 @@ def test_times(groups):
         "late": ({"timestamp": stamp(1e9), "received_at": received}, stamp(1e9)),
     }
     before = result([])["timestamp"]
-    untimed = result("untimed", timestamp="yesterday")
-    groups.ingest([untimed, *(result(name, **fields) for name, (fields, _) in cases.items())])
+    future = "2200-01-01T00:00:00Z"
+    untimed = {
+        "unreadable": {"timestamp": "yesterday"},
+        "future": {"timestamp": future},
+        "both": {"timestamp": future, "received_at": future},
+    }
+    cases["server"] = ({"timestamp": received, "received_at": future}, received)
+    groups.ingest(result(name, **fields) for name, fields in untimed.items())
+    groups.ingest(result(name, **fields) for name, (fields, _) in cases.items())
     seen = {group["signature"][0]: group["last_seen"] for group in groups.top()}
-    assert before <= seen.pop("untimed") <= result([])["timestamp"]
+    for name in untimed:
+        assert before <= seen.pop(name) <= result([])["timestamp"], name
     assert seen == {name: time for name, (_, time) in cases.items()}
 
 
@@ -175,6 +183,14 @@ def test_bad_lines_are_named_and_the_rest_counts(groups):
         assert words in said
     assert "1 skipped as refused reports" in said
     assert groups.counted() == expected_groups([good])
+
+
+def test_only_lines_above_the_first_result_are_a_title(groups):
+    lines = json_lines([result("f main")])
+    said = groups.run("ingest", "-", stdin=b"Crashes\nof today\n" + lines).stderr
+    assert "skipped as a title: Crashes" in said and "1 added" in said
+    for damaged in (lines + b"Crashes\n", lines[40:] + lines):
+        assert "1 seen before" in groups.run("ingest", "-", stdin=damaged, status=1).stderr
 
 
 def test_wrong_databases_and_flags(groups):

@@ -122,21 +122,27 @@ static const cm_json_node *tree_of(cm_book *book) {
     return book->tree ? book->tree : &unreadable;
 }
 
-static int64_t create_group(cm_book *book, const cm_entry *entry) {
+static int64_t create_group(cm_book *book, const cm_entry *entry, int64_t key) {
     const cm_json_node *tree = tree_of(book), *names = cm_json_at(tree, "signature");
     book->text.size = 0;
     cm_entry_add_signature(tree, &book->text);
-    return cm_db_run(
+    int64_t id = cm_db_run(
         book->db,
-        "INSERT INTO groups(project, name, is_failure, family, signature, head, reason, rules)"
-        " VALUES(?, ?, ?, ?, ?, ?, ?, ?) RETURNING id",
+        "INSERT INTO groups(project, name, is_failure, family, signature, head, reason, rules,"
+        " reason_from, id, is_regrouped, known_since)"
+        " SELECT ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, id, ifnull(is_regrouped, 0), known_since"
+        " FROM (SELECT 1) LEFT JOIN expired_groups ON name = ?2 AND project = ?1 AND NOT ?3"
+        " RETURNING id",
         CM_TEXT(entry->project), CM_TEXT(entry->name), CM_INT(entry->rank == CM_RANK_FAILURE),
         CM_TEXT(entry->family), CM_TEXT(cm_buf_str(&book->text)),
         CM_TEXT(names->count ? cm_entry_bare_name(names->items[0].text) : (cm_str){0}),
-        CM_TEXT(cm_str_clip(entry->reason, 80)), CM_TEXT(entry->rules));
+        CM_TEXT(cm_str_clip(entry->reason, 80)), CM_TEXT(entry->rules), CM_INT(key));
+    cm_db_run(book->db, "DELETE FROM expired_groups WHERE name = ? AND project = ? AND id = ?",
+              CM_TEXT(entry->name), CM_TEXT(entry->project), CM_INT(id));
+    return id;
 }
 
-static known *group_of(cm_book *book, const cm_entry *entry, bool *is_new) {
+static known *group_of(cm_book *book, const cm_entry *entry, int64_t key, bool *is_new) {
     bool is_failure = entry->rank == CM_RANK_FAILURE;
     known *group =
         known_as(book, is_failure ? 'f' : 'g', (cm_str[]){entry->project, entry->name}, 2);
@@ -145,7 +151,7 @@ static known *group_of(cm_book *book, const cm_entry *entry, bool *is_new) {
             book->db, "SELECT id FROM groups WHERE name = ? AND project = ? AND is_failure = ?",
             CM_TEXT(entry->name), CM_TEXT(entry->project), CM_INT(is_failure));
     if ((*is_new = !group->id))
-        *group = (known){.id = create_group(book, entry)};
+        *group = (known){.id = create_group(book, entry, key)};
     return group;
 }
 
@@ -265,7 +271,7 @@ static void count(cm_book *book, const cm_entry *entry, int64_t seen_at) {
     }
     crash.release = release_of(book, entry);
     crash.images = images_of(book, entry);
-    known *group = group_of(book, entry, &is_new_group);
+    known *group = group_of(book, entry, crash.key, &is_new_group);
     crash.group = group->id;
     if (is_known && is_same(&crash, &earlier)) {
         book->totals.repeated++;
@@ -274,9 +280,10 @@ static void count(cm_book *book, const cm_entry *entry, int64_t seen_at) {
     (*(is_known ? &book->totals.replaced : &book->totals.added))++;
     if (is_known && remove_crash(book, &earlier, false))
         group->samples = -1;
-    if (is_known && is_new_group && crash.rules != earlier.rules)
+    // A crash whose rank rose would have moved under the old rules too.
+    if (is_known && is_new_group && crash.rank == earlier.rank && crash.rules != earlier.rules)
         cm_db_run(book->db, "UPDATE groups SET is_regrouped = 1 WHERE id = ?", CM_INT(group->id));
-    cm_sums_add(&book->sums, &crash, is_only_one_of_user(book, &crash));
+    cm_sums_add(&book->sums, &crash, entry->arrived_at, is_only_one_of_user(book, &crash));
     cm_db_run(book->db, "INSERT INTO crashes VALUES(?, ?, ?, ?, ?, ?, ?, ?, ?)", CM_INT(crash.key),
               CM_INT(crash.proof), CM_INT(crash.rank), CM_INT(crash.group), CM_INT(crash.user),
               CM_INT(crash.release), CM_INT(crash.time), CM_INT(crash.rules),
@@ -291,7 +298,7 @@ bool cm_book_add(cm_book *book, cm_str result, bool is_from_worker, int64_t seen
     book->tree = NULL;
     begin(book);
     cm_str read = is_from_worker ? cm_entry_without_stacks(result, &book->arena) : result;
-    if (!cm_entry_read(book->json, read, &book->arena, &entry, err))
+    if (!cm_entry_read(book->json, read, seen_at, &book->arena, &entry, err))
         return false;
     book->result = result;
     count(book, &entry, seen_at);

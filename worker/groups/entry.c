@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "groups/db.h"
 
-enum { MOST_SAMPLE_FRAMES = 128, LONGEST_SAMPLE_TEXT = 2048 };
+enum { MOST_SAMPLE_FRAMES = 128, LONGEST_SAMPLE_TEXT = 2048, OLDEST_BACKLOG = 3 * 365 * CM_DAY };
 
 typedef struct {
     cm_json *json;
@@ -89,6 +89,19 @@ static int64_t time_of(cm_str text) {
     return seconds > 0 && seconds < (int64_t)year_5000 ? seconds : 0;
 }
 
+// A crash cannot have happened after it was received or read, whatever a clock said.
+static void settle_times(const reading *self, int64_t seen_at) {
+    int64_t stated = time_of(self->timestamp), received = time_of(self->received_at);
+    if (received > seen_at + CM_HOUR)
+        received = 0;
+    if (stated > (received ? received : seen_at) + CM_HOUR)
+        stated = 0;
+    self->entry->time = stated ? stated : received;
+    self->entry->arrived_at = received                            ? received
+                              : stated > seen_at - OLDEST_BACKLOG ? stated
+                                                                  : seen_at;
+}
+
 static void blame(const reading *self) {
     CM_SCOPED(cm_buf) words = {0}, message = {0};
     cm_buf_add_str(&message, self->message);
@@ -113,7 +126,8 @@ cm_str cm_entry_without_stacks(cm_str result, cm_arena *arena) {
     return (cm_str){head, size + 1};
 }
 
-bool cm_entry_read(cm_json *json, cm_str result, cm_arena *arena, cm_entry *entry, cm_error *err) {
+bool cm_entry_read(cm_json *json, cm_str result, int64_t seen_at, cm_arena *arena, cm_entry *entry,
+                   cm_error *err) {
     *entry = (cm_entry){0};
     reading self = {.json = json, .arena = arena, .entry = entry};
     if (!cm_json_read_object(json, result, arena, take_member, &self, err))
@@ -138,9 +152,7 @@ bool cm_entry_read(cm_json *json, cm_str result, cm_arena *arena, cm_entry *entr
         entry->name = self.failure;
         blame(&self);
     }
-    // A crash cannot have happened after it was received, whatever the device's clock said.
-    int64_t stated = time_of(self.timestamp), received = time_of(self.received_at);
-    entry->time = !stated || (received && stated > received + CM_HOUR) ? received : stated;
+    settle_times(&self, seen_at);
     return true;
 }
 

@@ -18,15 +18,17 @@ typedef struct {
     cm_str id, project, release, user, reason, rules, family;
     cm_str name; // The signature's id, or the failure's reason.
     cm_rank rank;
-    int64_t time; // 0 if the result has none.
+    int64_t time;       // 0 if the result has none that can be true.
+    int64_t arrived_at; // When it was received, as far as that can be told.
     size_t image_count;
     cm_entry_image *images; // Those of a failure that lack symbols.
 } cm_entry;
 
 /** The part of a worker's result that an entry needs, as an object of its own. */
 cm_str cm_entry_without_stacks(cm_str result, cm_arena *arena);
-/** The entry borrows `result` and lives in the arena. */
-bool cm_entry_read(cm_json *json, cm_str result, cm_arena *arena, cm_entry *entry, cm_error *err);
+/** The entry borrows `result` and lives in the arena. The result existed at `seen_at`. */
+bool cm_entry_read(cm_json *json, cm_str result, int64_t seen_at, cm_arena *arena, cm_entry *entry,
+                   cm_error *err);
 
 /** Appends the result's description and its crashed thread, without tags, user or values. */
 void cm_entry_add_sample(const cm_json_node *result, cm_buf *out);

@@ -5,6 +5,8 @@
 #include "cli/settings.h"
 #include "commands.h"
 #include "groups/book.h"
+#include "groups/queries.h"
+#include "groups/releases.h"
 #include "pipeline/user_hash.h"
 
 static const cm_flag flag_user = {"user", "USER", "the user's id, or its hash as results show it",
@@ -21,6 +23,26 @@ static int64_t remove_user(cm_book *book, const cm_arguments *args) {
     if (hash.size == 16 && cm_str_to_hex(cm_buf_str(&hash), &(uint64_t){0}))
         removed += cm_book_forget(book, cm_buf_str(&hash));
     return removed;
+}
+
+// Alerts that wait hold a copy of their group's reason and releases.
+static bool renew_alerts(cm_db *db, cm_error *err) {
+    CM_SCOPED(cm_buf) summary = {0};
+    cm_db_begin(db);
+    cm_releases_arrange(db);
+    cm_db_run(
+        db,
+        "DELETE FROM alerts WHERE mark <> 'spiking' AND occasion NOT IN (SELECT id FROM releases)");
+    for (int64_t id = 0;
+         (id = cm_db_run(db, "SELECT min(id) FROM alerts WHERE id > ? AND body IS NOT NULL",
+                         CM_INT(id)));
+         summary.size = 0) {
+        cm_query_summary(db, cm_db_run(db, "SELECT grp FROM alerts WHERE id = ?", CM_INT(id)),
+                         &summary);
+        cm_db_run(db, "UPDATE alerts SET body = json_set(body, '$.group', json(?)) WHERE id = ?",
+                  CM_TEXT(cm_buf_str(&summary)), CM_INT(id));
+    }
+    return cm_db_commit(db, err);
 }
 
 // Deleted rows linger in unused parts of pages, and in the write-ahead log.
@@ -41,7 +63,7 @@ static int forget(const cm_arguments *args) {
         return cm_exit_with(&err);
     CM_AUTO(cm_book) book = cm_book_create(db, 0);
     int64_t removed = remove_user(book, args);
-    if (!cm_book_commit(book, &err) || !scrub(db, &err))
+    if (!cm_book_commit(book, &err) || !renew_alerts(db, &err) || !scrub(db, &err))
         return cm_exit_with(&err);
     if (removed)
         cm_log(CM_LOG_INFO, "removed %" PRId64 " crash%s", removed, removed == 1 ? "" : "es");

@@ -71,14 +71,14 @@ static bool read_files(session *run, const cm_texts *paths, cm_error *err) {
 }
 
 static void take_message(session *run, const rd_kafka_message_t *message) {
-    int64_t sent_at = rd_kafka_message_timestamp(message, NULL) / 1000;
+    int64_t sent_at = rd_kafka_message_timestamp(message, NULL) / 1000, now = cm_db_now();
     rd_kafka_headers_t *headers;
     bool is_from_worker =
         !rd_kafka_message_headers(message, &headers) &&
         !rd_kafka_header_get_last(headers, "processed-at-ms", &(const void *){0}, &(size_t){0});
     cm_error err;
     if (!cm_book_add(run->book, cm_kafka_value(message), is_from_worker,
-                     sent_at > 0 ? sent_at : cm_db_now(), &err))
+                     sent_at > 0 && sent_at < now ? sent_at : now, &err))
         cm_log(CM_LOG_WARNING, "%s, partition %d, offset %" PRId64 ": skipped: %s",
                rd_kafka_topic_name(message->rkt), message->partition, message->offset, err.text);
 }

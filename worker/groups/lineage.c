@@ -85,7 +85,7 @@ bool cm_lineage_is_regrouped(cm_db *db, int64_t group) {
             db,
             "SELECT old.id FROM groups new CROSS JOIN groups old INDEXED BY groups_by_head"
             " WHERE new.id = ? AND old.project = new.project AND old.head = ?"
-            " AND old.rules <> new.rules AND (old.first_seen, old.id) < (new.first_seen, new.id)",
+            " AND old.rules <> new.rules AND (old.known_since, old.id) < (new.known_since, new.id)",
             CM_INT(group), CM_TEXT(cm_string_set_get(&self.texts, self.stack.items[i])));
         while (cm_db_next(db, olds)) {
             if (is_source(&self, cm_db_int(olds, 0))) {

@@ -13,7 +13,7 @@ enum {
 };
 
 typedef struct {
-    int64_t id, new_in, back_in, spiking_until, first_seen;
+    int64_t id, new_in, back_in, spiking_until, known_since;
     bool is_regrouped;
 } group;
 
@@ -23,12 +23,13 @@ typedef struct {
     int64_t now;
 } marker;
 
-// A release is quiet for a group only if it had crashes enough for the group to show up.
+// A release is quiet for a group only if it had crashes enough for the group to show up. Nor can a
+// group be back in a release, such as a beta, that was out before the quiet ones.
 static void place_among_releases(const marker *self, group *each) {
     sqlite3_stmt *rows = cm_db_query(
         self->db,
-        "SELECT id, position, releases.count, project FROM group_releases CROSS JOIN releases"
-        " ON id = release WHERE grp = ? AND position > 0 ORDER BY position",
+        "SELECT id, position, releases.count, project, arrived_at FROM group_releases"
+        " CROSS JOIN releases ON id = release WHERE grp = ? AND position > 0 ORDER BY position",
         CM_INT(each->id));
     each->new_in = each->back_in = 0;
     for (int64_t before = 0, crashes_before = 0; cm_db_next(self->db, rows);) {
@@ -38,8 +39,9 @@ static void place_among_releases(const marker *self, group *each) {
                 ? 0
                 : cm_db_run(self->db,
                             "SELECT sum(count) FROM releases WHERE project = ? AND position > ? "
-                            "AND position < ?",
-                            CM_TEXT(cm_db_bytes(rows, 3)), CM_INT(before), CM_INT(position));
+                            "AND position < ? AND arrived_at <= ?",
+                            CM_TEXT(cm_db_bytes(rows, 3)), CM_INT(before), CM_INT(position),
+                            CM_INT(before ? cm_db_int(rows, 4) + CM_HOUR : INT64_MAX));
         if (between && !before)
             each->new_in = cm_db_int(rows, 0);
         else if (between && between * QUIET_SHARE >= crashes_before)
@@ -62,8 +64,8 @@ static bool spikes_in(const marker *self, const group *each, int64_t hour) {
     // What is usual is not known for the hours before the project's first crash.
     int64_t start = cm_db_run(
         self->db,
-        "SELECT ifnull((SELECT ?2 FROM groups WHERE project = own.project AND first_seen <= ?2),"
-        " (SELECT min(first_seen) FROM groups WHERE project = own.project))"
+        "SELECT ifnull((SELECT ?2 FROM groups WHERE project = own.project AND known_since <= ?2),"
+        " (SELECT min(known_since) FROM groups WHERE project = own.project))"
         " FROM groups own WHERE id = ?1",
         CM_INT(each->id), CM_INT((hour - USUAL_HOURS) * CM_HOUR));
     int64_t hours = (hour * CM_HOUR - start) / CM_HOUR;
@@ -127,7 +129,7 @@ static void mark(const marker *self, const group *was) {
     int64_t spike_hour = spikes_in(self, was, hour)       ? hour
                          : spikes_in(self, was, hour - 1) ? hour - 1
                                                           : 0;
-    bool is_young = was->first_seen > self->now - (USUAL_HOURS + 1) * CM_HOUR;
+    bool is_young = was->known_since > self->now - (USUAL_HOURS + 1) * CM_HOUR;
     bool starts_spike = spike_hour && was->spiking_until + SPIKE_REST < self->now;
     if (!now.is_regrouped &&
         ((now.new_in && now.new_in != was->new_in) || (starts_spike && is_young)))
@@ -158,7 +160,7 @@ bool cm_marks_update(cm_db *db, const cm_mark_settings *settings, cm_error *err)
     cm_releases_arrange(db);
     const marker self = {db, settings, cm_db_now()};
     CM_VEC(group) stale = {0};
-    sqlite3_stmt *rows = cm_db_query(db, "SELECT id, new_in, back_in, spiking_until, first_seen, "
+    sqlite3_stmt *rows = cm_db_query(db, "SELECT id, new_in, back_in, spiking_until, known_since, "
                                          "is_regrouped FROM groups WHERE is_stale");
     while (cm_db_next(db, rows))
         CM_VEC_PUSH(&stale,

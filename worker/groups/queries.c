@@ -55,7 +55,7 @@ void cm_query_summary(cm_db *db, int64_t id, cm_buf *out) {
         " 'releases', (SELECT json_group_array(name) FROM (SELECT name FROM group_releases seen"
         "  CROSS JOIN releases ON releases.id = release WHERE grp = ?2 AND seen.count > 0"
         "  ORDER BY position, name)),"
-        " 'reason', reason, 'rules', rules,"
+        " 'reason', ifnull(reason, ''), 'rules', rules,"
         " 'new_in', (SELECT name FROM releases WHERE id = new_in AND current_until > ?1),"
         " 'back_in', (SELECT name FROM releases WHERE id = back_in AND current_until > ?1),"
         " 'spiking', " BOOLEAN(IS_SPIKING) ", 'regrouped', " BOOLEAN(

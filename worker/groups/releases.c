@@ -3,7 +3,7 @@
 enum { CURRENT_DAYS = 7 };
 
 typedef struct {
-    int64_t id, position, first_seen;
+    int64_t id, position, arrived_at, first_seen;
     const char *version; // NULL if the name holds none.
 } release;
 
@@ -27,6 +27,8 @@ static bool is_preview(const char *suffix) {
 
 static int by_time(const void *left, const void *right) {
     const release *a = left, *b = right;
+    if (a->arrived_at != b->arrived_at)
+        return CM_COMPARE(a->arrived_at, b->arrived_at);
     return a->first_seen != b->first_seen ? CM_COMPARE(a->first_seen, b->first_seen)
                                           : CM_COMPARE(a->id, b->id);
 }
@@ -54,15 +56,17 @@ static void arrange(cm_db *db, cm_str project, cm_arena *arena) {
     CM_VEC(release) all = {0};
     size_t versions = 0;
     int64_t start = INT64_MAX;
-    sqlite3_stmt *rows = cm_db_query(db,
-                                     "SELECT id, position, first_seen, name FROM releases"
-                                     " WHERE project = ? AND first_seen IS NOT NULL",
-                                     CM_TEXT(project));
+    sqlite3_stmt *rows =
+        cm_db_query(db,
+                    "SELECT id, position, arrived_at, first_seen, name FROM releases"
+                    " WHERE project = ? AND first_seen IS NOT NULL",
+                    CM_TEXT(project));
     while (cm_db_next(db, rows)) {
         CM_VEC_PUSH(&all, (release){cm_db_int(rows, 0), cm_db_int(rows, 1), cm_db_int(rows, 2),
-                                    version_in(cm_arena_copy(arena, cm_db_bytes(rows, 3)).data)});
+                                    cm_db_int(rows, 3),
+                                    version_in(cm_arena_copy(arena, cm_db_bytes(rows, 4)).data)});
         versions += CM_VEC_LAST(&all).version != NULL;
-        start = CM_MIN(start, CM_VEC_LAST(&all).first_seen);
+        start = CM_MIN(start, CM_VEC_LAST(&all).arrived_at);
     }
     // Among versions, a name such as "dev" stays out of the order, at position -1.
     bool has_versions = versions * 2 > all.count;
@@ -73,7 +77,7 @@ static void arrange(cm_db *db, cm_str project, cm_arena *arena) {
     all.count = kept;
     CM_VEC_SORT(&all, has_versions ? by_version : by_time);
     cm_db_run(db,
-              "UPDATE releases SET position = -1, current_until = 0"
+              "UPDATE releases SET position = -1, fresh_until = 0"
               " WHERE project = ? AND first_seen IS NOT NULL",
               CM_TEXT(project));
     bool has_moved = false;
@@ -81,11 +85,11 @@ static void arrange(cm_db *db, cm_str project, cm_arena *arena) {
         const release *each = &all.items[i];
         // What was already out when counting began is not a fresh release.
         int64_t until = i + 1 == all.count ? INT64_MAX
-                        : each->first_seen >= start + CM_DAY
-                            ? each->first_seen + CURRENT_DAYS * CM_DAY
+                        : each->arrived_at >= start + CM_DAY
+                            ? each->arrived_at + CURRENT_DAYS * CM_DAY
                             : 0;
         has_moved |= each->position ? each->position != (int64_t)i + 1 : i + 1 < all.count;
-        cm_db_run(db, "UPDATE releases SET position = ?, current_until = ? WHERE id = ?",
+        cm_db_run(db, "UPDATE releases SET position = ?, fresh_until = ? WHERE id = ?",
                   CM_INT(i + 1), CM_INT(until), CM_INT(each->id));
     }
     if (has_moved)
@@ -94,6 +98,20 @@ static void arrange(cm_db *db, cm_str project, cm_arena *arena) {
             "UPDATE groups SET is_stale = 1 WHERE project = ? AND NOT is_failure AND NOT is_stale",
             CM_TEXT(project));
     free(all.items);
+}
+
+// A beta or a stray version may be the last, while most people run this one. Ties all count.
+static void find_busiest(cm_db *db) {
+    int64_t now = cm_db_now();
+    cm_db_run(db, "DELETE FROM release_hours WHERE hour < ?", CM_INT((now - CM_DAY) / CM_HOUR));
+    cm_db_run(db, "UPDATE releases SET busiest_until = 0 WHERE busiest_until");
+    cm_db_run(
+        db,
+        "UPDATE releases SET busiest_until = ? WHERE id IN (SELECT id FROM"
+        " (SELECT id, rank() OVER (PARTITION BY project ORDER BY sum(recent.count) DESC) place"
+        " FROM release_hours recent CROSS JOIN releases ON id = release"
+        " WHERE position > 0 AND recent.count > 0 GROUP BY id) WHERE place = 1)",
+        CM_INT(now + CM_DAY));
 }
 
 void cm_releases_arrange(cm_db *db) {
@@ -106,4 +124,5 @@ void cm_releases_arrange(cm_db *db) {
     for (size_t i = 0; i < projects.count; i++)
         arrange(db, projects.items[i], &arena);
     free(projects.items);
+    find_busiest(db);
 }

@@ -11,20 +11,32 @@ static const char *const first[] = {
 
     // The failures of one reason are kept as a group too: `name` is a signature id or a reason.
     // `head` is the signature's first name, and `rules` are those of the group's first crash.
+    // `reason` is that of the crash `reason_from`, and goes with it. `known_since` is like
+    // `first_seen`, but leaves out times that a wrong clock gave, and outlasts retention.
     "CREATE TABLE groups(id INTEGER PRIMARY KEY AUTOINCREMENT, project TEXT, name TEXT,"
     " is_failure INTEGER, family TEXT, signature TEXT, head TEXT, reason TEXT, rules TEXT,"
     " count INTEGER DEFAULT 0, users INTEGER DEFAULT 0, first_seen INTEGER, last_seen INTEGER,"
     " new_in INTEGER DEFAULT 0, back_in INTEGER DEFAULT 0, spiking_until INTEGER DEFAULT 0,"
-    " is_regrouped INTEGER DEFAULT 0, is_stale INTEGER DEFAULT 1);"
+    " is_regrouped INTEGER DEFAULT 0, is_stale INTEGER DEFAULT 1, reason_from INTEGER,"
+    " known_since INTEGER);"
     "CREATE UNIQUE INDEX groups_by_name ON groups(name, project, is_failure);"
     "CREATE INDEX groups_by_family ON groups(project, family);"
     "CREATE INDEX groups_by_head ON groups(project, head, rules);"
     "CREATE INDEX stale_groups ON groups(id) WHERE is_stale;",
 
-    // `count` leaves failures out. `position` is 0 until the release has been put in order.
-    "CREATE TABLE releases(id INTEGER PRIMARY KEY, project TEXT, name TEXT,"
-    " count INTEGER DEFAULT 0, first_seen INTEGER, position INTEGER DEFAULT 0,"
-    " current_until INTEGER DEFAULT 0, UNIQUE(project, name));",
+    // Groups whose crashes all expired. One that returns gets its id, and so its releases, back.
+    "CREATE TABLE expired_groups(name TEXT, project TEXT, id INTEGER, is_regrouped INTEGER,"
+    " known_since INTEGER, PRIMARY KEY(name, project)) WITHOUT ROWID;",
+
+    // `count` and the times leave failures out. `position` is 0 until it has been put in order.
+    "CREATE TABLE releases(id INTEGER PRIMARY KEY AUTOINCREMENT, project TEXT, name TEXT,"
+    " count INTEGER DEFAULT 0, first_seen INTEGER, arrived_at INTEGER, position INTEGER DEFAULT 0,"
+    " fresh_until INTEGER DEFAULT 0, busiest_until INTEGER DEFAULT 0,"
+    " current_until INTEGER AS (max(fresh_until, busiest_until)), UNIQUE(project, name));",
+
+    // The grouped crashes of about the last day.
+    "CREATE TABLE release_hours(hour INTEGER, release INTEGER, count INTEGER,"
+    " PRIMARY KEY(hour, release)) WITHOUT ROWID;",
 
     // A row whose crashes expired stays, so that the group does not seem new.
     "CREATE TABLE group_releases(grp INTEGER, release INTEGER, count INTEGER, first_seen INTEGER,"

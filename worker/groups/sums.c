@@ -1,6 +1,10 @@
 #include "groups/sums.h"
 
 #include "base/cursor.h"
+#include "groups/entry.h"
+
+// A crash that seems to have waited longer to be sent is more likely to have a wrong clock.
+enum { LONGEST_DELAY = 30 * CM_DAY };
 
 static void sum_table_deinit(cm_sum_table *table) {
     cm_intmap_deinit(&table->places);
@@ -13,13 +17,14 @@ void cm_sums_deinit(cm_sums *sums) {
     sum_table_deinit(&sums->releases);
     sum_table_deinit(&sums->hours);
     sum_table_deinit(&sums->images);
+    sum_table_deinit(&sums->release_hours);
 }
 
 static cm_sum *sum_at(cm_sum_table *table, int64_t group, int64_t within) {
     uint32_t *place = cm_intmap_at(&table->places, (uint64_t)group << 32 | (uint64_t)within);
     if (!*place) {
-        CM_VEC_PUSH(&table->all,
-                    (cm_sum){group, within, .first = INT64_MAX, .first_gone = INT64_MAX});
+        CM_VEC_PUSH(&table->all, (cm_sum){group, within, .first = INT64_MAX,
+                                          .arrived_at = INT64_MAX, .first_gone = INT64_MAX});
         *place = (uint32_t)table->all.count;
     }
     return &table->all.items[*place - 1];
@@ -31,6 +36,8 @@ static cm_sum *change(cm_sums *sums, const cm_counted *crash, int64_t by, bool w
     group->count += by;
     group->other += with_user ? by : 0;
     sum_at(&sums->hours, crash->group, crash->time / CM_HOUR)->count += by;
+    if (crash->release && crash->rank != CM_RANK_FAILURE)
+        sum_at(&sums->release_hours, crash->release, crash->time / CM_HOUR)->count += by;
     for (cm_cursor images = cm_cursor_over(crash->images); images.rest.size;) {
         uint64_t code = cm_cursor_varint(&images);
         cm_sum *image = sum_at(&sums->images, 0, (int64_t)(code / 2));
@@ -42,10 +49,14 @@ static cm_sum *change(cm_sums *sums, const cm_counted *crash, int64_t by, bool w
     return release;
 }
 
-void cm_sums_add(cm_sums *sums, const cm_counted *crash, bool is_new_user) {
+void cm_sums_add(cm_sums *sums, const cm_counted *crash, int64_t arrived_at, bool is_new_user) {
     cm_sum *sum = change(sums, crash, 1, is_new_user);
     sum->first = CM_MIN(sum->first, crash->time);
     sum->last = CM_MAX(sum->last, crash->time);
+    sum->arrived_at = CM_MIN(sum->arrived_at, arrived_at);
+    cm_sum *group = sum_at(&sums->groups, crash->group, 0);
+    group->first =
+        CM_MIN(group->first, crash->time < arrived_at - LONGEST_DELAY ? arrived_at : crash->time);
 }
 
 void cm_sums_remove(cm_sums *sums, const cm_counted *crash, bool was_last_of_user, bool expired) {
@@ -53,6 +64,8 @@ void cm_sums_remove(cm_sums *sums, const cm_counted *crash, bool was_last_of_use
     sum->first_gone = CM_MIN(sum->first_gone, crash->time);
     sum->last_gone = CM_MAX(sum->last_gone, crash->time);
     sum->has_expired |= expired;
+    sum_at(&sums->groups, crash->group, 0)->last_gone = crash->time;
+    sums->has_removed = true;
 }
 
 static void write_release(cm_db *db, const cm_sum *sum) {
@@ -66,9 +79,10 @@ static void write_release(cm_db *db, const cm_sum *sum) {
     cm_db_run(
         db,
         "UPDATE releases SET count = count + ?3, first_seen = min(ifnull(first_seen, ?4), ?4),"
-        " position = iif(?4 < first_seen, 0, position)"
+        " arrived_at = min(ifnull(arrived_at, ?5), ?5),"
+        " position = iif((?5, ?4) < (arrived_at, first_seen), 0, position)"
         " WHERE id = ?2 AND NOT (SELECT is_failure FROM groups WHERE id = ?1)",
-        group, release, CM_INT(sum->count), CM_INT(sum->first));
+        group, release, CM_INT(sum->count), CM_INT(sum->first), CM_INT(sum->arrived_at));
     if (!sum->last_gone)
         return;
     cm_db_run(db,
@@ -92,27 +106,62 @@ static void write_hour(cm_db *db, const cm_sum *sum) {
         cm_db_run(db, "DELETE FROM hours WHERE grp = ?1 AND hour = ?2 AND count = 0", group, hour);
 }
 
+static void write_release_hour(cm_db *db, const cm_sum *sum) {
+    if (sum->count && sum->within >= (cm_db_now() - CM_DAY) / CM_HOUR)
+        cm_db_run(db,
+                  "INSERT INTO release_hours VALUES(?1, ?2, ?3)"
+                  " ON CONFLICT DO UPDATE SET count = count + ?3",
+                  CM_INT(sum->within), CM_INT(sum->group), CM_INT(sum->count));
+}
+
 static void write_image(cm_db *db, const cm_sum *sum) {
     cm_db_run(db, "UPDATE images SET count = count + ?2, blamed = blamed + ?3 WHERE id = ?1",
               CM_INT(sum->within), CM_INT(sum->count), CM_INT(sum->other));
     cm_db_run(db, "DELETE FROM images WHERE id = ?1 AND count = 0", CM_INT(sum->within));
 }
 
+static void delete_group(cm_db *db, cm_db_value group) {
+    cm_db_run(db,
+              "INSERT INTO expired_groups SELECT name, project, id, is_regrouped, known_since"
+              " FROM groups WHERE id = ?1 AND NOT is_failure"
+              " AND EXISTS (SELECT 1 FROM group_releases WHERE grp = ?1 AND has_expired)",
+              group);
+    if (cm_db_changes(db)) {
+        cm_db_run(db, "UPDATE alerts SET body = NULL WHERE grp = ?1", group);
+    } else {
+        cm_db_run(db, "DELETE FROM group_releases WHERE grp = ?1", group);
+        cm_db_run(db, "DELETE FROM alerts WHERE grp = ?1", group);
+    }
+    cm_db_run(db, "DELETE FROM groups WHERE id = ?1", group);
+}
+
 static void write_group(cm_db *db, const cm_sum *sum) {
     cm_db_value group = CM_INT(sum->group);
     cm_db_run(db,
               "UPDATE groups SET count = count + ?2, users = users + ?3, is_stale = NOT is_failure,"
-              " (first_seen, last_seen) ="
+              " known_since = min(ifnull(known_since, ?4), ?4), (first_seen, last_seen) ="
               " (SELECT min(first_seen), max(last_seen) FROM group_releases WHERE grp = ?1)"
               " WHERE id = ?1",
-              group, CM_INT(sum->count), CM_INT(sum->other));
-    if (sum->count > 0)
-        return;
-    cm_db_run(db, "DELETE FROM groups WHERE id = ?1 AND count = 0", group);
-    if (cm_db_changes(db)) {
-        cm_db_run(db, "DELETE FROM group_releases WHERE grp = ?1", group);
-        cm_db_run(db, "DELETE FROM alerts WHERE grp = ?1", group);
-    }
+              group, CM_INT(sum->count), CM_INT(sum->other), CM_INT(sum->first));
+    if (sum->count <= 0 && cm_db_run(db, "SELECT count = 0 FROM groups WHERE id = ?1", group))
+        delete_group(db, group);
+    // A reason is free text, which must not outlast its crash.
+    cm_db_run(
+        db,
+        "UPDATE groups SET (reason, reason_from) = (SELECT substr(result ->> 'reason', 1, 80),"
+        " crash FROM samples WHERE grp = ?1 ORDER BY time LIMIT 1)"
+        " WHERE id = ?1 AND (reason_from IS NULL OR (?2 AND NOT EXISTS"
+        " (SELECT 1 FROM crashes WHERE key = reason_from AND grp = ?1)))",
+        group, CM_INT(sum->last_gone));
+}
+
+// The other releases of their projects must then be put in order again.
+static void delete_unused_releases(cm_db *db) {
+#define UNUSED " FROM releases WHERE count = 0 AND id NOT IN (SELECT release FROM group_releases)"
+    cm_db_run(db, "UPDATE releases SET position = 0 WHERE project IN (SELECT project" UNUSED
+                  " AND position <> 0)");
+    cm_db_run(db, "DELETE" UNUSED);
+#undef UNUSED
 }
 
 static int in_key_order(const void *left, const void *right) {
@@ -133,4 +182,8 @@ void cm_sums_write(cm_sums *sums, cm_db *db) {
     write_table(&sums->hours, db, write_hour);
     write_table(&sums->images, db, write_image);
     write_table(&sums->groups, db, write_group);
+    write_table(&sums->release_hours, db, write_release_hour);
+    if (sums->has_removed)
+        delete_unused_releases(db);
+    sums->has_removed = false;
 }

@@ -15,6 +15,7 @@ typedef struct {
     int64_t group, within; // `within` is a release, an hour or an image.
     int64_t count, other;  // `other` counts a group's users, or the blames of an image.
     int64_t first, last;   // Of the crashes that were added.
+    int64_t arrived_at;    // The earliest of those.
     int64_t first_gone, last_gone;
     bool has_expired;
 } cm_sum;
@@ -26,13 +27,14 @@ typedef struct {
 
 /** All zero is empty. */
 typedef struct {
-    cm_sum_table groups, releases, hours, images;
+    cm_sum_table groups, releases, hours, images, release_hours;
+    bool has_removed;
 } cm_sums;
 
 void cm_sums_deinit(cm_sums *sums);
 
 /** `is_new_user` and `was_last_of_user` are about the crash's group. */
-void cm_sums_add(cm_sums *sums, const cm_counted *crash, bool is_new_user);
+void cm_sums_add(cm_sums *sums, const cm_counted *crash, int64_t arrived_at, bool is_new_user);
 void cm_sums_remove(cm_sums *sums, const cm_counted *crash, bool was_last_of_user, bool expired);
-/** Also deletes the groups that have no crash left. The sums are then empty. */
+/** Also deletes the groups and releases that have no crash left. The sums are then empty. */
 void cm_sums_write(cm_sums *sums, cm_db *db);
