@@ -9,7 +9,7 @@ typedef struct {
     const char *at, *last;
 } scanner;
 
-enum { READ_AHEAD = 32 };
+enum { READ_AHEAD = 32, PREFETCH_AHEAD = 1024 };
 
 CM_INLINE bool eat(scanner *in, char wanted) {
     if (*in->at != wanted) {
@@ -113,6 +113,7 @@ cm_str cm_image_scan(cm_str json, cm_image_list *images) {
         return (cm_str){0};
     cm_str taken = {in.at, 0};
     do {
+        __builtin_prefetch(in.at + CM_MIN(in.last - in.at, PREFETCH_AHEAD));
         CM_VEC_PUSH(&images->listed, (cm_listed_image){0});
         if (images->listed.count > CM_MAX_IMAGES ||
             !take_image(&in, &CM_VEC_LAST(&images->listed))) {

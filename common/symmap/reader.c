@@ -277,11 +277,15 @@ void cm_symmap_prefetch(const cm_symmap *map, uint64_t offset, size_t reads) {
     const cm_row_page *page = map->rows.page_count ? map->rows.inflated[number] : NULL;
     if (!page)
         return;
+    if (reads == 1) {
+        __builtin_prefetch(page);
+        return;
+    }
     offset -= page_key(&map->rows, number);
     const uint32_t *slice = &page->slices[slice_of(page, offset)];
-    if (reads == 1) {
+    if (reads == 2) {
         __builtin_prefetch(slice);
-    } else if (reads == 2) {
+    } else if (reads == 3) {
         __builtin_prefetch(&page->rows[slice[0]]);
         __builtin_prefetch(&page->rows[slice[1]]);
     } else {

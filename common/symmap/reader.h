@@ -33,4 +33,4 @@ bool cm_symmap_lookup(cm_symmap *map, uint64_t offset, bool exact,
 /** Starts the `reads`th of the reads that a look-up depends on. Call it for each, from 1, a while
  * apart. */
 void cm_symmap_prefetch(const cm_symmap *map, uint64_t offset, size_t reads);
-enum { CM_SYMMAP_PREFETCH_READS = 3 };
+enum { CM_SYMMAP_PREFETCH_READS = 4 };
