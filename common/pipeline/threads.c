@@ -111,12 +111,13 @@ static void encode_verdict(const cm_verdict *verdict, cm_buf *out) {
         cm_buf_add_sized(out, verdict->names[i]);
 }
 
-static bool decode_verdict(cm_cursor *in, size_t frame_count, cm_arena *arena,
+static bool decode_verdict(cm_cursor *in, const cm_thread *thread, cm_arena *arena,
                            cm_verdict *verdict) {
     uint64_t flags = cm_cursor_varint(in), failed_frame = cm_cursor_varint(in);
     cm_str ids = cm_cursor_take(in, (uint64_t)2 * CM_SIGNATURE_ID_DIGITS);
     uint64_t count = cm_cursor_varint(in);
-    if (in->failed || flags >> 2 >= CM_FAILURE_COUNT || failed_frame >= frame_count ||
+    if (in->failed || flags >> 2 >= CM_FAILURE_COUNT || failed_frame >= thread->frame_count ||
+        (flags & 2 && thread->frames[failed_frame].image == CM_NO_IMAGE) ||
         count > CM_MAX_SIGNATURE_DEPTH)
         return false;
     cm_str *names = CM_ARENA_NEW(arena, cm_str, count);
@@ -135,8 +136,8 @@ static bool decode_verdict(cm_cursor *in, size_t frame_count, cm_arena *arena,
 
 static bool deliver(const cm_thread_order *order, cm_str value, cm_arena *arena) {
     cm_cursor in = cm_cursor_over(value);
-    size_t frame_count = order->crash->threads[order->thread].frame_count;
-    bool ok = !order->verdict || decode_verdict(&in, frame_count, arena, order->verdict);
+    const cm_thread *thread = &order->crash->threads[order->thread];
+    bool ok = !order->verdict || decode_verdict(&in, thread, arena, order->verdict);
     *order->frames_json = in.rest;
     return ok;
 }
