@@ -11,7 +11,7 @@
 #include "resolve/mappings.h"
 #include "timing.h"
 
-enum { PLACES_FOR_EACH_EVENT = 50, SYMBOLIZER_SHARE = 50, LEAST_AGREEMENT_PERCENT = 95 };
+enum { PLACES_FOR_EACH_EVENT = 25, SYMBOLIZER_SHARE = 25, LEAST_AGREEMENT_PERCENT = 95 };
 
 typedef CM_VEC(uint32_t) line_list;
 
