@@ -93,7 +93,8 @@ TEST(a_random_mapping_reads_back) {
 }
 
 static cm_rule rule_of(uint32_t number) {
-    cm_rule rule = {.cfa = cm_step_value(7, number),
+    cm_rule rule = {.head.is_for_body = number % 2,
+                    .cfa = cm_step_value(7, number),
                     .return_address = cm_step_at(cm_step_value(CM_SOURCE_CFA, 0), -8)};
     rule.registers[number % CM_REGISTER_COUNT] = cm_step_value(6, -(int64_t)number);
     return rule;
@@ -130,7 +131,7 @@ TEST(a_random_unwind_file_reads_back) {
             wanted.size = 0;
             if (cells[at].rule)
                 cm_rule_encode(&rule, &wanted);
-            covered += cells[at].rule != 0;
+            covered += !cells[at].rule ? 0 : rule.head.is_for_body ? 1 : 4;
             assert_true(cm_str_equal(cm_unwind_table_find(table, base + at), cm_buf_str(&wanted)));
         }
         assert_int_equal(cm_unwind_table_coverage(table), covered);
