@@ -4,7 +4,7 @@
 #include "base/hash.h"
 #include "base/string_set.h"
 #include "groups/entry.h"
-#include "groups/sums.h"
+#include "groups/rows.h"
 
 enum {
     SAMPLES = 3,
@@ -35,6 +35,7 @@ struct cm_book {
     // Of one transaction.
     int64_t due_at_ms, last_commit_ms, handled, oldest_kept;
     cm_sums sums;
+    cm_rows rows;
     // Of one result.
     cm_arena arena;
     cm_str result;
@@ -53,6 +54,7 @@ void cm_book_destroy(cm_book *book) {
     if (!book)
         return;
     cm_json_destroy(book->json);
+    cm_rows_deinit(&book->rows);
     cm_sums_deinit(&book->sums);
     cm_string_set_deinit(&book->names);
     free(book->known.items);
@@ -88,6 +90,7 @@ bool cm_book_is_due(const cm_book *book) {
 
 bool cm_book_commit(cm_book *book, cm_error *err) {
     int64_t start = cm_clock_ms();
+    cm_rows_write(&book->rows, book->db, &book->sums);
     cm_sums_write(&book->sums, book->db);
     bool ok = cm_db_commit(book->db, err);
     if (book->handled)
@@ -209,12 +212,6 @@ static void sample(cm_book *book, known *group, const cm_counted *crash) {
               CM_INT(group->id), CM_INT(crash->time), CM_TEXT(cm_buf_str(&book->text)));
 }
 
-static bool is_only_one_of_user(cm_book *book, const cm_counted *crash) {
-    return crash->user &&
-           !cm_db_run(book->db, "SELECT 1 FROM crashes WHERE grp = ? AND user = ? LIMIT 1",
-                      CM_INT(crash->group), CM_INT(crash->user));
-}
-
 static cm_counted counted_in(cm_book *book, sqlite3_stmt *row) {
     return (cm_counted){
         cm_db_int(row, 0), cm_db_int(row, 1), cm_db_int(row, 2),
@@ -224,11 +221,11 @@ static cm_counted counted_in(cm_book *book, sqlite3_stmt *row) {
 
 // Returns whether it was a sample.
 static bool remove_crash(cm_book *book, const cm_counted *crash, bool expired) {
-    cm_db_run(book->db, "DELETE FROM crashes WHERE key = ?", CM_INT(crash->key));
+    bool was_last_of_user = cm_rows_delete(book->db, crash);
     book->has_removed = true;
     if (crash->rank == CM_RANK_FORGOTTEN)
         return false;
-    cm_sums_remove(&book->sums, crash, is_only_one_of_user(book, crash), expired);
+    cm_sums_remove(&book->sums, crash, was_last_of_user, expired);
     cm_db_run(book->db, "DELETE FROM samples WHERE crash = ?", CM_INT(crash->key));
     return cm_db_changes(book->db);
 }
@@ -236,6 +233,8 @@ static bool remove_crash(cm_book *book, const cm_counted *crash, bool expired) {
 // Finds the crash's earlier row. Where another crash has its key, it takes the next key.
 static bool find_earlier(cm_book *book, cm_counted *crash, cm_counted *earlier) {
     for (;; crash->key++) {
+        if (cm_rows_hold(&book->rows, crash->key))
+            cm_rows_write(&book->rows, book->db, &book->sums);
         sqlite3_stmt *rows =
             cm_db_query(book->db, "SELECT * FROM crashes WHERE key = ?", CM_INT(crash->key));
         if (!cm_db_next(book->db, rows))
@@ -283,11 +282,8 @@ static void count(cm_book *book, const cm_entry *entry, int64_t seen_at) {
     // A crash whose rank rose would have moved under the old rules too.
     if (is_known && is_new_group && crash.rank == earlier.rank && crash.rules != earlier.rules)
         cm_db_run(book->db, "UPDATE groups SET is_regrouped = 1 WHERE id = ?", CM_INT(group->id));
-    cm_sums_add(&book->sums, &crash, entry->arrived_at, is_only_one_of_user(book, &crash));
-    cm_db_run(book->db, "INSERT INTO crashes VALUES(?, ?, ?, ?, ?, ?, ?, ?, ?)", CM_INT(crash.key),
-              CM_INT(crash.proof), CM_INT(crash.rank), CM_INT(crash.group), CM_INT(crash.user),
-              CM_INT(crash.release), CM_INT(crash.time), CM_INT(crash.rules),
-              CM_BLOB(crash.images));
+    cm_sums_add(&book->sums, &crash, entry->arrived_at);
+    cm_rows_add(&book->rows, &crash);
     sample(book, group, &crash);
 }
 
@@ -326,9 +322,10 @@ static int64_t remove_all(cm_book *book, sqlite3_stmt *rows, bool expired, int64
 
 int64_t cm_book_forget(cm_book *book, cm_str user) {
     begin(book);
-    sqlite3_stmt *rows = cm_db_query(
-        book->db, "SELECT * FROM crashes WHERE grp IN (SELECT id FROM groups) AND user = ?",
-        CM_INT(user_number(user)));
+    sqlite3_stmt *rows = cm_db_query(book->db,
+                                     "SELECT * FROM crashes WHERE key IN (SELECT crash FROM members"
+                                     " WHERE grp IN (SELECT id FROM groups) AND user = ?)",
+                                     CM_INT(user_number(user)));
     return user.size ? remove_all(book, rows, false, &(int64_t){0}) : 0;
 }
 

@@ -117,8 +117,11 @@ static void blame(const reading *self) {
 }
 
 // Quotes within a string are escaped and tags are strings, so only the member itself can match.
+// Only a failure's images are needed.
 cm_str cm_entry_without_stacks(cm_str result, cm_arena *arena) {
-    size_t size = cm_str_find(result, ",\"threads\":[");
+    size_t size = cm_str_find(result, ",\"images\":[");
+    if (!cm_str_holds(cm_str_head(result, size), ",\"signature\":[\""))
+        size = cm_str_find(result, ",\"threads\":[");
     if (size == result.size)
         return result;
     char *head = cm_arena_duplicate(arena, result.data, size + 1);

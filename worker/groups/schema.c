@@ -7,7 +7,9 @@ static const char *const first[] = {
     // `key` and `proof` are the halves of a hash of the project and id. `rank` is a cm_rank.
     "CREATE TABLE crashes(key INTEGER PRIMARY KEY, proof INTEGER, rank INTEGER, grp INTEGER,"
     " user INTEGER, release INTEGER, time INTEGER, rules INTEGER, images BLOB);"
-    "CREATE INDEX crashes_by_group ON crashes(grp, user, release, time);",
+    // An index of `crashes`. As a table of its own, it can be filled in its own order.
+    "CREATE TABLE members(grp INTEGER, user INTEGER, release INTEGER, time INTEGER, crash INTEGER,"
+    " PRIMARY KEY(grp, user, release, time, crash)) WITHOUT ROWID;",
 
     // The failures of one reason are kept as a group too: `name` is a signature id or a reason.
     // `head` is the signature's first name, and `rules` are those of the group's first crash.

@@ -49,8 +49,8 @@ static cm_sum *change(cm_sums *sums, const cm_counted *crash, int64_t by, bool w
     return release;
 }
 
-void cm_sums_add(cm_sums *sums, const cm_counted *crash, int64_t arrived_at, bool is_new_user) {
-    cm_sum *sum = change(sums, crash, 1, is_new_user);
+void cm_sums_add(cm_sums *sums, const cm_counted *crash, int64_t arrived_at) {
+    cm_sum *sum = change(sums, crash, 1, false);
     sum->first = CM_MIN(sum->first, crash->time);
     sum->last = CM_MAX(sum->last, crash->time);
     sum->arrived_at = CM_MIN(sum->arrived_at, arrived_at);
@@ -58,6 +58,8 @@ void cm_sums_add(cm_sums *sums, const cm_counted *crash, int64_t arrived_at, boo
     group->first =
         CM_MIN(group->first, crash->time < arrived_at - LONGEST_DELAY ? arrived_at : crash->time);
 }
+
+void cm_sums_add_user(cm_sums *sums, int64_t group) { sum_at(&sums->groups, group, 0)->other++; }
 
 void cm_sums_remove(cm_sums *sums, const cm_counted *crash, bool was_last_of_user, bool expired) {
     cm_sum *sum = change(sums, crash, -1, was_last_of_user);
@@ -87,7 +89,7 @@ static void write_release(cm_db *db, const cm_sum *sum) {
         return;
     cm_db_run(db,
               "UPDATE group_releases SET (first_seen, last_seen) ="
-              " (SELECT min(time), max(time) FROM crashes WHERE grp = ?1 AND release = ?2)"
+              " (SELECT min(time), max(time) FROM members WHERE grp = ?1 AND release = ?2)"
               " WHERE grp = ?1 AND release = ?2 AND (?3 <= first_seen OR ?4 >= last_seen)",
               group, release, CM_INT(sum->first_gone), CM_INT(sum->last_gone));
     cm_db_run(db,

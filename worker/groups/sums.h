@@ -33,8 +33,9 @@ typedef struct {
 
 void cm_sums_deinit(cm_sums *sums);
 
-/** `is_new_user` and `was_last_of_user` are about the crash's group. */
-void cm_sums_add(cm_sums *sums, const cm_counted *crash, int64_t arrived_at, bool is_new_user);
+void cm_sums_add(cm_sums *sums, const cm_counted *crash, int64_t arrived_at);
+void cm_sums_add_user(cm_sums *sums, int64_t group);
+/** `was_last_of_user` is about the crash's group. */
 void cm_sums_remove(cm_sums *sums, const cm_counted *crash, bool was_last_of_user, bool expired);
 /** Also deletes the groups and releases that have no crash left. The sums are then empty. */
 void cm_sums_write(cm_sums *sums, cm_db *db);
