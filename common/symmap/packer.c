@@ -6,7 +6,7 @@
 
 #include "base/parallel.h"
 
-enum { COMPRESSION_LEVEL = 9 };
+enum { COMPRESSION_LEVEL = 6 }; // Level 9 takes twice as long, to save a hundredth.
 
 typedef struct {
     cm_buf bytes; // Plain at first.
