@@ -81,5 +81,5 @@ void cm_cache_level_fetch(cm_cache_level *level, cm_arena *arena) {
 void cm_cache_level_put(cm_cache_level *level, cm_hash key, cm_str value) {
     bool is_unshared = level->redis && !share(level, key, value, KEPT_FOR_REPEATS);
     if (level->memory)
-        cm_memory_cache_put(level->memory, key, value, is_unshared);
+        cm_memory_cache_offer(level->memory, key, value, is_unshared);
 }

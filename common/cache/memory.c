@@ -116,11 +116,24 @@ bool cm_memory_cache_get(cm_memory_cache *cache, cm_hash key, cm_arena *arena, c
     return found;
 }
 
-void cm_memory_cache_put(cm_memory_cache *cache, cm_hash key, cm_str value, bool mark) {
+static void put(cm_memory_cache *cache, cm_hash key, cm_str value, bool mark, bool is_offer) {
     if (sizeof(entry_header) + value.size > CM_MIN(cache->ring_size / 4, UINT32_MAX))
         return;
     shard *in = &cache->shards[key.high % SHARDS];
     pthread_mutex_lock(&in->lock);
-    append(cache, in, slot_for(cache, key), key, value, mark);
+    slot *place = slot_for(cache, key);
+    bool is_full = in->written + sizeof(entry_header) + value.size > 2 * cache->ring_size;
+    if (is_offer && is_full && place->tag != key.low) // It is noted as one just overwritten.
+        *place = (slot){key.low, in->written - cache->ring_size - 1};
+    else
+        append(cache, in, place, key, value, mark);
     pthread_mutex_unlock(&in->lock);
+}
+
+void cm_memory_cache_put(cm_memory_cache *cache, cm_hash key, cm_str value, bool mark) {
+    put(cache, key, value, mark, false);
+}
+
+void cm_memory_cache_offer(cm_memory_cache *cache, cm_hash key, cm_str value, bool mark) {
+    put(cache, key, value, mark, true);
 }

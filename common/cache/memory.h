@@ -18,3 +18,6 @@ bool cm_memory_cache_get(cm_memory_cache *cache, cm_hash key, cm_arena *arena, c
 /** A value that would push out much of the cache is not kept. `mark` means what the caller likes.
  */
 void cm_memory_cache_put(cm_memory_cache *cache, cm_hash key, cm_str value, bool mark);
+/** The same until the cache is full. From then on it takes only a key that it has met lately, so
+ *  that entries which never come again push none out. */
+void cm_memory_cache_offer(cm_memory_cache *cache, cm_hash key, cm_str value, bool mark);
