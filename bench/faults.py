@@ -137,7 +137,7 @@ def megabytes(worker: Any, field: str) -> int:
 def memory(run: Run) -> None:
     """Ten times the usual builds, enough to fill every cache. One report in 50 lists 3,000 images."""
     count, libraries = run.options.events, [f"lib{n}" for n in range(200)]
-    traffic = run.traffic(libraries=libraries, functions=30_000, stacks=count)
+    traffic = run.traffic(libraries=libraries, functions=30_000, stacks=run.options.stacks)
     traffic.send("plain" if n % 50 else "crowded" for n in range(count))
     traffic.flush()
     redis = run.started(Redis(run.crashmill.folder, settings=["--maxmemory", "512mb"]))
@@ -195,6 +195,7 @@ def main() -> None:
     parser.add_argument("--only", action="append", choices=MEASUREMENTS, help="may repeat")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--events", type=int, default=1_000_000)
+    parser.add_argument("--stacks", type=int, default=50_000, help="different ones, for memory")
     parser.add_argument("--build", type=Path, default=ROOT / "build")
     options = parser.parse_args()
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))

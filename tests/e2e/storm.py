@@ -184,6 +184,7 @@ class Storm:
         newcomer = self.fleet.add()
         self.fleet.stop(leaver)
         newcomer.await_ready()
+        self.redis.client.flushall()  # Nor would one that finds every frame there.
         self.fleet.await_rise("failures_total", reason="bad_symbols")
         self.fragile.write_bytes(sound)
         self.excuses.append(("in fragile", "bad_symbols", since, time.time() + 5))
