@@ -61,7 +61,10 @@ class Fleet:
     def stop(self, worker):
         with self.lock:
             self.workers.remove(worker)
-        worker.stop()
+        worker.process.terminate()
+        # A broker that is too busy to answer makes it give up, and that must lose nothing either.
+        gave_up = worker.process.wait(60) == 1 and "stopped before Kafka" in worker.log.read_text()
+        assert worker.process.returncode == 0 or gave_up, worker.log.read_text()
 
     def stop_all(self):
         for worker in self.workers[:]:
