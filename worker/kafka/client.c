@@ -207,3 +207,10 @@ void cm_kafka_add_key(cm_str project, cm_str id, cm_buf *out) {
     cm_buf_add_char(out, '/');
     cm_buf_add_str(out, id);
 }
+
+// The purge must have ended first: librdkafka 2.0 frees a fenced producer's error twice if a reply
+// comes while it is being destroyed.
+void cm_kafka_abandon(rd_kafka_t *producer) {
+    rd_kafka_purge(producer, RD_KAFKA_PURGE_F_QUEUE | RD_KAFKA_PURGE_F_INFLIGHT);
+    rd_kafka_destroy(producer);
+}

@@ -69,3 +69,6 @@ bool cm_kafka_is_too_large(rd_kafka_resp_err_t error);
 /** Appends `project/id`. A slash in the project is escaped, so that two crashes never share a key.
  */
 void cm_kafka_add_key(cm_str project, cm_str id, cm_buf *out);
+
+/** Destroys a transactional producer, with whatever it has not delivered. */
+void cm_kafka_abandon(rd_kafka_t *producer);

@@ -41,9 +41,7 @@ static bool is_for_good(rd_kafka_resp_err_t code) {
 static void drop_producer(cm_committer *self) {
     if (!self->producer)
         return;
-    rd_kafka_purge(self->producer, RD_KAFKA_PURGE_F_QUEUE | RD_KAFKA_PURGE_F_INFLIGHT |
-                                       RD_KAFKA_PURGE_F_NON_BLOCKING);
-    rd_kafka_destroy(self->producer);
+    cm_kafka_abandon(self->producer);
     self->producer = NULL;
 }
 

@@ -44,7 +44,7 @@ void cm_corrections_destroy(cm_corrections *corrections) {
         return;
     if (corrections->is_open) // Left open, it would hold up the topics' readers until it timed out.
         rd_kafka_error_destroy(rd_kafka_abort_transaction(corrections->producer, PATIENCE_MS));
-    rd_kafka_destroy(corrections->producer);
+    cm_kafka_abandon(corrections->producer);
     free(corrections);
 }
 
