@@ -97,11 +97,13 @@ void announce_change() { on_change(1); }
 
 } // namespace
 
-#define BUGS(X)                                                                                    \
-    X(select_parent, direct)                                                                       \
-    X(measure_mask, direct) X(fit_to_window, direct) X(import_file, direct) X(undo, direct)        \
-        X(crop, nested) X(clear_canvas, nested) X(sort_layers, nested) X(group_layers, nested)     \
-            X(close_document, nested) X(pick_colour, helper) X(pick_brush, helper)                 \
-                X(load_setting, helper) X(parse_size, helper) X(announce_change, helper)
+// clang-format off
+#define BUGS(X) \
+    X(select_parent, direct) X(measure_mask, direct) X(fit_to_window, direct) \
+    X(import_file, direct) X(undo, direct) X(crop, nested) \
+    X(clear_canvas, nested) X(sort_layers, nested) X(group_layers, nested) \
+    X(close_document, nested) X(pick_colour, helper) X(pick_brush, helper) \
+    X(load_setting, helper) X(parse_size, helper) X(announce_change, helper)
+// clang-format on
 
 #include "paths.h"

@@ -116,13 +116,14 @@ static void empty_cart(void) {
     free(shelf);
 }
 
-#define BUGS(X)                                                                                    \
-    X(restock, direct)                                                                             \
-    X(average_price, direct) X(last_item, direct) X(capitalise, direct)                            \
-        X(read_closed_ledger, direct) X(notify_paid, direct) X(checkout, nested)                   \
-            X(split_bill, nested) X(remove_from_cart, nested) X(take_inventory, nested)            \
-                X(ship_order, nested) X(print_invoice, nested) X(find_customer, helper)            \
-                    X(find_coupon, helper) X(open_till, helper) X(refund, helper)                  \
-                        X(label_width, helper) X(empty_cart, helper)
+// clang-format off
+#define BUGS(X) \
+    X(restock, direct) X(average_price, direct) X(last_item, direct) \
+    X(capitalise, direct) X(read_closed_ledger, direct) X(notify_paid, direct) \
+    X(checkout, nested) X(split_bill, nested) X(remove_from_cart, nested) \
+    X(take_inventory, nested) X(ship_order, nested) X(print_invoice, nested) \
+    X(find_customer, helper) X(find_coupon, helper) X(open_till, helper) \
+    X(refund, helper) X(label_width, helper) X(empty_cart, helper)
+// clang-format on
 
 #include "paths.h"
