@@ -39,8 +39,8 @@ void cm_explain_frame(const cm_crash *crash, const cm_frame *frame, cm_buf *out)
 
 void cm_explain_failure(const cm_result *result, cm_buf *out) {
     const cm_crash *crash = result->crash;
-    const cm_thread *thread = crash->thread_count ? &crash->threads[crash->crashed] : NULL;
-    if (thread && result->verdict.lacks_rules) {
+    if (result->verdict.lacks_rules) {
+        const cm_thread *thread = &crash->threads[crash->crashed];
         cm_buf_add(out, "no unwind rules for ");
         add_image(cm_frame_image(crash, &thread->frames[result->verdict.failed_frame]), out);
         cm_buf_add(out, ", so its callers are guesses: run crashmill symbols add on the program or "

@@ -137,7 +137,7 @@ class Traffic:
         if ending == "rejected":
             codes = {"malformed": b"malformed", "large": b"too_large", "abort": b"poison"}
             value = message.value()
-            if kind == "large" and value:
+            if kind == "large" and b'"ref":' in (value or b""):  # Compressed, it may just fit.
                 value = (self.store / json.loads(value)["ref"]).read_bytes()
             is_right = headers["error-code"] == codes.get(kind) and value == self.report(
                 number, kind
