@@ -166,7 +166,8 @@ def test_a_mapping_with_no_layout_says_so_until_the_program_is_added(crashmill, 
 def test_missing_and_damaged_symbols_keep_the_frames(crashmill, program):
     traces = own_traces(program)
     crashmill.add(program)
-    next(crashmill.store.glob("blobs/*/*")).write_bytes(b"damaged")
+    for blob in crashmill.store.glob("blobs/*/*"):
+        blob.write_bytes(b"damaged")
     for state in ("bad", "missing"):
         result = result_of(crashmill, session(traces))
         assert result["images"] == [{"id": oracle.build_id(program), "symbols": state}]
