@@ -13,10 +13,11 @@ void cm_envelope_begin(cm_buf *out, const char *magic, uint32_t version) {
     cm_buf_add_bytes(out, &(cm_hash){0}, sizeof(cm_hash));
 }
 
-void cm_envelope_seal(cm_buf *out) {
+cm_hash cm_envelope_seal(cm_buf *out) {
     cm_hash hash = cm_hash_str(cm_str_skip(cm_buf_str(out), CM_SYMMAP_HEADER_SIZE));
     const uint64_t words[] = {htole64(hash.low), htole64(hash.high)};
     memcpy(out->data + CM_SYMMAP_HASH_AT, words, sizeof words);
+    return hash;
 }
 
 bool cm_envelope_open(cm_str file, const char *magic, uint32_t version, const char *what,
@@ -43,19 +44,24 @@ void cm_mapping_attach_unwind(cm_buf *mapping, cm_str unwind) {
     cm_envelope_seal(mapping);
 }
 
-cm_str cm_mapping_detach_unwind(cm_str mapping, cm_buf *lines) {
-    cm_str unwind = {0};
+cm_str cm_mapping_copy_without(cm_str mapping, uint64_t left_out, cm_buf *copy) {
+    cm_str omitted = {0};
     cm_cursor in = cm_cursor_over(mapping);
-    cm_buf_add_str(lines, cm_cursor_take(&in, CM_SYMMAP_HEADER_SIZE));
+    cm_buf_add_str(copy, cm_cursor_take(&in, CM_SYMMAP_HEADER_SIZE));
     while (in.rest.size) {
         cm_str section = in.rest;
         uint64_t kind = cm_cursor_varint(&in);
         cm_str body = cm_cursor_sized(&in);
-        if (kind == SECTION_UNWIND)
-            unwind = body;
+        if (kind == left_out)
+            omitted = body;
         else
-            cm_buf_add_str(lines, cm_str_head(section, section.size - in.rest.size));
+            cm_buf_add_str(copy, cm_str_head(section, section.size - in.rest.size));
     }
+    return omitted;
+}
+
+cm_str cm_mapping_detach_unwind(cm_str mapping, cm_buf *lines) {
+    cm_str unwind = cm_mapping_copy_without(mapping, SECTION_UNWIND, lines);
     cm_envelope_seal(lines);
     return unwind;
 }

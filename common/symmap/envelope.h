@@ -7,11 +7,15 @@
 #include "base/hash.h"
 
 void cm_envelope_begin(cm_buf *out, const char *magic, uint32_t version);
-/** Fills in the hash, once the content is complete. */
-void cm_envelope_seal(cm_buf *out);
+/** Fills in the hash, once the content is complete, and returns it. */
+cm_hash cm_envelope_seal(cm_buf *out);
 /** Checks the whole file against its hash. `what` names the kind of file in errors. */
 bool cm_envelope_open(cm_str file, const char *magic, uint32_t version, const char *what,
                       cm_hash *hash, cm_str *content, cm_error *err);
+
+/** Fills the empty `copy` with a checked mapping less one kind of section, and returns that
+ *  section's body. The copy is not sealed. */
+cm_str cm_mapping_copy_without(cm_str mapping, uint64_t left_out, cm_buf *copy);
 
 /** A mapping carries its image's unwind file on the way to a store, which keeps them apart. */
 void cm_mapping_attach_unwind(cm_buf *mapping, cm_str unwind);

@@ -6,6 +6,7 @@
 
 #include "base/cursor.h"
 #include "model/arch.h"
+#include "symmap/envelope.h"
 #include "symmap/format.h"
 #include "symmap/row_page.h"
 
@@ -81,16 +82,10 @@ static bool read_info(cm_symmap_info *info, cm_str section) {
 static bool read_file(cm_symmap *map, cm_str bytes, cm_error *err) {
     if (!cm_symmap_probe(bytes))
         return cm_fail(err, CM_MALFORMED, "not a mapping file");
-    cm_cursor cursor = cm_cursor_at(bytes, sizeof CM_SYMMAP_MAGIC - 1);
-    uint32_t version = cm_cursor_u32(&cursor);
-    map->hash.low = cm_cursor_u64(&cursor);
-    map->hash.high = cm_cursor_u64(&cursor);
-    if (!cm_hash_equal(map->hash, cm_hash_str(cursor.rest)))
-        return cm_fail(err, CM_MALFORMED, "the mapping is damaged: its checksum is wrong");
-    if (version != CM_SYMMAP_VERSION)
-        return cm_fail(err, CM_UNSUPPORTED,
-                       "the mapping has format %u; this crashmill reads format %d", version,
-                       CM_SYMMAP_VERSION);
+    cm_cursor cursor = {0};
+    if (!cm_envelope_open(bytes, CM_SYMMAP_MAGIC, CM_SYMMAP_VERSION, "mapping", &map->hash,
+                          &cursor.rest, err))
+        return false;
 
     cm_str sections[CM_SECTION_COUNT] = {0};
     while (cursor.rest.size) {

@@ -2,7 +2,7 @@
 
 #include <endian.h>
 
-#include "base/cursor.h"
+#include "symmap/envelope.h"
 #include "symmap/format.h"
 #include "symmap/packer.h"
 #include "symmap/row_page.h"
@@ -164,10 +164,7 @@ static cm_hash finish(cm_buf *out, const cm_layout *layout) {
     cm_str bytes = cm_buf_str(&body);
     if (layout->source)
         add_section(out, CM_SECTION_LAYOUT, &bytes, 1);
-    cm_hash hash = cm_hash_str(cm_str_skip(cm_buf_str(out), CM_SYMMAP_HEADER_SIZE));
-    const uint64_t words[] = {htole64(hash.low), htole64(hash.high)};
-    memcpy(out->data + CM_SYMMAP_HASH_AT, words, sizeof words);
-    return hash;
+    return cm_envelope_seal(out);
 }
 
 static void make_pages(cm_packer *packer, void *context) {
@@ -190,9 +187,7 @@ void cm_symmap_write(cm_builder *builder, cm_buf *out) {
     };
     CM_AUTO(cm_packer)
     packer = cm_packer_run(builder->rows.count / ROWS_WORTH_A_THREAD, make_pages, &to);
-    cm_buf_add(out, CM_SYMMAP_MAGIC);
-    add_uint(out, CM_SYMMAP_VERSION, 4);
-    cm_buf_add_bytes(out, &(cm_hash){0}, sizeof(cm_hash));
+    cm_envelope_begin(out, CM_SYMMAP_MAGIC, CM_SYMMAP_VERSION);
     add_info(out, &builder->info);
     add_handler_entries(out, builder);
     add_table(out, CM_SECTION_ROWS, packer, &to.rows);
@@ -202,14 +197,6 @@ void cm_symmap_write(cm_builder *builder, cm_buf *out) {
 }
 
 cm_hash cm_symmap_rewrite_layout(cm_str file, const cm_layout *layout, cm_buf *out) {
-    cm_cursor in = cm_cursor_over(file);
-    cm_buf_add_str(out, cm_cursor_take(&in, CM_SYMMAP_HEADER_SIZE));
-    while (in.rest.size) {
-        cm_str start = in.rest;
-        uint64_t kind = cm_cursor_varint(&in);
-        cm_cursor_sized(&in);
-        if (kind != CM_SECTION_LAYOUT)
-            cm_buf_add_bytes(out, start.data, start.size - in.rest.size);
-    }
+    cm_mapping_copy_without(file, CM_SECTION_LAYOUT, out);
     return finish(out, layout);
 }
