@@ -46,11 +46,6 @@ static cm_store_change merge(const addition *added, cm_store_entry *held) {
     return change;
 }
 
-static bool write_blob(cm_store *store, cm_hash blob, cm_str bytes, cm_error *err) {
-    cm_store_key key = cm_store_key_of("blobs", cm_hash_to_hex(blob).text);
-    return store->backend->write(store->backend, key.text, bytes, err);
-}
-
 // A stripped program's rules go together with its debug file's lines.
 static bool takes_unwind(const addition *added, const cm_unwind_entry *held) {
     const cm_unwind_entry *offered = &added->entry.unwind;
@@ -76,13 +71,13 @@ static bool add_entry(cm_str present, cm_buf *next, void *context, cm_error *err
     else
         CM_VEC_PUSH(&record, added->entry);
     if (added->change <= CM_STORE_REPLACED &&
-        !write_blob(added->store, attempt.entry.blob, attempt.mapping, err))
+        !cm_store_write_blob(added->store, attempt.entry.blob, attempt.mapping, err))
         return false;
     if (added->change == CM_STORE_ADDED ? added->unwind.size
                                         : takes_unwind(added, &record.items[index].unwind)) {
         record.items[index].unwind = added->entry.unwind;
 
-        if (!write_blob(added->store, added->entry.unwind.blob, added->unwind, err))
+        if (!cm_store_write_blob(added->store, added->entry.unwind.blob, added->unwind, err))
             return false;
     }
     cm_record_write(&record, next);

@@ -32,8 +32,7 @@ bool cm_store_share_layout(cm_store *store, cm_store_entry *held, cm_store_entry
         cm_buf_add_str(room, cm_buf_str(&rewritten));
         *bytes = cm_buf_str(room);
     } else if (improve(stored.file.bytes, stored.map, map, held, &rewritten)) {
-        cm_store_key key = cm_store_key_of("blobs", cm_hash_to_hex(held->blob).text);
-        return store->backend->write(store->backend, key.text, cm_buf_str(&rewritten), err);
+        return cm_store_write_blob(store, held->blob, cm_buf_str(&rewritten), err);
     }
     return true;
 }

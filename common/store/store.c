@@ -68,6 +68,11 @@ static bool open_bytes(cm_mapping *mapping, cm_hash blob, cm_error *err) {
     return false;
 }
 
+bool cm_store_write_blob(cm_store *store, cm_hash blob, cm_str bytes, cm_error *err) {
+    cm_store_key key = cm_store_key_of("blobs", cm_hash_to_hex(blob).text);
+    return store->backend->write(store->backend, key.text, bytes, err);
+}
+
 bool cm_store_open_blob(cm_store *store, cm_hash blob, cm_mapping *mapping, cm_error *err) {
     if (cm_local_copies_load(&store->copies, blob, &mapping->file) &&
         open_bytes(mapping, blob, err))
