@@ -53,13 +53,8 @@ static void add_description(const writing *self) {
     add_text(self, "trigger", profile->trigger);
     add_text(self, "kernel_release", profile->kernel_release);
     add_if_known(out, ",\"pid\":", profile->pid);
-    for (size_t i = 0; i < crash->tag_count && self->text_size == SIZE_MAX; i++) {
-        cm_buf_add(out, i ? "," : ",\"labels\":{");
-        cm_text_add_json(out, crash->tags[i].key);
-        cm_buf_add_char(out, ':');
-        cm_text_add_json(out, crash->tags[i].value);
-        cm_buf_add(out, i + 1 == crash->tag_count ? "}" : "");
-    }
+    if (self->text_size == SIZE_MAX)
+        cm_render_tags_json(crash, "labels", out);
     add_if_known(out, ",\"duration_nanos\":", profile->duration_nanos);
     add_if_known(out, ",\"sample_period_nanos\":", profile->period_nanos);
     add_number(out, ",\"total_samples\":", profile->sample_count);

@@ -18,6 +18,21 @@ static void add_text(const extent *kept, const char *key, cm_str text, cm_buf *o
     cm_text_add_json_field(out, key, cm_str_clip(text, kept->text_size));
 }
 
+void cm_render_tags_json(const cm_crash *crash, const char *key, cm_buf *out) {
+    if (!crash->tag_count)
+        return;
+    cm_buf_add(out, ",\"");
+    cm_buf_add(out, key);
+    cm_buf_add(out, "\":");
+    for (size_t i = 0; i < crash->tag_count; i++) {
+        cm_buf_add_char(out, i ? ',' : '{');
+        cm_text_add_json(out, crash->tags[i].key);
+        cm_buf_add_char(out, ':');
+        cm_text_add_json(out, crash->tags[i].value);
+    }
+    cm_buf_add_char(out, '}');
+}
+
 static void add_metadata(const cm_result *result, const extent *kept, cm_buf *out) {
     const cm_crash *crash = result->crash;
     cm_buf_add(out, "{\"schema\":\"crashmill.result/1\"");
@@ -36,13 +51,8 @@ static void add_metadata(const cm_result *result, const extent *kept, cm_buf *ou
         cm_buf_add_char(out, '"');
     }
     cm_text_add_json_field(out, "user", result->user_hash);
-    for (size_t i = 0; i < crash->tag_count && kept->text_size == SIZE_MAX; i++) {
-        cm_buf_add(out, i ? "," : ",\"tags\":{");
-        cm_text_add_json(out, crash->tags[i].key);
-        cm_buf_add_char(out, ':');
-        cm_text_add_json(out, crash->tags[i].value);
-        cm_buf_add(out, i + 1 == crash->tag_count ? "}" : "");
-    }
+    if (kept->text_size == SIZE_MAX)
+        cm_render_tags_json(crash, "tags", out);
 }
 
 void cm_render_verdict_json(const cm_result *result, cm_buf *out) {

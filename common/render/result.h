@@ -30,6 +30,8 @@ void cm_render_lookup_json(uint64_t offset, const cm_chain *chain, cm_buf *out);
 /** No frame takes fewer bytes than this. */
 enum { CM_SMALLEST_FRAME_JSON = 32 };
 
+/** Appends a comma and the tags as the member `key`, or nothing where there are none. */
+void cm_render_tags_json(const cm_crash *crash, const char *key, cm_buf *out);
 /** Appends the members from "bucket" to "provisional", each after a comma. */
 void cm_render_verdict_json(const cm_result *result, cm_buf *out);
 /** Appends the result as one JSON object, cut to `most_bytes` as docs/formats.md says. */
