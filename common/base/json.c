@@ -235,8 +235,8 @@ bool cm_json_read_object(cm_json *json, cm_str text, cm_arena *arena, cm_json_vi
     return ok;
 }
 
-static bool pick_field(const cm_json_value *value, void *context) {
-    for (const cm_json_field *field = context; field->key; field++)
+bool cm_json_pick_field(const cm_json_value *value, void *fields) {
+    for (const cm_json_field *field = fields; field->key; field++)
         if (cm_json_key_is(value, field->key))
             *field->text = value->text;
     return true;
@@ -244,5 +244,5 @@ static bool pick_field(const cm_json_value *value, void *context) {
 
 bool cm_json_read_fields(cm_json *json, cm_str text, cm_arena *arena, const cm_json_field *fields,
                          cm_error *err) {
-    return cm_json_read_object(json, text, arena, pick_field, (void *)fields, err);
+    return cm_json_read_object(json, text, arena, cm_json_pick_field, (void *)fields, err);
 }

@@ -67,6 +67,8 @@ typedef struct {
     cm_str *text;
 } cm_json_field;
 
+/** A cm_json_visit whose context is a list of fields that ends with a NULL key. */
+bool cm_json_pick_field(const cm_json_value *value, void *fields);
 /** Reads the scalars of a flat object. `fields` ends with a NULL key. */
 bool cm_json_read_fields(cm_json *json, cm_str text, cm_arena *arena, const cm_json_field *fields,
                          cm_error *err);

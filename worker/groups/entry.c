@@ -14,11 +14,8 @@ typedef struct {
     bool is_refusal;
 } reading;
 
-static bool take_field(const cm_json_value *value, void *context) {
-    for (const cm_json_field *field = context; field->key; field++)
-        if (value->type != CM_JSON_NULL && cm_json_key_is(value, field->key))
-            *field->text = value->text;
-    return true;
+static bool take_field(const cm_json_value *value, void *fields) {
+    return value->type == CM_JSON_NULL || cm_json_pick_field(value, fields);
 }
 
 static bool take_image(const cm_json_value *value, void *context) {

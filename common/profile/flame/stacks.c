@@ -47,13 +47,6 @@ void cm_stacks_deinit(cm_stacks *stacks) {
     free(stacks->counts.items);
 }
 
-static bool pick_text(const cm_json_value *value, void *fields) {
-    for (const cm_json_field *field = fields; field->key; field++)
-        if (cm_json_key_is(value, field->key))
-            *field->text = value->text;
-    return true;
-}
-
 static bool enter(listing *self, const cm_json_value *value, cm_json_type type, cm_json_visit visit,
                   void *context) {
     if (value->type != type)
@@ -83,7 +76,7 @@ static bool read_image(const cm_json_value *value, void *context) {
                               {"symbols", &image.symbols},
                               {"assumed_offsets", &image.assumed_offsets},
                               {0}};
-    bool ok = enter(self, value, CM_JSON_OBJECT, pick_text, fields);
+    bool ok = enter(self, value, CM_JSON_OBJECT, cm_json_pick_field, fields);
     CM_VEC_PUSH(&self->images, image);
     return ok;
 }
@@ -103,7 +96,7 @@ static bool read_frame(const cm_json_value *value, void *context) {
         {"inline", &frame.is_inline},
         {0},
     };
-    bool ok = enter(self, value, CM_JSON_OBJECT, pick_text, fields);
+    bool ok = enter(self, value, CM_JSON_OBJECT, cm_json_pick_field, fields);
     CM_VEC_PUSH(&self->frames, frame);
     return ok;
 }
@@ -148,10 +141,10 @@ static bool read_member(const cm_json_value *value, void *context) {
             return false;
         self->dropped = self->traces.items[--self->traces.count];
     }
-    return pick_text(value, (cm_json_field[]){{"schema", &self->schema},
-                                              {"id", &self->id},
-                                              {"received_at", &self->received_at},
-                                              {0}});
+    return cm_json_pick_field(value, (cm_json_field[]){{"schema", &self->schema},
+                                                       {"id", &self->id},
+                                                       {"received_at", &self->received_at},
+                                                       {0}});
 }
 
 static const listed_image *image_of(const listing *self, const listed_frame *frame) {
