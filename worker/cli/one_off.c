@@ -1,12 +1,5 @@
 #include "cli/one_off.h"
 
-cm_rules *cm_rules_from_flag(const cm_arguments *args, const cm_flag *flag, cm_error *err) {
-    cm_texts choices = cm_flag_texts(args, flag);
-    cm_rules *rules = cm_rules_create(choices.items, choices.count, err);
-    free((void *)choices.items);
-    return rules;
-}
-
 static bool init_without_symbols(cm_setup *setup, const cm_arguments *args, cm_error *err) {
     if (cm_flag_is_set(args, &(cm_flag){.name = "source"}))
         return cm_fail(err, CM_USAGE, "--source needs --store");

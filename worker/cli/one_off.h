@@ -8,5 +8,3 @@
 
 /** Like cm_setup_init, with no caches, so that every thread of an outcome has its chains. */
 bool cm_setup_init_one_off(cm_setup *setup, const cm_arguments *args, cm_error *err);
-/** The rules that a flag chooses. */
-cm_rules *cm_rules_from_flag(const cm_arguments *args, const cm_flag *flag, cm_error *err);

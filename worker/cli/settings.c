@@ -79,6 +79,13 @@ static bool read_redis_flags(const cm_arguments *args, cm_redis_address *address
     return tried || cm_fail_in(err, "TLS for Redis");
 }
 
+cm_rules *cm_rules_from_flag(const cm_arguments *args, const cm_flag *flag, cm_error *err) {
+    cm_texts choices = cm_flag_texts(args, flag);
+    cm_rules *rules = cm_rules_create(choices.items, choices.count, err);
+    free((void *)choices.items);
+    return rules;
+}
+
 bool cm_setup_init(cm_setup *setup, const cm_arguments *args, cm_error *err) {
     uint64_t result_bytes = CM_DEFAULT_MAX_RESULT_BYTES, memory = CM_DEFAULT_MEMORY_MIB;
     uint64_t ttl = CM_DEFAULT_REDIS_TTL_SECONDS;
@@ -89,9 +96,7 @@ bool cm_setup_init(cm_setup *setup, const cm_arguments *args, cm_error *err) {
         return false;
     if (redis && !read_redis_flags(args, &setup->redis, err))
         return false;
-    cm_texts choices = cm_flag_texts(args, &cm_flag_rules);
-    setup->rules = cm_rules_create(choices.items, choices.count, err);
-    free((void *)choices.items);
+    setup->rules = cm_rules_from_flag(args, &cm_flag_rules, err);
     setup->settings = (cm_settings){
         .store = setup->rules ? cm_store_for_reading(args, err) : NULL,
         .rules = setup->rules,

@@ -33,5 +33,8 @@ typedef struct {
     cm_redis_address redis;
 } cm_setup;
 
+/** The rules that a flag chooses. */
+cm_rules *cm_rules_from_flag(const cm_arguments *args, const cm_flag *flag, cm_error *err);
+
 bool cm_setup_init(cm_setup *setup, const cm_arguments *args, cm_error *err);
 void cm_setup_deinit(cm_setup *setup);

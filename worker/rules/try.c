@@ -1,6 +1,6 @@
 #include "base/log.h"
 #include "cli/inputs.h"
-#include "cli/one_off.h"
+#include "cli/settings.h"
 #include "commands.h"
 #include "pipeline/replay.h"
 #include "rules/changes.h"
