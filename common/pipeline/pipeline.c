@@ -121,9 +121,11 @@ void cm_pipeline_set_sources(cm_pipeline *pipeline, cm_ask_sources ask, void *co
 
 // An image that only omitted threads use gets no `symbols`, so nothing waits for its download.
 static void find_images(cm_pipeline *pipeline, cm_crash *crash) {
-    bool needs_all = crash->profile || !pipeline->settings->crashed_thread_only;
-    for (size_t i = 0; i < crash->image_count && needs_all; i++)
-        cm_catalog_add(&pipeline->catalog, &crash->images[i], &pipeline->arena);
+    if (crash->profile || !pipeline->settings->crashed_thread_only) {
+        for (size_t i = 0; i < crash->image_count; i++)
+            cm_catalog_add(&pipeline->catalog, &crash->images[i], &pipeline->arena);
+        return;
+    }
     for (size_t i = 0; crash->thread_count && i < crash->threads[crash->crashed].frame_count; i++) {
         int32_t image = crash->threads[crash->crashed].frames[i].image;
         if (image != CM_NO_IMAGE && !crash->images[image].symbols)
