@@ -21,10 +21,9 @@ static void print_decisions(session *run, const cm_crash *crash) {
     CM_SCOPED(cm_buf) out = {0};
     const cm_project_rules *rules = cm_rules_for_project(run->rules, crash->origin.project);
     bool was_walked = crash->dump && crash->thread_count;
-    cm_result result = {
-        .crash = crash,
-        .rules = cm_rules_name(run->rules),
-        .verdict = (was_walked ? cm_sign_sure_frames : cm_sign)(run->signer, rules, crash, &arena)};
+    cm_result result = {.crash = crash,
+                        .rules = cm_rules_name(run->rules),
+                        .verdict = cm_sign_sure_frames(run->signer, rules, crash, &arena)};
     cm_decisions decisions = {
         .sure_frames = was_walked ? cm_count_sure_frames(run->signer, rules, crash) : SIZE_MAX};
     decisions.calls = cm_signer_decisions(run->signer, &decisions.count);

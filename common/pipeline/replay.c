@@ -113,8 +113,8 @@ bool cm_replay_read(cm_json *json, cm_str bytes, cm_arena *arena, cm_replay *rep
 cm_verdict cm_replay_sign(const cm_replay *replay, cm_signer *signer, const cm_rules *rules,
                           cm_arena *arena) {
     const cm_crash *crash = &replay->crash;
-    return (crash->dump ? cm_sign_sure_frames : cm_sign)(
-        signer, cm_rules_for_project(rules, crash->origin.project), crash, arena);
+    return cm_sign_sure_frames(signer, cm_rules_for_project(rules, crash->origin.project), crash,
+                               arena);
 }
 
 static bool is_in_signature(const cm_verdict *verdict, cm_str function) {

@@ -103,6 +103,8 @@ static size_t find_blamed(const signing *job, size_t count) {
 
 cm_verdict cm_sign_sure_frames(cm_signer *signer, const cm_project_rules *rules,
                                const cm_crash *crash, cm_arena *arena) {
+    if (!crash->dump || !crash->thread_count)
+        return cm_sign(signer, rules, crash, arena);
     const signing job = {signer, rules, crash, &crash->threads[crash->crashed], arena};
     const cm_frame *frames = job.thread->frames;
     size_t count = count_sure_frames(&job);

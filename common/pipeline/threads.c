@@ -165,8 +165,8 @@ static void finish(cm_thread_stage *stage, work *each, cm_arena *arena) {
     cm_buf *out = &stage->bytes;
     out->size = 0;
     if (order->verdict) {
-        *order->verdict = (order->crash->dump ? cm_sign_sure_frames : cm_sign)(
-            stage->signer, rules_of(stage, order->crash), order->crash, arena);
+        *order->verdict =
+            cm_sign_sure_frames(stage->signer, rules_of(stage, order->crash), order->crash, arena);
         encode_verdict(order->verdict, out);
     }
     size_t frames_start = out->size;
