@@ -6,7 +6,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
-#include <spawn.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
@@ -18,6 +17,7 @@
 #include "base/log.h"
 #include "base/metrics.h"
 #include "base/thread.h"
+#include "cli/spawn.h"
 #include "cli/stop.h"
 #include "kafka/ledger.h"
 
@@ -139,15 +139,9 @@ static bool spawn(cm_trials *trials) {
     setsockopt(ends[0], SOL_SOCKET, SO_RCVTIMEO, &step, sizeof step);
     setsockopt(ends[0], SOL_SOCKET, SO_SNDTIMEO, &step, sizeof step);
     char *const words[] = {"crashmill", "worker", "--trial-child", NULL};
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, ends[1], STDIN_FILENO);
-    posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
-    posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
     signal(SIGCHLD, SIG_DFL); // If our parent ignored it, no status would reach us.
-    bool ok = posix_spawn(&trials->child, "/proc/self/exe", &actions, NULL, words,
-                          (char *const *)trials->environment.items) == 0;
-    posix_spawn_file_actions_destroy(&actions);
+    bool ok = cm_spawn_self(words, (char *const *)trials->environment.items, ends[1], -1,
+                            &trials->child) == 0;
     close(ends[1]);
     trials->socket = ends[0];
     if (!ok) {

@@ -4,11 +4,11 @@
 #include <inttypes.h>
 #include <poll.h>
 #include <signal.h>
-#include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/json.h"
+#include "cli/spawn.h"
 #include "cli/stop.h"
 
 enum { LONGEST_VALUE = 8192, TICK_MS = 100, STEP = 4096 };
@@ -40,16 +40,7 @@ static int spawn(cm_subprocess *child, char *const *words, int input, int output
         if (!cm_str_starts(cm_str_of(*each), "CRASHMILL_"))
             CM_VEC_PUSH(&child->variables, cm_strdup(*each));
     CM_VEC_PUSH(&child->variables, NULL);
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    if (input >= 0)
-        posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO);
-    posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
-    posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
-    posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
-    int fault = posix_spawn(pid, "/proc/self/exe", &actions, NULL, words, child->variables.items);
-    posix_spawn_file_actions_destroy(&actions);
-    return fault;
+    return cm_spawn_self(words, child->variables.items, input, output, pid);
 }
 
 static void await(cm_subprocess *child, pid_t pid, int output) {

@@ -1,0 +1,8 @@
+// Starts this program again. A process with threads cannot simply fork.
+#pragma once
+
+#include <sys/types.h>
+
+/** `input` and `output` become the child's stdin and stdout, and -1 leaves it ours. It gets no
+ * other descriptor, and its stderr is discarded. Returns 0, or an errno value. */
+int cm_spawn_self(char *const *words, char *const *environment, int input, int output, pid_t *pid);
