@@ -142,11 +142,6 @@ bool cm_depot_keep_all(cm_depot *depot, const cm_parcel *parcels, size_t count, 
     return ok || cm_fail_in(err, "the report cannot be sent on now, nor kept");
 }
 
-bool cm_depot_keep(cm_depot *depot, const cm_parcel *parcel, cm_error *err) {
-    bool is_safe;
-    return cm_depot_keep_all(depot, parcel, 1, &is_safe, err);
-}
-
 bool cm_depot_has_room(cm_depot *depot) {
     return !depot->courier || cm_courier_is_connected(depot->courier) ||
            !cm_spool_measure(depot->spool).is_full;

@@ -16,10 +16,9 @@ cm_depot *cm_depot_create(const cm_arguments *args, cm_store *store, cm_error *e
 /** No other thread may still be calling. It tells the process to stop. */
 void cm_depot_destroy(cm_depot *depot);
 
-/** Returns true once the report is safe, which may take a few seconds, and else fails with
- *  CM_UNAVAILABLE. The parcel's origin needs an id, and should have `received_at`. */
-bool cm_depot_keep(cm_depot *depot, const cm_parcel *parcel, cm_error *err);
-/** The same for several, at the cost of one. `is_safe` says which of them are. */
+/** Returns true once every report is safe, which may take a few seconds, and else fails with
+ *  CM_UNAVAILABLE. `is_safe` says which are. Each origin needs an id, and should have
+ * `received_at`. */
 bool cm_depot_keep_all(cm_depot *depot, const cm_parcel *parcels, size_t count, bool *is_safe,
                        cm_error *err);
 

@@ -16,7 +16,3 @@ void cm_keys_deinit(cm_keys *keys);
 
 /** The time that it takes says nothing of the keys. */
 bool cm_keys_hold(const cm_keys *keys, cm_str given);
-/** With no keys, everyone is accepted. */
-static inline bool cm_keys_accept(const cm_keys *keys, cm_str given) {
-    return !keys->count || cm_keys_hold(keys, given);
-}

@@ -5,8 +5,6 @@
 #include "base/clock.h"
 #include "report/wrapper.h"
 
-static void fill_in(cm_str *field, cm_str otherwise) { *field = field->size ? *field : otherwise; }
-
 bool cm_parcel_init(cm_parcel *parcel, const cm_report *report, const cm_origin *defaults,
                     cm_arena *arena, cm_error *err) {
     *parcel = (cm_parcel){report->crash.origin, report->body};
@@ -19,9 +17,9 @@ bool cm_parcel_init(cm_parcel *parcel, const cm_report *report, const cm_origin 
             return cm_fail_errno(err, "getentropy");
         origin->id = cm_arena_copy(arena, cm_str_of(cm_hash_to_hex(random).text));
     }
-    fill_in(&origin->project, defaults->project);
-    fill_in(&origin->release, defaults->release);
-    fill_in(&origin->user, defaults->user);
+    origin->project = cm_str_or(origin->project, defaults->project);
+    origin->release = cm_str_or(origin->release, defaults->release);
+    origin->user = cm_str_or(origin->user, defaults->user);
     if (!origin->received_at.size)
         origin->received_at =
             cm_arena_copy(arena, cm_str_of(cm_clock_timestamp(cm_clock_wall_us() / 1000000).text));
