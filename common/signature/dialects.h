@@ -3,10 +3,10 @@
 
 /** The lists are written as those in defaults.h. */
 extern const char *const cm_tool_noise[];
-/** A signature starts after these. */
 /** Names that are too common for noise, unless a Sentry SDK's own frames are on the stack. */
 extern const char *const cm_tool_sdk_helpers[];
 extern const char *const cm_tool_starters[];
+/** A signature starts after these. */
 extern const char *const cm_tool_handlers[];
 extern const char *const cm_tool_entry_points[];
 extern const char *const cm_tool_system_images[];
