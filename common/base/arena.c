@@ -33,13 +33,11 @@ void cm_arena_deinit(cm_arena *arena) {
 }
 
 void cm_arena_reset(cm_arena *arena) {
-    size_t spares = 0;
-    for (const cm_arena_block *block = arena->spare; block; block = block->next)
-        spares++;
     while (arena->in_use) {
         cm_arena_block *block = arena->in_use;
         arena->in_use = block->next;
-        if (block->size == BLOCK_SIZE && spares++ < MOST_SPARE_BLOCKS) {
+        if (block->size == BLOCK_SIZE && arena->spare_count < MOST_SPARE_BLOCKS) {
+            arena->spare_count++;
             ASAN_POISON_MEMORY_REGION(block->bytes, block->size);
             block->next = arena->spare;
             arena->spare = block;
@@ -55,6 +53,7 @@ static void start_block(cm_arena *arena, size_t size) {
     cm_arena_block *block = arena->spare;
     if (block && size <= BLOCK_SIZE) {
         arena->spare = block->next;
+        arena->spare_count--;
     } else {
         size = CM_MAX(size, BLOCK_SIZE);
         block = cm_realloc(NULL, sizeof *block + size, 1);

@@ -8,7 +8,7 @@ typedef struct cm_arena_block cm_arena_block;
 typedef struct {
     cm_arena_block *in_use, *spare;
     char *next;
-    size_t room;
+    size_t room, spare_count;
     size_t size; // Of the blocks in use.
 } cm_arena;
 

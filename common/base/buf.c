@@ -3,6 +3,8 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "base/put.h"
+
 static const char hex_digits[] = "0123456789abcdef";
 
 void cm_buf_deinit(cm_buf *buf) {
@@ -28,28 +30,15 @@ void cm_buf_add_lower(cm_buf *buf, cm_str text) {
 }
 
 void cm_buf_add_decimal(cm_buf *buf, uint64_t value) {
-    size_t count = 1;
-    for (uint64_t rest = value; rest >= 10; rest /= 10)
-        count++;
-    char *out = cm_buf_room(buf, count);
-    buf->size += count;
-    for (; count; value /= 10)
-        out[--count] = (char)('0' + value % 10);
+    cm_buf_end_at(buf, cm_put_decimal(cm_buf_room(buf, CM_PUT_NUMBER_ROOM), value));
 }
 
 void cm_buf_add_hex(cm_buf *buf, uint64_t value) {
-    size_t count = (size_t)(67 - __builtin_clzll(value | 1)) / 4;
-    cm_buf_add(buf, "0x");
-    char *out = cm_buf_room(buf, count);
-    buf->size += count;
-    for (; count; value >>= 4)
-        out[--count] = hex_digits[value & 15];
+    cm_buf_end_at(buf, cm_put_hex(cm_buf_room(buf, CM_PUT_NUMBER_ROOM), value));
 }
 
 void cm_buf_add_varint(cm_buf *buf, uint64_t value) {
-    for (; value >= 0x80; value >>= 7)
-        cm_buf_add_char(buf, (char)(value | 0x80));
-    cm_buf_add_char(buf, (char)value);
+    cm_buf_end_at(buf, cm_put_varint(cm_buf_room(buf, CM_PUT_NUMBER_ROOM), value));
 }
 
 void cm_buf_add_sized(cm_buf *buf, cm_str text) {

@@ -15,9 +15,14 @@ __attribute__((returns_nonnull)) char *cm_buf_grow(cm_buf *buf, size_t extra);
 
 /** Makes room for `extra` more bytes and returns where they go. The size does not change. */
 CM_INLINE char *cm_buf_room(cm_buf *buf, size_t extra) {
-    if (!buf->data || extra > buf->capacity - buf->size)
+    if (__builtin_expect(extra >= buf->capacity - buf->size, 0))
         buf->data = cm_buf_grow(buf, extra);
     return buf->data + buf->size;
+}
+
+/** Takes in what was written into the room, up to `end`. */
+CM_INLINE void cm_buf_end_at(cm_buf *buf, const char *end) {
+    buf->size = (size_t)(end - buf->data);
 }
 
 CM_INLINE void cm_buf_add_bytes(cm_buf *buf, const void *bytes, size_t size) {

@@ -174,6 +174,15 @@ bool cm_json_enter(cm_json *json, const cm_json_value *container, cm_json_visit 
                    cm_simdjson_each(json->parser, container->container, visit_member, &inner));
 }
 
+cm_str cm_json_text_from(const cm_json *json, const cm_json_value *container) {
+    const cm_simdjson_value *bracket = container->container;
+    return cm_str_skip(cm_buf_str(&json->padded), (size_t)(bracket->token - json->padded.data));
+}
+
+void cm_json_skip(cm_json *json, const cm_json_value *container) {
+    json->entered = container->container;
+}
+
 bool cm_json_pick(cm_json *json, const cm_json_value *object, const cm_str *keys,
                   cm_json_value *picked, size_t count, cm_json_visit visit, void *context) {
     visitor inner = {json, visit, context};
@@ -203,7 +212,9 @@ static bool enter_root(const cm_json_value *root, void *context) {
 static cm_simdjson_status parse(cm_json *json, cm_str text, visitor *members) {
     if (!json->parser && !(json->parser = cm_simdjson_create()))
         abort();
+    json->padded.size = 0;
     char *copy = cm_buf_room(&json->padded, text.size + CM_SIMDJSON_PADDING);
+    json->padded.size = text.size;
     memcpy(copy, text.data, text.size);
     memset(copy + text.size, ' ', CM_SIMDJSON_PADDING);
     json->source = text.data;

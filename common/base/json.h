@@ -42,6 +42,12 @@ bool cm_json_read_object(cm_json *json, cm_str text, cm_arena *arena, cm_json_vi
 bool cm_json_enter(cm_json *json, const cm_json_value *container, cm_json_visit visit,
                    void *context);
 
+/** From a visitor: the document's text from the container's bracket on. At least 32 more bytes may
+ *  be read. */
+cm_str cm_json_text_from(const cm_json *json, const cm_json_value *container);
+/** From a visitor that has read that text itself, and found it sound. */
+void cm_json_skip(cm_json *json, const cm_json_value *container);
+
 enum { CM_JSON_MOST_PICKED = 8 };
 
 /** Like cm_json_enter for an object, and faster for a long list of alike objects. A scalar whose

@@ -5,6 +5,7 @@
 #pragma once
 
 #include <stddef.h>
+#include <stdint.h>
 #include <stdlib.h>
 
 #define CM_COUNT(array) (sizeof(array) / sizeof *(array))
@@ -29,9 +30,16 @@ __attribute__((returns_nonnull)) void *cm_realloc(void *items, size_t count, siz
 /** Zeroed memory for a large table that is read at random, in huge pages where the system has them.
  */
 __attribute__((returns_nonnull)) void *cm_alloc_table(size_t size);
+/** Zeroes it, and gives its pages back. */
+void cm_clear_table(void *table, size_t size);
 void cm_free_table(void *table, size_t size);
 __attribute__((returns_nonnull)) char *cm_strdup(const char *text);
 __attribute__((returns_nonnull, format(printf, 1, 2))) char *cm_format(const char *format, ...);
+
+/** The address need not be valid. */
+static inline void cm_prefetch(uintptr_t address) {
+    __builtin_prefetch((const void *)address); // NOLINT(performance-no-int-to-ptr)
+}
 
 /** Like qsort, and safe on an empty array that was never allocated. */
 void cm_sort(void *items, size_t count, size_t each, int (*compare)(const void *, const void *));

@@ -1,7 +1,6 @@
 #include "base/str.h"
 
-#include <endian.h>
-
+#include "base/chunk.h"
 #include "base/memory.h"
 
 // One more than each digit's value, so that every other byte is zero.
@@ -27,31 +26,17 @@ int cm_str_compare(cm_str a, cm_str b) {
     return order ? order : (a.size > b.size) - (a.size < b.size);
 }
 
-typedef char chunk __attribute__((vector_size(16)));
-
-static chunk chunk_at(const char *at) {
-    chunk bytes;
-    memcpy(&bytes, at, sizeof bytes);
-    return bytes;
-}
-
-static bool is_any_set(chunk flags) {
-    uint64_t halves[2];
-    memcpy(halves, &flags, sizeof halves);
-    return halves[0] | halves[1];
-}
-
 // Tries sixteen places at once, by the needle's first and last byte.
 static size_t find_short(cm_str text, const char *needle, size_t size) {
     size_t places = text.size - size + 1;
-    for (size_t at = 0; at < places; at += sizeof(chunk)) {
-        if (places >= sizeof(chunk)) {
-            const char *start = text.data + CM_MIN(at, places - sizeof(chunk));
-            if (!is_any_set((chunk)((chunk_at(start) == needle[0]) &
-                                    (chunk_at(start + size - 1) == needle[size - 1]))))
+    for (size_t at = 0; at < places; at += CM_CHUNK) {
+        if (places >= CM_CHUNK) {
+            const char *start = text.data + CM_MIN(at, places - CM_CHUNK);
+            if (!cm_chunk_bits((cm_chunk_at(start) == (int8_t)needle[0]) &
+                               (cm_chunk_at(start + size - 1) == (int8_t)needle[size - 1])))
                 continue;
         }
-        for (size_t i = at; i < CM_MIN(at + sizeof(chunk), places); i++)
+        for (size_t i = at; i < CM_MIN(at + CM_CHUNK, places); i++)
             if (text.data[i] == needle[0] && text.data[i + size - 1] == needle[size - 1] &&
                 memcmp(text.data + i, needle, size) == 0)
                 return i;
@@ -121,9 +106,9 @@ bool cm_str_next_line(cm_str *rest, cm_str *line) {
     if (!rest->size)
         return false;
     size_t end = 0;
-    for (; end + sizeof(chunk) <= rest->size; end += sizeof(chunk)) {
-        chunk bytes = chunk_at(rest->data + end);
-        if (is_any_set((chunk)((bytes == '\n') | (bytes == '\r'))))
+    for (; end + CM_CHUNK <= rest->size; end += CM_CHUNK) {
+        cm_chunk bytes = cm_chunk_at(rest->data + end);
+        if (cm_chunk_bits((bytes == '\n') | (bytes == '\r')))
             break;
     }
     while (end < rest->size && rest->data[end] != '\n' && rest->data[end] != '\r')
@@ -144,22 +129,6 @@ cm_str cm_str_next_word(cm_str *rest) {
     return cm_str_head(text, end);
 }
 
-// Eight digits at once, the first in the lowest byte. Events hold hundreds of addresses.
-static bool eight_hex_digits(const char *text, uint64_t *value) {
-    const uint64_t ones = 0x0101010101010101, tops = ones * 0x80;
-    uint64_t bytes;
-    memcpy(&bytes, text, sizeof bytes);
-    bytes = le64toh(bytes);
-    uint64_t low = bytes & ~tops, folded = low | ones * 0x20;
-    uint64_t digits = (low + ones * (0x80 - '0')) & ~(low + ones * (0x7f - '9'));
-    uint64_t letters = (folded + ones * (0x80 - 'a')) & ~(folded + ones * (0x7f - 'f')) & tops;
-    uint64_t sum = (bytes & ones * 0x0f) + (letters >> 7) * 9;
-    sum = (sum << 4 | sum >> 8) & 0x00ff00ff00ff00ff;
-    sum = (sum << 8 | sum >> 16) & 0x0000ffff0000ffff;
-    *value = (sum << 16 | sum >> 32) & UINT32_MAX;
-    return ((digits | letters) & ~bytes & tops) == tops;
-}
-
 bool cm_str_to_hex(cm_str text, uint64_t *value) {
     if (text.size > 2 && text.data[0] == '0' && cm_lower(text.data[1]) == 'x')
         text = cm_str_skip(text, 2);
@@ -167,14 +136,9 @@ bool cm_str_to_hex(cm_str text, uint64_t *value) {
         text = cm_str_skip(text, 1);
     if (text.size == 0 || text.size > 16)
         return false;
-    uint64_t sum = 0, last;
-    if (text.size >= 8) { // The two halves may overlap.
-        if (!eight_hex_digits(text.data, &sum) ||
-            !eight_hex_digits(text.data + text.size - 8, &last))
-            return false;
-        *value = sum << 4 * (text.size - 8) | last;
-        return true;
-    }
+    if (text.size >= 8)
+        return cm_chunk_read_hex(text, value);
+    uint64_t sum = 0;
     int all_digits = 0;
     for (size_t i = 0; i < text.size; i++) {
         int digit = cm_hex_value(text.data[i]);

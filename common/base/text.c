@@ -1,6 +1,7 @@
 #include "base/text.h"
 
 #include "base/cursor.h"
+#include "base/put.h"
 
 #define REPLACEMENT "\xef\xbf\xbd"
 
@@ -65,54 +66,22 @@ void cm_text_add_repaired(cm_buf *out, cm_str text) {
     }
 }
 
-typedef int8_t chunk __attribute__((vector_size(16)));
-
-static bool is_plain(chunk bytes) {
-    chunk special = (bytes < 0x20) | (bytes == '"') | (bytes == '\\');
-    uint64_t halves[2];
-    memcpy(halves, &special, sizeof halves);
-    return !(halves[0] | halves[1]);
-}
-
-// Copies a text of one to two `piece`s as two pieces that overlap, if it is all plain.
-CM_INLINE bool copy_short(char *out, cm_str text, size_t piece) {
-    uint64_t first = 0x2020202020202020, last = first;
-    memcpy(&first, text.data, piece);
-    memcpy(&last, text.data + text.size - piece, piece);
-    memcpy(out, &first, piece);
-    memcpy(out + text.size - piece, &last, piece);
-    typedef uint64_t pair __attribute__((vector_size(16)));
-    return is_plain((chunk)(pair){first, last});
-}
-
-// Copies the leading bytes that JSON takes as they are, and returns how many. Sixteen at a time:
-// names fill most of a result.
-static size_t copy_plain(char *out, cm_str text) {
-    if (text.size < sizeof(chunk) &&
-        (text.size >= 8 ? copy_short(out, text, 8) : text.size >= 4 && copy_short(out, text, 4)))
-        return text.size;
+static size_t count_plain(cm_str text) {
     size_t size = 0;
-    while (text.size >= sizeof(chunk) && size < text.size) {
-        size_t at = CM_MIN(size, text.size - sizeof(chunk));
-        chunk bytes;
-        memcpy(&bytes, text.data + at, sizeof bytes);
-        memcpy(out + at, &bytes, sizeof bytes);
-        if (!is_plain(bytes))
-            break;
-        size = at + sizeof(chunk);
-    }
-    for (; size < text.size && (int8_t)text.data[size] >= 0x20 && text.data[size] != '"' &&
-           text.data[size] != '\\';
-         size++)
-        out[size] = text.data[size];
+    while (size + CM_CHUNK <= text.size &&
+           !cm_chunk_bits(cm_chunk_special(cm_chunk_at(text.data + size))))
+        size += CM_CHUNK;
+    while (size < text.size && (int8_t)text.data[size] >= 0x20 && text.data[size] != '"' &&
+           text.data[size] != '\\')
+        size++;
     return size;
 }
 
-void cm_text_add_json(cm_buf *out, cm_str text) {
+__attribute__((noinline)) static void add_escaped(cm_buf *out, cm_str text) {
     cm_buf_add_char(out, '"');
     for (;;) {
-        size_t size = copy_plain(cm_buf_room(out, text.size), text);
-        out->size += size;
+        size_t size = count_plain(text);
+        cm_buf_add_bytes(out, text.data, size);
         if (size == text.size)
             break;
         text = cm_str_skip(text, size);
@@ -129,6 +98,14 @@ void cm_text_add_json(cm_buf *out, cm_str text) {
         text = cm_str_skip(text, CM_MAX(size, 1));
     }
     cm_buf_add_char(out, '"');
+}
+
+void cm_text_add_json(cm_buf *out, cm_str text) {
+    char *end = cm_put_plain_json(cm_buf_room(out, text.size + 2), text);
+    if (end)
+        cm_buf_end_at(out, end);
+    else
+        add_escaped(out, text);
 }
 
 void cm_text_add_json_field(cm_buf *out, const char *key, cm_str text) {

@@ -1,3 +1,5 @@
+#include <inttypes.h>
+
 #include "base/buf.h"
 #include "unit.h"
 
@@ -25,6 +27,19 @@ TEST(decimal_stops_at_64_bits) {
     assert_false(cm_str_to_decimal(cm_str_of(""), &value));
 }
 
+TEST(written_numbers_agree_with_printf) {
+    CM_SCOPED(cm_buf) ours = {0}, theirs = {0};
+    for (uint64_t round = 0, power = 1; round < 200000; round++) {
+        power = power > UINT64_MAX / 10 ? 1 : power * 10;
+        uint64_t value = round < 2000 ? power - round % 3 : ~random_below(UINT64_MAX) >> round % 64;
+        ours.size = theirs.size = 0;
+        cm_buf_add_decimal(&ours, value);
+        cm_buf_add_hex(&ours, value);
+        cm_buf_printf(&theirs, "%" PRIu64 "0x%" PRIx64, value, value);
+        assert_string_equal(cm_buf_cstr(&ours), cm_buf_cstr(&theirs));
+    }
+}
+
 TEST(searches_agree_with_the_c_library) {
     for (int round = 0; round < 20000; round++) {
         size_t size = random_below(80);
@@ -45,6 +60,7 @@ TEST(searches_agree_with_the_c_library) {
 int main(void) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(hex_agrees_with_strtoull),
                                        cmocka_unit_test(searches_agree_with_the_c_library),
+                                       cmocka_unit_test(written_numbers_agree_with_printf),
                                        cmocka_unit_test(decimal_stops_at_64_bits)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
