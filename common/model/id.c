@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/buf.h"
+#include "base/chunk.h"
 
 enum { GUID_DIGITS = 32, AGE_DIGITS = 8, MOST_DIGITS = sizeof(cm_id){0}.hex - 1 };
 
@@ -24,6 +25,16 @@ bool cm_id_parse(cm_str text, cm_id *id) {
     }
     id->hex[valid && nonzero ? size : 0] = '\0';
     return valid && nonzero;
+}
+
+bool cm_id_is_valid(cm_str text) {
+    unsigned usual = text.size >= CM_CHUNK ? CM_WHOLE_CHUNK : 0, nonzero = 0;
+    for (size_t at = 0; usual && at < text.size; at += CM_CHUNK) {
+        cm_chunk bytes = cm_chunk_at(text.data + CM_MIN(at, text.size - CM_CHUNK));
+        usual &= cm_chunk_bits(cm_chunk_hex_digits(bytes) | (bytes == '-'));
+        nonzero |= cm_chunk_bits(bytes > '0');
+    }
+    return usual == CM_WHOLE_CHUNK ? nonzero != 0 : cm_id_parse(text, &(cm_id){0});
 }
 
 cm_id cm_id_from_bytes(cm_str bytes) {

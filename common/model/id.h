@@ -16,6 +16,8 @@ typedef struct {
 
 /** Accepts dashes, braces, "0x" and either letter case. Fails on other text and on all zeros. */
 bool cm_id_parse(cm_str text, cm_id *id);
+/** Whether cm_id_parse would take it. */
+bool cm_id_is_valid(cm_str text);
 cm_id cm_id_from_bytes(cm_str bytes);
 
 /** Reads an id as a GUID with an optional age. Fails if its length does not allow that. */

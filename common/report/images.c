@@ -57,33 +57,55 @@ static void sort_by_address(cm_image_list *images) {
     memmove(images->by_address.items, from, count * sizeof *from);
 }
 
+static bool has_place(const cm_listed_image *image) { return image->has_base && image->size; }
+
+// Runs of one program mostly load its images in the same order, though at other addresses.
+static bool reuse_last_order(cm_image_list *images, size_t placed) {
+    cm_image_start *starts = images->by_address.items;
+    bool fits = placed == images->by_address.count;
+    for (size_t i = 0; i < placed && fits; i++) {
+        if (starts[i].index - images->first >= images->count)
+            return false;
+        const cm_listed_image *image = &images->listed.items[starts[i].index];
+        starts[i].base = image->base;
+        fits = has_place(image) && (!i || starts[i - 1].base < image->base);
+    }
+    return fits;
+}
+
 void cm_image_list_select(cm_image_list *images, size_t first, size_t count, cm_arch arch) {
     images->first = first;
     images->count = count;
     images->arch = arch;
-    images->by_address.count = 0;
-    images->highest_user_address = 0;
     cm_intmap_clear(&images->by_name);
     cm_intmap_clear(&images->by_id);
+    size_t placed = 0;
+    uint64_t highest = 0;
+    for (size_t i = first; i < first + count; i++) {
+        const cm_listed_image *image = &images->listed.items[i];
+        placed += has_place(image);
+        if (has_place(image) && !(image->base >> KERNEL_BIT))
+            highest = CM_MAX(highest, image->base + image->size - 1);
+    }
+    images->highest_user_address = highest;
+    if (reuse_last_order(images, placed))
+        return;
+    images->by_address.count = 0;
     bool sorted = true;
     for (size_t i = first; i < first + count; i++) {
         const cm_listed_image *image = &images->listed.items[i];
-        if (!image->has_base || !image->size)
+        if (!has_place(image))
             continue;
         sorted &= !images->by_address.count || CM_VEC_LAST(&images->by_address).base < image->base;
         CM_VEC_PUSH(&images->by_address, (cm_image_start){image->base, i});
-        if (!(image->base >> KERNEL_BIT))
-            images->highest_user_address =
-                CM_MAX(images->highest_user_address, image->base + image->size - 1);
     }
     if (!sorted)
         sort_by_address(images);
 }
 
 static cm_str if_valid(cm_str text) {
-    cm_id id;
-    return text.size && text.size <= CM_MAX_NAME_BYTES && cm_id_parse(text, &id) ? cm_str_trim(text)
-                                                                                 : (cm_str){0};
+    return text.size && text.size <= CM_MAX_NAME_BYTES && cm_id_is_valid(text) ? cm_str_trim(text)
+                                                                               : (cm_str){0};
 }
 
 static int32_t use(cm_image_list *images, cm_listed_image *listed) {
@@ -101,6 +123,16 @@ static int32_t use(cm_image_list *images, cm_listed_image *listed) {
     return listed->used_as - 1;
 }
 
+static bool holds(const cm_listed_image *image, uint64_t address) {
+    return address >= image->base && address - image->base < image->size;
+}
+
+CM_INLINE void tie(cm_image_list *images, cm_frame *frame, uint64_t address,
+                   cm_listed_image *image) {
+    frame->address = address - image->base;
+    frame->image = image->used_as ? image->used_as - 1 : use(images, image);
+}
+
 static cm_listed_image *image_at(const cm_image_list *images, uint64_t address) {
     const cm_image_start *starts = images->by_address.items;
     if (!images->by_address.count)
@@ -110,7 +142,7 @@ static cm_listed_image *image_at(const cm_image_list *images, uint64_t address) 
         last += starts[last + left / 2].base <= address ? left / 2 : 0;
     for (size_t back = 0; back <= last && back < MOST_NESTED_IMAGES; back++) {
         cm_listed_image *image = &images->listed.items[starts[last - back].index];
-        if (address >= image->base && address - image->base < image->size)
+        if (holds(image, address))
             return image;
     }
     return NULL;
@@ -121,8 +153,7 @@ static bool try_address(cm_image_list *images, cm_frame *frame, uint64_t address
     cm_listed_image *image = frame->exact || !address ? NULL : image_at(images, address - 1);
     if (!image && !(image = image_at(images, address)))
         return false;
-    frame->address = address - image->base;
-    frame->image = use(images, image);
+    tie(images, frame, address, image);
     return true;
 }
 
@@ -155,6 +186,32 @@ void cm_image_list_place(cm_image_list *images, cm_frame *frame) {
     }
     if (images->arch == CM_ARCH_ARM64)
         frame->address = without_signature(address, WIDEST_ADDRESS);
+}
+
+// Each step of a search waits for the one before, so several searches go side by side.
+void cm_image_list_place_all(cm_image_list *images, cm_frame *frames, size_t count) {
+    enum { AT_ONCE = 5 };
+    const cm_image_start *starts = images->by_address.items;
+    for (size_t first = 0; first < count; first += AT_ONCE) {
+        uint64_t wanted[AT_ONCE];
+        size_t found[AT_ONCE] = {0};
+        for (size_t i = 0; i < AT_ONCE; i++) {
+            const cm_frame *frame = &frames[CM_MIN(first + i, count - 1)];
+            wanted[i] = frame->address - (!frame->exact && frame->address);
+        }
+        for (size_t left = images->by_address.count; left > 1; left -= left / 2)
+            for (size_t i = 0; i < AT_ONCE; i++)
+                found[i] += -(size_t)(starts[found[i] + left / 2].base <= wanted[i]) & left / 2;
+        for (size_t i = 0; i < AT_ONCE && first + i < count; i++) {
+            cm_frame *frame = &frames[first + i];
+            cm_listed_image *image =
+                images->by_address.count ? &images->listed.items[starts[found[i]].index] : NULL;
+            if (frame->has_address && image && holds(image, wanted[i]))
+                tie(images, frame, frame->address, image);
+            else if (frame->has_address)
+                cm_image_list_place(images, frame);
+        }
+    }
 }
 
 typedef enum { BY_PATH, BY_NAME, BY_FOLDED_NAME, MADE_UP } spelling;

@@ -37,6 +37,8 @@ void cm_image_list_select(cm_image_list *images, size_t first, size_t count, cm_
 
 /** Turns the frame's absolute address into an image and an offset, if an image holds it. */
 void cm_image_list_place(cm_image_list *images, cm_frame *frame);
+/** The same, and faster, for those of the frames that have an address. */
+void cm_image_list_place_all(cm_image_list *images, cm_frame *frames, size_t count);
 /** Ties a frame whose address is an offset to an image. A name that fits no listed image, or
  *  several, gives an image with no id. */
 void cm_image_list_place_by_name(cm_image_list *images, cm_frame *frame, cm_str name);

@@ -1,7 +1,7 @@
 // crashmill's own JSON event: schemas/event.schema.json.
 #include "base/clock.h"
+#include "report/event_scan.h"
 #include "report/format.h"
-#include "report/image_scan.h"
 
 // Keys come in any order, so frames are tied to images only once everything has been read.
 typedef struct {
@@ -190,9 +190,14 @@ static bool read_frame(const cm_json_value *value, void *context) {
 }
 
 static bool read_frames(reader *from, const cm_json_value *value, draft *into) {
-    from->frame_count = 0;
     from->has_image_names = false;
-    if (!enter(from, value, CM_JSON_ARRAY, read_frame))
+    from->frame_count =
+        value->type == CM_JSON_ARRAY
+            ? cm_scan_frames(cm_json_text_from(from->json, value), from->frames, CM_MAX_FRAMES)
+            : 0;
+    if (from->frame_count)
+        cm_json_skip(from->json, value);
+    else if (!enter(from, value, CM_JSON_ARRAY, read_frame))
         return false;
     size_t count = into->thread.frame_count = from->frame_count;
     into->thread.frames = cm_arena_duplicate(from->arena, from->frames, count * sizeof(cm_frame));
@@ -293,9 +298,11 @@ static bool read_event_field(const cm_json_value *value, void *context) {
 }
 
 static void place_frames(cm_image_list *images, const draft *thread) {
-    for (size_t i = 0; i < thread->thread.frame_count; i++) {
+    if (!thread->image_names)
+        cm_image_list_place_all(images, thread->thread.frames, thread->thread.frame_count);
+    for (size_t i = 0; thread->image_names && i < thread->thread.frame_count; i++) {
         cm_frame *frame = &thread->thread.frames[i];
-        if (thread->image_names && thread->image_names[i].size)
+        if (thread->image_names[i].size)
             cm_image_list_place_by_name(images, frame, thread->image_names[i]);
         else if (frame->has_address)
             cm_image_list_place(images, frame);
@@ -354,7 +361,7 @@ static bool read_event(cm_report_reader *shared, cm_str bytes, const char *stand
 // errors name the right place.
 static bool read_native(cm_report_reader *shared, cm_str bytes, cm_arena *arena, cm_crash *crash,
                         cm_error *err) {
-    cm_str scanned = cm_image_scan(bytes, &shared->images);
+    cm_str scanned = cm_scan_images(bytes, &shared->images);
     if (scanned.size) {
         size_t before = (size_t)(scanned.data - bytes.data), size = bytes.size - scanned.size + 2;
         char *rest = memcpy(cm_arena_take(arena, size), bytes.data, before);

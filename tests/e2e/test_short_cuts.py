@@ -2,6 +2,7 @@
 
 import json
 import os
+import random
 
 import oracle
 from support import breakpad, functions_of
@@ -68,15 +69,51 @@ def test_frames_find_their_images_in_any_order(crashmill):
         assert names == [f"lib{at}" for at in range(len(names))]
 
 
+def test_events_read_alike_as_their_spelling_changes_midway(crashmill):
+    pick, events, wanted = random.Random(1), [], []
+    spellings = [hex, int, lambda n: f"{n:X}", lambda n: f"{n:#018x}", lambda n: f"0X{n:x}"]
+    for _ in range(300):
+        bases = [at << pick.choice([24, 40, 56]) for at in pick.sample(range(1, 200), 12)]
+        images, keys, spell = [], ["name", "id", "base", "size"], hex
+        for number, base in enumerate(bases):
+            if pick.random() < 0.2:
+                keys, spell = pick.sample(keys, 4), pick.choice(spellings)
+            id = pick.choice(["", "0" * 32, "g" * 32, "1" * 31 + "x", f"{number + 1:032x}"])
+            image = {"name": "x" * pick.randrange(40) + str(number), "id": id}
+            image |= {"base": spell(base), "size": spell(pick.randrange(0x1000, 1 << 24))}
+            images.append({key: image[key] for key in keys})
+        places = [(pick.randrange(12), pick.randrange(1, 0x1000)) for _ in range(7)]
+        frames = [pick.choice([spell, *spellings[:2]])(bases[at] + far) for at, far in places]
+        event = {"arch": "x86_64", "images": images, "threads": [{"frames": frames}]}
+        gaps = pick.choice([(",", ":"), (", ", ": "), (" " * 9 + ",", "\t: ")])
+        events.append(json.dumps(event, separators=gaps) + "\n")
+        ids = [
+            each["id"] if each["id"] == f"{n + 1:032x}" else None for n, each in enumerate(images)
+        ]
+        wanted.append([(images[at]["name"], ids[at], hex(far)) for at, far in places])
+    for result, frames in zip(crashmill.results("".join(events).encode()), wanted, strict=True):
+        ids = {each["name"]: each.get("id") for each in result["images"]}
+        found = result["threads"][0]["frames"]
+        assert [(each["image"], ids[each["image"]], each["offset"]) for each in found] == frames
+
+
+def test_faults_in_a_list_of_frames_are_still_named(crashmill):
+    for frames in ('"0x10" "0x20"', '"0x10",', '"0x10\n"', "16,1.5", '"0x1234567z"', "1e3", "-1"):
+        event = f'{{"threads":[{{"frames":[{frames}]}}],"message":"{"x" * 40}"}}'
+        assert "error" in crashmill.results(event.encode(), status=1)[0], frames
+
+
 def test_short_names_are_escaped_at_every_position(crashmill):
     names = [
         "a" * at + special + "b" * (size - at)
-        for size in range(2, 19)
+        for size in [*range(2, 19), 33, 48, 49, 65, 100]
         for at in range(1, size)
         for special in '"\\\x01\u00e9'
     ]
-    event = {"threads": [{"frames": [{"function": name} for name in names]}]}
-    assert functions_of(json.loads(crashmill.result_bytes([event])[0])) == names
+    parts = [names[:1000], names[1000:]]
+    event = {"threads": [{"frames": [{"function": name} for name in part]} for part in parts]}
+    result = crashmill.result(event)
+    assert [functions_of(result, 0), functions_of(result, 1)] == parts
 
 
 def test_a_mapping_is_the_same_on_one_cpu_as_on_all(crashmill):
