@@ -1,8 +1,12 @@
 #include "signature/globs.h"
 
+#include "base/chunk.h"
+
 void cm_glob_set_deinit(cm_glob_set *set) {
-    for (size_t i = 0; i < CM_COUNT(set->buckets); i++)
-        free(set->buckets[i].items);
+    for (size_t i = 0; i < CM_COUNT(set->buckets); i++) {
+        free(set->buckets[i].globs.items);
+        free(set->buckets[i].ends.items);
+    }
 }
 
 // By the first character that is no underscore, because so many names start with those.
@@ -14,8 +18,31 @@ static size_t bucket_of(cm_str text, bool is_pattern) {
     return 1 + (uint8_t)text.data[0] % (CM_COUNT((cm_glob_set){0}.buckets) - 1);
 }
 
+// Up to eight bytes from one end of the text, with the outermost lowest.
+static uint64_t end_of(cm_str text, bool is_tail, uint64_t *mask) {
+    uint64_t bytes = 0;
+    if (!mask && text.size >= 8)
+        return is_tail ? be64toh(cm_word_at(text.data + text.size - 8))
+                       : le64toh(cm_word_at(text.data));
+    for (size_t i = 0; i < CM_MIN(text.size, 8); i++) {
+        uint8_t byte = (uint8_t)text.data[is_tail ? text.size - 1 - i : i];
+        if (mask && (byte == '*' || byte == '?'))
+            break;
+        if (mask)
+            *mask |= UINT64_C(0xff) << 8 * i;
+        bytes |= (uint64_t)byte << 8 * i;
+    }
+    return bytes;
+}
+
 void cm_glob_set_add(cm_glob_set *set, cm_glob glob) {
-    CM_VEC_PUSH(&set->buckets[bucket_of(glob.name, true)], glob);
+    cm_glob_ends ends = {0};
+    ends.head = end_of(glob.name, false, &ends.head_mask);
+    ends.tail = end_of(glob.name, true, &ends.tail_mask);
+    size_t bucket = bucket_of(glob.name, true);
+    CM_VEC_PUSH(&set->buckets[bucket].globs, glob);
+    CM_VEC_PUSH(&set->buckets[bucket].ends, ends);
+    set->count++;
 }
 
 static bool fits(cm_str pattern, cm_str text) {
@@ -54,10 +81,16 @@ static bool glob_matches(const cm_glob *glob, const cm_subject *subject) {
 }
 
 const cm_glob *cm_glob_set_find(const cm_glob_set *set, const cm_subject *subject) {
+    if (!set->count)
+        return NULL;
+    uint64_t head = end_of(subject->name, false, NULL), tail = end_of(subject->name, true, NULL);
     for (size_t bucket = bucket_of(subject->name, false);; bucket = 0) {
-        for (size_t i = 0; i < set->buckets[bucket].count; i++)
-            if (glob_matches(&set->buckets[bucket].items[i], subject))
-                return &set->buckets[bucket].items[i];
+        const cm_glob_ends *ends = set->buckets[bucket].ends.items;
+        for (size_t i = 0; i < set->buckets[bucket].ends.count; i++)
+            if (!(((head & ends[i].head_mask) ^ ends[i].head) |
+                  ((tail & ends[i].tail_mask) ^ ends[i].tail)) &&
+                glob_matches(&set->buckets[bucket].globs.items[i], subject))
+                return &set->buckets[bucket].globs.items[i];
         if (bucket == 0)
             return NULL;
     }

@@ -17,9 +17,18 @@ typedef struct {
     cm_str image_path, image_name, image_stem;
 } cm_subject;
 
+/** The bytes that a name must start and end with. They rule out most patterns at a glance. */
+typedef struct {
+    uint64_t head, head_mask, tail, tail_mask;
+} cm_glob_ends;
+
 /** All zero is empty. Bucket 0 holds the patterns that start with a wildcard. */
 typedef struct {
-    CM_VEC(cm_glob) buckets[32];
+    struct {
+        CM_VEC(cm_glob) globs;
+        CM_VEC(cm_glob_ends) ends;
+    } buckets[32];
+    size_t count;
 } cm_glob_set;
 
 void cm_glob_set_deinit(cm_glob_set *set);
