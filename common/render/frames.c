@@ -1,36 +1,57 @@
 // Frames as JSON. This is the bulk of a result, and what the thread cache holds.
+#include "base/put.h"
 #include "base/text.h"
 #include "render/result.h"
 
-void cm_render_location_json(const cm_chain *chain, uint32_t depth, cm_buf *out) {
-    const cm_location *location = &chain->locations[depth];
-    cm_buf_add(out, "\"function\":");
-    cm_text_add_json(out, location->function);
-    if (location->file.size) {
-        cm_buf_add(out, ",\"file\":");
-        cm_text_add_json(out, location->file);
-    }
-    if (location->line) {
-        cm_buf_add(out, ",\"line\":");
-        cm_buf_add_decimal(out, location->line);
-    }
-    if (depth + 1 < chain->depth)
-        cm_buf_add(out, ",\"inline\":true");
-    else if (chain->ambiguous)
-        cm_buf_add(out, ",\"ambiguous\":true");
+enum { ROOM_BESIDE_TEXTS = 256 };
+
+// `room` is what the whole object needs. Escapes may use it up, so it is made again.
+CM_INLINE char *put_text(cm_buf *out, char *at, cm_str text, size_t room) {
+    char *end = cm_put_plain_json(at, text);
+    if (end)
+        return end;
+    cm_buf_end_at(out, at);
+    cm_text_add_json(out, text);
+    return cm_buf_room(out, room);
 }
 
-static void add_place(const cm_image *image, const cm_frame *frame, cm_buf *out) {
-    if (image) {
-        cm_buf_add(out, "\"image\":");
-        cm_text_add_json(out, image->name);
-        cm_buf_add_char(out, ',');
-    }
-    if (frame->has_address) {
-        cm_buf_add(out, image ? "\"offset\":\"" : "\"address\":\"");
-        cm_buf_add_hex(out, frame->address);
-        cm_buf_add(out, "\",");
-    }
+static size_t room_for(const cm_chain *chain, uint32_t depth) {
+    const cm_location *location = chain->depth ? &chain->locations[depth] : NULL;
+    return ROOM_BESIDE_TEXTS + (location ? location->function.size + location->file.size : 0);
+}
+
+CM_INLINE char *put_location(cm_buf *out, char *at, const cm_chain *chain, uint32_t depth,
+                             size_t room) {
+    const cm_location location = chain->locations[depth];
+    at = put_text(out, cm_put(at, "\"function\":"), location.function, room);
+    if (location.file.size)
+        at = put_text(out, cm_put(at, ",\"file\":"), location.file, room);
+    if (location.line)
+        at = cm_put_decimal(cm_put(at, ",\"line\":"), location.line);
+    if (depth + 1 < chain->depth)
+        return cm_put(at, ",\"inline\":true");
+    return chain->ambiguous ? cm_put(at, ",\"ambiguous\":true") : at;
+}
+
+void cm_render_location_json(const cm_chain *chain, uint32_t depth, cm_buf *out) {
+    size_t room = room_for(chain, depth);
+    cm_buf_end_at(out, put_location(out, cm_buf_room(out, room), chain, depth, room));
+}
+
+CM_INLINE char *put_place(cm_buf *out, char *at, const cm_image *image, const cm_frame *frame,
+                          size_t room) {
+    if (image)
+        at = cm_put(put_text(out, cm_put(at, "\"image\":"), image->name, room), ",");
+    if (!frame->has_address)
+        return at;
+    at = image ? cm_put(at, "\"offset\":\"") : cm_put(at, "\"address\":\"");
+    return cm_put(cm_put_hex(at, frame->address), "\",");
+}
+
+CM_INLINE char *put_trust(char *at, cm_trust trust) {
+    at = cm_put(at, ",\"trust\":\"");
+    return trust == CM_TRUST_PREWALKED ? cm_put(at, "prewalked\"")
+                                       : cm_put(cm_put(at, cm_trust_name(trust)), "\"");
 }
 
 void cm_render_frames_json(const cm_crash *crash, const cm_thread *thread, cm_buf *out) {
@@ -38,30 +59,18 @@ void cm_render_frames_json(const cm_crash *crash, const cm_thread *thread, cm_bu
         const cm_frame *frame = &thread->frames[i];
         const cm_image *image = cm_frame_image(crash, frame);
         const cm_chain *chain = &thread->chains[i];
-        if (i)
-            cm_buf_add_char(out, ',');
-        size_t place_at = out->size;
-        cm_buf_add_char(out, '{');
-        add_place(image, frame, out);
-        size_t place_size = out->size - place_at;
-        cm_str trust = cm_str_of(cm_trust_name(frame->trust));
         for (uint32_t depth = 0; depth < CM_MAX(chain->depth, 1); depth++) {
-            if (depth) {
-                cm_buf_add_char(out, ',');
-                cm_buf_room(out, place_size); // So that the source does not move.
-                cm_buf_add_bytes(out, out->data + place_at, place_size);
-            }
-            if (chain->depth) {
-                cm_buf_add(out, "\"status\":\"resolved\",");
-                cm_render_location_json(chain, depth, out);
-            } else {
-                bool has_mapping = image && image->symbols->state == CM_SYMBOLS_FOUND;
-                cm_buf_add(out,
-                           has_mapping ? "\"status\":\"module_only\"" : "\"status\":\"unknown\"");
-            }
-            cm_buf_add(out, ",\"trust\":\"");
-            cm_buf_add_str(out, trust);
-            cm_buf_add(out, "\"}");
+            size_t room = room_for(chain, depth) + (image ? image->name.size : 0);
+            char *at = cm_buf_room(out, room);
+            at =
+                put_place(out, i || depth ? cm_put(at, ",{") : cm_put(at, "{"), image, frame, room);
+            if (chain->depth)
+                at = put_location(out, cm_put(at, "\"status\":\"resolved\","), chain, depth, room);
+            else if (image && image->symbols->state == CM_SYMBOLS_FOUND)
+                at = cm_put(at, "\"status\":\"module_only\"");
+            else
+                at = cm_put(at, "\"status\":\"unknown\"");
+            cm_buf_end_at(out, cm_put(put_trust(at, frame->trust), "}"));
         }
     }
 }
