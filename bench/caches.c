@@ -37,7 +37,8 @@ static cm_settings settings_for(const bench_run *run, int choice) {
     return settings;
 }
 
-// The warm worker leaves the last events alone. What it put in Redis is there for the fresh ones.
+// The warm worker leaves the last events alone. What it put in Redis is there for the fresh ones,
+// and so is what an untimed one put there, which used the remote store before them.
 static bool time_choice(bench_run *run, const bench_events *events, int choice,
                         bench_cost costs[SCENES], cm_error *err) {
     cm_log(CM_LOG_INFO, "timing the caches: %s", choices[choice].key);
@@ -50,7 +51,9 @@ static bool time_choice(bench_run *run, const bench_events *events, int choice,
         [FRESH] = {events->count - few, few, .threads = 1},
         [REPLAY] = {events->count - few, few, .threads = 1},
     };
-    bool ok = distant != NULL;
+    bool ok = distant &&
+              bench_time(run, events, settings_for(run, choice), bench_distant_store_url(distant),
+                         (bench_plan){0, CM_MIN(few, 50), .threads = 1}, &(bench_cost){0}, err);
     for (int scene = 0; ok && scene < SCENES; scene++)
         ok = bench_time(run, events, settings_for(run, choice),
                         scene == WARM ? folder : bench_distant_store_url(distant), plans[scene],

@@ -39,13 +39,8 @@ static bool compare_threads(bench_run *run, const bench_events *events, cm_setti
 static bool compare_sizes(bench_run *run, const bench_events *large, cm_settings settings,
                           bench_cost usual, cm_error *err) {
     static const char chart[] = "Ten times the builds and stacks, CPU for an event in microseconds";
-    bench_cost same_memory, more_memory;
-    // The mappings do not fit, so this is slow, and no warm-up would help.
-    bench_plan brief = {run->warm_up, run->events / 20, run->warm_up / 20, .threads = 1};
-    if (!bench_time(run, large, settings, NULL, brief, &same_memory, err))
-        return false;
-    settings.memory_bytes *= MORE;
-    if (!bench_time(run, large, settings, NULL, bench_usual_plan(run, 1), &more_memory, err))
+    bench_cost tenfold;
+    if (!bench_time(run, large, settings, NULL, bench_usual_plan(run, 1), &tenfold, err))
         return false;
     bench_figures *figures = &run->figures;
     bench_note(figures,
@@ -53,16 +48,9 @@ static bool compare_sizes(bench_run *run, const bench_events *large, cm_settings
                usual.cpu_us);
     bench_note(figures,
                (bench_meaning){"tenfold_cpu_us", "ten times the builds and stacks", .chart = chart},
-               same_memory.cpu_us);
+               tenfold.cpu_us);
     bench_note(figures, (bench_meaning){"tenfold_ratio", "  as a ratio", 2, .at_most = 2},
-               same_memory.cpu_us / usual.cpu_us);
-    bench_note(figures,
-               (bench_meaning){"tenfold_with_memory_cpu_us",
-                               "the same, with ten times --cache-memory", .chart = chart},
-               more_memory.cpu_us);
-    bench_note(figures,
-               (bench_meaning){"tenfold_with_memory_ratio", "  as a ratio", 2, .at_most = 2},
-               more_memory.cpu_us / usual.cpu_us);
+               tenfold.cpu_us / usual.cpu_us);
     return true;
 }
 

@@ -8,6 +8,7 @@
 
 #include "base/log.h"
 #include "child.h"
+#include "pipeline/room.h"
 #include "resolve/mappings.h"
 #include "timing.h"
 
@@ -181,7 +182,8 @@ static bool time_our_lookups(contest *self, cm_store *store, double *ns, cm_erro
         cm_store_find(store, &query, 1);
         blobs[i] = query.entry.blob;
     }
-    cm_mappings *mappings = cm_mappings_create(store, self->run->settings.memory_bytes / 2);
+    cm_room room = {.total_bytes = self->run->settings.memory_bytes / 2};
+    cm_mappings *mappings = cm_mappings_create(store, NULL, cm_room_for_mappings, &room);
     bool ok = true;
     for (int warm_and_then_timed = 0; warm_and_then_timed < 2; warm_and_then_timed++) {
         double start = bench_seconds();

@@ -5,7 +5,11 @@
 // A write costs Redis about what the entry cost to work out, and most entries never come again. So
 // writes have a budget, for each level of each thread. An entry that it does not cover stays in
 // memory, and goes to Redis when it next turns up.
-enum { FULL_BUDGET = 22000, KEPT_FOR_REPEATS = 2000, WRITES_EACH_MS = 2 };
+enum { FULL_BUDGET = 22000, KEPT_FOR_REPEATS = 2000, MS_FOR_EACH_WRITE = 2 };
+
+// Asking for what could be worked out here pays only while a fair share of the answers are hits.
+// So hits earn more questions, and a few come each second to see whether that has changed.
+enum { FULL_CREDIT = 4096, CREDIT_FOR_A_HIT = 3, CREDIT_EACH_SECOND = 256 };
 
 static cm_counter *counter(const char *level, const char *tier, const char *result) {
     return cm_metrics_counter(
@@ -21,6 +25,7 @@ void cm_cache_level_init(cm_cache_level *level, const char *name, cm_memory_cach
         .memory = memory,
         .redis = redis,
         .budget = FULL_BUDGET,
+        .credit = FULL_CREDIT,
         .of_memory = {counter(name, "memory", "hit"), counter(name, "memory", "miss")},
         .of_redis = {counter(name, "redis", "hit"), counter(name, "redis", "miss")},
     };
@@ -40,6 +45,11 @@ void cm_cache_level_prefetch(const cm_cache_level *level, cm_hash key) {
         cm_memory_cache_prefetch(level->memory, key);
 }
 
+void cm_cache_level_prefetch_value(const cm_cache_level *level, cm_hash key) {
+    if (level->memory)
+        cm_memory_cache_prefetch_value(level->memory, key);
+}
+
 bool cm_cache_level_get_local(cm_cache_level *level, cm_cache_item *item, cm_arena *arena) {
     if (!level->memory)
         return false;
@@ -57,11 +67,20 @@ void cm_cache_level_ask(cm_cache_level *level, cm_cache_item *item) {
         CM_VEC_PUSH(&level->asked, item);
 }
 
+void cm_cache_level_ask_if_it_pays(cm_cache_level *level, cm_cache_item *item) {
+    if (level->credit <= 0)
+        return;
+    level->credit--;
+    cm_cache_level_ask(level, item);
+}
+
 void cm_cache_level_fetch(cm_cache_level *level, cm_arena *arena) {
     size_t hits = 0;
     int64_t now = cm_clock_ms();
     level->budget =
-        CM_MIN(level->budget + (now - level->budget_at_ms) * WRITES_EACH_MS, FULL_BUDGET);
+        CM_MIN(level->budget + now / MS_FOR_EACH_WRITE - level->budget_at_ms / MS_FOR_EACH_WRITE,
+               FULL_BUDGET);
+    level->credit += (now / 1000 - level->budget_at_ms / 1000) * CREDIT_EACH_SECOND;
     level->budget_at_ms = now;
     if (level->redis)
         cm_redis_get(level->redis, level->kind, level->asked.items, level->asked.count, arena);
@@ -71,6 +90,7 @@ void cm_cache_level_fetch(cm_cache_level *level, cm_arena *arena) {
             cm_memory_cache_put(level->memory, item->key, item->value, false);
         hits += item->found;
     }
+    level->credit = CM_MIN(level->credit + (int64_t)hits * CREDIT_FOR_A_HIT, FULL_CREDIT);
     *level->of_redis.hits += hits;
     *level->of_redis.misses += level->asked.count - hits;
     *level->of_memory.hits += level->memory_hits;

@@ -17,6 +17,7 @@ typedef struct {
     } of_memory, of_redis;
     size_t memory_hits, memory_misses; // Not yet added to the counters, which threads share.
     int64_t budget, budget_at_ms;      // Writes that may go to Redis.
+    int64_t credit;                    // Questions that cm_cache_level_ask_if_it_pays may ask.
 } cm_cache_level;
 
 /** Borrows both tiers. Either may be NULL. */
@@ -24,15 +25,20 @@ void cm_cache_level_init(cm_cache_level *level, const char *name, cm_memory_cach
                          cm_redis *redis);
 void cm_cache_level_deinit(cm_cache_level *level);
 
-/** Starts loading what cm_cache_level_get_local will read. */
+/** These two, a while apart, start loading what cm_cache_level_get_local will read. */
 void cm_cache_level_prefetch(const cm_cache_level *level, cm_hash key);
+void cm_cache_level_prefetch_value(const cm_cache_level *level, cm_hash key);
 bool cm_cache_level_get_local(cm_cache_level *level, cm_cache_item *item, cm_arena *arena);
-/** Counts a hit on an item that this batch has looked for already. */
+/** Turns a miss into a hit, for an item that this batch is working out already. */
 static inline void cm_cache_level_count_repeat(cm_cache_level *level) {
     level->memory_hits += level->memory != NULL;
+    level->memory_misses -= level->memory != NULL;
 }
 /** Adds an item to the next question to Redis. It must not move until then. */
 void cm_cache_level_ask(cm_cache_level *level, cm_cache_item *item);
+/** The same for an item that is cheap to work out. It asks only while such items are often found.
+ */
+void cm_cache_level_ask_if_it_pays(cm_cache_level *level, cm_cache_item *item);
 /** Asks Redis, and keeps what it had in memory too. */
 void cm_cache_level_fetch(cm_cache_level *level, cm_arena *arena);
 /** Writes to memory, and to Redis within the budget. Redis needs a cm_redis_flush afterwards. */

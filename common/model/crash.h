@@ -26,6 +26,7 @@ typedef enum {
 typedef struct {
     cm_symbols_state state;
     cm_hash blob, unwind; // Where found. `unwind` is all zero for an image with no rules.
+    cm_hash stamp;        // Of the image's name, its state and its mapping.
     // The resolver's, while it runs.
     struct cm_symmap *map;
     bool is_in_use, was_open;

@@ -1,5 +1,6 @@
 #include "pipeline/pipeline.h"
 
+#include "pipeline/room.h"
 #include "pipeline/threads.h"
 #include "pipeline/user_hash.h"
 #include "pipeline/walks.h"
@@ -7,9 +8,12 @@
 #include "render/result.h"
 #include "report/report.h"
 #include "resolve/catalog.h"
+#include "resolve/shared_blobs.h"
 
 // Small messages may inflate to large reports, so a batch is worked in parts of bounded size.
 enum { MOST_BYTES_AT_ONCE = 16 << 20, MOST_FRAMES_AT_ONCE = 64 * 1024 };
+// A part is rendered a few reports at a time, so that their text stays in the CPU's cache.
+enum { FRAMES_IN_A_WINDOW = 400 };
 enum {
     USUAL_THREAD_BYTES = 2048,
     USUAL_FRAME_BYTES = 128,
@@ -20,6 +24,8 @@ enum {
 struct cm_engine {
     cm_settings settings;
     cm_memory_cache *threads, *frames, *walks, *answers;
+    cm_room room;
+    cm_blob_cache *blobs;
     cm_mappings *mappings;
 };
 
@@ -40,7 +46,7 @@ struct cm_pipeline {
     cm_walk_stage *walks;
     cm_thread_stage *threads;
     cm_user_hasher *users;
-    cm_arena arena;
+    cm_arena arena, window_arena;
     CM_VEC(item *) items;
     cm_buf rendered;
 };
@@ -48,6 +54,11 @@ struct cm_pipeline {
 cm_engine *cm_engine_create(const cm_settings *settings) {
     cm_engine *engine = cm_alloc(1, sizeof *engine);
     size_t eighth = settings->memory_bytes / 8;
+    bool has_all_levels = !settings->without_thread_cache && !settings->without_frame_cache;
+    cm_blob_cache *blobs =
+        settings->redis && has_all_levels
+            ? cm_shared_blobs_create(settings->redis, settings->redis_ttl_seconds)
+            : NULL;
     *engine = (cm_engine){
         .settings = *settings,
         .threads =
@@ -61,8 +72,11 @@ cm_engine *cm_engine_create(const cm_settings *settings) {
                      ? NULL
                      : cm_memory_cache_create(eighth / 2, USUAL_WALK_BYTES),
         .answers = cm_catalog_create_answers(),
-        .mappings = cm_mappings_create(settings->store, 9 * eighth / 2),
+        .blobs = blobs,
+        .mappings = cm_mappings_create(settings->store, blobs, cm_room_for_mappings, &engine->room),
     };
+    engine->room = (cm_room){settings->memory_bytes, 7 * eighth / 2,
+                             .caches = {engine->threads, engine->frames, engine->walks}};
     return engine;
 }
 
@@ -74,6 +88,7 @@ void cm_engine_destroy(cm_engine *engine) {
     cm_memory_cache_destroy(engine->walks);
     cm_memory_cache_destroy(engine->answers);
     cm_mappings_destroy(engine->mappings);
+    cm_shared_blobs_destroy(engine->blobs);
     free(engine);
 }
 
@@ -109,6 +124,7 @@ void cm_pipeline_destroy(cm_pipeline *pipeline) {
     cm_redis_destroy(pipeline->redis);
     cm_user_hasher_destroy(pipeline->users);
     cm_arena_deinit(&pipeline->arena);
+    cm_arena_deinit(&pipeline->window_arena);
     free((void *)pipeline->items.items);
     cm_buf_deinit(&pipeline->rendered);
     free(pipeline);
@@ -133,6 +149,13 @@ static void find_images(cm_pipeline *pipeline, cm_crash *crash) {
     }
 }
 
+static size_t count_frames(const cm_crash *crash) {
+    size_t frames = 0;
+    for (size_t i = 0; i < crash->thread_count; i++)
+        frames += crash->threads[i].frame_count;
+    return frames;
+}
+
 // Returns how many frames the report has.
 static size_t read_report(cm_pipeline *pipeline, cm_str bytes) {
     cm_arena *arena = &pipeline->arena;
@@ -150,10 +173,7 @@ static size_t read_report(cm_pipeline *pipeline, cm_str bytes) {
                           &added->is_waiting, arena);
         return crash->thread_count * USUAL_WALK_FRAMES;
     }
-    size_t frames = 0;
-    for (size_t i = 0; i < crash->thread_count; i++)
-        frames += crash->threads[i].frame_count;
-    return frames;
+    return count_frames(crash);
 }
 
 static void order_threads(cm_pipeline *pipeline, item *each) {
@@ -164,7 +184,7 @@ static void order_threads(cm_pipeline *pipeline, item *each) {
             crash->images[i].symbols && crash->images[i].symbols->state == CM_SYMBOLS_AWAITED;
     if (each->is_waiting || crash->profile)
         return;
-    cm_str *frames_json = CM_ARENA_NEW(&pipeline->arena, cm_str, crash->thread_count);
+    cm_str *frames_json = CM_ARENA_NEW(&pipeline->window_arena, cm_str, crash->thread_count);
     each->result = (cm_result){.crash = crash,
                                .verdict.failure = CM_FAILURE_NO_FRAMES,
                                .rules = cm_rules_name(settings->rules),
@@ -179,7 +199,7 @@ static void order_threads(cm_pipeline *pipeline, item *each) {
             cm_thread_stage_add(pipeline->threads,
                                 (cm_thread_order){crash, i, &frames_json[i],
                                                   crashed ? &each->result.verdict : NULL},
-                                &pipeline->arena);
+                                &pipeline->window_arena);
     }
 }
 
@@ -213,26 +233,26 @@ static cm_outcome render(cm_pipeline *pipeline, item *each) {
 }
 
 // The thread cache holds rendered frames, and a call chain is trimmed by their names.
-static void glue_call_chains(cm_pipeline *pipeline) {
+static void glue_call_chains(cm_pipeline *pipeline, size_t first, size_t end) {
     bool has_any = false;
-    for (size_t i = 0; i < pipeline->items.count; i++) {
+    for (size_t i = first; i < end; i++) {
         item *each = pipeline->items.items[i];
         cm_crash *crash = &each->report.crash;
         if (!each->result.crash || !crash->thread_count ||
             !crash->threads[crash->crashed].called_from.size)
             continue;
         has_any = true;
-        each->result.call_chain = cm_call_chain_follow(crash, &pipeline->arena);
+        each->result.call_chain = cm_call_chain_follow(crash, &pipeline->window_arena);
         for (size_t link = 0; link < each->result.call_chain.count; link++) {
             cm_thread *thread = &crash->threads[each->result.call_chain.links[link].thread];
             if (!thread->chains)
-                cm_resolver_add(pipeline->resolver, crash, thread, &pipeline->arena);
+                cm_resolver_add(pipeline->resolver, crash, thread, &pipeline->window_arena);
         }
     }
     if (!has_any)
         return;
-    cm_resolver_run(pipeline->resolver, &pipeline->arena);
-    for (size_t i = 0; i < pipeline->items.count; i++) {
+    cm_resolver_run(pipeline->resolver, &pipeline->window_arena);
+    for (size_t i = first; i < end; i++) {
         cm_result *result = &pipeline->items.items[i]->result;
         if (result->call_chain.count)
             cm_call_chain_trim(
@@ -242,20 +262,51 @@ static void glue_call_chains(cm_pipeline *pipeline) {
     }
 }
 
-static void resolve(cm_pipeline *pipeline) {
+static void find_symbols(cm_pipeline *pipeline) {
     cm_walk_stage_run(pipeline->walks, &pipeline->arena);
     for (size_t i = 0; i < pipeline->items.count; i++)
         if (!pipeline->items.items[i]->refusal && !pipeline->items.items[i]->is_waiting)
             find_images(pipeline, &pipeline->items.items[i]->report.crash);
     cm_catalog_settle(&pipeline->catalog);
-    for (size_t i = 0; i < pipeline->items.count; i++)
-        if (!pipeline->items.items[i]->refusal)
-            order_threads(pipeline, pipeline->items.items[i]);
-    cm_thread_stage_run(pipeline->threads, &pipeline->arena);
+}
+
+// Returns where the window ends. One that needs Redis takes all the rest, for the same round trips.
+static size_t resolve_window(cm_pipeline *pipeline, size_t first) {
+    size_t end = first, frames = 0;
+    for (bool takes_all = false;
+         end < pipeline->items.count && (takes_all || frames < FRAMES_IN_A_WINDOW); end++) {
+        item *each = pipeline->items.items[end];
+        if (each->refusal)
+            continue;
+        order_threads(pipeline, each);
+        frames += count_frames(&each->report.crash);
+        takes_all =
+            takes_all || cm_thread_stage_may_ask_redis(pipeline->threads, &each->report.crash);
+    }
+    cm_thread_stage_run(pipeline->threads, &pipeline->window_arena);
     if (!pipeline->settings->crashed_thread_only)
-        glue_call_chains(pipeline);
-    if (pipeline->redis)
-        cm_redis_flush(pipeline->redis);
+        glue_call_chains(pipeline, first, end);
+    return end;
+}
+
+static void finish_part(cm_pipeline *pipeline, size_t first_index, cm_outcome_sink sink,
+                        void *context) {
+    find_symbols(pipeline);
+    for (size_t done = 0; done < pipeline->items.count;) {
+        size_t end = resolve_window(pipeline, done);
+        if (end == pipeline->items.count) { // First, as the sink may wait.
+            cm_resolver_release(pipeline->resolver);
+            if (pipeline->redis)
+                cm_redis_flush(pipeline->redis);
+        }
+        for (; done < end; done++) {
+            cm_outcome outcome = render(pipeline, pipeline->items.items[done]);
+            sink(first_index + done, &outcome, context);
+        }
+        cm_arena_reset(&pipeline->window_arena);
+    }
+    pipeline->items.count = 0;
+    cm_arena_reset(&pipeline->arena);
 }
 
 void cm_pipeline_run(cm_pipeline *pipeline, const cm_str *reports, size_t count,
@@ -264,12 +315,6 @@ void cm_pipeline_run(cm_pipeline *pipeline, const cm_str *reports, size_t count,
         for (size_t frames = 0; end < count && frames < MOST_FRAMES_AT_ONCE &&
                                 pipeline->arena.size < MOST_BYTES_AT_ONCE;)
             frames += read_report(pipeline, reports[end++]);
-        resolve(pipeline);
-        for (size_t i = first; i < end; i++) {
-            cm_outcome outcome = render(pipeline, pipeline->items.items[i - first]);
-            sink(i, &outcome, context);
-        }
-        pipeline->items.count = 0;
-        cm_arena_reset(&pipeline->arena);
+        finish_part(pipeline, first, sink, context);
     }
 }

@@ -8,7 +8,8 @@
 #include "render/result.h"
 
 /** Raise it when the same thread gives another cached value: other JSON, or another verdict. */
-enum { THREAD_FORMAT = 2 };
+enum { THREAD_FORMAT = 3 };
+enum { PREFETCH_AHEAD = 2 };
 
 typedef struct work {
     cm_thread_order order;
@@ -63,8 +64,8 @@ static bool may_be_cached(const cm_thread_order *order) {
     return thread->frame_count > 0;
 }
 
-static void add_word(cm_buf *out, uint64_t word) {
-    cm_buf_add_bytes(out, &(uint64_t){htole64(word)}, sizeof word);
+static char *put_word(char *out, uint64_t word) {
+    return mempcpy(out, &(uint64_t){htole64(word)}, sizeof word);
 }
 
 static cm_hash key_of(cm_thread_stage *stage, const cm_thread_order *order) {
@@ -73,30 +74,24 @@ static cm_hash key_of(cm_thread_stage *stage, const cm_thread_order *order) {
     const cm_project_rules *rules = order->verdict ? rules_of(stage, crash) : NULL;
     cm_buf *out = &stage->bytes;
     out->size = 0;
-    add_word(out, THREAD_FORMAT << 2 | (rules ? 2 + cm_crash_overflowed_stack(crash) : 0));
+    cm_buf_add_varint(out, THREAD_FORMAT << 2 | (rules ? 2 + cm_crash_overflowed_stack(crash) : 0));
     if (rules) {
         cm_buf_add_sized(out, cm_rules_name(stage->rules));
         cm_buf_add_sized(out, rules->project);
         cm_buf_add_char(out, (char)(crash->dialect << 1 | !crash->dump));
     }
+    char *at = cm_buf_room(out, thread->frame_count * 3 * sizeof(uint64_t));
     for (size_t i = 0; i < thread->frame_count; i++) {
         const cm_frame *frame = &thread->frames[i];
         const cm_image *image = cm_frame_image(crash, frame);
-        bool is_new_image = image && (i == 0 || frame->image != frame[-1].image);
-        add_word(out, frame->address);
-        cm_buf_add_char(out, (char)(frame->trust << 4 | frame->exact << 3 |
-                                    frame->has_address << 2 | is_new_image << 1 | !image));
-        if (rules && crash->dump)
-            cm_buf_add_char(out, (char)frame->walked);
-        if (!is_new_image)
-            continue;
-        cm_buf_add_sized(out, image->name);
-        cm_buf_add_char(out, (char)(image->symbols->state << 1 | !image->id.size));
-        add_word(out, image->symbols->blob.low);
-        add_word(out, image->symbols->blob.high);
-        if (rules)
-            add_word(out, cm_signer_view_of_folder(stage->signer, rules, image));
+        cm_hash stamp = image ? image->symbols->stamp : (cm_hash){0};
+        uint64_t details = (uint64_t)(rules && crash->dump ? frame->walked : 0) << 8 |
+                           frame->trust << 2 | frame->exact << 1 | frame->has_address;
+        if (rules && image)
+            stamp.high ^= cm_signer_view_of_folder(stage->signer, rules, image);
+        at = put_word(put_word(put_word(at, frame->address), stamp.low ^ details), stamp.high);
     }
+    cm_buf_end_at(out, at);
     return cm_hash_str(cm_buf_str(out));
 }
 
@@ -149,15 +144,29 @@ void cm_thread_stage_add(cm_thread_stage *stage, cm_thread_order order, cm_arena
     if (!added->has_key)
         return;
     added->item.key = key_of(stage, &order);
-    uint32_t *number = cm_intmap_at(&stage->by_key, added->item.key.low);
-    if (*number && cm_hash_equal(stage->batch.items[*number - 1]->item.key, added->item.key)) {
-        added->twin = stage->batch.items[*number - 1];
-        cm_cache_level_count_repeat(&stage->cache);
+    cm_cache_level_prefetch(&stage->cache, added->item.key);
+}
+
+static void recall(cm_thread_stage *stage, size_t index, cm_arena *arena) {
+    work *each = stage->batch.items[index];
+    if (index + PREFETCH_AHEAD < stage->batch.count)
+        cm_cache_level_prefetch_value(&stage->cache,
+                                      stage->batch.items[index + PREFETCH_AHEAD]->item.key);
+    if (!each->has_key)
+        return;
+    uint32_t *number = cm_intmap_at(&stage->by_key, each->item.key.low);
+    if (*number && cm_hash_equal(stage->batch.items[*number - 1]->item.key, each->item.key)) {
+        each->twin = stage->batch.items[*number - 1];
+        stage->cache.memory_hits++;
         return;
     }
-    *number = (uint32_t)stage->batch.count;
-    if (!cm_cache_level_get_local(&stage->cache, &added->item, arena))
-        cm_cache_level_ask(&stage->cache, &added->item);
+    *number = (uint32_t)index + 1;
+    if (cm_cache_level_get_local(&stage->cache, &each->item, arena) || !stage->cache.redis)
+        return;
+    if (cm_resolver_has_all_open(stage->resolver, each->order.crash))
+        cm_cache_level_ask_if_it_pays(&stage->cache, &each->item);
+    else
+        cm_cache_level_ask(&stage->cache, &each->item);
 }
 
 static void finish(cm_thread_stage *stage, work *each, cm_arena *arena) {
@@ -195,7 +204,14 @@ static void work_through(cm_thread_stage *stage, bool twins, cm_arena *arena) {
             finish(stage, stage->batch.items[i], arena);
 }
 
+bool cm_thread_stage_may_ask_redis(cm_thread_stage *stage, const cm_crash *crash) {
+    return stage->cache.redis &&
+           (stage->cache.credit > 0 || !cm_resolver_has_all_open(stage->resolver, crash));
+}
+
 void cm_thread_stage_run(cm_thread_stage *stage, cm_arena *arena) {
+    for (size_t i = 0; i < stage->batch.count; i++)
+        recall(stage, i, arena);
     cm_cache_level_fetch(&stage->cache, arena);
     work_through(stage, false, arena);
     // A twin needs work of its own only where a mapping has just failed.

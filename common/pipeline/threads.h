@@ -20,5 +20,7 @@ cm_thread_stage *cm_thread_stage_create(const cm_rules *rules, cm_resolver *reso
                                         cm_memory_cache *memory, cm_redis *redis);
 void cm_thread_stage_destroy(cm_thread_stage *stage);
 
+/** Whether a run with this crash may make round trips, which more crashes could share. */
+bool cm_thread_stage_may_ask_redis(cm_thread_stage *stage, const cm_crash *crash);
 void cm_thread_stage_add(cm_thread_stage *stage, cm_thread_order order, cm_arena *arena);
 void cm_thread_stage_run(cm_thread_stage *stage, cm_arena *arena);

@@ -1,5 +1,7 @@
 #include "resolve/catalog.h"
 
+#include <endian.h>
+
 #include "base/clock.h"
 #include "base/log.h"
 
@@ -103,6 +105,15 @@ static void refresh(cm_catalog *catalog) {
         ask_store(catalog, entries + first, CM_MIN(stale - first, MOST_QUERIES));
 }
 
+static cm_hash stamp_of(const cm_catalog_entry *entry) {
+    const cm_symbols *symbols = entry->symbols;
+    cm_hash name = cm_hash_str(entry->image->name);
+    const uint64_t words[] = {htole64(name.low), htole64(name.high), htole64(symbols->blob.low),
+                              htole64(symbols->blob.high),
+                              htole64(symbols->state << 1 | !entry->image->id.size)};
+    return cm_hash_bytes(words, sizeof words);
+}
+
 void cm_catalog_settle(cm_catalog *catalog) {
     refresh(catalog);
     for (size_t i = 0; i < catalog->entries.count && catalog->ask_sources; i++) {
@@ -118,6 +129,8 @@ void cm_catalog_settle(cm_catalog *catalog) {
             entry->symbols->state = entry->is_stale ? CM_SYMBOLS_MISSING : state;
     }
     refresh(catalog);
+    for (size_t i = 0; i < catalog->entries.count; i++)
+        catalog->entries.items[i].symbols->stamp = stamp_of(&catalog->entries.items[i]);
     catalog->entries.count = 0;
     cm_intmap_clear(&catalog->by_key);
 }

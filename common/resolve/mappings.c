@@ -6,7 +6,7 @@
 #include "base/log.h"
 #include "base/metrics.h"
 
-enum { BUCKETS = 4096, RETRY_AFTER_MS = 2000 };
+enum { BUCKETS = 4096, RETRY_AFTER_MS = 2000, BUSY_FOR_MS = 2000 };
 
 typedef struct entry {
     struct entry *next_in_bucket, *older, *newer;
@@ -15,23 +15,29 @@ typedef struct entry {
     cm_mapping mapping;
     _Atomic bool is_open;
     cm_error fault;
-    int64_t retry_at;
+    int64_t retry_at, released_at;
     size_t users, counted_bytes;
 } entry;
 
 struct cm_mappings {
     cm_store *store;
-    size_t bytes, most_bytes;
+    cm_blob_cache *cache;
+    size_t bytes;
+    cm_mapping_limit limit;
+    void *context;
     cm_counter *opens;
     pthread_mutex_t lock;
     entry idle; // The ring of those with no users. Its `newer` is the oldest.
     entry *buckets[BUCKETS];
 };
 
-cm_mappings *cm_mappings_create(cm_store *store, size_t most_bytes) {
+cm_mappings *cm_mappings_create(cm_store *store, cm_blob_cache *cache, cm_mapping_limit limit,
+                                void *context) {
     cm_mappings *mappings = cm_alloc(1, sizeof *mappings);
     mappings->store = store;
-    mappings->most_bytes = most_bytes;
+    mappings->cache = cache;
+    mappings->limit = limit;
+    mappings->context = context;
     mappings->opens = cm_metrics_counter("Mapping files opened.", "crashmill_mapping_opens_total");
     mappings->idle.older = mappings->idle.newer = &mappings->idle;
     pthread_mutex_init(&mappings->lock, NULL);
@@ -50,9 +56,11 @@ static void leave_ring(entry *each) {
     each->newer->older = each->older;
 }
 
-static void close_idle(cm_mappings *mappings, size_t down_to) {
+static void close_idle(cm_mappings *mappings, size_t down_to, int64_t idle_since) {
     for (entry *oldest = mappings->idle.newer, *next;
-         mappings->bytes > down_to && oldest != &mappings->idle; oldest = next) {
+         mappings->bytes > down_to && oldest != &mappings->idle &&
+         oldest->released_at <= idle_since;
+         oldest = next) {
         next = oldest->newer;
         leave_ring(oldest);
         *place_of(mappings, oldest->blob) = oldest->next_in_bucket;
@@ -66,7 +74,7 @@ static void close_idle(cm_mappings *mappings, size_t down_to) {
 void cm_mappings_destroy(cm_mappings *mappings) {
     if (!mappings)
         return;
-    close_idle(mappings, 0);
+    close_idle(mappings, 0, INT64_MAX);
     pthread_mutex_destroy(&mappings->lock);
     free(mappings);
 }
@@ -97,8 +105,8 @@ static entry *use(cm_mappings *mappings, cm_hash blob) {
 
 static void try_to_open(cm_mappings *mappings, entry *found) {
     cm_code before = found->fault.code;
-    found->is_open =
-        cm_store_open_blob(mappings->store, found->blob, &found->mapping, &found->fault);
+    found->is_open = cm_store_open_blob(mappings->store, mappings->cache, found->blob,
+                                        &found->mapping, &found->fault);
     *mappings->opens += found->is_open;
     found->retry_at = cm_clock_ms() + RETRY_AFTER_MS;
     if (!found->is_open && found->fault.code != before)
@@ -129,6 +137,16 @@ cm_symmap *cm_mappings_acquire(cm_mappings *mappings, cm_hash blob, cm_error *er
     return NULL;
 }
 
+static void keep_to_limit(cm_mappings *mappings, int64_t now) {
+    size_t most = mappings->limit(false, now, mappings->context);
+    close_idle(mappings, most, now - BUSY_FOR_MS);
+    for (size_t before = 0; mappings->bytes > most && most > before;) {
+        before = most;
+        most = mappings->limit(true, now, mappings->context);
+    }
+    close_idle(mappings, most, INT64_MAX);
+}
+
 void cm_mappings_release(cm_mappings *mappings, cm_hash blob) {
     pthread_mutex_lock(&mappings->lock);
     entry *found = *place_of(mappings, blob);
@@ -146,6 +164,6 @@ void cm_mappings_release(cm_mappings *mappings, cm_hash blob) {
         found->older = mappings->idle.older;
         found->older->newer = mappings->idle.older = found;
     }
-    close_idle(mappings, mappings->most_bytes);
+    keep_to_limit(mappings, found->released_at = cm_clock_ms());
     pthread_mutex_unlock(&mappings->lock);
 }

@@ -5,8 +5,13 @@
 
 typedef struct cm_mappings cm_mappings;
 
-/** Borrows the store. */
-cm_mappings *cm_mappings_create(cm_store *store, size_t most_bytes);
+/** How many bytes the mappings may take. `is_short` says that busy ones would have to close. It is
+ *  called by one thread at a time. */
+typedef size_t (*cm_mapping_limit)(bool is_short, int64_t now_ms, void *context);
+
+/** Borrows both. `cache` may be NULL. */
+cm_mappings *cm_mappings_create(cm_store *store, cm_blob_cache *cache, cm_mapping_limit limit,
+                                void *context);
 void cm_mappings_destroy(cm_mappings *mappings);
 
 bool cm_mappings_has_open(cm_mappings *mappings, cm_hash blob);

@@ -4,23 +4,26 @@
 
 #include "base/cursor.h"
 #include "base/intmap.h"
+#include "base/put.h"
 
 /** Raise it when the same mapping gives another cached value. */
 enum { FRAME_FORMAT = 1 };
+enum { PREFETCH_STEP = 2 };
 
-// One address in one mapping, however many frames have it.
-typedef struct {
+// An address that memory did not know.
+typedef struct question {
     cm_cache_item item;
     cm_symbols *symbols;
     uint64_t offset;
     bool exact;
-    cm_chain chain;
+    cm_chain *chain;             // Where the answer goes.
+    const struct question *twin; // An earlier one with the same key.
+    cm_symmap_trail trail;
 } question;
 
 typedef struct {
     const cm_crash *crash;
     cm_thread *thread;
-    question **questions; // For each frame. NULL where there is no mapping to ask.
 } job;
 
 struct cm_resolver {
@@ -28,10 +31,9 @@ struct cm_resolver {
     cm_cache_level cache;
     cm_counter *lookups;
     CM_VEC(job) jobs;
-    CM_VEC(question *) questions, missed;
+    CM_VEC(question *) missed, looked_up;
     cm_intmap by_key;
     CM_VEC(cm_symbols *) in_use;
-    cm_buf encoded;
 };
 
 cm_resolver *cm_resolver_create(cm_mappings *mappings, cm_memory_cache *frames, cm_redis *redis) {
@@ -48,23 +50,33 @@ void cm_resolver_destroy(cm_resolver *resolver) {
         return;
     cm_cache_level_deinit(&resolver->cache);
     free(resolver->jobs.items);
-    free((void *)resolver->questions.items);
+    free((void *)resolver->looked_up.items);
     free((void *)resolver->missed.items);
     free((void *)resolver->in_use.items);
     cm_intmap_deinit(&resolver->by_key);
-    cm_buf_deinit(&resolver->encoded);
     free(resolver);
 }
 
-static void encode_chain(const cm_chain *chain, cm_buf *out) {
-    out->size = 0;
-    cm_buf_add_varint(out, (uint64_t)chain->handler_entry << 1 | chain->ambiguous);
-    cm_buf_add_varint(out, chain->depth);
-    for (uint32_t i = 0; i < chain->depth; i++) {
-        cm_buf_add_sized(out, chain->locations[i].function);
-        cm_buf_add_sized(out, chain->locations[i].file);
-        cm_buf_add_varint(out, chain->locations[i].line);
-    }
+static char *move_text(char *out, cm_str *text) {
+    out = cm_put_varint(out, text->size);
+    if (text->size)
+        text->data = memcpy(out, text->data, text->size);
+    return out + text->size;
+}
+
+// Points the locations at their texts in the value, which outlast the mapping.
+static cm_str encode_chain(const cm_chain *chain, cm_location *locations, cm_arena *arena) {
+    enum { VARINT_ROOM = 5 }; // Each number here has at most 32 bits.
+    size_t room = (size_t)2 * VARINT_ROOM;
+    for (uint32_t i = 0; i < chain->depth; i++)
+        room += locations[i].function.size + locations[i].file.size + (size_t)3 * VARINT_ROOM;
+    char *start = cm_arena_take(arena, room);
+    char *at = cm_put_varint(start, (uint64_t)chain->handler_entry << 1 | chain->ambiguous);
+    at = cm_put_varint(at, chain->depth);
+    for (uint32_t i = 0; i < chain->depth; i++)
+        at = cm_put_varint(move_text(move_text(at, &locations[i].function), &locations[i].file),
+                           locations[i].line);
+    return (cm_str){start, (size_t)(at - start)};
 }
 
 static bool decode_chain(cm_str bytes, cm_arena *arena, cm_chain *chain) {
@@ -78,16 +90,18 @@ static bool decode_chain(cm_str bytes, cm_arena *arena, cm_chain *chain) {
         locations[i].file = cm_cursor_sized(&in);
         locations[i].line = (uint32_t)cm_cursor_varint(&in);
     }
-    *chain = (cm_chain){locations, (uint32_t)depth, flags & 1, (uint8_t)(flags >> 1)};
+    if (!in.failed)
+        *chain = (cm_chain){locations, (uint32_t)depth, flags & 1, (uint8_t)(flags >> 1)};
     return !in.failed;
 }
 
-static void note_use(cm_resolver *resolver, cm_symbols *symbols) {
-    if (symbols->is_in_use)
-        return;
-    symbols->is_in_use = true;
-    symbols->was_open = cm_mappings_has_open(resolver->mappings, symbols->blob);
-    CM_VEC_PUSH(&resolver->in_use, symbols);
+static bool was_open(cm_resolver *resolver, cm_symbols *symbols) {
+    if (!symbols->is_in_use) {
+        symbols->is_in_use = true;
+        symbols->was_open = cm_mappings_has_open(resolver->mappings, symbols->blob);
+        CM_VEC_PUSH(&resolver->in_use, symbols);
+    }
+    return symbols->was_open;
 }
 
 // NULL where there is no mapping to ask.
@@ -97,40 +111,52 @@ static cm_symbols *symbols_of(const cm_crash *crash, const cm_frame *frame) {
                                                                                     : NULL;
 }
 
+bool cm_resolver_has_all_open(cm_resolver *resolver, const cm_crash *crash) {
+    for (size_t i = 0; i < crash->image_count; i++) {
+        cm_symbols *symbols = crash->images[i].symbols;
+        if (symbols && symbols->state == CM_SYMBOLS_FOUND && !was_open(resolver, symbols))
+            return false;
+    }
+    return true;
+}
+
 static cm_hash key_of(const cm_symbols *symbols, uint64_t offset, bool exact) {
     const uint64_t words[] = {htole64(symbols->blob.low), htole64(symbols->blob.high),
                               htole64(offset), htole64(FRAME_FORMAT << 1 | exact)};
     return cm_hash_bytes(words, sizeof words);
 }
 
-static question *ask(cm_resolver *resolver, const cm_crash *crash, const cm_frame *frame,
-                     bool exact, cm_arena *arena) {
-    cm_symbols *symbols = symbols_of(crash, frame);
-    if (!symbols)
-        return NULL;
-    cm_hash key = key_of(symbols, frame->address, exact);
-    uint32_t *number = cm_intmap_at(&resolver->by_key, key.low);
-    question *earlier = *number ? resolver->questions.items[*number - 1] : NULL;
-    if (earlier && earlier->symbols == symbols && cm_hash_equal(earlier->item.key, key)) {
-        cm_cache_level_count_repeat(&resolver->cache);
-        return earlier;
-    }
+static void ask(cm_resolver *resolver, const job *each, size_t index, bool exact,
+                const cm_hash *key, cm_arena *arena) {
+    cm_cache_item item = {.key = *key};
+    cm_chain *chain = &each->thread->chains[index];
+    if (cm_cache_level_get_local(&resolver->cache, &item, arena) &&
+        decode_chain(item.value, arena, chain))
+        return;
+    const cm_frame *frame = &each->thread->frames[index];
     question *asked = cm_arena_take(arena, sizeof *asked);
-    *asked =
-        (question){.item.key = key, .symbols = symbols, .offset = frame->address, .exact = exact};
-    CM_VEC_PUSH(&resolver->questions, asked);
-    *number = (uint32_t)resolver->questions.count;
-    if (cm_cache_level_get_local(&resolver->cache, &asked->item, arena) &&
-        decode_chain(asked->item.value, arena, &asked->chain))
-        return asked;
+    *asked = (question){.item.key = *key,
+                        .symbols = symbols_of(each->crash, frame),
+                        .offset = frame->address,
+                        .exact = exact,
+                        .chain = chain};
+    *chain = (cm_chain){0};
     CM_VEC_PUSH(&resolver->missed, asked);
-    note_use(resolver, symbols);
-    if (!symbols->was_open) // An open mapping answers sooner than Redis does.
+    uint32_t *number = cm_intmap_at(&resolver->by_key, asked->item.key.low);
+    const question *earlier = *number ? resolver->missed.items[*number - 1] : NULL;
+    if (earlier && earlier->symbols == asked->symbols &&
+        cm_hash_equal(earlier->item.key, asked->item.key)) {
+        asked->twin = earlier;
+        cm_cache_level_count_repeat(&resolver->cache);
+        return;
+    }
+    *number = (uint32_t)resolver->missed.count;
+    if (!was_open(resolver, asked->symbols)) // An open mapping answers sooner than Redis does.
         cm_cache_level_ask(&resolver->cache, &asked->item);
-    return asked;
 }
 
-static bool look_up(cm_resolver *resolver, question *asked, cm_arena *arena) {
+// The chain's texts are the mapping's, until it is kept.
+static bool look_up(cm_resolver *resolver, const question *asked, cm_arena *arena) {
     cm_symbols *symbols = asked->symbols;
     cm_error err;
     if (symbols->state != CM_SYMBOLS_FOUND)
@@ -146,90 +172,124 @@ static bool look_up(cm_resolver *resolver, question *asked, cm_arena *arena) {
         symbols->state = CM_SYMBOLS_BAD;
         return false;
     }
-    encode_chain(&chain, &resolver->encoded);
-    cm_str value = cm_arena_copy(arena, cm_buf_str(&resolver->encoded));
-    cm_cache_level_put(&resolver->cache, asked->item.key, value);
-    return decode_chain(value, arena, &asked->chain);
+    cm_location *copies = cm_arena_take(arena, chain.depth * sizeof *copies);
+    for (uint32_t i = 0; i < chain.depth; i++) {
+        copies[i] = locations[i];
+        __builtin_prefetch(copies[i].function.data);
+        cm_prefetch((uintptr_t)copies[i].function.data + copies[i].function.size);
+        __builtin_prefetch(copies[i].file.data);
+    }
+    chain.locations = copies;
+    *asked->chain = chain;
+    return true;
+}
+
+static void keep(cm_resolver *resolver, const question *asked, cm_arena *arena) {
+    cm_cache_level_put(&resolver->cache, asked->item.key,
+                       encode_chain(asked->chain, (cm_location *)asked->chain->locations, arena));
 }
 
 // A look-up is a chain of reads that each miss the CPU's cache, so the next ones are begun early.
-static void prefetch_lookups(const cm_resolver *resolver, size_t now) {
-    enum { STEP = 2 };
-    for (size_t reads = 1; reads <= CM_SYMMAP_PREFETCH_READS; reads++) {
-        size_t ahead = now + (CM_SYMMAP_PREFETCH_READS + 1 - reads) * STEP;
-        const question *asked =
-            ahead < resolver->missed.count ? resolver->missed.items[ahead] : NULL;
+static void prefetch_lookups(const cm_resolver *resolver, size_t newest) {
+    for (size_t reads = 1; reads <= CM_SYMMAP_PREFETCH_READS; reads++, newest -= PREFETCH_STEP) {
+        question *asked = newest < resolver->missed.count ? resolver->missed.items[newest] : NULL;
         if (asked && asked->symbols->map)
-            cm_symmap_prefetch(asked->symbols->map, asked->offset, reads);
+            cm_symmap_prefetch(asked->symbols->map, asked->offset, reads, &asked->trail);
     }
 }
 
 static void answer_questions(cm_resolver *resolver, cm_arena *arena) {
+    const size_t ahead = (size_t)CM_SYMMAP_PREFETCH_READS * PREFETCH_STEP;
     cm_cache_level_fetch(&resolver->cache, arena);
-    size_t lookups = 0;
-    for (size_t i = 0; i < resolver->missed.count; i++) {
+    for (size_t i = 0; i < resolver->missed.count + ahead; i++) {
         prefetch_lookups(resolver, i);
-        question *asked = resolver->missed.items[i];
-        if (!asked->item.found || !decode_chain(asked->item.value, arena, &asked->chain))
-            lookups += look_up(resolver, asked, arena);
+        question *asked = i < ahead ? NULL : resolver->missed.items[i - ahead];
+        if (asked && !asked->twin &&
+            !(asked->item.found && decode_chain(asked->item.value, arena, asked->chain)) &&
+            look_up(resolver, asked, arena))
+            CM_VEC_PUSH(&resolver->looked_up, asked);
     }
-    *resolver->lookups += lookups;
-    resolver->missed.count = 0;
+    for (size_t i = 0; i < resolver->looked_up.count; i++)
+        keep(resolver, resolver->looked_up.items[i], arena);
+    for (size_t i = 0; i < resolver->missed.count; i++)
+        if (resolver->missed.items[i]->twin)
+            *resolver->missed.items[i]->chain = *resolver->missed.items[i]->twin->chain;
+    *resolver->lookups += resolver->looked_up.count;
+    resolver->missed.count = resolver->looked_up.count = 0;
+    cm_intmap_clear(&resolver->by_key);
 }
 
+// The report's own name serves where no mapping does.
 static cm_chain chain_of(const job *each, size_t index) {
-    const question *asked = each->questions[index];
-    const cm_location *reported = each->thread->frames[index].reported;
-    cm_chain chain =
-        asked && asked->symbols->state == CM_SYMBOLS_FOUND ? asked->chain : (cm_chain){0};
-    if (chain.depth || !reported)
+    const cm_frame *frame = &each->thread->frames[index];
+    cm_chain chain = symbols_of(each->crash, frame) ? each->thread->chains[index] : (cm_chain){0};
+    if (chain.depth || !frame->reported)
         return chain;
-    uint32_t inlines = each->thread->frames[index].reported_inlines;
-    uint8_t entry = (uint8_t)cm_handler_entry_by_name(reported[inlines].function);
-    return (cm_chain){reported, inlines + 1, false,
+    uint32_t inlines = frame->reported_inlines;
+    uint8_t entry = (uint8_t)cm_handler_entry_by_name(frame->reported[inlines].function);
+    return (cm_chain){frame->reported, inlines + 1, false,
                       chain.handler_entry ? chain.handler_entry : entry};
 }
 
 void cm_resolver_add(cm_resolver *resolver, const cm_crash *crash, cm_thread *thread,
                      cm_arena *arena) {
-    job added = {crash, thread, CM_ARENA_NEW(arena, question *, thread->frame_count)};
-    for (size_t i = 0; i < thread->frame_count; i++) {
-        const cm_frame *frame = &thread->frames[i];
-        if (symbols_of(crash, frame))
-            cm_cache_level_prefetch(&resolver->cache,
-                                    key_of(symbols_of(crash, frame), frame->address, frame->exact));
+    enum { AT_ONCE = 32 };
+    const job added = {crash, thread};
+    thread->chains = CM_ARENA_NEW(arena, cm_chain, thread->frame_count);
+    for (size_t first = 0; first < thread->frame_count; first += AT_ONCE) {
+        cm_hash keys[AT_ONCE];
+        size_t indexes[AT_ONCE], count = 0;
+        for (size_t i = first; i < CM_MIN(first + AT_ONCE, thread->frame_count); i++) {
+            const cm_frame *frame = &thread->frames[i];
+            const cm_symbols *symbols = symbols_of(crash, frame);
+            if (!symbols)
+                continue;
+            keys[count] = key_of(symbols, frame->address, frame->exact);
+            cm_cache_level_prefetch(&resolver->cache, keys[count]);
+            indexes[count++] = i;
+        }
+        for (size_t i = 0; i < count; i++)
+            cm_cache_level_prefetch_value(&resolver->cache, keys[i]);
+        for (size_t i = 0; i < count; i++)
+            ask(resolver, &added, indexes[i], thread->frames[indexes[i]].exact, &keys[i], arena);
     }
-    for (size_t i = 0; i < thread->frame_count; i++)
-        added.questions[i] =
-            ask(resolver, crash, &thread->frames[i], thread->frames[i].exact, arena);
     CM_VEC_PUSH(&resolver->jobs, added);
 }
 
 // The frame under a signal trampoline was interrupted, not called from, so its address is exact.
 static void ask_again_after_handlers(cm_resolver *resolver, const job *each, cm_arena *arena) {
-    for (size_t i = 1; i < each->thread->frame_count; i++)
-        if (!each->thread->frames[i].exact && chain_of(each, i - 1).handler_entry)
-            each->questions[i] = ask(resolver, each->crash, &each->thread->frames[i], true, arena);
+    // From the outside in, as asking again takes a frame's chain away for now.
+    for (size_t i = each->thread->frame_count; i-- > 1;) {
+        const cm_frame *frame = &each->thread->frames[i];
+        if (!chain_of(each, i - 1).handler_entry || frame->exact || !symbols_of(each->crash, frame))
+            continue;
+        cm_hash key = key_of(symbols_of(each->crash, frame), frame->address, true);
+        ask(resolver, each, i, true, &key, arena);
+    }
 }
 
 void cm_resolver_run(cm_resolver *resolver, cm_arena *arena) {
+    if (!resolver->jobs.count)
+        return;
     answer_questions(resolver, arena);
     for (size_t i = 0; i < resolver->jobs.count; i++)
         ask_again_after_handlers(resolver, &resolver->jobs.items[i], arena);
     answer_questions(resolver, arena);
     for (size_t i = 0; i < resolver->jobs.count; i++) {
-        cm_thread *thread = resolver->jobs.items[i].thread;
-        thread->chains = cm_arena_take(arena, thread->frame_count * sizeof *thread->chains);
-        for (size_t frame = 0; frame < thread->frame_count; frame++)
-            thread->chains[frame] = chain_of(&resolver->jobs.items[i], frame);
+        const job *each = &resolver->jobs.items[i];
+        for (size_t frame = 0; frame < each->thread->frame_count; frame++)
+            each->thread->chains[frame] = chain_of(each, frame);
     }
+    resolver->jobs.count = 0;
+}
+
+void cm_resolver_release(cm_resolver *resolver) {
     for (size_t i = 0; i < resolver->in_use.count; i++) {
         cm_symbols *symbols = resolver->in_use.items[i];
         if (symbols->map)
             cm_mappings_release(resolver->mappings, symbols->blob);
-        *symbols =
-            (cm_symbols){.state = symbols->state, .blob = symbols->blob, .unwind = symbols->unwind};
+        symbols->map = NULL;
+        symbols->is_in_use = false;
     }
-    resolver->jobs.count = resolver->questions.count = resolver->in_use.count = 0;
-    cm_intmap_clear(&resolver->by_key);
+    resolver->in_use.count = 0;
 }

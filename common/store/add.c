@@ -19,7 +19,7 @@ static cm_id build_id_of(const cm_symmap_info *info) {
 static bool is_damaged(cm_store *store, cm_hash blob, uint64_t converter, uint64_t our_converter) {
     CM_SCOPED(cm_mapping) mapping = {0};
     cm_error err;
-    return !cm_store_open_blob(store, blob, &mapping, &err) &&
+    return !cm_store_open_blob(store, NULL, blob, &mapping, &err) &&
            (err.code == CM_MALFORMED || (err.code == CM_UNSUPPORTED && converter <= our_converter));
 }
 

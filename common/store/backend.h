@@ -29,6 +29,7 @@ struct cm_backend {
                  cm_error *err);
     bool (*remove)(cm_backend *self, const char *key, cm_error *err);
     void (*destroy)(cm_backend *self);
+    bool is_remote;
 };
 
 typedef struct {

@@ -111,7 +111,7 @@ cm_backend *cm_folder_backend_create(const char *path, cm_error *err) {
     }
     folder *self = cm_alloc(1, sizeof *self);
     self->backend =
-        (cm_backend){read_files, write_file, update_file, list_files, remove_file, destroy};
+        (cm_backend){read_files, write_file, update_file, list_files, remove_file, destroy, false};
     self->root = cm_strdup(path);
     return &self->backend;
 }

@@ -10,7 +10,7 @@ static bool still_holds(cm_store *store, const cm_store_entry *entry) {
     return query.error.code == CM_OK && !cm_store_entry_outranks(entry, &query.entry) &&
            !cm_unwind_entry_outranks(&entry->unwind, &query.entry.unwind) &&
            (!entry->unwind.size ||
-            cm_store_open_blob(store, query.entry.unwind.blob, &rules, &query.error)) &&
+            cm_store_open_blob(store, NULL, query.entry.unwind.blob, &rules, &query.error)) &&
            cm_store_open_mapping(store, query.entry.blob, &mapping, &query.error);
 }
 

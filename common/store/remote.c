@@ -209,7 +209,7 @@ cm_backend *cm_backend_create(const char *location, const cm_remote_limits *limi
     }
     remote *self = cm_alloc(1, sizeof *self);
     self->backend =
-        (cm_backend){read_files, write_file, update_file, list_files, remove_file, destroy};
+        (cm_backend){read_files, write_file, update_file, list_files, remove_file, destroy, true};
     self->is_bucket = is_bucket;
     self->pauses = limits->pauses_after_outage;
     self->query = cm_strdup(is_bucket ? "" : location + cm_str_find(url, "?"));

@@ -73,23 +73,33 @@ bool cm_store_write_blob(cm_store *store, cm_hash blob, cm_str bytes, cm_error *
     return store->backend->write(store->backend, key.text, bytes, err);
 }
 
-bool cm_store_open_blob(cm_store *store, cm_hash blob, cm_mapping *mapping, cm_error *err) {
-    if (cm_local_copies_load(&store->copies, blob, &mapping->file) &&
-        open_bytes(mapping, blob, err))
-        return true;
+static bool open_original(cm_store *store, cm_hash blob, cm_mapping *mapping, cm_error *err) {
     cm_store_key key = cm_store_key_of("blobs", cm_hash_to_hex(blob).text);
     if (!cm_store_load_large(store, key.text, &mapping->file, err)) {
         err->code = err->code == CM_NOT_FOUND ? CM_MALFORMED : err->code;
         return false;
     }
-    if (!open_bytes(mapping, blob, err))
-        return cm_fail_in(err, "%s", key.text);
+    return open_bytes(mapping, blob, err) || cm_fail_in(err, "%s", key.text);
+}
+
+bool cm_store_open_blob(cm_store *store, cm_blob_cache *cache, cm_hash blob, cm_mapping *mapping,
+                        cm_error *err) {
+    if (cm_local_copies_load(&store->copies, blob, &mapping->file) &&
+        open_bytes(mapping, blob, err))
+        return true;
+    cache = store->backend->is_remote ? cache : NULL;
+    if (!cache || !cache->load(cache, blob, &mapping->file) || !open_bytes(mapping, blob, err)) {
+        if (!open_original(store, blob, mapping, err))
+            return false;
+        if (cache)
+            cache->keep(cache, blob, mapping->file.bytes);
+    }
     cm_local_copies_keep(&store->copies, blob, mapping->file.bytes);
     return true;
 }
 
 bool cm_store_open_mapping(cm_store *store, cm_hash blob, cm_mapping *mapping, cm_error *err) {
-    return cm_store_open_blob(store, blob, mapping, err) &&
+    return cm_store_open_blob(store, NULL, blob, mapping, err) &&
            (mapping->map ||
             cm_fail(err, CM_MALFORMED, "a record names unwind rules as its mapping"));
 }

@@ -55,8 +55,16 @@ typedef struct {
 
 /** Fails with CM_MALFORMED if it is absent or damaged. */
 bool cm_store_open_mapping(cm_store *store, cm_hash blob, cm_mapping *mapping, cm_error *err);
-/** The same for a blob of either kind. */
-bool cm_store_open_blob(cm_store *store, cm_hash blob, cm_mapping *mapping, cm_error *err);
+
+/** A place that answers sooner than a remote store. What it gives is checked. */
+typedef struct cm_blob_cache {
+    bool (*load)(struct cm_blob_cache *self, cm_hash blob, cm_file *file);
+    void (*keep)(struct cm_blob_cache *self, cm_hash blob, cm_str bytes);
+} cm_blob_cache;
+
+/** The same for a blob of either kind. `cache` may be NULL, and a folder needs none. */
+bool cm_store_open_blob(cm_store *store, cm_blob_cache *cache, cm_hash blob, cm_mapping *mapping,
+                        cm_error *err);
 void cm_mapping_deinit(cm_mapping *mapping);
 
 /** `fault` is set instead of `entry` for a record that cannot be read. */

@@ -18,12 +18,6 @@ typedef struct {
     void *_Atomic *inflated;
 } page_table;
 
-typedef struct {
-    size_t count;
-    const char *text;
-    uint32_t starts[];
-} string_page;
-
 struct cm_symmap {
     cm_symmap_info info;
     cm_hash hash;
@@ -133,31 +127,30 @@ const cm_layout *cm_symmap_get_layout(const cm_symmap *map) { return &map->layou
 cm_hash cm_symmap_hash(const cm_symmap *map) { return map->hash; }
 size_t cm_symmap_memory(const cm_symmap *map) { return map->memory; }
 
-static void *decode_rows(cm_str bytes, size_t *memory) {
-    cm_row_page *page = cm_row_page_decode(bytes);
-    *memory = page ? page->memory : 0;
-    return page;
+static void *decode_rows(const page_table *table, cm_str bytes, size_t *memory) {
+    (void)table;
+    return cm_row_page_decode(bytes, memory);
 }
 
-static void *decode_strings(cm_str bytes, size_t *memory) {
-    uint32_t starts[(1 << CM_SYMMAP_MAX_STRING_SHIFT) + 1] = {0};
-    size_t count = 0;
-    for (cm_cursor cursor = cm_cursor_over(bytes); cursor.rest.size;) {
-        cm_cursor_cstr(&cursor);
-        if (cursor.failed || ++count == CM_COUNT(starts))
-            return NULL;
-        starts[count] = (uint32_t)(bytes.size - cursor.rest.size);
+// First where each string starts in the page, for as many as a full page has, and where the last
+// ends. A string that the page lacks has no length, not even its NUL's.
+static void *decode_strings(const page_table *table, cm_str bytes, size_t *memory) {
+    size_t count = (size_t)1 << table->shift, text_at = (count + 1) * sizeof(uint32_t);
+    uint32_t *starts = cm_realloc(NULL, *memory = text_at + bytes.size, 1);
+    memcpy((char *)starts + text_at, bytes.data, bytes.size);
+    cm_cursor cursor = cm_cursor_over(bytes);
+    for (size_t i = 0; i <= count && !cursor.failed; i++) {
+        starts[i] = (uint32_t)(*memory - cursor.rest.size);
+        if (cursor.rest.size)
+            cm_cursor_cstr(&cursor);
     }
-    size_t starts_size = (count + 1) * sizeof *starts;
-    *memory = sizeof(string_page) + starts_size + bytes.size;
-    string_page *page = cm_realloc(NULL, *memory, 1);
-    page->count = count;
-    memcpy(page->starts, starts, starts_size);
-    page->text = memcpy(page->starts + count + 1, bytes.data, bytes.size);
-    return page;
+    if (!cursor.failed)
+        return starts;
+    free(starts);
+    return NULL;
 }
 
-typedef void *page_decoder(cm_str bytes, size_t *memory);
+typedef void *page_decoder(const page_table *table, cm_str bytes, size_t *memory);
 
 // Two threads may inflate one page at once. That is cheaper than a lock on every look-up.
 __attribute__((noinline)) static const void *inflate_page(cm_symmap *map, page_table *table,
@@ -172,12 +165,13 @@ __attribute__((noinline)) static const void *inflate_page(cm_symmap *map, page_t
     CM_SCOPED(cm_buf) bytes = {0};
     size_t memory = 0;
     bytes.size = ZSTD_decompress(cm_buf_room(&bytes, size), size, packed, end - start);
-    void *page = bytes.size == size ? decode(cm_buf_str(&bytes), &memory) : NULL, *winner = NULL;
+    void *page = bytes.size == size ? decode(table, cm_buf_str(&bytes), &memory) : NULL;
+    void *winner = NULL;
     if (page && !atomic_compare_exchange_strong(&table->inflated[number], &winner, page)) {
         free(page);
         return winner;
     }
-    map->memory += memory;
+    map->memory += page ? memory : 0;
     return page;
 }
 
@@ -193,12 +187,11 @@ static bool get_string(cm_symmap *map, page_table *table, uint32_t number, cm_st
         return true;
     }
     size_t page_number = number >> table->shift, index = number & ((1U << table->shift) - 1);
-    const string_page *page =
+    const uint32_t *starts =
         page_number < table->page_count ? get_page(map, table, page_number, decode_strings) : NULL;
-    if (!page || index >= page->count)
+    if (!starts || starts[index] == starts[index + 1])
         return false;
-    *text = (cm_str){page->text + page->starts[index],
-                     page->starts[index + 1] - page->starts[index] - 1};
+    *text = (cm_str){(const char *)starts + starts[index], starts[index + 1] - starts[index] - 1};
     return true;
 }
 
@@ -210,7 +203,7 @@ static cm_handler_entry handler_entry_at(const cm_symmap *map, uint64_t offset) 
     return CM_ENTRY_NONE;
 }
 
-// Both searches halve without branching on the data, which a CPU cannot predict.
+// It halves without branching on the data, which a CPU cannot predict.
 static size_t find_page(const page_table *table, uint64_t offset) {
     size_t found = 0;
     for (size_t left = table->page_count; left > 1; left -= left / 2)
@@ -218,32 +211,21 @@ static size_t find_page(const page_table *table, uint64_t offset) {
     return found;
 }
 
-static size_t slice_of(const cm_row_page *page, uint64_t offset) {
-    return CM_MIN(offset >> page->slice_shift, page->slice_count - 1);
-}
-
-static const cm_page_row *find_row(const cm_row_page *page, uint64_t offset) {
-    size_t slice = slice_of(page, offset), found = page->slices[slice];
-    for (size_t left = page->slices[slice + 1] - found + 1; left > 1; left -= left / 2)
-        found += page->rows[found + left / 2].offset <= offset ? left / 2 : 0;
-    return &page->rows[found];
-}
-
-static bool read_chain(cm_symmap *map, const cm_row_page *page, const cm_page_row *row,
+static bool read_chain(cm_symmap *map, const cm_row_index *page, cm_page_row row,
                        cm_location *locations, cm_chain *chain) {
-    cm_position position = row->position;
-    for (uint32_t number = row->scope; number;) {
-        const cm_page_scope *scope = &page->scopes[number];
-        if (scope->name && (chain->depth + 1 < CM_MAX_INLINE_DEPTH || !scope->parent)) {
+    cm_position position = row.position;
+    for (uint32_t number = row.scope; number;) {
+        cm_page_scope scope = cm_row_index_scope(page, number);
+        if (scope.name && (chain->depth + 1 < CM_MAX_INLINE_DEPTH || !scope.parent)) {
             cm_location *location = &locations[chain->depth++];
             location->line = position.line;
-            if (!get_string(map, &map->names, scope->name, &location->function) ||
+            if (!get_string(map, &map->names, scope.name, &location->function) ||
                 !get_string(map, &map->files, position.file, &location->file))
                 return false;
         }
-        chain->ambiguous = scope->ambiguous;
-        position = scope->call;
-        number = scope->parent;
+        chain->ambiguous = scope.ambiguous;
+        position = scope.call;
+        number = scope.parent;
     }
     return true;
 }
@@ -262,28 +244,18 @@ bool cm_symmap_lookup(cm_symmap *map, uint64_t offset, bool exact,
     if (map->rows.page_count == 0 || offset < page_key(&map->rows, 0))
         return true;
     size_t number = find_page(&map->rows, offset);
-    const cm_row_page *page = get_page(map, &map->rows, number, decode_rows);
-    return page && read_chain(map, page, find_row(page, offset - page_key(&map->rows, number)),
-                              locations, chain);
+    const cm_row_index *page = get_page(map, &map->rows, number, decode_rows);
+    offset -= page_key(&map->rows, number);
+    return page && read_chain(map, page, cm_row_index_find(page, offset), locations, chain);
 }
 
-void cm_symmap_prefetch(const cm_symmap *map, uint64_t offset, size_t reads) {
-    size_t number = find_page(&map->rows, offset);
-    const cm_row_page *page = map->rows.page_count ? map->rows.inflated[number] : NULL;
-    if (!page)
-        return;
-    if (reads == 1) {
-        __builtin_prefetch(page);
-        return;
+void cm_symmap_prefetch(const cm_symmap *map, uint64_t offset, size_t reads,
+                        cm_symmap_trail *trail) {
+    if (reads == 1 && map->rows.page_count) {
+        size_t number = find_page(&map->rows, offset);
+        *trail =
+            (cm_symmap_trail){map->rows.inflated[number], offset - page_key(&map->rows, number)};
     }
-    offset -= page_key(&map->rows, number);
-    const uint32_t *slice = &page->slices[slice_of(page, offset)];
-    if (reads == 2) {
-        __builtin_prefetch(slice);
-    } else if (reads == 3) {
-        __builtin_prefetch(&page->rows[slice[0]]);
-        __builtin_prefetch(&page->rows[slice[1]]);
-    } else {
-        __builtin_prefetch(&page->scopes[find_row(page, offset)->scope]);
-    }
+    if (trail->page)
+        cm_row_index_prefetch(trail->page, trail->offset, reads);
 }

@@ -30,7 +30,14 @@ size_t cm_symmap_memory(const cm_symmap *map);
 bool cm_symmap_lookup(cm_symmap *map, uint64_t offset, bool exact,
                       cm_location locations[CM_MAX_INLINE_DEPTH], cm_chain *chain);
 
+/** All zero at first. */
+typedef struct {
+    const struct cm_row_index *page;
+    uint64_t offset;
+} cm_symmap_trail;
+
 /** Starts the `reads`th of the reads that a look-up depends on. Call it for each, from 1, a while
- * apart. */
-void cm_symmap_prefetch(const cm_symmap *map, uint64_t offset, size_t reads);
-enum { CM_SYMMAP_PREFETCH_READS = 4 };
+ *  apart. */
+void cm_symmap_prefetch(const cm_symmap *map, uint64_t offset, size_t reads,
+                        cm_symmap_trail *trail);
+enum { CM_SYMMAP_PREFETCH_READS = 3 };

@@ -5,8 +5,9 @@
 typedef struct {
     cm_cursor columns[CM_COLUMN_COUNT];
     cm_row_model model;
-    cm_row_page *page;
-    size_t scope_count;
+    cm_page_row *rows;
+    cm_page_scope *scopes;
+    size_t row_count, scope_count;
     uint32_t last_fresh_name;
 } decoder;
 
@@ -43,7 +44,7 @@ static bool enter_scope(decoder *from) {
         return false;
     scope.name = model->names.items[slot].name;
     model->current = cm_row_model_add_scope(model, scope.parent, (uint32_t)slot);
-    from->page->scopes[model->current] = scope;
+    from->scopes[model->current] = scope;
     return true;
 }
 
@@ -67,17 +68,16 @@ static bool take_scope(decoder *from) {
 }
 
 static bool take_rows(decoder *from) {
-    cm_row_page *page = from->page;
     uint64_t offset = 0;
-    for (size_t i = 0; i < page->row_count; i++) {
+    for (size_t i = 0; i < from->row_count; i++) {
         uint64_t step = take(from, CM_COLUMN_ADDRESSES);
         if (step > UINT32_MAX - offset || !take_scope(from))
             return false;
         offset += step;
-        page->rows[i].offset = (uint32_t)offset;
-        page->rows[i].scope = from->model.current;
+        from->rows[i].offset = (uint32_t)offset;
+        from->rows[i].scope = from->model.current;
         if (from->model.current)
-            page->rows[i].position = take_position(from, CM_COLUMN_LINES, from->model.current);
+            from->rows[i].position = take_position(from, CM_COLUMN_LINES, from->model.current);
     }
     for (int i = 0; i < CM_COLUMN_COUNT; i++)
         if (from->columns[i].failed)
@@ -85,20 +85,7 @@ static bool take_rows(decoder *from) {
     return true;
 }
 
-static void index_slices(cm_row_page *page) {
-    while ((uint64_t)page->rows[page->row_count - 1].offset >> page->slice_shift >=
-           page->slice_count)
-        page->slice_shift++;
-    uint32_t row = 0;
-    for (uint64_t slice = 0; slice <= page->slice_count; slice++) {
-        while (row + 1 < page->row_count && page->rows[row + 1].offset <= slice
-                                                                              << page->slice_shift)
-            row++;
-        page->slices[slice] = row;
-    }
-}
-
-cm_row_page *cm_row_page_decode(cm_str bytes) {
+cm_row_index *cm_row_page_decode(cm_str bytes, size_t *memory) {
     cm_cursor cursor = cm_cursor_over(bytes);
     uint64_t row_count = cm_cursor_varint(&cursor), sizes[CM_COLUMN_COUNT];
     decoder from = {.scope_count = cm_cursor_varint(&cursor)};
@@ -111,23 +98,14 @@ cm_row_page *cm_row_page_decode(cm_str bytes) {
         from.scope_count > sizes[CM_COLUMN_NAMES])
         return NULL;
 
-    size_t slice_count = row_count / 4 + 1;
-    size_t memory = sizeof(cm_row_page) + (slice_count + 1) * sizeof(uint32_t) +
-                    row_count * sizeof(cm_page_row) +
-                    (from.scope_count + 1) * sizeof(cm_page_scope);
-    cm_row_page *page = from.page = cm_alloc(memory, 1);
-    page->memory = memory;
-    page->row_count = row_count;
-    page->rows = (cm_page_row *)(page->slices + slice_count + 1);
-    page->slice_count = slice_count;
-    page->scopes = (cm_page_scope *)(page->rows + row_count);
+    from.row_count = row_count;
+    from.rows = cm_alloc(row_count, sizeof *from.rows);
+    from.scopes = cm_alloc(from.scope_count + 1, sizeof *from.scopes);
     cm_row_model_reset(&from.model);
-    bool ok = take_rows(&from);
+    cm_row_index *index =
+        take_rows(&from) ? cm_row_index_create(from.rows, row_count, from.scopes, memory) : NULL;
     cm_row_model_deinit(&from.model);
-    if (!ok) {
-        free(page);
-        return NULL;
-    }
-    index_slices(page);
-    return page;
+    free(from.rows);
+    free(from.scopes);
+    return index;
 }

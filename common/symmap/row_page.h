@@ -1,8 +1,9 @@
-// One page of rows: its coded form, as docs/symmap.md describes it, and its form in memory.
+// One page of rows in a file, as docs/symmap.md describes it.
 #pragma once
 
 #include "base/buf.h"
 #include "symmap/flatten.h"
+#include "symmap/row_index.h"
 
 /** Values of one kind stand together, where they compress best. */
 typedef enum {
@@ -32,27 +33,5 @@ void cm_row_encoder_add(cm_row_encoder *encoder, const cm_flat_row *row);
 /** Ends the page. Its bytes are `parts` in order, which last until the next call. */
 void cm_row_encoder_finish(cm_row_encoder *encoder, cm_str parts[CM_COLUMN_COUNT + 1]);
 
-typedef struct {
-    uint32_t name, parent; // A parent's number is lower than its children's.
-    cm_position call;
-    bool ambiguous;
-} cm_page_scope;
-
-typedef struct {
-    uint32_t offset; // From the page's first address, ascending.
-    uint32_t scope;
-    cm_position position;
-} cm_page_row;
-
-/** A binary search of the whole page would miss the CPU's cache at nearly every step. So the page's
- *  addresses are cut into equal slices, and `slices` has the row in force where each one starts. */
-typedef struct {
-    size_t memory, row_count, slice_count;
-    unsigned slice_shift;
-    cm_page_row *rows;
-    cm_page_scope *scopes; // Numbered from 1.
-    uint32_t slices[];     // One more than `slice_count`.
-} cm_row_page;
-
-/** Returns one block for `free`, or NULL if the bytes are damaged. String numbers are unchecked. */
-cm_row_page *cm_row_page_decode(cm_str bytes);
+/** Returns NULL if the bytes are damaged. String numbers are unchecked. */
+cm_row_index *cm_row_page_decode(cm_str bytes, size_t *memory);

@@ -64,7 +64,7 @@ static const module_files *files_of(tracing *job, const cm_module *module) {
     if (query.entry.size)
         cm_store_open_mapping(store, query.entry.blob, &files->lines, &query.error);
     if (query.entry.unwind.size)
-        cm_store_open_blob(store, query.entry.unwind.blob, &files->rules, &query.error);
+        cm_store_open_blob(store, NULL, query.entry.unwind.blob, &files->rules, &query.error);
     return files;
 }
 

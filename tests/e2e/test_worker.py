@@ -6,7 +6,7 @@ import time
 
 import pytest
 from confluent_kafka.admin import ConfigResource
-from services import Kafka, Redis, Topics, free_port
+from services import Kafka, Redis, Topics, WebServer, free_port
 from support import breakpad, event, json_lines, schema, wait_for
 
 APP, LATE = "a1" * 20, "b2" * 20
@@ -89,6 +89,40 @@ def test_new_threads_of_known_frames_need_no_mapping(run_through, redis):
             del thread["frames"][2]
     fresh = run_through(known, "--redis", redis.address)
     assert (fresh["lookups"], fresh["opens"]) == (0, 0) and fresh["frame"] > 0
+
+
+def test_workers_share_a_remote_stores_mappings(crashmill, run_through, redis, started):
+    noise = random.Random(1)  # It makes a mapping that Redis holds in several parts.
+    crashmill.add_text(breakpad(LATE, [f"g{noise.getrandbits(800):x}" for _ in range(8000)]))
+    web = started(WebServer(crashmill.store))
+    flags = ["--store", web.url, "--store-cache-size", 0, "--redis", redis.address]
+
+    def count_downloads(seed):
+        web.requests.clear()
+        assert run_through(crashes(20, seed=seed), *flags)["opens"] == 2
+        return sum(path.startswith("/blobs/") for path in web.requests)
+
+    assert (count_downloads(1), count_downloads(2)) == (2, 0)
+    parts = sorted(redis.client.keys("cm1:m:*"), key=redis.client.strlen)
+    assert len(parts) == 3
+    redis.client.delete(parts[-1])
+    redis.client.setrange(parts[0], 100, "damage")
+    assert (count_downloads(3), count_downloads(4)) == (2, 0)
+
+
+def test_a_warm_worker_stops_asking_for_threads_that_redis_lacks(topics, start_worker, redis):
+    def new_threads(first, count):
+        stacks = [[n // 40000, n // 200 % 200, n % 200] for n in range(first, first + count)]
+        threads = [{"frames": [f"app!{0x1110 + n * 0x100:#x}" for n in each]} for each in stacks]
+        return {"images": [{"name": "app", "id": APP}], "threads": threads}
+
+    worker = start_worker("--redis", redis.address, "--threads", 1)
+    topics.produce(encoded([new_threads(0, 1)]))
+    worker.await_events(1)
+    topics.produce(encoded(new_threads(1 + n * 500, 500) for n in range(80)))
+    worker.await_events(81)
+    assert worker.metric("cache_lookups_total", level="thread", tier="memory") == 40001
+    assert 4000 < worker.metric("cache_lookups_total", level="thread", tier="redis") < 20000
 
 
 def test_all_that_a_result_depends_on_is_in_the_key(run_through, redis, tmp_path):
