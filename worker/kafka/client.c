@@ -141,6 +141,7 @@ rd_kafka_t *cm_kafka_create_producer(const cm_arguments *args, const cm_producer
              ? "2"
              : "30"}, // Each request costs the broker about as much as several results do.
         {"message.max.bytes", largest},
+        {"message.copy.max.bytes", "4096"}, // Larger ones are compressed from where they lie.
         {"message.timeout.ms", patience},
         {"queue.buffering.max.kbytes", "65536"},
         {plan->transactional_id ? "transactional.id" : NULL, plan->transactional_id},
