@@ -3,12 +3,13 @@
 #include "base/clock.h"
 #include "base/hash.h"
 #include "base/string_set.h"
-#include "groups/entry.h"
+#include "groups/key_filter.h"
 #include "groups/rows.h"
 
 enum {
     SAMPLES = 3,
-    MOST_IN_TRANSACTION = 200000,
+    MOST_IN_TRANSACTION = 500000,
+    MOST_EXPIRED_AT_ONCE = 200000,
     MOST_KNOWN = 500000,
     // A transaction may last many times what its commit is likely to cost, within these bounds.
     SHORT_TRANSACTION_MS = 2000,
@@ -30,6 +31,7 @@ struct cm_book {
     // True until a crash is removed, or another connection writes.
     cm_string_set names;
     CM_VEC(known) known;
+    cm_key_filter keys;
     int64_t data_version;
     bool has_removed;
     // Of one transaction.
@@ -55,6 +57,7 @@ void cm_book_destroy(cm_book *book) {
         return;
     cm_json_destroy(book->json);
     cm_rows_deinit(&book->rows);
+    cm_key_filter_deinit(&book->keys);
     cm_sums_deinit(&book->sums);
     cm_string_set_deinit(&book->names);
     free(book->known.items);
@@ -76,6 +79,8 @@ static void begin(cm_book *book) {
         book->names = (cm_string_set){0};
         book->known.count = 0;
     }
+    if (version != book->data_version)
+        cm_key_filter_deinit(&book->keys);
     book->data_version = version;
     book->has_removed = false;
     int64_t length = CM_MAX(book->last_commit_ms * TIMES_THE_COMMIT, SHORT_TRANSACTION_MS);
@@ -232,7 +237,13 @@ static bool remove_crash(cm_book *book, const cm_counted *crash, bool expired) {
 
 // Finds the crash's earlier row. Where another crash has its key, it takes the next key.
 static bool find_earlier(cm_book *book, cm_counted *crash, cm_counted *earlier) {
+    if (cm_key_filter_is_due(&book->keys, book->db)) {
+        cm_rows_write(&book->rows, book->db, &book->sums);
+        cm_key_filter_fill(&book->keys, book->db);
+    }
     for (;; crash->key++) {
+        if (!cm_key_filter_may_hold(&book->keys, crash->key))
+            return false;
         if (cm_rows_hold(&book->rows, crash->key))
             cm_rows_write(&book->rows, book->db, &book->sums);
         sqlite3_stmt *rows =
@@ -284,21 +295,25 @@ static void count(cm_book *book, const cm_entry *entry, int64_t seen_at) {
         cm_db_run(book->db, "UPDATE groups SET is_regrouped = 1 WHERE id = ?", CM_INT(group->id));
     cm_sums_add(&book->sums, &crash, entry->arrived_at);
     cm_rows_add(&book->rows, &crash);
+    cm_key_filter_add(&book->keys, crash.key);
     sample(book, group, &crash);
 }
 
-bool cm_book_add(cm_book *book, cm_str result, bool is_from_worker, int64_t seen_at,
-                 cm_error *err) {
-    cm_entry entry;
-    cm_arena_reset(&book->arena);
+void cm_book_count(cm_book *book, const cm_entry *entry, cm_str result, int64_t seen_at) {
     book->tree = NULL;
-    begin(book);
-    cm_str read = is_from_worker ? cm_entry_without_stacks(result, &book->arena) : result;
-    if (!cm_entry_read(book->json, read, seen_at, &book->arena, &entry, err))
-        return false;
     book->result = result;
-    count(book, &entry, seen_at);
-    return true;
+    begin(book);
+    count(book, entry, seen_at);
+    cm_arena_reset(&book->arena);
+}
+
+bool cm_book_add(cm_book *book, cm_str result, int64_t seen_at, cm_error *err) {
+    cm_entry entry;
+    bool is_result = cm_entry_read(book->json, result, seen_at, &book->arena, &entry, err);
+    if (is_result)
+        cm_book_count(book, &entry, result, seen_at);
+    cm_arena_reset(&book->arena);
+    return is_result;
 }
 
 // A forgotten crash leaves its key, so that reading or reprocessing it again cannot bring it back.
@@ -330,13 +345,13 @@ int64_t cm_book_forget(cm_book *book, cm_str user) {
 }
 
 bool cm_book_expire(cm_book *book, cm_error *err) {
-    int64_t after = -1, removed = MOST_IN_TRANSACTION;
+    int64_t after = -1, removed = MOST_EXPIRED_AT_ONCE;
     bool ok = true;
-    while (book->retention && removed == MOST_IN_TRANSACTION && ok) {
+    while (book->retention && removed == MOST_EXPIRED_AT_ONCE && ok) {
         begin(book);
         sqlite3_stmt *rows = cm_db_query(
             book->db, "SELECT * FROM crashes WHERE key > ? AND time < ? ORDER BY key LIMIT ?",
-            CM_INT(after), CM_INT(book->oldest_kept), CM_INT(MOST_IN_TRANSACTION));
+            CM_INT(after), CM_INT(book->oldest_kept), CM_INT(MOST_EXPIRED_AT_ONCE));
         removed = remove_all(book, rows, true, &after);
         ok = cm_book_commit(book, err);
     }

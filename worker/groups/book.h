@@ -2,6 +2,7 @@
 #pragma once
 
 #include "groups/db.h"
+#include "groups/entry.h"
 
 typedef struct cm_book cm_book;
 
@@ -15,8 +16,10 @@ void cm_book_destroy(cm_book *book);
 CM_DEFINE_DROP(cm_book)
 
 /** Counts a result, in the open transaction or a new one. `seen_at` serves if it has no time.
- *  The stacks of one that `is_from_worker` go unchecked. Returns false if it is not a result. */
-bool cm_book_add(cm_book *book, cm_str result, bool is_from_worker, int64_t seen_at, cm_error *err);
+ *  Returns false if it is not a result. */
+bool cm_book_add(cm_book *book, cm_str result, int64_t seen_at, cm_error *err);
+/** The same for one whose entry has been read. */
+void cm_book_count(cm_book *book, const cm_entry *entry, cm_str result, int64_t seen_at);
 /** Removes the crashes of a user, as results name them, for good. Returns how many there were. */
 int64_t cm_book_forget(cm_book *book, cm_str user);
 /** Removes the crashes that are past retention, and commits. */

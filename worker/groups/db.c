@@ -179,8 +179,9 @@ static void open_for_writing(cm_db *db, const char *name) {
     if (!connect_to(db, name, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE))
         return;
     bool is_old = version_of(db) < CM_SCHEMA_VERSION;
-    run_script(db, "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
-                   "PRAGMA wal_autocheckpoint = 30000; PRAGMA journal_size_limit = 268435456");
+    run_script(db,
+               "PRAGMA page_size = 16384; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
+               "PRAGMA wal_autocheckpoint = 10000; PRAGMA journal_size_limit = 268435456");
     if (is_old)
         upgrade(db);
 }

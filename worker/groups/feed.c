@@ -2,12 +2,12 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "groups/offsets.h"
 #include "kafka/topics.h"
 
 enum { POLL_MS = 50, REQUEST_MS = 10000, LOOK_FOR_PARTITIONS_MS = 30000, WARN_EVERY_MS = 5000 };
 
 typedef struct {
-    int64_t next, saved;
     bool is_at_end, was_at_end;
 } partition;
 
@@ -21,14 +21,9 @@ struct cm_feed {
     rd_kafka_t *client;
     char *cluster;
     topic topics[2];
-    bool from_start;
+    cm_offsets starts, counted; // One for each thread.
     int64_t look_at_ms, warn_at_ms;
-    rd_kafka_message_t *message;
 };
-
-static cm_db_value name_of(const topic *each) {
-    return CM_TEXT(cm_str_of(rd_kafka_topic_name(each->handle)));
-}
 
 static bool assign_new_partitions(cm_feed *feed, topic *each, cm_error *err) {
     const char *name = rd_kafka_topic_name(each->handle);
@@ -41,13 +36,8 @@ static bool assign_new_partitions(cm_feed *feed, topic *each, cm_error *err) {
     rd_kafka_topic_partition_list_t *list = rd_kafka_topic_partition_list_new(1);
     for (int number = (int)each->partitions.count; number < metadata->topics[0].partition_cnt;
          number++) {
-        int64_t next =
-            feed->from_start
-                ? 0
-                : cm_db_run(feed->db,
-                            "SELECT next FROM offsets WHERE cluster = ? AND topic = ? AND part = ?",
-                            CM_TEXT(cm_str_of(feed->cluster)), name_of(each), CM_INT(number));
-        CM_VEC_PUSH(&each->partitions, (partition){.next = next, .saved = next});
+        int64_t next = cm_offsets_at(&feed->starts, name, number)->next;
+        CM_VEC_PUSH(&each->partitions, (partition){0});
         rd_kafka_topic_partition_list_add(list, name, number)->offset =
             next ? next : RD_KAFKA_OFFSET_BEGINNING;
     }
@@ -93,7 +83,7 @@ cm_feed *cm_feed_create(const cm_arguments *args, cm_db *db, bool from_start, in
         return NULL;
     rd_kafka_poll_set_consumer(client);
     cm_feed *feed = cm_alloc(1, sizeof *feed);
-    *feed = (cm_feed){.db = db, .client = client, .from_start = from_start};
+    *feed = (cm_feed){.db = db, .client = client};
     feed->topics[0].handle = rd_kafka_topic_new(client, topics.names[CM_TOPIC_GROUPED], NULL);
     feed->topics[1].handle =
         rd_kafka_topic_new(client, topics.names[CM_TOPIC_UNSYMBOLICATED], NULL);
@@ -102,6 +92,8 @@ cm_feed *cm_feed_create(const cm_arguments *args, cm_db *db, bool from_start, in
     if (!rd_kafka_metadata(client, 0, feed->topics[0].handle, &metadata, REQUEST_MS))
         rd_kafka_metadata_destroy(metadata);
     feed->cluster = rd_kafka_clusterid(client, REQUEST_MS);
+    if (!from_start)
+        cm_offsets_load(&feed->starts, db, feed->cluster);
     if (look_for_partitions(feed, err))
         return feed;
     cm_feed_destroy(feed);
@@ -111,8 +103,8 @@ cm_feed *cm_feed_create(const cm_arguments *args, cm_db *db, bool from_start, in
 void cm_feed_destroy(cm_feed *feed) {
     if (!feed)
         return;
-    if (feed->message)
-        rd_kafka_message_destroy(feed->message);
+    cm_offsets_deinit(&feed->starts);
+    cm_offsets_deinit(&feed->counted);
     for (size_t i = 0; i < CM_COUNT(feed->topics); i++) {
         rd_kafka_topic_destroy(feed->topics[i].handle);
         free(feed->topics[i].partitions.items);
@@ -133,43 +125,40 @@ static bool bear_fault(cm_feed *feed, const rd_kafka_message_t *fault, cm_error 
     return true;
 }
 
-bool cm_feed_next(cm_feed *feed, const rd_kafka_message_t **message, cm_error *err) {
-    if (feed->message)
-        rd_kafka_message_destroy(feed->message);
-    *message = feed->message = NULL;
+static void note_end(cm_feed *feed, const rd_kafka_message_t *message) {
+    bool is_second =
+        strcmp(rd_kafka_topic_name(message->rkt), rd_kafka_topic_name(feed->topics[1].handle)) == 0;
+    partition *in = &feed->topics[is_second].partitions.items[message->partition];
+    in->is_at_end = message->err != 0;
+    in->was_at_end |= in->is_at_end;
+}
+
+bool cm_feed_next(cm_feed *feed, rd_kafka_message_t **message, cm_error *err) {
+    *message = NULL;
     if (cm_clock_ms() >= feed->look_at_ms && !look_for_partitions(feed, err))
         cm_log(CM_LOG_WARNING, "%s", err->text);
     rd_kafka_message_t *next = rd_kafka_consumer_poll(feed->client, 0);
     if (!next && !cm_feed_is_drained(feed))
         cm_kafka_wake_fetchers(feed->client);
-    if (!(feed->message = next = next ? next : rd_kafka_consumer_poll(feed->client, POLL_MS)))
+    if (!next && !(next = rd_kafka_consumer_poll(feed->client, POLL_MS)))
         return true;
-    if (next->err && next->err != RD_KAFKA_RESP_ERR__PARTITION_EOF)
-        return bear_fault(feed, next, err);
-    bool is_second =
-        strcmp(rd_kafka_topic_name(next->rkt), rd_kafka_topic_name(feed->topics[1].handle)) == 0;
-    partition *in = &feed->topics[is_second].partitions.items[next->partition];
-    in->is_at_end = next->err != 0;
-    in->was_at_end |= in->is_at_end;
-    if (!in->is_at_end) {
-        in->next = next->offset + 1;
+    bool is_fault = next->err && next->err != RD_KAFKA_RESP_ERR__PARTITION_EOF;
+    bool ok = !is_fault || bear_fault(feed, next, err);
+    if (!is_fault)
+        note_end(feed, next);
+    if (next->err)
+        rd_kafka_message_destroy(next);
+    else
         *message = next;
-    }
-    return true;
+    return ok;
 }
 
-void cm_feed_save(cm_feed *feed) {
-    for (topic *each = feed->topics; each < feed->topics + CM_COUNT(feed->topics); each++) {
-        for (size_t i = 0; i < each->partitions.count; i++) {
-            partition *in = &each->partitions.items[i];
-            if (in->next != in->saved)
-                cm_db_run(feed->db, "INSERT OR REPLACE INTO offsets VALUES(?, ?, ?, ?)",
-                          CM_TEXT(cm_str_of(feed->cluster)), name_of(each), CM_INT(i),
-                          CM_INT(in->next));
-            in->saved = in->next;
-        }
-    }
+void cm_feed_note_counted(cm_feed *feed, const rd_kafka_message_t *message) {
+    cm_offsets_at(&feed->counted, rd_kafka_topic_name(message->rkt), message->partition)->next =
+        message->offset + 1;
 }
+
+void cm_feed_save(cm_feed *feed) { cm_offsets_save(&feed->counted, feed->db, feed->cluster); }
 
 static bool are_all_at_end(const cm_feed *feed, bool or_were) {
     for (const topic *each = feed->topics; each < feed->topics + CM_COUNT(feed->topics); each++)

@@ -6,8 +6,8 @@
 #include "cli/stop.h"
 #include "commands.h"
 #include "groups/book.h"
-#include "groups/feed.h"
 #include "groups/marks.h"
+#include "groups/read_ahead.h"
 #include "groups/webhook.h"
 
 static const cm_flag flag_brokers = {"brokers", "HOST:PORT",
@@ -50,7 +50,7 @@ static bool take_batch(const cm_input_batch *batch, void *context) {
     cm_error err;
     bool ok = true;
     for (size_t i = 0; i < batch->count && cm_db_check(run->db, &err); i++) {
-        if (cm_book_add(run->book, batch->reports[i], false, cm_db_now(), &err))
+        if (cm_book_add(run->book, batch->reports[i], cm_db_now(), &err))
             continue;
         if (err.code == CM_NO_CRASH) {
             run->without_crash++;
@@ -70,17 +70,13 @@ static bool read_files(session *run, const cm_texts *paths, cm_error *err) {
            cm_marks_update(run->db, &run->marks, err);
 }
 
-static void take_message(session *run, const rd_kafka_message_t *message) {
-    int64_t sent_at = rd_kafka_message_timestamp(message, NULL) / 1000, now = cm_db_now();
-    rd_kafka_headers_t *headers;
-    bool is_from_worker =
-        !rd_kafka_message_headers(message, &headers) &&
-        !rd_kafka_header_get_last(headers, "processed-at-ms", &(const void *){0}, &(size_t){0});
-    cm_error err;
-    if (!cm_book_add(run->book, cm_kafka_value(message), is_from_worker,
-                     sent_at > 0 && sent_at < now ? sent_at : now, &err))
-        cm_log(CM_LOG_WARNING, "%s, partition %d, offset %" PRId64 ": skipped: %s",
-               rd_kafka_topic_name(message->rkt), message->partition, message->offset, err.text);
+static void take_arrivals(session *run, cm_feed *feed, const cm_arrivals *lot) {
+    for (size_t i = 0; i < lot->arrivals.count; i++) {
+        const cm_arrival *each = &lot->arrivals.items[i];
+        if (each->is_result)
+            cm_book_count(run->book, &each->entry, cm_kafka_value(each->message), each->seen_at);
+        cm_feed_note_counted(feed, each->message);
+    }
 }
 
 static bool commit(session *run, cm_feed *feed, cm_error *err) {
@@ -96,18 +92,21 @@ static bool follow_topics(session *run, const cm_arguments *args, cm_error *err)
     if (!feed)
         return cm_stop_is_requested();
     int64_t heard_at = cm_clock_ms(), settle_at = 0, expire_at = 0;
-    for (bool is_over = false; !is_over;) {
-        const rd_kafka_message_t *message;
-        if (!cm_feed_next(feed, &message, err))
+    CM_AUTO(cm_read_ahead) reader = cm_read_ahead_create(feed);
+    for (bool is_over = false, was_at_end = false; !is_over;) {
+        const cm_arrivals *lot = cm_read_ahead_next(reader);
+        if (lot->fault.code) {
+            *err = lot->fault;
             return false;
-        int64_t now = cm_clock_ms();
-        if (message) {
-            take_message(run, message);
-            heard_at = now;
         }
+        take_arrivals(run, feed, lot);
+        int64_t now = cm_clock_ms();
+        heard_at = lot->arrivals.count ? now : heard_at;
         is_over = cm_stop_is_requested() ||
-                  (run->idle_ms >= 0 && now - heard_at >= run->idle_ms && cm_feed_is_drained(feed));
-        bool has_caught_up = (is_over || now >= settle_at) && cm_feed_has_caught_up(feed);
+                  (run->idle_ms >= 0 && now - heard_at >= run->idle_ms && lot->is_drained);
+        was_at_end |= lot->has_caught_up;
+        bool has_caught_up = (is_over || now >= settle_at) && was_at_end;
+        was_at_end &= !has_caught_up;
         if (!has_caught_up && !is_over && !cm_book_is_due(run->book))
             continue;
         if (!commit(run, feed, err) || (now >= expire_at && !cm_book_expire(run->book, err)) ||

@@ -45,26 +45,49 @@ static cm_db_value *put_member(const cm_counted *crash, cm_db_value *out) {
     return out;
 }
 
-static void insert_all(const cm_rows *rows, cm_db *db, const table *into) {
+// A waiting crash, and what it is being sorted by.
+typedef struct {
+    uint64_t number;
+    const cm_counted *crash;
+} place;
+
+// A radix sort, so rows that are equal keep their order. `places` has room for as many again.
+static void sort_by(size_t field, place *places, size_t count) {
+    enum { BITS = 11, MASK = (1 << BITS) - 1 };
+    place *from = places, *to = places + count;
+    uint64_t differing = 0;
+    for (size_t i = 0; i < count; i++) {
+        int64_t number;
+        memcpy(&number, (const char *)from[i].crash + field, sizeof number);
+        from[i].number = (uint64_t)number ^ UINT64_C(1) << 63;
+        differing |= from[i].number ^ from[0].number;
+    }
+    for (int shift = 0; shift < 64 && differing >> shift; shift += BITS) {
+        uint32_t starts[MASK + 2] = {0};
+        for (size_t i = 0; i < count; i++)
+            starts[(from[i].number >> shift & MASK) + 1]++;
+        for (size_t digit = 0; digit < MASK; digit++)
+            starts[digit + 1] += starts[digit];
+        for (size_t i = 0; i < count; i++)
+            to[starts[from[i].number >> shift & MASK]++] = from[i];
+        place *sorted = to;
+        to = from;
+        from = sorted;
+    }
+    memmove(places, from, count * sizeof *places);
+}
+
+static void insert_all(const place *places, size_t total, cm_db *db, const table *into) {
     cm_db_value values[MANY * MOST_COLUMNS + 2];
-    for (size_t done = 0; done < rows->waiting.count;) {
-        size_t count = rows->waiting.count - done < MANY ? 1 : MANY;
+    for (size_t done = 0; done < total;) {
+        size_t count = total - done < MANY ? 1 : MANY;
         cm_db_value *end = values + 1;
         for (size_t i = 0; i < count; i++)
-            end = into->put(&rows->waiting.items[done++], end);
+            end = into->put(places[done++].crash, end);
         *end = (cm_db_value){0};
         cm_db_finish(db,
                      cm_db_start(db, count == 1 ? into->insert_one : into->insert_many, values));
     }
-}
-
-static int by_key(const void *left, const void *right) {
-    return CM_COMPARE(((const cm_counted *)left)->key, ((const cm_counted *)right)->key);
-}
-
-static int by_group_and_user(const void *left, const void *right) {
-    const cm_counted *a = left, *b = right;
-    return a->group != b->group ? CM_COMPARE(a->group, b->group) : CM_COMPARE(a->user, b->user);
 }
 
 static bool is_only_one_of_user(cm_db *db, const cm_counted *crash) {
@@ -78,15 +101,22 @@ void cm_rows_write(cm_rows *rows, cm_db *db, cm_sums *sums) {
                                   "INSERT OR FAIL INTO crashes VALUES" MANY_OF(CRASH), put_crash};
     static const table members = {"INSERT INTO members VALUES" MEMBER,
                                   "INSERT OR FAIL INTO members VALUES" MANY_OF(MEMBER), put_member};
-    CM_VEC_SORT(&rows->waiting, by_key);
-    insert_all(rows, db, &crashes);
-    CM_VEC_SORT(&rows->waiting, by_group_and_user);
-    for (size_t i = 0; i < rows->waiting.count; i++) {
-        const cm_counted *crash = &rows->waiting.items[i];
-        if ((!i || by_group_and_user(crash - 1, crash)) && is_only_one_of_user(db, crash))
+    size_t count = rows->waiting.count;
+    place *places = cm_alloc(2 * count, sizeof *places);
+    for (size_t i = 0; i < count; i++)
+        places[i].crash = &rows->waiting.items[i];
+    sort_by(offsetof(cm_counted, key), places, count);
+    insert_all(places, count, db, &crashes);
+    sort_by(offsetof(cm_counted, user), places, count);
+    sort_by(offsetof(cm_counted, group), places, count);
+    for (size_t i = 0; i < count; i++) {
+        const cm_counted *crash = places[i].crash, *last = i ? places[i - 1].crash : NULL;
+        bool is_repeat = last && last->group == crash->group && last->user == crash->user;
+        if (!is_repeat && is_only_one_of_user(db, crash))
             cm_sums_add_user(sums, crash->group);
     }
-    insert_all(rows, db, &members);
+    insert_all(places, count, db, &members);
+    free(places);
     cm_rows_deinit(rows);
     *rows = (cm_rows){0};
 }
