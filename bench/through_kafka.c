@@ -74,10 +74,19 @@ static bool read_metrics(fleet *self) {
     return are_running;
 }
 
+static double cpu_us_so_far(const fleet *self) {
+    double seconds = 0;
+    for (size_t i = 0; i < self->workers.count; i++)
+        seconds += bench_child_cpu_seconds(&self->workers.items[i].process);
+    return seconds * 1e6;
+}
+
 // The clock runs from the last look that saw no work begun to the first that saw all delivered. The
-// CPU is all that the workers have used since they started.
+// CPU is all that the workers have used since they started. The late CPU leaves out the first half.
 static bool drain(fleet *self, size_t events, bench_cost *cost, cm_error *err) {
     int64_t start = cm_clock_ms(), last_progress = start;
+    size_t early_events = 0;
+    double early_cpu_us = 0;
     for (size_t done = 0; done < events;) {
         int64_t before = cm_clock_ms();
         cm_clock_sleep_ms(POLL_MS);
@@ -88,13 +97,17 @@ static bool drain(fleet *self, size_t events, bench_cost *cost, cm_error *err) {
             start = before;
         last_progress = now_done > done ? before : last_progress;
         done = now_done;
+        if (done <= events / 2) {
+            early_events = done;
+            early_cpu_us = cpu_us_so_far(self);
+        }
         if (!are_running || before - last_progress > BENCH_PATIENCE_MS)
             return cm_fail(err, CM_UNAVAILABLE, "the worker stopped after %zu events", done);
     }
-    *cost = (bench_cost){.us = (double)(cm_clock_ms() - start) * 1000 / (double)events};
-    for (size_t i = 0; i < self->workers.count; i++)
-        cost->cpu_us +=
-            bench_child_cpu_seconds(&self->workers.items[i].process) * 1e6 / (double)events;
+    double cpu_us = cpu_us_so_far(self);
+    *cost = (bench_cost){.us = (double)(cm_clock_ms() - start) * 1000 / (double)events,
+                         .cpu_us = cpu_us / (double)events,
+                         .late_cpu_us = (cpu_us - early_cpu_us) / (double)(events - early_events)};
     return true;
 }
 
@@ -158,6 +171,10 @@ static void note_several(bench_run *run, bench_cost several, bench_cost one) {
     bench_note(&run->figures,
                (bench_meaning){"workers_cpu_ratio", "  as a ratio to one", 2, .at_most = 1.15},
                several.cpu_us / one.cpu_us);
+    bench_note(&run->figures,
+               (bench_meaning){"workers_late_cpu_ratio", "  the same, past the first half", 2,
+                               .at_most = 1.15},
+               several.late_cpu_us / one.late_cpu_us);
     bench_note(&run->figures,
                (bench_meaning){"workers_events_per_second", "their events a second",
                                .chart = "Events a second"},

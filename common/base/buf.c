@@ -22,6 +22,12 @@ const char *cm_buf_cstr(cm_buf *buf) {
     return buf->data;
 }
 
+cm_str cm_buf_move(cm_buf *from, cm_buf *to) {
+    *to = (cm_buf){cm_realloc(from->data, from->size, 1), from->size, from->size};
+    *from = (cm_buf){0};
+    return cm_buf_str(to);
+}
+
 void cm_buf_add_lower(cm_buf *buf, cm_str text) {
     char *out = cm_buf_room(buf, text.size);
     for (size_t i = 0; i < text.size; i++)

@@ -49,6 +49,9 @@ static inline cm_str cm_buf_str(const cm_buf *buf) { return (cm_str){buf->data, 
 /** The same, with a NUL after it. */
 const char *cm_buf_cstr(cm_buf *buf);
 
+/** Moves the bytes to an empty buffer, with no spare capacity, and returns them. */
+cm_str cm_buf_move(cm_buf *from, cm_buf *to);
+
 void cm_buf_add_lower(cm_buf *buf, cm_str text);
 void cm_buf_add_decimal(cm_buf *buf, uint64_t value);
 /** "0x" and lowercase digits. */

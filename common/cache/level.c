@@ -3,9 +3,9 @@
 #include "base/clock.h"
 
 // A write costs Redis about what the entry cost to work out, and most entries never come again. So
-// writes have a budget, for each level of each thread. An entry that it does not cover stays in
-// memory, and goes to Redis when it next turns up.
-enum { FULL_BUDGET = 22000, KEPT_FOR_REPEATS = 2000, MS_FOR_EACH_WRITE = 2 };
+// writes have a budget, which time refills. An entry that it does not cover stays in memory, and
+// goes to Redis when it next turns up.
+enum { MS_FOR_A_WRITE = 2, BYTES_FOR_A_WRITE = 4096, FULL_MS = 48000, KEPT_FOR_REPEATS_MS = 4000 };
 
 // Asking for what could be worked out here pays only while a fair share of the answers are hits.
 // So hits earn more questions, and a few come each second to see whether that has changed.
@@ -18,13 +18,13 @@ static cm_counter *counter(const char *level, const char *tier, const char *resu
         result);
 }
 
-void cm_cache_level_init(cm_cache_level *level, const char *name, cm_memory_cache *memory,
-                         cm_redis *redis) {
+void cm_cache_level_init(cm_cache_level *level, const char *name, cm_cache_tiers tiers) {
     *level = (cm_cache_level){
         .kind = name[0],
-        .memory = memory,
-        .redis = redis,
-        .budget = FULL_BUDGET,
+        .memory = tiers.memory,
+        .redis = tiers.redis,
+        .budget = tiers.budget,
+        .now_ms = cm_clock_ms(),
         .credit = FULL_CREDIT,
         .of_memory = {counter(name, "memory", "hit"), counter(name, "memory", "miss")},
         .of_redis = {counter(name, "redis", "hit"), counter(name, "redis", "miss")},
@@ -33,10 +33,15 @@ void cm_cache_level_init(cm_cache_level *level, const char *name, cm_memory_cach
 
 void cm_cache_level_deinit(cm_cache_level *level) { free((void *)level->asked.items); }
 
-static bool share(cm_cache_level *level, cm_hash key, cm_str value, int64_t budget_to_keep) {
-    bool is_shared =
-        level->budget > budget_to_keep && cm_redis_put(level->redis, level->kind, key, value);
-    level->budget -= is_shared;
+// Threads that race here may write a little more than their budget.
+static bool share(cm_cache_level *level, cm_hash key, cm_str value, int64_t ms_to_keep) {
+    int64_t spent_until = level->budget->spent_until_ms;
+    spent_until = CM_MAX(spent_until, level->now_ms) +
+                  (int64_t)(1 + value.size / BYTES_FOR_A_WRITE) * MS_FOR_A_WRITE;
+    bool is_shared = spent_until - level->now_ms <= FULL_MS - ms_to_keep &&
+                     cm_redis_put(level->redis, level->kind, key, value);
+    if (is_shared)
+        level->budget->spent_until_ms = spent_until;
     return is_shared;
 }
 
@@ -77,11 +82,8 @@ void cm_cache_level_ask_if_it_pays(cm_cache_level *level, cm_cache_item *item) {
 void cm_cache_level_fetch(cm_cache_level *level, cm_arena *arena) {
     size_t hits = 0;
     int64_t now = cm_clock_ms();
-    level->budget =
-        CM_MIN(level->budget + now / MS_FOR_EACH_WRITE - level->budget_at_ms / MS_FOR_EACH_WRITE,
-               FULL_BUDGET);
-    level->credit += (now / 1000 - level->budget_at_ms / 1000) * CREDIT_EACH_SECOND;
-    level->budget_at_ms = now;
+    level->credit += (now / 1000 - level->now_ms / 1000) * CREDIT_EACH_SECOND;
+    level->now_ms = now;
     if (level->redis)
         cm_redis_get(level->redis, level->kind, level->asked.items, level->asked.count, arena);
     for (size_t i = 0; i < level->asked.count; i++) {
@@ -99,7 +101,7 @@ void cm_cache_level_fetch(cm_cache_level *level, cm_arena *arena) {
 }
 
 void cm_cache_level_put(cm_cache_level *level, cm_hash key, cm_str value) {
-    bool is_unshared = level->redis && !share(level, key, value, KEPT_FOR_REPEATS);
+    bool is_unshared = level->redis && !share(level, key, value, KEPT_FOR_REPEATS_MS);
     if (level->memory)
         cm_memory_cache_offer(level->memory, key, value, is_unshared);
 }

@@ -6,23 +6,35 @@
 #include "cache/memory.h"
 #include "cache/redis.h"
 
+/** What the threads of a process may write to Redis, for one level. All zero is full. */
+typedef struct {
+    _Atomic int64_t spent_until_ms;
+} cm_write_budget;
+
+/** `memory` and `redis` may be NULL. */
+typedef struct {
+    cm_memory_cache *memory;
+    cm_redis *redis;
+    cm_write_budget *budget;
+} cm_cache_tiers;
+
 /** For one thread at a time. */
 typedef struct {
     char kind;
     cm_memory_cache *memory;
     cm_redis *redis;
+    cm_write_budget *budget;
     CM_VEC(cm_cache_item *) asked;
     struct {
         cm_counter *hits, *misses;
     } of_memory, of_redis;
     size_t memory_hits, memory_misses; // Not yet added to the counters, which threads share.
-    int64_t budget, budget_at_ms;      // Writes that may go to Redis.
+    int64_t now_ms;                    // As of the last fetch.
     int64_t credit;                    // Questions that cm_cache_level_ask_if_it_pays may ask.
 } cm_cache_level;
 
-/** Borrows both tiers. Either may be NULL. */
-void cm_cache_level_init(cm_cache_level *level, const char *name, cm_memory_cache *memory,
-                         cm_redis *redis);
+/** Borrows the tiers. */
+void cm_cache_level_init(cm_cache_level *level, const char *name, cm_cache_tiers tiers);
 void cm_cache_level_deinit(cm_cache_level *level);
 
 /** These two, a while apart, start loading what cm_cache_level_get_local will read. */

@@ -24,6 +24,7 @@ enum {
 struct cm_engine {
     cm_settings settings;
     cm_memory_cache *threads, *frames, *walks, *answers;
+    cm_write_budget thread_writes, frame_writes, walk_writes;
     cm_room room;
     cm_blob_cache *blobs;
     cm_mappings *mappings;
@@ -97,8 +98,10 @@ cm_pipeline *cm_pipeline_create(cm_engine *engine) {
     cm_pipeline *pipeline = cm_alloc(1, sizeof *pipeline);
     cm_redis *redis =
         settings->redis ? cm_redis_create(settings->redis, settings->redis_ttl_seconds) : NULL;
-    cm_resolver *resolver = cm_resolver_create(engine->mappings, engine->frames,
-                                               settings->without_frame_cache ? NULL : redis);
+    cm_resolver *resolver = cm_resolver_create(
+        engine->mappings,
+        (cm_cache_tiers){engine->frames, settings->without_frame_cache ? NULL : redis,
+                         &engine->frame_writes});
     *pipeline = (cm_pipeline){
         .settings = settings,
         .reader = cm_report_reader_create(),
@@ -106,8 +109,11 @@ cm_pipeline *cm_pipeline_create(cm_engine *engine) {
         .mappings = engine->mappings,
         .redis = redis,
         .resolver = resolver,
-        .walks = cm_walk_stage_create(&pipeline->catalog, engine->mappings, engine->walks, redis),
-        .threads = cm_thread_stage_create(settings->rules, resolver, engine->threads, redis),
+        .walks = cm_walk_stage_create(&pipeline->catalog, engine->mappings,
+                                      (cm_cache_tiers){engine->walks, redis, &engine->walk_writes}),
+        .threads = cm_thread_stage_create(
+            settings->rules, resolver,
+            (cm_cache_tiers){engine->threads, redis, &engine->thread_writes}),
         .users = cm_user_hasher_create(settings->user_key),
     };
     return pipeline;
@@ -210,7 +216,8 @@ static cm_outcome render_profile(cm_pipeline *pipeline, const item *each) {
                       pipeline->settings->max_result_bytes, &pipeline->rendered);
     return (cm_outcome){.crash = crash,
                         .verdict = &each->result.verdict,
-                        .result = cm_buf_str(&pipeline->rendered)};
+                        .result = cm_buf_str(&pipeline->rendered),
+                        .holder = &pipeline->rendered};
 }
 
 static cm_outcome render(cm_pipeline *pipeline, item *each) {
@@ -229,7 +236,8 @@ static cm_outcome render(cm_pipeline *pipeline, item *each) {
         cm_render_json(result, pipeline->settings->max_result_bytes, &pipeline->rendered);
     return (cm_outcome){.crash = result->crash,
                         .verdict = &result->verdict,
-                        .result = cm_buf_str(&pipeline->rendered)};
+                        .result = cm_buf_str(&pipeline->rendered),
+                        .holder = &pipeline->rendered};
 }
 
 // The thread cache holds rendered frames, and a call chain is trimmed by their names.

@@ -47,6 +47,7 @@ typedef struct {
     bool is_waiting;           // Its symbols are being downloaded, so the rest is not set.
     const cm_verdict *verdict; // All zero for a profile.
     cm_str result;
+    cm_buf *holder; // Of `result`. The sink may take the bytes with cm_buf_move.
 } cm_outcome;
 
 /** `ask` must not wait. It is NULL at first. */

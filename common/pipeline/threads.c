@@ -29,12 +29,12 @@ struct cm_thread_stage {
 };
 
 cm_thread_stage *cm_thread_stage_create(const cm_rules *rules, cm_resolver *resolver,
-                                        cm_memory_cache *memory, cm_redis *redis) {
+                                        cm_cache_tiers tiers) {
     cm_thread_stage *stage = cm_alloc(1, sizeof *stage);
     stage->rules = rules;
     stage->resolver = resolver;
     stage->signer = cm_signer_create();
-    cm_cache_level_init(&stage->cache, "thread", memory, redis);
+    cm_cache_level_init(&stage->cache, "thread", tiers);
     return stage;
 }
 

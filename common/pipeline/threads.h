@@ -15,9 +15,9 @@ typedef struct {
 /** For one thread at a time. */
 typedef struct cm_thread_stage cm_thread_stage;
 
-/** Borrows all four. `redis` may be NULL. With no `memory`, every thread gets its chains. */
+/** Borrows all three. With no memory tier, every thread gets its chains. */
 cm_thread_stage *cm_thread_stage_create(const cm_rules *rules, cm_resolver *resolver,
-                                        cm_memory_cache *memory, cm_redis *redis);
+                                        cm_cache_tiers tiers);
 void cm_thread_stage_destroy(cm_thread_stage *stage);
 
 /** Whether a run with this crash may make round trips, which more crashes could share. */

@@ -46,11 +46,11 @@ struct cm_walk_stage {
 };
 
 cm_walk_stage *cm_walk_stage_create(cm_catalog *catalog, cm_mappings *mappings,
-                                    cm_memory_cache *memory, cm_redis *redis) {
+                                    cm_cache_tiers tiers) {
     cm_walk_stage *stage = cm_alloc(1, sizeof *stage);
     stage->catalog = catalog;
     stage->mappings = mappings;
-    cm_cache_level_init(&stage->cache, "walk", memory, redis);
+    cm_cache_level_init(&stage->cache, "walk", tiers);
     return stage;
 }
 

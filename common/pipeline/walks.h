@@ -8,10 +8,10 @@
 /** For one thread at a time. */
 typedef struct cm_walk_stage cm_walk_stage;
 
-/** Borrows all four. `memory` and `redis` may be NULL. The catalog must hold no batch while the
+/** Borrows all three. The catalog must hold no batch while the
  *  stage runs. */
 cm_walk_stage *cm_walk_stage_create(cm_catalog *catalog, cm_mappings *mappings,
-                                    cm_memory_cache *memory, cm_redis *redis);
+                                    cm_cache_tiers tiers);
 void cm_walk_stage_destroy(cm_walk_stage *stage);
 
 /** `is_waiting` gets set if the walk needs files that are being downloaded. */

@@ -3,6 +3,7 @@
 #include "render/call_chain.h"
 
 enum { CLIPPED_TEXT_SIZE = 256 };
+enum { USUAL_HEAD_BYTES = 2048, USUAL_IMAGE_BYTES = 128, USUAL_THREAD_BYTES = 64 };
 
 // What a result holds. Of the other threads, the first ones are kept.
 typedef struct {
@@ -210,8 +211,12 @@ void cm_render_json(const cm_result *result, size_t most_bytes, cm_buf *out) {
     if (result->call_chain.count)
         cm_render_call_chain_json(result, most_bytes, &chain);
     extent kept = {others, others, SIZE_MAX, most_bytes, false, cm_buf_str(&chain), chain.size};
-    for (size_t i = 0; i < crash->thread_count && others; i++)
-        kept.is_cut |= !result->frames_json[i].data;
+    size_t likely_size = USUAL_HEAD_BYTES + crash->image_count * USUAL_IMAGE_BYTES + chain.size;
+    for (size_t i = 0; i < crash->thread_count; i++) {
+        kept.is_cut |= others && !result->frames_json[i].data;
+        likely_size += USUAL_THREAD_BYTES + result->frames_json[i].size;
+    }
+    cm_buf_room(out, CM_MIN(likely_size, most_bytes));
     if (write_result(result, &kept, start, most_bytes, out) <= most_bytes)
         return;
     kept.is_cut = true;

@@ -36,12 +36,12 @@ struct cm_resolver {
     CM_VEC(cm_symbols *) in_use;
 };
 
-cm_resolver *cm_resolver_create(cm_mappings *mappings, cm_memory_cache *frames, cm_redis *redis) {
+cm_resolver *cm_resolver_create(cm_mappings *mappings, cm_cache_tiers frames) {
     cm_resolver *resolver = cm_alloc(1, sizeof *resolver);
     resolver->mappings = mappings;
     resolver->lookups = cm_metrics_counter("Addresses looked up in mapping files.",
                                            "crashmill_mapping_lookups_total");
-    cm_cache_level_init(&resolver->cache, "frame", frames, redis);
+    cm_cache_level_init(&resolver->cache, "frame", frames);
     return resolver;
 }
 
@@ -168,7 +168,8 @@ static bool look_up(cm_resolver *resolver, const question *asked, cm_arena *aren
     }
     cm_location locations[CM_MAX_INLINE_DEPTH];
     cm_chain chain;
-    if (!cm_symmap_lookup(symbols->map, asked->offset, asked->exact, locations, &chain)) {
+    if (!cm_symmap_follow(symbols->map, asked->offset, asked->exact, &asked->trail, locations,
+                          &chain)) {
         symbols->state = CM_SYMBOLS_BAD;
         return false;
     }
@@ -194,7 +195,8 @@ static void prefetch_lookups(const cm_resolver *resolver, size_t newest) {
     for (size_t reads = 1; reads <= CM_SYMMAP_PREFETCH_READS; reads++, newest -= PREFETCH_STEP) {
         question *asked = newest < resolver->missed.count ? resolver->missed.items[newest] : NULL;
         if (asked && asked->symbols->map)
-            cm_symmap_prefetch(asked->symbols->map, asked->offset, reads, &asked->trail);
+            cm_symmap_prefetch(asked->symbols->map, asked->offset - !asked->exact, reads,
+                               &asked->trail);
     }
 }
 

@@ -8,8 +8,8 @@
 /** For one thread at a time. */
 typedef struct cm_resolver cm_resolver;
 
-/** Borrows all three. Either cache may be NULL. */
-cm_resolver *cm_resolver_create(cm_mappings *mappings, cm_memory_cache *frames, cm_redis *redis);
+/** Borrows both. */
+cm_resolver *cm_resolver_create(cm_mappings *mappings, cm_cache_tiers frames);
 void cm_resolver_destroy(cm_resolver *resolver);
 
 /** Whether every mapping that the crash needs was open as the batch began. */

@@ -24,7 +24,7 @@ static cm_hash key_of(cm_hash blob, uint64_t part) {
 static bool load(cm_blob_cache *cache, cm_hash blob, cm_file *file) {
     shared_blobs *self = (shared_blobs *)cache;
     CM_SCOPED(cm_arena) arena = {0};
-    cm_buf bytes = {0};
+    CM_SCOPED(cm_buf) bytes = {0};
     bool is_whole = false;
     pthread_mutex_lock(&self->lock);
     for (size_t part = 0; part < MOST_PARTS && !is_whole; part++) {
@@ -38,9 +38,7 @@ static bool load(cm_blob_cache *cache, cm_hash blob, cm_file *file) {
     pthread_mutex_unlock(&self->lock);
     *(is_whole ? self->hits : self->misses) += 1;
     if (is_whole)
-        *file = (cm_file){.bytes = {cm_realloc(bytes.data, bytes.size, 1), bytes.size}};
-    else
-        cm_buf_deinit(&bytes);
+        *file = (cm_file){.bytes = cm_buf_move(&bytes, &(cm_buf){0})};
     return is_whole;
 }
 

@@ -232,6 +232,11 @@ static bool read_chain(cm_symmap *map, const cm_row_index *page, cm_page_row row
 
 bool cm_symmap_lookup(cm_symmap *map, uint64_t offset, bool exact,
                       cm_location locations[CM_MAX_INLINE_DEPTH], cm_chain *chain) {
+    return cm_symmap_follow(map, offset, exact, &(cm_symmap_trail){0}, locations, chain);
+}
+
+bool cm_symmap_follow(cm_symmap *map, uint64_t offset, bool exact, const cm_symmap_trail *trail,
+                      cm_location locations[CM_MAX_INLINE_DEPTH], cm_chain *chain) {
     if (map->has_thumb_bit)
         offset &= ~(uint64_t)1;
     cm_handler_entry entry = handler_entry_at(map, offset);
@@ -243,19 +248,40 @@ bool cm_symmap_lookup(cm_symmap *map, uint64_t offset, bool exact,
     *chain = (cm_chain){.locations = locations, .handler_entry = (uint8_t)entry};
     if (map->rows.page_count == 0 || offset < page_key(&map->rows, 0))
         return true;
+    if (trail->row.scope && trail->page_start + trail->offset == offset)
+        return read_chain(map, trail->page, trail->row, locations, chain);
     size_t number = find_page(&map->rows, offset);
     const cm_row_index *page = get_page(map, &map->rows, number, decode_rows);
     offset -= page_key(&map->rows, number);
     return page && read_chain(map, page, cm_row_index_find(page, offset), locations, chain);
 }
 
+static void prefetch_string(const page_table *table, uint32_t number) {
+    size_t page = --number >> table->shift;
+    if (page < table->page_count)
+        cm_prefetch((uintptr_t)table->inflated[page] +
+                    (number & ((1U << table->shift) - 1)) * sizeof(uint32_t));
+}
+
 void cm_symmap_prefetch(const cm_symmap *map, uint64_t offset, size_t reads,
                         cm_symmap_trail *trail) {
     if (reads == 1 && map->rows.page_count) {
         size_t number = find_page(&map->rows, offset);
-        *trail =
-            (cm_symmap_trail){map->rows.inflated[number], offset - page_key(&map->rows, number)};
+        trail->page = map->rows.inflated[number];
+        trail->page_start = page_key(&map->rows, number);
+        trail->offset = offset - trail->page_start;
     }
-    if (trail->page)
+    if (!trail->page)
+        return;
+    if (reads < CM_SYMMAP_PREFETCH_READS) {
         cm_row_index_prefetch(trail->page, trail->offset, reads);
+        return;
+    }
+    trail->row = cm_row_index_find(trail->page, trail->offset);
+    prefetch_string(&map->files, trail->row.position.file);
+    for (uint32_t number = trail->row.scope; number;) {
+        cm_page_scope scope = cm_row_index_scope(trail->page, number);
+        prefetch_string(&map->names, scope.name);
+        number = scope.parent;
+    }
 }

@@ -7,6 +7,7 @@
 #include "model/location.h"
 #include "symmap/info.h"
 #include "symmap/layout.h"
+#include "symmap/row_index.h"
 
 typedef struct cm_symmap cm_symmap;
 
@@ -32,12 +33,16 @@ bool cm_symmap_lookup(cm_symmap *map, uint64_t offset, bool exact,
 
 /** All zero at first. */
 typedef struct {
-    const struct cm_row_index *page;
-    uint64_t offset;
+    const cm_row_index *page;
+    uint64_t page_start, offset;
+    cm_page_row row;
 } cm_symmap_trail;
 
 /** Starts the `reads`th of the reads that a look-up depends on. Call it for each, from 1, a while
  *  apart. */
 void cm_symmap_prefetch(const cm_symmap *map, uint64_t offset, size_t reads,
                         cm_symmap_trail *trail);
-enum { CM_SYMMAP_PREFETCH_READS = 3 };
+enum { CM_SYMMAP_PREFETCH_READS = 4 };
+/** Like cm_symmap_lookup. It goes on from the trail, if that is of the same instruction. */
+bool cm_symmap_follow(cm_symmap *map, uint64_t offset, bool exact, const cm_symmap_trail *trail,
+                      cm_location locations[CM_MAX_INLINE_DEPTH], cm_chain *chain);

@@ -174,7 +174,7 @@ rd_kafka_resp_err_t cm_kafka_produce(rd_kafka_t *producer, const cm_outgoing *me
          .u.i32 = message->partition ? *message->partition : RD_KAFKA_PARTITION_UA},
         {RD_KAFKA_VTYPE_KEY, .u.mem = {(void *)message->key.data, message->key.size}},
         {RD_KAFKA_VTYPE_VALUE, .u.mem = {(void *)message->value.data, message->value.size}},
-        {RD_KAFKA_VTYPE_MSGFLAGS, .u.i = RD_KAFKA_MSG_F_COPY},
+        {RD_KAFKA_VTYPE_MSGFLAGS, .u.i = message->outlasts_delivery ? 0 : RD_KAFKA_MSG_F_COPY},
         {RD_KAFKA_VTYPE_OPAQUE, .u.ptr = message->errand},
         {RD_KAFKA_VTYPE_HEADERS, .u.headers = headers},
     };

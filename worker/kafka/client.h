@@ -56,6 +56,7 @@ typedef struct {
     rd_kafka_headers_t *headers; // May be NULL.
     const int32_t *partition;    // NULL leaves it to the key.
     void *errand;                // Comes back with the delivery report.
+    bool outlasts_delivery;      // The value then needs no copy.
 } cm_outgoing;
 
 #define CM_SIGNATURE_HEADER "signature-id"

@@ -14,7 +14,7 @@
 #include "report/report.h"
 #include "report/wrapper.h"
 
-enum { WAIT_FOR_STORE_MS = 120000, RETRY_MS = 500 };
+enum { WAIT_FOR_STORE_MS = 120000, RETRY_MS = 500, LARGE_RESULT_BYTES = 16 * 1024 };
 
 // One message on its way, with what is needed to send something else if it proves too large.
 typedef struct errand {
@@ -25,7 +25,7 @@ typedef struct errand {
     cm_destination to;
     char signature_id[CM_SIGNATURE_ID_DIGITS + 1];
     bool is_reference, is_poison;
-    cm_buf key;
+    cm_buf key, value; // The second only where a result was too large to be worth copying.
     cm_error *refusal;
 } errand;
 
@@ -46,6 +46,7 @@ struct cm_publisher {
 static void end_errand(errand *job, bool ok) {
     cm_batch_release(job->batch, ok);
     cm_buf_deinit(&job->key);
+    cm_buf_deinit(&job->value);
     free(job->refusal);
     free(job);
 }
@@ -97,6 +98,7 @@ static void dispatch(cm_publisher *publisher, errand *job, cm_str key, cm_str va
     cm_outgoing message = {publisher->topics->names[job->to.topic], key, value, .headers = headers};
     if (publisher->producer) {
         message.errand = job;
+        message.outlasts_delivery = value.size && value.data == job->value.data;
         rd_kafka_resp_err_t error = cm_kafka_produce(publisher->producer, &message);
         if (error)
             conclude(publisher, job, error);
@@ -303,7 +305,10 @@ void cm_publish(cm_publisher *publisher, cm_batch *batch, size_t index, const cm
                          : verdict->failure      ? CM_TOPIC_UNSYMBOLICATED
                                                  : CM_TOPIC_GROUPED;
         errand *job = new_errand(batch, index, topic, outcome);
-        dispatch(publisher, job, cm_buf_str(&job->key), outcome->result,
+        cm_str result = outcome->result;
+        if (publisher->producer && result.size >= LARGE_RESULT_BYTES)
+            result = cm_buf_move(outcome->holder, &job->value);
+        dispatch(publisher, job, cm_buf_str(&job->key), result,
                  cm_kafka_headers(job->signature_id));
     }
 }
