@@ -39,6 +39,15 @@ BUILDS = {
     "queue.rs": [f"rustc -Copt-level={level}" for level in "01s3"],
 }
 
+# These keep each function's own code and frame, at any level.
+LLVM_APART = ["-enable-tail-merge=false", "-simplifycfg-sink-common=false"]
+APART = {
+    "g": "-fno-optimize-sibling-calls -fno-crossjumping -fno-tree-tail-merge -fno-ipa-icf",
+    "clang": "-fno-optimize-sibling-calls "
+    + " ".join(f"-mllvm {each} -Wl,-mllvm,{each}" for each in LLVM_APART),
+    "rustc": " ".join(f"-Cllvm-args={each}" for each in LLVM_APART),
+}
+
 Result = dict[str, Any]
 
 
@@ -73,6 +82,18 @@ def crash_everywhere(source: str, build: str) -> list[Crash]:
                 sys.exit(f"{bug} did not crash on path {path}, built by {build}")
             crashes.append(Crash(source, bug, shape, build, done.stdout))
     return crashes
+
+
+def crash_all(keeps_apart: bool) -> list[Crash]:
+    def flags(build: str) -> str:
+        return next(f" {APART[name]}" for name in APART if build.startswith(name))
+
+    return [
+        crash
+        for source, builds in BUILDS.items()
+        for build in builds
+        for crash in crash_everywhere(source, build + (flags(build) if keeps_apart else ""))
+    ]
 
 
 def frames_of(result: Result) -> list[dict[str, Any]]:
@@ -179,16 +200,13 @@ def main() -> None:
     FOLDER.mkdir(exist_ok=True)
     handler = ROOT / "docs/example/crash_handler.c"
     subprocess.run(["gcc", "-g", "-O2", "-fPIC", "-c", handler, "-o", HANDLER], check=True)
-    crashes = [
-        crash
-        for source, builds in BUILDS.items()
-        for build in builds
-        for crash in crash_everywhere(source, build)
-    ]
+    crashes = crash_all(keeps_apart=False)
+    apart = crash_all(keeps_apart=True)
     own = [FOLDER / "programs"]
     system = [DEBUG_FILES["libc"], DEBUG_FILES["libstdc++"]]
     score("With the system's symbols", crashes, symbolicate(FOLDER / "all", own + system, crashes))
     score("Without them", crashes, symbolicate(FOLDER / "own", own, crashes))
+    score("Built to keep code apart", apart, symbolicate(FOLDER / "apart", own + system, apart))
 
 
 if __name__ == "__main__":

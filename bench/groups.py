@@ -188,13 +188,19 @@ def main() -> None:
         with measured("worker", options.events):
             finish(started(Service(line, folder / "worker.log")))
 
+        unharmed = Groups(crashmill, "unharmed.db")
+        with measured("ingest", options.events):
+            finish(started(unharmed.start("ingest", *until_idle)))
+        started(unharmed.serve())
+        audit("counts", unharmed, truths)
+
         groups = Groups(crashmill, options.keep.resolve() if options.keep else "groups.db")
         server = started(groups.serve())
         with measured("ingest, with its kills", options.events):
             kill_midway(groups, topics, options.events)
             finish(started(groups.start("ingest", *until_idle)))
         time_pages(groups, server.process.pid)
-        audit("counts", groups, truths)
+        audit("counts after the kills", groups, truths)
 
 
 if __name__ == "__main__":
