@@ -47,7 +47,7 @@ static bool should_forward(const job *each) {
     if (each->plan->forwards)
         return late_ms >= 0 || cm_stop_is_requested();
     return (late_ms >= YIELD_AFTER_MS || cm_stop_is_requested()) &&
-           cm_ledger_has_parcels(each->batch->ledger);
+           cm_ledger_holds_outputs(each->batch->ledger);
 }
 
 static void take_outcome(size_t position, const cm_outcome *outcome, void *context) {

@@ -76,3 +76,13 @@ void cm_hex_encode(const void *bytes, size_t size, char *out) {
     }
     *out = '\0';
 }
+
+bool cm_hex_decode(cm_str digits, cm_buf *out) {
+    for (; digits.size >= 2; digits = cm_str_skip(digits, 2)) {
+        int high = cm_hex_value(digits.data[0]), low = cm_hex_value(digits.data[1]);
+        if (high < 0 || low < 0)
+            return false;
+        cm_buf_add_char(out, (char)(high << 4 | low));
+    }
+    return !digits.size;
+}

@@ -64,3 +64,6 @@ __attribute__((format(printf, 2, 3))) void cm_buf_printf(cm_buf *buf, const char
 
 /** Writes two lowercase digits for each byte, and a NUL. */
 void cm_hex_encode(const void *bytes, size_t size, char *out);
+/** Appends a byte for each pair of digits, up to the first that is none. Returns whether all were.
+ */
+bool cm_hex_decode(cm_str digits, cm_buf *out);

@@ -46,12 +46,10 @@ static bool read_resource(cm_str text, uint64_t *value) {
 
 // People paste build ids as readelf prints them. As base64, these lengths would be no linker's.
 static bool read_hex_id(cm_str text, cm_buf *out) {
-    bool is_hex = text.size == 16 || text.size == 32 || text.size == 40;
-    for (size_t i = 0; is_hex && i < text.size; i++)
-        is_hex = cm_hex_value(text.data[i]) >= 0;
-    for (size_t i = 0; is_hex && i < text.size; i += 2)
-        cm_buf_add_char(out,
-                        (char)(cm_hex_value(text.data[i]) << 4 | cm_hex_value(text.data[i + 1])));
+    size_t start = out->size;
+    bool is_hex =
+        (text.size == 16 || text.size == 32 || text.size == 40) && cm_hex_decode(text, out);
+    out->size = is_hex ? out->size : start;
     return is_hex;
 }
 

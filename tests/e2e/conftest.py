@@ -2,6 +2,7 @@ import resource
 from pathlib import Path
 
 import pytest
+from counting import Groups
 from services import Kafka, Redis, Topics, Worker
 from support import ROOT, Crashmill
 
@@ -56,3 +57,8 @@ def redis(tmp_path, started):
 @pytest.fixture
 def start_worker(crashmill, topics, started):
     return lambda *words, **options: started(Worker(crashmill, topics, *words, **options))
+
+
+@pytest.fixture
+def groups(crashmill):
+    return Groups(crashmill)

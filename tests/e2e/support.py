@@ -68,6 +68,11 @@ def breakpad(id, functions, name="app", arch="x86_64", start=0x1000):
     return "\n".join(lines) + "\n"
 
 
+def report_of(case):
+    (path,) = (CORPUS / case).glob("report.*")
+    return path.read_bytes()
+
+
 def functions_of(result, thread=0):
     return [frame.get("function") for frame in result["threads"][thread]["frames"]]
 

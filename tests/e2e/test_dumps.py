@@ -8,16 +8,11 @@ import struct
 
 import pytest
 from dumps import Minidump, crashed_thread, physical, results_of
-from support import CORPUS, RESULT_SCHEMA, breakpad, needs_corpus
+from support import CORPUS, RESULT_SCHEMA, breakpad, needs_corpus, report_of
 
 CASES = sorted(each.name for each in CORPUS.glob("*m*dump-*")) or ["absent"]
 APP = "a1" * 20
 BASE, SP = 0x400000, 0x7F0000
-
-
-def report_of(case):
-    (path,) = (CORPUS / case).glob("report.*")
-    return path.read_bytes()
 
 
 def own_name(frame):

@@ -7,7 +7,7 @@ import time
 
 import confluent_kafka
 import pytest
-from counting import DAY, HOUR, Groups, failure, result, stamp
+from counting import DAY, HOUR, failure, result, stamp
 from support import breakpad, event, wait_for
 
 ID = "AB" * 16 + "0"
@@ -46,11 +46,6 @@ class Receiver(http.server.BaseHTTPRequestHandler):
 @pytest.fixture
 def hook(started):
     return started(Hook())
-
-
-@pytest.fixture
-def groups(crashmill):
-    return Groups(crashmill)
 
 
 def release(name, functions, days_ago=0):

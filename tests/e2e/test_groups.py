@@ -16,11 +16,6 @@ from support import breakpad, event, json_lines, signature_id, wait_for
 ID = "AB" * 16 + "0"
 
 
-@pytest.fixture
-def groups(crashmill):
-    return Groups(crashmill)
-
-
 def jumble(count, seed=1):
     """Each crash comes up to four times: failed, provisional and final, and in any order."""
     pick, results = random.Random(seed), []

@@ -6,7 +6,7 @@ import random
 import re
 
 import pytest
-from support import CORPUS, needs_corpus, signature_id
+from support import CORPUS, needs_corpus, report_of, signature_id
 
 pytestmark = needs_corpus
 
@@ -60,11 +60,6 @@ VERDICTS = {
     ],
 }
 TEXT_CASES = [case for case in VERDICTS if "sentry" not in case and "proto" not in case]
-
-
-def report_of(case):
-    (path,) = (CORPUS / case).glob("report.*")
-    return path.read_bytes()
 
 
 def crashed_thread(result):

@@ -71,8 +71,7 @@ int cm_exit_with(const cm_error *err) {
 void cm_print_refusal(const char *source, size_t line, const cm_error *err, bool as_json) {
     CM_SCOPED(cm_buf) text = {0};
     if (as_json) {
-        cm_buf_printf(&text, "{\"error\":{\"code\":\"%s\"", cm_code_name(err->code));
-        cm_text_add_json_field(&text, "message", cm_str_of(err->text));
+        cm_text_open_json_error(&text, cm_code_name(err->code), err->text);
         cm_buf_add(&text, err->is_silence ? ",\"no_answer\":true}" : "}");
         cm_text_add_json_field(&text, "source", cm_str_of(source));
         cm_buf_add(&text, "}\n");

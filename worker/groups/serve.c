@@ -107,8 +107,7 @@ static bool look_up(const char *db_path, struct MHD_Connection *connection, cons
 static unsigned refuse(unsigned status, const cm_error *err, bool as_json, cm_buf *out) {
     out->size = 0;
     if (as_json) {
-        cm_buf_printf(out, "{\"error\":{\"code\":\"%s\"", cm_code_name(err->code));
-        cm_text_add_json_field(out, "message", cm_str_of(err->text));
+        cm_text_open_json_error(out, cm_code_name(err->code), err->text);
         cm_buf_add(out, "}}");
     } else {
         cm_page_fault(MHD_get_reason_phrase_for(status), err->text, out);

@@ -75,8 +75,7 @@ cm_buf *cm_request_succeed(cm_request *request, const char *type) {
 }
 
 static void add_error_line(cm_buf *out, const char *code, const char *message) {
-    cm_buf_printf(out, "{\"error\":{\"code\":\"%s\"", code);
-    cm_text_add_json_field(out, "message", cm_str_of(message));
+    cm_text_open_json_error(out, code, message);
     cm_buf_add(out, "}}\n");
 }
 

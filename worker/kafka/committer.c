@@ -112,9 +112,9 @@ static rd_kafka_topic_partition_list_t *choose(cm_committer *self) {
 }
 
 static void count_outcomes(const cm_batch *batch, uint64_t inputs) {
-    for (const cm_parcel *parcel = batch->parcels; parcel; parcel = parcel->next)
-        if (inputs >> parcel->index & 1)
-            cm_outcomes_count(&parcel->destination, batch->messages[parcel->index]);
+    for (const cm_held_output *output = batch->outputs; output; output = output->next)
+        if (inputs >> output->index & 1)
+            cm_outcomes_count(&output->destination, batch->messages[output->index]);
 }
 
 // The transaction that seemed to fail may have been committed after all.
@@ -140,14 +140,14 @@ static bool skip_what_is_committed(cm_committer *self) {
     return succeeded(self, error_of(code));
 }
 
-static rd_kafka_error_t *send_parcels(cm_committer *self) {
+static rd_kafka_error_t *send_outputs(cm_committer *self) {
     rd_kafka_resp_err_t code = RD_KAFKA_RESP_ERR_NO_ERROR;
     for (size_t i = 0; i < self->batches.count; i++) {
-        for (const cm_parcel *parcel = self->batches.items[i]->parcels; parcel && !code;
-             parcel = parcel->next) {
-            if (self->left_out.items[i] >> parcel->index & 1)
+        for (const cm_held_output *output = self->batches.items[i]->outputs; output && !code;
+             output = output->next) {
+            if (self->left_out.items[i] >> output->index & 1)
                 continue;
-            cm_outgoing message = parcel->message;
+            cm_outgoing message = output->message;
             message.headers = rd_kafka_headers_copy(message.headers);
             code = cm_kafka_produce(self->producer, &message);
         }
@@ -180,7 +180,7 @@ static bool transact(cm_committer *self) {
     bool ok =
         is_empty ||
         (succeeded(self, rd_kafka_begin_transaction(self->producer)) &&
-         succeeded(self, send_parcels(self)) && succeeded(self, send_offsets(self, offsets)) &&
+         succeeded(self, send_outputs(self)) && succeeded(self, send_offsets(self, offsets)) &&
          succeeded(self, rd_kafka_commit_transaction(self->producer, self->patience_ms)));
     rd_kafka_topic_partition_list_destroy(offsets);
     *(ok ? self->committed : self->aborted) += !is_empty;

@@ -6,13 +6,13 @@
 #include "base/clock.h"
 #include "base/memory.h"
 
-enum { MOST_PARCEL_BYTES = 32 << 20 };
+enum { MOST_OUTPUT_BYTES = 32 << 20 };
 
 struct cm_ledger {
     pthread_mutex_t lock;
     pthread_cond_t has_work, has_shrunk, has_settled;
     cm_batch *oldest, *newest, *next_to_take;
-    size_t bytes, messages, parcel_bytes;
+    size_t bytes, messages, output_bytes;
     bool has_transactions, is_closed, has_failed;
 };
 
@@ -33,11 +33,11 @@ static void drop_oldest(cm_ledger *ledger) {
     ledger->messages -= batch->count;
     for (size_t i = 0; i < batch->count; i++)
         rd_kafka_message_destroy(batch->messages[i]);
-    ledger->parcel_bytes -= batch->parcel_bytes;
-    for (cm_parcel *parcel = batch->parcels, *next; parcel; parcel = next) {
-        next = parcel->next;
-        rd_kafka_headers_destroy(parcel->message.headers);
-        free(parcel);
+    ledger->output_bytes -= batch->output_bytes;
+    for (cm_held_output *output = batch->outputs, *next; output; output = next) {
+        next = output->next;
+        rd_kafka_headers_destroy(output->message.headers);
+        free(output);
     }
     free(batch);
 }
@@ -76,7 +76,7 @@ static bool wait_until(cm_ledger *ledger, pthread_cond_t *condition, int64_t end
 
 // A small report may have a large result, so results that wait push back too.
 static cm_batch *next_work(const cm_ledger *ledger) {
-    return ledger->parcel_bytes <= MOST_PARCEL_BYTES ? ledger->next_to_take : NULL;
+    return ledger->output_bytes <= MOST_OUTPUT_BYTES ? ledger->next_to_take : NULL;
 }
 
 bool cm_ledger_take(cm_ledger *ledger, int timeout_ms, cm_batch **batch) {
@@ -177,27 +177,27 @@ static cm_str copy_to(char *place, cm_str text) {
     return (cm_str){text.data ? memcpy(place, text.data, text.size) : NULL, text.size};
 }
 
-void cm_batch_add_parcel(cm_batch *batch, size_t index, const cm_destination *destination,
+void cm_batch_add_output(cm_batch *batch, size_t index, const cm_destination *destination,
                          const cm_outgoing *message) {
-    size_t size = sizeof(cm_parcel) + message->key.size + message->value.size;
-    cm_parcel *parcel = cm_realloc(NULL, 1, size);
-    *parcel = (cm_parcel){.index = index, .destination = *destination, .message = *message};
-    parcel->message.key = copy_to(parcel->bytes, message->key);
-    parcel->message.value = copy_to(parcel->bytes + message->key.size, message->value);
+    size_t size = sizeof(cm_held_output) + message->key.size + message->value.size;
+    cm_held_output *output = cm_realloc(NULL, 1, size);
+    *output = (cm_held_output){.index = index, .destination = *destination, .message = *message};
+    output->message.key = copy_to(output->bytes, message->key);
+    output->message.value = copy_to(output->bytes + message->key.size, message->value);
     cm_ledger *ledger = batch->ledger;
     pthread_mutex_lock(&ledger->lock);
-    *(batch->parcels ? &batch->last_parcel->next : &batch->parcels) = parcel;
-    batch->last_parcel = parcel;
-    batch->parcel_bytes += size;
-    ledger->parcel_bytes += size;
+    *(batch->outputs ? &batch->last_output->next : &batch->outputs) = output;
+    batch->last_output = output;
+    batch->output_bytes += size;
+    ledger->output_bytes += size;
     pthread_mutex_unlock(&ledger->lock);
 }
 
-bool cm_ledger_has_parcels(cm_ledger *ledger) {
+bool cm_ledger_holds_outputs(cm_ledger *ledger) {
     pthread_mutex_lock(&ledger->lock);
-    bool has_parcels = ledger->parcel_bytes > 0;
+    bool has_outputs = ledger->output_bytes > 0;
     pthread_mutex_unlock(&ledger->lock);
-    return has_parcels;
+    return has_outputs;
 }
 
 bool cm_ledger_await_settled(cm_ledger *ledger, cm_batches *settled) {

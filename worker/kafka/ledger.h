@@ -10,13 +10,13 @@ enum { CM_LEDGER_MESSAGES = 8192, CM_LEDGER_BYTES = 32 << 20 };
 typedef struct cm_ledger cm_ledger;
 
 /** An output that waits for its transaction. */
-typedef struct cm_parcel {
-    struct cm_parcel *next;
+typedef struct cm_held_output {
+    struct cm_held_output *next;
     size_t index; // Of its input in the batch.
     cm_destination destination;
     cm_outgoing message;
     char bytes[];
-} cm_parcel;
+} cm_held_output;
 
 typedef struct cm_batch {
     size_t count, bytes;
@@ -26,8 +26,8 @@ typedef struct cm_batch {
     cm_ledger *ledger;
     struct cm_batch *next;
     _Atomic size_t holds;
-    cm_parcel *parcels, *last_parcel;
-    size_t parcel_bytes;
+    cm_held_output *outputs, *last_output;
+    size_t output_bytes;
     _Atomic uint64_t disowned; // A bit for each message that is no longer ours to commit.
     bool is_settled;
     _Atomic bool has_failed;
@@ -61,9 +61,9 @@ size_t cm_ledger_open_messages(cm_ledger *ledger);
 // The rest is for transactions.
 
 /** Copies the message, and takes its headers. The caller has a hold on the batch. */
-void cm_batch_add_parcel(cm_batch *batch, size_t index, const cm_destination *destination,
+void cm_batch_add_output(cm_batch *batch, size_t index, const cm_destination *destination,
                          const cm_outgoing *message);
-bool cm_ledger_has_parcels(cm_ledger *ledger);
+bool cm_ledger_holds_outputs(cm_ledger *ledger);
 
 typedef CM_VEC(cm_batch *) cm_batches;
 

@@ -103,7 +103,7 @@ static void dispatch(cm_publisher *publisher, errand *job, cm_str key, cm_str va
         if (error)
             conclude(publisher, job, error);
     } else if (fits(publisher, &message)) {
-        cm_batch_add_parcel(job->batch, job->index, &job->to, &message);
+        cm_batch_add_output(job->batch, job->index, &job->to, &message);
         end_errand(job, true);
     } else {
         rd_kafka_headers_destroy(headers);

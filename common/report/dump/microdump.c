@@ -19,14 +19,6 @@ static uint64_t take_hex(cm_str *rest) {
     return cm_str_to_hex(cm_str_next_word(rest), &value) ? value : 0;
 }
 
-static void add_hex(cm_buf *out, cm_str digits) {
-    for (size_t i = 0; i + 1 < digits.size && cm_hex_value(digits.data[i]) >= 0 &&
-                       cm_hex_value(digits.data[i + 1]) >= 0;
-         i += 2)
-        cm_buf_add_char(
-            out, (char)(cm_hex_value(digits.data[i]) << 4 | cm_hex_value(digits.data[i + 1])));
-}
-
 static void read_stack(reader *from, cm_str rest) {
     uint64_t address = take_hex(&rest);
     if (!address) // The first record only says where the stack is.
@@ -38,7 +30,7 @@ static void read_stack(reader *from, cm_str rest) {
     size_t gap = offset - from->stack.size; // The log drops lines when it is busy.
     memset(cm_buf_room(&from->stack, gap), 0, gap);
     from->stack.size = offset;
-    add_hex(&from->stack, rest);
+    cm_hex_decode(rest, &from->stack);
 }
 
 static void read_module(reader *from, cm_str rest) {
@@ -106,7 +98,7 @@ bool cm_microdump_read(cm_dump_draft *draft, cm_error *err) {
     if (!draft->arch)
         return cm_fail(err, draft->crash->os.size ? CM_UNSUPPORTED : CM_MALFORMED,
                        "the microdump's O record names none of x86, x86-64, ARM and arm64");
-    add_hex(&context, from.context);
+    cm_hex_decode(from.context, &context);
     cm_registers registers = cm_context_read(draft->arch, cm_buf_str(&context));
     if (!registers.known)
         return cm_fail(err, CM_MALFORMED,
