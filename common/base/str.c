@@ -136,16 +136,15 @@ bool cm_str_to_hex(cm_str text, uint64_t *value) {
         text = cm_str_skip(text, 1);
     if (text.size == 0 || text.size > 16)
         return false;
-    if (text.size >= 8)
-        return cm_chunk_read_hex(text, value);
     uint64_t sum = 0;
-    int all_digits = 0;
-    for (size_t i = 0; i < text.size; i++) {
+    int all_digits = text.size < 8 || cm_chunk_read_hex(text, &sum) ? 0 : -1;
+    for (size_t i = 0; text.size < 8 && i < text.size; i++) {
         int digit = cm_hex_value(text.data[i]);
         all_digits |= digit;
         sum = sum << 4 | (uint64_t)digit;
     }
-    *value = sum;
+    if (all_digits >= 0)
+        *value = sum;
     return all_digits >= 0;
 }
 

@@ -106,7 +106,7 @@ bool cm_str_next_line(cm_str *rest, cm_str *line);
 /** Takes the next word from `rest`, and the white space around it. */
 cm_str cm_str_next_word(cm_str *rest);
 
-/** Reads all of `text` as hex, with or without "0x". */
+/** Reads all of `text` as hex, with or without "0x". Failing leaves `value` alone. */
 bool cm_str_to_hex(cm_str text, uint64_t *value);
 /** Reads all of `text` as an unsigned decimal number. */
 bool cm_str_to_decimal(cm_str text, uint64_t *value);

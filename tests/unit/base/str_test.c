@@ -14,7 +14,7 @@ TEST(hex_agrees_with_strtoull) {
         uint64_t value = 0;
         bool ok = cm_str_to_hex(cm_str_of(text), &value);
         if (ok != (strspn(text, "0123456789abcdefABCDEF") == size) ||
-            (ok && value != strtoull(text, NULL, 16)))
+            value != (ok ? strtoull(text, NULL, 16) : 0))
             fail_msg("%s", text);
     }
 }
