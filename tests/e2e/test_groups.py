@@ -7,6 +7,7 @@ import itertools
 import json
 import random
 import sqlite3
+import time
 
 import confluent_kafka
 import pytest
@@ -251,6 +252,22 @@ def test_counts_are_exact_after_kills(groups, topics, started):
     assert "0 added, 0 replaced, 0 seen before" in again.stderr
     again = groups.run("ingest", *topics.flags, "--exit-when-idle", 0, "--from-start")
     assert f"0 added, 0 replaced, {len(results)} seen before" in again.stderr
+
+
+def test_waiting_for_another_writer_is_not_being_idle(groups, topics, started):
+    groups.run("ingest", *topics.flags, "--exit-when-idle", 0)
+    producer = confluent_kafka.Producer({"bootstrap.servers": topics.kafka.brokers})
+    results = [result("late main") for _ in range(10)]
+    with contextlib.closing(sqlite3.connect(groups.db, isolation_level=None)) as writer:
+        writer.execute("BEGIN IMMEDIATE")
+        flags = ["--exit-when-idle", 2, "--retention", 36000]
+        ingester = started(groups.start("ingest", *topics.flags, *flags))
+        time.sleep(1.5)
+        publish(producer, topics, results)
+        producer.flush(60)
+        time.sleep(2.5)
+    assert ingester.process.wait(60) == 0
+    assert groups.counted() == expected_groups(results)
 
 
 def test_what_a_worker_publishes(crashmill, groups, topics, started):

@@ -5,7 +5,7 @@ import os
 import random
 
 import oracle
-from support import breakpad, functions_of
+from support import breakpad, event, functions_of
 
 ID = "0123456789abcdef0123456789abcdef0"
 FRAMES = '"threads":[{"frames":["0x5001000","0x5001101","0x9000010"]}]'
@@ -84,9 +84,9 @@ def test_events_read_alike_as_their_spelling_changes_midway(crashmill):
             images.append({key: image[key] for key in keys})
         places = [(pick.randrange(12), pick.randrange(1, 0x1000)) for _ in range(7)]
         frames = [pick.choice([spell, *spellings[:2]])(bases[at] + far) for at, far in places]
-        event = {"arch": "x86_64", "images": images, "threads": [{"frames": frames}]}
+        crash = {"arch": "x86_64", "images": images, "threads": [{"frames": frames}]}
         gaps = pick.choice([(",", ":"), (", ", ": "), (" " * 9 + ",", "\t: ")])
-        events.append(json.dumps(event, separators=gaps) + "\n")
+        events.append(json.dumps(crash, separators=gaps) + "\n")
         ids = [
             each["id"] if each["id"] == f"{n + 1:032x}" else None for n, each in enumerate(images)
         ]
@@ -99,8 +99,15 @@ def test_events_read_alike_as_their_spelling_changes_midway(crashmill):
 
 def test_faults_in_a_list_of_frames_are_still_named(crashmill):
     for frames in ('"0x10" "0x20"', '"0x10",', '"0x10\n"', "16,1.5", '"0x1234567z"', "1e3", "-1"):
-        event = f'{{"threads":[{{"frames":[{frames}]}}],"message":"{"x" * 40}"}}'
-        assert "error" in crashmill.results(event.encode(), status=1)[0], frames
+        crash = f'{{"threads":[{{"frames":[{frames}]}}],"message":"{"x" * 40}"}}'
+        assert "error" in crashmill.results(crash.encode(), status=1)[0], frames
+
+
+def test_the_frame_under_two_trampolines_is_exact_cached_or_not(crashmill):
+    crashmill.add_text(breakpad(ID, ["handler", "__restore_rt", "before", "interrupted"]))
+    crash = event([f"app!{offset:#x}" for offset in (0x1004, 0x1100, 0x1100, 0x1300)], {"app": ID})
+    for result in crashmill.results([crash, crash | {"reason": "stack overflow"}] * 200):
+        assert functions_of(result)[3] == "interrupted"
 
 
 def test_short_names_are_escaped_at_every_position(crashmill):
@@ -111,8 +118,8 @@ def test_short_names_are_escaped_at_every_position(crashmill):
         for special in '"\\\x01\u00e9'
     ]
     parts = [names[:1000], names[1000:]]
-    event = {"threads": [{"frames": [{"function": name} for name in part]} for part in parts]}
-    result = crashmill.result(event)
+    crash = {"threads": [{"frames": [{"function": name} for name in part]} for part in parts]}
+    result = crashmill.result(crash)
     assert [functions_of(result, 0), functions_of(result, 1)] == parts
 
 

@@ -102,8 +102,9 @@ static bool follow_topics(session *run, const cm_arguments *args, cm_error *err)
         take_arrivals(run, feed, lot);
         int64_t now = cm_clock_ms();
         heard_at = lot->arrivals.count ? now : heard_at;
-        is_over = cm_stop_is_requested() ||
-                  (run->idle_ms >= 0 && now - heard_at >= run->idle_ms && lot->is_drained);
+        is_over =
+            cm_stop_is_requested() ||
+            (run->idle_ms >= 0 && lot->begun_at_ms - heard_at >= run->idle_ms && lot->is_drained);
         was_at_end |= lot->has_caught_up;
         bool has_caught_up = (is_over || now >= settle_at) && was_at_end;
         was_at_end &= !has_caught_up;

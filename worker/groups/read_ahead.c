@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "base/clock.h"
 #include "base/log.h"
 #include "base/thread.h"
 
@@ -44,6 +45,7 @@ static void read_message(cm_read_ahead *reader, cm_arrival *arrival, cm_arena *a
 
 static bool fill(cm_read_ahead *reader, cm_arrivals *lot) {
     empty(lot);
+    lot->begun_at_ms = cm_clock_ms();
     for (size_t bytes = 0; lot->arrivals.count < MOST_MESSAGES && bytes < MOST_BYTES;) {
         rd_kafka_message_t *message;
         cm_error err;
