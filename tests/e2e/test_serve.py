@@ -67,6 +67,9 @@ def test_symbolicate_needs_no_kafka_and_gives_the_commands_bytes(serve, crashmil
     assert "threads" in reply.message
     named = json.loads(server.post("/v1/symbolicate?project=p&release=2", crash(release="1")).body)
     assert (named["project"], named["release"]) == ("p", "1")
+    upload = form({"prod": "p", "ver": "2"}, {"upload_file_minidump": crash(release="1")})
+    named = json.loads(server.post("/v1/symbolicate", upload, FORM).body)
+    assert (named["project"], named["release"]) == ("p", "2")
     stored = json.dumps({"schema": "crashmill.report/1", "ref": "reports/00/" + "0" * 32}).encode()
     assert "reports/00" not in server.post("/v1/symbolicate", stored).message
     reply = server.post("/v1/crashes", crash())

@@ -30,20 +30,27 @@ static cm_origin origin_in_url(const cm_request *request) {
     };
 }
 
-// A dump's uploader knows it better than the dump does. Any other report speaks for itself.
-static bool read_parcel(cm_report_reader *reader, cm_request *request, const cm_contents *contents,
-                        cm_str bytes, cm_parcel *parcel, cm_error *err) {
+static cm_origin origin_in_request(const cm_request *request, const cm_contents *contents) {
     const cm_origin crashpads = {.project = cm_request_query(request, "product"),
                                  .release = cm_request_query(request, "version"),
                                  .user = cm_request_query(request, "guid")};
-    cm_origin given = or_else(origin_in_url(request), or_else(contents->annotations, crashpads));
+    return or_else(origin_in_url(request), or_else(contents->annotations, crashpads));
+}
+
+// A dump's uploader knows it better than the dump does. Any other report speaks for itself.
+static cm_origin settle_origin(const cm_contents *contents, cm_origin given, cm_origin own) {
+    return contents->is_dump_upload ? or_else(given, own) : or_else(own, given);
+}
+
+static bool read_parcel(cm_report_reader *reader, cm_request *request, const cm_contents *contents,
+                        cm_str bytes, cm_parcel *parcel, cm_error *err) {
+    cm_origin given = origin_in_request(request, contents);
     if (request->arena.size > MOST_BYTES_A_REQUEST)
         return cm_fail(err, CM_TOO_LARGE, "the reports before this one fill the request's memory");
     cm_report report;
     if (!cm_report_read(reader, bytes, NULL, &request->arena, &report, err))
         return false;
-    if (contents->is_dump_upload)
-        report.crash.origin = or_else(given, report.crash.origin);
+    report.crash.origin = settle_origin(contents, given, report.crash.origin);
     return cm_parcel_init(parcel, &report, &given, &request->arena, err);
 }
 
@@ -174,18 +181,18 @@ static void add_result(size_t index, const cm_outcome *outcome, void *context) {
     }
 }
 
-// Wraps a report with what the URL adds. A reference to the store is refused, as on the other
+// Wraps a report with what the request adds. A reference to the store is refused, as on the other
 // routes.
-static bool complete(cm_request *request, cm_str *bytes, cm_error *err) {
-    cm_origin given = origin_in_url(request);
-
+static bool complete(cm_request *request, const cm_contents *contents, cm_str *bytes,
+                     cm_error *err) {
     CM_AUTO(cm_report_reader) reader = cm_report_reader_create();
     CM_SCOPED(cm_arena) arena = {0};
     CM_SCOPED(cm_buf) wrapped = {0};
     cm_report report;
     if (!cm_report_read(reader, *bytes, NULL, &arena, &report, err))
         return false;
-    cm_origin origin = or_else(report.crash.origin, given);
+    cm_origin origin =
+        settle_origin(contents, origin_in_request(request, contents), report.crash.origin);
     cm_wrapper_write(&origin, (cm_str){0}, &wrapped);
     cm_buf_add_str(&wrapped, report.body);
     *bytes = cm_arena_copy(&request->arena, cm_buf_str(&wrapped));
@@ -202,7 +209,7 @@ void cm_answer_symbolicate(const cm_services *services, cm_request *request) {
     for (size_t i = 0; i < contents.reports.count; i++) {
         cm_str *each = &contents.reports.items[i];
         cm_error err;
-        if (complete(request, each, &err))
+        if (complete(request, &contents, each, &err))
             cm_run_after_downloads(services->downloads, since_us, pipeline, each, 1, add_result,
                                    request);
         else
