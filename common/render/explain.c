@@ -15,7 +15,7 @@ void cm_explain_frame(const cm_crash *crash, const cm_frame *frame, cm_buf *out)
         [CM_FAILURE_NO_SYMBOL_AT_ADDRESS] =
             {"no function of ", " covers the offset: if a stripped file was added, run "
                                 "crashmill symbols add on its debug file"},
-        [CM_FAILURE_NO_BUILD_ID] = {"the report gives no id for ",
+        [CM_FAILURE_NO_BUILD_ID] = {"the report gives no valid id for ",
                                     ": link with -Wl,--build-id, and list the image with its id"},
         [CM_FAILURE_BAD_SYMBOLS] = {"the symbols for ",
                                     " are damaged: run crashmill symbols add again"},
