@@ -1,6 +1,7 @@
 #include "child.h"
 
 #include <fcntl.h>
+#include <glob.h>
 #include <netinet/in.h>
 #include <signal.h>
 #include <spawn.h>
@@ -77,6 +78,33 @@ double bench_child_cpu_seconds(const bench_child *child) {
     if (clock_getcpuclockid(child->pid, &clock) == 0)
         clock_gettime(clock, &used);
     return (double)used.tv_sec + (double)used.tv_nsec / 1e9;
+}
+
+// A thread's stat is its id, its name in brackets, 11 other fields, and its user and system ticks.
+static uint64_t kafka_ticks_in(cm_str stat) {
+    if (!cm_str_holds(stat, " (rdk:"))
+        return 0;
+    cm_str rest = cm_str_skip(stat, cm_str_find(stat, ") ") + 1);
+    for (int i = 0; i < 11; i++)
+        cm_str_next_word(&rest);
+    uint64_t user = 0, kernel = 0;
+    bool ok = cm_str_to_decimal(cm_str_next_word(&rest), &user) &&
+              cm_str_to_decimal(cm_str_next_word(&rest), &kernel);
+    return ok ? user + kernel : 0;
+}
+
+double bench_child_kafka_cpu_seconds(const bench_child *child) {
+    BENCH_TEXT pattern = cm_format("/proc/%d/task/*/stat", child->pid);
+    glob_t threads = {0};
+    glob(pattern, GLOB_NOSORT, NULL, &threads);
+    uint64_t ticks = 0;
+    for (size_t i = 0; i < threads.gl_pathc; i++) {
+        CM_SCOPED(cm_file) stat = {0};
+        if (cm_file_load(&stat, threads.gl_pathv[i], &(cm_error){0}))
+            ticks += kafka_ticks_in(stat.bytes);
+    }
+    globfree(&threads);
+    return (double)ticks / (double)sysconf(_SC_CLK_TCK);
 }
 
 size_t bench_child_peak_memory(const bench_child *child) {

@@ -20,6 +20,8 @@ bool bench_capture(const char *const *words, const char *input, cm_file *printed
                    double *cpu_seconds, cm_error *err);
 bool bench_child_is_running(const bench_child *child);
 double bench_child_cpu_seconds(const bench_child *child);
+/** The part of that in librdkafka's own threads, which compress, inflate, send and receive. */
+double bench_child_kafka_cpu_seconds(const bench_child *child);
 size_t bench_child_peak_memory(const bench_child *child);
 /** Waits for it, after a SIGTERM if `stop`. Fails unless it ended well. */
 bool bench_child_finish(bench_child *child, bool stop, cm_error *err);

@@ -74,10 +74,10 @@ static bool read_metrics(fleet *self) {
     return are_running;
 }
 
-static double cpu_us_so_far(const fleet *self) {
+static double total_us(const fleet *self, double (*seconds_of)(const bench_child *)) {
     double seconds = 0;
     for (size_t i = 0; i < self->workers.count; i++)
-        seconds += bench_child_cpu_seconds(&self->workers.items[i].process);
+        seconds += seconds_of(&self->workers.items[i].process);
     return seconds * 1e6;
 }
 
@@ -99,15 +99,17 @@ static bool drain(fleet *self, size_t events, bench_cost *cost, cm_error *err) {
         done = now_done;
         if (done <= events / 2) {
             early_events = done;
-            early_cpu_us = cpu_us_so_far(self);
+            early_cpu_us = total_us(self, bench_child_cpu_seconds);
         }
         if (!are_running || before - last_progress > BENCH_PATIENCE_MS)
             return cm_fail(err, CM_UNAVAILABLE, "the worker stopped after %zu events", done);
     }
-    double cpu_us = cpu_us_so_far(self);
+    double cpu_us = total_us(self, bench_child_cpu_seconds);
+    double kafka_cpu_us = total_us(self, bench_child_kafka_cpu_seconds);
     *cost = (bench_cost){.us = (double)(cm_clock_ms() - start) * 1000 / (double)events,
                          .cpu_us = cpu_us / (double)events,
-                         .late_cpu_us = (cpu_us - early_cpu_us) / (double)(events - early_events)};
+                         .late_cpu_us = (cpu_us - early_cpu_us) / (double)(events - early_events),
+                         .kafka_cpu_us = kafka_cpu_us / (double)events};
     return true;
 }
 
@@ -152,6 +154,9 @@ static void note_one(bench_run *run, const bench_traffic *traffic, const fleet *
     bench_figures *figures = &run->figures;
     bool is_reference = !run->users_store;
     bench_note_throughput(run, bench_traffic_event_bytes(traffic), cost, is_reference ? 5000 : 0);
+    bench_note(figures,
+               (bench_meaning){"kafka_cpu_us_per_event", .label = "  in librdkafka's threads, us"},
+               cost.kafka_cpu_us);
     bench_note(figures,
                (bench_meaning){"copy_cpu_us_per_event", "  of a bare copy, us", .chart = cpu_chart},
                copy_us);

@@ -35,3 +35,4 @@ def test_the_bench_checks_a_workers_results(build, kafka, redis):
     )
     assert (figures["events"], figures["wrong"]) == (500, 0)
     assert 55 < figures["thread_hit_percent"] < 65 and 0 < figures["p50_ms"] <= figures["p99_ms"]
+    assert 0 < figures["kafka_cpu_us_per_event"] < figures["cpu_us_per_event"]
