@@ -54,7 +54,7 @@ static void *serve_deliveries(void *context) {
 static int copy(const cm_arguments *args) {
     copier self = {0};
     cm_error err;
-    cm_stop_on_signals();
+    cm_stop_on_signals(CM_STOP_CUTS_KAFKA);
     // As in a worker, so that large buffers are not faulted in again and again.
     mallopt(M_MMAP_THRESHOLD, 16 << 20);
     mallopt(M_TRIM_THRESHOLD, 64 << 20);

@@ -139,7 +139,7 @@ static bool watch(session *run, cm_error *err) {
 static int reprocess(const cm_arguments *args) {
     CM_SCOPED(session) run = {0};
     cm_error err;
-    cm_stop_on_signals();
+    cm_stop_on_signals(CM_STOP_CUTS_KAFKA);
     unsigned topics = CM_TOPIC_BIT(CM_TOPIC_PENDING) | CM_TOPIC_BIT(CM_TOPIC_GROUPED);
     bool ok = cm_topics_from_flags(args, &run.topics, &err) &&
               cm_setup_init(&run.setup, args, &err) &&

@@ -53,7 +53,7 @@ static int serve(const cm_arguments *args) {
     CM_SCOPED(service) self = {.args = args};
     cm_error err;
     signal(SIGCHLD, SIG_DFL); // If our parent ignored it, no converter's status would reach us.
-    cm_stop_on_signals();
+    cm_stop_on_signals(CM_STOP_CUTS_REQUESTS);
     if (!start(&self, &err))
         return cm_exit_with(&err);
     while (!cm_stop_is_requested())

@@ -176,7 +176,7 @@ static int run_worker(const cm_arguments *args) {
             .hang_ms = USUAL_HANG_MS};
     cm_error err;
     cm_heap_keep_freed();
-    cm_stop_on_signals();
+    cm_stop_on_signals(CM_STOP_CUTS_KAFKA);
     if (!read_flags(&self, &err))
         return cm_exit_with(&err);
     if (!prepare_output(&self, &err) || !prepare_waiting(&self, &err))

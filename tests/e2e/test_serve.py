@@ -261,6 +261,20 @@ def test_open_requests_hold_up_no_other_and_outlast_sigterm(serve):
     assert server.process.wait(60) == 0
 
 
+def test_a_second_signal_names_what_it_cuts_off(crashmill, request):
+    server = Server(crashmill, "--request-timeout", "600")
+    request.addfinalizer(server.process.kill)  # `serve` would ask for a clean exit.
+    with begin(server, (HEAD % 99).replace(b"Host", b"Expect: 100-continue\r\nHost")) as client:
+        assert client.recv(99).startswith(b"HTTP/1.1 100")
+        server.process.terminate()
+        wait_for(lambda: not is_open(server.port))
+        server.process.terminate()
+        assert server.process.wait(60) == 1
+    log = server.log.read_text()
+    assert "open requests get no answer" in log
+    assert "Kafka" not in log.splitlines()[-1]
+
+
 @pytest.mark.parametrize(
     "words, status, cause",
     [

@@ -14,6 +14,7 @@ enum { GRACE_SECONDS = 25 };
 
 static atomic_bool requested, signalled, is_out_of_time;
 static sem_t out_of_time;
+static const char *unfinished;
 
 void cm_stop_request(void) {
     if (!atomic_exchange(&requested, true))
@@ -27,8 +28,7 @@ static void *end_when_out_of_time(void *context) {
     (void)context;
     while (sem_wait(&out_of_time) != 0)
         continue;
-    cm_log(CM_LOG_ERROR, "stopped before Kafka confirmed everything; "
-                         "what was not committed will be read again");
+    cm_log(CM_LOG_ERROR, "stopped before %s", unfinished);
     _exit(1);
 }
 
@@ -45,7 +45,10 @@ static void on_signal(int number) {
     errno = saved;
 }
 
-void cm_stop_on_signals(void) {
+void cm_stop_on_signals(cm_stop_cuts cuts) {
+    unfinished = cuts == CM_STOP_CUTS_KAFKA
+                     ? "Kafka confirmed everything; what was not committed will be read again"
+                     : "the server had closed; open requests get no answer";
     sem_init(&out_of_time, 0, 0);
     pthread_detach(cm_thread_start(end_when_out_of_time, NULL));
     struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_RESTART};

@@ -85,7 +85,7 @@ static bool commit(session *run, cm_feed *feed, cm_error *err) {
 }
 
 static bool follow_topics(session *run, const cm_arguments *args, cm_error *err) {
-    cm_stop_on_signals();
+    cm_stop_on_signals(CM_STOP_CUTS_KAFKA);
     CM_AUTO(cm_feed)
     feed = cm_feed_create(args, run->db, cm_flag_is_set(args, &flag_from_start),
                           run->idle_ms < 0 ? 0 : CONNECT_MS, err);

@@ -186,7 +186,7 @@ static int serve(const cm_arguments *args) {
     if (access(path, F_OK) != 0)
         cm_log(CM_LOG_WARNING, "there is no database at %s yet: 'crashmill groups ingest' makes it",
                path);
-    cm_stop_on_signals();
+    cm_stop_on_signals(CM_STOP_CUTS_REQUESTS);
     struct MHD_Daemon *daemon = MHD_start_daemon(
         MHD_USE_AUTO_INTERNAL_THREAD | MHD_USE_ITC, 0, NULL, NULL, answer, (void *)path,
         MHD_OPTION_LISTEN_SOCKET, fd, MHD_OPTION_THREAD_POOL_SIZE, (unsigned)THREADS,
