@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "base/metrics.h"
 #include "base/thread.h"
+#include "base/waiting.h"
 #include "cli/stop.h"
 
 enum { RETRY_MS = 1000, LOOK_EVERY_MS = 20, SHORT_WAIT_MS = 250, WAIT_FOR_STORE_MS = 120000 };
@@ -15,6 +16,7 @@ typedef struct {
     const cm_crew_plan *plan;
     pthread_t thread;
     _Atomic uint64_t steps; // Odd while it is in the pipeline, where it never waits for Kafka.
+    cm_waiting waiting;
     uint64_t steps_seen;
     int64_t stuck_ms;
     char apart_from_the_next[64];
@@ -138,6 +140,7 @@ static void *work(void *context) {
     const cm_crew_plan *plan = self->plan;
     CM_AUTO(cm_pipeline) pipeline = cm_pipeline_create(plan->engine);
     CM_VEC(job) open = {0};
+    cm_waiting_show(&self->waiting);
     for (cm_batch *batch; cm_ledger_take(cm_consumer_ledger(plan->consumer),
                                          open.count ? LOOK_EVERY_MS : RETRY_MS, &batch);) {
         uint64_t rejected = 0;
@@ -176,12 +179,14 @@ cm_crew *cm_crew_start(const cm_crew_plan *plan) {
 
 int64_t cm_crew_stuck_ms(cm_crew *crew, int64_t elapsed_ms) {
     int64_t longest = 0;
-    elapsed_ms = cm_store_is_loading() ? 0 : elapsed_ms;
     for (size_t i = 0; crew && i < crew->plan.thread_count; i++) {
         hand *each = &crew->hands[i];
-        // A batch that fetches many mappings from a slow store is making progress too.
+        // A batch that opens many mappings is making progress too.
         uint64_t steps = each->steps + 2 * *crew->opens;
-        each->stuck_ms = steps % 2 && steps == each->steps_seen ? each->stuck_ms + elapsed_ms : 0;
+        if (steps % 2 == 0 || steps != each->steps_seen)
+            each->stuck_ms = 0;
+        else if (!each->waiting)
+            each->stuck_ms += elapsed_ms;
         each->steps_seen = steps;
         longest = CM_MAX(longest, each->stuck_ms);
     }

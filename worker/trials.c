@@ -17,6 +17,7 @@
 #include "base/log.h"
 #include "base/metrics.h"
 #include "base/thread.h"
+#include "base/waiting.h"
 #include "cli/spawn.h"
 #include "cli/stop.h"
 #include "kafka/ledger.h"
@@ -238,7 +239,10 @@ static void discard(size_t index, const cm_outcome *outcome, void *context) {
     (void)context;
 }
 
+static cm_waiting child_waiting;
+
 static void *try_dockets(void *engine) {
+    cm_waiting_show(&child_waiting);
     CM_AUTO(cm_pipeline) pipeline = cm_pipeline_create(engine);
     CM_SCOPED(cm_arena) arena = {0};
     for (docket list; receive(&list, sizeof list) && list.count <= CM_BATCH_MESSAGES;) {
@@ -261,8 +265,7 @@ static void *try_dockets(void *engine) {
 static void *tell_of_loading(void *context) {
     (void)context;
     for (;; cm_clock_sleep_ms(STEP_MS))
-        if (cm_store_is_loading() &&
-            !cm_file_write_all(STDIN_FILENO, (cm_str){&(char){STILL_LOADING}, 1}))
+        if (child_waiting && !cm_file_write_all(STDIN_FILENO, (cm_str){&(char){STILL_LOADING}, 1}))
             return NULL;
 }
 

@@ -40,6 +40,7 @@ const char *cm_code_name(cm_code code) {
         [CM_TOO_LARGE] = "too_large",
         [CM_NOT_FOUND] = "not_found",
         [CM_UNAVAILABLE] = "unavailable",
+        [CM_DENIED] = "unavailable",
         [CM_USAGE] = "usage",
         [CM_NO_CRASH] = "no_crash",
     };

@@ -10,6 +10,7 @@ typedef enum {
     CM_TOO_LARGE,   // The input is past a documented limit.
     CM_NOT_FOUND,
     CM_UNAVAILABLE, // A disk or a server failed; a retry may help.
+    CM_DENIED,      // A store does not let us write, and a retry will not help.
     CM_USAGE,       // A setting is wrong.
     CM_NO_CRASH,    // A sound message that holds no crash, such as a Sentry session.
 } cm_code;

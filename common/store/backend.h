@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/file.h"
+#include "base/waiting.h"
 
 typedef struct cm_backend cm_backend;
 
@@ -43,10 +44,16 @@ cm_backend *cm_backend_create(const char *location, const cm_remote_limits *limi
 /** The folder need not exist yet. */
 cm_backend *cm_folder_backend_create(const char *path, cm_error *err);
 
+static inline void cm_backend_load_all(cm_backend *backend, cm_backend_read *reads, size_t count) {
+    cm_waiting_begin();
+    backend->read(backend, reads, count);
+    cm_waiting_end();
+}
+
 static inline bool cm_backend_load(cm_backend *backend, const char *key, cm_file *file,
                                    cm_error *err) {
     cm_backend_read one = {.key = key};
-    backend->read(backend, &one, 1);
+    cm_backend_load_all(backend, &one, 1);
     *file = one.file;
     *err = one.error;
     return err->code == CM_OK;

@@ -63,7 +63,7 @@ void cm_store_find(cm_store *store, cm_store_query *queries, size_t count) {
             else
                 states[i].at = FINISHED;
         }
-        store->backend->read(store->backend, reads, wanted);
+        cm_backend_load_all(store->backend, reads, wanted);
         for (size_t i = 0, next = 0; i < count; i++)
             if (states[i].at != FINISHED)
                 advance(&states[i], &queries[i], &reads[next++]);

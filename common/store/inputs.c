@@ -17,7 +17,7 @@ static bool still_holds(cm_store *store, const cm_store_entry *entry) {
 bool cm_store_recall_input(cm_store *store, cm_hash input, uint64_t converter, cm_record *images) {
     cm_store_key key = cm_store_key_of("inputs", cm_hash_to_hex(input).text);
     cm_backend_read read = {.key = key.text};
-    store->backend->read(store->backend, &read, 1);
+    cm_backend_load_all(store->backend, &read, 1);
     bool is_known = cm_store_parse_read(&read, images);
     for (size_t i = 0; is_known && i < images->count; i++)
         is_known =

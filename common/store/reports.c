@@ -31,7 +31,7 @@ bool cm_store_get_report(cm_store *store, cm_str ref, cm_file *report, cm_error 
         return cm_fail(err, CM_MALFORMED, "'%.*s' is not a reference to a stored report",
                        CM_STR_ARG(ref));
     cm_store_key key = cm_store_key_of("reports", cm_hash_to_hex(hash).text);
-    if (!cm_store_load_large(store, key.text, report, err))
+    if (!cm_backend_load(store->backend, key.text, report, err))
         return cm_fail_in(err, "the report was sent by way of the store%s",
                           err->code == CM_NOT_FOUND ? ", and may have outlived --report-retention"
                                                     : "");

@@ -26,17 +26,6 @@ void cm_store_keep_copies(cm_store *store, const char *folder, uint64_t most_byt
     store->copies.most_bytes = most_bytes;
 }
 
-static _Atomic int loads_under_way;
-
-bool cm_store_is_loading(void) { return loads_under_way > 0; }
-
-bool cm_store_load_large(cm_store *store, const char *key, cm_file *file, cm_error *err) {
-    loads_under_way++;
-    bool ok = cm_backend_load(store->backend, key, file, err);
-    loads_under_way--;
-    return ok;
-}
-
 cm_store_key cm_store_key_of(const char *folder, const char *hex) {
     cm_store_key key;
     snprintf(key.text, sizeof key.text, "%s/%.2s/%.200s", folder, hex, hex);
@@ -75,7 +64,7 @@ bool cm_store_write_blob(cm_store *store, cm_hash blob, cm_str bytes, cm_error *
 
 static bool open_original(cm_store *store, cm_hash blob, cm_mapping *mapping, cm_error *err) {
     cm_store_key key = cm_store_key_of("blobs", cm_hash_to_hex(blob).text);
-    if (!cm_store_load_large(store, key.text, &mapping->file, err)) {
+    if (!cm_backend_load(store->backend, key.text, &mapping->file, err)) {
         err->code = err->code == CM_NOT_FOUND ? CM_MALFORMED : err->code;
         return false;
     }
@@ -126,7 +115,7 @@ static void visit_records(listing *list) {
     cm_backend_read reads[RECORDS_AT_ONCE] = {0};
     for (size_t i = 0; i < list->count; i++)
         reads[i].key = list->keys[i].text;
-    list->store->backend->read(list->store->backend, reads, list->count);
+    cm_backend_load_all(list->store->backend, reads, list->count);
     for (cm_backend_read *read = reads; read < reads + list->count; read++) {
         CM_SCOPED(cm_record) record = {0};
         if (!cm_store_parse_read(read, &record))

@@ -15,9 +15,6 @@ void cm_store_keep_copies(cm_store *store, const char *folder, uint64_t most_byt
 void cm_store_destroy(cm_store *store);
 CM_DEFINE_DROP(cm_store)
 
-/** Whether a thread of this process waits for a blob or a report. A slow store is not a hang. */
-bool cm_store_is_loading(void);
-
 typedef enum {
     CM_STORE_ADDED,
     CM_STORE_REPLACED,

@@ -56,7 +56,8 @@ def kept_to_loopback(folder):
 def with_mishaps(folder):
     """Variables for a worker that is to meet the faults in mishaps.c."""
     asan = ENVIRONMENT["ASAN_OPTIONS"] + ":verify_asan_link_order=0"
-    return preloading("mishaps", folder) | {"MISHAPS": str(folder), "ASAN_OPTIONS": asan}
+    variables = {"MISHAPS": str(folder), "ASAN_OPTIONS": asan, "CRASHMILL_USER_KEY": "mishaps"}
+    return preloading("mishaps", folder) | variables
 
 
 class Certificate:
