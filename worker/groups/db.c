@@ -184,6 +184,7 @@ static void open_for_writing(cm_db *db, const char *name) {
                "PRAGMA wal_autocheckpoint = 10000; PRAGMA journal_size_limit = 268435456");
     if (is_old)
         upgrade(db);
+    run_script(db, cm_schema_additions);
 }
 
 static void open_for_reading(cm_db *db, const char *name, bool exists) {

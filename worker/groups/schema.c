@@ -65,3 +65,8 @@ static const char *const first[] = {
 };
 
 const char *const *const cm_schema_steps[CM_SCHEMA_VERSION] = {first};
+
+const char cm_schema_additions[] =
+    // What the message before each offset looked like, to tell a topic that was made anew.
+    "CREATE TABLE IF NOT EXISTS bookmarks(cluster TEXT, topic TEXT, part INTEGER, mark TEXT,"
+    " PRIMARY KEY(cluster, topic, part)) WITHOUT ROWID;";
