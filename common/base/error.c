@@ -12,6 +12,7 @@ void cm_error_set(cm_error *err, cm_code code, const char *format, ...) {
     va_end(args);
     err->code = code;
     err->is_silence = false;
+    err->errno_value = 0;
 }
 
 void cm_error_prefix(cm_error *err, const char *format, ...) {
@@ -23,6 +24,7 @@ void cm_error_prefix(cm_error *err, const char *format, ...) {
     cm_error cause = *err;
     cm_error_set(err, cause.code, "%s: %s", context, cause.text);
     err->is_silence = cause.is_silence;
+    err->errno_value = cause.errno_value;
 }
 
 void cm_error_set_errno(cm_error *err, const char *what) {
@@ -30,6 +32,7 @@ void cm_error_set_errno(cm_error *err, const char *what) {
     char reason[128];
     cm_error_set(err, number == ENOENT ? CM_NOT_FOUND : CM_UNAVAILABLE, "%s: %s", what,
                  strerror_r(number, reason, sizeof reason));
+    err->errno_value = number;
 }
 
 const char *cm_code_name(cm_code code) {

@@ -10,15 +10,16 @@ typedef enum {
     CM_TOO_LARGE,   // The input is past a documented limit.
     CM_NOT_FOUND,
     CM_UNAVAILABLE, // A disk or a server failed; a retry may help.
-    CM_DENIED,      // A store does not let us write, and a retry will not help.
     CM_USAGE,       // A setting is wrong.
     CM_NO_CRASH,    // A sound message that holds no crash, such as a Sentry session.
+    CM_DENIED,      // A store does not let us write, and a retry will not help.
 } cm_code;
 
 typedef struct {
     cm_code code;
     char text[480];
     bool is_silence; // With CM_UNAVAILABLE: a server gave no answer at all.
+    int errno_value; // Of the system call that failed, or 0.
 } cm_error;
 
 __attribute__((format(printf, 3, 4))) void cm_error_set(cm_error *err, cm_code code,

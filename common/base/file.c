@@ -82,23 +82,36 @@ int cm_file_create_unnamed(cm_error *err) {
     return fd;
 }
 
+// EINVAL means that the file system has no such step, as some network file systems do not.
+static bool sync_folder(const char *path, cm_error *err) {
+    int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (fd < 0)
+        return cm_fail_errno(err, path);
+    bool ok = fsync(fd) == 0 || errno == EINVAL || cm_fail_errno(err, path);
+    close(fd);
+    return ok;
+}
+
+static bool make_folder(const char *path, cm_error *err) {
+    if (mkdir(path, 0777) != 0)
+        return errno == EEXIST || cm_fail_errno(err, path);
+    char *parent = cm_format("%s/..", path);
+    bool ok = sync_folder(parent, err);
+    free(parent);
+    if (!ok) // The next try would find it, and take it for synced.
+        rmdir(path);
+    return ok;
+}
+
 bool cm_file_make_folders(const char *path, cm_error *err) {
     CM_SCOPED(cm_buf) folder = {0};
     for (const char *at = path;; at++) {
         bool ends_part = (*at == '/' || *at == '\0') && folder.size;
-        if (ends_part && mkdir(cm_buf_cstr(&folder), 0777) != 0 && errno != EEXIST)
-            return cm_fail_errno(err, folder.data);
+        if (ends_part && !make_folder(cm_buf_cstr(&folder), err))
+            return false;
         if (*at == '\0')
             return true;
         cm_buf_add_char(&folder, *at);
-    }
-}
-
-static void sync_folder(const char *path) {
-    int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (fd >= 0) {
-        fsync(fd);
-        close(fd);
     }
 }
 
@@ -120,11 +133,9 @@ bool cm_file_replace(const char *path, cm_str bytes, cm_error *err) {
         return cm_fail_errno(err, path);
     bool ok = cm_file_write_all(fd, bytes) && fsync(fd) == 0;
     ok = close(fd) == 0 && ok && rename(temporary.data, path) == 0;
-    if (ok) {
-        sync_folder(folder.data);
-    } else {
-        cm_error_set_errno(err, path);
-        unlink(temporary.data);
-    }
-    return ok;
+    if (ok)
+        return sync_folder(folder.data, err);
+    cm_error_set_errno(err, path);
+    unlink(temporary.data);
+    return false;
 }

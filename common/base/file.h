@@ -21,11 +21,12 @@ bool cm_file_write_all(int fd, cm_str bytes);
 /** Opens a temporary file that has no name, and so is never left behind. Returns -1 on failure. */
 int cm_file_create_unnamed(cm_error *err);
 
-/** Makes a folder and those above it. */
+/** Makes a folder and those above it, so that they outlast a power cut. */
 bool cm_file_make_folders(const char *path, cm_error *err);
 
 #define CM_FILE_TEMPORARY_PREFIX ".new-"
 
 /** Replaces `path` so that readers see the old bytes or the new, even after a power cut. Makes the
- *  folders above it. Temporary files start with a dot. */
+ *  folders above it. Temporary files start with a dot. If only the folder cannot be synced, it
+ * fails with the new file in place. */
 bool cm_file_replace(const char *path, cm_str bytes, cm_error *err);
