@@ -21,10 +21,8 @@ struct cm_retention {
 static void expire(const cm_retention *retention) {
     size_t removed;
     cm_error err;
-    // A store that is not there yet, or that can only be read, holds no reports of ours.
     if (!cm_store_expire_reports(retention->store, retention->days, cm_stop_is_requested, &removed,
-                                 &err) &&
-        err.code == CM_UNAVAILABLE)
+                                 &err))
         cm_log(CM_LOG_WARNING, "old reports were not removed: %s", err.text);
     if (removed)
         cm_log(CM_LOG_INFO, "removed %zu stored reports that were more than %u days old", removed,

@@ -142,6 +142,8 @@ bool cm_store_add(cm_store *store, cm_str mapping, cm_store_entry *entry, cm_sto
     if (!info->debug_id.hex[0])
         return cm_fail(err, CM_MALFORMED,
                        "it has no id, so no crash can name it; link with -Wl,--build-id");
+    if (!cm_store_prepare(store, err))
+        return false;
     cm_backend *backend = store->backend;
     cm_store_key key = cm_store_key_of("ids", info->debug_id.hex);
     bool ok = backend->update(backend, key.text, add_entry, &added, err);

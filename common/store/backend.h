@@ -11,6 +11,8 @@ typedef struct {
     const char *key;
     cm_file file;
     cm_error error;
+    bool is_refused;    // With CM_UNAVAILABLE: a server says that we lack the right.
+    bool may_be_absent; // A bucket that we may not list refuses an absent file in that way too.
 } cm_backend_read;
 
 /** Makes a file's next content from its present one. Leaving `next` empty changes nothing. It may
@@ -19,8 +21,9 @@ typedef bool (*cm_backend_edit)(cm_str present, cm_buf *next, void *context, cm_
 typedef bool (*cm_backend_visit)(const char *key, void *context, cm_error *err);
 
 struct cm_backend {
-    /** CM_NOT_FOUND means that the store is there and the file is not. */
+    /** CM_NOT_FOUND is also what an empty mount point gives. */
     void (*read)(cm_backend *self, cm_backend_read *reads, size_t count);
+    /** Fails with CM_DENIED where a retry will not help. */
     bool (*write)(cm_backend *self, const char *key, cm_str bytes, cm_error *err);
     /** No other writer comes between the read and the write. */
     bool (*update)(cm_backend *self, const char *key, cm_backend_edit edit, void *context,
@@ -29,8 +32,12 @@ struct cm_backend {
     bool (*list)(cm_backend *self, const char *folder, cm_backend_visit visit, void *context,
                  cm_error *err);
     bool (*remove)(cm_backend *self, const char *key, cm_error *err);
+    /** Seconds since 1970, on a clock that the store agrees with. */
+    bool (*read_clock)(cm_backend *self, int64_t *now, cm_error *err);
     void (*destroy)(cm_backend *self);
+    char *name; // For messages.
     bool is_remote;
+    bool is_web_server; // It can only be read, and not listed.
 };
 
 typedef struct {

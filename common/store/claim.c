@@ -11,6 +11,7 @@ enum { LASTS_SECONDS = 12, RENEW_SECONDS = 4, RETRY_MS = 200 };
 
 // The file holds the time until which the claim stands.
 struct cm_claim {
+    cm_store *store;
     cm_backend *backend;
     cm_store_key key;
     bool is_held;
@@ -34,16 +35,19 @@ static void *renew(void *context) {
     while (sem_timedwait(&claim->ended, &(struct timespec){time(NULL) + RENEW_SECONDS, 0}) != 0) {
         CM_SCOPED(cm_buf) text = {0};
         stake((cm_str){0}, &text, claim, &ignored);
-        claim->backend->write(claim->backend, claim->key.text, cm_buf_str(&text), &ignored);
+        if (cm_store_prepare(claim->store, &ignored))
+            claim->backend->write(claim->backend, claim->key.text, cm_buf_str(&text), &ignored);
     }
     return NULL;
 }
 
 cm_claim *cm_claim_create(cm_store *store, cm_hash job, cm_error *err) {
     cm_claim *claim = cm_alloc(1, sizeof *claim);
+    claim->store = store;
     claim->backend = store->backend;
     claim->key = cm_store_key_of("claims", cm_hash_to_hex(job).text);
-    while (claim->backend->update(claim->backend, claim->key.text, stake, claim, err)) {
+    while (cm_store_prepare(store, err) &&
+           claim->backend->update(claim->backend, claim->key.text, stake, claim, err)) {
         if (claim->is_held) {
             sem_init(&claim->ended, 0, 0);
             claim->renewer = cm_thread_start(renew, claim);

@@ -8,6 +8,7 @@ typedef struct {
     cm_id build_id;
     cm_store_key key;
     cm_debug_id aliased;
+    bool was_refused; // In a way that may mean an absent file.
 } search;
 
 // Sets the record to read next. False when the search has ended.
@@ -29,9 +30,13 @@ static bool aim(search *state, const cm_store_query *query) {
     return true;
 }
 
-static void advance(search *state, cm_store_query *query, cm_backend_read *read) {
+static void advance(cm_store *store, search *state, cm_store_query *query, cm_backend_read *read) {
     CM_SCOPED(cm_record) record = {0};
-    if (!cm_store_parse_read(read, &record) && read->error.code != CM_NOT_FOUND) {
+    bool is_read = cm_store_parse_read(read, &record);
+    if (is_read)
+        cm_marker_note_file(&store->marker, read->key);
+    state->was_refused |= read->may_be_absent;
+    if (!is_read && read->error.code != CM_NOT_FOUND && !read->may_be_absent) {
         query->error = read->error;
         state->at = FINISHED;
     } else if (state->at == AS_ALIAS) {
@@ -46,6 +51,22 @@ static void advance(search *state, cm_store_query *query, cm_backend_read *read)
         }
         state->at = index < record.count ? FINISHED : state->at + 1;
     }
+}
+
+// Turns absences into an outage unless the store shows that it is there.
+static void confirm_absences(cm_store *store, const search *states, cm_store_query *queries,
+                             size_t count) {
+    bool has_absence = false, needs_proof = cm_marker_knows_store(&store->marker);
+    for (size_t i = 0; i < count; i++) {
+        has_absence |= queries[i].error.code == CM_NOT_FOUND;
+        needs_proof |= states[i].was_refused;
+    }
+    cm_error outage;
+    if (!has_absence || !needs_proof || cm_marker_check(&store->marker, CM_ANY_STORE, &outage))
+        return;
+    for (size_t i = 0; i < count; i++)
+        if (queries[i].error.code == CM_NOT_FOUND)
+            queries[i].error = outage;
 }
 
 // All searches take each step together, so that a remote store is asked many things at once.
@@ -66,8 +87,9 @@ void cm_store_find(cm_store *store, cm_store_query *queries, size_t count) {
         cm_backend_load_all(store->backend, reads, wanted);
         for (size_t i = 0, next = 0; i < count; i++)
             if (states[i].at != FINISHED)
-                advance(&states[i], &queries[i], &reads[next++]);
+                advance(store, &states[i], &queries[i], &reads[next++]);
     }
+    confirm_absences(store, states, queries, count);
     free(reads);
     free(states);
 }

@@ -8,33 +8,28 @@
 
 #include "store/backend.h"
 
-typedef struct {
-    cm_backend backend;
-    char *root;
-    _Atomic bool was_there;
-} folder;
-
-static const char *path_of(const folder *self, const char *key, cm_buf *path) {
-    cm_buf_printf(path, "%s/%s", self->root, key);
+static const char *path_of(const cm_backend *backend, const char *key, cm_buf *path) {
+    cm_buf_printf(path, "%s/%s", backend->name, key);
     return cm_buf_cstr(path);
 }
 
 static void read_files(cm_backend *backend, cm_backend_read *reads, size_t count) {
-    folder *self = (folder *)backend;
     for (cm_backend_read *each = reads; each < reads + count; each++) {
         CM_SCOPED(cm_buf) path = {0};
         each->error.code = CM_OK;
-        if (cm_file_load(&each->file, path_of(self, each->key, &path), &each->error))
-            self->was_there = true;
-        // A share that was unmounted must not read as a store with nothing in it.
-        else if (self->was_there && access(self->root, F_OK) != 0)
-            cm_error_set(&each->error, CM_UNAVAILABLE, "the store %s has gone", self->root);
+        cm_file_load(&each->file, path_of(backend, each->key, &path), &each->error);
     }
+}
+
+static bool fail_to_write(cm_error *err) {
+    int cause = err->errno_value;
+    err->code = cause == EACCES || cause == EPERM || cause == EROFS ? CM_DENIED : CM_UNAVAILABLE;
+    return false;
 }
 
 static bool write_file(cm_backend *backend, const char *key, cm_str bytes, cm_error *err) {
     CM_SCOPED(cm_buf) path = {0};
-    return cm_file_replace(path_of((folder *)backend, key, &path), bytes, err);
+    return cm_file_replace(path_of(backend, key, &path), bytes, err) || fail_to_write(err);
 }
 
 static bool edit_file(cm_backend *backend, const char *key, cm_backend_edit edit, void *context,
@@ -50,7 +45,7 @@ static bool edit_file(cm_backend *backend, const char *key, cm_backend_edit edit
 static bool update_file(cm_backend *backend, const char *key, cm_backend_edit edit, void *context,
                         cm_error *err) {
     CM_SCOPED(cm_buf) path = {0};
-    path_of((folder *)backend, key, &path);
+    path_of(backend, key, &path);
     path.size -= cm_str_base_name(cm_buf_str(&path)).size;
     if (!cm_file_make_folders(cm_buf_cstr(&path), err))
         return false;
@@ -71,15 +66,14 @@ static int is_visible(const struct dirent *entry) { return entry->d_name[0] != '
 
 static bool list_files(cm_backend *backend, const char *key, cm_backend_visit visit, void *context,
                        cm_error *err) {
-    folder *self = (folder *)backend;
     CM_SCOPED(cm_buf) path = {0};
     struct dirent **entries;
-    int count = scandir(path_of(self, key, &path), &entries, is_visible, alphasort);
+    int count = scandir(path_of(backend, key, &path), &entries, is_visible, alphasort);
     if (count < 0 && errno == ENOTDIR)
         return visit(key, context, err);
     if (count < 0 && errno == ENOENT)
-        return access(self->root, F_OK) == 0 ||
-               cm_fail(err, CM_NOT_FOUND, "there is no store at %s", self->root);
+        return access(backend->name, F_OK) == 0 ||
+               cm_fail(err, CM_NOT_FOUND, "there is no store at %s", backend->name);
     if (count < 0)
         return cm_fail_errno(err, path.data);
     bool ok = true;
@@ -95,11 +89,28 @@ static bool list_files(cm_backend *backend, const char *key, cm_backend_visit vi
 
 static bool remove_file(cm_backend *backend, const char *key, cm_error *err) {
     CM_SCOPED(cm_buf) path = {0};
-    return unlink(path_of((folder *)backend, key, &path)) == 0 || cm_fail_errno(err, path.data);
+    return unlink(path_of(backend, key, &path)) == 0 || cm_fail_errno(err, path.data);
+}
+
+// A file server gives a new file its own time.
+static bool read_clock(cm_backend *backend, int64_t *now, cm_error *err) {
+    CM_SCOPED(cm_buf) path = {0};
+    path_of(backend, CM_FILE_TEMPORARY_PREFIX "XXXXXX", &path);
+    int fd = mkostemp(path.data, O_CLOEXEC);
+    if (fd < 0) {
+        cm_error_set_errno(err, backend->name);
+        return fail_to_write(err);
+    }
+    struct stat status;
+    bool ok = fstat(fd, &status) == 0 || cm_fail_errno(err, backend->name);
+    *now = ok ? status.st_mtime : 0;
+    close(fd);
+    unlink(path.data);
+    return ok;
 }
 
 static void destroy(cm_backend *backend) {
-    free(((folder *)backend)->root);
+    free(backend->name);
     free(backend);
 }
 
@@ -109,9 +120,8 @@ cm_backend *cm_folder_backend_create(const char *path, cm_error *err) {
         cm_error_set(err, CM_UNAVAILABLE, "the store %s is a file, not a folder", path);
         return NULL;
     }
-    folder *self = cm_alloc(1, sizeof *self);
-    self->backend =
-        (cm_backend){read_files, write_file, update_file, list_files, remove_file, destroy, false};
-    self->root = cm_strdup(path);
-    return &self->backend;
+    cm_backend *backend = cm_alloc(1, sizeof *backend);
+    *backend = (cm_backend){read_files,  write_file, update_file, list_files,
+                            remove_file, read_clock, destroy,     .name = cm_strdup(path)};
+    return backend;
 }

@@ -7,7 +7,7 @@
 
 #include "base/clock.h"
 
-enum { MOST_AT_ONCE = 16, MOST_REDIRECTS = 5, WRITE_STALL_SECONDS = 60 };
+enum { MOST_AT_ONCE = 32, MOST_REDIRECTS = 5, WRITE_STALL_SECONDS = 60 };
 
 struct cm_http {
     cm_http_settings settings;
@@ -154,26 +154,29 @@ void cm_http_run(cm_http *http, cm_http_exchange *exchanges, size_t count) {
     transfer *transfers = cm_alloc(count, sizeof *transfers);
     const cm_error *outage =
         NULL; // After one, the requests that are not begun yet would fare alike.
-    for (size_t begun = 0, ended = 0; ended < count;) {
-        for (; begun < count && begun - ended < MOST_AT_ONCE; begun++) {
-            transfers[begun] =
-                (transfer){.settings = &http->settings, .exchange = &exchanges[begun]};
-            if (outage)
-                exchanges[begun].error = *outage;
-            else
-                begin(multi, &transfers[begun]);
-            ended += outage != NULL;
+    for (size_t next = 0, running = 0; next < count || running;) {
+        for (; next < count && running < MOST_AT_ONCE; next++) {
+            cm_http_exchange *exchange = &exchanges[next];
+            if (exchange->status || exchange->error.code)
+                continue;
+            if (outage) {
+                exchange->error = *outage;
+                continue;
+            }
+            transfers[next] = (transfer){.settings = &http->settings, .exchange = exchange};
+            begin(multi, &transfers[next]);
+            running++;
         }
         int left;
-        size_t ended_before = ended;
+        size_t running_before = running;
         curl_multi_perform(multi, &left);
-        for (CURLMsg *done; (done = curl_multi_info_read(multi, &left)); ended++) {
+        for (CURLMsg *done; (done = curl_multi_info_read(multi, &left)); running--) {
             void *each;
             curl_easy_getinfo(done->easy_handle, CURLINFO_PRIVATE, &each);
             if (!end(multi, each, done->data.result))
                 outage = &((transfer *)each)->exchange->error;
         }
-        if (ended == ended_before && ended < count)
+        if (running && running == running_before)
             curl_multi_poll(multi, NULL, 0, 200, NULL);
     }
     free(transfers);

@@ -31,6 +31,7 @@ typedef struct {
     cm_error error;
 } cm_http_exchange;
 
+/** Runs the exchanges that have neither a status nor an error yet. */
 void cm_http_run(cm_http *http, cm_http_exchange *exchanges, size_t count);
 void cm_http_exchange_deinit(cm_http_exchange *exchange);
 

@@ -30,5 +30,6 @@ bool cm_store_remember_input(cm_store *store, cm_hash input, const cm_record *im
     CM_SCOPED(cm_buf) text = {0};
     cm_record_write(images, &text);
     cm_store_key key = cm_store_key_of("inputs", cm_hash_to_hex(input).text);
-    return store->backend->write(store->backend, key.text, cm_buf_str(&text), err);
+    return cm_store_prepare(store, err) &&
+           store->backend->write(store->backend, key.text, cm_buf_str(&text), err);
 }

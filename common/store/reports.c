@@ -1,95 +1,123 @@
-// Reports that are too large for a topic. Each has a mark in the folder of the day that it came on,
-// because a bucket's listing is all that tells its age.
+// Reports that are too large for a topic. A reference is PATH:STORE:KEY, where STORE is the time in
+// the store's marker. A reference that is only a path names a report in clear, by its hash.
+#include <inttypes.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #include "base/clock.h"
-#include "base/string_set.h"
+#include "store/cipher.h"
 #include "store/layout.h"
 
-enum { SECONDS_A_DAY = 24 * 60 * 60 };
+typedef struct {
+    cm_hash name;
+    uint64_t store_made_at;
+    bool has_key;
+    cm_cipher_key key;
+} reference;
 
-static cm_store_key mark_of(int64_t days_ago, cm_str hex) {
+static cm_store_key path_of(const reference *report) {
+    return cm_store_key_of("reports", cm_hash_to_hex(report->name).text);
+}
+
+cm_store_key cm_store_mark_of(int64_t seconds, cm_str name) {
     cm_store_key key;
-    snprintf(key.text, sizeof key.text, "report-days/%.10s/%.*s",
-             cm_clock_timestamp(cm_clock_wall_us() / 1000000 - days_ago * SECONDS_A_DAY).text,
-             CM_STR_ARG(hex));
+    snprintf(key.text, sizeof key.text, "report-days/%.10s/%.*s", cm_clock_timestamp(seconds).text,
+             CM_STR_ARG(name));
     return key;
 }
 
-bool cm_store_put_report(cm_store *store, cm_str bytes, cm_store_key *ref, cm_error *err) {
-    cm_hash_hex hex = cm_hash_to_hex(cm_hash_str(bytes));
+static bool write_report(cm_store *store, cm_str bytes, reference *report, cm_error *err) {
     cm_backend *backend = store->backend;
-    *ref = cm_store_key_of("reports", hex.text);
-    return backend->write(backend, mark_of(0, cm_str_of(hex.text)).text, cm_str_of("\n"), err) &&
-           backend->write(backend, ref->text, bytes, err);
+    if (!cm_store_prepare(store, err))
+        return false;
+    report->store_made_at = store->marker.made_at;
+    CM_SCOPED(cm_buf) encrypted = {0};
+    if (getentropy(&report->name, sizeof report->name) != 0)
+        return cm_fail_errno(err, "getentropy");
+    if (!cm_encrypt(bytes, &report->key, &encrypted, err))
+        return false;
+    cm_store_key mark = cm_store_mark_of(cm_clock_wall_us() / 1000000,
+                                         cm_str_of(cm_hash_to_hex(report->name).text));
+    bool ok = backend->write(backend, mark.text, cm_str_of("\n"), err) &&
+              backend->write(backend, path_of(report).text, cm_buf_str(&encrypted), err);
+    // A share may have gone meanwhile, and left its mount point to take or refuse the files.
+    if (!backend->is_remote && !cm_marker_check(&store->marker, CM_ANY_STORE, err))
+        return false;
+    return ok;
+}
+
+bool cm_store_put_report(cm_store *store, cm_str bytes, cm_store_key *ref, cm_error *err) {
+    reference report;
+    cm_waiting_begin();
+    bool ok = write_report(store, bytes, &report, err);
+    cm_waiting_end();
+    if (!ok) {
+        err->code = err->code == CM_DENIED || err->code == CM_USAGE ? CM_DENIED : CM_UNAVAILABLE;
+        return false;
+    }
+    char key[2 * sizeof report.key.bytes + 1];
+    cm_hex_encode(report.key.bytes, sizeof report.key.bytes, key);
+    snprintf(ref->text, sizeof ref->text, "%.64s:%" PRIu64 ":%s", path_of(&report).text,
+             report.store_made_at, key);
+    return true;
+}
+
+// Only the name is taken from the path, so a message cannot name any other file.
+static bool parse_reference(cm_str text, reference *report) {
+    *report = (reference){.store_made_at = CM_ANY_STORE, .has_key = cm_str_holds(text, ":")};
+    if (!cm_hash_from_hex(cm_str_base_name(cm_str_cut(&text, ":")), &report->name))
+        return false;
+    if (!report->has_key)
+        return true;
+    CM_SCOPED(cm_buf) key = {0};
+    if (!cm_str_to_decimal(cm_str_cut(&text, ":"), &report->store_made_at) ||
+        !cm_hex_decode(text, &key) || key.size != sizeof report->key.bytes)
+        return false;
+    memcpy(report->key.bytes, key.data, key.size);
+    return true;
+}
+
+// Leaves the bytes alone if they are not the report's.
+static bool decode(const reference *report, cm_file *file) {
+    if (!report->has_key)
+        return cm_hash_equal(cm_hash_str(file->bytes), report->name);
+    cm_buf plain = {0};
+    if (!cm_decrypt(file->bytes, &report->key, &plain)) {
+        cm_buf_deinit(&plain);
+        return false;
+    }
+    cm_file_deinit(file);
+    *file = (cm_file){.bytes = cm_buf_str(&plain)};
+    return true;
+}
+
+static bool read_report(cm_store *store, const reference *report, cm_file *file, cm_error *err) {
+    cm_store_key path = path_of(report);
+    bool is_read = cm_backend_load(store->backend, path.text, file, err);
+    if (is_read && decode(report, file))
+        return true;
+    if (is_read) {
+        bool lasts = cm_damage_lasts(&store->damage, path.text, file->bytes, cm_clock_ms());
+        cm_error_set(err, lasts ? CM_MALFORMED : CM_UNAVAILABLE, "%s is damaged", path.text);
+        cm_file_deinit(file);
+    }
+    cm_error outage;
+    if (err->code != CM_UNAVAILABLE &&
+        !cm_marker_check(&store->marker, report->store_made_at, &outage))
+        *err = outage;
+    return false;
 }
 
 bool cm_store_get_report(cm_store *store, cm_str ref, cm_file *report, cm_error *err) {
-    // Only the hash is taken from the message, so it cannot name any other file.
-    cm_hash hash;
-    if (!cm_hash_from_hex(cm_str_base_name(ref), &hash))
-        return cm_fail(err, CM_MALFORMED, "'%.*s' is not a reference to a stored report",
-                       CM_STR_ARG(ref));
-    cm_store_key key = cm_store_key_of("reports", cm_hash_to_hex(hash).text);
-    if (!cm_backend_load(store->backend, key.text, report, err))
-        return cm_fail_in(err, "the report was sent by way of the store%s",
-                          err->code == CM_NOT_FOUND ? ", and may have outlived --report-retention"
-                                                    : "");
-    return cm_hash_equal(cm_hash_str(report->bytes), hash) ||
-           cm_fail(err, CM_MALFORMED, "the stored report %s is damaged", key.text);
-}
-
-typedef struct {
-    cm_store_key first_kept;
-    cm_string_set expired; // Marks.
-    cm_intmap kept;        // By a hash of the report's name.
-} census;
-
-static void census_deinit(census *found) {
-    cm_string_set_deinit(&found->expired);
-    cm_intmap_deinit(&found->kept);
-}
-
-static bool take_mark(const char *key, void *context, cm_error *err) {
-    (void)err;
-    census *found = context;
-    if (strcmp(key, found->first_kept.text) < 0)
-        cm_string_set_add(&found->expired, cm_str_of(key));
-    else
-        *cm_intmap_at(&found->kept, cm_hash64(cm_str_base_name(cm_str_of(key)), 0)) = 1;
-    return true;
-}
-
-// The same bytes may have come again, even since the listing.
-static bool came_again(cm_backend *backend, const census *found, cm_str hex) {
-    CM_SCOPED(cm_file) mark = {0};
-    cm_error err;
-    return cm_intmap_get(&found->kept, cm_hash64(hex, 0)) ||
-           cm_backend_load(backend, mark_of(0, hex).text, &mark, &err);
-}
-
-// Other workers do the same at the same time.
-static bool remove_if_there(cm_backend *backend, const char *key, cm_error *err) {
-    return backend->remove(backend, key, err) || err->code == CM_NOT_FOUND;
-}
-
-bool cm_store_expire_reports(cm_store *store, unsigned days, bool (*should_stop)(void),
-                             size_t *removed, cm_error *err) {
-    cm_backend *backend = store->backend;
-    CM_SCOPED(census) found = {.first_kept = mark_of(days, (cm_str){0})};
-    *removed = 0;
-    if (!backend->list(backend, "report-days", take_mark, &found, err))
-        return false;
-    for (uint32_t i = 1; i < cm_string_set_count(&found.expired) && !should_stop(); i++) {
-        cm_str mark = cm_string_set_get(&found.expired, i), hex = cm_str_base_name(mark);
-        cm_hash hash;
-        bool is_due = cm_hash_from_hex(hex, &hash) && !came_again(backend, &found, hex);
-        if ((is_due &&
-             !remove_if_there(backend, cm_store_key_of("reports", cm_hash_to_hex(hash).text).text,
-                              err)) ||
-            !remove_if_there(backend, mark.data, err))
-            return false;
-        *removed += is_due;
-    }
-    return true;
+    reference parsed;
+    if (!parse_reference(ref, &parsed)) // It may hold a key, so the error does not show it.
+        return cm_fail(err, CM_MALFORMED, "\"ref\" is not a reference to a stored report");
+    if (read_report(store, &parsed, report, err))
+        return true;
+    // The store may have come back between the read and the look at its marker.
+    if (err->code == CM_NOT_FOUND && read_report(store, &parsed, report, err))
+        return true;
+    return cm_fail_in(err, "the report was sent by way of the store%s",
+                      err->code == CM_NOT_FOUND ? ", and may have outlived --report-retention"
+                                                : "");
 }

@@ -10,15 +10,23 @@ cm_store *cm_store_create(const char *location, cm_error *err) {
         return NULL;
     cm_store *store = cm_alloc(1, sizeof *store);
     store->backend = backend;
+    cm_marker_init(&store->marker, backend);
+    cm_damage_init(&store->damage);
     return store;
 }
 
 void cm_store_destroy(cm_store *store) {
     if (!store)
         return;
+    cm_damage_deinit(&store->damage);
+    cm_marker_deinit(&store->marker);
     store->backend->destroy(store->backend);
     free(store->copies.folder);
     free(store);
+}
+
+bool cm_store_prepare(cm_store *store, cm_error *err) {
+    return cm_marker_prepare(&store->marker, err);
 }
 
 void cm_store_keep_copies(cm_store *store, const char *folder, uint64_t most_bytes) {
@@ -65,7 +73,11 @@ bool cm_store_write_blob(cm_store *store, cm_hash blob, cm_str bytes, cm_error *
 static bool open_original(cm_store *store, cm_hash blob, cm_mapping *mapping, cm_error *err) {
     cm_store_key key = cm_store_key_of("blobs", cm_hash_to_hex(blob).text);
     if (!cm_backend_load(store->backend, key.text, &mapping->file, err)) {
-        err->code = err->code == CM_NOT_FOUND ? CM_MALFORMED : err->code;
+        cm_error outage;
+        if (err->code == CM_NOT_FOUND && !cm_marker_check(&store->marker, CM_ANY_STORE, &outage))
+            *err = outage;
+        else if (err->code == CM_NOT_FOUND)
+            err->code = CM_MALFORMED;
         return false;
     }
     return open_bytes(mapping, blob, err) || cm_fail_in(err, "%s", key.text);
@@ -130,6 +142,9 @@ static void visit_records(listing *list) {
 static bool take_key(const char *key, void *context, cm_error *err) {
     (void)err;
     listing *list = context;
+    cm_id id;
+    if (!cm_id_parse(cm_str_base_name(cm_str_of(key)), &id))
+        return true;
     snprintf(list->keys[list->count++].text, sizeof list->keys->text, "%s", key);
     if (list->count == RECORDS_AT_ONCE)
         visit_records(list);

@@ -15,6 +15,10 @@ void cm_store_keep_copies(cm_store *store, const char *folder, uint64_t most_byt
 void cm_store_destroy(cm_store *store);
 CM_DEFINE_DROP(cm_store)
 
+/** Makes the store if it is new. Fails with CM_UNAVAILABLE if one that this process has seen is
+ *  away. The calls that write do this themselves. Call it before starting a child that writes. */
+bool cm_store_prepare(cm_store *store, cm_error *err);
+
 typedef enum {
     CM_STORE_ADDED,
     CM_STORE_REPLACED,
@@ -34,7 +38,8 @@ bool cm_store_remember_input(cm_store *store, cm_hash input, const cm_record *im
 /** Whether the file was converted by at least this converter, and the store still has all of it. */
 bool cm_store_recall_input(cm_store *store, cm_hash input, uint64_t converter, cm_record *images);
 
-/** Afterwards `error.code` is CM_OK, CM_NOT_FOUND, CM_MALFORMED or CM_UNAVAILABLE. */
+/** Afterwards `error.code` is CM_OK, CM_NOT_FOUND, CM_MALFORMED or CM_UNAVAILABLE. A store
+ *  that was never seen has no symbols, and one that was seen and is away is unavailable. */
 typedef struct {
     cm_str id, code_id, name; // The id is in any spelling. The others may be empty.
     cm_store_entry entry;
@@ -72,8 +77,11 @@ typedef struct {
     char text[320];
 } cm_store_key;
 
-/** Keeps a report that is too large for a topic. `ref` names it. */
+/** Keeps a report that is too large for a topic, encrypted. `ref` names it and holds its key, so
+ *  it must not be logged. Fails with CM_UNAVAILABLE if a retry may help, or else CM_DENIED. */
 bool cm_store_put_report(cm_store *store, cm_str bytes, cm_store_key *ref, cm_error *err);
+/** Fails with CM_NOT_FOUND or CM_MALFORMED only while the store shows that it is there, and for
+ *  damage only once that has lasted. Otherwise it fails with CM_UNAVAILABLE. */
 bool cm_store_get_report(cm_store *store, cm_str ref, cm_file *report, cm_error *err);
 /** Removes the reports that were last put more than `days` whole days ago. */
 bool cm_store_expire_reports(cm_store *store, unsigned days, bool (*should_stop)(void),

@@ -1,7 +1,6 @@
 #include "symbols/downloads.h"
 
 #include "base/clock.h"
-#include "base/intmap.h"
 #include "base/log.h"
 #include "base/metrics.h"
 #include "base/thread.h"
@@ -14,7 +13,7 @@ enum {
     REMEMBER_SECONDS = 600,
     FOUND_SECONDS = 10, // By then the store answers for it.
     UNAVAILABLE_SECONDS = 2,
-    BAD_SECONDS = 8, // Long enough to spare a burst of crashes a download each.
+    BAD_SECONDS = 8, // Long enough to spare a burst of crashes a download each. It doubles.
     FAILURES_TO_BREAK = 3,
     BROKEN_SECONDS = 30,
     MOST_REMEMBERED = 100000,
@@ -22,10 +21,10 @@ enum {
 
 typedef struct download {
     struct download *next_in_queue;
-    uint64_t key;
+    cm_str key; // In `keys`.
     cm_image image;
     cm_symbols_state state;
-    int64_t ended_at_us;
+    int64_t ended_at_us, bad_seconds;
     char texts[];
 } download;
 
@@ -35,7 +34,8 @@ typedef struct {
 } breaker;
 
 struct cm_downloads {
-    const char *store;
+    const char *location;
+    cm_store *store;
     cm_sources sources;
     breaker *breakers;
     _Atomic uint64_t ended_count;
@@ -43,7 +43,7 @@ struct cm_downloads {
     pthread_mutex_t lock;
     pthread_cond_t has_work;
     CM_VEC(download *) all;
-    cm_intmap by_key;
+    cm_string_set keys; // Numbered as `all` is, from 1.
     download *first_queued, *last_queued;
     size_t forget_at;
     bool is_closing;
@@ -54,12 +54,13 @@ typedef struct {
     int64_t since_us;
 } asker;
 
-static cm_symbols_state try_source(cm_downloads *downloads, size_t source, const cm_image *image) {
+static cm_symbols_state try_source(cm_downloads *downloads, size_t source, download *each) {
+    const cm_image *image = &each->image;
     breaker *health = &downloads->breakers[source];
     if (cm_clock_ms() < health->broken_until_ms)
         return CM_SYMBOLS_UNAVAILABLE;
     cm_error err;
-    bool ok = cm_run_fetch_process(downloads->store, &downloads->sources, source, image, &err);
+    bool ok = cm_run_fetch_process(downloads->location, &downloads->sources, source, image, &err);
     cm_symbols_state state = ok                           ? CM_SYMBOLS_FOUND
                              : err.code == CM_NOT_FOUND   ? CM_SYMBOLS_MISSING
                              : err.code == CM_UNAVAILABLE ? CM_SYMBOLS_UNAVAILABLE
@@ -70,6 +71,8 @@ static cm_symbols_state try_source(cm_downloads *downloads, size_t source, const
     if (state > CM_SYMBOLS_FOUND && !cm_stop_is_requested())
         cm_log(CM_LOG_WARNING, "source %zu, for %.*s: %s", source + 1, CM_STR_ARG(image->name),
                err.text);
+    if (!ok && err.code == CM_TOO_LARGE) // It will be no smaller soon, and each try costs much.
+        each->bad_seconds = REMEMBER_SECONDS;
     if (ok || !err.is_silence) // An error for one image says nothing about the next.
         health->failures_in_a_row = 0;
     else if (++health->failures_in_a_row >= FAILURES_TO_BREAK)
@@ -78,14 +81,23 @@ static cm_symbols_state try_source(cm_downloads *downloads, size_t source, const
 }
 
 // An image is missing only if every source says so.
-static cm_symbols_state try_sources(cm_downloads *downloads, const cm_image *image) {
+static cm_symbols_state try_sources(cm_downloads *downloads, download *each) {
     cm_symbols_state worst = CM_SYMBOLS_MISSING;
     for (size_t i = 0; i < downloads->sources.texts.count; i++) {
-        cm_symbols_state state = try_source(downloads, i, image);
+        // A child has never seen the store, so it would take an empty mount point for a new one.
+        cm_error err;
+        if (!cm_store_prepare(downloads->store, &err)) {
+            cm_log(CM_LOG_WARNING, "%.*s is not downloaded: %s", CM_STR_ARG(each->image.name),
+                   err.text);
+            return CM_SYMBOLS_UNAVAILABLE;
+        }
+        cm_symbols_state state = try_source(downloads, i, each);
         if (state == CM_SYMBOLS_FOUND)
             return state;
         worst = CM_MAX(worst, state);
     }
+    if (worst == CM_SYMBOLS_BAD)
+        each->bad_seconds = CM_MIN(CM_MAX(2 * each->bad_seconds, BAD_SECONDS), REMEMBER_SECONDS);
     return worst;
 }
 
@@ -100,7 +112,7 @@ static void *work(void *context) {
         }
         downloads->first_queued = each->next_in_queue;
         pthread_mutex_unlock(&downloads->lock);
-        cm_symbols_state state = try_sources(downloads, &each->image);
+        cm_symbols_state state = try_sources(downloads, each);
         pthread_mutex_lock(&downloads->lock);
         if (!cm_stop_is_requested()) // A download that we cut short says nothing about its source.
             each->state = state;
@@ -112,35 +124,49 @@ static void *work(void *context) {
 }
 
 static bool still_holds(const download *each, int64_t since_us) {
+    if (each->state == CM_SYMBOLS_AWAITED)
+        return true;
     int64_t seconds = each->state == CM_SYMBOLS_FOUND         ? FOUND_SECONDS
                       : each->state == CM_SYMBOLS_UNAVAILABLE ? UNAVAILABLE_SECONDS
-                      : each->state == CM_SYMBOLS_BAD         ? BAD_SECONDS
+                      : each->state == CM_SYMBOLS_BAD         ? each->bad_seconds
                                                               : REMEMBER_SECONDS;
     int64_t from_us =
         each->state == CM_SYMBOLS_FOUND ? cm_clock_wall_us() : CM_MIN(since_us, cm_clock_wall_us());
-    return each->state == CM_SYMBOLS_AWAITED || each->ended_at_us + seconds * 1000000 > from_us;
+    return each->ended_at_us + seconds * 1000000 > from_us;
 }
 
 static void forget_older_half(cm_downloads *downloads) {
     size_t kept = 0, count = downloads->all.count;
-    cm_intmap_clear(&downloads->by_key);
+    CM_SCOPED(cm_string_set) old_keys = downloads->keys;
+    downloads->keys = (cm_string_set){0};
     for (size_t i = 0; i < count; i++) {
         download *each = downloads->all.items[i];
         if (i < count / 2 && each->state != CM_SYMBOLS_AWAITED) {
             free(each);
         } else {
             downloads->all.items[kept++] = each;
-            *cm_intmap_at(&downloads->by_key, each->key) = (uint32_t)kept;
+            each->key =
+                cm_string_set_get(&downloads->keys, cm_string_set_add(&downloads->keys, each->key));
         }
     }
     downloads->all.count = kept;
     downloads->forget_at = CM_MAX(2 * kept, MOST_REMEMBERED);
 }
 
-static download *add_download(cm_downloads *downloads, uint64_t key, const cm_image *image) {
-    if (downloads->all.count >= downloads->forget_at)
-        forget_older_half(downloads);
-    cm_str debug_file = cm_str_clip(cm_str_base_name(image->debug_file), CM_MAX_NAME_BYTES);
+static cm_str debug_file_of(const cm_image *image) {
+    return cm_str_clip(cm_str_base_name(image->debug_file), CM_MAX_NAME_BYTES);
+}
+
+static void write_key(const cm_image *image, cm_buf *key) {
+    cm_buf_add_sized(key, image->id);
+    cm_buf_add_sized(key, image->code_id);
+    cm_buf_add_sized(key, image->name);
+    cm_buf_add_sized(key, debug_file_of(image));
+    cm_buf_add_char(key, (char)image->wants_unwind);
+}
+
+static void add_download(cm_downloads *downloads, cm_str key, const cm_image *image) {
+    cm_str debug_file = debug_file_of(image);
     download *added = cm_alloc(1, sizeof *added + image->id.size + image->code_id.size +
                                       image->name.size + debug_file.size);
     added->key = key;
@@ -155,20 +181,22 @@ static download *add_download(cm_downloads *downloads, uint64_t key, const cm_im
         fields[i]->data =
             fields[i]->size ? memcpy(added->texts + used, fields[i]->data, fields[i]->size) : NULL;
     CM_VEC_PUSH(&downloads->all, added);
-    *cm_intmap_at(&downloads->by_key, key) = (uint32_t)downloads->all.count;
-    return added;
 }
 
 static cm_symbols_state ask(const cm_image *image, void *context) {
     const asker *who = context;
     cm_downloads *downloads = who->downloads;
-    uint64_t key = cm_hash64(
-        image->id, cm_hash64(image->name, cm_hash64(image->code_id, image->wants_unwind)));
+    CM_SCOPED(cm_buf) key = {0};
+    write_key(image, &key);
     pthread_mutex_lock(&downloads->lock);
-    uint32_t number = cm_intmap_get(&downloads->by_key, key);
-    download *each =
-        number ? downloads->all.items[number - 1] : add_download(downloads, key, image);
-    if (!number || !still_holds(each, who->since_us)) {
+    if (downloads->all.count >= downloads->forget_at)
+        forget_older_half(downloads);
+    uint32_t number = cm_string_set_add(&downloads->keys, cm_buf_str(&key));
+    bool is_new = number > downloads->all.count;
+    if (is_new)
+        add_download(downloads, cm_string_set_get(&downloads->keys, number), image);
+    download *each = downloads->all.items[number - 1];
+    if (is_new || !still_holds(each, who->since_us)) {
         each->state = CM_SYMBOLS_AWAITED;
         each->next_in_queue = NULL;
         *(downloads->first_queued ? &downloads->last_queued->next_in_queue
@@ -187,8 +215,12 @@ bool cm_downloads_from_flags(const cm_arguments *args, cm_downloads **downloads,
         return false;
     if (!sources.texts.count)
         return true;
+    cm_store *store = cm_store_from_flags(args, err);
+    if (!store)
+        return false;
     cm_downloads *self = *downloads = cm_alloc(1, sizeof *self);
-    self->store = cm_flag_text(args, &cm_flag_store, "");
+    self->store = store;
+    self->location = cm_flag_text(args, &cm_flag_store, "");
     self->sources = sources;
     self->breakers = cm_alloc(sources.texts.count, sizeof *self->breakers);
     sources = (cm_sources){0};
@@ -212,7 +244,8 @@ void cm_downloads_destroy(cm_downloads *downloads) {
         free(downloads->all.items[i]);
     free((void *)downloads->all.items);
     free(downloads->breakers);
-    cm_intmap_deinit(&downloads->by_key);
+    cm_string_set_deinit(&downloads->keys);
+    cm_store_destroy(downloads->store);
     cm_sources_deinit(&downloads->sources);
     pthread_mutex_destroy(&downloads->lock);
     pthread_cond_destroy(&downloads->has_work);

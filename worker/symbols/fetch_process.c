@@ -10,7 +10,7 @@ static bool check_outcome(const cm_subprocess *child, const cm_limits *limits, c
     if (child->status == 0)
         return true;
     if (cm_read_refusal(child->output.bytes, err)) {
-        if (err->code != CM_NOT_FOUND && err->code != CM_UNAVAILABLE)
+        if (err->code != CM_NOT_FOUND && err->code != CM_UNAVAILABLE && err->code != CM_TOO_LARGE)
             err->code = CM_MALFORMED;
         return false;
     }
