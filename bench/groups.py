@@ -185,6 +185,7 @@ def main() -> None:
         send(topics, make_events(options.events, options.other_threads, truths))
         until_idle = [*topics.flags, "--exit-when-idle", 1]
         line = [crashmill.program, "worker", "--store", crashmill.store, *until_idle]
+        line += ["--user-key", "bench"]
         with measured("worker", options.events):
             finish(started(Service(line, folder / "worker.log")))
 

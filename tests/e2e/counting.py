@@ -1,8 +1,10 @@
 """Results for the groups database, and a count of them that shares nothing with it."""
 
+import contextlib
 import datetime
 import itertools
 import json
+import sqlite3
 import time
 
 from services import Service, free_port, http_get
@@ -76,6 +78,13 @@ def expected_groups(results):
     }
 
 
+def publish(producer, topics, results):
+    for one in results:
+        topic = f"{topics.prefix}.{'grouped' if rank(one) else 'unsymbolicated'}"
+        producer.produce(topic, json.dumps(one), f"{one['project']}/{one['id']}")
+    assert producer.flush(60) == 0
+
+
 class Groups:
     def __init__(self, crashmill, name="groups.db"):
         self.crashmill, self.db = crashmill, crashmill.folder / name
@@ -92,6 +101,10 @@ class Groups:
 
     def top(self, *words):
         return [json.loads(line) for line in self.run("top", "--json", *words).stdout.splitlines()]
+
+    def ask(self, sql):
+        with contextlib.closing(sqlite3.connect(self.db, isolation_level=None)) as db:
+            return db.execute(sql).fetchall()
 
     def counted(self):
         return {

@@ -201,6 +201,13 @@ def test_a_crash_that_other_rules_move_raises_no_alert(groups, hook):
     assert (hook.take(), marked(groups, "regrouped")) == ([], {"g": True})
 
 
+def test_rules_whose_names_hash_alike_are_still_other_rules(groups):
+    crash = result("f", release="2", rules="ours/15905")  # XXH3's low 32 bits are the same.
+    groups.ingest([*release("1", "other", 9), crash])
+    groups.ingest([result("g", id=crash["id"], release="2", rules="ours/24478")])
+    assert marked(groups, "regrouped") == {"g": True}
+
+
 @pytest.mark.parametrize("earlier", [failure("app"), result("other main", provisional=True)])
 def test_a_new_bug_alerts_when_it_resolves_under_other_rules(groups, hook, earlier):
     groups.ingest([*release("1", "other", 9), earlier | {"release": "2"}])
@@ -222,6 +229,22 @@ def test_forget_leaves_no_reason_or_release_even_in_waiting_alerts(groups, hook)
     hook.status = 200
     groups.ingest(others, *hook.flags)
     assert [alert["group"]["reason"] for alert in hook.alerts] == ["SIGSEGV"]
+
+
+def test_an_alert_says_that_users_are_unknown(groups, hook):
+    groups.ingest(release("1", "old", 9) + release("2", "fresh"), *hook.flags)
+    assert [alert["group"]["users_known"] for alert in hook.alerts] == [False]
+
+
+def test_an_alert_is_given_up_after_three_days(groups, hook):
+    hook.status = 500
+    groups.ingest(release("1", "old", 9) + release("2", "fresh"), *hook.flags, status=1)
+    groups.ask(f"UPDATE alerts SET time = time - {4 * DAY}")
+    (groups.db.parent / "more").write_text(json.dumps(result("old main")))
+    ingester = groups.start("ingest", "more", *hook.flags)
+    ingester.process.wait(60)
+    assert "gave up on an alert" in ingester.log.read_text()
+    assert groups.ask("SELECT body FROM alerts") == [(None,)]
 
 
 def test_alerts_outlast_a_broken_webhook(groups, hook):

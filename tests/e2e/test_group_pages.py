@@ -62,6 +62,7 @@ def test_a_user_finds_a_crash(groups, browser):
     browser.click("[name=fold]")
     browser.follow("button")
     assert browser.texts(".count") == ["7", "5"]
+    assert browser.texts(".users") == ["≥ 3", "unknown"]
     browser.click("summary")
     assert browser.texts(".count") == ["7", "4", "3", "5"]
 
@@ -78,6 +79,9 @@ def test_a_user_finds_a_crash(groups, browser):
     browser.follow("nav a[href*=failures]")
     assert browser.texts(".row .name") == ["missing_symbols", "no_frames"]
     assert browser.texts("td .name") == ["libgfx.so", "libnet.so", "libc.so"]
+    assert browser.texts(".users") == ["unknown", "unknown"]
+    browser.open(f"{groups.url}/group?id={signature_id(['save', 'main'])}")
+    assert browser.texts(".tile b")[:2] == ["5", "unknown"]
 
 
 def test_markup_stays_text_and_nothing_overflows(groups, browser):

@@ -11,7 +11,7 @@ import time
 
 import confluent_kafka
 import pytest
-from counting import DAY, HOUR, Groups, expected_groups, failure, rank, result, stamp
+from counting import DAY, HOUR, Groups, expected_groups, failure, publish, rank, result, stamp
 from support import breakpad, event, json_lines, signature_id, wait_for
 
 ID = "AB" * 16 + "0"
@@ -80,6 +80,22 @@ def test_the_best_result_wins_in_any_order(groups):
     assert [(group["signature"][0], group["count"]) for group in groups.top()] == [("real", 6)]
 
 
+def test_a_failure_that_became_another_moves(groups, started):
+    started(groups.serve())
+    steps = [
+        (failure("a.so", "b.so", id="c"), "missing_symbols", {"a.so": 1, "b.so": 0}),
+        (failure("b.so", id="c"), "missing_symbols", {"b.so": 1}),
+        (failure(id="c", reason="no_frames"), "no_frames", {}),
+    ]
+    for one, reason, blocks in steps:
+        groups.ingest([one])
+        page = groups.get("failures")
+        (row,) = page["reasons"]
+        assert (row["reason"], row["count"]) == (reason, 1)
+        assert [sample["failure"] for sample in row["samples"]] == [one["failure"]["message"]]
+        assert {image["name"]: image["blocks"] for image in page["images"]} == blocks
+
+
 def test_a_crash_is_its_project_and_id(groups):
     pairs = [("a/b", "c"), ("a", "b/c"), ("a", "c"), ("", "c"), ("a", "c")]
     groups.ingest(result("f main", project=project, id=id) for project, id in pairs)
@@ -88,14 +104,14 @@ def test_a_crash_is_its_project_and_id(groups):
 
 
 def test_times(groups):
-    received = "2025-03-01T10:00:00Z"
+    received, late = "2025-03-01T10:00:00Z", "2025-02-01T10:00:00Z"
     cases = {
         "zone": ({"timestamp": "2025-03-01T11:00:00.5+01:00"}, received),
         "seconds": ({"timestamp": "1740823200.25"}, received),
         "milliseconds": ({"timestamp": "1740823200000"}, received),
         "none": ({"timestamp": None, "received_at": received}, received),
         "fast": ({"timestamp": "2031-01-01T00:00:00Z", "received_at": received}, received),
-        "late": ({"timestamp": stamp(1e9), "received_at": received}, stamp(1e9)),
+        "late": ({"timestamp": late, "received_at": received}, late),
     }
     before = result([])["timestamp"]
     future = "2200-01-01T00:00:00Z"
@@ -143,7 +159,7 @@ def test_forget(crashmill, groups, started, topics, spelling):
     def on_disk():
         return b"".join(file.read_bytes() for file in crashmill.folder.glob("groups.db*"))
 
-    assert "found no crash" in groups.run("forget", "--user", "ann").stderr
+    assert "found no crash" in groups.run("forget", "--user", "ann", status=1).stderr
     assert b"diary-of-ann" in on_disk()
     words = ["ann", "--user-key", "k"] if spelling == "plain" else [results[0]["user"].upper()]
     assert "removed 3 crashes" in groups.run("forget", "--user", *words).stderr
@@ -212,13 +228,6 @@ def test_top_cannot_steer_a_terminal(groups):
     assert "\\x1b[2Jf | main" in text and "in \\x07; releases 1\\n2" in text
 
 
-def publish(producer, topics, results):
-    for one in results:
-        topic = f"{topics.prefix}.{'grouped' if rank(one) else 'unsymbolicated'}"
-        producer.produce(topic, json.dumps(one), f"{one['project']}/{one['id']}")
-    assert producer.flush(60) == 0
-
-
 def test_counts_are_exact_after_kills(groups, topics, started):
     topics.create("grouped")
     topics.create("unsymbolicated", 2)
@@ -273,7 +282,8 @@ def test_waiting_for_another_writer_is_not_being_idle(groups, topics, started):
 def test_what_a_worker_publishes(crashmill, groups, topics, started):
     crashmill.add_text(breakpad(ID, ["draw", "main"]))
     decoy = ',"threads":['
-    fields = {"message": decoy, "tags": {"threads": "["}, "timestamp": stamp(1e9), "user": "u"}
+    fields = {"message": decoy, "tags": {"threads": "["}, "user": "u"}
+    fields["timestamp"] = stamp(time.time() - DAY)
     stacks = [["app!0x1010", "app!0x1110"], ["gone!0x10"]]
     events = [event(frames, {"app": ID, "gone": "cd" * 16}, **fields) for frames in stacks]
     topics.produce([json.dumps(one) for one in events])

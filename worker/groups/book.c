@@ -2,7 +2,11 @@
 
 #include "base/clock.h"
 #include "base/hash.h"
+#include "base/log.h"
 #include "base/string_set.h"
+#include "groups/confirmed_time.h"
+#include "groups/dating.h"
+#include "groups/forgotten.h"
 #include "groups/key_filter.h"
 #include "groups/rows.h"
 
@@ -27,6 +31,7 @@ struct cm_book {
     cm_db *db;
     cm_json *json;
     int64_t retention;
+    cm_confirmed_time confirmed;
     cm_book_totals totals;
     // True until a crash is removed, or another connection writes.
     cm_string_set names;
@@ -35,7 +40,8 @@ struct cm_book {
     int64_t data_version;
     bool has_removed;
     // Of one transaction.
-    int64_t due_at_ms, last_commit_ms, handled, oldest_kept;
+    int64_t due_at_ms, last_commit_ms, handled;
+    cm_forgotten forgotten;
     cm_sums sums;
     cm_rows rows;
     // Of one result.
@@ -47,8 +53,11 @@ struct cm_book {
 
 cm_book *cm_book_create(cm_db *db, uint64_t retention_days) {
     cm_book *book = cm_alloc(1, sizeof *book);
-    *book = (cm_book){
-        .db = db, .json = cm_json_create(), .retention = (int64_t)retention_days * CM_DAY};
+    *book = (cm_book){.db = db,
+                      .json = cm_json_create(),
+                      .data_version = -1,
+                      .retention = (int64_t)retention_days * CM_DAY};
+    cm_confirmed_time_load(&book->confirmed, db);
     return book;
 }
 
@@ -59,6 +68,7 @@ void cm_book_destroy(cm_book *book) {
     cm_rows_deinit(&book->rows);
     cm_key_filter_deinit(&book->keys);
     cm_sums_deinit(&book->sums);
+    cm_forgotten_deinit(&book->forgotten);
     cm_string_set_deinit(&book->names);
     free(book->known.items);
     cm_arena_deinit(&book->arena);
@@ -79,13 +89,19 @@ static void begin(cm_book *book) {
         book->names = (cm_string_set){0};
         book->known.count = 0;
     }
-    if (version != book->data_version)
+    if (version != book->data_version) {
         cm_key_filter_deinit(&book->keys);
+        cm_forgotten_refresh(&book->forgotten, book->db);
+    }
     book->data_version = version;
     book->has_removed = false;
     int64_t length = CM_MAX(book->last_commit_ms * TIMES_THE_COMMIT, SHORT_TRANSACTION_MS);
     book->due_at_ms = cm_clock_ms() + CM_MIN(length, LONG_TRANSACTION_MS);
-    book->oldest_kept = book->retention ? cm_db_now() - book->retention : 0;
+    cm_confirmed_time_advance(&book->confirmed, book->db);
+}
+
+static int64_t oldest_kept(const cm_book *book) {
+    return book->retention ? book->confirmed.time - book->retention : 0;
 }
 
 bool cm_book_is_due(const cm_book *book) {
@@ -97,6 +113,8 @@ bool cm_book_commit(cm_book *book, cm_error *err) {
     int64_t start = cm_clock_ms();
     cm_rows_write(&book->rows, book->db, &book->sums);
     cm_sums_write(&book->sums, book->db);
+    if (book->handled)
+        cm_confirmed_time_advance(&book->confirmed, book->db);
     bool ok = cm_db_commit(book->db, err);
     if (book->handled)
         book->last_commit_ms = cm_clock_ms() - start;
@@ -235,6 +253,14 @@ static bool remove_crash(cm_book *book, const cm_counted *crash, bool expired) {
     return cm_db_changes(book->db);
 }
 
+// A forgotten crash leaves its key, so that reading or reprocessing it again cannot bring it back.
+static void leave_key(cm_book *book, const cm_counted *crash) {
+    cm_db_run(book->db, "INSERT INTO crashes(key, proof, rank, time) VALUES(?, ?, ?, ?)",
+              CM_INT(crash->key), CM_INT(crash->proof), CM_INT(CM_RANK_FORGOTTEN),
+              CM_INT((crash->time / CM_DAY + 1) * CM_DAY));
+    cm_key_filter_add(&book->keys, crash->key);
+}
+
 // Finds the crash's earlier row. Where another crash has its key, it takes the next key.
 static bool find_earlier(cm_book *book, cm_counted *crash, cm_counted *earlier) {
     if (cm_key_filter_is_due(&book->keys, book->db)) {
@@ -266,16 +292,55 @@ static int64_t user_number(cm_str user) {
     return user.size ? (int64_t)(cm_hash64(user, 0) | 1) : 0;
 }
 
-static void count(cm_book *book, const cm_entry *entry, int64_t seen_at) {
+static int64_t rules_number(cm_str rules) { return (int32_t)cm_hash64(rules, 0); }
+
+// Two names may share a number. The earlier group has the name, unless other rules began it.
+static bool had_other_rules(cm_book *book, const cm_counted *earlier, cm_str rules) {
+    CM_SCOPED(cm_buf) name = {0};
+    cm_db_collect(
+        book->db,
+        cm_db_query(book->db, "SELECT rules FROM groups WHERE id = ?", CM_INT(earlier->group)),
+        &name);
+    if (rules_number(cm_buf_str(&name)) == earlier->rules)
+        return !cm_str_equal(cm_buf_str(&name), rules);
+    return rules_number(rules) != earlier->rules;
+}
+
+// A crash keeps a user that any of its results had, or `forget` would miss it.
+static void share_user(cm_book *book, cm_counted *crash, cm_counted *earlier) {
+    if (!crash->user) {
+        crash->user = earlier->user;
+    } else if (!earlier->user && crash->rank < earlier->rank) {
+        cm_rows_delete(book->db, earlier);
+        earlier->user = crash->user;
+        cm_rows_add(&book->rows, earlier);
+    }
+}
+
+static void count(cm_book *book, const cm_entry *entry, int64_t seen_at, cm_dating dating) {
     cm_hash identity = cm_hash_str(joined(book, 'c', (cm_str[]){entry->project, entry->id}, 2));
     cm_counted earlier = {0}, crash = {.key = (int64_t)(identity.low >> 2),
                                        .proof = (int64_t)identity.high,
                                        .rank = entry->rank,
                                        .user = user_number(entry->user),
-                                       .rules = (int32_t)cm_hash64(entry->rules, 0)};
+                                       .rules = rules_number(entry->rules)};
     bool is_known = find_earlier(book, &crash, &earlier), is_new_group;
-    crash.time = entry->time ? entry->time : is_known ? earlier.time : seen_at;
-    if (crash.time < book->oldest_kept || crash.rank < earlier.rank) {
+    crash.time = dating.time ? dating.time : is_known ? earlier.time : seen_at;
+    if (is_known && earlier.rank == CM_RANK_FORGOTTEN) {
+        book->totals.repeated++;
+        return;
+    }
+    int64_t happened_by = CM_MIN(crash.time, CM_MIN(dating.arrived_at, seen_at));
+    if (cm_forgotten_covers(&book->forgotten, book->db, entry->user, happened_by)) {
+        if (is_known)
+            remove_crash(book, &earlier, false);
+        leave_key(book, &crash);
+        book->totals.forgotten++;
+        return;
+    }
+    if (is_known)
+        share_user(book, &crash, &earlier);
+    if (crash.time < oldest_kept(book) || (is_known && crash.rank < earlier.rank)) {
         (*(is_known ? &book->totals.repeated : &book->totals.too_old))++;
         return;
     }
@@ -291,32 +356,44 @@ static void count(cm_book *book, const cm_entry *entry, int64_t seen_at) {
     if (is_known && remove_crash(book, &earlier, false))
         group->samples = -1;
     // A crash whose rank rose would have moved under the old rules too.
-    if (is_known && is_new_group && crash.rank == earlier.rank && crash.rules != earlier.rules)
+    if (is_known && is_new_group && crash.rank == earlier.rank &&
+        had_other_rules(book, &earlier, entry->rules))
         cm_db_run(book->db, "UPDATE groups SET is_regrouped = 1 WHERE id = ?", CM_INT(group->id));
-    cm_sums_add(&book->sums, &crash, entry->arrived_at);
+    cm_sums_add(&book->sums, &crash, dating.arrived_at);
     cm_rows_add(&book->rows, &crash);
     cm_key_filter_add(&book->keys, crash.key);
     sample(book, group, &crash);
 }
 
-void cm_book_count(cm_book *book, const cm_entry *entry, cm_str result, int64_t seen_at) {
+static void count_result(cm_book *book, const cm_entry *entry, cm_str result, int64_t seen_at,
+                         bool is_from_topic) {
     book->tree = NULL;
     book->result = result;
+    cm_dating dating = cm_dating_of(entry, seen_at, is_from_topic);
+    // A file's `seen_at` is this machine's own word, which serves only where there is no other.
+    if (is_from_topic || !book->confirmed.time)
+        cm_confirmed_time_note(&book->confirmed, seen_at);
+    else
+        cm_confirmed_time_note(&book->confirmed,
+                               entry->received_at ? entry->received_at : dating.time);
     begin(book);
-    count(book, entry, seen_at);
+    count(book, entry, seen_at, dating);
     cm_arena_reset(&book->arena);
+}
+
+void cm_book_count(cm_book *book, const cm_entry *entry, cm_str result, int64_t seen_at) {
+    count_result(book, entry, result, seen_at, true);
 }
 
 bool cm_book_add(cm_book *book, cm_str result, int64_t seen_at, cm_error *err) {
     cm_entry entry;
     bool is_result = cm_entry_read(book->json, result, seen_at, &book->arena, &entry, err);
     if (is_result)
-        cm_book_count(book, &entry, result, seen_at);
+        count_result(book, &entry, result, seen_at, false);
     cm_arena_reset(&book->arena);
     return is_result;
 }
 
-// A forgotten crash leaves its key, so that reading or reprocessing it again cannot bring it back.
 static int64_t remove_all(cm_book *book, sqlite3_stmt *rows, bool expired, int64_t *last_key) {
     CM_VEC(cm_counted) crashes = {0};
     cm_arena_reset(&book->arena);
@@ -326,9 +403,7 @@ static int64_t remove_all(cm_book *book, sqlite3_stmt *rows, bool expired, int64
         const cm_counted *crash = &crashes.items[i];
         remove_crash(book, crash, expired);
         if (!expired)
-            cm_db_run(book->db, "INSERT INTO crashes(key, proof, rank, time) VALUES(?, ?, ?, ?)",
-                      CM_INT(crash->key), CM_INT(crash->proof), CM_INT(CM_RANK_FORGOTTEN),
-                      CM_INT((crash->time / CM_DAY + 1) * CM_DAY));
+            leave_key(book, crash);
         *last_key = crash->key;
     }
     free(crashes.items);
@@ -344,16 +419,28 @@ int64_t cm_book_forget(cm_book *book, cm_str user) {
     return user.size ? remove_all(book, rows, false, &(int64_t){0}) : 0;
 }
 
+void cm_book_keep_out(cm_book *book, cm_str user, int64_t until) {
+    begin(book);
+    cm_forgotten_add(&book->forgotten, book->db, user, until);
+}
+
 bool cm_book_expire(cm_book *book, cm_error *err) {
-    int64_t after = -1, removed = MOST_EXPIRED_AT_ONCE;
-    bool ok = true;
-    while (book->retention && removed == MOST_EXPIRED_AT_ONCE && ok) {
+    begin(book);
+    if (!book->retention)
+        return cm_book_commit(book, err);
+    if (book->confirmed.time && book->confirmed.time < cm_db_now() - CM_DAY)
+        cm_log(CM_LOG_WARNING,
+               "--retention counts back from %s, because no result confirms this machine's clock",
+               cm_clock_timestamp(book->confirmed.time).text);
+    for (int64_t after = -1, removed = MOST_EXPIRED_AT_ONCE; removed == MOST_EXPIRED_AT_ONCE;) {
         begin(book);
         sqlite3_stmt *rows = cm_db_query(
             book->db, "SELECT * FROM crashes WHERE key > ? AND time < ? ORDER BY key LIMIT ?",
-            CM_INT(after), CM_INT(book->oldest_kept), CM_INT(MOST_EXPIRED_AT_ONCE));
+            CM_INT(after), CM_INT(oldest_kept(book)), CM_INT(MOST_EXPIRED_AT_ONCE));
         removed = remove_all(book, rows, true, &after);
-        ok = cm_book_commit(book, err);
+        cm_db_run(book->db, "DELETE FROM forgotten WHERE until < ?", CM_INT(oldest_kept(book)));
+        if (!cm_book_commit(book, err))
+            return false;
     }
-    return ok;
+    return true;
 }

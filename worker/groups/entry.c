@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "groups/db.h"
 
-enum { MOST_SAMPLE_FRAMES = 128, LONGEST_SAMPLE_TEXT = 2048, OLDEST_BACKLOG = 3 * 365 * CM_DAY };
+enum { MOST_SAMPLE_FRAMES = 128, LONGEST_SAMPLE_TEXT = 2048 };
 
 typedef struct {
     cm_json *json;
@@ -86,17 +86,10 @@ static int64_t time_of(cm_str text) {
     return seconds > 0 && seconds < (int64_t)year_5000 ? seconds : 0;
 }
 
-// A crash cannot have happened after it was received or read, whatever a clock said.
-static void settle_times(const reading *self, int64_t seen_at) {
-    int64_t stated = time_of(self->timestamp), received = time_of(self->received_at);
-    if (received > seen_at + CM_HOUR)
-        received = 0;
-    if (stated > (received ? received : seen_at) + CM_HOUR)
-        stated = 0;
-    self->entry->time = stated ? stated : received;
-    self->entry->arrived_at = received                            ? received
-                              : stated > seen_at - OLDEST_BACKLOG ? stated
-                                                                  : seen_at;
+// Nothing in a result can have happened after it was seen, whatever a clock said.
+static int64_t time_before(int64_t seen_at, cm_str text) {
+    int64_t time = time_of(text);
+    return time <= seen_at + CM_HOUR ? time : 0;
 }
 
 static void blame(const reading *self) {
@@ -152,7 +145,8 @@ bool cm_entry_read(cm_json *json, cm_str result, int64_t seen_at, cm_arena *aren
         entry->name = self.failure;
         blame(&self);
     }
-    settle_times(&self, seen_at);
+    entry->timestamp = time_before(seen_at, self.timestamp);
+    entry->received_at = time_before(seen_at, self.received_at);
     return true;
 }
 

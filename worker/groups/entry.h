@@ -18,8 +18,7 @@ typedef struct {
     cm_str id, project, release, user, reason, rules, family;
     cm_str name; // The signature's id, or the failure's reason.
     cm_rank rank;
-    int64_t time;       // 0 if the result has none that can be true.
-    int64_t arrived_at; // When it was received, as far as that can be told.
+    int64_t timestamp, received_at; // As the result states them. 0 if it cannot be so.
     size_t image_count;
     cm_entry_image *images; // Those of a failure that lack symbols.
 } cm_entry;

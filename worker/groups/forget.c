@@ -12,16 +12,34 @@
 static const cm_flag flag_user = {"user", "USER", "the user's id, or its hash as results show it",
                                   .is_required = true};
 
-static int64_t remove_user(cm_book *book, const cm_arguments *args) {
-    cm_str user = cm_str_of(cm_flag_text(args, &flag_user, ""));
-    cm_user_hasher *hasher =
-        cm_user_hasher_create(cm_str_of(cm_flag_text(args, &cm_flag_user_key, NULL)));
-    int64_t removed = cm_book_forget(book, cm_hash_user(hasher, user)) + cm_book_forget(book, user);
+// Anyone could test guesses against what is kept of a name with no secret in it, so such a name is
+// kept only if results are seen to use it.
+static int64_t remove_name(cm_book *book, cm_str name, bool is_secret, int64_t until) {
+    int64_t removed = cm_book_forget(book, name);
+    if (name.size && (removed || is_secret))
+        cm_book_keep_out(book, name, until);
+    return removed;
+}
+
+static int64_t remove_hashed(cm_book *book, cm_str user, cm_str key, int64_t until) {
+    // Crashes may be stored under the hash with the empty key, which HMAC pads with zeros.
+    cm_user_hasher *hasher = cm_user_hasher_create(cm_str_or(key, (cm_str){"", 1}));
+    int64_t removed = remove_name(book, cm_hash_user(hasher, user), key.size, until);
     cm_user_hasher_destroy(hasher);
+    return removed;
+}
+
+static bool is_hash(cm_str text) { return text.size == 16 && cm_str_to_hex(text, &(uint64_t){0}); }
+
+static int64_t remove_user(cm_book *book, cm_str user, cm_str key, int64_t until) {
+    int64_t removed = remove_name(book, user, false, until);
+    removed += remove_hashed(book, user, (cm_str){0}, until);
+    if (key.size)
+        removed += remove_hashed(book, user, key, until);
     CM_SCOPED(cm_buf) hash = {0};
     cm_buf_add_lower(&hash, cm_str_trim(user));
-    if (hash.size == 16 && cm_str_to_hex(cm_buf_str(&hash), &(uint64_t){0}))
-        removed += cm_book_forget(book, cm_buf_str(&hash));
+    if (is_hash(cm_buf_str(&hash)))
+        removed += remove_name(book, cm_buf_str(&hash), true, until);
     return removed;
 }
 
@@ -56,20 +74,37 @@ static bool scrub(cm_db *db, cm_error *err) {
     return cm_db_check(db, err);
 }
 
+static void explain_absence(cm_str user, cm_str key) {
+    if (!key.size && !is_hash(cm_str_trim(user)))
+        cm_log(CM_LOG_ERROR, "found no crash of that user: a plain id needs the workers' "
+                             "--user-key, and workers that have no key record no users");
+    else
+        cm_log(CM_LOG_ERROR,
+               "found no crash of that user: the workers may have another --user-key or none, or "
+               "the id may be spelled otherwise. If both are right, the crashes are gone already "
+               "or have not been ingested yet, and then will not be stored");
+}
+
 static int forget(const cm_arguments *args) {
     cm_error err;
     CM_AUTO(cm_db) db = cm_db_create(cm_flag_text(args, &cm_flag_db, ""), CM_DB_CHANGE, &err);
     if (!db)
         return cm_exit_with(&err);
+    cm_str user = cm_str_of(cm_flag_text(args, &flag_user, ""));
+    cm_str key = cm_str_of(cm_flag_text(args, &cm_flag_user_key, NULL));
     CM_AUTO(cm_book) book = cm_book_create(db, 0);
-    int64_t removed = remove_user(book, args);
+    int64_t until = cm_db_now() + 1;
+    int64_t removed = remove_user(book, user, key, until);
     if (!cm_book_commit(book, &err) || !renew_alerts(db, &err) || !scrub(db, &err))
         return cm_exit_with(&err);
-    if (removed)
-        cm_log(CM_LOG_INFO, "removed %" PRId64 " crash%s", removed, removed == 1 ? "" : "es");
-    else
-        cm_log(CM_LOG_WARNING,
-               "found no crash of that user; a plain id needs the workers' --user-key");
+    // Crashes are dated to the second, and one that follows this command is to be counted.
+    while (cm_db_now() == until - 1)
+        cm_clock_sleep_ms(10);
+    if (!removed) {
+        explain_absence(user, key);
+        return CM_EXIT_FAILED;
+    }
+    cm_log(CM_LOG_INFO, "removed %" PRId64 " crash%s", removed, removed == 1 ? "" : "es");
     return CM_EXIT_DONE;
 }
 

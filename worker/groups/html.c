@@ -50,6 +50,14 @@ int64_t cm_html_number(const cm_json_node *node, const char *key) {
     return cm_str_to_decimal(cm_json_at(node, key)->text, &number) ? (int64_t)number : 0;
 }
 
+void cm_html_users(cm_buf *out, const cm_json_node *row, const char *key, const char *prefix) {
+    if (cm_json_true_at(row, "users_known"))
+        cm_html(out, "%c%n", prefix, cm_html_number(row, key));
+    else
+        cm_html(out, "<span class=unknown title=\"None of these crashes has a user. Reports must "
+                     "name one, and workers need a --user-key.\">unknown</span>");
+}
+
 void cm_html_time(cm_buf *out, cm_str timestamp) {
     int64_t seconds = 0;
     cm_clock_parse(timestamp, &seconds);

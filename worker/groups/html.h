@@ -11,6 +11,8 @@ void cm_html(cm_buf *out, const char *markup, ...);
 
 /** 0 for what is absent. */
 int64_t cm_html_number(const cm_json_node *node, const char *key);
+/** A row's count of users, which `key` names, or "unknown". `prefix` goes before a count. */
+void cm_html_users(cm_buf *out, const cm_json_node *row, const char *key, const char *prefix);
 /** Such as "5 min ago", with the exact time as its title. */
 void cm_html_time(cm_buf *out, cm_str timestamp);
 /** Bars for an array of counts. */

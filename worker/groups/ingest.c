@@ -110,10 +110,12 @@ static bool follow_topics(session *run, const cm_arguments *args, cm_error *err)
         was_at_end &= !has_caught_up;
         if (!has_caught_up && !is_over && !cm_book_is_due(run->book))
             continue;
-        if (!commit(run, feed, err) || (now >= expire_at && !cm_book_expire(run->book, err)) ||
+        // The results that were read meanwhile may have confirmed a later time.
+        bool expires = now >= expire_at || (is_over && !cm_stop_is_requested());
+        if (!commit(run, feed, err) || (expires && !cm_book_expire(run->book, err)) ||
             (has_caught_up && !cm_marks_update(run->db, &run->marks, err)))
             return false;
-        expire_at = now >= expire_at ? now + EXPIRE_EVERY_MS : expire_at;
+        expire_at = expires ? now + EXPIRE_EVERY_MS : expire_at;
         cm_clock_sleep_ms(YIELD_MS); // To the other writers.
         settle_at = cm_clock_ms() + SETTLE_MS;
     }
@@ -147,6 +149,8 @@ static void report(const session *run) {
                   totals->added, totals->replaced, totals->repeated);
     if (totals->too_old)
         cm_buf_printf(&text, ", %" PRIu64 " past retention", totals->too_old);
+    if (totals->forgotten)
+        cm_buf_printf(&text, ", %" PRIu64 " of forgotten people", totals->forgotten);
     if (run->without_crash)
         cm_buf_printf(&text, ", %" PRIu64 " skipped as refused reports", run->without_crash);
     cm_log(CM_LOG_INFO, "%s", cm_buf_cstr(&text));

@@ -88,8 +88,10 @@ void cm_page_group(const cm_json_node *data, const cm_filter *filter, cm_buf *ou
             cm_json_text_at(data, "rules"));
     cm_html(out,
             "<div class=\"tiles four\"><div class=tile><b>%n</b>crashes</div>"
-            "<div class=tile><b>%n</b>users</div><div class=tile><b>",
-            cm_html_number(data, "count"), cm_html_number(data, "users"));
+            "<div class=tile><b>",
+            cm_html_number(data, "count"));
+    cm_html_users(out, data, "users", "");
+    cm_html(out, "</b>users</div><div class=tile><b>");
     cm_html_time(out, cm_json_text_at(data, "first_seen"));
     cm_html(out, "</b>first seen</div><div class=tile><b>");
     cm_html_time(out, cm_json_text_at(data, "last_seen"));
@@ -120,8 +122,10 @@ static void add_reason(const cm_json_node *reason, cm_buf *out) {
             cm_json_text_at(reason, "reason"), project, project.size && samples->count ? " · " : "",
             samples->count ? cm_json_text_at(samples->items, "failure") : (cm_str){0});
     cm_html_sparkline(out, cm_json_at(reason, "trend"));
-    cm_html(out, "<span class=\"number count\">%n</span><span class=\"number users\">%n</span>",
-            cm_html_number(reason, "count"), cm_html_number(reason, "users"));
+    cm_html(out, "<span class=\"number count\">%n</span><span class=\"number users\">",
+            cm_html_number(reason, "count"));
+    cm_html_users(out, reason, "users", "");
+    cm_html(out, "</span>");
     cm_html_time(out, cm_json_text_at(reason, "last_seen"));
     cm_html(out, "</summary>");
     for (uint32_t i = 0; i < samples->count; i++)

@@ -60,9 +60,10 @@ static void add_form(const cm_json_node *data, const cm_filter *filter, cm_buf *
 static void add_figures(const cm_json_node *row, const char *count, const char *users,
                         cm_buf *out) {
     cm_html_sparkline(out, cm_json_at(row, "trend"));
-    cm_html(out, "<span class=\"number count\">%n</span><span class=\"number users\">%c%n</span>",
-            cm_html_number(row, count), strcmp(users, "users") != 0 ? "≥ " : "",
-            cm_html_number(row, users));
+    cm_html(out, "<span class=\"number count\">%n</span><span class=\"number users\">",
+            cm_html_number(row, count));
+    cm_html_users(out, row, users, strcmp(users, "users") != 0 ? "≥ " : "");
+    cm_html(out, "</span>");
     cm_html_time(out, cm_json_text_at(row, "last_seen"));
 }
 

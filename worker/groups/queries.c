@@ -12,6 +12,7 @@ enum { SPARK_STEPS = 30, MOST_MEMBERS = 10, MOST_IMAGES = 100, MOST_RELEASES = 2
 #define IS_BACK "back_in IN " CURRENT
 #define IS_SPIKING "spiking_until > ?1"
 #define BOOLEAN(test) "json(iif(" test ", 'true', 'false'))"
+#define USERS " 'users', users, 'users_known', " BOOLEAN("users > 0") ","
 
 #define IN_RELEASE                                                                                 \
     " FROM group_releases WHERE grp = groups.id AND count > 0"                                     \
@@ -50,7 +51,7 @@ void cm_query_summary(cm_db *db, int64_t id, cm_buf *out) {
     add_json(
         db, out,
         "SELECT json_object('project', project, 'signature_id', name, 'family_id', family,"
-        " 'signature', json(signature), 'count', count, 'users', users,"
+        " 'signature', json(signature), 'count', count," USERS
         " 'first_seen', rfc3339(first_seen), 'last_seen', rfc3339(last_seen),"
         " 'releases', (SELECT json_group_array(name) FROM (SELECT name FROM group_releases seen"
         "  CROSS JOIN releases ON releases.id = release WHERE grp = ?2 AND seen.count > 0"
@@ -140,8 +141,9 @@ static void add_family(cm_db *db, const cm_filter *filter, const window *shown, 
     }
     cm_buf_printf(out,
                   "],\"group_count\":%" PRId64 ",\"count\":%" PRId64 ",\"users_at_least\":%" PRId64
-                  ",\"last_seen\":\"%s\"",
-                  members, count, users, cm_clock_timestamp(last_seen).text);
+                  ",\"users_known\":%s,\"last_seen\":\"%s\"",
+                  members, count, users, users ? "true" : "false",
+                  cm_clock_timestamp(last_seen).text);
     add_counts(counts, shown, out);
     cm_buf_add_char(out, '}');
 }
@@ -258,7 +260,7 @@ bool cm_query_failures(cm_db *db, const cm_filter *filter, cm_buf *out) {
     cm_buf_add(out, ",\"reasons\":[");
     sqlite3_stmt *rows = cm_db_query(
         db,
-        "SELECT id, json_object('project', project, 'reason', name, 'count', count, 'users', users,"
+        "SELECT id, json_object('project', project, 'reason', name, 'count', count," USERS
         " 'first_seen', rfc3339(first_seen), 'last_seen', rfc3339(last_seen))"
         " FROM groups WHERE is_failure AND (?1 = '' OR project = ?1) ORDER BY count DESC, name "
         "LIMIT ?2",

@@ -69,4 +69,7 @@ const char *const *const cm_schema_steps[CM_SCHEMA_VERSION] = {first};
 const char cm_schema_additions[] =
     // What the message before each offset looked like, to tell a topic that was made anew.
     "CREATE TABLE IF NOT EXISTS bookmarks(cluster TEXT, topic TEXT, part INTEGER, mark TEXT,"
-    " PRIMARY KEY(cluster, topic, part)) WITHOUT ROWID;";
+    " PRIMARY KEY(cluster, topic, part)) WITHOUT ROWID;"
+    // See forgotten.h and confirmed_time.h.
+    "CREATE TABLE IF NOT EXISTS forgotten(hash TEXT PRIMARY KEY, until INTEGER) WITHOUT ROWID;"
+    "CREATE TABLE IF NOT EXISTS confirmed_time(id INTEGER PRIMARY KEY, time INTEGER);";

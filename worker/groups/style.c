@@ -47,6 +47,7 @@ const char cm_html_style[] =
     ".what p{color:var(--soft);font-size:12px;white-space:nowrap;overflow:hidden;"
     "text-overflow:ellipsis}"
     ".number,.row>time{text-align:right;white-space:nowrap}.count{font-weight:700}"
+    ".unknown{color:var(--soft)}"
     ".row>time{color:var(--soft);font-size:13px}"
     ".spans{font-size:12px;font-weight:600}.spans a{padding:2px 7px;border-radius:6px;color:var(--soft)}"
     ".spans a[aria-current]{color:var(--accent);background:var(--page)}"

@@ -27,8 +27,10 @@ static void add_row(const cm_json_node *group, cm_buf *out) {
     enum { MOST_RELEASES = 5 };
     const cm_json_node *releases = cm_json_at(group, "releases");
     uint32_t older = releases->count - CM_MIN(releases->count, MOST_RELEASES);
+    cm_str users = cm_json_true_at(group, "users_known") ? cm_json_text_at(group, "users")
+                                                         : cm_str_of("unknown");
     cm_buf_printf(out, "%8.*s %7.*s  ", CM_STR_ARG(cm_json_text_at(group, "count")),
-                  CM_STR_ARG(cm_json_text_at(group, "users")));
+                  CM_STR_ARG(users));
     cm_text_add_printable(out, cm_json_text_at(group, "signature_id"));
     cm_buf_add(out, "  ");
     add_list(cm_json_at(group, "signature"), 0, " | ", out);

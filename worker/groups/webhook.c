@@ -44,9 +44,10 @@ static bool deliver(cm_webhook *webhook, cm_error *err) {
         bool ok = post(webhook, cm_buf_str(&body), err);
         bool is_over =
             cm_db_run(db,
-                      "UPDATE alerts SET tries = tries + 1, body = iif(? OR time < ?, NULL, body)"
+                      "UPDATE alerts SET tries = tries + 1,"
+                      " body = iif(? OR time < (SELECT time FROM confirmed_time) - ?, NULL, body)"
                       " WHERE id = ? RETURNING body IS NULL",
-                      CM_INT(ok), CM_INT(cm_db_now() - GIVE_UP_DAYS * CM_DAY), CM_INT(id));
+                      CM_INT(ok), CM_INT(GIVE_UP_DAYS * CM_DAY), CM_INT(id));
         if (!ok)
             return is_over ? cm_fail_in(err, "gave up on an alert after %d days", GIVE_UP_DAYS)
                            : cm_fail_in(err, "alerts wait in the database");
