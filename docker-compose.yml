@@ -8,29 +8,42 @@ x-crashmill: &crashmill
   read_only: true
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
-  ulimits: {core: 0}
-  volumes: ["data:/var/lib/crashmill"]
+  ulimits: {core: 0, nofile: 65536}
+  volumes:
+    - {type: volume, source: data, target: /var/lib/crashmill, volume: {nocopy: true}}
   logging: &logging
     driver: local
   depends_on:
+    prepare: {condition: service_completed_successfully}
     kafka: {condition: service_healthy}
     redis: {condition: service_started}
   environment:
     CRASHMILL_BROKERS: kafka:19092
     CRASHMILL_REDIS: redis:6379
     CRASHMILL_STORE: /var/lib/crashmill/store
+    CRASHMILL_SPOOL: /var/lib/crashmill/spool
     CRASHMILL_DB: /var/lib/crashmill/groups.db
     CRASHMILL_LOG_FORMAT: json
     TMPDIR: /var/lib/crashmill
     # These come from your shell or a .env file.
-    CRASHMILL_USER_KEY: ${CRASHMILL_USER_KEY:-}
+    CRASHMILL_USER_KEY: ${CRASHMILL_USER_KEY:?make one with `openssl rand -hex 24`, and keep it in .env}
     CRASHMILL_UPLOAD_TOKEN: ${CRASHMILL_UPLOAD_TOKEN:-}
     CRASHMILL_CLIENT_KEY: ${CRASHMILL_CLIENT_KEY:-}
     CRASHMILL_SOURCE: ${CRASHMILL_SOURCE:-}
     CRASHMILL_RETENTION: ${CRASHMILL_RETENTION:-}
     CRASHMILL_WEBHOOK: ${CRASHMILL_WEBHOOK:-}
+    CRASHMILL_PAGE_URL: ${CRASHMILL_PAGE_URL:-}
 
 services:
+  # Docker fills a new volume from the image, and containers that do so together fail.
+  prepare:
+    <<: *crashmill
+    command: [--version]
+    restart: "no"
+    volumes: ["data:/var/lib/crashmill"]
+    depends_on: {}
+    environment: {}
+
   intake:
     <<: *crashmill
     command: [serve, "--listen=0.0.0.0:8080"]

@@ -40,16 +40,21 @@ store:
   storageClass: ""
   accessMode: ReadWriteMany
   size: 20Gi
+  # Many shared volumes ignore fsGroup, so an init container, which runs as root, hands a volume
+  # that root owns to the pods' user. Turn it off where the namespace forbids that.
+  setOwner: true
 
-# A Secret whose keys are variables: CRASHMILL_USER_KEY, CRASHMILL_REDIS_PASSWORD,
-# CRASHMILL_UPLOAD_TOKEN, CRASHMILL_CLIENT_KEY, AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY.
+# Required: a Secret whose keys are variables. It must have CRASHMILL_USER_KEY, and may have
+# CRASHMILL_REDIS_PASSWORD, CRASHMILL_UPLOAD_TOKEN, CRASHMILL_CLIENT_KEY, AWS_ACCESS_KEY_ID and
+# AWS_SECRET_ACCESS_KEY.
 existingSecret: ""
 
 # Symbol servers, each KIND=URL.
 sources: []
 # The text of a rules file.
 rules: ""
-# The most MiB for converting one debug file. The memory limits below leave room for one.
+# The most MiB for converting one debug file. A pod's memory limit is worked out so that all the
+# conversions that it can run at once fit. If you set a lower limit, they share what it leaves.
 convertMemory: 1024
 
 # For every pod. Any flag is also a variable, such as CRASHMILL_REDIS_CA.
@@ -84,7 +89,6 @@ worker:
   extraArgs: []
   resources:
     requests: {cpu: "1", memory: 512Mi}
-    limits: {memory: 2Gi}
 
 intake:
   enabled: true
@@ -95,18 +99,19 @@ intake:
   # Each pod has a volume for the reports that it takes while Kafka is down.
   spool:
     mebibytes: 1024
+    # Make it twice the spool. It counts only at the first install: see docs/operations.md.
+    volumeSize: 2048Mi
     storageClass: ""
   extraArgs: []
+  # It converts one upload for each CPU, so it always gets a CPU limit: 2, or its request if higher.
   resources:
     requests: {cpu: 250m, memory: 512Mi}
-    limits: {memory: 3Gi}
 
 reprocess:
   enabled: true
   extraArgs: []
   resources:
     requests: {cpu: 100m, memory: 512Mi}
-    limits: {memory: 2Gi}
 
 disruptionBudget:
   enabled: true

@@ -205,3 +205,44 @@ tests:
         eval_time: 20m
         exp_samples: []
       - {expr: *a19, eval_time: 40m, exp_samples: [{value: 1}]}
+
+  - name: a topic is made anew
+    interval: 1m
+    input_series:
+      - {series: 'crashmill_topic_replaced_total{job="crashmill", topic="crashes.raw"}', values: 0x70 1x80}
+    promql_expr_test:
+      - expr: &a20 count(ALERTS{alertname="CrashmillTopicReplaced", alertstate="firing", severity="critical"})
+        eval_time: 65m
+        exp_samples: []
+      - {expr: *a20, eval_time: 75m, exp_samples: [{value: 1}]}
+      - {expr: *a20, eval_time: 140m, exp_samples: []}
+
+  - name: a topic was made anew before the first scrape
+    interval: 1m
+    input_series:
+      - {series: 'crashmill_topic_replaced_total{job="crashmill", topic="crashes.raw"}', values: 1x80}
+    promql_expr_test:
+      - {expr: *a20, eval_time: 2m, exp_samples: [{value: 1}]}
+      - {expr: *a20, eval_time: 70m, exp_samples: []}
+
+  - name: the store blinks, and later stays away
+    interval: 1m
+    input_series:
+      - {series: 'crashmill_reports_waiting_for_store{job="crashmill"}', values: 3x10 0x5 3x20}
+    promql_expr_test:
+      - expr: &a21 count(ALERTS{alertname="CrashmillStoreUnreachable", alertstate="firing", severity="warning"})
+        eval_time: 10m
+        exp_samples: []
+      - {expr: *a21, eval_time: 30m, exp_samples: []}
+      - {expr: *a21, eval_time: 35m, exp_samples: [{value: 1}]}
+
+  - name: new rules are rolled out, and later one worker has another key
+    interval: 1m
+    input_series:
+      - {series: 'crashmill_settings_differ{job="crashmill", instance="a"}', values: 1x5 0x10 1x20}
+      - {series: 'crashmill_settings_differ{job="crashmill", instance="b"}', values: 0x37}
+    promql_expr_test:
+      - expr: &a22 count(ALERTS{alertname="CrashmillSettingsDiffer", alertstate="firing", severity="warning"})
+        eval_time: 5m
+        exp_samples: []
+      - {expr: *a22, eval_time: 35m, exp_samples: [{value: 1}]}

@@ -34,6 +34,16 @@ groups:
         annotations:
           summary: Kafka's retention deleted reports before a worker read them.
 
+      - alert: CrashmillTopicReplaced
+        expr: |
+          sum by (namespace, job, topic) (
+            increase(crashmill_topic_replaced_total[1h]) > 0
+            or (crashmill_topic_replaced_total > 0 unless crashmill_topic_replaced_total offset 1h)
+          )
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.topic }} was deleted and made anew, and what was unread on it is lost."
+
       - alert: CrashmillReportsNotKept
         expr: sum by (namespace, job) (increase(crashmill_reports_not_kept_total[15m])) > 0
         labels: {severity: critical}
@@ -94,6 +104,21 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Reports have been waiting on an intake's disk for 15 minutes.
+
+      - alert: CrashmillStoreUnreachable
+        expr: sum by (namespace, job) (crashmill_reports_waiting_for_store) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Reports have been waiting for the store for 15 minutes.
+
+      # Workers differ for a while whenever new settings are rolled out.
+      - alert: CrashmillSettingsDiffer
+        expr: max by (namespace, job) (crashmill_settings_differ) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Workers have different rules or user keys, so crashes or users are counted apart.
 
       - alert: CrashmillRejectionsHigh
         expr: |

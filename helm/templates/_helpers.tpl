@@ -57,7 +57,6 @@ ssl.key.location=/etc/crashmill/kafka-client/tls.key
 - --partitions={{ int .Values.kafka.partitions }}
 - {{ printf "--store=%s" (.Values.store.url | default "/var/lib/crashmill/store") | quote }}
 - --store-cache=/tmp/store
-- --convert-memory={{ int .Values.convertMemory }}
 - --log-format=json
 {{- range .Values.sources }}
 - {{ printf "--source=%s" . | quote }}
@@ -75,6 +74,9 @@ ssl.key.location=/etc/crashmill/kafka-client/tls.key
 {{- $own := index . 2 | fromYaml }}
 {{- $name := include "crashmill.name" $root }}
 {{- $kafka := $values.kafka }}
+{{- $memory := include "crashmill.memory" (list $values $component) | fromYaml }}
+{{- $image := printf "%s:%s" $values.image.repository ($values.image.tag | default $root.Chart.AppVersion) }}
+{{- $user := $values.podSecurityContext.runAsUser }}
 {{- $secrets := dict "kafka-ca" $kafka.tls.caSecret "kafka-client" $kafka.tls.clientSecret -}}
 metadata:
   labels:
@@ -110,14 +112,33 @@ spec:
       labelSelector:
         matchLabels:
           {{- include "crashmill.selector" (list $root $component) | nindent 10 }}
+  {{- if and $values.store.setOwner $user (not $values.store.url) }}
+  initContainers:
+    - name: set-owner
+      image: {{ quote $image }}
+      imagePullPolicy: {{ $values.image.pullPolicy }}
+      # A file server may refuse root, and still let the pods write.
+      command: [sh, -c, 'chown --from=0 "$0" "$1" || true', "{{ int $user }}", /var/lib/crashmill/store]
+      resources:
+        {{- toYaml $memory.resources | nindent 8 }}
+      securityContext:
+        runAsNonRoot: false
+        runAsUser: 0
+        allowPrivilegeEscalation: false
+        readOnlyRootFilesystem: true
+        capabilities: {drop: [ALL], add: [CHOWN]}
+      volumeMounts:
+        - {name: store, mountPath: /var/lib/crashmill/store}
+  {{- end }}
   containers:
     - name: {{ $component }}
-      image: "{{ $values.image.repository }}:{{ $values.image.tag | default $root.Chart.AppVersion }}"
+      image: {{ quote $image }}
       imagePullPolicy: {{ $values.image.pullPolicy }}
       command: [crashmill]
       args:
         {{- toYaml $own.args | nindent 8 }}
         {{- include "crashmill.args" $root | nindent 8 }}
+        - --convert-memory={{ int $memory.convert }}
         {{- range (get $values $component).extraArgs }}
         - {{ include "crashmill.text" . | quote }}
         {{- end }}
@@ -132,6 +153,14 @@ spec:
       env:
         - name: TMPDIR
           value: /tmp
+        {{- if not $values.env.CRASHMILL_USER_KEY }}
+        # Named here too, so that no pod starts without it.
+        - name: CRASHMILL_USER_KEY
+          valueFrom:
+            secretKeyRef:
+              name: {{ required "existingSecret must name a Secret that has CRASHMILL_USER_KEY; `openssl rand -hex 24` makes a key" $values.existingSecret | quote }}
+              key: CRASHMILL_USER_KEY
+        {{- end }}
         {{- if $kafka.sasl.mechanism }}
         {{- range list "username" "password" }}
         - name: KAFKA_{{ upper . }}
@@ -150,7 +179,7 @@ spec:
           value: {{ include "crashmill.text" $value | quote }}
         {{- end }}
       resources:
-        {{- toYaml (get $values $component).resources | nindent 8 }}
+        {{- toYaml $memory.resources | nindent 8 }}
       securityContext:
         {{- toYaml $values.securityContext | nindent 8 }}
       volumeMounts:

@@ -22,6 +22,11 @@ volumeMounts:
   - {name: spool, mountPath: /var/lib/crashmill/spool}
 {{- end -}}
 {{- if .Values.intake.enabled -}}
+{{- /* Kubernetes refuses any change to a claim template, so one that exists keeps its size. */ -}}
+{{- $size := .Values.intake.spool.volumeSize | default "2048Mi" -}}
+{{- with lookup "apps/v1" "StatefulSet" .Release.Namespace (printf "%s-intake" (include "crashmill.name" .)) -}}
+{{- $size = (first .spec.volumeClaimTemplates).spec.resources.requests.storage -}}
+{{- end -}}
 # A StatefulSet, because a spool must outlive its pod.
 apiVersion: apps/v1
 kind: StatefulSet
@@ -46,8 +51,7 @@ spec:
         {{- end }}
         resources:
           requests:
-            # Twice the spool, which leaves the file system room of its own.
-            storage: {{ mul 2 (int .Values.intake.spool.mebibytes) }}Mi
+            storage: {{ $size }}
 ---
 apiVersion: v1
 kind: Service

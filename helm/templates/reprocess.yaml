@@ -13,7 +13,7 @@ kind: Deployment
 metadata:
   {{- include "crashmill.metadata" (list . "reprocess") | nindent 2 }}
 spec:
-  # A second one would end the first.
+  # A second one would only repeat its work.
   replicas: 1
   strategy:
     type: Recreate

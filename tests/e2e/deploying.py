@@ -79,6 +79,7 @@ def do_main_job(topics, intake, worker, reprocess, token):
     (message,) = wait_for(lambda: reprocess.process.poll() or topics.read("grouped"))
     result = json.loads(message.value())
     assert (result["id"], functions_of(result)) == ("early", ["draw", "main"])
+    assert re.fullmatch("[0-9a-f]{16}", result["user"])
     for each in (intake, worker, reprocess):
         each.stop()
     return result

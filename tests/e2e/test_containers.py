@@ -1,14 +1,26 @@
 """The Helm chart and docker-compose.yml. No container starts: their commands run here."""
 
+import http.server
 import json
 import re
+import subprocess
+import threading
+from pathlib import Path
 
 import pytest
 import yaml
 from confluent_kafka import ConsumerGroupTopicPartitions
-from deploying import Deployed, check_is_shown, do_main_job, needs, plain_build, run  # noqa: F401
+from deploying import (  # noqa: F401
+    TOOLS,
+    Deployed,
+    check_is_shown,
+    do_main_job,
+    needs,
+    plain_build,
+    run,
+)
 from serving import crash
-from support import ROOT
+from support import ENVIRONMENT, ROOT
 
 CHART = ROOT / "helm"
 EVERYTHING = {
@@ -27,12 +39,14 @@ EVERYTHING = {
 
 
 def helm(*words, values, **options):
+    values = {"existingSecret": "keys"} | values
     return run("helm", *words, CHART, "--values", "-", input=json.dumps(values), **options)
 
 
-def render(values):
+def render(values, *words):
     """By kind and name."""
-    documents = filter(None, yaml.safe_load_all(helm("template", "crashmill", values=values)[0]))
+    text, _ = helm("template", *words, "crashmill", values=values)
+    documents = filter(None, yaml.safe_load_all(text))
     return {(each["kind"], each["metadata"]["name"]): each for each in documents}
 
 
@@ -81,10 +95,122 @@ def test_the_chart_is_consistent_and_locked_down(values):
         ({"kafka": {"broker": "k:9092"}}, "broker"),
         ({"kafka": {"sasl": {"mechanism": "PLAIN"}}}, "kafka.sasl.secret"),
         ({"kafka": {"tls": {"caSecret": "ca"}}}, "caSecret"),
+        ({"existingSecret": ""}, "CRASHMILL_USER_KEY"),
+        ({"intake": {"resources": {"limits": {"memory": "1Gi"}}}}, "intake.resources.limits"),
     ],
 )
 def test_the_chart_names_a_wrong_value(values, named):
     assert named in helm("template", values=values, status=1)[1]
+
+
+def containers_of(values):
+    return {name: pod["spec"]["containers"][0] for name, pod in pods_of(render(values)).items()}
+
+
+@needs("helm")
+def test_no_pod_starts_without_the_one_user_key():
+    from_secret = {"valueFrom": {"secretKeyRef": {"name": "keys", "key": "CRASHMILL_USER_KEY"}}}
+    in_values = {"existingSecret": "", "env": {"CRASHMILL_USER_KEY": "pepper"}}
+    for values, source in (({}, from_secret), (in_values, {"value": "pepper"})):
+        for container in containers_of(values).values():
+            given = [each for each in container["env"] if each.pop("name") == "CRASHMILL_USER_KEY"]
+            assert given == [source]
+
+
+@needs("helm")
+@pytest.mark.parametrize("limit", [None, "3Gi"])
+def test_all_conversions_fit_in_a_pods_memory_at_once(limit):
+    code = (ROOT / "worker/symbols/downloads.c").read_text()
+    downloads = int(re.search(r"\bAT_ONCE = (\d+)", code)[1])
+    own = {"resources": {"limits": {"memory": limit}}} if limit else {}
+    values = dict.fromkeys(["worker", "intake", "reprocess"], own) | {"sources": ["breakpad=/tmp"]}
+    for name, container in containers_of(values).items():
+        limits = container["resources"]["limits"]
+        mebibytes = int(limits["memory"][:-2]) * {"Mi": 1, "Gi": 1024}[limits["memory"][-2:]]
+        each = int(re.search(r"--convert-memory=(\d+)", " ".join(container["args"]))[1])
+        uploads, requests = (int(limits["cpu"]), 1024) if name == "intake" else (0, 0)
+        assert 512 + requests + (downloads + uploads) * each <= mebibytes, name
+        assert limits["memory"] == limit if limit else each == 1024
+
+
+@needs("helm")
+def test_the_store_is_handed_to_the_pods_user(tmp_path):
+    for pod in pods_of(render({})).values():
+        (first,) = pod["spec"]["initContainers"]
+        (mount,) = first["volumeMounts"]
+        assert mount["name"] == "store" and mount in pod["spec"]["containers"][0]["volumeMounts"]
+        assert first["securityContext"]["capabilities"] == {"drop": ["ALL"], "add": ["CHOWN"]}
+    was_roots = tmp_path.stat().st_uid == 0
+    run(*[tmp_path if word == mount["mountPath"] else word for word in first["command"]])
+    assert (tmp_path.stat().st_uid == pod["spec"]["securityContext"]["runAsUser"]) == was_roots
+    for store in ({"setOwner": False}, {"url": "s3://b/p"}):
+        assert "initContainers" not in str(render({"store": store}))
+
+
+def claim_of(objects):
+    return objects["StatefulSet", "crashmill-intake"]["spec"]["volumeClaimTemplates"]
+
+
+def claim(size):
+    spec = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": size}}}
+    return [{"metadata": {"name": "spool"}, "spec": spec}]
+
+
+class Cluster(http.server.BaseHTTPRequestHandler):
+    """As much of Kubernetes as Helm asks for. It has an intake whose spools have 6Gi."""
+
+    KINDS = {
+        "v1": ["Service", "PersistentVolumeClaim"],
+        "apps/v1": ["Deployment", "StatefulSet"],
+        "policy/v1": ["PodDisruptionBudget"],
+    }
+
+    def answers(self):
+        intake = {"apiVersion": "apps/v1", "kind": "StatefulSet"}
+        intake |= {"spec": {"volumeClaimTemplates": claim("6Gi")}}
+        yield "/apis/apps/v1/namespaces/default/statefulsets/crashmill-intake", intake
+        yield "/version", {"major": "1", "minor": "33", "gitVersion": "v1.33.0"}
+        yield "/api", {"versions": ["v1"]}
+        groups = []
+        for version, kinds in self.KINDS.items():
+            listed = [
+                {"name": f"{each.lower()}s", "kind": each, "namespaced": True} for each in kinds
+            ]
+            path = "/api/v1" if version == "v1" else f"/apis/{version}"
+            yield path, {"groupVersion": version, "resources": listed}
+            versions = [{"groupVersion": version, "version": "v1"}]
+            groups += [{"name": version[:-3], "versions": versions}] * (version != "v1")
+        yield "/apis", {"groups": groups}
+
+    def do_GET(self):
+        answer = dict(self.answers()).get(self.path.split("?")[0])
+        self.send_response(200 if answer else 404)
+        self.send_header("Content-Type", "application/json")
+        self.end_headers()
+        self.wfile.write(json.dumps(answer).encode())
+
+    def log_message(self, *_):
+        pass
+
+
+@needs("helm")
+def test_an_upgrade_never_changes_the_spools_claim(tmp_path):
+    larger = {"intake": {"spool": {"mebibytes": 8192}}}
+    assert claim_of(render({})) == claim_of(render(larger)) == claim("2048Mi")
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Cluster) as cluster:
+        threading.Thread(target=cluster.serve_forever, args=(0.01,), daemon=True).start()
+        config = {
+            "clusters": [
+                {"name": "c", "cluster": {"server": f"http://127.0.0.1:{cluster.server_port}"}}
+            ],
+            "contexts": [{"name": "c", "context": {"cluster": "c"}}],
+            "current-context": "c",
+        }
+        (tmp_path / "config").write_text(json.dumps(config))
+        words = ["--kubeconfig", tmp_path / "config", "--dry-run=server", "--is-upgrade"]
+        upgraded = render(larger, *words, "--disable-openapi-validation")
+        cluster.shutdown()
+    assert claim_of(upgraded) == claim("6Gi")
 
 
 def start_pod(pod, objects, secrets, program, root):
@@ -161,12 +287,44 @@ def test_the_charts_pods_do_the_main_job(crashmill, tmp_path, topics, redis, sta
     assert json.loads(objects["ConfigMap", "crashmill-dashboard"]["data"]["crashmill.json"])
 
 
+COMPOSE = ["docker-compose", "--file", ROOT / "docker-compose.yml", "--env-file", "/dev/null"]
+
+
+def compose_services():
+    secrets = {"CRASHMILL_UPLOAD_TOKEN": "token", "CRASHMILL_USER_KEY": "pepper"}
+    text, warnings = run(*COMPOSE, "config", "--format=json", env=secrets)
+    assert not warnings
+    return json.loads(text)["services"]
+
+
+@needs("docker-compose")
+def test_compose_demands_a_user_key():
+    done = subprocess.run(
+        [*COMPOSE, "config"], capture_output=True, env=ENVIRONMENT | {"PATH": TOOLS}
+    )
+    assert done.returncode and b"CRASHMILL_USER_KEY" in done.stderr
+
+
+@needs("docker-compose")
+def test_one_container_fills_the_volume_before_the_others_start(crashmill):
+    ours = {name: each for name, each in compose_services().items() if "build" in each}
+    (filler,) = [name for name in ours if not ours[name]["volumes"][0]["volume"].get("nocopy")]
+    crashmill.run(*ours.pop(filler)["command"])
+    for each in ours.values():
+        assert each["depends_on"][filler]["condition"] == "service_completed_successfully"
+
+
+@needs("docker-compose")
+def test_composes_spool_is_on_the_volume_and_outside_the_store():
+    intake = compose_services()["intake"]
+    spool = Path(intake["environment"]["CRASHMILL_SPOOL"])
+    assert spool.is_relative_to(intake["volumes"][0]["target"])
+    assert not spool.is_relative_to(intake["environment"]["CRASHMILL_STORE"])
+
+
 @needs("docker-compose")
 def test_composes_services_do_the_main_job(crashmill, tmp_path, topics, redis, started):
-    command = ["docker-compose", "--file", ROOT / "docker-compose.yml", "config", "--format=json"]
-    text, warnings = run(*command, env={"CRASHMILL_UPLOAD_TOKEN": "token"})
-    assert not warnings
-    services = json.loads(text)["services"]
+    services = compose_services()
     assert "ports" not in services["worker"], "a port of the host would keep it from scaling"
     published = [port for each in services.values() for port in each.get("ports", [])]
     assert {port["host_ip"] for port in published} == {"127.0.0.1"}

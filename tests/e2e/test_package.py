@@ -3,10 +3,12 @@
 import re
 import shlex
 import shutil
+import stat
 import string
 
 import pytest
 from deploying import Deployed, check_is_shown, do_main_job, needs, plain_build, run  # noqa: F401
+from support import ROOT
 
 
 @pytest.fixture(scope="module")
@@ -29,6 +31,51 @@ def settings(text):
     return dict(word.split("=", 1) for word in shlex.split(text, comments=True))
 
 
+def configure(root):
+    """Runs postinst on the files under `root`. Returns the settings, and what it printed."""
+    script = (ROOT / "packaging/debian/postinst").read_text()
+    script = re.sub(r"(?<=[ =])(?=/(etc|run|usr/share|var)/)", str(root), script)
+    (root / "var/lib/crashmill").mkdir(parents=True, exist_ok=True)
+    user_exists = "getent() { true; }\n"
+    said = "".join(run("bash", "-c", user_exists + script, "postinst", "configure"))
+    return settings((root / "etc/crashmill/crashmill.env").read_text()), said
+
+
+def write(path, text):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text)
+
+
+@pytest.mark.parametrize("earlier", [None, "#CRASHMILL_USER_KEY=old\nCRASHMILL_USER_KEY=''"])
+def test_the_package_makes_a_private_key_once(tmp_path, earlier):
+    keys = set()
+    for root in (tmp_path / "one", tmp_path / "another"):
+        file, template = root / "etc/crashmill/crashmill.env", ROOT / "packaging/crashmill.env"
+        write(root / "usr/share/crashmill/crashmill.env", template.read_text())
+        if earlier:
+            write(file, earlier)
+        variables, said = configure(root)
+        key = variables["CRASHMILL_USER_KEY"]
+        assert re.fullmatch("[0-9a-f]{48}", key) and key not in said
+        assert not file.stat().st_mode & stat.S_IRWXO
+        assert configure(root) == (variables, "")
+        keys.add(key)
+    assert len(keys) == 2
+
+
+@pytest.mark.parametrize(
+    ("path", "text"),
+    [
+        ("crashmill/crashmill.env", ' CRASHMILL_USER_KEY="ours"'),
+        ("systemd/system/crashmill-worker.service.d/a.conf", "Environment=CRASHMILL_USER_KEY=ours"),
+    ],
+)
+def test_the_package_never_replaces_a_key(tmp_path, path, text):
+    write(tmp_path / "etc/crashmill/crashmill.env", "")
+    write(tmp_path / "etc" / path, text)
+    assert configure(tmp_path)[0].get("CRASHMILL_USER_KEY", "ours") == "ours"
+
+
 @needs("dpkg-shlibdeps", "file")
 def test_the_packages_units_do_the_main_job(build, tmp_path, topics, redis, started):
     run("cpack", "--config", build / "CPackConfig.cmake", "-B", tmp_path)
@@ -36,8 +83,7 @@ def test_the_packages_units_do_the_main_job(build, tmp_path, topics, redis, star
     assert "librdkafka1" in run("dpkg-deb", "--field", deb, "Depends")[0]
     run("dpkg-deb", "--extract", deb, tmp_path)
     usr = tmp_path / "usr"
-    (tmp_path / "var/lib/crashmill").mkdir(parents=True)
-    variables = settings((usr / "share/crashmill/crashmill.env").read_text())
+    variables, _ = configure(tmp_path)
     variables |= {"CRASHMILL_BROKERS": topics.kafka.brokers, "CRASHMILL_REDIS": redis.address}
     variables |= {"CRASHMILL_TOPIC_PREFIX": topics.prefix, "CRASHMILL_GROUP": topics.prefix}
     variables |= {"CRASHMILL_UPLOAD_TOKEN": "token"}
