@@ -13,6 +13,7 @@ typedef struct {
 
 cm_hash cm_hash_bytes(const void *bytes, size_t size);
 static inline cm_hash cm_hash_str(cm_str text) { return cm_hash_bytes(text.data, text.size); }
+/** Different texts may share it, so a table that uses it compares its keys too. */
 uint64_t cm_hash64(cm_str text, uint64_t seed);
 
 static inline bool cm_hash_equal(cm_hash a, cm_hash b) {

@@ -12,6 +12,10 @@ typedef struct {
 } cm_string_set;
 
 void cm_string_set_deinit(cm_string_set *set);
+/** Empties it, and keeps a bounded amount of its memory. */
+void cm_string_set_clear(cm_string_set *set);
+/** Gives the number of a text that the set holds. It always holds the empty one. */
+bool cm_string_set_find(const cm_string_set *set, cm_str text, uint32_t *number);
 /** Copies the text if it is new. */
 uint32_t cm_string_set_add(cm_string_set *set, cm_str text);
 
