@@ -14,7 +14,7 @@ typedef struct {
 
 /** A function, or a call that was inlined into another scope. */
 typedef struct {
-    uint32_t name;        // Its number in the builder's `names`.
+    uint32_t name;        // Its number in `names`. A function with none takes its symbol's.
     uint32_t parent;      // 0 for a function.
     cm_position position; // The call site; for a function, where it is defined.
     uint32_t unit;        // Ties a function to its own lines, where several claim an address.

@@ -72,6 +72,45 @@ static void settle_rivals(cm_builder *builder, const cm_scope_range *rivals, siz
     winner->position = named.position;
 }
 
+static bool symbol_precedes(const cm_builder *builder, const cm_symbol *a, const cm_symbol *b) {
+    if (a->size != b->size)
+        return a->size > b->size;
+    return a->rank != b->rank ? a->rank > b->rank : name_precedes(builder, a->name, b->name);
+}
+
+// Chooses among the sorted symbols that start where the next one does, and moves past them.
+static cm_symbol take_best_symbol(const cm_builder *builder, size_t *next) {
+    const cm_symbol *symbols = builder->symbols.items;
+    size_t first = *next;
+    cm_symbol best = symbols[first];
+    for (; *next < builder->symbols.count && symbols[*next].start == best.start; ++*next)
+        if (symbol_precedes(builder, &symbols[*next], &best))
+            best = symbols[*next];
+    for (size_t i = first; i < *next; i++)
+        best.ambiguous |= symbols[i].ambiguous || (symbols[i].name != best.name &&
+                                                   !symbols[i].may_be_alias && !best.may_be_alias);
+    return best;
+}
+
+// Swift gives its closures addresses and inlined calls, and no name. One that has no symbol either
+// is dropped, as its inlined calls would pass for functions.
+static void name_by_symbols(cm_builder *builder, uint8_t *fates) {
+    for (size_t i = 0; i < builder->ranges.count; i++) {
+        cm_scope_range range = builder->ranges.items[i];
+        cm_scope *scope = cm_builder_scope(builder, range.scope);
+        if (scope->name || scope->parent)
+            continue;
+        size_t at = cm_builder_first_symbol_from(builder, range.start);
+        if (at == builder->symbols.count || builder->symbols.items[at].start != range.start) {
+            fates[range.scope] = DROP_ALL;
+            continue;
+        }
+        cm_symbol best = take_best_symbol(builder, &at);
+        scope->name = best.name;
+        scope->ambiguous |= best.ambiguous;
+    }
+}
+
 static void drop_losers(cm_builder *builder, uint8_t *fates) {
     for (uint32_t scope = 1; scope <= builder->scopes.count; scope++) {
         uint32_t parent = cm_builder_scope(builder, scope)->parent;
@@ -100,32 +139,17 @@ static void settle_functions(cm_builder *builder) {
         if (end - first > 1)
             settle_rivals(builder, functions.items + first, end - first, fates);
     }
+    name_by_symbols(builder, fates);
     drop_losers(builder, fates);
     free(fates);
     free(functions.items);
 }
 
-static bool symbol_precedes(const cm_builder *builder, const cm_symbol *a, const cm_symbol *b) {
-    if (a->size != b->size)
-        return a->size > b->size;
-    return a->rank != b->rank ? a->rank > b->rank : name_precedes(builder, a->name, b->name);
-}
-
 static void settle_symbols(cm_builder *builder) {
-    cm_builder_sort_symbols(builder);
-    const cm_symbol *symbols = builder->symbols.items;
-    for (size_t first = 0, end = 0; first < builder->symbols.count; first = end) {
-        const cm_symbol *best = &symbols[first];
-        for (; end < builder->symbols.count && symbols[end].start == best->start; end++)
-            if (symbol_precedes(builder, &symbols[end], best))
-                best = &symbols[end];
-        cm_scope scope = {.name = best->name};
-        for (size_t i = first; i < end; i++)
-            scope.ambiguous |=
-                symbols[i].ambiguous ||
-                (symbols[i].name != best->name && !symbols[i].may_be_alias && !best->may_be_alias);
-        cm_builder_add_range(builder, cm_builder_add_scope(builder, scope), best->start,
-                             best->size);
+    for (size_t next = 0; next < builder->symbols.count;) {
+        cm_symbol best = take_best_symbol(builder, &next);
+        cm_scope scope = {.name = best.name, .ambiguous = best.ambiguous};
+        cm_builder_add_range(builder, cm_builder_add_scope(builder, scope), best.start, best.size);
     }
 }
 
@@ -164,6 +188,7 @@ static void sort_ranges(cm_builder *builder) {
 }
 
 uint32_t cm_builder_settle(cm_builder *builder) {
+    cm_builder_sort_symbols(builder);
     settle_functions(builder);
     uint32_t first_symbol = (uint32_t)builder->scopes.count + 1;
     settle_symbols(builder);

@@ -97,8 +97,9 @@ static uint32_t read_function(reader *from, const unit *in, Dwarf_Die *die) {
         .may_be_alias = in->language == DW_LANG_Mips_Assembler,
         .discarded = !live,
     };
+    scope.may_be_alias |= !scope.name;
     // A function that has lost its address but kept its symbol was folded into another.
-    if (!scope.name || (!live && !cm_intmap_get(&from->job->symbol_names, scope.name)))
+    if (!live && !cm_intmap_get(&from->job->symbol_names, scope.name))
         return 0;
     scope.position = definition_of(from, die);
     uint32_t number = add_scope(from, scope);
