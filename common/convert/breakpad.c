@@ -1,4 +1,5 @@
 // Breakpad's text symbol files.
+#include "base/pasted.h"
 #include "base/text.h"
 #include "convert/conversion.h"
 #include "convert/inline_list.h"
@@ -114,10 +115,10 @@ static bool read_function(reader *from, cm_str rest) {
     if (!take_hex(&rest, &start) || !take_hex(&rest, &size) || !take_hex(&rest, &parameter_size))
         return false;
     scope.name = name_of(from, rest);
+    scope.may_be_alias = !scope.name;
     scope.unit = (uint32_t)from->builder->scopes.count + 1;
     from->function = cm_builder_add_scope(from->builder, scope);
-    if (scope.name)
-        cm_builder_add_range(from->builder, scope.unit, start, CM_MAX(size, 1));
+    cm_builder_add_range(from->builder, scope.unit, start, CM_MAX(size, 1));
     CM_VEC_PUSH(&from->boundaries, (boundary){start, true});
     return true;
 }
@@ -204,6 +205,39 @@ static bool read_record(reader *from, cm_str line, bool tables, cm_error *err) {
     return true;
 }
 
+// How many words start the line before its name or path, if it has one.
+static size_t count_fields(cm_str line) {
+    static const struct {
+        const char *keyword;
+        size_t count;
+    } named[] = {{"MODULE", 4}, {"FUNC", 4},          {"PUBLIC", 3},
+                 {"FILE", 2},   {"INLINE_ORIGIN", 2}, {"INFO", 3}};
+    cm_str keyword = cm_str_next_word(&line);
+    for (size_t i = 0; i < CM_COUNT(named); i++)
+        if (cm_str_is_nocase(keyword, named[i].keyword))
+            return named[i].count + take_multiple_flag(&line);
+    return SIZE_MAX;
+}
+
+// A path may really hold an odd space, and a lambda's name holds a path, so there it is only noted.
+static bool check_marks(cm_conversion *conversion, cm_str text, cm_error *err) {
+    size_t number = 0;
+    for (cm_str line; cm_str_next_line(&text, &line);) {
+        number++;
+        const char *mark = cm_pasted_mark(line);
+        if (!mark)
+            continue;
+        cm_str name = line;
+        for (size_t left = count_fields(line); left && name.size; left--)
+            cm_str_next_word(&name);
+        if (!cm_pasted_only_within(name) ||
+            cm_pasted_mark(cm_str_head(line, (size_t)(name.data - line.data))))
+            return cm_fail(err, CM_MALFORMED, "line %zu has %s; " CM_PASTED_FIX, number, mark);
+        cm_conversion_note(conversion, "a name or a path has %s", mark);
+    }
+    return true;
+}
+
 static bool read_records(reader *from, cm_str text, size_t line_number, bool tables,
                          cm_error *err) {
     for (cm_str line; cm_str_next_line(&text, &line);) {
@@ -275,11 +309,18 @@ static bool read_module(cm_conversion *conversion, cm_str fields, cm_error *err)
 static bool probe(cm_str head) {
     CM_SCOPED(cm_arena) arena = {0};
     cm_str text = cm_text_decode(head, &arena), fields;
+    if (find_module(&text, &fields))
+        return true;
+    // Such a file is refused with the cause, and not skipped as some other text.
+    text =
+        cm_pasted_clean(cm_text_decode(cm_str_head(head, CM_CONVERT_PROBE_SIZE), &arena), &arena);
     return find_module(&text, &fields) != 0;
 }
 
 static bool read_breakpad(cm_conversion *conversion, cm_error *err) {
     cm_str text = cm_text_decode(conversion->file->bytes, &conversion->arena), fields = {0};
+    if (!check_marks(conversion, text, err))
+        return false;
     size_t line_number = find_module(&text, &fields);
     reader from = {.conversion = conversion, .builder = &conversion->builder};
     bool ok = read_module(conversion, fields, err) &&

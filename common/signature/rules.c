@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "base/hash.h"
 #include "base/log.h"
+#include "base/pasted.h"
 #include "base/text.h"
 #include "model/verdict.h"
 #include "signature/defaults.h"
@@ -196,6 +197,22 @@ static void update_name(cm_rules *rules) {
         cm_buf_printf(&rules->name, "+%016" PRIx64, cm_hash64(cm_buf_str(&rules->directives), 0));
 }
 
+// A pattern with a mark in it would match nothing, so it is read as it looks.
+static bool read_line(reader *from, cm_str line, cm_error *err) {
+    const char *mark = cm_pasted_mark(line);
+    cm_str rest = line;
+    if (mark && !cm_pasted_mark(cm_str_next_word(&rest))) {
+        cm_log(CM_LOG_WARNING, "%s:%zu: the line has %s; it is read as plain text", from->source,
+               from->line, mark);
+        line = without_comment(cm_pasted_clean(line, &from->rules->arena));
+    }
+    if ((line.data[0] == '[' ? read_section : read_directive)(from, line, err))
+        return true;
+    if (cm_pasted_mark(line))
+        cm_error_set(err, err->code, "the line has %s; " CM_PASTED_FIX, mark);
+    return false;
+}
+
 bool cm_rules_add(cm_rules *rules, cm_str bytes, const char *source, cm_error *err) {
     cm_str text = cm_text_decode(bytes, &rules->arena), line;
     reader from = {rules, rules->sections.items[0], source, 1};
@@ -204,7 +221,7 @@ bool cm_rules_add(cm_rules *rules, cm_str bytes, const char *source, cm_error *e
         if (!(line = without_comment(line)).size)
             continue;
         size_t size_before = rules->directives.size;
-        if (!(line.data[0] == '[' ? read_section : read_directive)(&from, line, err)) {
+        if (!read_line(&from, line, err)) {
             if (!is_first || err->code != CM_UNSUPPORTED || !reads_as_title(line) ||
                 !cm_str_trim(text).size)
                 return cm_fail_in(err, "%s:%zu", source, from.line);
