@@ -176,6 +176,18 @@ def test_require(crashmill, tmp_path):
     crashmill.run(*words, "debug")
 
 
+def test_require_unwind(crashmill, tmp_path):
+    (tmp_path / "app.c").write_text("int main(void) {}")
+    program, debug = tmp_path / "app", tmp_path / "app.debug"
+    oracle.output("gcc", "-g", "-Wl,--build-id", tmp_path / "app.c", "-o", program)
+    oracle.output("objcopy", "--only-keep-debug", program, debug)
+    oracle.output("strip", program)
+    words = ("symbols", "add", "--require", "lines", "--require", "unwind", "--store")
+    assert "it has no unwind rules" in crashmill.run(*words, "a", debug, status=1).stderr
+    assert "it has no lines" in crashmill.run(*words, "b", program, status=1).stderr
+    crashmill.run(*words, "c", debug, program)
+
+
 def test_a_file_is_converted_once(crashmill):
     path = oracle.real_debug_files()["libc"]
     crashmill.add(path)

@@ -1,8 +1,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "base/intmap.h"
 #include "base/log.h"
+#include "base/string_map.h"
 #include "base/text.h"
 #include "cli/cpus.h"
 #include "cli/settings.h"
@@ -11,7 +11,8 @@
 #include "symbols/describe.h"
 
 static const cm_flag flag_require = {
-    "require", "DETAIL", .help = "fail unless every image has: symbols, lines or inlines"};
+    "require", "DETAIL", .help = "fail unless every image has: symbols, lines, inlines or unwind",
+    .repeats = true};
 static const cm_flag flag_jobs = {"jobs", "N",
                                   .help = "files to convert at once (the number of CPUs)"};
 static const cm_flag flag_name = {"name", "NAME", .help = "the file name of what comes on stdin"};
@@ -19,8 +20,13 @@ static const cm_flag flag_upload_token = {
     "upload-token", "SECRET", .help = "upload to the 'crashmill serve' at --store https://..."};
 
 typedef struct {
+    cm_detail detail;
+    bool unwind;
+} contents;
+
+typedef struct {
     char *path;
-    cm_detail detail; // The best among this run's files for the image.
+    contents has; // The best among this run's files for the image.
 } image;
 
 typedef struct {
@@ -29,7 +35,7 @@ typedef struct {
     size_t file_count;
     uint64_t total_bytes;
     CM_VEC(image) images;
-    cm_intmap by_id;
+    cm_string_map by_id;
 } session;
 
 static void show_progress(size_t files_done, uint64_t bytes_done, void *context) {
@@ -66,14 +72,16 @@ static void add_line(const char *path, const cm_upload_report *report, bool as_j
     cm_buf_add_char(out, '\n');
 }
 
-static void count_image(session *run, const char *path, const cm_symmap_info *info) {
-    uint32_t *number = cm_intmap_at(&run->by_id, cm_hash64(cm_str_of(info->debug_id.hex), 0));
+static void count_image(session *run, const char *path, const cm_store_entry *entry) {
+    const cm_symmap_info *info = &entry->info;
+    uint32_t *number = cm_string_map_at(&run->by_id, cm_str_of(info->debug_id.hex));
     if (!*number) {
-        CM_VEC_PUSH(&run->images, (image){cm_strdup(path), info->detail});
+        CM_VEC_PUSH(&run->images, (image){.path = cm_strdup(path)});
         *number = (uint32_t)run->images.count;
     }
     image *known = &run->images.items[*number - 1];
-    known->detail = CM_MAX(known->detail, info->detail);
+    known->has.detail = CM_MAX(known->has.detail, info->detail);
+    known->has.unwind |= entry->unwind.size > 0;
 }
 
 static void print_report(const cm_found_file *file, const cm_upload_report *report, void *context) {
@@ -88,7 +96,7 @@ static void print_report(const cm_found_file *file, const cm_upload_report *repo
         add_line(path, report, run->as_json, &line);
         cm_print(cm_buf_str(&line));
         fflush(stdout);
-        count_image(run, path, &report->entry.info);
+        count_image(run, path, &report->entry);
     } else {
         cm_print_refusal(path, 0, &report->fault, run->as_json);
         run->failed = true;
@@ -96,32 +104,49 @@ static void print_report(const cm_found_file *file, const cm_upload_report *repo
     free(path);
 }
 
-static bool read_requirement(const cm_arguments *args, cm_detail *required, cm_error *err) {
-    const char *word = cm_flag_text(args, &flag_require, cm_detail_name(CM_DETAIL_NONE));
-    for (*required = CM_DETAIL_NONE; !cm_str_is_nocase(cm_str_of(word), cm_detail_name(*required));
-         ++*required)
-        if (*required == CM_DETAIL_INLINES)
-            return cm_fail(err, CM_USAGE, "--require takes symbols, lines or inlines, not '%s'",
-                           word);
-    return true;
+static bool require(const char *word, contents *required, cm_error *err) {
+    if (cm_str_is_nocase(cm_str_of(word), "unwind"))
+        return required->unwind = true;
+    for (cm_detail level = CM_DETAIL_NONE; level <= CM_DETAIL_INLINES; level++) {
+        if (cm_str_is_nocase(cm_str_of(word), cm_detail_name(level))) {
+            required->detail = CM_MAX(required->detail, level);
+            return true;
+        }
+    }
+    return cm_fail(err, CM_USAGE, "--require takes symbols, lines, inlines or unwind, not '%s'",
+                   word);
 }
 
-static int conclude(session *run, cm_detail required) {
+static bool read_requirements(const cm_arguments *args, contents *required, cm_error *err) {
+    cm_texts words = cm_flag_texts(args, &flag_require);
+    bool ok = true;
+    for (size_t i = 0; i < words.count && ok; i++)
+        ok = require(words.items[i], required, err);
+    free((void *)words.items);
+    return ok;
+}
+
+static void report_lack(session *run, const image *each, const char *what, const char *file) {
+    cm_log(CM_LOG_ERROR, "%s: it has no %s, which --require asks for; add %s too", each->path, what,
+           file);
+    run->failed = true;
+}
+
+static int conclude(session *run, contents required) {
     if (!run->images.count && !run->failed) {
         cm_log(CM_LOG_ERROR, "found no debug files");
         run->failed = true;
     }
     for (size_t i = 0; i < run->images.count; i++) {
-        if (run->images.items[i].detail < required) {
-            cm_log(CM_LOG_ERROR,
-                   "%s: it has no %s, which --require asks for; add its debug file too",
-                   run->images.items[i].path, cm_detail_name(required));
-            run->failed = true;
-        }
-        free(run->images.items[i].path);
+        const image *each = &run->images.items[i];
+        if (each->has.detail < required.detail)
+            report_lack(run, each, cm_detail_name(required.detail), "its debug file");
+        if (required.unwind && !each->has.unwind)
+            report_lack(run, each, "unwind rules", "the program or library itself");
+        free(each->path);
     }
     free(run->images.items);
-    cm_intmap_deinit(&run->by_id);
+    cm_string_map_deinit(&run->by_id);
     return run->failed ? CM_EXIT_FAILED : CM_EXIT_DONE;
 }
 
@@ -134,9 +159,9 @@ static int add_symbols(const cm_arguments *args) {
                            .progress = show_progress,
                            .context = &run};
     uint64_t jobs = cm_usable_cpus();
-    cm_detail required;
+    contents required = {0};
     cm_error err;
-    if (!read_requirement(args, &required, &err) ||
+    if (!read_requirements(args, &required, &err) ||
         !cm_limits_from_flags(args, &plan.limits, &err) ||
         !cm_flag_number(args, &flag_jobs, 1, 256, &jobs, &err))
         return cm_exit_with(&err);
