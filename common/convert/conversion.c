@@ -3,7 +3,6 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#include "base/hash.h"
 #include "base/inflate.h"
 #include "convert/demangle.h"
 #include "symmap/envelope.h"
@@ -12,7 +11,7 @@
 uint32_t cm_conversion_name(cm_conversion *conversion, cm_str symbol) {
     if (!cm_is_mangled(symbol))
         return cm_string_set_add(&conversion->builder.names, symbol);
-    uint32_t *number = cm_intmap_at(&conversion->demangled, cm_hash64(symbol, 0));
+    uint32_t *number = cm_string_map_at(&conversion->demangled, symbol);
     if (!*number) {
         conversion->scratch.size = 0;
         cm_demangle(symbol, &conversion->scratch);
@@ -55,7 +54,7 @@ void cm_conversion_deinit(cm_conversion *conversion) {
     cm_arena_deinit(&conversion->arena);
     cm_buf_deinit(&conversion->notes);
     cm_buf_deinit(&conversion->scratch);
-    cm_intmap_deinit(&conversion->demangled);
+    cm_string_map_deinit(&conversion->demangled);
 }
 
 bool cm_conversion_emit(cm_conversion *conversion, cm_error *err) {

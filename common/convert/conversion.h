@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/arena.h"
+#include "base/string_map.h"
 #include "convert/convert.h"
 #include "symmap/builder.h"
 #include "symmap/unwind_writer.h"
@@ -12,7 +13,7 @@ typedef struct {
     cm_unwind_builder unwind;
     cm_arena arena; // Lasts for one image.
     cm_buf notes, scratch;
-    cm_intmap demangled; // From the hash of a mangled name to its number.
+    cm_string_map demangled; // From a mangled name to its number.
     cm_converted_sink sink;
     void *context;
 } cm_conversion;

@@ -1,6 +1,6 @@
 #include "convert/inline_list.h"
 
-#include "base/hash.h"
+#include "base/string_map.h"
 
 static int compare_ranges(const void *left, const void *right) {
     const cm_inlined_range *a = left, *b = right;
@@ -9,10 +9,10 @@ static int compare_ranges(const void *left, const void *right) {
     return a->start != b->start ? CM_COMPARE(a->start, b->start) : CM_COMPARE(b->end, a->end);
 }
 
-static void add_piece(cm_builder *builder, cm_intmap *scopes, const cm_inlined_range *range,
+static void add_piece(cm_builder *builder, cm_string_map *scopes, const cm_inlined_range *range,
                       uint32_t parent, uint64_t start, uint64_t end) {
     const uint32_t identity[] = {parent, range->name, range->call.file, range->call.line};
-    uint32_t *scope = cm_intmap_at(scopes, cm_hash_bytes(identity, sizeof identity).low);
+    uint32_t *scope = cm_string_map_at(scopes, CM_BYTES_OF(identity));
     if (!*scope)
         *scope = cm_builder_add_scope(
             builder, (cm_scope){.name = range->name, .parent = parent, .position = range->call});
@@ -21,7 +21,7 @@ static void add_piece(cm_builder *builder, cm_intmap *scopes, const cm_inlined_r
 
 void cm_inline_list_flush(cm_inline_list *list, cm_builder *builder, uint32_t function) {
     CM_VEC_SORT(list, compare_ranges);
-    CM_SCOPED(cm_intmap) scopes = {0};
+    CM_SCOPED(cm_string_map) scopes = {0};
     // The builder's ranges from `outer` to `outer_end` are those of the level above.
     size_t next = 0, outer = 0, outer_end = builder->ranges.count;
     for (uint64_t depth = 0; next < list->count && list->items[next].depth == depth; depth++) {

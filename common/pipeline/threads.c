@@ -8,7 +8,7 @@
 #include "render/result.h"
 
 /** Raise it when the same thread gives another cached value: other JSON, or another verdict. */
-enum { THREAD_FORMAT = 3 };
+enum { THREAD_FORMAT = 4 };
 enum { PREFETCH_AHEAD = 2 };
 
 typedef struct work {
@@ -68,6 +68,25 @@ static char *put_word(char *out, uint64_t word) {
     return mempcpy(out, &(uint64_t){htole64(word)}, sizeof word);
 }
 
+// Folders differ from user to user, so a key holds them only if a rule names one. Otherwise all
+// that counts is which images are the system's.
+static void add_folders(cm_thread_stage *stage, const cm_project_rules *rules,
+                        const cm_crash *crash, const cm_thread *thread) {
+    bool names_folders = rules->names_folders || (rules->outer && rules->outer->names_folders);
+    int32_t previous = CM_NO_IMAGE;
+    cm_buf_add_varint(&stage->bytes, thread->frame_count);
+    for (size_t i = 0; i < thread->frame_count; previous = thread->frames[i++].image) {
+        const cm_image *image = cm_frame_image(crash, &thread->frames[i]);
+        if (names_folders)
+            cm_buf_add_sized(&stage->bytes, image ? image->path : (cm_str){0});
+        else if (!image || thread->frames[i].image == previous)
+            cm_buf_add_char(&stage->bytes, '-');
+        else
+            cm_buf_add_char(&stage->bytes,
+                            cm_signer_is_system(stage->signer, rules, image) ? 's' : 'a');
+    }
+}
+
 static cm_hash key_of(cm_thread_stage *stage, const cm_thread_order *order) {
     const cm_crash *crash = order->crash;
     const cm_thread *thread = &crash->threads[order->thread];
@@ -79,6 +98,7 @@ static cm_hash key_of(cm_thread_stage *stage, const cm_thread_order *order) {
         cm_buf_add_sized(out, cm_rules_name(stage->rules));
         cm_buf_add_sized(out, rules->project);
         cm_buf_add_char(out, (char)(crash->dialect << 1 | !crash->dump));
+        add_folders(stage, rules, crash, thread);
     }
     char *at = cm_buf_room(out, thread->frame_count * 3 * sizeof(uint64_t));
     for (size_t i = 0; i < thread->frame_count; i++) {
@@ -87,8 +107,6 @@ static cm_hash key_of(cm_thread_stage *stage, const cm_thread_order *order) {
         cm_hash stamp = image ? image->symbols->stamp : (cm_hash){0};
         uint64_t details = (uint64_t)(rules && crash->dump ? frame->walked : 0) << 8 |
                            frame->trust << 2 | frame->exact << 1 | frame->has_address;
-        if (rules && image)
-            stamp.high ^= cm_signer_view_of_folder(stage->signer, rules, image);
         at = put_word(put_word(put_word(at, frame->address), stamp.low ^ details), stamp.high);
     }
     cm_buf_end_at(out, at);

@@ -1,5 +1,7 @@
 #include "pipeline/walks.h"
 
+#include <endian.h>
+
 #include "unwind/known_walks.h"
 
 // The other threads share a budget, so that a dump's work is bounded.
@@ -109,10 +111,17 @@ static cm_symmap *mapping_of(cm_module *module, void *context) {
 }
 
 // With it, a walk that was made without an image's rules no longer holds once they arrive.
-static uint64_t stamp_of(cm_module *module, void *context) {
+static cm_hash stamp_of(cm_module *module, void *context) {
     const cm_symbols *symbols = hold(context, module)->symbols;
-    return cm_hash64(module->image.id,
-                     symbols->blob.low ^ symbols->unwind.high ^ module->image.is_unloaded);
+    cm_hash id = cm_hash_str(module->image.id);
+    const uint64_t words[] = {htole64(id.low),
+                              htole64(id.high),
+                              htole64(symbols->blob.low),
+                              htole64(symbols->blob.high),
+                              htole64(symbols->unwind.low),
+                              htole64(symbols->unwind.high),
+                              htole64(module->image.is_unloaded)};
+    return cm_hash_bytes(words, sizeof words);
 }
 
 static void keep_frames(cm_walk_stage *stage, work *each, cm_arena *arena) {

@@ -76,9 +76,9 @@ static bool is_same_frame(const cm_profile_frame *a, const cm_profile_frame *b) 
 
 static uint32_t number_of(reading *self, cm_profile_frame frame) {
     const uint64_t words[] = {frame.address,
-                              (uint64_t)frame.image << 2 | frame.is_kernel << 1 | frame.exact};
-    uint64_t key = cm_hash64((cm_str){(const char *)words, sizeof words},
-                             frame.label.size ? cm_hash64(frame.label, 0) : 0);
+                              (uint64_t)frame.image << 2 | frame.is_kernel << 1 | frame.exact,
+                              frame.label.size ? cm_hash64(frame.label, 0) : 0};
+    uint64_t key = cm_hash64((cm_str){(const char *)words, sizeof words}, 0);
     uint32_t *number = cm_intmap_at(&self->frame_numbers, key);
     if (!*number || !is_same_frame(&self->frames.items[*number - 1], &frame)) {
         CM_VEC_PUSH(&self->frames, frame);

@@ -8,8 +8,11 @@ void cm_image_list_deinit(cm_image_list *images) {
     free(images->listed.items);
     free(images->used.items);
     free(images->by_address.items);
-    cm_intmap_deinit(&images->by_name);
-    cm_intmap_deinit(&images->by_id);
+    cm_string_map_deinit(&images->by_path);
+    cm_string_map_deinit(&images->by_name);
+    cm_string_map_deinit(&images->by_folded_name);
+    cm_string_map_deinit(&images->unlisted);
+    cm_string_map_deinit(&images->by_id);
 }
 
 void cm_image_list_clear(cm_image_list *images) { images->listed.count = images->used.count = 0; }
@@ -77,8 +80,7 @@ void cm_image_list_select(cm_image_list *images, size_t first, size_t count, cm_
     images->first = first;
     images->count = count;
     images->arch = arch;
-    cm_intmap_clear(&images->by_name);
-    cm_intmap_clear(&images->by_id);
+    images->has_names = images->has_ids = false;
     size_t placed = 0;
     uint64_t highest = 0;
     for (size_t i = first; i < first + count; i++) {
@@ -214,45 +216,51 @@ void cm_image_list_place_all(cm_image_list *images, cm_frame *frames, size_t cou
     }
 }
 
-typedef enum { BY_PATH, BY_NAME, BY_FOLDED_NAME, MADE_UP } spelling;
-
-static uint64_t key_of(cm_str path, spelling how) {
-    if (how == BY_PATH || how == MADE_UP)
-        return cm_hash64(path, how);
-    cm_str name = cm_str_base_name(path);
-    if (how == BY_NAME)
-        return cm_hash64(name, how);
-    char folded[CM_MAX_NAME_BYTES];
-    name = cm_str_head(name, sizeof folded);
+static cm_str fold_name(cm_str path, char folded[CM_MAX_NAME_BYTES]) {
+    cm_str name = cm_str_head(cm_str_base_name(path), CM_MAX_NAME_BYTES);
     for (size_t i = 0; i < name.size; i++)
         folded[i] = cm_lower(name.data[i]);
-    return cm_hash64((cm_str){name.size ? folded : NULL, name.size}, how);
+    return (cm_str){name.size ? folded : NULL, name.size};
+}
+
+static void index_name(const cm_image_list *images, cm_string_map *map, cm_str name, size_t index) {
+    const cm_listed_image *image = &images->listed.items[index];
+    uint32_t *found = cm_string_map_at(map, name);
+    const cm_listed_image *rival =
+        *found && *found != SEVERAL ? &images->listed.items[*found - 1] : NULL;
+    if (!*found)
+        *found = (uint32_t)index + 1;
+    else if (rival && !(cm_str_equal_nocase(rival->id, image->id) &&
+                        cm_str_equal_nocase(rival->code_id, image->code_id)))
+        *found = SEVERAL;
 }
 
 static void index_names(cm_image_list *images) {
+    cm_string_map_clear(&images->by_path);
+    cm_string_map_clear(&images->by_name);
+    cm_string_map_clear(&images->by_folded_name);
+    cm_string_map_clear(&images->unlisted);
     for (size_t i = images->first; i < images->first + images->count; i++) {
-        const cm_listed_image *image = &images->listed.items[i];
-        for (spelling how = BY_PATH; how < MADE_UP; how++) {
-            uint32_t *found = cm_intmap_at(&images->by_name, key_of(cm_str_trim(image->path), how));
-            const cm_listed_image *rival =
-                *found && *found != SEVERAL ? &images->listed.items[*found - 1] : NULL;
-            if (!*found)
-                *found = (uint32_t)i + 1;
-            else if (rival && !(cm_str_equal_nocase(rival->id, image->id) &&
-                                cm_str_equal_nocase(rival->code_id, image->code_id)))
-                *found = SEVERAL;
-        }
+        char folded[CM_MAX_NAME_BYTES];
+        cm_str path = cm_str_trim(images->listed.items[i].path);
+        index_name(images, &images->by_path, path, i);
+        index_name(images, &images->by_name, cm_str_base_name(path), i);
+        index_name(images, &images->by_folded_name, fold_name(path, folded), i);
     }
+    images->has_names = true;
 }
 
 void cm_image_list_place_by_name(cm_image_list *images, cm_frame *frame, cm_str name) {
-    if (!images->by_name.count)
+    if (!images->has_names)
         index_names(images);
-    uint32_t found = 0;
-    for (spelling how = BY_PATH; how < MADE_UP && !found; how++)
-        found = cm_intmap_get(&images->by_name, key_of(name, how));
+    char folded[CM_MAX_NAME_BYTES];
+    uint32_t found = cm_string_map_get(&images->by_path, name);
+    if (!found)
+        found = cm_string_map_get(&images->by_name, cm_str_base_name(name));
+    if (!found)
+        found = cm_string_map_get(&images->by_folded_name, fold_name(name, folded));
     if (!found || found == SEVERAL) {
-        uint32_t *made_up = cm_intmap_at(&images->by_name, key_of(name, MADE_UP));
+        uint32_t *made_up = cm_string_map_at(&images->unlisted, name);
         if (!*made_up) {
             CM_VEC_PUSH(&images->listed, (cm_listed_image){.path = name});
             *made_up = (uint32_t)images->listed.count;
@@ -267,7 +275,14 @@ void cm_image_list_place_by_name(cm_image_list *images, cm_frame *frame, cm_str 
 static uint32_t *slot_of_id(cm_image_list *images, cm_str text) {
     cm_id id;
     cm_id_parse(text, &id);
-    return cm_intmap_at(&images->by_id, cm_hash64(cm_str_of(id.hex), 0));
+    return cm_string_map_at(&images->by_id, cm_str_of(id.hex));
+}
+
+static void index_ids(cm_image_list *images) {
+    cm_string_map_clear(&images->by_id);
+    for (size_t i = images->first; i < images->first + images->count; i++)
+        *slot_of_id(images, images->listed.items[i].id) = (uint32_t)i + 1;
+    images->has_ids = true;
 }
 
 void cm_image_list_place_by_id(cm_image_list *images, cm_frame *frame, cm_str name, cm_str id) {
@@ -275,9 +290,8 @@ void cm_image_list_place_by_id(cm_image_list *images, cm_frame *frame, cm_str na
         cm_image_list_place_by_name(images, frame, name);
         return;
     }
-    if (!images->by_id.count)
-        for (size_t i = images->first; i < images->first + images->count; i++)
-            *slot_of_id(images, images->listed.items[i].id) = (uint32_t)i + 1;
+    if (!images->has_ids)
+        index_ids(images);
     uint32_t *found = slot_of_id(images, id);
     if (!*found) {
         CM_VEC_PUSH(&images->listed, (cm_listed_image){.path = name, .id = id});

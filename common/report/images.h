@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/arena.h"
-#include "base/intmap.h"
 #include "base/memory.h"
+#include "base/string_map.h"
 #include "model/crash.h"
 
 typedef struct {
@@ -27,7 +27,9 @@ typedef struct {
     cm_arch arch;
     CM_VEC(cm_image_start) by_address;
     uint64_t highest_user_address;
-    cm_intmap by_name, by_id;
+    // One more than an index into `listed`. They are filled when a frame first needs them.
+    cm_string_map by_path, by_name, by_folded_name, unlisted, by_id;
+    bool has_names, has_ids;
 } cm_image_list;
 
 void cm_image_list_deinit(cm_image_list *images);

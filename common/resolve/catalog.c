@@ -19,14 +19,20 @@ cm_memory_cache *cm_catalog_create_answers(void) {
 
 void cm_catalog_deinit(cm_catalog *catalog) {
     cm_intmap_deinit(&catalog->by_key);
+    cm_buf_deinit(&catalog->fields);
     free(catalog->entries.items);
 }
 
 // The name counts because it decides between Windows images with one code id.
-static cm_hash key_of(const cm_image *image) {
-    cm_hash key = cm_hash_str(image->id);
-    uint64_t rest = cm_hash64(image->name, cm_hash64(image->code_id, 0));
-    return (cm_hash){key.low ^ rest, key.high + rest};
+static cm_hash key_of(cm_catalog *catalog, const cm_image *image) {
+    const size_t sizes[] = {image->id.size, image->code_id.size};
+    cm_buf *fields = &catalog->fields;
+    fields->size = 0;
+    cm_buf_add_bytes(fields, sizes, sizeof sizes);
+    cm_buf_add_str(fields, image->id);
+    cm_buf_add_str(fields, image->code_id);
+    cm_buf_add_str(fields, image->name);
+    return cm_hash_str(cm_buf_str(fields));
 }
 
 static void recall(const cm_catalog *catalog, cm_catalog_entry *entry, cm_arena *arena) {
@@ -41,7 +47,7 @@ static void recall(const cm_catalog *catalog, cm_catalog_entry *entry, cm_arena 
 }
 
 void cm_catalog_add(cm_catalog *catalog, cm_image *image, cm_arena *arena) {
-    cm_catalog_entry entry = {.image = image, .key = key_of(image)};
+    cm_catalog_entry entry = {.image = image, .key = key_of(catalog, image)};
     uint32_t *number = cm_intmap_at(&catalog->by_key, entry.key.low);
     if (!*number || !cm_hash_equal(catalog->entries.items[*number - 1].key, entry.key)) {
         entry.symbols = CM_ARENA_NEW(arena, cm_symbols, 1);

@@ -2,6 +2,7 @@
 // and the store is asked little.
 #pragma once
 
+#include "base/buf.h"
 #include "base/intmap.h"
 #include "cache/memory.h"
 #include "model/crash.h"
@@ -22,6 +23,7 @@ typedef struct {
     void *sources_context;
 
     cm_intmap by_key;
+    cm_buf fields;
     CM_VEC(cm_catalog_entry) entries; // The batch's different images.
     int64_t next_warning_at;
 } cm_catalog;

@@ -2,15 +2,20 @@
 
 #include "signature/normalise.h"
 
-enum { MOST_CALLS = 4096, MOST_REMEMBERED_IMAGES = 64 * 1024, MOST_REMEMBERED_NAMES = 32 * 1024 };
+enum {
+    MOST_CALLS = 4096,
+    MOST_REMEMBERED_IMAGES = 64 * 1024,
+    MOST_REMEMBERED_NAMES = 32 * 1024,
+    MOST_REMEMBERED_BYTES = 8 << 20
+};
 
 void cm_call_list_deinit(cm_call_list *list) {
     free(list->calls.items);
     cm_buf_deinit(&list->text);
     cm_arena_deinit(&list->scratch);
-    cm_intmap_deinit(&list->system_images);
-    free((void *)list->system_rules.items);
-    cm_intmap_deinit(&list->normalised);
+    cm_string_map_deinit(&list->paths);
+    free(list->judged.items);
+    cm_string_map_deinit(&list->normalised);
     cm_string_set_deinit(&list->names);
 }
 
@@ -24,28 +29,31 @@ cm_subject cm_subject_of_image(cm_arena *arena, const cm_image *image) {
 
 const cm_glob *cm_call_list_system_rule(cm_call_list *list, const cm_project_rules *rules,
                                         const cm_image *image) {
-    if (list->system_images.count > MOST_REMEMBERED_IMAGES) {
-        cm_intmap_clear(&list->system_images);
-        list->system_rules.count = 0;
+    if (list->judged.count > MOST_REMEMBERED_IMAGES ||
+        list->paths.keys.arena.size > MOST_REMEMBERED_BYTES) {
+        cm_string_map_clear(&list->paths);
+        list->judged.count = 0;
     }
-    uint32_t *number = cm_intmap_at(&list->system_images, cm_hash64(image->path, (uintptr_t)rules));
-    if (!*number) {
-        CM_SCOPED(cm_arena) arena = {0};
-        cm_subject subject = cm_subject_of_image(&arena, image);
-        CM_VEC_PUSH(&list->system_rules, cm_rules_match(rules, CM_RULE_SYSTEM_IMAGE, &subject));
-        *number = (uint32_t)list->system_rules.count;
-    }
-    return list->system_rules.items[*number - 1];
+    uint32_t *newest = cm_string_map_at(&list->paths, image->path);
+    for (uint32_t at = *newest; at; at = list->judged.items[at - 1].earlier)
+        if (list->judged.items[at - 1].rules == rules)
+            return list->judged.items[at - 1].system_rule;
+    CM_SCOPED(cm_arena) arena = {0};
+    cm_subject subject = cm_subject_of_image(&arena, image);
+    const cm_glob *rule = cm_rules_match(rules, CM_RULE_SYSTEM_IMAGE, &subject);
+    CM_VEC_PUSH(&list->judged, (cm_judged_path){rules, rule, *newest});
+    *newest = (uint32_t)list->judged.count;
+    return rule;
 }
 
-static cm_str normalised(cm_call_list *list, cm_str function) {
-    uint32_t *number = cm_intmap_at(&list->normalised, cm_hash64(function, 0));
+static uint32_t normalised(cm_call_list *list, cm_str function) {
+    uint32_t *number = cm_string_map_at(&list->normalised, function);
     if (!*number) {
         list->text.size = 0;
         cm_normalise(function, &list->text);
         *number = cm_string_set_add(&list->names, cm_buf_str(&list->text));
     }
-    return cm_string_set_get(&list->names, *number);
+    return *number;
 }
 
 // A tool that knows a frame's source may not name its library, and may show a trampoline in words.
@@ -72,11 +80,28 @@ static void mark_sdk_helpers(cm_call_list *list, const cm_project_rules *tool) {
                 cm_rules_match(tool, CM_RULE_SDK_HELPER, &list->calls.items[i].subject);
 }
 
+typedef struct {
+    cm_subject subject;
+    const cm_glob *system_rule;
+    uint32_t name_number;
+} image_facts;
+
+static image_facts judge_image(cm_call_list *list, const cm_project_rules *rules,
+                               const cm_project_rules *tool, const cm_image *image) {
+    image_facts facts = {.subject = cm_subject_of_image(&list->scratch, image),
+                         .system_rule = cm_call_list_system_rule(list, rules, image)};
+    if (tool && !facts.system_rule)
+        facts.system_rule = cm_rules_match(tool, CM_RULE_SYSTEM_IMAGE, &facts.subject);
+    facts.name_number = cm_string_set_add(&list->names, facts.subject.image_name);
+    return facts;
+}
+
 void cm_call_list_fill(cm_call_list *list, const cm_project_rules *rules, const cm_crash *crash) {
     cm_arena_reset(&list->scratch);
-    if (list->normalised.count > MOST_REMEMBERED_NAMES) {
-        cm_intmap_clear(&list->normalised);
-        cm_string_set_deinit(&list->names);
+    if (list->normalised.values.count > MOST_REMEMBERED_NAMES ||
+        list->normalised.keys.arena.size + list->names.arena.size > MOST_REMEMBERED_BYTES) {
+        cm_string_map_clear(&list->normalised);
+        cm_string_set_clear(&list->names);
     }
     list->calls.count = 0;
     if (!crash->thread_count)
@@ -84,7 +109,7 @@ void cm_call_list_fill(cm_call_list *list, const cm_project_rules *rules, const 
     const cm_thread *thread = &crash->threads[crash->crashed];
     const cm_project_rules *tool =
         cm_dialect_of_rules(crash) == CM_DIALECT_TOOL ? &rules->dialects[CM_DIALECT_TOOL] : NULL;
-    cm_subject *subjects = CM_ARENA_NEW(&list->scratch, cm_subject, crash->image_count);
+    image_facts *images = CM_ARENA_NEW(&list->scratch, image_facts, crash->image_count);
     for (uint32_t i = 0; i < thread->frame_count && list->calls.count < MOST_CALLS; i++) {
         const cm_image *image = cm_frame_image(crash, &thread->frames[i]);
         const cm_chain *chain = &thread->chains[i];
@@ -93,19 +118,20 @@ void cm_call_list_fill(cm_call_list *list, const cm_project_rules *rules, const 
                         .is_guess = i > 0 && thread->frames[i].trust == CM_TRUST_SCAN,
                         .is_unmapped = !image && !chain->depth};
         if (image) {
-            cm_subject *known = &subjects[thread->frames[i].image];
-            if (!known->image_path.data)
-                *known = cm_subject_of_image(&list->scratch, image);
-            each.subject = *known;
-            each.system_rule = cm_call_list_system_rule(list, rules, image);
-            if (tool && !each.system_rule)
-                each.system_rule = cm_rules_match(tool, CM_RULE_SYSTEM_IMAGE, known);
+            image_facts *known = &images[thread->frames[i].image];
+            if (!known->subject.image_path.data)
+                *known = judge_image(list, rules, tool, image);
+            each.subject = known->subject;
+            each.system_rule = known->system_rule;
+            each.identity = known->name_number;
             each.awaits_symbols = image->id.size && image->symbols->state != CM_SYMBOLS_FOUND;
         }
         if (!chain->depth)
             CM_VEC_PUSH(&list->calls, each);
         for (uint32_t depth = 0; depth < chain->depth; depth++) {
-            each.subject.name = normalised(list, chain->locations[depth].function);
+            uint32_t name = normalised(list, chain->locations[depth].function);
+            each.subject.name = cm_string_set_get(&list->names, name);
+            each.identity = (uint64_t)name << 32 | (uint32_t)each.identity;
             CM_VEC_PUSH(&list->calls, each);
             if (tool)
                 judge_printed_call(tool, &chain->locations[depth], &CM_VEC_LAST(&list->calls));

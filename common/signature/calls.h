@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/buf.h"
-#include "base/string_set.h"
+#include "base/string_map.h"
 #include "signature/rules.h"
 
 typedef enum {
@@ -30,6 +30,7 @@ typedef struct {
     cm_subject subject;
     const cm_glob *rule;        // What decided its fate, where a pattern did.
     const cm_glob *system_rule; // Set where it belongs to the system.
+    uint64_t identity;          // The same for calls with one name in images with one name.
     uint32_t frame;
     uint8_t fate;  // A cm_fate.
     uint8_t place; // In the signature, from 1.
@@ -37,15 +38,22 @@ typedef struct {
     bool awaits_symbols; // Its image has an id and no mapping.
 } cm_call;
 
+/** What one project's rules make of an image's path. */
+typedef struct {
+    const cm_project_rules *rules;
+    const cm_glob *system_rule;
+    uint32_t earlier; // One more than the index of other rules' answer for the path, or 0.
+} cm_judged_path;
+
 /** It remembers names and images from one crash to the next. All zero is empty. */
 typedef struct {
     CM_VEC(cm_call) calls;
     cm_buf text;
     cm_arena scratch;
-    cm_intmap system_images; // A number in `system_rules`, by a hash of the rules and the path.
-    CM_VEC(const cm_glob *) system_rules;
-    cm_intmap normalised; // A number in `names`, by the hash of a function.
-    cm_string_set names;
+    cm_string_map paths; // One more than an index into `judged`.
+    CM_VEC(cm_judged_path) judged;
+    cm_string_map normalised; // A number in `names`, by function.
+    cm_string_set names;      // Of functions and images.
 } cm_call_list;
 
 void cm_call_list_deinit(cm_call_list *list);

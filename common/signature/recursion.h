@@ -6,7 +6,7 @@
 /** A frame that counts for the signature. */
 typedef struct {
     const cm_subject *subject;
-    uint64_t identity; // A hash of its name and its image's.
+    uint64_t identity; // As its call's.
     size_t position;   // Among all the frames, inlined ones too.
 } cm_counted_frame;
 

@@ -50,12 +50,6 @@ bool cm_signer_is_system(cm_signer *signer, const cm_project_rules *rules, const
     return cm_call_list_system_rule(&signer->list, rules, image) != NULL;
 }
 
-uint64_t cm_signer_view_of_folder(cm_signer *signer, const cm_project_rules *rules,
-                                  const cm_image *image) {
-    bool names_folders = rules->names_folders || (rules->outer && rules->outer->names_folders);
-    return names_folders ? cm_hash64(image->path, 0) : cm_signer_is_system(signer, rules, image);
-}
-
 static const cm_glob *fits_dialect(const signing *job, cm_rule_kind kind, size_t position) {
     cm_dialect dialect = cm_dialect_of_rules(job->crash);
     return dialect == CM_DIALECT_PLAIN ? NULL
@@ -152,8 +146,7 @@ static void drop_noise(signing *job, bool system_counts) {
             job->first_doubt = CM_MIN(job->first_doubt, at);
         if (!counts)
             continue;
-        uint64_t identity = cm_hash64(each->subject.name, cm_hash64(each->subject.image_name, 0));
-        CM_VEC_PUSH(&signer->counted, (cm_counted_frame){&each->subject, identity, at});
+        CM_VEC_PUSH(&signer->counted, (cm_counted_frame){&each->subject, each->identity, at});
     }
 }
 

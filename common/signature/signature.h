@@ -19,7 +19,3 @@ cm_verdict cm_sign(cm_signer *signer, const cm_project_rules *rules, const cm_cr
 const cm_call *cm_signer_decisions(const cm_signer *signer, size_t *count);
 
 bool cm_signer_is_system(cm_signer *signer, const cm_project_rules *rules, const cm_image *image);
-/** All that the rules make of an image's folder. Cache keys hold this instead of the folder, which
- *  differs from user to user. */
-uint64_t cm_signer_view_of_folder(cm_signer *signer, const cm_project_rules *rules,
-                                  const cm_image *image);

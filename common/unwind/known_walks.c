@@ -45,8 +45,10 @@ bool cm_known_walks_find(cm_str entry, const cm_scene *scene, cm_module_stamp st
         cm_cursor in = cm_cursor_over(cm_cursor_sized(&all));
         found = cm_evidence_holds(cm_cursor_sized(&in), scene, &modules) &&
                 cm_cursor_varint(&in) == modules.count;
-        for (size_t i = 0; i < modules.count && found; i++)
-            found = cm_cursor_u64(&in) == stamp(modules.items[i], context);
+        for (size_t i = 0; i < modules.count && found; i++) {
+            cm_hash now = stamp(modules.items[i], context);
+            found = cm_cursor_u64(&in) == now.low && cm_cursor_u64(&in) == now.high;
+        }
         found = found && read_frames(in, &modules, frames);
     }
     free((void *)modules.items);
@@ -61,9 +63,11 @@ bool cm_known_walks_add(cm_str entry, cm_evidence *evidence, const cm_walked_fra
     cm_str facts = cm_evidence_finish(evidence);
     cm_buf_add_sized(&walk, facts);
     cm_buf_add_varint(&walk, evidence->modules.count);
-    for (size_t i = 0; i < evidence->modules.count; i++)
-        cm_buf_add_bytes(&walk, &(uint64_t){htole64(stamp(evidence->modules.items[i], context))},
-                         sizeof(uint64_t));
+    for (size_t i = 0; i < evidence->modules.count; i++) {
+        cm_hash now = stamp(evidence->modules.items[i], context);
+        const uint64_t words[] = {htole64(now.low), htole64(now.high)};
+        cm_buf_add_bytes(&walk, words, sizeof words);
+    }
     for (const cm_walked_frame *frame = frames->items; frame < frames->items + frames->count;
          frame++) {
         cm_buf_add_varint(&walk,

@@ -6,10 +6,10 @@
 #include "unwind/walk.h"
 
 /** Raise it when the same thread gives another walk. */
-enum { CM_WALK_FORMAT = 1 };
+enum { CM_WALK_FORMAT = 2 };
 
 /** A hash of an image's id and of its files in the store. */
-typedef uint64_t (*cm_module_stamp)(cm_module *module, void *context);
+typedef cm_hash (*cm_module_stamp)(cm_module *module, void *context);
 
 /** False for a thread that starts in no image, or in one that has no id. */
 bool cm_known_walks_key(const cm_scene *scene, size_t most_frames, cm_hash *key);

@@ -266,6 +266,15 @@ def test_text_stays_text(crashmill):
     assert crashmill.result(b'{"os": "caf\xe9 \\ud800", "threads": []}')["os"] == "caf\ufffd \ufffd"
 
 
+def test_a_name_finds_only_its_own_image(crashmill):
+    crashmill.add_text(breakpad("ab" * 20, ["of_liba"]))
+    names = [f"lib{letter}.so" for letter in "abcdefgh"]
+    result = crashmill.result(event([f"{name}!0x1004" for name in names], {"liba.so": "ab" * 20}))
+    assert [(each["image"], each.get("function")) for each in result["threads"][0]["frames"]] == [
+        (name, "of_liba" if name == "liba.so" else None) for name in names
+    ]
+
+
 @pytest.mark.parametrize(
     ("words", "cause"),
     [

@@ -24,8 +24,8 @@ typedef CM_VEC(change) change_list;
 void cm_changes_deinit(cm_changes *changes) {
     free(changes->moves.items);
     free(changes->groups.items);
-    cm_intmap_deinit(&changes->by_crash);
-    cm_intmap_deinit(&changes->by_group);
+    cm_string_map_deinit(&changes->by_crash);
+    cm_string_map_deinit(&changes->by_group);
     cm_string_set_deinit(&changes->texts);
 }
 
@@ -33,7 +33,7 @@ static uint32_t group_of(cm_changes *changes, cm_str project, const cm_verdict *
     if (verdict->failure)
         return 0;
     cm_str id = cm_str_of(verdict->signature_id);
-    uint32_t *number = cm_intmap_at(&changes->by_group, cm_hash64(id, cm_hash64(project, 0)));
+    uint32_t *number = cm_string_map_at_pair(&changes->by_group, project, id);
     if (*number)
         return *number;
     CM_SCOPED(cm_buf) names = {0};
@@ -56,8 +56,7 @@ void cm_changes_add(cm_changes *changes, const cm_origin *crash, const cm_verdic
                     .changes_family = !before->failure && !after->failure &&
                                       strcmp(before->family_id, after->family_id) != 0};
     move.to = group_of(changes, crash->project, after);
-    uint32_t *number =
-        cm_intmap_at(&changes->by_crash, cm_hash64(crash->id, cm_hash64(crash->project, 0)));
+    uint32_t *number = cm_string_map_at_pair(&changes->by_crash, crash->project, crash->id);
     if (!*number) {
         CM_VEC_PUSH(&changes->moves, move);
         *number = (uint32_t)changes->moves.count;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/buf.h"
-#include "base/string_set.h"
+#include "base/string_map.h"
 #include "model/verdict.h"
 
 typedef struct {
@@ -20,7 +20,7 @@ typedef struct {
 typedef struct {
     CM_VEC(cm_move) moves; // One for each crash.
     CM_VEC(cm_changed_group) groups;
-    cm_intmap by_crash, by_group;
+    cm_string_map by_crash, by_group;
     cm_string_set texts;
 } cm_changes;
 

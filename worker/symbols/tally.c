@@ -4,7 +4,7 @@
 
 void cm_tally_deinit(cm_tally *tally) {
     free(tally->images.items);
-    cm_intmap_deinit(&tally->by_id);
+    cm_string_map_deinit(&tally->by_id);
     cm_arena_deinit(&tally->arena);
     *tally = (cm_tally){0};
 }
@@ -13,7 +13,7 @@ void cm_tally_add(cm_tally *tally, const cm_image *image) {
     cm_id id;
     if (!image || !cm_id_parse(image->id, &id))
         return;
-    uint32_t *number = cm_intmap_at(&tally->by_id, cm_hash64(cm_str_of(id.hex), 0));
+    uint32_t *number = cm_string_map_at(&tally->by_id, cm_str_of(id.hex));
     if (!*number) {
         cm_arena *arena = &tally->arena;
         CM_VEC_PUSH(&tally->images,

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/arena.h"
-#include "base/intmap.h"
 #include "base/memory.h"
+#include "base/string_map.h"
 #include "model/crash.h"
 
 typedef struct {
@@ -16,7 +16,7 @@ typedef struct {
 
 typedef struct {
     CM_VEC(cm_tallied_image) images;
-    cm_intmap by_id;
+    cm_string_map by_id;
     cm_arena arena;
     size_t crash_count;
 } cm_tally;

@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/intmap.h"
+#include "base/string_map.h"
 #include "cli/command.h"
 #include "symbols/upload.h"
 
@@ -16,9 +16,9 @@ void cm_found_files_deinit(cm_found_files *files) {
     free(files->items);
 }
 
-static bool is_first_visit(cm_intmap *seen, const struct stat *status) {
+static bool is_first_visit(cm_string_map *seen, const struct stat *status) {
     const uint64_t identity[] = {status->st_dev, status->st_ino};
-    return (*cm_intmap_at(seen, cm_hash_bytes(identity, sizeof identity).low))++ == 0;
+    return (*cm_string_map_at(seen, CM_BYTES_OF(identity)))++ == 0;
 }
 
 // One that cannot be opened is kept, so that the cause is reported.
@@ -36,7 +36,7 @@ static int compare_names(const FTSENT **a, const FTSENT **b) {
     return strcmp((*a)->fts_name, (*b)->fts_name);
 }
 
-static bool walk(const char *path, cm_intmap *seen, bool as_json, cm_found_files *files) {
+static bool walk(const char *path, cm_string_map *seen, bool as_json, cm_found_files *files) {
     FTS *tree = fts_open((char *[]){(char *)path, NULL}, FTS_LOGICAL | FTS_NOCHDIR, compare_names);
     bool ok = tree != NULL;
     cm_error err;
@@ -64,7 +64,7 @@ static bool walk(const char *path, cm_intmap *seen, bool as_json, cm_found_files
 }
 
 bool cm_find_files(const cm_texts *paths, const char *store, bool as_json, cm_found_files *files) {
-    CM_SCOPED(cm_intmap) seen = {0};
+    CM_SCOPED(cm_string_map) seen = {0};
     struct stat status;
     if (stat(store, &status) == 0)
         is_first_visit(&seen, &status);

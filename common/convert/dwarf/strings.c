@@ -1,6 +1,5 @@
 #include "convert/dwarf/strings.h"
 
-#include "base/hash.h"
 #include "convert/demangle.h"
 
 static uint32_t add(cm_dwarf_strings *strings, cm_string_set *set, cm_str text) {
@@ -23,9 +22,8 @@ uint32_t cm_dwarf_strings_add_symbol(cm_dwarf_strings *strings, cm_str symbol) {
     if (!cm_is_mangled(symbol))
         return cm_dwarf_strings_add_name(strings, symbol);
     cm_conversion *conversion = strings->conversion;
-    uint64_t key = cm_hash64(symbol, 0);
     pthread_mutex_lock(&strings->lock);
-    uint32_t number = cm_intmap_get(&conversion->demangled, key);
+    uint32_t number = cm_string_map_get(&conversion->demangled, symbol);
     pthread_mutex_unlock(&strings->lock);
     if (number)
         return number;
@@ -34,7 +32,7 @@ uint32_t cm_dwarf_strings_add_symbol(cm_dwarf_strings *strings, cm_str symbol) {
     cm_demangle(symbol, &readable);
     pthread_mutex_lock(&strings->lock);
     number = cm_string_set_add(&conversion->builder.names, cm_buf_str(&readable));
-    *cm_intmap_at(&conversion->demangled, key) = number;
+    *cm_string_map_at(&conversion->demangled, symbol) = number;
     pthread_mutex_unlock(&strings->lock);
     return number;
 }

@@ -1,12 +1,10 @@
 #include "convert/pdb/canvas.h"
 
-#include "base/hash.h"
-
 enum { LARGEST_FUNCTION = 16 << 20 };
 
 void cm_canvas_deinit(cm_canvas *canvas) {
     free(canvas->bytes.items);
-    cm_intmap_deinit(&canvas->scopes);
+    cm_string_map_deinit(&canvas->scopes);
 }
 
 void cm_canvas_begin(cm_canvas *canvas, uint32_t name, uint64_t start, uint32_t size) {
@@ -18,7 +16,7 @@ void cm_canvas_begin(cm_canvas *canvas, uint32_t name, uint64_t start, uint32_t 
     CM_VEC_RESERVE(&canvas->bytes, count);
     for (canvas->bytes.count = 0; canvas->bytes.count < count;)
         canvas->bytes.items[canvas->bytes.count++] = (cm_canvas_byte){.scope = canvas->function};
-    cm_intmap_clear(&canvas->scopes);
+    cm_string_map_clear(&canvas->scopes);
 }
 
 static cm_address_range within(const cm_canvas *canvas, cm_address_range range) {
@@ -45,8 +43,8 @@ void cm_canvas_paint_call(cm_canvas *canvas, const cm_inline_site *site, cm_addr
             continue;
         if (!is_same(at, &under)) {
             under = *at;
-            uint32_t *scope = cm_intmap_at(
-                &canvas->scopes, cm_hash64((cm_str){(const char *)at, sizeof *at}, site->number));
+            uint32_t *scope = cm_string_map_at_pair(&canvas->scopes, CM_BYTES_OF(site->number),
+                                                    CM_BYTES_OF(under));
             if (!*scope)
                 *scope = cm_builder_add_scope(
                     canvas->builder,

@@ -2,6 +2,7 @@
 // apart, so they are painted over each other, from the outermost in.
 #pragma once
 
+#include "base/string_map.h"
 #include "convert/pdb/layout.h"
 
 typedef struct {
@@ -18,7 +19,7 @@ typedef struct {
     uint64_t start;
     uint32_t function;
     CM_VEC(cm_canvas_byte) bytes;
-    cm_intmap scopes;
+    cm_string_map scopes;
 } cm_canvas;
 
 typedef struct {

@@ -1,6 +1,5 @@
 #include "convert/pdb/modules.h"
 
-#include "base/hash.h"
 #include "convert/demangle.h"
 #include "convert/pdb/lines.h"
 #include "convert/pdb/types.h"
@@ -23,7 +22,7 @@ typedef struct {
     cm_conversion *conversion;
     cm_pdb_streams *file;
     cm_str list;
-    cm_intmap exports; // Ids, by a hash of a module's name and its own number for them.
+    cm_string_map exports; // Ids, by a module's name and its own number for them.
     bool has_exports;
     cm_starts *bounds;
     cm_pdb_types types;
@@ -55,10 +54,10 @@ static module take_module(const reader *from, cm_cursor *list, cm_buf *bytes) {
     return taken;
 }
 
-static uint64_t export_key(cm_str module_name, uint32_t own_number) {
+static uint32_t *export_of(reader *from, cm_str module_name, uint32_t own_number) {
     CM_SCOPED(cm_buf) folded = {0};
     cm_buf_add_lower(&folded, module_name);
-    return cm_hash64(cm_buf_str(&folded), own_number);
+    return cm_string_map_at_pair(&from->exports, cm_buf_str(&folded), CM_BYTES_OF(own_number));
 }
 
 static void index_exports(reader *from) {
@@ -70,8 +69,7 @@ static void index_exports(reader *from) {
             for (uint32_t kind = cm_pdb_take_subsection(&in, &pairs);
                  kind == CM_PDB_EXPORTS && pairs.rest.size;) {
                 uint64_t pair = cm_cursor_u64(&pairs);
-                *cm_intmap_at(&from->exports, export_key(each.name, (uint32_t)pair)) =
-                    (uint32_t)(pair >> 32);
+                *export_of(from, each.name, (uint32_t)pair) = (uint32_t)(pair >> 32);
             }
         }
     }
@@ -88,7 +86,7 @@ static uint32_t id_of_inlinee(reader *from, uint32_t inlinee) {
         cm_cursor_take(&in, (cm_cursor_u64(&in) >> 32) * 4);
     cm_cursor name = cm_cursor_at(from->lines.names, (uint32_t)cm_cursor_u64(&in));
     cm_cursor_take(&in, (uint64_t)(inlinee & 0xfffff) * 4);
-    return cm_intmap_get(&from->exports, export_key(cm_cursor_cstr(&name), cm_cursor_u32(&in)));
+    return *export_of(from, cm_cursor_cstr(&name), cm_cursor_u32(&in));
 }
 
 static uint32_t finish_name(reader *from, uint32_t type) {
@@ -200,7 +198,7 @@ void cm_pdb_read_modules(cm_conversion *conversion, cm_pdb_streams *file,
     cm_pdb_types_deinit(&from.types);
     cm_canvas_deinit(&from.canvas);
     cm_pdb_lines_deinit(&from.lines);
-    cm_intmap_deinit(&from.exports);
+    cm_string_map_deinit(&from.exports);
     cm_intmap_deinit(&from.inlinee_names);
     cm_intmap_deinit(&from.names_by_start);
     free(from.open_sites.items);
