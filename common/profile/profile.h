@@ -34,8 +34,8 @@ typedef struct {
 
 /** What cm_profile_resolve learns of an image. */
 typedef struct {
-    cm_str name;          // Empty without a mapping.
-    bool assumes_offsets; // Nothing told how its addresses become offsets.
+    cm_str name;        // Empty without a mapping.
+    bool lacks_offsets; // Nothing tells how its addresses become offsets, so none gets a name.
 } cm_profile_image;
 
 typedef struct cm_profile {

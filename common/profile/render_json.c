@@ -110,7 +110,7 @@ static void add_images(const writing *self) {
         cm_text_add_json_field(out, "id", image->id);
         cm_text_add_json_field(out, "name", self->profile->images[i].name);
         cm_buf_add(out,
-                   self->profile->images[i].assumes_offsets ? ",\"assumed_offsets\":true}" : "}");
+                   self->profile->images[i].lacks_offsets ? ",\"assumed_offsets\":true}" : "}");
     }
     cm_buf_add_char(out, ']');
 }

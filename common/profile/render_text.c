@@ -34,11 +34,11 @@ static void add_description(const cm_crash *crash, cm_buf *out) {
     cm_buf_printf(out, "  %-10s %" PRIu64 "\n", "samples", profile->sample_count);
     for (size_t i = 0; i < crash->image_count; i++) {
         cm_symbols_state state = crash->images[i].symbols->state;
-        if (state == CM_SYMBOLS_FOUND && !profile->images[i].assumes_offsets)
+        if (state == CM_SYMBOLS_FOUND && !profile->images[i].lacks_offsets)
             continue;
         cm_buf_printf(out, "  %-10s build id %.*s: %s\n", "symbols",
                       CM_STR_ARG(crash->images[i].id),
-                      state == CM_SYMBOLS_FOUND ? "offsets are assumed, so names may be wrong"
+                      state == CM_SYMBOLS_FOUND ? "no names: " CM_WHY_NO_OFFSETS
                                                 : cm_symbols_state_name(state));
     }
 }

@@ -24,9 +24,6 @@ static void place(const cm_profile *profile, const cm_symmap *map, cm_profile_fr
         place_in_kernel(profile, layout, frame);
     } else if (layout->source) {
         frame->has_offset = cm_layout_find_file_offset(layout, frame->address, &frame->offset);
-    } else { // True of what GNU ld and gold write.
-        frame->offset = frame->address;
-        frame->has_offset = map != NULL;
     }
 }
 
@@ -38,6 +35,13 @@ static cm_chain copy_of(cm_chain chain, cm_arena *arena) {
                           cm_arena_copy(arena, chain.locations[i].file), chain.locations[i].line};
     chain.locations = locations;
     return chain;
+}
+
+// Linkers lay files out in different ways, and a kernel may have slid anywhere.
+static bool knows_offsets(const cm_profile *profile, const cm_layout *layout, bool is_kernel) {
+    if (!is_kernel)
+        return layout->source;
+    return layout->source && (profile->text_address ? layout->kernel_text : profile->kaslr_offset);
 }
 
 static cm_symmap *open_image(const cm_crash *crash, size_t index, cm_mappings *mappings,
@@ -52,13 +56,10 @@ static cm_symmap *open_image(const cm_crash *crash, size_t index, cm_mappings *m
         return NULL;
     }
     const cm_profile *profile = crash->profile;
-    bool lacks_layout = !cm_symmap_get_layout(map)->source;
     bool is_kernel = (int32_t)index == profile->kernel_image;
     profile->images[index] = (cm_profile_image){
         .name = cm_arena_copy(arena, cm_str_of(cm_symmap_get_info(map)->name)),
-        .assumes_offsets = is_kernel
-                               ? !profile->text_address && (lacks_layout || !profile->kaslr_offset)
-                               : lacks_layout};
+        .lacks_offsets = !knows_offsets(profile, cm_symmap_get_layout(map), is_kernel)};
     return map;
 }
 
@@ -86,7 +87,7 @@ void cm_profile_resolve(const cm_crash *crash, cm_mappings *mappings, cm_arena *
         place(profile, map, frame);
         if (frame->is_kernel && !frame->has_offset)
             frame->image = CM_NO_IMAGE;
-        if (map && frame->has_offset) {
+        if (map && frame->has_offset && !profile->images[frame->image].lacks_offsets) {
             look_up(map, crash->images[frame->image].symbols, frame, arena);
             lookups++;
         }

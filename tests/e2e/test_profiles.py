@@ -71,7 +71,7 @@ def test_slides_and_both_forms_of_kaslr_give_one_result(crashmill, kernel):
     assert result_of(crashmill, session(traces, slides[2], kind=EarlierSession)) == first, slides
 
     unslid = result_of(crashmill, session(traces, 0, kind=EarlierSession))
-    assert unslid["frames"] == first["frames"]
+    assert {frame["status"] for frame in unslid["frames"]} == {"module_only"}
     assert unslid["images"][0]["assumed_offsets"] and "assumed_offsets" not in first["images"][0]
 
 
@@ -150,11 +150,13 @@ def test_a_mapping_with_no_layout_says_so_until_the_program_is_added(crashmill, 
     made = session([([], [frame])])
     result = result_of(crashmill, made)
     assert result["images"][0]["assumed_offsets"]
-    assert result["frames"][0]["function"] == "by_file_offset"
+    assert result["frames"] == [
+        {"image": 0, "file_offset": hex(frame.file_offset), "status": "module_only"}
+    ]
     done = crashmill.run(
         "flamegraph", "--store", crashmill.store, "-", stdin=made.SerializeToString()
     )
-    assert "may be wrong" in done.stderr
+    assert "have no names: the store lacks its ELF file" in done.stderr
 
     shell(tmp_path, f"strip {program} -o stripped")
     crashmill.add("stripped")

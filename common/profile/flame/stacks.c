@@ -261,9 +261,7 @@ static void warn(cm_stacks *stacks, const listing *self) {
             cm_buf_printf(&text, "the symbols of build id %.*s are %.*s", CM_STR_ARG(image->id),
                           CM_STR_ARG(image->symbols));
         else if (cm_str_is(image->assumed_offsets, "true"))
-            cm_buf_printf(&text,
-                          "names in %.*s may be wrong: the store lacks its ELF file, or the "
-                          "session lacks the kernel's address",
+            cm_buf_printf(&text, "frames in %.*s have no names: " CM_WHY_NO_OFFSETS,
                           CM_STR_ARG(image->name));
         cm_string_set_add(&stacks->warnings, cm_buf_str(&text));
     }
