@@ -24,6 +24,7 @@ typedef struct {
     CM_VEC(cm_thread) threads;
     cm_arena arena;
     cm_str unknown_caller;
+    bool is_cut;
 } glued;
 
 static void glued_deinit(glued *all) {
@@ -47,6 +48,7 @@ static void add_fragment(glued *all, const cm_crash *crash) {
     for (size_t i = 0; i < crash->image_count; i++)
         CM_VEC_PUSH(&all->images, crash->images[i]);
     all->unknown_caller = own.unknown_caller;
+    all->is_cut |= own.is_cut || crash->truncated;
 }
 
 // Ids from different files may clash, so the threads are numbered afresh.
@@ -81,7 +83,7 @@ static void print_chain(session *run) {
                         .rules = cm_rules_name(run->settings->rules),
                         .frames_json = frames_json,
                         .call_chain = {CM_ARENA_NEW(&all.arena, cm_chain_link, crash.thread_count),
-                                       crash.thread_count, all.unknown_caller}};
+                                       crash.thread_count, all.unknown_caller, all.is_cut}};
     CM_SCOPED(cm_buf) out = {0};
     for (size_t i = 0; i < crash.thread_count; i++, out.size = 0) {
         result.call_chain.links[i].thread = i;

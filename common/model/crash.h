@@ -109,6 +109,7 @@ typedef struct {
     cm_origin origin;
     cm_dialect dialect;
     cm_str timestamp, arch, os, reason, message;
+    bool truncated; // A reader left text, tags or images out at a limit.
     bool has_fault_address;
     uint64_t fault_address;
     cm_tag *tags;

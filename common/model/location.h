@@ -23,6 +23,7 @@ typedef struct {
     uint32_t depth;               // 0 where no function covers the address.
     bool ambiguous;               // The linker folded several functions into this one.
     uint8_t handler_entry;        // A cm_handler_entry.
+    bool is_reported;             // The names are the report's own, and not a mapping's.
 } cm_chain;
 
 /** Which kind of entry a function of this name is. */

@@ -1,5 +1,8 @@
 #include "pipeline/pipeline.h"
 
+#include <stdio.h>
+
+#include "mask/text.h"
 #include "pipeline/room.h"
 #include "pipeline/threads.h"
 #include "pipeline/user_hash.h"
@@ -46,7 +49,7 @@ struct cm_pipeline {
     cm_resolver *resolver;
     cm_walk_stage *walks;
     cm_thread_stage *threads;
-    cm_user_hasher *users;
+    cm_user_hasher *users; // NULL without a key, as anyone could then test a guess.
     cm_arena arena, window_arena;
     CM_VEC(item *) items;
     cm_buf rendered;
@@ -114,7 +117,7 @@ cm_pipeline *cm_pipeline_create(cm_engine *engine) {
         .threads = cm_thread_stage_create(
             settings->rules, resolver,
             (cm_cache_tiers){engine->threads, redis, &engine->thread_writes}),
-        .users = cm_user_hasher_create(settings->user_key),
+        .users = settings->user_key.size ? cm_user_hasher_create(settings->user_key) : NULL,
     };
     return pipeline;
 }
@@ -170,6 +173,9 @@ static size_t read_report(cm_pipeline *pipeline, cm_str bytes) {
     cm_error err;
     if (!cm_report_read(pipeline->reader, bytes, pipeline->settings->store, arena, &added->report,
                         &err)) {
+        if (!pipeline->settings->as_text) // It may quote the report.
+            snprintf(err.text, sizeof err.text, "%s",
+                     cm_arena_copy(arena, cm_mask_text(cm_str_of(err.text), arena)).data);
         added->refusal = cm_arena_duplicate(arena, &err, sizeof err);
         return 0;
     }
@@ -228,7 +234,8 @@ static cm_outcome render(cm_pipeline *pipeline, item *each) {
     if (each->report.crash.profile)
         return render_profile(pipeline, each);
     cm_result *result = &each->result;
-    result->user_hash = cm_hash_user(pipeline->users, result->crash->origin.user);
+    if (pipeline->users)
+        result->user_hash = cm_hash_user(pipeline->users, result->crash->origin.user);
     pipeline->rendered.size = 0;
     if (pipeline->settings->as_text)
         cm_render_text(result, &pipeline->rendered);

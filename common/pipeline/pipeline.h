@@ -21,7 +21,7 @@ typedef struct {
     size_t memory_bytes; // For the in-process caches and the open mappings together.
     bool without_memory_caches;
     bool without_thread_cache, without_frame_cache; // In Redis too. They show what a level saves.
-    cm_str user_key;
+    cm_str user_key;                                // Without one, results have no user.
     size_t max_result_bytes;
     bool crashed_thread_only;
     bool as_text; // For a terminal, instead of JSON.

@@ -77,7 +77,7 @@ static void read_frames(const cm_json_node *calls, const cm_json_node *images, c
             .trust = (uint8_t)cm_trust_parse(cm_json_text_at(call, "trust"))};
         thread->chains[thread->frame_count++] =
             (cm_chain){&locations[first], locations[i].function.size ? i + 1 - first : 0, false,
-                       (uint8_t)cm_handler_entry_by_name(locations[i].function)};
+                       .handler_entry = (uint8_t)cm_handler_entry_by_name(locations[i].function)};
         first = i + 1;
     }
 }

@@ -1,4 +1,6 @@
 #include "base/text.h"
+#include "mask/crash.h"
+#include "mask/text.h"
 #include "profile/result.h"
 #include "render/result.h"
 
@@ -209,10 +211,23 @@ static void cut_to_fit(writing *self) {
     free((void *)self->heaviest);
 }
 
+// The tenant and the service are ids, so they stay.
+static cm_profile mask_profile(cm_profile profile, cm_arena *arena) {
+    profile.kernel_release = cm_mask_text(profile.kernel_release, arena);
+    profile.frames =
+        cm_arena_duplicate(arena, profile.frames, profile.frame_count * sizeof *profile.frames);
+    for (size_t i = 0; i < profile.frame_count; i++)
+        profile.frames[i].label = cm_mask_text(profile.frames[i].label, arena);
+    return profile;
+}
+
 void cm_profile_render_json(const cm_crash *crash, size_t most_bytes, cm_buf *out) {
+    CM_SCOPED(cm_arena) arena = {0};
+    cm_crash masked_crash = cm_mask_crash(crash, &arena);
+    cm_profile masked_profile = mask_profile(*crash->profile, &arena);
     writing self = {
-        .crash = crash,
-        .profile = crash->profile,
+        .crash = &masked_crash,
+        .profile = &masked_profile,
         .start = out->size,
         .most = most_bytes,
         .out = out,

@@ -1,6 +1,7 @@
 // Frames as JSON. This is the bulk of a result, and what the thread cache holds.
 #include "base/put.h"
 #include "base/text.h"
+#include "mask/text.h"
 #include "render/result.h"
 
 enum { ROOM_BESIDE_TEXTS = 256 };
@@ -15,6 +16,12 @@ CM_INLINE char *put_text(cm_buf *out, char *at, cm_str text, size_t room) {
     return cm_buf_room(out, room);
 }
 
+static char *put_masked(cm_buf *out, char *at, cm_str text, size_t room) {
+    cm_buf_end_at(out, at);
+    cm_mask_add_json(out, text);
+    return cm_buf_room(out, room);
+}
+
 static size_t room_for(const cm_chain *chain, uint32_t depth) {
     const cm_location *location = chain->depth ? &chain->locations[depth] : NULL;
     return ROOM_BESIDE_TEXTS + (location ? location->function.size + location->file.size : 0);
@@ -24,8 +31,11 @@ CM_INLINE char *put_location(cm_buf *out, char *at, const cm_chain *chain, uint3
                              size_t room) {
     const cm_location location = chain->locations[depth];
     at = put_text(out, cm_put(at, "\"function\":"), location.function, room);
-    if (location.file.size)
-        at = put_text(out, cm_put(at, ",\"file\":"), location.file, room);
+    if (location.file.size) {
+        at = cm_put(at, ",\"file\":");
+        at = chain->is_reported ? put_masked(out, at, location.file, room)
+                                : put_text(out, at, location.file, room);
+    }
     if (location.line)
         at = cm_put_decimal(cm_put(at, ",\"line\":"), location.line);
     if (depth + 1 < chain->depth)

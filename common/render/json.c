@@ -1,5 +1,6 @@
 // The result: schemas/result.schema.json.
 #include "base/text.h"
+#include "mask/crash.h"
 #include "render/call_chain.h"
 
 enum { CLIPPED_TEXT_SIZE = 256 };
@@ -202,7 +203,7 @@ static bool lower_to_fit(const cm_result *result, extent *kept, size_t *measure,
     return write_result(result, kept, start, most, out) <= most;
 }
 
-void cm_render_json(const cm_result *result, size_t most_bytes, cm_buf *out) {
+static void write_to_fit(const cm_result *result, size_t most_bytes, cm_buf *out) {
     const cm_crash *crash = result->crash;
     size_t start = out->size;
     size_t others =
@@ -210,7 +211,13 @@ void cm_render_json(const cm_result *result, size_t most_bytes, cm_buf *out) {
     CM_SCOPED(cm_buf) chain = {0};
     if (result->call_chain.count)
         cm_render_call_chain_json(result, most_bytes, &chain);
-    extent kept = {others, others, SIZE_MAX, most_bytes, false, cm_buf_str(&chain), chain.size};
+    extent kept = {others,
+                   others,
+                   SIZE_MAX,
+                   most_bytes,
+                   crash->truncated || result->call_chain.is_cut,
+                   cm_buf_str(&chain),
+                   chain.size};
     size_t likely_size = USUAL_HEAD_BYTES + crash->image_count * USUAL_IMAGE_BYTES + chain.size;
     for (size_t i = 0; i < crash->thread_count; i++) {
         kept.is_cut |= others && !result->frames_json[i].data;
@@ -231,4 +238,12 @@ void cm_render_json(const cm_result *result, size_t most_bytes, cm_buf *out) {
         !lower_to_fit(result, &kept, &kept.others_listed, start, most_bytes, out) &&
         !lower_to_fit(result, &kept, &kept.crashed_bytes, start, most_bytes, out))
         write_result(result, &kept, start, SIZE_MAX, out);
+}
+
+void cm_render_json(const cm_result *result, size_t most_bytes, cm_buf *out) {
+    CM_SCOPED(cm_arena) arena = {0};
+    cm_crash crash = cm_mask_crash(result->crash, &arena);
+    cm_result masked = *result;
+    masked.crash = &crash;
+    write_to_fit(&masked, most_bytes, out);
 }

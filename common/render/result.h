@@ -34,7 +34,8 @@ enum { CM_SMALLEST_FRAME_JSON = 32 };
 void cm_render_tags_json(const cm_crash *crash, const char *key, cm_buf *out);
 /** Appends the members from "bucket" to "provisional", each after a comma. */
 void cm_render_verdict_json(const cm_result *result, cm_buf *out);
-/** Appends the result as one JSON object, cut to `most_bytes` as docs/formats.md says. */
+/** Appends the result as one JSON object, masked, and cut to `most_bytes` as docs/formats.md says.
+ */
 void cm_render_json(const cm_result *result, size_t most_bytes, cm_buf *out);
 /** Appends the result for a terminal. Every thread that is shown must have its chains. */
 void cm_render_text(const cm_result *result, cm_buf *out);

@@ -124,7 +124,9 @@ void cm_draft_add_tag(cm_draft *draft, const char *key, cm_str value) {
 }
 
 void cm_draft_add_message(cm_draft *draft, cm_str line) {
-    if (!line.size || draft->message.size >= MOST_MESSAGE_BYTES)
+    bool is_full = draft->message.size >= MOST_MESSAGE_BYTES;
+    draft->crash->truncated |= line.size > (is_full ? 0 : MOST_MESSAGE_BYTES);
+    if (!line.size || is_full)
         return;
     cm_buf_add(&draft->message, draft->message.size ? "\n" : "");
     cm_buf_add_str(&draft->message, cm_str_clip(line, MOST_MESSAGE_BYTES));
@@ -142,6 +144,7 @@ cm_str cm_draft_pair(cm_draft *draft, cm_str first, cm_str second) {
         return first.size ? first : second;
     CM_SCOPED(cm_buf) both = {0};
     cm_buf_printf(&both, "%.*s (%.*s)", CM_STR_ARG(first), CM_STR_ARG(second));
+    draft->crash->truncated |= both.size < first.size + second.size + strlen(" ()");
     return cm_arena_copy(draft->arena, cm_buf_str(&both));
 }
 

@@ -2,9 +2,9 @@
 #include "report/sentry.h"
 
 #include "base/clock.h"
+#include "base/string_set.h"
 #include "report/draft.h"
 
-enum { MOST_TAGS = 1000 };
 #define WINDOWS_STACK_OVERFLOW 0xc00000fd
 
 const cm_json_node *cm_sentry_parse(cm_json *json, cm_str text, cm_arena *arena, cm_error *err) {
@@ -34,32 +34,29 @@ static cm_str time_of(const cm_json_node *event, cm_arena *arena) {
     return cm_arena_copy(arena, cm_str_of(cm_clock_timestamp(seconds).text));
 }
 
-static void add_tag(cm_tag *tags, size_t *count, cm_tag tag) {
-    for (size_t i = 0; i < *count; i++)
-        if (cm_str_equal(tags[i].key, tag.key))
-            return;
-    if (tag.key.size && tag.value.size)
-        tags[(*count)++] = tag;
+// Of two tags with one key, the first stays.
+static void add_tag(cm_tag *tags, cm_string_set *keys, cm_tag tag) {
+    size_t count = keys->all.count;
+    if (tag.value.size && cm_string_set_add(keys, tag.key) > count)
+        tags[count] = tag;
 }
 
 static void merge_tags(const cm_json_node *event, cm_arena *arena, cm_crash *crash) {
     const cm_json_node *given = cm_json_at(event, "tags");
-    size_t own = CM_MIN(given->count, MOST_TAGS), earlier = CM_MIN(crash->tag_count, MOST_TAGS);
-    cm_tag *tags = CM_ARENA_NEW(arena, cm_tag, own + 1 + earlier);
-    size_t count = 0;
-    for (size_t i = 0; i < own; i++) {
+    cm_tag *tags = CM_ARENA_NEW(arena, cm_tag, given->count + 1 + crash->tag_count);
+    CM_SCOPED(cm_string_set) keys = {0};
+    for (size_t i = 0; i < given->count; i++) {
         const cm_json_node *tag = &given->items[i];
-        add_tag(tags, &count,
+        add_tag(tags, &keys,
                 tag->type == CM_JSON_ARRAY && tag->count == 2
                     ? (cm_tag){tag->items[0].text, tag->items[1].text}
                     : (cm_tag){tag->key, tag->text});
     }
-    add_tag(tags, &count,
-            (cm_tag){cm_str_of("environment"), cm_json_text_at(event, "environment")});
-    for (size_t i = 0; i < earlier; i++)
-        add_tag(tags, &count, crash->tags[i]);
+    add_tag(tags, &keys, (cm_tag){cm_str_of("environment"), cm_json_text_at(event, "environment")});
+    for (size_t i = 0; i < crash->tag_count; i++)
+        add_tag(tags, &keys, crash->tags[i]);
     crash->tags = tags;
-    crash->tag_count = count;
+    crash->tag_count = keys.all.count;
 }
 
 void cm_sentry_describe(const cm_json_node *event, cm_arena *arena, cm_crash *crash) {

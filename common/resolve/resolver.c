@@ -91,7 +91,8 @@ static bool decode_chain(cm_str bytes, cm_arena *arena, cm_chain *chain) {
         locations[i].line = (uint32_t)cm_cursor_varint(&in);
     }
     if (!in.failed)
-        *chain = (cm_chain){locations, (uint32_t)depth, flags & 1, (uint8_t)(flags >> 1)};
+        *chain = (cm_chain){locations, (uint32_t)depth, flags & 1,
+                            .handler_entry = (uint8_t)(flags >> 1)};
     return !in.failed;
 }
 
@@ -229,8 +230,10 @@ static cm_chain chain_of(const job *each, size_t index) {
         return chain;
     uint32_t inlines = frame->reported_inlines;
     uint8_t entry = (uint8_t)cm_handler_entry_by_name(frame->reported[inlines].function);
-    return (cm_chain){frame->reported, inlines + 1, false,
-                      chain.handler_entry ? chain.handler_entry : entry};
+    return (cm_chain){.locations = frame->reported,
+                      .depth = inlines + 1,
+                      .handler_entry = chain.handler_entry ? chain.handler_entry : entry,
+                      .is_reported = true};
 }
 
 void cm_resolver_add(cm_resolver *resolver, const cm_crash *crash, cm_thread *thread,

@@ -20,7 +20,10 @@ cm_call_chain cm_call_chain_follow(const cm_crash *crash, cm_arena *arena) {
     cm_call_chain chain = {
         .links = CM_ARENA_NEW(arena, cm_chain_link, CM_MIN(crash->thread_count, MOST_LINKS))};
     bool *is_linked = CM_ARENA_NEW(arena, bool, crash->thread_count);
-    for (size_t at = crash->crashed; at < crash->thread_count && chain.count < MOST_LINKS;) {
+    for (size_t at = crash->crashed; at < crash->thread_count;) {
+        chain.is_cut = chain.count == MOST_LINKS;
+        if (chain.is_cut)
+            break;
         chain.links[chain.count++].thread = at;
         is_linked[at] = true;
         cm_str id = crash->threads[at].called_from;

@@ -16,6 +16,7 @@ typedef struct {
     cm_chain_link *links;
     size_t count;
     cm_str unknown_caller; // The id that the last thread names, if no thread has it.
+    bool is_cut;           // It goes on past the most links.
 } cm_call_chain;
 
 /** Follows `called_from` until it ends, repeats or names no thread. It lives in the arena. */

@@ -3,6 +3,8 @@
 #include <inttypes.h>
 
 #include "base/text.h"
+#include "mask/names.h"
+#include "mask/text.h"
 
 #define INDENT "       "
 
@@ -102,14 +104,19 @@ static void add_variable_json(const cm_variable *variable, cm_buf *out) {
                   variable->is_parameter ? "parameter" : "local", states[variable->state]);
     cm_text_add_json_field(out, "function", variable->function);
     cm_text_add_json_field(out, "name", variable->name);
-    cm_text_add_json_field(out, "value", variable->value);
+    bool is_private = variable->value.size && cm_name_is_private(variable->name);
+    cm_text_add_json_field(out, "value",
+                           is_private ? cm_str_of(CM_MASKED_SECRET) : variable->value);
     cm_buf_add(out, variable->depth ? ",\"inline\":true}" : "}");
 }
 
 void cm_trace_render_json(const cm_traced_frame *frame, cm_buf *out) {
     cm_buf_printf(out, "{\"trust\":\"%s\"", cm_trust_name(frame->trust));
     add_place_json(&frame->place, out);
-    cm_text_add_json_field(out, "parameters", frame->parameters);
+    if (frame->parameters.size) {
+        cm_buf_add(out, ",\"parameters\":");
+        cm_mask_add_json(out, frame->parameters);
+    }
     cm_buf_add(out, ",\"registers\":{");
     size_t start = out->size;
     for (int i = 0; i < CM_REGISTER_COUNT; i++)

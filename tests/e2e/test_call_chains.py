@@ -203,3 +203,10 @@ def test_a_long_chain_is_cut_before_the_crashed_thread(crashmill):
     assert 2900 < len(line) <= 3000 and result["truncated"]
     assert len(result["threads"][0]["frames"]) == 5
     assert [name for _, name in links(result)] == names[: len(result["call_chain"])]
+
+
+def test_a_chain_that_is_too_long_marks_the_result(crashmill):
+    for count in (256, 257):
+        threads = [{"id": n, "called_from": n + 1, "frames": ["0x1"]} for n in range(count)]
+        result = crashmill.result({"threads": threads})
+        assert (len(result["call_chain"]), "truncated" in result) == (256, count > 256)

@@ -184,6 +184,7 @@ def test_annotations_are_kept_and_secrets_are_not(crashmill):
         {"LOG_FATAL": "no tiles"},
     )
     dump.streams[0x47670007] = dump.streams[0x47670006] = b"TOKEN=hunter2\0"
+    crashmill.variables = {"CRASHMILL_USER_KEY": "k"}
     result = crashmill.result(bytes(dump))
     assert (result["id"], result["release"], result["message"]) == (report, "2.4.1", "no tiles")
     assert result["tags"] == {
@@ -199,6 +200,20 @@ def test_annotations_are_kept_and_secrets_are_not(crashmill):
         )
         said = done.stdout.decode() + done.stderr
         assert "hunter2" not in said and b"hunter2"[::-1].hex() not in said and client not in said
+
+
+@pytest.mark.parametrize(
+    ("annotations", "is_cut"),
+    [
+        ({str(n): "v" for n in range(1000)}, False),
+        ({str(n): "v" for n in range(1001)}, True),
+        ({"long": "v" * 30000}, True),
+        ({"k" * 2000: "v"}, True),
+    ],
+)
+def test_annotations_past_a_limit_mark_the_result(crashmill, annotations, is_cut):
+    result = crashmill.result(bytes(plain().annotate("1" * 32, "2" * 32, annotations, {}, {})))
+    assert result.get("truncated", False) == is_cut == (result.get("tags") != annotations)
 
 
 def test_a_full_memory_dump_and_no_system_information(crashmill):

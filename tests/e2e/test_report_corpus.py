@@ -203,6 +203,7 @@ def test_the_windbg_sample_with_no_heading(crashmill):
 
 
 def test_an_envelopes_minidump_takes_the_events_metadata(crashmill):
+    crashmill.variables = {"CRASHMILL_USER_KEY": "k"}
     case = "sentry-envelope-minidump-windows-x86_64"
     expected = json.loads((CORPUS / case / "expected.json").read_text())
     result = crashmill.result(report_of(case))

@@ -36,6 +36,7 @@ def sized(body, **head):
 
 
 def test_an_event_keeps_its_metadata(crashmill):
+    crashmill.variables = {"CRASHMILL_USER_KEY": "k"}
     result = crashmill.result(CRASH)
     wanted = {
         "id": ID,
@@ -48,6 +49,14 @@ def test_an_event_keeps_its_metadata(crashmill):
         "user": crashmill.result({"threads": [], "user": "u-17"})["user"],
     }
     assert {key: result[key] for key in wanted} == wanted
+
+
+def test_tags_are_all_kept_and_a_clipped_message_is_marked(crashmill):
+    tags = {f"t{n}": "v" for n in range(1500)}
+    result = crashmill.result(CRASH | {"tags": tags})
+    assert result["tags"] == tags and "truncated" not in result
+    exception = CRASH["exception"][0] | {"value": "v" * 20000}
+    assert crashmill.result(CRASH | {"exception": [exception]})["truncated"]
 
 
 def relative(mode):

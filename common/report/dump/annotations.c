@@ -1,14 +1,13 @@
 #include "report/dump/annotations.h"
 
-#include "base/hash.h"
-#include "base/intmap.h"
+#include "base/string_map.h"
 #include "model/id.h"
 
 enum { MOST_ANNOTATIONS = 1000, TEXT_ANNOTATION = 1, LONGEST_VALUE = 20 * 1024, GUID_SIZE = 16 };
 
 typedef struct {
     cm_dump_draft *draft;
-    cm_intmap seen;
+    cm_string_map seen;
     size_t left;
 } reader;
 
@@ -19,12 +18,17 @@ static bool is_any(cm_str key, const char *names) {
     return false;
 }
 
+static cm_str clip(const reader *from, cm_str value) {
+    from->draft->crash->truncated |= value.size > LONGEST_VALUE;
+    return cm_str_clip(value, LONGEST_VALUE);
+}
+
 static void add(reader *from, cm_str key, cm_str value) {
     cm_crash *crash = from->draft->crash;
-    value = cm_str_clip(value, LONGEST_VALUE);
-    if (!key.size || key.size > CM_MAX_NAME_BYTES ||
-        (*cm_intmap_at(&from->seen, cm_hash64(key, 0)))++)
+    crash->truncated |= key.size > CM_MAX_NAME_BYTES;
+    if (!key.size || key.size > CM_MAX_NAME_BYTES || (*cm_string_map_at(&from->seen, key))++)
         return;
+    value = clip(from, value);
     cm_str *field = is_any(key, "release ver _version version sentry[release]")
                         ? &crash->origin.release
                     : is_any(key, "abort_message LOG_FATAL MozCrashReason") ? &crash->message
@@ -46,7 +50,9 @@ static cm_str take_text(const reader *from, cm_cursor *in) {
 static cm_cursor take_list(reader *from, cm_cursor *in, size_t entry_size) {
     cm_cursor list = cm_cursor_over(cm_minidump_take_part(from->draft, in));
     size_t count = cm_cursor_u32(&list);
-    count = CM_MIN(CM_MIN(count, list.rest.size / entry_size), from->left);
+    count = CM_MIN(count, list.rest.size / entry_size);
+    from->draft->crash->truncated |= count > from->left;
+    count = CM_MIN(count, from->left);
     from->left -= count;
     return cm_cursor_split(&list, count * entry_size);
 }
@@ -62,7 +68,7 @@ static void read_module(reader *from, cm_cursor in) {
     cm_cursor_u32(&in);
     // Apple's libraries leave their last words here.
     for (cm_cursor texts = take_list(from, &in, 4); texts.rest.size;) {
-        cm_str text = cm_str_clip(cm_str_trim(take_text(from, &texts)), LONGEST_VALUE);
+        cm_str text = cm_str_trim(clip(from, take_text(from, &texts)));
         if (!from->draft->crash->message.size)
             from->draft->crash->message = text;
     }
@@ -97,5 +103,5 @@ void cm_minidump_read_annotations(cm_dump_draft *draft, cm_cursor stream) {
         cm_cursor_u32(&modules);
         read_module(&from, cm_cursor_over(cm_minidump_take_part(draft, &modules)));
     }
-    cm_intmap_deinit(&from.seen);
+    cm_string_map_deinit(&from.seen);
 }

@@ -156,10 +156,14 @@ static void find_modules(reader *from) {
                                                                       : (cm_str){0};
         CM_VEC_PUSH(&draft->modules, module);
     }
-    for (size_t i = 0; i < from->files.count && draft->modules.count < CM_MAX_IMAGES; i++) {
+    for (size_t i = 0; i < from->files.count; i++) {
         const mapped_file *file = &from->files.items[i];
-        if (file->span.size &&
-            (cm_str_holds(file->path, ".so") || cm_span_holds(file->span, from->entry)))
+        if (!file->span.size ||
+            !(cm_str_holds(file->path, ".so") || cm_span_holds(file->span, from->entry)))
+            continue;
+        if (draft->modules.count >= CM_MAX_IMAGES)
+            draft->crash->truncated = true;
+        else
             CM_VEC_PUSH(&draft->modules, (cm_module){file->span, {.path = file->path}});
     }
 }

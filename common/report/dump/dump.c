@@ -36,7 +36,9 @@ void cm_dump_add_thread(cm_dump_draft *draft, uint64_t id, cm_registers register
 }
 
 bool cm_dump_may_keep_text(cm_dump_draft *draft, size_t size) {
-    return (draft->text_size += size) <= TEXT_BUDGET;
+    draft->text_size += size;
+    draft->crash->truncated |= draft->text_size > TEXT_BUDGET;
+    return draft->text_size <= TEXT_BUDGET;
 }
 
 cm_str cm_dump_format(cm_dump_draft *draft, const char *format, ...) {

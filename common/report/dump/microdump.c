@@ -25,6 +25,7 @@ static void read_stack(reader *from, cm_str rest) {
         return;
     from->stack_start = from->stack.size ? from->stack_start : address;
     uint64_t offset = address - from->stack_start;
+    from->draft->crash->truncated |= address > from->stack_start && offset > LARGEST_STACK;
     if (offset < from->stack.size || offset > LARGEST_STACK)
         return;
     size_t gap = offset - from->stack.size; // The log drops lines when it is busy.

@@ -66,8 +66,9 @@ static cm_cursor entries_of(const reader *from, uint32_t type, size_t size) {
 }
 
 static cm_str text_at(reader *from, uint64_t offset) {
-    cm_cursor in = cm_cursor_over(
-        cm_str_head(cm_minidump_sized_at(from->draft, offset), (size_t)2 * LONGEST_PATH));
+    cm_str units = cm_minidump_sized_at(from->draft, offset);
+    cm_cursor in = cm_cursor_over(cm_str_head(units, (size_t)2 * LONGEST_PATH));
+    from->draft->crash->truncated |= in.rest.size < units.size;
     if (!cm_dump_may_keep_text(from->draft, in.rest.size / 2))
         return (cm_str){0};
     from->text.size = 0;
@@ -180,9 +181,11 @@ static bool read_modules(reader *from, cm_error *err) {
     cm_cursor unloaded = head;
     cm_cursor_take(&unloaded, cm_cursor_u32(&head));
     uint32_t size = cm_cursor_u32(&head), count = cm_cursor_u32(&head);
-    for (; count && size >= UNLOADED_SIZE && unloaded.rest.size >= size &&
-           draft->modules.count < CM_MAX_IMAGES;
-         count--) {
+    for (; count && size >= UNLOADED_SIZE && unloaded.rest.size >= size; count--) {
+        if (draft->modules.count == CM_MAX_IMAGES) {
+            draft->crash->truncated = true;
+            break;
+        }
         cm_cursor entry = cm_cursor_split(&unloaded, size);
         CM_VEC_PUSH(&draft->modules, take_module(from, &entry));
         CM_VEC_LAST(&draft->modules).image.is_unloaded = true;
@@ -191,7 +194,9 @@ static bool read_modules(reader *from, cm_error *err) {
 }
 
 static void add_memory(reader *from, uint64_t start, cm_str bytes) {
-    if (from->draft->regions.count < MOST_RANGES)
+    if (from->draft->regions.count == MOST_RANGES)
+        from->draft->crash->truncated = true;
+    else
         cm_dump_add_memory(
             from->draft, cm_cpu_of(from->draft->arch)->word == 4 ? (uint32_t)start : start, bytes);
 }

@@ -1,0 +1,56 @@
+#include "mask/crash.h"
+
+#include "mask/names.h"
+#include "mask/text.h"
+
+// Sentry's SDKs hand Crashpad their whole event, with its user, as annotations.
+static bool holds_sentry_event(cm_str key) {
+    static const char *const harmless[] = {"sentry[release]", "sentry[environment]", "sentry[dist]",
+                                           "sentry[tags][", NULL};
+    return cm_str_is(key, "sentry") || cm_str_starts(key, "sentry__") ||
+           cm_str_starts(key, "__sentry") ||
+           (cm_str_starts(key, "sentry[") && !cm_str_starts_any(key, harmless));
+}
+
+static void mask_tags(cm_crash *crash, cm_arena *arena) {
+    const cm_tag *given = crash->tags;
+    size_t count = crash->tag_count;
+    crash->tag_count = 0;
+    for (size_t i = 0; i < count; i++) {
+        cm_tag tag = given[i];
+        if (holds_sentry_event(tag.key))
+            continue;
+        tag.value = cm_name_is_private(tag.key) ? cm_str_of(CM_MASKED_SECRET)
+                                                : cm_mask_text(tag.value, arena);
+        tag.key = cm_mask_text(tag.key, arena);
+        size_t at = crash->tag_count++;
+        if (memcmp(&tag, &crash->tags[at], sizeof tag) == 0)
+            continue;
+        if (crash->tags == given) // Most crashes need no copy.
+            crash->tags = cm_arena_duplicate(arena, given, count * sizeof tag);
+        crash->tags[at] = tag;
+    }
+}
+
+static void mask_threads(cm_crash *crash, cm_arena *arena) {
+    const cm_thread *given = crash->threads;
+    for (size_t i = 0; i < crash->thread_count; i++) {
+        cm_str name = cm_mask_text(given[i].name, arena);
+        if (name.data == given[i].name.data)
+            continue;
+        if (crash->threads == given)
+            crash->threads = cm_arena_duplicate(arena, given, crash->thread_count * sizeof *given);
+        crash->threads[i].name = name;
+    }
+}
+
+cm_crash cm_mask_crash(const cm_crash *crash, cm_arena *arena) {
+    cm_crash masked = *crash;
+    cm_str *texts[] = {&masked.reason, &masked.message,   &masked.os,
+                       &masked.arch,   &masked.timestamp, &masked.origin.received_at};
+    for (size_t i = 0; i < CM_COUNT(texts); i++)
+        *texts[i] = cm_mask_text(*texts[i], arena);
+    mask_tags(&masked, arena);
+    mask_threads(&masked, arena);
+    return masked;
+}

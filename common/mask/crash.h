@@ -1,0 +1,10 @@
+// A crash as JSON results show it. Signatures are made first, so masking never changes one.
+#pragma once
+
+#include "base/arena.h"
+#include "model/crash.h"
+
+/** A copy with its texts, tags and threads' names masked, and without tags that hold Sentry's
+ * event. It borrows from `crash` and the arena. Frames are not copied: their renderer masks the
+ * files that a report names. */
+cm_crash cm_mask_crash(const cm_crash *crash, cm_arena *arena);

@@ -1,0 +1,274 @@
+// Whatever is masked has a sign, such as the `@` of an address. One pass looks for signs, and a
+// finder looks around each. A finder that fails reads a bounded amount, or stops at its next sign.
+#include "mask/text.h"
+
+#include "base/text.h"
+#include "mask/names.h"
+
+typedef struct {
+    cm_str before; // From the end of what was last masked, up to the sign.
+    cm_str rest;   // From the sign on.
+} place;
+
+typedef struct {
+    cm_str text; // Empty where nothing was found.
+    const char *stand_in;
+} finding;
+
+static const char *end_of(cm_str text) { return text.data + text.size; }
+static cm_str between(const char *start, const char *end) {
+    return (cm_str){start, (size_t)(end - start)};
+}
+static char first_of(cm_str text) { return (char)(text.size ? text.data[0] : 0); }
+static char last_of(cm_str text) { return (char)(text.size ? text.data[text.size - 1] : 0); }
+
+CM_INLINE cm_str head_while(cm_str text, bool (*fits)(char)) {
+    size_t size = 0;
+    while (size < text.size && fits(text.data[size]))
+        size++;
+    return cm_str_head(text, size);
+}
+
+CM_INLINE cm_str tail_while(cm_str text, bool (*fits)(char)) {
+    size_t start = text.size;
+    while (start && fits(text.data[start - 1]))
+        start--;
+    return cm_str_skip(text, start);
+}
+
+CM_INLINE cm_str skip_while(cm_str text, bool (*fits)(char)) {
+    return cm_str_skip(text, head_while(text, fits).size);
+}
+
+static bool ends_nocase(cm_str text, const char *word) {
+    size_t size = strlen(word);
+    return text.size >= size && cm_str_is_nocase(cm_str_skip(text, text.size - size), word);
+}
+
+static bool is_any_nocase(cm_str word, const char *const *words) {
+    while (*words && !cm_str_is_nocase(word, *words))
+        words++;
+    return *words != NULL;
+}
+
+// Bytes outside ASCII count as letters.
+static bool is_letter(char c) { return cm_is_letter(c) || (uint8_t)c >= 0x80; }
+static bool is_alphanumeric(char c) { return is_letter(c) || cm_is_digit(c); }
+static bool is_blank(char c) { return c == ' ' || c == '\t'; }
+static bool is_slash(char c) { return c == '/' || c == '\\'; }
+static bool is_quote(char c) { return c == '"' || c == '\'' || c == '`'; }
+static bool is_in_domain(char c) { return is_alphanumeric(c) || c == '.' || c == '-'; }
+static bool is_in_name(char c) { return is_in_domain(c) || c == '_'; }
+static bool is_in_mailbox(char c) { return is_in_name(c) || c == '+' || c == '%' || c == '\''; }
+static bool is_in_host(char c) { return (uint8_t)c > ' ' && !cm_is_one_of(c, "/?#\"<>"); }
+static bool is_in_value(char c) { return (uint8_t)c > ' ' && c != '"' && c != '&'; }
+static bool is_in_folder(char c) { return (uint8_t)c >= ' ' && !cm_is_one_of(c, "/\\\"<>|:*?"); }
+static bool is_in_word(char c) { return is_in_folder(c) && !cm_is_one_of(c, " ,;()[]{}`"); }
+
+// Versions, as in `app@2.0.1-beta`, and files, as in `icon@2x.png`, have the same shape.
+static bool is_mail_domain(cm_str domain) {
+    static const char *const extensions[] = {
+        "so",  "dll", "dylib", "exe", "apk", "jar",     "dex",    "oat",   "odex", "vdex",
+        "art", "png", "jpg",   "js",  "cpp", "service", "socket", "slice", NULL};
+    cm_str rest = domain, first = cm_str_cut(&rest, ".");
+    cm_str_eat(&first, "v");
+    if (!skip_while(first, cm_is_digit).size && cm_is_digit(first_of(rest)))
+        return false;
+    while (rest.size) {
+        cm_str label = cm_str_cut(&rest, ".");
+        if (head_while(label, is_letter).size >= 2 && !is_any_nocase(label, extensions))
+            return true;
+    }
+    return false;
+}
+
+static finding find_address(place at) {
+    if (!cm_str_eat(&at.rest, "@") && !cm_str_eat(&at.rest, "%40"))
+        return (finding){0};
+    cm_str domain = head_while(at.rest, is_in_domain);
+    while (domain.size && !is_alphanumeric(last_of(domain)))
+        domain.size--;
+    if (!is_mail_domain(domain))
+        return (finding){0};
+    cm_str mailbox = skip_while(tail_while(at.before, is_in_mailbox), is_quote);
+    return mailbox.size ? (finding){between(mailbox.data, end_of(domain)), "[email]"}
+                        : (finding){0};
+}
+
+// A name with spaces is told from the words after it by a slash or a quote, or by its capitals.
+static cm_str take_folder(cm_str rest) {
+    enum { MOST_SPACES = 3 };
+    cm_str whole = head_while(rest, is_in_folder);
+    char next = first_of(cm_str_skip(rest, whole.size));
+    size_t spaces = 0;
+    for (size_t i = 0; i < whole.size; i++)
+        spaces += whole.data[i] == ' ';
+    if ((is_slash(next) || next == '"') && spaces <= MOST_SPACES && is_in_word(first_of(whole)) &&
+        (is_alphanumeric(last_of(whole)) || cm_is_one_of(last_of(whole), ".)")))
+        return whole;
+    cm_str name = head_while(whole, is_in_word);
+    for (cm_str more = cm_str_skip(whole, name.size); name.size && cm_str_eat(&more, " ");) {
+        char c = first_of(more);
+        if (!is_letter(c) || (c >= 'a' && c <= 'z'))
+            break;
+        more = skip_while(more, is_in_word);
+        name = between(name.data, more.data);
+    }
+    while (is_quote(last_of(name)) || last_of(name) == '.')
+        name.size--;
+    return name;
+}
+
+static finding find_home(place at) {
+    static const char *const homes[] = {"home",     "users",     "documents and settings",
+                                        "docume~1", "run/media", NULL};
+    for (const char *const *home = homes; *home; home++) {
+        if (!ends_nocase(at.before, *home))
+            continue;
+        cm_str outer = cm_str_head(at.before, at.before.size - strlen(*home));
+        size_t slashes = tail_while(outer, is_slash).size;
+        if (!slashes)
+            break;
+        outer.size -= slashes;
+        cm_str rest = skip_while(at.rest, is_slash), name = take_folder(rest);
+        // As in src/home/view.cc.
+        bool is_file = is_in_name(last_of(outer)) && cm_str_holds(name, ".") &&
+                       !is_slash(first_of(cm_str_skip(rest, name.size)));
+        return is_file ? (finding){0} : (finding){name, "[user]"};
+    }
+    return (finding){0};
+}
+
+// The `user:password` of a URL.
+static finding find_login(cm_str rest) {
+    cm_str host = head_while(rest, is_in_host);
+    size_t size = cm_str_find_last(host, "@");
+    return (finding){cm_str_head(host, size < host.size ? size : 0), CM_MASKED_SECRET};
+}
+
+// What stands between the quotes that start the text, or up to the line's end.
+static cm_str take_quoted(cm_str text) {
+    char quote = text.data[0];
+    size_t size = 1;
+    while (size < text.size && text.data[size] != quote && text.data[size] != '\n')
+        size += text.data[size] == '\\' ? 2 : 1;
+    return cm_str_skip(cm_str_head(text, size), 1);
+}
+
+static cm_str take_value(cm_str rest) {
+    static const char *const schemes[] = {"bearer", "basic", "token", "digest", "negotiate", NULL};
+    if (cm_str_eat(&rest, "\\\"")) // JSON within JSON.
+        return cm_str_head(rest, cm_str_find(rest, "\\\""));
+    if (is_quote(first_of(rest)))
+        return take_quoted(rest);
+    cm_str value = head_while(rest, is_in_value);
+    value.size -= tail_while(value, is_quote).size;
+    cm_str next = skip_while(cm_str_skip(rest, value.size), is_blank);
+    if (is_any_nocase(value, schemes) && next.size)
+        return is_quote(next.data[0]) ? take_quoted(next) : head_while(next, is_in_value);
+    // A debugger prints a pointer, and then its text.
+    if (cm_str_starts(value, "0x") && (cm_str_eat(&next, "L"), cm_str_starts(next, "\"")))
+        return take_quoted(next);
+    // Cookies come as a list.
+    while (last_of(value) == ';' && next.size && is_in_value(next.data[0])) {
+        value = between(value.data, end_of(head_while(next, is_in_value)));
+        next = skip_while(cm_str_skip(rest, value.size), is_blank);
+    }
+    return value;
+}
+
+static bool is_beside_name(char c) { return is_blank(c) || is_quote(c) || c == '\\' || c == ']'; }
+
+// NAME=VALUE or NAME: VALUE, where the name says that it is secret.
+static finding find_named_secret(place at) {
+    enum { LONGEST_NAME = 64, SHORTEST_TOKEN = 8 };
+    char sign = at.rest.data[0];
+    cm_str rest = cm_str_skip(at.rest, 1);
+    if (first_of(rest) == sign) // `::` and `==` are code.
+        return (finding){0};
+    if (sign == ':' && cm_str_eat(&rest, "//"))
+        return find_login(rest);
+    at.before.size -= tail_while(at.before, is_beside_name).size;
+    at.before = cm_str_skip(at.before, at.before.size - CM_MIN(at.before.size, LONGEST_NAME));
+    cm_str name = tail_while(at.before, is_in_name);
+    if (!cm_name_ends_in_secret(name))
+        return (finding){0};
+    cm_str_eat(&rest, ">");
+    cm_str value = take_value(skip_while(rest, is_blank));
+    // As a parser's "unexpected token: }".
+    bool is_syntax = sign == ':' && cm_str_is_nocase(name, "token") && is_blank(first_of(rest)) &&
+                     !is_quote(*end_of(name)) && value.size < SHORTEST_TOKEN;
+    return is_syntax ? (finding){0} : (finding){value, CM_MASKED_SECRET};
+}
+
+static finding find_bearer_token(place at) {
+    if (cm_lower(last_of(at.before)) != 'r' || !ends_nocase(at.before, "bearer"))
+        return (finding){0};
+    cm_str rest = skip_while(at.rest, is_blank);
+    if (cm_str_is_nocase(head_while(rest, is_in_name), "token"))
+        rest = skip_while(cm_str_skip(rest, strlen("token")), is_blank);
+    if (cm_is_one_of(first_of(rest), ":=")) // The sign of a named secret.
+        return (finding){0};
+    return (finding){take_value(rest), CM_MASKED_SECRET};
+}
+
+// A JSON Web Token: three runs of base64, of which the first two start as `{"` does.
+static finding find_web_token(place at) {
+    if (!cm_str_ends(at.before, "ey"))
+        return (finding){0};
+    at.before.size -= 2;
+    if (is_in_name(last_of(at.before)))
+        return (finding){0};
+    cm_str token = head_while(between(end_of(at.before), end_of(at.rest)), is_in_name);
+    return (finding){cm_str_holds(token, ".eyJ") ? token : (cm_str){0}, CM_MASKED_SECRET};
+}
+
+static finding find_private_key(place at) {
+    enum { LONGEST_HEADING = 48 };
+    if (!cm_str_starts(at.rest, "-----BEGIN "))
+        return (finding){0};
+    cm_str heading = cm_str_head(at.rest, LONGEST_HEADING);
+    size_t size = cm_str_find(heading, "PRIVATE KEY-----");
+    if (size == heading.size)
+        return (finding){0};
+    cm_str key = cm_str_skip(at.rest, size + strlen("PRIVATE KEY-----"));
+    return (finding){cm_str_head(key, cm_str_find(key, "-----END")), CM_MASKED_SECRET};
+}
+
+static finding (*const finders[256])(place at) = {
+    ['@'] = find_address,      ['%'] = find_address,       ['/'] = find_home,
+    ['\\'] = find_home,        [':'] = find_named_secret,  ['='] = find_named_secret,
+    [' '] = find_bearer_token, ['\t'] = find_bearer_token, ['J'] = find_web_token,
+    ['-'] = find_private_key,
+};
+
+static finding find_first(cm_str text) {
+    for (size_t i = 0; i < text.size; i++) {
+        uint8_t sign = (uint8_t)text.data[i];
+        if (!finders[sign])
+            continue;
+        finding found = finders[sign]((place){{text.data, i}, {text.data + i, text.size - i}});
+        if (found.text.size)
+            return found;
+    }
+    return (finding){0};
+}
+
+cm_str cm_mask_text(cm_str text, cm_arena *arena) {
+    finding found = find_first(text);
+    if (!found.text.size)
+        return text;
+    CM_SCOPED(cm_buf) masked = {0};
+    for (; found.text.size; found = find_first(text)) {
+        cm_buf_add_str(&masked, between(text.data, found.text.data));
+        cm_buf_add(&masked, found.stand_in);
+        text = between(end_of(found.text), end_of(text));
+    }
+    cm_buf_add_str(&masked, text);
+    return cm_arena_copy(arena, cm_buf_str(&masked));
+}
+
+void cm_mask_add_json(cm_buf *out, cm_str text) {
+    CM_SCOPED(cm_arena) arena = {0};
+    cm_text_add_json(out, cm_mask_text(text, &arena));
+}
