@@ -11,7 +11,8 @@
 static const cm_flag flag_client_key = {
     "client-key", "KEY", "take reports only with this key; may repeat", .repeats = true};
 static const cm_flag flag_upload_token = {
-    "upload-token", "SECRET", "take symbols with this token; may repeat", .repeats = true};
+    "upload-token", "SECRET", "take symbols, and symbolicate, with this token; may repeat",
+    .repeats = true};
 
 typedef struct {
     const cm_arguments *args;
@@ -43,6 +44,7 @@ static bool start(service *self, cm_error *err) {
         !cm_downloads_from_flags(args, &shared->downloads, err) ||
         !(shared->depot = cm_depot_create(args, self->setup.settings.store, err)))
         return false;
+    shared->store = self->setup.settings.store;
     shared->store_location = cm_flag_text(args, &cm_flag_store, "");
     shared->engine = cm_engine_create(&self->setup.settings);
     return cm_grpc_from_flags(args, shared->depot, &shared->client_keys, &self->grpc, err) &&

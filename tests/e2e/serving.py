@@ -4,6 +4,7 @@ import dataclasses
 import http.client
 import json
 import re
+import socket
 
 import jsonschema
 import referencing
@@ -17,6 +18,9 @@ DOCUMENTS = referencing.Registry().with_resource(
 
 APP_ID = "0123456789ABCDEF0123456789ABCDEF0"
 APP_SYMBOLS = breakpad(APP_ID, ["draw", "main"])
+TOKEN = "s3cret-token"
+BEARER = {"Authorization": f"Bearer {TOKEN}"}
+SENTRY_ROUTES = ["/api/1/envelope/", "/api/1/store/", "/api/store/", "/api/1/minidump/"]
 
 
 def crash(**fields):
@@ -81,12 +85,25 @@ def check_is_documented(method, path, reply):
                 jsonschema.Draft202012Validator(schema, registry=DOCUMENTS).validate(value)
 
 
+class NoKafka(socket.socket):
+    """An address that refuses connections."""
+
+    def __init__(self):
+        super().__init__()
+        self.bind(("127.0.0.1", 0))
+        self.address = f"127.0.0.1:{self.getsockname()[1]}"
+        self.flags = ["--brokers", self.address]
+
+    kill = socket.socket.close
+
+
 class Server(Service):
-    def __init__(self, crashmill, *words, port=None, env=None):
+    def __init__(self, crashmill, *words, port=None, env=None, launcher=()):
         self.port = port or free_port()
         self.address = f"127.0.0.1:{self.port}"
         self.url = f"http://{self.address}"
-        command = [crashmill.program, "serve", "--listen", self.address]
+        env = {"XDG_STATE_HOME": str(crashmill.folder / "state")} | (env or {})
+        command = [*launcher, crashmill.program, "serve", "--listen", self.address]
         command += ["--store", crashmill.store, *words]
         super().__init__(command, crashmill.folder / f"serve-{self.port}.log", self.port, env)
 
@@ -103,6 +120,9 @@ class Server(Service):
 
     def post(self, path, body, headers=None):
         return self.request("POST", path, body, headers)
+
+    def symbolicate(self, body, headers=None, query=""):
+        return self.post("/v1/symbolicate" + query, body, BEARER | (headers or {}))
 
     def get(self, path):
         return http_get(self.url + path)

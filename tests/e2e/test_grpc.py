@@ -22,7 +22,6 @@ from profiles import (
     user_stacks,
 )
 from services import Service, WebServer, free_port
-from support import wait_for
 
 SMALL = labelled({("main",): 1}).SerializeToString()
 Status = grpc.StatusCode
@@ -179,17 +178,13 @@ def test_slow_clients_time_out_while_others_go_on(crashmill, started):
     assert len(intake.spooled()) == 1
 
 
-def test_connections_past_the_limit_are_closed(crashmill, started):
+def test_an_idle_connection_gives_way_past_the_limit(crashmill, started):
     intake = started(Intake(crashmill, "--grpc-connections", 1))
-
-    def is_served():
-        with intake.connect() as channel:
-            return channel.unary_unary(METHOD).future(SMALL, timeout=30).code() == Status.OK
-
-    assert intake.call(SMALL, wait_for_ready=True).code() == Status.OK
-    assert not is_served() and intake.call(SMALL).code() == Status.OK
-    intake.channel.close()
-    wait_for(is_served)
+    with socket.create_connection(("127.0.0.1", intake.port), timeout=20) as idle:
+        assert idle.recv(4096)
+        assert intake.call(SMALL).code() == Status.OK
+        while idle.recv(4096):
+            pass
 
 
 def test_broken_requests_from_a_plain_http2_client(crashmill, started):

@@ -13,8 +13,11 @@ import pytest
 from services import is_open
 from serving import (
     APP_SYMBOLS,
+    BEARER,
     FORM,
     OPENAPI,
+    SENTRY_ROUTES,
+    TOKEN,
     Reply,
     Server,
     check_is_documented,
@@ -33,7 +36,9 @@ DUMP = "upload_file_minidump"
 @pytest.fixture
 def serve(crashmill, started):
     crashmill.add_text(APP_SYMBOLS)
-    return lambda *words, **options: started(Server(crashmill, *words, **options))
+    return lambda *words, **options: started(
+        Server(crashmill, "--upload-token", TOKEN, *words, **options)
+    )
 
 
 def test_the_openapi_file_has_the_real_routes(serve):
@@ -57,23 +62,40 @@ def test_symbolicate_needs_no_kafka_and_gives_the_commands_bytes(serve, crashmil
     assert functions_of(json.loads(expected[0])) == ["draw", "main"]
     saved_ways = [two, gzip.compress(two), two.decode().replace("\n", "\r\n").encode("utf-16")]
     for body in saved_ways:
-        reply = server.post("/v1/symbolicate", body)
+        reply = server.symbolicate(body)
         assert (reply.status, reply.body.splitlines()) == (200, expected)
-    reply = server.post("/v1/symbolicate", form({}, {"file": two}), FORM)
+    reply = server.symbolicate(form({}, {"file": two}), FORM)
     assert reply.body.splitlines() == expected
 
-    reply = server.post("/v1/symbolicate", two + b'\n{"threads": 1}')
+    reply = server.symbolicate(two + b'\n{"threads": 1}')
     assert (reply.status, reply.body.splitlines()[:2]) == (400, expected)
     assert "threads" in reply.message
-    named = json.loads(server.post("/v1/symbolicate?project=p&release=2", crash(release="1")).body)
+    named = json.loads(server.symbolicate(crash(release="1"), query="?project=p&release=2").body)
     assert (named["project"], named["release"]) == ("p", "1")
     upload = form({"prod": "p", "ver": "2"}, {"upload_file_minidump": crash(release="1")})
-    named = json.loads(server.post("/v1/symbolicate", upload, FORM).body)
+    named = json.loads(server.symbolicate(upload, FORM).body)
     assert (named["project"], named["release"]) == ("p", "2")
     stored = json.dumps({"schema": "crashmill.report/1", "ref": "reports/00/" + "0" * 32}).encode()
-    assert "reports/00" not in server.post("/v1/symbolicate", stored).message
+    assert "reports/00" not in server.symbolicate(stored).message
     reply = server.post("/v1/crashes", crash())
     assert reply.status == 503 and "--brokers" in reply.message
+
+
+def test_a_server_with_no_brokers_is_not_ready(serve):
+    server = serve()
+    reply = server.request("GET", "/readyz")
+    assert reply.status == 503 and "--brokers" in reply.message
+    assert server.get("/healthz")[0] == 200
+
+
+def test_sentrys_routes_give_no_status_for_a_failure_that_may_pass(serve):
+    server = serve()
+    for path in [*SENTRY_ROUTES, "/behind/a/proxy/api/1/envelope?sentry_key=k"]:
+        with pytest.raises(http.client.RemoteDisconnected):
+            server.post(path, crash())
+        assert server.post(path, b"{").status == 400
+    assert server.metric("http_requests_total", status=503) == 5
+    assert server.log.read_text().count("closed with no status") == 5
 
 
 def test_reports_reach_the_grouped_topic(serve, topics, start_worker):
@@ -162,8 +184,8 @@ def test_bad_requests_are_refused_with_their_cause(serve):
         reply = server.post("/v1/crashes", body, headers)
         assert reply.status == status and cause in reply.message, cause
     for path in ("/v1/symbolicate", "/api/1/envelope/", "/api/1/store/", "/api/1/minidump/"):
-        assert server.post(path, bomb, gzipped).status == 413
-    assert server.post("/v1/symbolicate", crash()).status == 200
+        assert server.post(path, bomb, gzipped | BEARER).status == 413
+    assert server.symbolicate(crash()).status == 200
     assert [server.post("/api/1/envelope/", each).status for each in (b"{}\n", b"{")] == [200, 400]
     assert server.metric("http_requests_total", route="/v1/crashes", status=413) == 7
 
@@ -185,7 +207,6 @@ def test_only_the_client_keys_may_send(serve, topics):
             server.post("/api/1/store/", crash(), auth),
             server.post("/api/1/envelope/", envelope(None), auth),
             server.post("/api/1/envelope/", envelope(key)),
-            server.post(f"/v1/symbolicate?key={key}", crash()),
         ]
         return {reply.status for reply in replies}
 
@@ -198,7 +219,8 @@ def test_only_the_client_keys_may_send(serve, topics):
     assert server.get("/readyz")[0] == 200 and "firs" not in server.log.read_text()
 
 
-HEAD = b"POST /v1/symbolicate HTTP/1.1\r\nHost: x\r\nContent-Length: %d\r\n\r\n"
+START = f"POST /v1/symbolicate HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer {TOKEN}\r\n".encode()
+HEAD = START + b"Content-Length: %d\r\n\r\n"
 
 
 def begin(server, start):
@@ -229,7 +251,7 @@ def trickle(client):
 
 
 def test_a_body_with_no_end_is_cut_off(serve):
-    head = b"POST /v1/symbolicate HTTP/1.1\r\nHost: x\r\nTransfer-Encoding: chunked\r\n\r\n"
+    head = START + b"Transfer-Encoding: chunked\r\n\r\n"
     client = begin(serve(), head + b"%x\r\n" % (1 << 40) + bytes(65 * MIB))
     assert trickle(client).status == 413
 
@@ -243,6 +265,17 @@ def test_slow_requests_are_cut_off(serve):
     assert [each.status for each in replies + list(map(reply_on, silent))] == [408] * 6
 
 
+def test_what_may_be_a_slow_sentry_request_gets_no_status(serve):
+    server = serve("--request-timeout", "0.5")
+    line = b"POST /api/1/envelope/?sentry_key=k HTTP/1.1\r\n"
+    starts = [b"", line, line + b"Host: x\r\nContent-Length: 99\r\n\r\n{}"]
+    for client in [begin(server, start) for start in starts]:
+        with client:
+            assert client.recv(99) == b""
+    assert server.metric("http_timeouts_total") == 3
+    wait_for(lambda: "closed with no status, in place of 408" in server.log.read_text())
+
+
 def test_open_requests_hold_up_no_other_and_outlast_sigterm(serve):
     server = serve("--request-timeout", "600")
     body = crash()
@@ -251,7 +284,7 @@ def test_open_requests_hold_up_no_other_and_outlast_sigterm(serve):
     for client in slow:
         assert client.recv(99).startswith(b"HTTP/1.1 100")
         client.sendall(body[:9])
-    assert server.post("/v1/symbolicate", body).status == 200
+    assert server.symbolicate(body).status == 200
     for client in slow[1:]:
         client.close()
     server.process.terminate()
@@ -262,7 +295,7 @@ def test_open_requests_hold_up_no_other_and_outlast_sigterm(serve):
 
 
 def test_a_second_signal_names_what_it_cuts_off(crashmill, request):
-    server = Server(crashmill, "--request-timeout", "600")
+    server = Server(crashmill, "--upload-token", TOKEN, "--request-timeout", "600")
     request.addfinalizer(server.process.kill)  # `serve` would ask for a clean exit.
     with begin(server, (HEAD % 99).replace(b"Host", b"Expect: 100-continue\r\nHost")) as client:
         assert client.recv(99).startswith(b"HTTP/1.1 100")
@@ -283,8 +316,12 @@ def test_a_second_signal_names_what_it_cuts_off(crashmill, request):
         (["--tls-cert", "/dev/null"], 2, "PEM"),
         (["--brokers", "127.0.0.1:0", "-X", "nothing=1"], 2, "nothing"),
         (["--brokers", "127.0.0.1:0", "--spool", "/dev/null/x"], 1, "--spool"),
+        (["--brokers", "127.0.0.1:0", "--spool", "s"], 2, "outside the store"),
+        (["--brokers", "127.0.0.1:0", "--spool", "new/../s/./spool/"], 2, "outside the store"),
+        (["--brokers", "127.0.0.1:0", "--spool", "here/s/spool"], 2, "outside the store"),
     ],
 )
 def test_wrong_settings_fail_at_the_start(crashmill, words, status, cause):
+    (crashmill.folder / "here").symlink_to(".")
     done = crashmill.run("serve", "--store", "s", "--listen", "127.0.0.1:0", *words, status=status)
     assert cause in done.stderr

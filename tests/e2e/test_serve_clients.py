@@ -11,6 +11,7 @@ from pathlib import Path
 import oracle
 import pytest
 from serving import APP_ID, APP_SYMBOLS, FORM, Server, form, grouped, in_chunks, wrappers
+from stored_reports import stored_report
 from support import CORPUS, ENVIRONMENT, ROOT, json_lines, needs_corpus, wait_for
 
 KEY = "0f1e2d3c4b5a69788796a5b4c3d2e1f0"
@@ -118,7 +119,7 @@ def test_a_20_mb_dump_as_crashpad_and_curl_send_it(
     file = f"upload_file_minidump=@{tmp_path / 'a.dmp'}"
     curls = run_client(server, "curl", "-sf", "-F", "ver=2.4", "-F", file, url).stdout
 
-    assert (crashmill.store / wrappers(topics)[reply.id]["ref"]).read_bytes() == dump
+    assert stored_report(crashmill.store, wrappers(topics)[reply.id]["ref"]) == dump
     results = grouped(topics, start_worker, 2)
     expected = json.loads((case / "expected.json").read_text())["crashed_thread"][:3]
     for result in results[reply.id], results[curls]:

@@ -4,11 +4,11 @@ import contextlib
 import http.client
 import os
 import signal
-import socket
 import threading
 
+import pytest
 from services import Kafka, Service, Topics
-from serving import APP_SYMBOLS, FORM, Server, crash, form, grouped, wrappers
+from serving import APP_SYMBOLS, FORM, NoKafka, Server, crash, form, grouped, wrappers
 from support import wait_for
 
 
@@ -75,7 +75,7 @@ def test_kafka_and_serve_are_killed_during_uploads(crashmill, started, tmp_path)
     server.await_drained()
     assert not clients.refused
     assert not {reply.id for reply in clients.accepted} - set(wrappers(topics))
-    assert not list(crashmill.store.glob("spool/*/*.report"))
+    assert not list(tmp_path.rglob("*.report"))
 
 
 def test_a_full_spool_answers_503_and_is_drained_by_the_next_start(
@@ -84,15 +84,15 @@ def test_a_full_spool_answers_503_and_is_drained_by_the_next_start(
     crashmill.add_text(APP_SYMBOLS)
     flags = [*topics.flags, "--spool", "waiting", "--spool-size", "3"]
     large = crash(padding=os.urandom(600_000).hex())
-    with socket.socket() as no_kafka:
-        no_kafka.bind(("127.0.0.1", 0))
-        brokers = f"127.0.0.1:{no_kafka.getsockname()[1]}"
-        server = started(Server(crashmill, *flags, "--brokers", brokers))
+    with NoKafka() as no_kafka:
+        server = started(Server(crashmill, *flags, *no_kafka.flags))
         ids = [server.post("/v1/crashes?project=p", body).id for body in (large, large, crash())]
         assert server.get("/readyz")[0] == 200
         reply = server.post("/v1/crashes", large)
         assert (reply.status, reply.headers["Retry-After"]) == (503, "10")
         assert "--spool-size" in reply.message
+        with pytest.raises(http.client.RemoteDisconnected):
+            server.post("/api/1/store/", large)
         assert (server.get("/readyz")[0], server.get("/healthz")[0]) == (503, 200)
         server.process.kill()
         server.process.wait()

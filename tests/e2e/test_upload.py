@@ -8,11 +8,8 @@ import zipfile
 import oracle
 import pytest
 from services import WebServer
-from serving import APP_ID, APP_SYMBOLS, Server, crash, in_chunks
+from serving import APP_ID, APP_SYMBOLS, BEARER, TOKEN, Server, crash, in_chunks
 from support import ENVIRONMENT, Crashmill, functions_of
-
-TOKEN = "s3cret-token"
-BEARER = {"Authorization": f"Bearer {TOKEN}"}
 
 
 @pytest.fixture(scope="module")
@@ -94,7 +91,7 @@ def test_curl_uploads_files_and_zips(serve, crashmill, files, tmp_path):
         archive.writestr("README", "no symbols")
     (line,) = curl("--data-binary", f"@{tmp_path / 'all.zip'}", f"{server.url}/v1/symbols")
     assert (line["source"], line["change"]) == ("upload!../../app.sym", "added")
-    assert functions_of(server.post("/v1/symbolicate", crash()).lines[0]) == ["draw", "main"]
+    assert functions_of(server.symbolicate(crash()).lines[0]) == ["draw", "main"]
 
     line = curl("-T", files / "app", f"{server.url}/v1/symbols/")[0]
     assert (line["name"], line["change"]) == ("app", "added") and "lines" in line["detail"]
@@ -149,11 +146,35 @@ def test_a_conversion_that_passes_its_limits_costs_only_that_upload(serve):
     assert server.get("/healthz")[0] == 200
 
 
-def test_without_a_token_uploads_are_off(crashmill, started):
+@pytest.mark.parametrize("path", ["/v1/symbols", "/v1/symbolicate"])
+def test_without_a_token_symbols_can_be_neither_added_nor_read(crashmill, started, path):
     server = started(Server(crashmill))
     for headers in {}, BEARER, {"Authorization": "Bearer "}:
-        reply = server.post("/v1/symbols", APP_SYMBOLS, headers)
+        reply = server.post(path, crash(), headers)
         assert reply.status == 403 and "--upload-token" in reply.message
+
+
+def test_a_client_key_shows_no_symbols(serve, crashmill):
+    crashmill.add_text(APP_SYMBOLS)
+    server = serve("--client-key", "shipped")
+    for query, headers in [
+        ("", {}),
+        ("?key=shipped", {}),
+        ("?sentry_key=shipped", {}),
+        ("", {"Authorization": "Bearer shipped"}),
+    ]:
+        reply = server.post("/v1/symbolicate" + query, crash(), headers)
+        assert reply.status == 401 and b"draw" not in reply.body
+    assert functions_of(server.symbolicate(crash()).lines[0]) == ["draw", "main"]
+
+
+def test_an_upload_makes_no_new_store_where_one_is_away(serve, crashmill):
+    server = serve()
+    assert server.post("/v1/symbols", APP_SYMBOLS, BEARER).status == 200
+    crashmill.store.rename(crashmill.folder / "away")
+    crashmill.store.mkdir()
+    assert server.post("/v1/symbols", APP_SYMBOLS, BEARER).status == 503
+    assert not list(crashmill.store.iterdir())
 
 
 def test_another_web_server_is_not_taken_for_serve(build_machine, files, started, tmp_path):

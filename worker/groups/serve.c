@@ -1,19 +1,30 @@
+#include <errno.h>
 #include <microhttpd.h>
+#include <semaphore.h>
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/host.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "cli/listen.h"
 #include "cli/stop.h"
 #include "commands.h"
 #include "groups/pages.h"
+#include "http/health.h"
+#include "http/host_check.h"
+#include "http/server.h"
 
 static const cm_flag flag_listen = {"listen", "HOST:PORT", "where the page is served",
                                     .is_required = true};
+static const cm_flag flag_page_url = {
+    "page-url", "URL", .help = "where people open the page, if not at localhost or an IP address"};
 
-enum { THREADS = 4, IDLE_SECONDS = 30, MOST_ROWS = 1000, MOST_HOURS = 366 * 24 };
+enum { QUERIES_AT_ONCE = 4, MOST_CONNECTIONS = 512, MOST_ROWS = 1000, MOST_HOURS = 366 * 24 };
+
+typedef struct {
+    const char *db_path;
+    cm_host host; // Of --page-url.
+    sem_t queries;
+} page_server;
 
 static const struct {
     const char *page_path, *json_path;
@@ -104,65 +115,57 @@ static bool look_up(const char *db_path, struct MHD_Connection *connection, cons
     return as_json || draw(routes[at].page, cm_buf_str(&data), &filter, out, err);
 }
 
-static unsigned refuse(unsigned status, const cm_error *err, bool as_json, cm_buf *out) {
-    out->size = 0;
-    if (as_json) {
-        cm_text_open_json_error(out, cm_code_name(err->code), err->text);
-        cm_buf_add(out, "}}");
-    } else {
-        cm_page_fault(MHD_get_reason_phrase_for(status), err->text, out);
-    }
-    return status;
+static bool wants_json(const cm_request *request) {
+    return cm_str_starts(cm_str_of(request->path), "/api/");
 }
 
-static unsigned route(const char *db_path, struct MHD_Connection *connection, const char *method,
-                      const char *path, bool as_json, cm_buf *out) {
-    cm_error err;
-    if (strcmp(method, "GET") != 0 && strcmp(method, "HEAD") != 0)
-        return refuse(MHD_HTTP_METHOD_NOT_ALLOWED,
-                      &(cm_error){CM_USAGE, .text = "only GET is allowed"}, as_json, out);
-    if (strcmp(path, "/healthz") == 0 || strcmp(path, "/readyz") == 0) {
-        cm_buf_add(out, "ok\n");
-        return MHD_HTTP_OK;
+static void refuse(cm_request *request, unsigned status, const cm_error *err) {
+    request->status = status;
+    request->reply.size = 0;
+    if (wants_json(request)) {
+        cm_text_open_json_error(&request->reply, cm_code_name(err->code), err->text);
+        cm_buf_add(&request->reply, "}}");
+    } else {
+        cm_page_fault(MHD_get_reason_phrase_for(status), err->text, &request->reply);
     }
-    if (look_up(db_path, connection, path, out, &err))
-        return MHD_HTTP_OK;
-    if (err.code == CM_USAGE || err.code == CM_NOT_FOUND)
-        return refuse(err.code == CM_USAGE ? MHD_HTTP_BAD_REQUEST : MHD_HTTP_NOT_FOUND, &err,
-                      as_json, out);
+}
+
+static void answer_query(page_server *self, cm_request *request) {
+    cm_error err;
+    TEMP_FAILURE_RETRY(sem_wait(&self->queries));
+    bool ok = look_up(self->db_path, request->connection, request->path, &request->reply, &err);
+    sem_post(&self->queries);
+    if (ok)
+        return;
+    if (err.code == CM_USAGE || err.code == CM_NOT_FOUND) {
+        refuse(request, err.code == CM_USAGE ? MHD_HTTP_BAD_REQUEST : MHD_HTTP_NOT_FOUND, &err);
+        return;
+    }
     cm_log(CM_LOG_ERROR, "%s", err.text);
     cm_error_set(&err, CM_UNAVAILABLE, "the database cannot be read; the server's log says why");
-    return refuse(MHD_HTTP_SERVICE_UNAVAILABLE, &err, as_json, out);
+    refuse(request, MHD_HTTP_SERVICE_UNAVAILABLE, &err);
 }
 
-// NOLINTBEGIN(readability-non-const-parameter): the type is libmicrohttpd's.
-static enum MHD_Result answer(void *db_path, struct MHD_Connection *connection, const char *path,
-                              const char *method, const char *version, const char *upload,
-                              size_t *upload_size, void **state) {
-    // NOLINTEND(readability-non-const-parameter)
-    static const char *const headers[][2] = {
-        {"Content-Security-Policy", "default-src 'none'; style-src 'unsafe-inline'; img-src data:; "
-                                    "form-action 'self'; base-uri 'none'"},
-        {"X-Content-Type-Options", "nosniff"},
-        {"Cache-Control", "no-store"},
-        {"Allow", "GET, HEAD"},
-    };
-    (void)version;
-    (void)upload;
-    (void)upload_size;
-    (void)state;
-    CM_SCOPED(cm_buf) body = {0};
-    bool as_json = cm_str_starts(cm_str_of(path), "/api/");
-    unsigned status = route(db_path, connection, method, path, as_json, &body);
-    struct MHD_Response *response =
-        MHD_create_response_from_buffer(body.size, body.data, MHD_RESPMEM_MUST_COPY);
-    MHD_add_response_header(response, "Content-Type",
-                            as_json ? "application/json" : "text/html; charset=utf-8");
-    for (size_t i = 0; i < CM_COUNT(headers); i++)
-        MHD_add_response_header(response, headers[i][0], headers[i][1]);
-    enum MHD_Result result = MHD_queue_response(connection, status, response);
-    MHD_destroy_response(response);
-    return result;
+static void answer(void *server, cm_request *request) {
+    page_server *self = server;
+    cm_str host = cm_request_header(request, "Host");
+    bool is_read = cm_request_allow_methods(request, "GET, HEAD");
+    cm_request_succeed(request, wants_json(request) ? CM_TYPE_JSON : "text/html; charset=utf-8");
+    if (!is_read) {
+        refuse(request, MHD_HTTP_METHOD_NOT_ALLOWED,
+               &(cm_error){CM_USAGE, .text = "only GET is allowed"});
+    } else if (strcmp(request->path, "/healthz") == 0 || strcmp(request->path, "/readyz") == 0) {
+        cm_health_answer(request, NULL);
+    } else if (cm_host_is_allowed(host, &self->host)) {
+        answer_query(self, request);
+    } else {
+        cm_error err;
+        cm_error_set(&err, CM_USAGE,
+                     "the page does not answer to the name '%.*s'; if that name is yours, give "
+                     "'groups serve' the page's address as --page-url or CRASHMILL_PAGE_URL",
+                     CM_STR_ARG(host));
+        refuse(request, MHD_HTTP_FORBIDDEN, &err);
+    }
 }
 
 static void announce(const char *address, int port) {
@@ -174,37 +177,53 @@ static void announce(const char *address, int port) {
            *host.name ? host.name : "127.0.0.1", port);
 }
 
-static int serve(const cm_arguments *args) {
-    const char *path = cm_flag_text(args, &cm_flag_db, ""),
-               *address = cm_flag_text(args, &flag_listen, "");
-    cm_error err;
-    cm_db *db = cm_db_create(path, CM_DB_READ_OR_EMPTY, &err);
-    int port, fd = db ? cm_listen(address, flag_listen.name, &port, &err) : -1;
-    cm_db_destroy(db);
-    if (fd < 0)
-        return cm_exit_with(&err);
-    if (access(path, F_OK) != 0)
-        cm_log(CM_LOG_WARNING, "there is no database at %s yet: 'crashmill groups ingest' makes it",
-               path);
-    cm_stop_on_signals(CM_STOP_CUTS_REQUESTS);
-    struct MHD_Daemon *daemon = MHD_start_daemon(
-        MHD_USE_AUTO_INTERNAL_THREAD | MHD_USE_ITC, 0, NULL, NULL, answer, (void *)path,
-        MHD_OPTION_LISTEN_SOCKET, fd, MHD_OPTION_THREAD_POOL_SIZE, (unsigned)THREADS,
-        MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)IDLE_SECONDS, MHD_OPTION_END);
-    if (!daemon) {
-        cm_error_set(&err, CM_UNAVAILABLE, "cannot serve on %s", address);
-        return cm_exit_with(&err);
+static cm_http_server *start(page_server *self, const cm_arguments *args, cm_error *err) {
+    static const char *const headers[][2] = {
+        {"Content-Security-Policy", "default-src 'none'; style-src 'unsafe-inline'; img-src data:; "
+                                    "form-action 'self'; base-uri 'none'"},
+        {"Cache-Control", "no-store"},
+        {NULL, NULL},
+    };
+    const cm_http_config config = {.address = cm_flag_text(args, &flag_listen, ""),
+                                   .flag_name = flag_listen.name,
+                                   .handler.answer = answer,
+                                   .context = self,
+                                   .most_connections = MOST_CONNECTIONS,
+                                   .timeout_ms = CM_HTTP_TIMEOUT_MS,
+                                   .headers = headers};
+    const char *url = cm_flag_text(args, &flag_page_url, NULL);
+    if (url && !cm_host_from_url(url, &self->host)) {
+        cm_error_set(err, CM_USAGE, "--page-url takes an http:// or https:// URL");
+        return NULL;
     }
-    announce(address, port);
+    CM_AUTO(cm_db) db = cm_db_create(self->db_path, CM_DB_READ_OR_EMPTY, err);
+    cm_http_server *server = db ? cm_http_server_create(&config, err) : NULL;
+    if (!server)
+        return NULL;
+    if (access(self->db_path, F_OK) != 0)
+        cm_log(CM_LOG_WARNING, "there is no database at %s yet: 'crashmill groups ingest' makes it",
+               self->db_path);
+    announce(config.address, cm_http_server_port(server));
+    return server;
+}
+
+static int serve(const cm_arguments *args) {
+    page_server self = {.db_path = cm_flag_text(args, &cm_flag_db, "")};
+    sem_init(&self.queries, 0, QUERIES_AT_ONCE);
+    cm_stop_on_signals(CM_STOP_CUTS_REQUESTS);
+    cm_error err;
+    cm_http_server *server = start(&self, args, &err);
+    if (!server)
+        return cm_exit_with(&err);
     while (!cm_stop_is_requested())
         cm_clock_sleep_ms(50);
-    MHD_stop_daemon(daemon);
+    cm_http_server_destroy(server);
     return CM_EXIT_DONE;
 }
 
 const cm_command cm_command_groups_serve = {
     .name = "groups serve",
     .summary = "Serve a read-only page of the groups, and the same data as JSON.",
-    .flags = (const cm_flag *const[]){&cm_flag_db, &flag_listen, NULL},
+    .flags = (const cm_flag *const[]){&cm_flag_db, &flag_listen, &flag_page_url, NULL},
     .run = serve,
 };

@@ -53,10 +53,11 @@ bool cm_admit_envelope_dsn(const cm_services *services, cm_request *request, cm_
 bool cm_admit_uploader(const cm_services *services, cm_request *request) {
     if (!services->upload_tokens.count)
         return cm_request_refuse_as(request, MHD_HTTP_FORBIDDEN,
-                                    "uploads are off: the server has no --upload-token");
+                                    "this route is off: the server has no --upload-token");
     cm_str token = cm_request_bearer(request);
     return cm_keys_hold(&services->upload_tokens, token) ||
            cm_request_refuse_as(request, MHD_HTTP_UNAUTHORIZED, "%s",
                                 token.size ? "the upload token is wrong"
-                                           : "an upload needs Authorization: Bearer TOKEN");
+                                           : "this route needs the server's --upload-token, as "
+                                             "Authorization: Bearer TOKEN");
 }

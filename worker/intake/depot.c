@@ -10,18 +10,23 @@
 #include "cli/stop.h"
 #include "intake/courier.h"
 #include "intake/spool.h"
+#include "intake/spool_folders.h"
 
 const cm_flag cm_flag_optional_brokers = {
     "brokers", "HOST:PORT", .help = "Kafka's bootstrap servers; without them no report is taken"};
-const cm_flag cm_flag_spool = {"spool", "DIR",
-                               .help = "where reports wait while Kafka is down (STORE/spool)"};
+const cm_flag cm_flag_spool = {
+    "spool", "DIR",
+    .help = "where reports wait while Kafka is down (~/.local/state/crashmill/spool)"};
 const cm_flag cm_flag_spool_size = {"spool-size", "MIB", .help = "the most that they take (1024)"};
 
-enum { TICK_MS = 50, DRAIN_EVERY_MS = 500, LONGEST_PAUSE_MS = 16000 };
+enum { TICK_MS = 50, DRAIN_EVERY_MS = 500, CHECK_EVERY_MS = 500, LONGEST_PAUSE_MS = 16000 };
+
+#define NO_BROKERS "this server takes no reports: it has no --brokers"
 
 struct cm_depot {
-    cm_courier *courier; // NULL without brokers, and so is the spool.
-    cm_spool *spool;
+    cm_courier *courier;       // NULL without brokers, and then there is no spool.
+    CM_VEC(cm_spool *) spools; // All are drained, and the first is written.
+    cm_spool *legacy;          // One of them, which is removed once it is empty. May be NULL.
     pthread_t drainer;
     cm_counter *sent, *spooled, *turned_away, *drained;
 };
@@ -34,49 +39,87 @@ static bool send_spooled(const cm_parcel *parcels, size_t count, bool *delivered
     return cm_courier_is_connected(self->courier) && !cm_stop_is_requested();
 }
 
+static bool drain(cm_depot *self) {
+    bool ok = true;
+    for (size_t i = 0; i < self->spools.count; i++)
+        ok &= cm_spool_drain(self->spools.items[i], send_spooled, self);
+    if (self->legacy && !cm_spool_measure(self->legacy).reports)
+        cm_spool_remove_if_empty(self->legacy);
+    return ok;
+}
+
+// A server that is not ready gets no reports, so it must find out by itself whether its disk works.
+static void check_spool(cm_depot *self) {
+    cm_spool *own = self->spools.items[0];
+    bool was_broken = cm_spool_measure(own).is_broken;
+    cm_error err;
+    if (!cm_spool_check(own, &err) && !was_broken)
+        cm_log(CM_LOG_WARNING, "%s", err.text);
+}
+
 static void *drain_until_stopped(void *context) {
     cm_depot *self = context;
-    for (int64_t due_ms = 0, pause_ms = DRAIN_EVERY_MS; !cm_stop_is_requested();
-         cm_clock_sleep_ms(TICK_MS)) {
-        if (!cm_courier_is_connected(self->courier)) {
-            due_ms = 0;
-        } else if (cm_clock_ms() >= due_ms) { // Reports stay behind while the store fails.
-            bool ok = cm_spool_drain(self->spool, send_spooled, self);
-            pause_ms = ok ? DRAIN_EVERY_MS : CM_MIN(2 * pause_ms, LONGEST_PAUSE_MS);
-            due_ms = cm_clock_ms() + pause_ms;
+    int64_t drain_at_ms = 0, check_at_ms = 0, pause_ms = DRAIN_EVERY_MS;
+    for (; !cm_stop_is_requested(); cm_clock_sleep_ms(TICK_MS)) {
+        bool is_connected = cm_courier_is_connected(self->courier);
+        if (is_connected && cm_clock_ms() >= drain_at_ms) {
+            // Reports stay behind while the store fails.
+            pause_ms = drain(self) ? DRAIN_EVERY_MS : CM_MIN(2 * pause_ms, LONGEST_PAUSE_MS);
+            drain_at_ms = cm_clock_ms() + pause_ms;
+        } else if (!is_connected && cm_clock_ms() >= check_at_ms) {
+            check_spool(self);
+            check_at_ms = cm_clock_ms() + CHECK_EVERY_MS;
+            drain_at_ms = 0;
         }
     }
     return NULL;
 }
 
-// Each topic has a folder of its own, so that no report is drained to another's.
-static const char *spool_folder(const cm_arguments *args, const char *topic, cm_buf *out) {
-    const char *chosen = cm_flag_text(args, &cm_flag_spool, NULL);
-    const char *state = getenv("XDG_STATE_HOME"), *home = getenv("HOME");
-    cm_str store = cm_str_of(cm_flag_text(args, &cm_flag_store, ""));
-    if (chosen)
-        cm_buf_add(out, chosen);
-    else if (cm_str_eat(&store, "file://") || !cm_str_holds(store, "://"))
-        cm_buf_printf(out, "%s/spool", store.data);
-    else if (state && *state)
-        cm_buf_printf(out, "%s/crashmill/spool", state);
-    else
-        cm_buf_printf(out, "%s/.local/state/crashmill/spool", home ? home : "");
-    cm_buf_printf(out, "/%s", topic);
-    return cm_buf_cstr(out);
+static cm_spool *add_spool(cm_depot *self, const char *folder, uint64_t most_bytes) {
+    cm_spool *added = cm_spool_create(folder, most_bytes);
+    cm_spool_make_private(added);
+    CM_VEC_PUSH(&self->spools, added);
+    return added;
+}
+
+static bool open_spools(cm_depot *self, const cm_spool_config *config, uint64_t most_bytes,
+                        cm_error *err) {
+    CM_SCOPED(cm_spool_folders) folders = {0};
+    if (!cm_spool_folders_init(&folders, config, err))
+        return false;
+    const char *own = folders.current.items[0];
+    if (!cm_spool_check(add_spool(self, own, most_bytes), err))
+        return cm_fail_in(err, "choose another folder than %s with --spool", own);
+    for (size_t i = 1; i < folders.current.count; i++)
+        add_spool(self, folders.current.items[i], 0);
+    if (folders.legacy)
+        self->legacy = add_spool(self, folders.legacy, 0);
+    cm_log(CM_LOG_INFO, "the spool is %s", own);
+    return true;
+}
+
+static cm_spool_usage measure_all(const cm_depot *self) {
+    cm_spool_usage sum = {0};
+    for (size_t i = 0; i < self->spools.count; i++) {
+        cm_spool_usage usage = cm_spool_measure(self->spools.items[i]);
+        sum.reports += usage.reports;
+        sum.bytes += usage.bytes;
+    }
+    return sum;
 }
 
 static bool open_routes(cm_depot *self, const cm_arguments *args, cm_store *store, cm_error *err) {
-    CM_SCOPED(cm_buf) folder = {0};
     cm_topics topics = {0};
     uint64_t mib = 1024;
     if (!cm_topics_from_flags(args, &topics, err) ||
         !cm_flag_number(args, &cm_flag_spool_size, 0, 1 << 30, &mib, err))
         return false;
-    self->spool =
-        cm_spool_create(spool_folder(args, topics.names[CM_TOPIC_RAW], &folder), mib << 20, err);
-    if (!self->spool)
-        return cm_fail_in(err, "cannot write the spool; choose a folder with --spool");
+    const cm_spool_config config = {.chosen = cm_flag_text(args, &cm_flag_spool, NULL),
+                                    .store = cm_flag_text(args, &cm_flag_store, ""),
+                                    .brokers = cm_flag_text(args, &cm_flag_optional_brokers, ""),
+                                    .topic = topics.names[CM_TOPIC_RAW]};
+    if (!open_spools(self, &config, mib << 20, err))
+        return false;
     if (!(self->courier = cm_courier_create(args, &topics, store, err)))
         return false;
     self->drainer = cm_thread_start(drain_until_stopped, self);
@@ -109,13 +152,15 @@ void cm_depot_destroy(cm_depot *depot) {
     if (depot->courier) {
         cm_stop_request();
         pthread_join(depot->drainer, NULL);
-        uint64_t left = cm_spool_measure(depot->spool).reports;
+        uint64_t left = measure_all(depot).reports;
         if (left)
             cm_log(CM_LOG_WARNING, "the spool holds %" PRIu64 " report%s for the next start", left,
                    left == 1 ? "" : "s");
     }
     cm_courier_destroy(depot->courier);
-    cm_spool_destroy(depot->spool);
+    for (size_t i = 0; i < depot->spools.count; i++)
+        cm_spool_destroy(depot->spools.items[i]);
+    free((void *)depot->spools.items);
     free(depot);
 }
 
@@ -124,14 +169,14 @@ bool cm_depot_keep_all(cm_depot *depot, const cm_parcel *parcels, size_t count, 
     if (!depot->courier) {
         memset(is_safe, 0, count * sizeof *is_safe);
         *depot->turned_away += count;
-        return cm_fail(err, CM_UNAVAILABLE, "this server takes no reports: it has no --brokers");
+        return cm_fail(err, CM_UNAVAILABLE, NO_BROKERS);
     }
     cm_courier_deliver(depot->courier, parcels, count, is_safe);
     bool ok = true;
     for (size_t i = 0; i < count; i++) {
         cm_counter *outcome = depot->sent;
         if (!is_safe[i]) {
-            is_safe[i] = cm_spool_put(depot->spool, &parcels[i], err);
+            is_safe[i] = cm_spool_put(depot->spools.items[0], &parcels[i], err);
             outcome = is_safe[i] ? depot->spooled : depot->turned_away;
         }
         *outcome += 1;
@@ -142,15 +187,21 @@ bool cm_depot_keep_all(cm_depot *depot, const cm_parcel *parcels, size_t count, 
     return ok || cm_fail_in(err, "the report cannot be sent on now, nor kept");
 }
 
-bool cm_depot_has_room(cm_depot *depot) {
-    return !depot->courier || cm_courier_is_connected(depot->courier) ||
-           !cm_spool_measure(depot->spool).is_full;
+const char *cm_depot_fault(cm_depot *depot) {
+    if (!depot->courier)
+        return NO_BROKERS;
+    if (cm_courier_is_connected(depot->courier))
+        return NULL;
+    cm_spool_usage usage = cm_spool_measure(depot->spools.items[0]);
+    if (usage.is_broken)
+        return "Kafka takes no reports, and the spool cannot be written";
+    return usage.is_full ? "Kafka takes no reports, and the spool is full" : NULL;
 }
 
 void cm_depot_update_gauges(cm_depot *depot) {
     if (!depot->courier)
         return;
-    cm_spool_usage usage = cm_spool_measure(depot->spool);
+    cm_spool_usage usage = measure_all(depot);
     *cm_metrics_gauge("Reports that wait on disk.", "crashmill_spool_reports") = usage.reports;
     *cm_metrics_gauge("The room that they take.", "crashmill_spool_bytes") = usage.bytes;
     *cm_metrics_gauge("1 while reports go straight to Kafka.", "crashmill_intake_connected") =

@@ -22,6 +22,6 @@ void cm_depot_destroy(cm_depot *depot);
 bool cm_depot_keep_all(cm_depot *depot, const cm_parcel *parcels, size_t count, bool *is_safe,
                        cm_error *err);
 
-/** False while Kafka is down and the spool is full. */
-bool cm_depot_has_room(cm_depot *depot);
+/** Why no report can be made safe now, or NULL. */
+const char *cm_depot_fault(cm_depot *depot);
 void cm_depot_update_gauges(cm_depot *depot);

@@ -1,15 +1,11 @@
-// Accepts connections, and gives each a thread: a call waits for Kafka, and only its own client
+// Gives each connection a thread: a call waits for Kafka, and only its own client
 // should wait with it.
 #include "intake/grpc.h"
 
-#include <poll.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
-#include "base/clock.h"
 #include "base/log.h"
 #include "base/thread.h"
-#include "cli/listen.h"
 #include "intake/grpc_connection.h"
 
 const cm_flag cm_flag_grpc = {"grpc", "HOST:PORT", .help = "take profile sessions over gRPC here"};
@@ -18,10 +14,11 @@ const cm_flag cm_flag_grpc_timeout = {"grpc-timeout", "SECONDS",
 const cm_flag cm_flag_grpc_connections = {"grpc-connections", "N",
                                           .help = "the most gRPC connections at once (256)"};
 
-enum { LOOK_EVERY_MS = 100, WARN_EVERY_MS = 10000, READ_AT_ONCE = 2 };
+enum { READ_AT_ONCE = 2 };
 
 typedef struct {
     cm_grpc_service *service;
+    cm_connection *place;
     int fd;
     pthread_t thread;
     _Atomic bool has_ended;
@@ -29,18 +26,16 @@ typedef struct {
 
 struct cm_grpc_server {
     cm_grpc_service service;
-    int listener;
-    uint64_t most_clients;
-    pthread_t acceptor;
+    cm_listener *listener;
     CM_VEC(client *) clients;
-    int64_t next_warning_at;
 };
 
 static void *serve_client(void *context) {
     client *self = context;
-    cm_grpc_serve_connection(self->service, self->fd);
-    self->has_ended = true;
+    cm_grpc_serve_connection(self->service, self->place, self->fd);
+    cm_connection_close(self->place);
     close(self->fd);
+    self->has_ended = true;
     return NULL;
 }
 
@@ -55,37 +50,16 @@ static void join_clients(cm_grpc_server *server, bool all) {
     }
 }
 
-static void admit(cm_grpc_server *server, int fd) {
-    if (server->clients.count < server->most_clients) {
-        client *added = cm_alloc(1, sizeof *added);
-        added->service = &server->service;
-        added->fd = fd;
-        added->thread = cm_thread_start(serve_client, added);
-        CM_VEC_PUSH(&server->clients, added);
-        return;
-    }
-    close(fd);
-    if (cm_clock_ms() >= server->next_warning_at) {
-        cm_log(CM_LOG_WARNING, "refusing gRPC clients: all %zu of --grpc-connections are in use",
-               server->clients.count);
-        server->next_warning_at = cm_clock_ms() + WARN_EVERY_MS;
-    }
-}
-
-static void *accept_clients(void *context) {
+static bool admit(void *context, int fd) {
     cm_grpc_server *server = context;
-    while (!server->service.is_closing) {
-        bool is_ready = poll(&(struct pollfd){server->listener, POLLIN, 0}, 1, LOOK_EVERY_MS) > 0;
-        join_clients(server, false);
-        int fd = is_ready ? accept4(server->listener, NULL, NULL, SOCK_CLOEXEC) : -1;
-        if (fd >= 0)
-            admit(server, fd);
-        else if (is_ready) // Out of descriptors, perhaps.
-            cm_clock_sleep_ms(LOOK_EVERY_MS);
-    }
-    close(server->listener);
-    join_clients(server, true);
-    return NULL;
+    join_clients(server, false);
+    client *added = cm_alloc(1, sizeof *added);
+    added->service = &server->service;
+    added->place = cm_connection_open(server->listener, fd);
+    added->fd = fd;
+    added->thread = cm_thread_start(serve_client, added);
+    CM_VEC_PUSH(&server->clients, added);
+    return true;
 }
 
 bool cm_grpc_from_flags(const cm_arguments *args, cm_depot *depot, const cm_keys *client_keys,
@@ -98,26 +72,30 @@ bool cm_grpc_from_flags(const cm_arguments *args, cm_depot *depot, const cm_keys
         return false;
     if (!address)
         return true;
-    int port, listener = cm_listen(address, "grpc", &port, err);
-    if (listener < 0)
+    cm_grpc_server *self = cm_alloc(1, sizeof *self);
+    self->listener = cm_listener_create(
+        &(cm_listener_config){address, cm_flag_grpc.name, most_clients, admit, self}, err);
+    if (!self->listener) {
+        free(self);
         return false;
-    cm_grpc_server *self = *server = cm_alloc(1, sizeof *self);
+    }
     self->service.depot = depot;
     self->service.client_keys = client_keys;
     self->service.timeout_ms = timeout_ms;
     sem_init(&self->service.readers, 0, READ_AT_ONCE);
-    self->listener = listener;
-    self->most_clients = most_clients;
-    self->acceptor = cm_thread_start(accept_clients, self);
-    cm_log(CM_LOG_INFO, "serving gRPC on port %d", port);
+    cm_listener_start(self->listener);
+    cm_log(CM_LOG_INFO, "serving gRPC on port %d", cm_listener_port(self->listener));
+    *server = self;
     return true;
 }
 
 void cm_grpc_destroy(cm_grpc_server *server) {
     if (!server)
         return;
+    cm_listener_stop(server->listener);
     server->service.is_closing = true;
-    pthread_join(server->acceptor, NULL);
+    join_clients(server, true);
+    cm_listener_destroy(server->listener);
     sem_destroy(&server->service.readers);
     free((void *)server->clients.items);
     free(server);

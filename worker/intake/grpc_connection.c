@@ -22,6 +22,7 @@ typedef struct {
 
 typedef struct {
     cm_grpc_service *service;
+    cm_connection *place;
     int fd;
     nghttp2_session *session;
     stream streams[MOST_STREAMS];
@@ -49,6 +50,7 @@ static int on_begin_headers(nghttp2_session *session, const nghttp2_frame *frame
     stream *begun = find_stream(self, 0);
     if (!begun)
         return nghttp2_submit_rst_stream(session, 0, frame->hd.stream_id, NGHTTP2_REFUSED_STREAM);
+    cm_connection_resume(self->place);
     *begun = (stream){.id = frame->hd.stream_id,
                       .deadline = cm_clock_ms() + self->service->timeout_ms,
                       .call.service = self->service};
@@ -173,8 +175,11 @@ static void settle_calls(connection *self) {
         else if (each->id && start >= each->deadline)
             expire(self, each);
     }
-    if (count)
+    if (count) {
+        cm_connection_pause(self->place);
         cm_grpc_calls_finish(arrived, count);
+        cm_connection_resume(self->place);
+    }
     int64_t waited = cm_clock_ms() - start; // Nothing was read meanwhile, which is not their fault.
     for (stream *each = self->streams; each < end; each++) {
         each->deadline += waited;
@@ -204,6 +209,7 @@ static bool receive(connection *self) {
     ssize_t size = recv(self->fd, bytes, sizeof bytes, MSG_DONTWAIT);
     if (size < 0)
         return errno == EINTR || errno == EAGAIN;
+    cm_connection_advance(self->place, (size_t)size);
     return size > 0 && nghttp2_session_mem_recv(self->session, bytes, (size_t)size) >= 0;
 }
 
@@ -242,12 +248,14 @@ static bool open_session(connection *self) {
            !nghttp2_session_set_local_window_size(self->session, 0, 0, WINDOW_SIZE);
 }
 
-void cm_grpc_serve_connection(cm_grpc_service *service, int fd) {
+void cm_grpc_serve_connection(cm_grpc_service *service, cm_connection *place, int fd) {
     setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
     setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &(struct timeval){.tv_sec = SEND_SECONDS},
                sizeof(struct timeval));
-    connection self = {
-        .service = service, .fd = fd, .idle_at = cm_clock_ms() + service->timeout_ms};
+    connection self = {.service = service,
+                       .place = place,
+                       .fd = fd,
+                       .idle_at = cm_clock_ms() + service->timeout_ms};
     if (!open_session(&self))
         abort(); // Only a lack of memory fails.
     while (stays_open(&self) && flush(&self) && receive(&self))

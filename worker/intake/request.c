@@ -52,6 +52,15 @@ cm_str cm_header_parameter(cm_str header, const char *name) {
     return (cm_str){0};
 }
 
+bool cm_request_allow_methods(cm_request *request, const char *methods) {
+    request->allowed_methods = methods;
+    for (cm_str rest = cm_str_of(methods); rest.size;)
+        if (cm_str_is(cm_str_cut(&rest, ", "), request->method))
+            return true;
+    return cm_request_refuse_as(request, MHD_HTTP_METHOD_NOT_ALLOWED, "this route takes only %s",
+                                methods);
+}
+
 bool cm_request_decode(cm_request *request) {
     cm_str coding = cm_request_header(request, "Content-Encoding");
     if (!coding.size || cm_str_is_nocase(coding, "identity"))
@@ -127,4 +136,9 @@ bool cm_request_refuse_as(cm_request *request, unsigned status, const char *form
     request->status = status;
     add_error_line(&request->reply, code_of(status), request->cause.text);
     return false;
+}
+
+bool cm_request_gets_no_status(const cm_request *request) {
+    return request->hides_failures && (request->status == MHD_HTTP_SERVICE_UNAVAILABLE ||
+                                       request->status == MHD_HTTP_REQUEST_TIMEOUT);
 }

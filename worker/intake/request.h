@@ -7,18 +7,22 @@
 
 typedef struct {
     struct MHD_Connection *connection;
-    cm_str parameter; // What stood for the braces in the route's path.
+    const char *method, *path;
+    bool hides_failures; // A failure that may pass closes the connection, with no status.
+    void *state;         // The handler's own.
+    cm_str parameter;    // What stood for the braces in the route's path.
     cm_buf body;
     int body_fd; // Instead of `body`, on a route that takes files.
     cm_arena arena;
     unsigned status; // 0 until it is answered.
-    const char *reply_type;
+    const char *reply_type, *allowed_methods;
     cm_buf reply;
     cm_error cause; // Of a refusal, for the log.
 } cm_request;
 
 #define CM_TYPE_JSON "application/json"
 #define CM_TYPE_JSON_LINES "application/x-ndjson"
+#define CM_TYPE_METRICS "text/plain; version=0.0.4; charset=utf-8"
 #define CM_TYPE_TEXT "text/plain; charset=utf-8"
 
 void cm_request_deinit(cm_request *request);
@@ -31,6 +35,8 @@ cm_str cm_request_bearer(const cm_request *request);
 /** The value of `name` in a header such as `form-data; name="a"` or `Sentry a=1, b=2`. */
 cm_str cm_header_parameter(cm_str header, const char *name);
 
+/** Refuses any other method. `methods` is a literal, as in an Allow header. */
+bool cm_request_allow_methods(cm_request *request, const char *methods);
 /** Undoes the body's Content-Encoding, up to a report's size limit, or else refuses the request. */
 bool cm_request_decode(cm_request *request);
 
@@ -44,3 +50,6 @@ cm_request_refuse_as(cm_request *request, unsigned status, const char *format, .
 void cm_request_add_error(cm_request *request, const cm_error *err);
 /** Sets the status as that does, for a line that is already there. */
 void cm_request_note_error(cm_request *request, const cm_error *err);
+
+/** Whether the request was refused in a way that `hides_failures` hides. */
+bool cm_request_gets_no_status(const cm_request *request);

@@ -1,7 +1,5 @@
 #include "intake/router.h"
 
-#include <microhttpd.h>
-
 static cm_str next_part(cm_str *path) {
     while (cm_str_eat(path, "/"))
         ;
@@ -32,27 +30,8 @@ static bool leads_to(const cm_route *route, cm_str path, cm_str *parameter) {
     return true;
 }
 
-static bool takes(const cm_route *route, const char *method) {
-    for (cm_str rest = cm_str_of(route->methods); rest.size;) {
-        cm_str word = cm_str_next_word(&rest);
-        if (cm_str_is(cm_str_head(word, cm_str_find(word, ",")), method))
-            return true;
-    }
-    return false;
-}
-
-const cm_route *cm_router_find(const cm_route *routes, const char *method, const char *path,
-                               cm_request *request) {
-    cm_str parameter;
-    while (routes->path && !leads_to(routes, cm_str_of(path), &parameter))
+const cm_route *cm_router_find(const cm_route *routes, cm_str path, cm_str *parameter) {
+    while (routes->path && !leads_to(routes, path, parameter))
         routes++;
-    if (!routes->path) {
-        cm_request_refuse_as(request, MHD_HTTP_NOT_FOUND, "no such route; GET / lists them");
-        return NULL;
-    }
-    request->parameter = cm_arena_copy(&request->arena, parameter);
-    if (!takes(routes, method))
-        cm_request_refuse_as(request, MHD_HTTP_METHOD_NOT_ALLOWED, "this route takes only %s",
-                             routes->methods);
-    return routes;
+    return routes->path ? routes : NULL;
 }

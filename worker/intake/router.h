@@ -1,4 +1,4 @@
-// From a request's method and path to the code that answers it.
+// From a request's path to the code that answers it.
 #pragma once
 
 #include "intake/request.h"
@@ -24,7 +24,6 @@ typedef struct {
     void (*answer)(const cm_services *services, cm_request *request);
 } cm_route;
 
-/** `routes` ends with a NULL path. Returns the route for the path, or NULL. If there is none, or it
- *  does not take the method, the request is refused. */
-const cm_route *cm_router_find(const cm_route *routes, const char *method, const char *path,
-                               cm_request *request);
+/** `routes` ends with a NULL path. Returns the route for the path, or NULL. `parameter` is the part
+ *  of the path that stood for the braces. */
+const cm_route *cm_router_find(const cm_route *routes, cm_str path, cm_str *parameter);

@@ -1,9 +1,8 @@
 #include "intake/routes.h"
 
-#include <microhttpd.h>
-
 #include "base/metrics.h"
 #include "cli/stop.h"
+#include "http/health.h"
 
 static void answer_index(const cm_services *services, cm_request *request) {
     (void)services;
@@ -14,23 +13,17 @@ static void answer_index(const cm_services *services, cm_request *request) {
 
 static void answer_metrics(const cm_services *services, cm_request *request) {
     cm_depot_update_gauges(services->depot);
-    cm_metrics_render(cm_request_succeed(request, "text/plain; version=0.0.4; charset=utf-8"));
+    cm_metrics_render(cm_request_succeed(request, CM_TYPE_METRICS));
 }
 
 static void answer_health(const cm_services *services, cm_request *request) {
     (void)services;
-    cm_buf_add(cm_request_succeed(request, CM_TYPE_TEXT), "ok\n");
+    cm_health_answer(request, NULL);
 }
 
 static void answer_readiness(const cm_services *services, cm_request *request) {
-    const char *fault = cm_stop_is_requested() ? "it is stopping"
-                        : !cm_depot_has_room(services->depot)
-                            ? "Kafka is down and the spool is full"
-                            : NULL;
-    if (fault)
-        cm_request_refuse_as(request, MHD_HTTP_SERVICE_UNAVAILABLE, "%s", fault);
-    else
-        answer_health(services, request);
+    cm_health_answer(request,
+                     cm_stop_is_requested() ? "it is stopping" : cm_depot_fault(services->depot));
 }
 
 const cm_route cm_routes[] = {
@@ -39,7 +32,7 @@ const cm_route cm_routes[] = {
     {"POST", "/api/{project}/store/", CM_LANE_REPORTS, cm_admit_client, cm_answer_event},
     {"POST", "/api/store/", CM_LANE_REPORTS, cm_admit_client, cm_answer_event},
     {"POST", "/api/{project}/minidump/", CM_LANE_REPORTS, cm_admit_client, cm_answer_minidump},
-    {"POST", "/v1/symbolicate", CM_LANE_SYMBOLICATE, cm_admit_client, cm_answer_symbolicate},
+    {"POST", "/v1/symbolicate", CM_LANE_SYMBOLICATE, cm_admit_uploader, cm_answer_symbolicate},
     {"POST, PUT", "/v1/symbols", CM_LANE_FILES, cm_admit_uploader, cm_answer_symbols},
     {"POST, PUT", "/v1/symbols/{name}", CM_LANE_FILES, cm_admit_uploader, cm_answer_symbols},
     {"GET, HEAD", "/metrics", CM_LANE_STATUS, NULL, answer_metrics},

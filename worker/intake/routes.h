@@ -11,6 +11,7 @@ struct cm_services {
     cm_engine *engine;
     cm_downloads *downloads; // May be NULL.
     cm_keys client_keys, upload_tokens;
+    cm_store *store;
     const char *store_location;
     cm_limits conversion;
 };
@@ -23,6 +24,7 @@ bool cm_admit_client(const cm_services *services, cm_request *request);
 /** An envelope may carry its key in the body instead, so it is checked twice. */
 bool cm_admit_envelope(const cm_services *services, cm_request *request);
 bool cm_admit_envelope_dsn(const cm_services *services, cm_request *request, cm_str dsn);
+/** For what changes or shows the symbols. A client key will not do: it ships in programs. */
 bool cm_admit_uploader(const cm_services *services, cm_request *request);
 
 // intake/reports.c

@@ -5,7 +5,6 @@
 #include <microhttpd.h>
 #include <semaphore.h>
 #include <stdatomic.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -13,8 +12,7 @@
 #include "base/log.h"
 #include "base/metrics.h"
 #include "cli/cpus.h"
-#include "cli/listen.h"
-#include "intake/watchdog.h"
+#include "http/server.h"
 #include "model/crash.h"
 
 const cm_flag cm_flag_intake_listen = {"listen", "HOST:PORT", "where to serve HTTP",
@@ -30,8 +28,6 @@ const cm_flag cm_flag_max_upload_size = {"max-upload-size", "MIB",
 
 enum {
     MOST_CONNECTIONS = 2048,
-    CONNECTION_BUFFER = 64 << 10,
-    STACK_SIZE = 16 << 20, // For the demanglers.
     SMALL_BODY = 256 << 10,
     MOST_BYTES_OF_LARGE_BODIES = 1 << 30, // Small ones go on when these fill it.
     LEAST_REPORTS_AT_ONCE = 16,           // They mostly wait for Kafka.
@@ -42,64 +38,100 @@ enum {
 struct cm_server {
     const cm_route *routes;
     const cm_services *services;
-    struct MHD_Daemon *daemon;
-    cm_watchdog *watchdog;
+    cm_http_server *http;
     cm_buf certificate, key;
     uint64_t upload_mib;
     sem_t lanes[CM_LANE_COUNT];
-    _Atomic size_t open_requests, large_bytes;
+    _Atomic size_t large_bytes;
     _Atomic int64_t logged_second, logged_count;
 };
 
 typedef struct {
-    cm_request request;
     const cm_route *route; // May be NULL.
     uint64_t received;
     size_t large_bytes;
+    bool is_recorded;
 } exchange;
 
-static cm_watch *watch_of(struct MHD_Connection *connection) {
-    return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
+// Sentry's SDKs delete a report after any status, and keep it for later when none comes.
+static bool is_from_sentry_sdk(void *server, cm_str path) {
+    const cm_route *route = cm_router_find(((cm_server *)server)->routes, path, &(cm_str){0});
+    return route && route->lane == CM_LANE_REPORTS &&
+           cm_str_starts(cm_str_of(route->path), "/api/");
 }
 
-// For the watchdog, which writes to the socket itself.
-static cm_str as_http(cm_request *request) {
-    CM_SCOPED(cm_buf) message = {0};
-    cm_buf_printf(&message,
-                  "HTTP/1.1 %u %s\r\nConnection: close\r\nContent-Type: %s\r\n"
-                  "Content-Length: %zu\r\n\r\n",
-                  request->status, MHD_get_reason_phrase_for(request->status), request->reply_type,
-                  request->reply.size);
-    cm_buf_add_str(&message, cm_buf_str(&request->reply));
-    return cm_arena_copy(&request->arena, cm_buf_str(&message));
+// Crash reporters show no one the reply, so the operator is told. The path may hold a key.
+static void record(cm_server *self, const cm_request *request) {
+    const exchange *each = request->state;
+    const char *route = each->route ? each->route->path : "none";
+    *cm_metrics_counter("HTTP requests, by their answer.",
+                        "crashmill_http_requests_total{route=\"%s\",status=\"%u\"}", route,
+                        request->status) += 1;
+    if (request->status == MHD_HTTP_OK || !each->route || each->route->lane == CM_LANE_STATUS)
+        return;
+    int64_t second = cm_clock_ms() / 1000;
+    if (atomic_exchange(&self->logged_second, second) != second)
+        self->logged_count = 0;
+    if (self->logged_count++ < MOST_LOGGED_A_SECOND)
+        cm_log(CM_LOG_WARNING, "%s: %s %u: %s", route,
+               cm_request_gets_no_status(request) ? "closed with no status, in place of"
+                                                  : "answered",
+               request->status, request->cause.text);
 }
 
-static bool check_size(const cm_server *self, exchange *each, uint64_t size) {
+// Called as soon as the request's outcome is known, which may be long before its end.
+static void finish(cm_server *self, cm_request *request) {
+    exchange *each = request->state;
+    cm_buf_deinit(&request->body);
+    request->body = (cm_buf){0};
+    self->large_bytes -= each->large_bytes;
+    each->large_bytes = 0;
+    if (request->status && !each->is_recorded)
+        record(self, request);
+    each->is_recorded = true;
+}
+
+static bool check_size(const cm_server *self, cm_request *request, uint64_t size) {
+    const exchange *each = request->state;
     bool is_file = each->route->lane == CM_LANE_FILES;
     uint64_t mib = is_file ? self->upload_mib : CM_MAX_REPORT_BYTES >> 20;
     return size <= mib << 20 ||
-           cm_request_refuse_as(&each->request, MHD_HTTP_CONTENT_TOO_LARGE,
+           cm_request_refuse_as(request, MHD_HTTP_CONTENT_TOO_LARGE,
                                 "the body is larger than %s %" PRIu64 " MiB",
                                 is_file ? "--max-upload-size," : "the limit of", mib);
 }
 
-static bool admit(cm_server *self, exchange *each, const char *method, const char *path) {
-    cm_request *request = &each->request;
-    const cm_route *route = each->route = cm_router_find(self->routes, method, path, request);
+static bool check_headers(const cm_server *self, const cm_route *route, cm_request *request) {
+    if (!route)
+        return cm_request_refuse_as(request, MHD_HTTP_NOT_FOUND, "no such route; GET / lists them");
     uint64_t announced = 0;
     cm_str_to_decimal(cm_request_header(request, "Content-Length"), &announced);
-    if (request->status || (route->admit && !route->admit(self->services, request)) ||
-        !check_size(self, each, announced))
+    if (!cm_request_allow_methods(request, route->methods) ||
+        (route->admit && !route->admit(self->services, request)) ||
+        !check_size(self, request, announced))
         return false;
+    if (route->lane != CM_LANE_FILES)
+        return true;
     cm_error err;
-    return route->lane != CM_LANE_FILES || (request->body_fd = cm_file_create_unnamed(&err)) >= 0 ||
-           cm_request_refuse(request, &err);
+    request->body_fd = cm_file_create_unnamed(&err);
+    return request->body_fd >= 0 || cm_request_refuse(request, &err);
 }
 
-static bool receive(cm_server *self, exchange *each, cm_str bytes) {
-    cm_request *request = &each->request;
+static bool admit(void *server, cm_request *request) {
+    cm_server *self = server;
+    exchange *each = request->state = cm_alloc(1, sizeof *each);
+    each->route = cm_router_find(self->routes, cm_str_of(request->path), &request->parameter);
+    request->parameter = cm_arena_copy(&request->arena, request->parameter);
+    bool ok = check_headers(self, each->route, request);
+    if (!ok)
+        finish(self, request);
+    return ok;
+}
+
+static bool keep_piece(cm_server *self, cm_request *request, cm_str bytes) {
+    exchange *each = request->state;
     each->received += bytes.size;
-    if (!check_size(self, each, each->received))
+    if (!check_size(self, request, each->received))
         return false;
     if (each->route->lane == CM_LANE_STATUS)
         return true;
@@ -116,123 +148,28 @@ static bool receive(cm_server *self, exchange *each, cm_str bytes) {
                                 "too many large requests are open");
 }
 
-static void release_body(cm_server *self, exchange *each) {
-    cm_buf_deinit(&each->request.body);
-    each->request.body = (cm_buf){0};
-    self->large_bytes -= each->large_bytes;
-    each->large_bytes = 0;
+static bool receive(void *server, cm_request *request, cm_str bytes) {
+    bool ok = keep_piece(server, request, bytes);
+    if (!ok)
+        finish(server, request);
+    return ok;
 }
 
-// Crash reporters show no one the reply, so the operator is told. The path may hold a key.
-static void record(cm_server *self, const exchange *each) {
-    const cm_request *request = &each->request;
-    const char *route = each->route ? each->route->path : "none";
-    *cm_metrics_counter("HTTP requests, by their answer.",
-                        "crashmill_http_requests_total{route=\"%s\",status=\"%u\"}", route,
-                        request->status) += 1;
-    if (request->status == MHD_HTTP_OK || !each->route || each->route->lane == CM_LANE_STATUS)
-        return;
-    int64_t second = cm_clock_ms() / 1000;
-    if (atomic_exchange(&self->logged_second, second) != second)
-        self->logged_count = 0;
-    if (self->logged_count++ < MOST_LOGGED_A_SECOND)
-        cm_log(CM_LOG_WARNING, "%s: answered %u: %s", route, request->status, request->cause.text);
-}
-
-static enum MHD_Result send_reply(exchange *each) {
-    cm_request *request = &each->request;
-    struct MHD_Response *response = MHD_create_response_from_buffer(
-        request->reply.size, request->reply.data, MHD_RESPMEM_MUST_FREE);
-    request->reply = (cm_buf){0};
-    MHD_add_response_header(response, "Content-Type", request->reply_type);
-    MHD_add_response_header(response, "X-Content-Type-Options", "nosniff");
-    if (request->status == MHD_HTTP_METHOD_NOT_ALLOWED)
-        MHD_add_response_header(response, "Allow", each->route->methods);
-    if (request->status == MHD_HTTP_UNAUTHORIZED)
-        MHD_add_response_header(response, "WWW-Authenticate", "Bearer");
-    if (request->status == MHD_HTTP_SERVICE_UNAVAILABLE)
-        MHD_add_response_header(response, "Retry-After", "10");
-    enum MHD_Result result = MHD_queue_response(request->connection, request->status, response);
-    MHD_destroy_response(response);
-    return result;
-}
-
-static void run_route(cm_server *self, exchange *each) {
+static void answer(void *server, cm_request *request) {
+    cm_server *self = server;
+    const exchange *each = request->state;
     sem_t *lane = &self->lanes[each->route->lane];
     TEMP_FAILURE_RETRY(sem_wait(lane));
-    each->route->answer(self->services, &each->request);
-    release_body(self, each);
-    cm_arena_deinit(&each->request.arena);
-    each->request.arena = (cm_arena){0};
+    each->route->answer(self->services, request);
+    finish(self, request);
+    cm_arena_deinit(&request->arena);
+    request->arena = (cm_arena){0};
     sem_post(lane);
-    record(self, each);
 }
 
-// It is called with the headers, with each piece of the body, and at the end.
-static enum MHD_Result on_request(void *server, struct MHD_Connection *connection, const char *path,
-                                  const char *method, const char *version, const char *bytes,
-                                  size_t *size, void **state) {
-    (void)version;
-    cm_server *self = server;
-    cm_watch *watch = watch_of(connection);
-    exchange *each = *state;
-    if (!cm_watch_advance(watch, *size))
-        return MHD_NO;
-    if (!each) {
-        each = *state = cm_alloc(1, sizeof *each);
-        each->request = (cm_request){.connection = connection, .body_fd = -1};
-        self->open_requests++;
-        if (admit(self, each, method, path))
-            return MHD_YES;
-        record(self, each);
-        return cm_watch_pause(watch, false) ? send_reply(each) : MHD_NO;
-    }
-    if (*size) {
-        if (!each->request.status && !receive(self, each, (cm_str){bytes, *size})) {
-            release_body(self, each);
-            record(self, each);
-            cm_watch_refuse(watch, as_http(&each->request));
-        }
-        *size = 0;
-        return MHD_YES;
-    }
-    if (!cm_watch_pause(watch, true))
-        return MHD_NO;
-    if (!each->request.status)
-        run_route(self, each);
-    return send_reply(each);
-}
-
-static void *on_first_line(void *server, const char *uri, struct MHD_Connection *connection) {
-    (void)server;
-    (void)uri;
-    cm_watch_advance(watch_of(connection), 0);
-    return NULL;
-}
-
-static void on_end(void *server, struct MHD_Connection *connection, void **state,
-                   enum MHD_RequestTerminationCode how) {
-    (void)how;
-    cm_server *self = server;
-    exchange *each = *state;
-    cm_watch_rest(watch_of(connection));
-    if (!each)
-        return;
-    release_body(self, each);
-    cm_request_deinit(&each->request);
-    free(each);
-    *state = NULL;
-    self->open_requests--;
-}
-
-static void on_connection(void *server, struct MHD_Connection *connection, void **watch,
-                          enum MHD_ConnectionNotificationCode what) {
-    if (what == MHD_CONNECTION_NOTIFY_CLOSED)
-        cm_watch_close(*watch);
-    else
-        *watch = cm_watch_open(
-            ((cm_server *)server)->watchdog,
-            MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd);
+static void end(void *server, cm_request *request) {
+    finish(server, request);
+    free(request->state);
 }
 
 static bool read_pem(const char *path, cm_buf *text, cm_error *err) {
@@ -244,62 +181,41 @@ static bool read_pem(const char *path, cm_buf *text, cm_error *err) {
     return true;
 }
 
-static bool read_flags(cm_server *self, const cm_arguments *args, cm_error *err) {
+static bool read_flags(cm_server *self, const cm_arguments *args, int64_t *timeout_ms,
+                       cm_error *err) {
     const char *certificate = cm_flag_text(args, &cm_flag_tls_cert, NULL);
     const char *key = cm_flag_text(args, &cm_flag_tls_key, certificate);
-    int64_t patience_ms = 15000;
     if (key && !certificate)
         return cm_fail(err, CM_USAGE, "--tls-key needs --tls-cert");
-    if (!cm_flag_milliseconds(args, &cm_flag_request_timeout, &patience_ms, err) ||
+    if (!cm_flag_milliseconds(args, &cm_flag_request_timeout, timeout_ms, err) ||
         !cm_flag_number(args, &cm_flag_max_upload_size, 1, 1 << 20, &self->upload_mib, err) ||
         (key &&
          !(read_pem(certificate, &self->certificate, err) && read_pem(key, &self->key, err))))
         return false;
-    if (!patience_ms)
-        return cm_fail(err, CM_USAGE, "--request-timeout must be more than 0");
-    CM_SCOPED(cm_request) late = {.body_fd = -1};
-    cm_request_refuse_as(&late, MHD_HTTP_REQUEST_TIMEOUT,
-                         "the request fell %g s behind the least speed, %d bytes a second",
-                         (double)patience_ms / 1000, CM_LEAST_BYTES_A_SECOND);
-    self->watchdog = cm_watchdog_create(patience_ms, as_http(&late), key != NULL);
-    return true;
-}
-
-static void allow_many_files(void) {
-    struct rlimit files;
-    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+    return *timeout_ms || cm_fail(err, CM_USAGE, "--request-timeout must be more than 0");
 }
 
 static bool start(cm_server *self, const cm_arguments *args, cm_error *err) {
-    int port, fd = cm_listen(cm_flag_text(args, &cm_flag_intake_listen, ""), "listen", &port, err);
-    if (fd < 0)
-        return false;
-    allow_many_files();
-    bool is_tls = self->key.data != NULL;
-    struct MHD_OptionItem options[] = {
-        {MHD_OPTION_LISTEN_SOCKET, fd, NULL},
-        {MHD_OPTION_CONNECTION_LIMIT, MOST_CONNECTIONS, NULL},
-        {MHD_OPTION_CONNECTION_MEMORY_LIMIT, CONNECTION_BUFFER, NULL},
-        {MHD_OPTION_CONNECTION_TIMEOUT, 2 * CM_IDLE_SECONDS, NULL}, // For replies left unread.
-        {MHD_OPTION_THREAD_STACK_SIZE, STACK_SIZE, NULL},
-        {is_tls ? MHD_OPTION_HTTPS_MEM_CERT : MHD_OPTION_END, 0, self->certificate.data},
-        {MHD_OPTION_HTTPS_MEM_KEY, 0, self->key.data},
-        {MHD_OPTION_HTTPS_PRIORITIES, 0, "NORMAL:-VERS-TLS1.0:-VERS-TLS1.1"},
-        {MHD_OPTION_END, 0, NULL},
+    cm_http_config config = {
+        .address = cm_flag_text(args, &cm_flag_intake_listen, ""),
+        .flag_name = cm_flag_intake_listen.name,
+        .handler = {answer, is_from_sentry_sdk, admit, receive, end},
+        .context = self,
+        .most_connections = MOST_CONNECTIONS,
+        .timeout_ms = CM_HTTP_TIMEOUT_MS,
+        .finish_ms = FINISH_MS,
+        .timeouts = cm_metrics_counter("Requests that were cut off as too slow.",
+                                       "crashmill_http_timeouts_total"),
     };
-    self->daemon = MHD_start_daemon(
-        MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_THREAD_PER_CONNECTION | MHD_USE_ITC |
-            (is_tls ? MHD_USE_TLS : 0),
-        0, NULL, NULL, on_request, self, MHD_OPTION_ARRAY, options, MHD_OPTION_URI_LOG_CALLBACK,
-        on_first_line, self, MHD_OPTION_NOTIFY_COMPLETED, on_end, self,
-        MHD_OPTION_NOTIFY_CONNECTION, on_connection, self, MHD_OPTION_END);
-    if (!self->daemon)
-        return is_tls ? cm_fail(err, CM_USAGE,
-                                "--tls-cert and --tls-key take a certificate and its own key, in "
-                                "PEM and with no password")
-                      : cm_fail(err, CM_UNAVAILABLE, "cannot start the HTTP server");
-    cm_log(CM_LOG_INFO, "serving %s on port %d", is_tls ? "HTTPS" : "HTTP", port);
+    if (!read_flags(self, args, &config.timeout_ms, err))
+        return false;
+    config.certificate = self->certificate.data;
+    config.key = self->key.data;
+    self->http = cm_http_server_create(&config, err);
+    if (!self->http)
+        return false;
+    cm_log(CM_LOG_INFO, "serving %s on port %d", config.key ? "HTTPS" : "HTTP",
+           cm_http_server_port(self->http));
     return true;
 }
 
@@ -312,7 +228,7 @@ cm_server *cm_server_create(const cm_arguments *args, const cm_route *routes,
     sem_init(&self->lanes[CM_LANE_REPORTS], 0, CM_MAX(2 * cpus, LEAST_REPORTS_AT_ONCE));
     sem_init(&self->lanes[CM_LANE_SYMBOLICATE], 0, 2 * cpus);
     sem_init(&self->lanes[CM_LANE_FILES], 0, cpus);
-    if (read_flags(self, args, err) && start(self, args, err))
+    if (start(self, args, err))
         return self;
     cm_server_destroy(self);
     return NULL;
@@ -321,16 +237,7 @@ cm_server *cm_server_create(const cm_arguments *args, const cm_route *routes,
 void cm_server_destroy(cm_server *server) {
     if (!server)
         return;
-    if (server->daemon) {
-        int listener = MHD_quiesce_daemon(server->daemon);
-        shutdown(listener, SHUT_RDWR);
-        for (int64_t end_ms = cm_clock_ms() + FINISH_MS;
-             server->open_requests && cm_clock_ms() < end_ms;)
-            cm_clock_sleep_ms(10);
-        MHD_stop_daemon(server->daemon);
-        close(listener);
-    }
-    cm_watchdog_destroy(server->watchdog);
+    cm_http_server_destroy(server->http);
     cm_buf_deinit(&server->certificate);
     cm_buf_deinit(&server->key);
     free(server);

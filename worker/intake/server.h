@@ -1,4 +1,4 @@
-// The HTTP server: connections, limits and TLS. Each connection has a thread.
+// The intake's HTTP server: its flags, its limits on bodies, and the turns that routes take.
 #pragma once
 
 #include "cli/arguments.h"

@@ -1,9 +1,11 @@
 #include "intake/spool.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <sys/file.h>
 #include <sys/stat.h>
@@ -11,16 +13,19 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "intake/private_files.h"
 #include "report/wrapper.h"
 
 #define ENDING ".report"
+#define LOCK_NAME ".lock"
+#define TRIAL_NAME CM_FILE_TEMPORARY_PREFIX "trial"
 
 enum { BLOCK = 4096, BATCH_REPORTS = 256, BATCH_BYTES = 4 << 20, ABANDONED_SECONDS = 3600 };
 
 struct cm_spool {
     char *folder;
     uint64_t most_bytes;
-    int drain_lock;
+    atomic_bool is_broken;
     pthread_mutex_t lock;
     cm_spool_usage usage;
     uint64_t writing_bytes;
@@ -51,7 +56,7 @@ static bool is_report(const char *name) { return cm_str_ends(cm_str_of(name), EN
 // Other processes may add and remove files too. One that was killed may have left half a file.
 static listing recount(cm_spool *self) {
     pthread_mutex_lock(&self->lock);
-    cm_spool_usage found = {-self->put_reports, -self->put_bytes, false};
+    cm_spool_usage found = {.reports = -self->put_reports, .bytes = -self->put_bytes};
     pthread_mutex_unlock(&self->lock);
     listing files = {0};
     files.count = scandir(self->folder, &files.items, NULL, alphasort);
@@ -76,18 +81,9 @@ static listing recount(cm_spool *self) {
     return files;
 }
 
-cm_spool *cm_spool_create(const char *folder, uint64_t most_bytes, cm_error *err) {
-    if (!cm_file_make_folders(folder, err))
-        return NULL;
-    char *path = cm_format("%s/.lock", folder);
-    int lock = access(folder, W_OK) == 0 ? open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0666) : -1;
-    if (lock < 0)
-        cm_error_set_errno(err, folder);
-    free(path);
-    if (lock < 0)
-        return NULL;
+cm_spool *cm_spool_create(const char *folder, uint64_t most_bytes) {
     cm_spool *self = cm_alloc(1, sizeof *self);
-    *self = (cm_spool){cm_strdup(folder), most_bytes, lock, .lock = PTHREAD_MUTEX_INITIALIZER};
+    *self = (cm_spool){cm_strdup(folder), most_bytes, .lock = PTHREAD_MUTEX_INITIALIZER};
     CM_SCOPED(listing) files = recount(self);
     return self;
 }
@@ -95,9 +91,36 @@ cm_spool *cm_spool_create(const char *folder, uint64_t most_bytes, cm_error *err
 void cm_spool_destroy(cm_spool *spool) {
     if (!spool)
         return;
-    close(spool->drain_lock);
     free(spool->folder);
     free(spool);
+}
+
+void cm_spool_make_private(const cm_spool *spool) {
+    if (chmod(spool->folder, S_IRWXU) != 0 && errno != ENOENT && errno != ENOTDIR)
+        cm_log(CM_LOG_WARNING, "cannot close %s to other users: %m", spool->folder);
+}
+
+// Clients see the error, so it names no path.
+static bool write_file(cm_spool *self, const char *name, cm_str content, cm_error *err) {
+    bool ok =
+        cm_private_folder_make(self->folder) && cm_private_file_add(self->folder, name, content);
+    self->is_broken = !ok;
+    return ok || cm_fail(err, CM_UNAVAILABLE, "cannot write the spool: %m");
+}
+
+bool cm_spool_check(cm_spool *spool, cm_error *err) {
+    CM_SCOPED(cm_arena) arena = {0};
+    bool ok = write_file(spool, TRIAL_NAME, cm_str_of("\n"), err);
+    unlink(path_of(spool, TRIAL_NAME, &arena));
+    return ok;
+}
+
+void cm_spool_remove_if_empty(const cm_spool *spool) {
+    CM_SCOPED(cm_arena) arena = {0};
+    cm_str folder = cm_str_of(spool->folder);
+    unlink(path_of(spool, LOCK_NAME, &arena));
+    if (rmdir(spool->folder) == 0)
+        rmdir(cm_arena_copy(&arena, cm_str_head(folder, cm_str_find_last(folder, "/"))).data);
 }
 
 bool cm_spool_put(cm_spool *spool, const cm_parcel *parcel, cm_error *err) {
@@ -113,17 +136,16 @@ bool cm_spool_put(cm_spool *spool, const cm_parcel *parcel, cm_error *err) {
     if (!fits)
         return cm_fail(err, CM_UNAVAILABLE, "the spool is full: --spool-size is %" PRIu64 " MiB",
                        spool->most_bytes >> 20);
-    char *path = cm_format("%s/%016" PRId64 "-%s" ENDING, spool->folder, cm_clock_wall_us(),
+    char *name = cm_format("%016" PRId64 "-%s" ENDING, cm_clock_wall_us(),
                            cm_hash_to_hex(cm_hash_str(cm_buf_str(&content))).text);
-    bool ok = cm_file_replace(path, cm_buf_str(&content), err);
-    free(path);
+    bool ok = write_file(spool, name, cm_buf_str(&content), err);
+    free(name);
     pthread_mutex_lock(&spool->lock);
     spool->writing_bytes -= size;
     spool->usage.reports += ok;
     spool->put_reports += ok;
     spool->usage.bytes += ok ? size : 0;
     spool->put_bytes += ok ? size : 0;
-    spool->usage.is_full |= !ok;
     pthread_mutex_unlock(&spool->lock);
     return ok;
 }
@@ -132,6 +154,8 @@ cm_spool_usage cm_spool_measure(cm_spool *spool) {
     pthread_mutex_lock(&spool->lock);
     cm_spool_usage usage = spool->usage;
     pthread_mutex_unlock(&spool->lock);
+    usage.is_full |= usage.bytes + BLOCK > spool->most_bytes;
+    usage.is_broken = spool->is_broken;
     return usage;
 }
 
@@ -180,19 +204,35 @@ static bool remove_delivered(cm_spool *self, batch *sent, const bool *delivered)
     return are_all_gone;
 }
 
-bool cm_spool_drain(cm_spool *spool, cm_spool_taker take, void *context) {
-    bool is_ours = flock(spool->drain_lock, LOCK_EX | LOCK_NB) == 0, ok = true;
-    CM_SCOPED(listing) files = recount(spool);
+static bool drain_files(cm_spool *self, const listing *files, cm_spool_taker take, void *context) {
     CM_AUTO(cm_json) json = cm_json_create();
-    for (int i = 0, goes_on = is_ours; goes_on && i < files.count;) {
+    bool ok = true;
+    for (int i = 0, goes_on = true; goes_on && i < files->count;) {
         batch next = {0};
-        for (; i < files.count && next.count < BATCH_REPORTS && next.bytes < BATCH_BYTES; i++)
-            if (is_report(files.items[i]->d_name))
-                ok &= load(&next, json, path_of(spool, files.items[i]->d_name, &next.arena));
+        for (; i < files->count && next.count < BATCH_REPORTS && next.bytes < BATCH_BYTES; i++)
+            if (is_report(files->items[i]->d_name))
+                ok &= load(&next, json, path_of(self, files->items[i]->d_name, &next.arena));
         bool delivered[BATCH_REPORTS] = {0};
         goes_on = !next.count || take(next.parcels, next.count, delivered, context);
-        ok &= remove_delivered(spool, &next, delivered);
+        ok &= remove_delivered(self, &next, delivered);
     }
-    flock(spool->drain_lock, LOCK_UN);
     return ok;
+}
+
+bool cm_spool_drain(cm_spool *spool, cm_spool_taker take, void *context) {
+    CM_SCOPED(cm_arena) arena = {0};
+    int lock = open(path_of(spool, LOCK_NAME, &arena), O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    int fault = errno;
+    bool is_ours = lock >= 0 && flock(lock, LOCK_EX | LOCK_NB) == 0;
+    CM_SCOPED(listing) files = recount(spool);
+    if (lock >= 0) {
+        bool ok = !is_ours || drain_files(spool, &files, take, context);
+        close(lock);
+        return ok;
+    }
+    if (!cm_spool_measure(spool).reports)
+        return true;
+    errno = fault;
+    cm_log(CM_LOG_WARNING, "cannot drain %s: %m", spool->folder);
+    return false;
 }

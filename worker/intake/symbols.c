@@ -1,5 +1,6 @@
 // The route that takes debug files and mappings. `symbols add` does the work, in a process that may
 // be lost, and reads each from stdin, so that no path that a file names is opened.
+#include <microhttpd.h>
 #include <unistd.h>
 
 #include "cli/stop.h"
@@ -64,8 +65,13 @@ static bool add_form(const cm_services *services, cm_request *request, cm_str ty
 
 void cm_answer_symbols(const cm_services *services, cm_request *request) {
     cm_str type = cm_request_header(request, "Content-Type");
-    cm_request_succeed(request, CM_TYPE_JSON_LINES);
     cm_error err;
+    // A child has never seen the store, and would make a new one in an empty mount point.
+    if (!cm_store_prepare(services->store, &err)) {
+        cm_request_refuse_as(request, MHD_HTTP_SERVICE_UNAVAILABLE, "%s", err.text);
+        return;
+    }
+    cm_request_succeed(request, CM_TYPE_JSON_LINES);
     if (!cm_form_is_type(type))
         add_file(services, request, request->body_fd, request->parameter);
     else if (!add_form(services, request, type, &err))
