@@ -57,6 +57,7 @@ static bool read_write_replies(cm_redis *redis, cm_redis_link *link) {
                 cm_log(CM_LOG_WARNING, "Redis refuses writes: %s", reply->str);
             redis->refused_a_write = true;
             (*redis->refusals)++;
+            link->is_to_replica |= is_error(reply, "READONLY ");
         }
         freeReplyObject(reply);
     }

@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/waiting.h"
 
 enum { TIMEOUT_MS = 250, SHORTEST_PAUSE_MS = 1000, LONGEST_PAUSE_MS = 4000 };
 enum { PAUSE_FOR_EACH_MS_LOST = 8, MOST_MS_LOST = 2000 };
@@ -17,6 +18,7 @@ static void close_connection(cm_redis_link *link) {
     link->tls = NULL;
     link->connection = NULL;
     link->commands.size = link->queued = link->unread = 0;
+    link->is_to_replica = false;
 }
 
 void cm_redis_link_deinit(cm_redis_link *link) {
@@ -51,6 +53,7 @@ void cm_redis_link_succeed(cm_redis_link *link) {
 static size_t move_bytes(cm_redis_link *link, char *bytes, size_t size, bool is_sending) {
     int fd = link->connection->fd, most = (int)CM_MIN(size, INT32_MAX);
     ssize_t moved;
+    cm_waiting_begin();
     do {
         errno = 0;
         if (link->tls) {
@@ -61,6 +64,7 @@ static size_t move_bytes(cm_redis_link *link, char *bytes, size_t size, bool is_
             moved = is_sending ? send(fd, bytes, size, MSG_NOSIGNAL) : recv(fd, bytes, size, 0);
         }
     } while (moved < 0 && errno == EINTR);
+    cm_waiting_end();
     if (moved > 0)
         return (size_t)moved;
     int number = errno;
@@ -152,9 +156,7 @@ static bool start_tls(cm_redis_link *link, cm_error *err) {
                                              &site->address, err));
 }
 
-bool cm_redis_link_open(cm_redis_link *link) {
-    if (link->connection || cm_clock_ms() < link->retry_at)
-        return link->connection != NULL;
+static void connect_to_host(cm_redis_link *link) {
     link->began_at = cm_clock_ms();
     struct timeval timeout = {.tv_usec = TIMEOUT_MS * 1000L};
     link->connection = redisConnectWithTimeout(link->host.name, link->host.port, timeout);
@@ -165,5 +167,18 @@ bool cm_redis_link_open(cm_redis_link *link) {
         cm_redis_link_fail(link, link->connection->errstr);
     else if (link->site->address.has_tls && !start_tls(link, &err))
         cm_redis_link_fail(link, err.text);
+}
+
+bool cm_redis_link_open(cm_redis_link *link) {
+    // A replica still answers reads, so it serves between the tries to find the primary.
+    if (link->is_to_replica && !link->commands.size &&
+        cm_clock_ms() >= link->opened_at + SHORTEST_PAUSE_MS)
+        close_connection(link);
+    if (link->connection || cm_clock_ms() < link->retry_at)
+        return link->connection != NULL;
+    cm_waiting_begin();
+    connect_to_host(link);
+    cm_waiting_end();
+    link->opened_at = cm_clock_ms();
     return link->connection && log_in(link);
 }

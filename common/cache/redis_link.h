@@ -24,12 +24,14 @@ typedef struct {
     size_t queued, unread; // Writes among those, and writes whose replies are on their way.
     redisContext *connection;
     SSL *tls;
-    int64_t began_at, retry_at, pause_ms;
+    int64_t opened_at, began_at, retry_at, pause_ms;
+    bool is_to_replica; // Its name may lead to the new primary by now.
 } cm_redis_link;
 
 void cm_redis_link_deinit(cm_redis_link *link);
 
-/** Connects and logs in if that is needed and due. Returns whether it is open. */
+/** Connects and logs in if that is needed and due, which it is again after `is_to_replica`. Returns
+ * whether it is open. */
 bool cm_redis_link_open(cm_redis_link *link);
 /** Each needs an open link, and closes it on failure. The caller frees the reply. */
 bool cm_redis_link_send(cm_redis_link *link);
