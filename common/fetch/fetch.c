@@ -4,6 +4,9 @@
 #include "convert/convert.h"
 #include "store/claim.h"
 
+// A debuginfod server unpacks a package before it answers, so its own client waits this long.
+enum { STALL_SECONDS = 20, DEBUGINFOD_STALL_SECONDS = 90 };
+
 typedef struct {
     const cm_source *source;
     cm_backend *server;
@@ -50,13 +53,23 @@ static bool add_if_wanted(const cm_converted *converted, void *context, cm_error
     return !is_wanted || cm_store_add(job->store, converted->mapping, &entry, &change, err);
 }
 
+static bool load(cm_backend *server, const char *path, cm_file *file, cm_error *err) {
+    cm_backend_read read = {.key = path};
+    cm_backend_load_all(server, &read, 1);
+    *file = read.file;
+    *err = read.error;
+    if (read.may_be_absent)
+        err->code = CM_NOT_FOUND;
+    return err->code == CM_OK;
+}
+
 static bool fetch_part(void *context, const cm_id *build_id, cm_file *part) {
     download *job = context;
     CM_SCOPED(cm_string_set) paths = {0};
     cm_source_paths(job->source->kind, &(cm_wanted_image){.code_id = *build_id}, &paths);
     cm_error last_part = {.code = CM_NOT_FOUND};
     for (uint32_t i = 1; i < cm_string_set_count(&paths) && last_part.code == CM_NOT_FOUND; i++)
-        cm_backend_load(job->server, cm_string_set_get(&paths, i).data, part, &last_part);
+        load(job->server, cm_string_set_get(&paths, i).data, part, &last_part);
     if (last_part.code == CM_UNAVAILABLE)
         job->part_fault = last_part;
     return last_part.code == CM_OK;
@@ -83,7 +96,7 @@ static bool find(cm_store *store, const cm_image *image, cm_store_entry *entry, 
 static bool try_path(download *job, const char *path, const cm_image *image, cm_store_entry *entry,
                      cm_error *err) {
     CM_SCOPED(cm_file) file = {0};
-    if (!cm_backend_load(job->server, path, &file, err))
+    if (!load(job->server, path, &file, err))
         return false;
     job->err = err;
     job->has_failed = false;
@@ -116,6 +129,14 @@ static bool try_paths(download *job, const cm_string_set *paths, const cm_image 
     return false;
 }
 
+static cm_backend *connect_to(const cm_source *source, cm_remote_limits limits, cm_error *err) {
+    if (!limits.stall_seconds)
+        limits.stall_seconds =
+            source->kind == CM_SOURCE_DEBUGINFOD ? DEBUGINFOD_STALL_SECONDS : STALL_SECONDS;
+    limits.spills = true;
+    return cm_backend_create(source->location, &limits, err);
+}
+
 bool cm_fetch(const cm_source *source, const cm_remote_limits *limits, const cm_image *image,
               cm_store *store, cm_store_entry *entry, cm_error *err) {
     CM_SCOPED(cm_buf) text = {0};
@@ -126,8 +147,7 @@ bool cm_fetch(const cm_source *source, const cm_remote_limits *limits, const cm_
     CM_AUTO(cm_claim) claim = cm_claim_create(store, cm_hash_str(cm_buf_str(&text)), err);
     if (!claim || find(store, image, entry, err))
         return claim != NULL;
-    if (err->code == CM_UNAVAILABLE ||
-        !(job.server = cm_backend_create(source->location, limits, err)))
+    if (err->code == CM_UNAVAILABLE || !(job.server = connect_to(source, *limits, err)))
         return false;
     text.size = 0;
     cm_buf_add_str(&text, image->name.size ? image->name : image->id);

@@ -15,6 +15,7 @@ typedef struct {
 bool cm_source_parse(const char *text, cm_source *source, cm_error *err);
 
 /** Fails with CM_NOT_FOUND if the source does not have the image, CM_UNAVAILABLE if it or the store
- *  did not answer, and otherwise because what it sent is of no use. */
+ *  did not answer, and otherwise because what it sent is of no use. With no
+ *  `stall_seconds`, it waits as long as is usual for the kind of source. */
 bool cm_fetch(const cm_source *source, const cm_remote_limits *limits, const cm_image *image,
               cm_store *store, cm_store_entry *entry, cm_error *err);

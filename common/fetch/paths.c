@@ -96,14 +96,45 @@ static void add_symsrv(const cm_wanted_image *wanted, cm_string_set *paths) {
         add_microsoft_pair(paths, wanted->name, with_capitals(code_id, TIMESTAMP_DIGITS).hex);
 }
 
-static void add_breakpad(const cm_wanted_image *wanted, cm_string_set *paths) {
-    CM_SCOPED(cm_buf) room = {0};
-    cm_str name = debug_name_of(wanted, &room);
+static void add_breakpad_as(cm_str name, const cm_wanted_image *wanted, cm_string_set *paths) {
     for (size_t i = 0; i < CM_COUNT(wanted->debug_ids) && name.size; i++)
         if (wanted->debug_ids[i].hex[0])
             add(paths, "%.*s/%s/%.*s.sym", CM_STR_ARG(name),
                 with_capitals(wanted->debug_ids[i].hex, GUID_DIGITS).hex,
                 CM_STR_ARG(windows_stem(name)));
+}
+
+static void add_breakpad(const cm_wanted_image *wanted, cm_string_set *paths) {
+    CM_SCOPED(cm_buf) room = {0};
+    add_breakpad_as(debug_name_of(wanted, &room), wanted, paths);
+}
+
+// What the image was called in Electron, if it may be a part that apps rename. Otherwise empty.
+static cm_str electron_name_of(const cm_wanted_image *wanted, cm_buf *room) {
+    static const char *const library_marks[] = {".so", ".dylib", ".node", ".ko", NULL};
+    cm_str name = wanted->name;
+    if (is_for_windows(wanted)) {
+        bool is_program = cm_str_is_nocase(cm_str_skip(name, windows_stem(name).size), ".exe");
+        return cm_str_of(is_program ? "electron.exe.pdb" : "");
+    }
+    cm_str part = cm_str_skip(name, cm_str_find_last(name, " Helper"));
+    if (part.size || cm_str_ends(name, " Framework")) {
+        cm_buf_printf(room, "Electron%.*s", CM_STR_ARG(cm_str_or(part, cm_str_of(" Framework"))));
+        return cm_buf_str(room);
+    }
+    return cm_str_of(name.size && !cm_str_holds_any(name, library_marks) ? "electron" : "");
+}
+
+// Electron's server files symbols under their first names. The id still decides which build it is.
+static void add_electron(cm_source_kind kind, const cm_wanted_image *wanted, cm_string_set *paths) {
+    CM_SCOPED(cm_buf) room = {0};
+    cm_str name = electron_name_of(wanted, &room);
+    const char *debug_id = wanted->debug_ids[0].hex;
+    if (kind == CM_SOURCE_BREAKPAD || kind == CM_SOURCE_S3)
+        add_breakpad_as(name, wanted, paths);
+    if ((kind == CM_SOURCE_SYMSRV || kind == CM_SOURCE_S3) && *debug_id &&
+        cm_str_ends(name, ".pdb"))
+        add_microsoft_pair(paths, name, with_capitals(debug_id, SIZE_MAX).hex);
 }
 
 // Sentry's unified layout.
@@ -133,6 +164,7 @@ void cm_source_paths(cm_source_kind kind, const cm_wanted_image *wanted, cm_stri
         add_unified(wanted, "breakpad", paths);
     if (is_any || kind == CM_SOURCE_SYMSRV)
         add_symsrv(wanted, paths);
+    add_electron(kind, wanted, paths);
     if (is_any)
         add_unified(wanted, "executable", paths);
     if (has_build_id && (is_any || kind == CM_SOURCE_DEBUGINFOD))

@@ -28,8 +28,10 @@ bool cm_wrapper_take(cm_json *json, cm_str *bytes, cm_arena *arena, cm_wrapper *
         {"user", &origin->user},       {"received_at", &origin->received_at},
         {"ref", &found.ref},           {0},
     };
-    if (!cm_json_read_fields(json, line, arena, fields, err) ||
-        !cm_str_starts(schema, SCHEMA_FAMILY))
+    bool is_json = cm_json_read_fields(json, line, arena, fields, err);
+    if (!is_json && cm_str_holds(line, "\"reports/")) // The parser's error may quote the key.
+        return cm_fail(err, CM_MALFORMED, "the reference to a stored report is not valid JSON");
+    if (!is_json || !cm_str_starts(schema, SCHEMA_FAMILY))
         return true;
     if (!cm_str_is(schema, SCHEMA_FAMILY "1"))
         return cm_fail(err, CM_UNSUPPORTED, "the wrapper is %.*s; this crashmill reads %s",

@@ -44,6 +44,7 @@ typedef struct {
     int stall_seconds;
     size_t most_bytes;
     bool pauses_after_outage; // Reads then fail at once, for a few seconds.
+    bool spills;              // A large file is kept on disk while it is in use.
 } cm_remote_limits;
 
 /** `location` is a folder, `s3://BUCKET/PREFIX`, or an `http` or `https` URL. */

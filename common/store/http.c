@@ -4,10 +4,11 @@
 #include <openssl/sha.h>
 #include <pthread.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 
-enum { MOST_AT_ONCE = 32, MOST_REDIRECTS = 5, WRITE_STALL_SECONDS = 60 };
+enum { MOST_AT_ONCE = 32, MOST_REDIRECTS = 5, WRITE_STALL_SECONDS = 60, SPILL_FROM_SIZE = 1 << 20 };
 
 struct cm_http {
     cm_http_settings settings;
@@ -20,6 +21,8 @@ typedef struct {
     cm_http_exchange *exchange;
     CURL *handle;
     struct curl_slist *headers;
+    size_t received;
+    int spill_file; // Or -1.
     curl_off_t moved;
     int64_t moved_at_ms;
     char cause[CURL_ERROR_SIZE];
@@ -42,11 +45,34 @@ void cm_http_destroy(cm_http *http) {
     curl_global_cleanup();
 }
 
+static bool spill(transfer *each) {
+    cm_http_exchange *exchange = each->exchange;
+    if (each->spill_file < 0)
+        each->spill_file = cm_file_create_unnamed(&exchange->error);
+    if (each->spill_file < 0)
+        return false;
+    if (!cm_file_write_all(each->spill_file, cm_buf_str(&exchange->reply)))
+        return cm_fail(&exchange->error, CM_UNAVAILABLE, "cannot keep a download in TMPDIR: %m");
+    exchange->reply.size = 0;
+    return true;
+}
+
+static bool load_spilled(transfer *each) {
+    cm_http_exchange *exchange = each->exchange;
+    if (!spill(each))
+        return false;
+    lseek(each->spill_file, 0, SEEK_SET);
+    return cm_file_load_fd(&exchange->spilled, each->spill_file, "a download", &exchange->error);
+}
+
 static size_t take_bytes(const char *bytes, size_t size, size_t count, void *context) {
     transfer *each = context;
-    if (each->exchange->reply.size + size * count > each->settings->most_bytes)
+    each->received += size * count;
+    if (each->received > each->settings->most_bytes)
         return 0;
     cm_buf_add_bytes(&each->exchange->reply, bytes, size * count);
+    if (each->settings->spills && each->exchange->reply.size >= SPILL_FROM_SIZE && !spill(each))
+        return 0;
     return size * count;
 }
 
@@ -81,7 +107,7 @@ static void sign(transfer *each) {
     add_header(each, "x-amz-content-sha256", hex);
     if (settings->s3_token)
         add_header(each, "x-amz-security-token", settings->s3_token);
-    snprintf(scheme, sizeof scheme, "aws:amz:%s:s3", settings->s3_region);
+    snprintf(scheme, sizeof scheme, "aws:amz:%s:s3", each->exchange->s3_region);
     curl_easy_setopt(each->handle, CURLOPT_AWS_SIGV4, scheme);
     curl_easy_setopt(each->handle, CURLOPT_USERNAME, settings->s3_key);
     curl_easy_setopt(each->handle, CURLOPT_PASSWORD, settings->s3_secret);
@@ -122,27 +148,39 @@ static void begin(CURLM *multi, transfer *each) {
     curl_multi_add_handle(multi, handle);
 }
 
+static void copy_header(CURL *handle, const char *name, char *out, size_t size) {
+    struct curl_header *header;
+    if (curl_easy_header(handle, name, 0, CURLH_HEADER, -1, &header) == CURLHE_OK)
+        snprintf(out, size, "%s", header->value);
+}
+
+static void describe_failure(const transfer *each, CURLcode code, cm_error *err) {
+    if (code == CURLE_WRITE_ERROR || code == CURLE_FILESIZE_EXCEEDED)
+        cm_error_set(err, CM_TOO_LARGE, "larger than the limit of %zu MiB",
+                     each->settings->most_bytes >> 20);
+    else if (code == CURLE_ABORTED_BY_CALLBACK)
+        cm_error_set(err, CM_UNAVAILABLE, "it sent nothing for %d s", patience_of(each));
+    else
+        cm_error_set(err, CM_UNAVAILABLE, "%s",
+                     *each->cause ? each->cause : curl_easy_strerror(code));
+    err->is_silence = err->code == CM_UNAVAILABLE;
+}
+
 // Returns whether the server answered.
 static bool end(CURLM *multi, transfer *each, CURLcode code) {
     cm_http_exchange *exchange = each->exchange;
-    struct curl_header *etag;
-    if (code == CURLE_OK)
+    if (code == CURLE_OK && (each->spill_file < 0 || load_spilled(each)))
         curl_easy_getinfo(each->handle, CURLINFO_RESPONSE_CODE, &exchange->status);
-    else if (code == CURLE_WRITE_ERROR || code == CURLE_FILESIZE_EXCEEDED)
-        cm_error_set(&exchange->error, CM_TOO_LARGE, "larger than the limit of %zu MiB",
-                     each->settings->most_bytes >> 20);
-    else if (code == CURLE_ABORTED_BY_CALLBACK)
-        cm_error_set(&exchange->error, CM_UNAVAILABLE, "it sent nothing for %d s",
-                     patience_of(each));
-    else
-        cm_error_set(&exchange->error, CM_UNAVAILABLE, "%s",
-                     *each->cause ? each->cause : curl_easy_strerror(code));
-    if (curl_easy_header(each->handle, "ETag", 0, CURLH_HEADER, -1, &etag) == CURLHE_OK)
-        snprintf(exchange->etag, sizeof exchange->etag, "%s", etag->value);
+    else if (!exchange->error.code)
+        describe_failure(each, code, &exchange->error);
+    copy_header(each->handle, "ETag", exchange->etag, sizeof exchange->etag);
+    copy_header(each->handle, "x-amz-bucket-region", exchange->bucket_region,
+                sizeof exchange->bucket_region);
+    if (each->spill_file >= 0)
+        close(each->spill_file);
     curl_multi_remove_handle(multi, each->handle);
     curl_easy_cleanup(each->handle);
     curl_slist_free_all(each->headers);
-    exchange->error.is_silence = exchange->error.code == CM_UNAVAILABLE;
     return !exchange->error.is_silence;
 }
 
@@ -163,7 +201,8 @@ void cm_http_run(cm_http *http, cm_http_exchange *exchanges, size_t count) {
                 exchange->error = *outage;
                 continue;
             }
-            transfers[next] = (transfer){.settings = &http->settings, .exchange = exchange};
+            transfers[next] =
+                (transfer){.settings = &http->settings, .exchange = exchange, .spill_file = -1};
             begin(multi, &transfers[next]);
             running++;
         }
@@ -188,6 +227,7 @@ void cm_http_run(cm_http *http, cm_http_exchange *exchanges, size_t count) {
 void cm_http_exchange_deinit(cm_http_exchange *exchange) {
     free(exchange->url);
     cm_buf_deinit(&exchange->reply);
+    cm_file_deinit(&exchange->spilled);
 }
 
 void cm_url_add_escaped(cm_buf *out, cm_str text, bool keep_slashes) {

@@ -2,14 +2,15 @@
 #pragma once
 
 #include "base/buf.h"
-#include "base/error.h"
+#include "base/file.h"
 
 typedef struct {
     int stall_seconds; // Without a byte, also while connecting. Writes get at least 60.
     size_t most_bytes;
     bool follows_redirects;
+    bool spills; // A large reply goes to a temporary file, and so takes no memory.
     // All NULL for plain requests.
-    const char *s3_region, *s3_key, *s3_secret, *s3_token;
+    const char *s3_key, *s3_secret, *s3_token;
 } cm_http_settings;
 
 /** Any thread may call. It keeps its connections, so it must not be used both before and after a
@@ -26,8 +27,10 @@ typedef struct {
     cm_buf reply;
     const char *header; // A whole line, or NULL.
     cm_str body;
-    long status; // 0 if there was no answer, and `error` then says why.
-    char etag[128];
+    long status;           // 0 if there was no answer, and `error` then says why.
+    const char *s3_region; // To sign for.
+    cm_file spilled;       // In place of `reply`. It is released too.
+    char etag[128], bucket_region[64];
     cm_error error;
 } cm_http_exchange;
 

@@ -1,6 +1,7 @@
 // Files in an S3 bucket, or on a web server, which can only be read.
 #include "base/clock.h"
 #include "store/backend.h"
+#include "store/bucket.h"
 #include "store/http.h"
 #include "store/s3_xml.h"
 
@@ -9,15 +10,18 @@ enum { PAUSE_MS = 5000, MOST_TRIES = 50, MOST_SENDS = 4, FIRST_RESEND_MS = 50 };
 typedef struct {
     cm_backend backend;
     cm_http *http;
-    bool is_signed, pauses;
-    cm_buf root, prefix; // A file's URL is root, prefix, key and query.
+    bool pauses;
+    cm_bucket bucket;
+    char *web_root;
+    cm_buf prefix; // A file's URL is the root, the prefix, the key and the query.
     char *query;
     _Atomic int64_t paused_until_ms; // So that a store that hangs does not hold up every batch.
 } remote;
 
+// Without the root, which send_all puts before it.
 static char *url_of(const remote *self, const char *key) {
     cm_buf url = {0};
-    cm_buf_printf(&url, "%s/", self->root.data);
+    cm_buf_add_char(&url, '/');
     cm_url_add_escaped(&url, cm_buf_str(&self->prefix), true);
     cm_url_add_escaped(&url, cm_str_of(key), true);
     cm_buf_add(&url, self->query);
@@ -55,33 +59,65 @@ static bool check(const remote *self, const cm_http_exchange *exchange, const ch
     if (exchange->status)
         cm_error_set(err, code_of(exchange), "HTTP %ld%s%.*s", exchange->status,
                      code.size ? " " : "", CM_STR_ARG(code));
+    if (exchange->status == 301 && exchange->bucket_region[0])
+        cm_error_prefix(err, "the bucket is in %s, which this endpoint does not serve",
+                        exchange->bucket_region);
     return cm_fail_in(err, "%s/%s", self->backend.name, key);
 }
 
+static void aim(const remote *self, cm_http_exchange *exchange, const char *rest) {
+    free(exchange->url);
+    exchange->s3_region = cm_bucket_region(&self->bucket);
+    exchange->url = self->web_root ? cm_format("%s%s", self->web_root, rest)
+                                   : cm_bucket_url(&self->bucket, exchange->s3_region, rest);
+}
+
+static bool should_send_again(remote *self, const cm_http_exchange *exchange) {
+    long status = exchange->status;
+    if (self->web_root || (status != 301 && status != 307 && status != 400))
+        return is_passing_fault(exchange);
+    cm_bucket_learn_region(&self->bucket, exchange->bucket_region);
+    return cm_bucket_region(&self->bucket) != exchange->s3_region || is_passing_fault(exchange);
+}
+
 static void send_all(remote *self, cm_http_exchange *exchanges, size_t count) {
+    char **rests = (char **)cm_alloc(count, sizeof *rests);
+    for (size_t i = 0; i < count; i++) {
+        rests[i] = cm_strdup(exchanges[i].url);
+        aim(self, &exchanges[i], rests[i]);
+    }
     for (int64_t sends = 1, pause_ms = FIRST_RESEND_MS;; sends++, pause_ms *= 2) {
         cm_http_run(self->http, exchanges, count);
         bool sends_again = false;
         for (size_t i = 0; i < count && sends < MOST_SENDS; i++) {
-            if (is_passing_fault(&exchanges[i])) {
-                exchanges[i].reply.size = 0;
-                exchanges[i].status = 0;
-                sends_again = true;
-            }
+            if (!should_send_again(self, &exchanges[i]))
+                continue;
+            aim(self, &exchanges[i], rests[i]);
+            cm_file_deinit(&exchanges[i].spilled);
+            exchanges[i].reply.size = 0;
+            exchanges[i].status = 0;
+            sends_again = true;
         }
         if (!sends_again)
-            return;
+            break;
         cm_clock_sleep_ms(pause_ms + cm_clock_wall_us() % pause_ms);
     }
+    for (size_t i = 0; i < count; i++)
+        free(rests[i]);
+    free((void *)rests);
 }
 
 static void take_reply(remote *self, cm_http_exchange *exchange, cm_backend_read *read) {
     read->error.code = CM_OK;
-    if (check(self, exchange, read->key, &read->error)) {
+    bool ok = check(self, exchange, read->key, &read->error);
+    if (ok && exchange->spilled.bytes.size) {
+        read->file = exchange->spilled;
+        exchange->spilled = (cm_file){0};
+    } else if (ok) {
         read->file = (cm_file){.bytes = cm_buf_str(&exchange->reply)};
         exchange->reply = (cm_buf){0};
     } else if (exchange->status == 403) {
-        bool is_public_bucket = !self->backend.is_web_server && !self->is_signed;
+        bool is_public_bucket = !self->web_root && !self->bucket.key;
         read->is_refused = true;
         read->may_be_absent =
             is_public_bucket || cm_str_is(error_code_of(exchange), "AccessDenied");
@@ -157,7 +193,7 @@ static bool update_file(cm_backend *backend, const char *key, cm_backend_edit ed
 // The parameters are in the order that signing needs.
 static char *url_of_page(const remote *self, const char *folder, cm_str token) {
     cm_buf url = {0};
-    cm_buf_printf(&url, "%s/?%s", self->root.data, token.size ? "continuation-token=" : "");
+    cm_buf_printf(&url, "/?%s", token.size ? "continuation-token=" : "");
     cm_url_add_escaped(&url, token, false);
     cm_buf_printf(&url, "%slist-type=2&prefix=", token.size ? "&" : "");
     cm_url_add_escaped(&url, cm_buf_str(&self->prefix), false);
@@ -203,44 +239,18 @@ static bool read_clock(cm_backend *backend, int64_t *now, cm_error *err) {
 static void destroy(cm_backend *backend) {
     remote *self = (remote *)backend;
     cm_http_destroy(self->http);
-    cm_buf_deinit(&self->root);
+    cm_bucket_deinit(&self->bucket);
+    free(self->web_root);
     cm_buf_deinit(&self->prefix);
     free(self->query);
     free(backend->name);
     free(self);
 }
 
-static const char *variable(const char *name, const char *otherwise) {
-    const char *value = getenv(name);
-    return value && *value ? value : otherwise;
-}
-
 static cm_str without_last_slashes(cm_str text) {
     while (cm_str_ends(text, "/"))
         text.size--;
     return text;
-}
-
-static void locate_bucket(remote *self, cm_str path, cm_http_settings *settings) {
-    cm_str bucket = cm_str_head(path, cm_str_find(path, "/")),
-           prefix = cm_str_skip(path, bucket.size + 1);
-    cm_str endpoint = without_last_slashes(
-        cm_str_of(variable("AWS_ENDPOINT_URL_S3", variable("AWS_ENDPOINT_URL", ""))));
-    settings->s3_region = variable("AWS_REGION", variable("AWS_DEFAULT_REGION", "us-east-1"));
-    settings->s3_key = variable("AWS_ACCESS_KEY_ID", NULL);
-    settings->s3_secret = variable("AWS_SECRET_ACCESS_KEY", "");
-    settings->s3_token = variable("AWS_SESSION_TOKEN", NULL);
-    settings->follows_redirects = false;
-    if (endpoint.size)
-        cm_buf_printf(&self->root, "%.*s/%.*s", CM_STR_ARG(endpoint), CM_STR_ARG(bucket));
-    else if (cm_str_holds(bucket, ".")) // No certificate covers such a host name.
-        cm_buf_printf(&self->root, "https://s3.%s.amazonaws.com/%.*s", settings->s3_region,
-                      CM_STR_ARG(bucket));
-    else
-        cm_buf_printf(&self->root, "https://%.*s.s3.%s.amazonaws.com", CM_STR_ARG(bucket),
-                      settings->s3_region);
-    cm_buf_add_str(&self->prefix, prefix);
-    cm_buf_add(&self->prefix, prefix.size ? "/" : "");
 }
 
 cm_backend *cm_backend_create(const char *location, const cm_remote_limits *limits, cm_error *err) {
@@ -257,22 +267,31 @@ cm_backend *cm_backend_create(const char *location, const cm_remote_limits *limi
         return NULL;
     }
     remote *self = cm_alloc(1, sizeof *self);
+    const char *query = location + cm_str_find(url, "?");
+    if (is_bucket) {
+        cm_str bucket = cm_str_cut(&path, "/");
+        if (!cm_bucket_init(&self->bucket, bucket, cm_str_skip(cm_str_of(query), 1), err)) {
+            free(self);
+            return NULL;
+        }
+        cm_buf_add_str(&self->prefix, path);
+        cm_buf_add(&self->prefix, path.size ? "/" : "");
+    } else {
+        self->web_root = cm_format("%.*s", (int)place.size, place.data);
+    }
     char *name = cm_url_without_secrets(location);
     name[without_last_slashes(cm_str_of(name)).size] = '\0';
     self->backend = (cm_backend){
         read_files, write_file, update_file, list_files,        remove_file,
         read_clock, destroy,    name,        .is_remote = true, .is_web_server = !is_bucket};
     self->pauses = limits->pauses_after_outage;
-    self->query = cm_strdup(is_bucket ? "" : location + cm_str_find(url, "?"));
-    cm_http_settings settings = {.stall_seconds = limits->stall_seconds,
-                                 .most_bytes = limits->most_bytes,
-                                 .follows_redirects = true};
-    if (is_bucket)
-        locate_bucket(self, path, &settings);
-    else
-        cm_buf_add_str(&self->root, place);
-    cm_buf_cstr(&self->root);
-    self->is_signed = settings.s3_key != NULL;
-    self->http = cm_http_create(&settings);
+    self->query = cm_strdup(is_bucket ? "" : query);
+    self->http = cm_http_create(&(cm_http_settings){.stall_seconds = limits->stall_seconds,
+                                                    .most_bytes = limits->most_bytes,
+                                                    .follows_redirects = !is_bucket,
+                                                    .spills = limits->spills,
+                                                    .s3_key = self->bucket.key,
+                                                    .s3_secret = self->bucket.secret,
+                                                    .s3_token = self->bucket.token});
     return &self->backend;
 }

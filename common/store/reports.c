@@ -112,10 +112,13 @@ bool cm_store_get_report(cm_store *store, cm_str ref, cm_file *report, cm_error 
     reference parsed;
     if (!parse_reference(ref, &parsed)) // It may hold a key, so the error does not show it.
         return cm_fail(err, CM_MALFORMED, "\"ref\" is not a reference to a stored report");
-    if (read_report(store, &parsed, report, err))
-        return true;
+    cm_waiting_begin(); // A large file on a share is only read while it is decoded.
+    bool ok = read_report(store, &parsed, report, err);
     // The store may have come back between the read and the look at its marker.
-    if (err->code == CM_NOT_FOUND && read_report(store, &parsed, report, err))
+    if (!ok && err->code == CM_NOT_FOUND)
+        ok = read_report(store, &parsed, report, err);
+    cm_waiting_end();
+    if (ok)
         return true;
     return cm_fail_in(err, "the report was sent by way of the store%s",
                       err->code == CM_NOT_FOUND ? ", and may have outlived --report-retention"

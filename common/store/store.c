@@ -83,8 +83,8 @@ static bool open_original(cm_store *store, cm_hash blob, cm_mapping *mapping, cm
     return open_bytes(mapping, blob, err) || cm_fail_in(err, "%s", key.text);
 }
 
-bool cm_store_open_blob(cm_store *store, cm_blob_cache *cache, cm_hash blob, cm_mapping *mapping,
-                        cm_error *err) {
+static bool open_blob(cm_store *store, cm_blob_cache *cache, cm_hash blob, cm_mapping *mapping,
+                      cm_error *err) {
     if (cm_local_copies_load(&store->copies, blob, &mapping->file) &&
         open_bytes(mapping, blob, err))
         return true;
@@ -97,6 +97,15 @@ bool cm_store_open_blob(cm_store *store, cm_blob_cache *cache, cm_hash blob, cm_
     }
     cm_local_copies_keep(&store->copies, blob, mapping->file.bytes);
     return true;
+}
+
+// Each step waits for a disk or a server, even the check of a file that is mapped from a share.
+bool cm_store_open_blob(cm_store *store, cm_blob_cache *cache, cm_hash blob, cm_mapping *mapping,
+                        cm_error *err) {
+    cm_waiting_begin();
+    bool ok = open_blob(store, cache, blob, mapping, err);
+    cm_waiting_end();
+    return ok;
 }
 
 bool cm_store_open_mapping(cm_store *store, cm_hash blob, cm_mapping *mapping, cm_error *err) {

@@ -1,16 +1,20 @@
 """Symbol servers, and stores that are not folders."""
 
+import datetime
 import json
 import shutil
 import subprocess
+import threading
 import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 
 import oracle
 import pytest
+from proxies import Proxy, s3_error
 from services import Bucket, Service, WebServer, free_port, http_get, kept_to_loopback
-from support import breakpad, event, functions_of, json_lines, wait_for
+from stored_reports import decrypt, path_of
+from support import ENVIRONMENT, breakpad, event, functions_of, json_lines, wait_for
 
 APP = "a1" * 20
 BREAKPAD_ID = "A1" * 16 + "0"
@@ -30,6 +34,16 @@ def bucket(tmp_path_factory):
     service = Bucket(tmp_path_factory.mktemp("seaweedfs"))
     yield service
     service.kill()
+
+
+@pytest.fixture
+def proxy(crashmill, bucket, started):
+    """Stands before the bucket, which holds a new store."""
+    service = started(Proxy(bucket.variables["AWS_ENDPOINT_URL"]))
+    crashmill.store = f"s3://symbols/{uuid.uuid4().hex}"
+    crashmill.variables = bucket.variables | {"AWS_ENDPOINT_URL": service.url}
+    crashmill.variables["CRASHMILL_STORE_CACHE_SIZE"] = "0"
+    return service
 
 
 def state_of(result):
@@ -110,9 +124,11 @@ def test_sources_are_tried_in_order_and_once(crashmill, web):
     unknown = event(["app!0x1010"], {"app": "b2" * 20})
     results = crashmill.results([CRASH, unknown] * 100, *sources)
     assert [functions_of(each) for each in results] == [["second"], [None]] * 100
-    assert len(web.requests) == len(set(web.requests)) == 5
+    assert len(web.requests) == len(set(web.requests))
+    assert sum("/app/" in each for each in web.requests) == 5
+    web.requests.clear()
     crashmill.results([CRASH], *sources)
-    assert len(web.requests) == 5
+    assert not web.requests
 
 
 def test_a_folder_as_a_source(crashmill, web):
@@ -211,7 +227,8 @@ def test_a_name_stays_one_part_of_a_path(crashmill, web):
         for name in ("..", "a?b#%2f")
     ]
     crashmill.results(events, "--source", f"breakpad={web.url}/root")
-    assert web.requests == [f"/root/a%3Fb%23%252f/{BREAKPAD_ID}/a%3Fb%23%252f.sym"]
+    names = ("a%3Fb%23%252f", "electron")
+    assert web.requests == [f"/root/{name}/{BREAKPAD_ID}/{name}.sym" for name in names]
 
 
 def test_a_server_that_hangs_slows_only_its_own_crashes(crashmill, topics, start_worker, web):
@@ -316,3 +333,152 @@ def test_a_bucket_as_a_source(crashmill, bucket, path):
     bucket.put({f"{prefix}/{path}": breakpad(APP, ["main"])})
     result = crashmill.result(CRASH, "--source", f"s3=s3://symbols/{prefix}", env=bucket.variables)
     assert result["signature"] == ["main"]
+
+
+@pytest.mark.parametrize(
+    ("name", "filed_as", "file"),
+    [
+        ("notes", "electron", "electron.sym"),
+        ("Notes.exe", "electron.exe.pdb", "electron.exe.sym"),
+        ("Notes Helper (GPU)", "Electron Helper (GPU)", "Electron Helper (GPU).sym"),
+        ("Notes Framework", "Electron Framework", "Electron Framework.sym"),
+    ],
+)
+def test_a_renamed_electron_program(crashmill, web, name, filed_as, file):
+    web.put(f"{filed_as}/{BREAKPAD_ID}/{file}", breakpad(BREAKPAD_ID, ["main"], filed_as))
+    crash = event([f"{name}!0x1010"], {name: BREAKPAD_ID})
+    assert crashmill.result(crash, "--source", f"breakpad={web.url}")["signature"] == ["main"]
+
+
+def test_a_download_larger_than_the_memory_for_converting(crashmill, web):
+    web.put(SYM, breakpad(APP, ["main"]) + f"INFO {'x' * 4000}\n" * 20_000)
+    # ASan cannot run under --convert-memory, and has a limit of its own.
+    variables = {"ASAN_OPTIONS": ENVIRONMENT["ASAN_OPTIONS"] + ":max_allocation_size_mb=64"}
+    words = ("--source", f"breakpad={web.url}", "--convert-memory", 64, "--name", "app", APP)
+    crashmill.run("symbols", "fetch", "--store", crashmill.store, *words, env=variables)
+    assert crashmill.result(CRASH)["signature"] == ["main"]
+
+
+def test_thirty_absent_libraries_are_asked_for_together(crashmill, proxy):
+    crashmill.add_text(breakpad(APP, ["main"]))
+    ids = {f"libthirdparty-number-{n}.so": f"{n}" * 20 for n in range(10, 40)}
+    all_have_come = threading.Barrier(30, timeout=10)
+
+    def answer_only_together(request):
+        if "/ids/" in request.path:
+            all_have_come.wait()
+
+    proxy.requests.clear()
+    proxy.answer = answer_only_together
+    result = crashmill.result(event([f"{name}!0x10" for name in ids], ids))
+    assert [each["symbols"] for each in result["images"]] == ["missing"] * 30
+    assert len(proxy.requests) <= 3 * 30 + 1
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        s3_error(500, "InternalError"),
+        s3_error(503, "SlowDown"),
+        (429, b""),
+        s3_error(400, "RequestTimeout"),
+    ],
+    ids=lambda fault: str(fault[0]),
+)
+def test_a_buckets_passing_faults_are_retried(crashmill, proxy, fault):
+    proxy.answer = lambda request: fault if proxy.count(request) == 1 else None
+    crashmill.add_text(breakpad(APP, ["main"]))
+    proxy.requests.clear()
+    assert crashmill.result(CRASH)["signature"] == ["main"]
+
+
+def test_a_stored_report_is_absent_only_when_the_bucket_shows_the_marker(crashmill, proxy):
+    reference = {"schema": "crashmill.report/1", "ref": "reports/00/" + "0" * 32}
+
+    def code(*words):
+        return crashmill.result(reference, *words, status=1)["error"]["code"]
+
+    assert code() == code("--store", "s3://no-such-bucket") == "unavailable"
+    crashmill.add_text(breakpad(APP, ["main"]))
+    assert code() == "not_found"
+    for fault in (s3_error(503, "SlowDown"), s3_error(403, "AccessDenied"), (404, b"")):
+        proxy.answer = lambda _, fault=fault: fault
+        assert code() == "unavailable"
+
+
+@pytest.mark.parametrize("role", ["store", "source"])
+def test_a_bucket_that_may_not_be_listed_refuses_absent_files(crashmill, proxy, role):
+    crashmill.add_text(breakpad("b2" * 20, ["main"]))
+    words = ("--store", "own", "--source", f"s3={crashmill.store}") if role == "source" else ()
+    proxy.in_place_of_404 = s3_error(403, "AccessDenied")
+    assert state_of(crashmill.result(CRASH, *words)) == ("missing", "missing_symbols")
+    proxy.in_place_of_404 = s3_error(403, "InvalidAccessKeyId")
+    assert state_of(crashmill.result(CRASH, *words)) == ("unavailable", "source_unavailable")
+
+
+def test_a_source_has_its_own_endpoint_region_and_key(crashmill, bucket, proxy, web):
+    crashmill.store = crashmill.folder / "store"
+    bucket.put({f"vendor/{SYM}": breakpad(APP, ["main"])})
+    source = f"s3=s3://symbols/vendor?endpoint={proxy.url}&region=eu-west-3"
+    crashmill.variables = {
+        "AWS_ENDPOINT_URL": web.url,
+        "AWS_ACCESS_KEY_ID": "ours",
+        "AWS_SECRET_ACCESS_KEY": "ours",
+        "AWS_SESSION_TOKEN": "ours",
+        "VENDOR_ACCESS_KEY_ID": "key",
+        "VENDOR_SECRET_ACCESS_KEY": "secret",
+    }
+    crashmill.result(CRASH, "--source", source)
+    assert proxy.requests and not any("Authorization" in each.headers for each in proxy.requests)
+    assert crashmill.result(CRASH, "--source", f"{source}&credentials=VENDOR")["signature"] == [
+        "main"
+    ]
+    assert "/eu-west-3/s3/" in proxy.requests[-1].headers["Authorization"]
+    assert not web.requests and not any("ours" in str(each.headers) for each in proxy.requests)
+    for option, cause in [
+        ("credentials=AWS", "only for AWS_ENDPOINT_URL"),
+        ("credentials=UNSET", "NAME_ACCESS_KEY_ID"),
+        ("secret=hunter2", "an s3:// URL takes"),
+    ]:
+        words = ("symbolicate", "--store", "store", "--source", f"{source}&{option}", "-")
+        said = crashmill.run(*words, status=2).stderr
+        assert cause in said and "hunter2" not in said
+
+
+def test_a_bucket_is_followed_to_its_region(crashmill, proxy):
+    moved = (*s3_error(301, "PermanentRedirect"), {"x-amz-bucket-region": "ap-south-1"})
+    proxy.answer = lambda asked: None if "/ap-south-1/" in asked.headers["Authorization"] else moved
+    crashmill.add_text(breakpad(APP, ["main"]))
+    assert crashmill.result(CRASH)["signature"] == ["main"]
+
+
+def test_a_buckets_reports_are_encrypted_and_expire(crashmill, bucket, topics, start_worker):
+    prefix = "r&d's store"
+    crashmill.store, crashmill.variables = f"s3://symbols/{prefix}", bucket.variables
+    today = datetime.datetime.now(datetime.UTC).date()
+
+    def stored(number, days_ago):
+        mark = f"report-days/{today - datetime.timedelta(days_ago)}/{number:032x}"
+        return {f"{prefix}/{each}": "\n" for each in (mark, f"reports/00/{number:032x}")}
+
+    def keys(folder):
+        pages = bucket.client.get_paginator("list_objects_v2")
+        found = pages.paginate(Bucket="symbols", Prefix=f"{prefix}/{folder}/")
+        return {each["Key"] for page in found for each in page.get("Contents", [])}
+
+    # The mark that spares report 2 is on the listing's second page.
+    bucket.put(stored(1, 9) | stored(2, 8) | stored(2, 1))
+    day = f"{prefix}/report-days/{today - datetime.timedelta(5)}"
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(bucket.put, ({f"{day}/{n:032x}": "\n"} for n in range(10, 1010))))
+    large = json_lines([CRASH | {"user": "ada@example.com", "unused": uuid.uuid4().hex * 50_000}])
+    crashmill.run("send", *topics.flags, "--store", crashmill.store, "-", stdin=large)
+    worker = start_worker("--report-retention", 7, "--store-cache", "copies", env=bucket.variables)
+    wait_for(lambda: "removed 1 stored report" in worker.log.read_text(), 20)
+
+    (ref,) = (json.loads(each.value())["ref"] for each in topics.read("raw"))
+    file = f"{prefix}/{path_of(ref)}"
+    assert keys("reports") == {file, f"{prefix}/reports/00/{2:032x}"}
+    assert len(keys("report-days")) == 1002
+    encrypted = bucket.client.get_object(Bucket="symbols", Key=file)["Body"].read()
+    assert b"ada@" not in encrypted and decrypt(encrypted, ref).strip() == large.strip()

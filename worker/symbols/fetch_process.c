@@ -29,7 +29,9 @@ bool cm_run_fetch_process(const char *store, const cm_sources *sources, size_t s
     cm_subprocess_set(&child, "NAME", image->name);
     cm_subprocess_set(&child, "DEBUG_FILE", cm_str_base_name(image->debug_file));
     cm_subprocess_set(&child, "CODE_ID", image->code_id);
-    cm_subprocess_set_number(&child, "SOURCE_TIMEOUT", (uint64_t)sources->download.stall_seconds);
+    if (sources->download.stall_seconds)
+        cm_subprocess_set_number(&child, "SOURCE_TIMEOUT",
+                                 (uint64_t)sources->download.stall_seconds);
     cm_subprocess_set_number(&child, "SOURCE_MAX_SIZE", sources->download.most_bytes >> 20);
     cm_subprocess_set_number(&child, "UNWIND", image->wants_unwind);
     cm_subprocess_set_limits(&child, &sources->conversion);

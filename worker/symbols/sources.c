@@ -6,12 +6,13 @@ const cm_flag cm_flag_source = {"source", "KIND=URL",
                                 "a debuginfod, symsrv, breakpad or s3 server; may repeat",
                                 .repeats = true};
 const cm_flag cm_flag_source_timeout = {
-    "source-timeout", "SECONDS", .help = "give up on a server that is silent this long (20)"};
+    "source-timeout", "SECONDS",
+    .help = "give up on a server that is silent this long (20; debuginfod 90)"};
 const cm_flag cm_flag_source_max_size = {"source-max-size", "MIB",
                                          .help = "the largest download (4096)"};
 
 bool cm_sources_init(cm_sources *sources, const cm_arguments *args, cm_error *err) {
-    uint64_t seconds = 20, mib = 4096;
+    uint64_t seconds = 0, mib = 4096;
     sources->texts = cm_flag_texts(args, &cm_flag_source);
     sources->each = cm_alloc(sources->texts.count, sizeof *sources->each);
     bool ok = cm_limits_from_flags(args, &sources->conversion, err) &&
