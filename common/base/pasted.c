@@ -50,7 +50,7 @@ const char *cm_pasted_mark(cm_str text) {
 bool cm_pasted_only_within(cm_str text) {
     for (bool is_first = true; text.size; is_first = false) {
         const mark *found = take(&text);
-        if (found && (found == &colour || is_first || !text.size))
+        if (found && (is_first || !text.size))
             return false;
     }
     return true;

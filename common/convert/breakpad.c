@@ -219,7 +219,7 @@ static size_t count_fields(cm_str line) {
     return SIZE_MAX;
 }
 
-// A path may really hold an odd space, and a lambda's name holds a path, so there it is only noted.
+// A path may really hold such a mark, and a lambda's name holds a path, so there it is only noted.
 static bool check_marks(cm_conversion *conversion, cm_str text, cm_error *err) {
     size_t number = 0;
     for (cm_str line; cm_str_next_line(&text, &line);) {

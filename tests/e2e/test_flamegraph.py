@@ -18,6 +18,7 @@ from profiles import (
     kernel_stacks,
     labelled,
     session,
+    shell,
     user_stacks,
 )
 from support import breakpad, event, json_lines
@@ -170,8 +171,15 @@ def test_boxes_too_thin_to_draw_are_owned_up_to(crashmill):
 
 
 def hostile_session(crashmill):
-    crashmill.add_text(breakpad("1" * 32 + "0", HOSTILE, name="\x1b[2Japp"))
-    made = Session(session_id="\x1b[2J", mappings=[{"build_id": b"\x11" * 16}])
+    for digit in "12":
+        crashmill.add_text(breakpad(digit * 32 + "0", HOSTILE, name="\x1b[2Japp"))
+    # The first image gets its layout from a program. The second has none, and is named in a warning.
+    code = 'asm(".text; .space 0x2000"); int main(void) {}'
+    shell(crashmill.folder, f"echo '{code}' | gcc -s -Wl,--build-id=0x{'11' * 16} -xc - -o app")
+    crashmill.add("app")
+    mappings = [{"build_id": b"\x11" * 16}, {"build_id": b"\x22" * 16}]
+    made = Session(session_id="\x1b[2J", mappings=mappings)
+    made.traces.add(trace={"user_frames": [{"resolved": {"mapping_index": 1}}]})
     made.metadata.labels["comm"] = made.service_id = "\x1b[2J"
     for number in range(len(HOSTILE)):
         frame = {"resolved": {"file_offset": 0x1000 + number * 0x100}}
