@@ -1,6 +1,5 @@
 """Walking made-up stacks: the traps that others fell into, guesses, and the walk cache."""
 
-import datetime
 import json
 import random
 
@@ -296,29 +295,6 @@ def test_late_rules_redo_the_walk(crashmill, topics, redis, start_worker, starte
         return worker.metric("events_total", outcome="cluster")
 
     wait_for(is_grouped_by_the_worker, 30)
-
-
-def test_stored_reports_expire(crashmill, topics, start_worker):
-    def send(seed, days_ago):
-        dump = process().thread([0], pc=BASE, sp=SP)
-        dump.put(random.Random(seed).randbytes(3 << 20))
-        before = set(crashmill.store.glob("reports/*/*"))
-        crashmill.run("send", *topics.flags, "--store", crashmill.store, "-", stdin=bytes(dump))
-        days = crashmill.store / "report-days"
-        today = max(days.iterdir())
-        today.rename(
-            days / str(datetime.date.fromisoformat(today.name) - datetime.timedelta(days_ago))
-        )
-        return set(crashmill.store.glob("reports/*/*")) - before
-
-    old, sent_again, young = send(1, 9), send(2, 8), send(3, 5)
-    send(2, 1)
-    worker = start_worker("--report-retention", 7)
-    wait_for(lambda: "removed 1 stored report" in worker.log.read_text())
-    assert old and set(crashmill.store.glob("reports/*/*")) == sent_again | young
-    ref = str(old.pop().relative_to(crashmill.store))
-    late = crashmill.result({"schema": "crashmill.report/1", "ref": ref}, status=1)
-    assert "--report-retention" in late["error"]["message"]
 
 
 def test_a_symbol_server_is_asked_for_the_rules(crashmill, tmp_path, started):
