@@ -52,6 +52,7 @@ static void *serve_deliveries(void *context) {
 }
 
 static int copy(const cm_arguments *args) {
+    static const cm_stamp stamp = {"copy", CM_NO_USER_KEY};
     copier self = {0};
     cm_error err;
     cm_stop_on_signals(CM_STOP_CUTS_KAFKA);
@@ -62,7 +63,7 @@ static int copy(const cm_arguments *args) {
     BENCH_TEXT group = cm_format("crashmill-bench-%lld", (long long)cm_clock_wall_us());
     if (!cm_flag_number(args, &flag_events, 1, UINT64_MAX, &self.left, &err) ||
         !cm_topics_from_flags(args, &self.topics, &err) ||
-        !(consumer = cm_consumer_create(args, group, true, &err)) ||
+        !(consumer = cm_consumer_create(args, group, &stamp, true, &err)) ||
         !(self.producer = cm_kafka_create_producer(
               args, &(cm_producer_plan){1000000, 0, on_delivery, .context = &self}, &err)))
         return cm_exit_with(&err);

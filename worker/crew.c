@@ -9,8 +9,7 @@
 #include "base/waiting.h"
 #include "cli/stop.h"
 
-enum { RETRY_MS = 1000, LOOK_EVERY_MS = 20, SHORT_WAIT_MS = 250, WAIT_FOR_STORE_MS = 120000 };
-enum { YIELD_AFTER_MS = 2000 };
+enum { RETRY_MS = 1000, LOOK_EVERY_MS = 20, SHORT_WAIT_MS = 250, YIELD_AFTER_MS = 2000 };
 
 typedef struct {
     const cm_crew_plan *plan;
@@ -39,6 +38,7 @@ typedef struct {
     size_t left, indexes[CM_BATCH_MESSAGES];
     int64_t since_us, forward_at_ms, retry_at_ms;
     uint64_t progress;
+    size_t lacking_store; // How many of those that are left wait for it.
     bool has_warned;
 } job;
 
@@ -52,14 +52,18 @@ static bool should_forward(const job *each) {
            cm_ledger_holds_outputs(each->batch->ledger);
 }
 
+static cm_gauge *reports_waiting_for_store(void) {
+    return cm_metrics_gauge("Reports that lie in a store that is out of reach.",
+                            "crashmill_reports_waiting_for_store");
+}
+
 static void take_outcome(size_t position, const cm_outcome *outcome, void *context) {
     job *each = context;
     size_t index = each->indexes[position];
     each->hand->steps++;
-    // The report is sound, but lies in a store that is out of reach for now. In the end it is
-    // rejected, with its reference, or one unreadable file would hold up every offset behind it.
-    bool lacks_store = outcome->refusal && outcome->refusal->code == CM_UNAVAILABLE &&
-                       cm_clock_ms() < each->forward_at_ms + WAIT_FOR_STORE_MS;
+    // The report is sound, but lies in a store that is out of reach. An outage never rejects.
+    bool lacks_store = outcome->refusal && outcome->refusal->code == CM_UNAVAILABLE;
+    each->lacking_store += lacks_store;
     if (lacks_store && !each->has_warned)
         cm_log(CM_LOG_WARNING, "waiting to try again: %s", outcome->refusal->text);
     each->has_warned |= lacks_store;
@@ -119,16 +123,21 @@ static bool advance(job *each, cm_pipeline *pipeline) {
     each->progress = progress;
     each->retry_at_ms = now < each->forward_at_ms ? each->forward_at_ms : now + RETRY_MS;
     cm_str reports[CM_BATCH_MESSAGES];
-    size_t count = each->left;
-    for (size_t i = 0; i < count; i++) {
-        const rd_kafka_message_t *message = each->batch->messages[each->indexes[i]];
-        reports[i] = cm_kafka_value(message);
+    size_t count = 0, lacked_store = each->lacking_store;
+    for (size_t i = 0; i < each->left; i++) {
+        size_t index = each->indexes[i];
+        if (each->batch->disowned >> index & 1) // The partition's next owner has it.
+            continue;
+        each->indexes[count] = index;
+        reports[count++] = cm_kafka_value(each->batch->messages[index]);
     }
-    each->left = 0;
+    each->left = each->lacking_store = 0;
     each->hand->steps++;
     cm_run_and_download(plan->downloads, each->since_us, pipeline, reports, count, take_outcome,
                         each);
     each->hand->steps++;
+    if (each->lacking_store != lacked_store)
+        *reports_waiting_for_store() += each->lacking_store - lacked_store;
     if (each->left && !is_last_try)
         return true;
     cm_batch_release(each->batch, !each->left);
@@ -168,6 +177,7 @@ static void *read_topic(void *context) {
 cm_crew *cm_crew_start(const cm_crew_plan *plan) {
     cm_crew *crew = cm_alloc(1, sizeof *crew + plan->thread_count * sizeof *crew->hands);
     crew->plan = *plan;
+    reports_waiting_for_store();
     crew->opens = cm_metrics_counter("Mapping files opened.", "crashmill_mapping_opens_total");
     for (hand *each = crew->hands; each < crew->hands + plan->thread_count; each++) {
         each->plan = &crew->plan;

@@ -3,6 +3,7 @@
 #include "cli/settings.h"
 #include "commands.h"
 #include "intake/parcel.h"
+#include "kafka/output.h"
 
 static const cm_flag flag_project = {"project", "NAME",
                                      .help = "the project of reports that name none"};
@@ -16,7 +17,7 @@ typedef struct {
     cm_topics topics;
     cm_store *store;
     cm_report_reader *reader;
-    rd_kafka_t *producer;
+    cm_producer *producer;
     cm_arena arena;
     size_t delivered, undelivered;
 } sender;
@@ -24,23 +25,44 @@ typedef struct {
 typedef struct {
     const char *source;
     size_t line;
+    bool is_reference;
 } receipt;
 
 static void sender_deinit(sender *self) {
-    if (self->producer)
-        rd_kafka_destroy(self->producer);
+    cm_producer_destroy(self->producer);
     cm_report_reader_destroy(self->reader);
     cm_store_destroy(self->store);
     cm_arena_deinit(&self->arena);
+}
+
+// The topic takes less than we knew.
+static bool send_reference(sender *self, const rd_kafka_message_t *message, receipt *sent,
+                           cm_error *err) {
+    const char *topic = self->topics.names[CM_TOPIC_RAW];
+    CM_SCOPED(cm_buf) reference = {0};
+    if (!self->store)
+        return cm_fail(
+            err, CM_TOO_LARGE,
+            "the report is too large for %s; give --store to send it by way of the store", topic);
+    if (!cm_refer_to_store(self->store, cm_kafka_value(message), &reference, err))
+        return false;
+    sent->is_reference = true;
+    rd_kafka_resp_err_t error =
+        cm_producer_send(self->producer, &(cm_outgoing){topic, cm_kafka_key(message),
+                                                        cm_buf_str(&reference), .errand = sent});
+    return !error || cm_fail(err, CM_UNAVAILABLE, "not sent: %s", rd_kafka_err2str(error));
 }
 
 static void on_delivery(rd_kafka_t *producer, const rd_kafka_message_t *message, void *context) {
     (void)producer;
     sender *self = context;
     receipt *sent = message->_private;
+    cm_error err;
     if (message->err) {
-        cm_error err;
         cm_error_set(&err, CM_UNAVAILABLE, "not delivered: %s", rd_kafka_err2str(message->err));
+        if (cm_kafka_is_too_large(message->err) && !sent->is_reference &&
+            send_reference(self, message, sent, &err))
+            return;
         cm_print_refusal(sent->source, sent->line, &err, false);
     }
     *(message->err ? &self->undelivered : &self->delivered) += 1;
@@ -64,7 +86,7 @@ static bool send_batch(const cm_input_batch *batch, void *context) {
     bool ok = true;
     for (size_t i = 0; i < batch->count; i++) {
         receipt *sent = cm_alloc(1, sizeof *sent);
-        *sent = (receipt){batch->source, batch->lines[i]};
+        *sent = (receipt){batch->source, .line = batch->lines[i]};
         cm_error err;
         if (!send_report(self, batch->reports[i], sent, &err)) {
             cm_print_refusal(sent->source, sent->line, &err, false);
@@ -73,7 +95,7 @@ static bool send_batch(const cm_input_batch *batch, void *context) {
         }
         cm_arena_reset(&self->arena);
     }
-    rd_kafka_poll(self->producer, 0);
+    cm_producer_poll(self->producer, 0);
     return ok;
 }
 
@@ -84,13 +106,13 @@ static int send_reports(const cm_arguments *args) {
         (cm_flag_is_set(args, &cm_flag_store) && !(self.store = cm_store_from_flags(args, &err))) ||
         !cm_topics_prepare(args, &self.topics, CM_TOPIC_BIT(CM_TOPIC_RAW), CONNECT_MS, &err) ||
         !(self.producer =
-              cm_kafka_create_producer(args,
-                                       &(cm_producer_plan){self.topics.largest_message, DELIVER_MS,
-                                                           on_delivery, .context = &self},
-                                       &err)))
+              cm_producer_create(args,
+                                 &(cm_producer_plan){self.topics.largest_message, DELIVER_MS,
+                                                     on_delivery, .context = &self},
+                                 &err)))
         return cm_exit_with(&err);
     bool ok = cm_read_inputs(&args->operands, false, send_batch, &self);
-    rd_kafka_flush(self.producer, -1);
+    cm_producer_flush(self.producer);
     cm_log(CM_LOG_INFO, "sent %zu report%s to %s", self.delivered, self.delivered == 1 ? "" : "s",
            self.topics.names[CM_TOPIC_RAW]);
     return ok && !self.undelivered ? CM_EXIT_DONE : CM_EXIT_FAILED;

@@ -12,7 +12,6 @@
 #include "monitor.h"
 #include "retention.h"
 
-static const cm_flag flag_group = {"group", "NAME", .help = "the consumer group (crashmill)"};
 static const cm_flag flag_threads = {"threads", "N",
                                      .help = "threads that symbolicate (the number of CPUs)"};
 static const cm_flag flag_metrics = {"metrics", "HOST:PORT",
@@ -28,6 +27,7 @@ enum { BUFFER_BYTES = 144 << 20 }; // What a busy worker usually needs beside it
 typedef struct {
     const cm_arguments *args;
     cm_setup setup;
+    cm_stamp stamp;
     cm_topics topics;
     uint64_t thread_count;
     int64_t idle_limit_ms, hang_ms;
@@ -64,16 +64,18 @@ static bool is_ready(const void *context) {
 static bool read_flags(worker *self, cm_error *err) {
     const cm_arguments *args = self->args;
     const char *metrics = cm_flag_text(args, &flag_metrics, NULL);
-    self->group = cm_flag_text(args, &flag_group, "crashmill");
+    self->group = cm_flag_text(args, &cm_flag_group, CM_DEFAULT_GROUP);
     self->waiting_group = cm_format("%s.waiting", self->group);
-    return cm_flag_number(args, &flag_threads, 1, 1024, &self->thread_count, err) &&
-           cm_flag_milliseconds(args, &flag_exit_when_idle, &self->idle_limit_ms, err) &&
-           cm_flag_milliseconds(args, &flag_hang_timeout, &self->hang_ms, err) &&
-           (self->hang_ms >= 1000 ||
-            cm_fail(err, CM_USAGE, "--hang-timeout is at least 1 second")) &&
-           cm_topics_from_flags(args, &self->topics, err) &&
-           cm_setup_init(&self->setup, args, err) &&
-           (self->consumer = cm_consumer_create(args, self->group, false, err)) &&
+    bool ok =
+        cm_flag_number(args, &flag_threads, 1, 1024, &self->thread_count, err) &&
+        cm_flag_milliseconds(args, &flag_exit_when_idle, &self->idle_limit_ms, err) &&
+        cm_flag_milliseconds(args, &flag_hang_timeout, &self->hang_ms, err) &&
+        (self->hang_ms >= 1000 || cm_fail(err, CM_USAGE, "--hang-timeout is at least 1 second")) &&
+        cm_topics_from_flags(args, &self->topics, err) && cm_setup_init(&self->setup, args, err);
+    if (!ok)
+        return false;
+    self->stamp = cm_stamp_of_settings(&self->setup.settings);
+    return (self->consumer = cm_consumer_create(args, self->group, &self->stamp, false, err)) &&
            (self->retention = cm_retention_create(args, self->setup.settings.store, err)) &&
            cm_downloads_from_flags(args, &self->downloads, err) &&
            (!metrics || ((self->pulse = cm_pulse_create(args, err)) &&
@@ -91,8 +93,8 @@ static bool prepare_output(worker *self, cm_error *err) {
                "the output topics take only %zu bytes, so larger results will be rejected; lower "
                "--max-result-bytes",
                self->topics.largest_message);
-    self->publisher =
-        cm_publisher_create(self->args, &self->topics, self->setup.settings.store, err);
+    self->publisher = cm_publisher_create(self->args, &self->topics, self->setup.settings.store,
+                                          &self->stamp, err);
     return self->publisher != NULL;
 }
 
@@ -100,7 +102,8 @@ static bool prepare_output(worker *self, cm_error *err) {
 static bool prepare_waiting(worker *self, cm_error *err) {
     if (!self->downloads && !(self->topics.existing & CM_TOPIC_BIT(CM_TOPIC_WAITING)))
         return true;
-    self->waiting_consumer = cm_consumer_create(self->args, self->waiting_group, true, err);
+    self->waiting_consumer =
+        cm_consumer_create(self->args, self->waiting_group, &self->stamp, true, err);
     return self->waiting_consumer != NULL;
 }
 
@@ -126,8 +129,9 @@ static cm_crew *start_crew(const worker *self, cm_engine *engine, cm_topic topic
     if (self->pulse)
         cm_pulse_watch(self->pulse, plan.consumer, plan.topic);
     if (cm_flag_is_set(self->args, &cm_flag_exactly_once))
-        plan.committer = cm_committer_start(self->args, &self->topics, plan.consumer,
-                                            is_input ? self->group : self->waiting_group);
+        plan.committer =
+            cm_committer_start(self->args, &self->topics, self->setup.settings.store, plan.consumer,
+                               is_input ? self->group : self->waiting_group);
     return cm_crew_start(&plan);
 }
 
@@ -188,7 +192,7 @@ const cm_command cm_command_worker = {
     .name = "worker",
     .summary = "Read reports from Kafka and publish their results.\n"
                "Add workers to one group to share the load. SIGTERM stops one cleanly.",
-    .flags = (const cm_flag *const[]){CM_KAFKA_FLAGS, &flag_group, CM_REDIS_FLAGS,
+    .flags = (const cm_flag *const[]){CM_KAFKA_FLAGS, &cm_flag_group, CM_REDIS_FLAGS,
                                       CM_PIPELINE_FLAGS, CM_SOURCE_FLAGS, &flag_threads,
                                       &flag_metrics, &cm_flag_exactly_once, &flag_exit_when_idle,
                                       &cm_flag_report_retention, &flag_hang_timeout,

@@ -50,6 +50,7 @@ struct cm_pipeline {
     cm_walk_stage *walks;
     cm_thread_stage *threads;
     cm_user_hasher *users; // NULL without a key, as anyone could then test a guess.
+    const cm_str *given_user;
     cm_arena arena, window_arena;
     CM_VEC(item *) items;
     cm_buf rendered;
@@ -144,6 +145,10 @@ void cm_pipeline_set_sources(cm_pipeline *pipeline, cm_ask_sources ask, void *co
     pipeline->catalog.sources_context = context;
 }
 
+void cm_pipeline_set_user(cm_pipeline *pipeline, const cm_str *hash) {
+    pipeline->given_user = hash;
+}
+
 // An image that only omitted threads use gets no `symbols`, so nothing waits for its download.
 static void find_images(cm_pipeline *pipeline, cm_crash *crash) {
     if (crash->profile || !pipeline->settings->crashed_thread_only) {
@@ -234,7 +239,9 @@ static cm_outcome render(cm_pipeline *pipeline, item *each) {
     if (each->report.crash.profile)
         return render_profile(pipeline, each);
     cm_result *result = &each->result;
-    if (pipeline->users)
+    if (pipeline->given_user)
+        result->user_hash = *pipeline->given_user;
+    else if (pipeline->users)
         result->user_hash = cm_hash_user(pipeline->users, result->crash->origin.user);
     pipeline->rendered.size = 0;
     if (pipeline->settings->as_text)
@@ -244,6 +251,7 @@ static cm_outcome render(cm_pipeline *pipeline, item *each) {
     return (cm_outcome){.crash = result->crash,
                         .verdict = &result->verdict,
                         .result = cm_buf_str(&pipeline->rendered),
+                        .user_hash = result->user_hash,
                         .holder = &pipeline->rendered};
 }
 

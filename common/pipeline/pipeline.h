@@ -46,12 +46,15 @@ typedef struct {
     const cm_crash *crash;
     bool is_waiting;           // Its symbols are being downloaded, so the rest is not set.
     const cm_verdict *verdict; // All zero for a profile.
-    cm_str result;
+    cm_str result, user_hash;
     cm_buf *holder; // Of `result`. The sink may take the bytes with cm_buf_move.
 } cm_outcome;
 
 /** `ask` must not wait. It is NULL at first. */
 void cm_pipeline_set_sources(cm_pipeline *pipeline, cm_ask_sources ask, void *context);
+
+/** Results then have this hash, or no user if it is empty, until it is set to NULL. */
+void cm_pipeline_set_user(cm_pipeline *pipeline, const cm_str *hash);
 
 /** Takes the outcome for `reports[index]`, which lasts only for the call. */
 typedef void (*cm_outcome_sink)(size_t index, const cm_outcome *outcome, void *context);

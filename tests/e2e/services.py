@@ -17,7 +17,13 @@ import boto3
 import botocore.config
 import confluent_kafka
 import redis
-from confluent_kafka.admin import AdminClient, NewTopic
+from confluent_kafka.admin import (
+    AdminClient,
+    AlterConfigOpType,
+    ConfigEntry,
+    ConfigResource,
+    NewTopic,
+)
 from support import ENVIRONMENT, ROOT, wait_for
 
 
@@ -154,6 +160,13 @@ class Kafka(Service):
         self.admin = AdminClient({"bootstrap.servers": self.brokers, "log_level": 0})
         self.admin.list_topics(timeout=60)
 
+    def transactional_ids(self):
+        """Those that the broker remembers. Its log of them ends with a deletion for the others."""
+        last = {
+            each.key(): each.value() for each in Topics(self).stream_topic("__transaction_state")
+        }
+        return [key for key, value in last.items() if value]
+
 
 class Bucket(Service):
     """SeaweedFS, with a bucket called `symbols` that checks signatures."""
@@ -221,14 +234,14 @@ class WebServer:
 
     def __init__(self, folder):
         self.folder, self.requests, self.delays, self.statuses = folder, [], {}, {}
-        self.ended = threading.Event()
+        self.ended, self.usual_delay = threading.Event(), 0
         outer = self
 
         class Handler(http.server.SimpleHTTPRequestHandler):
             def do_GET(self):
                 self.directory, path = str(folder), urllib.parse.urlsplit(self.path).path
                 outer.requests.append(path)
-                outer.ended.wait(outer.delays.get(path, 0))
+                outer.ended.wait(outer.delays.get(path, outer.usual_delay))
                 with contextlib.suppress(ConnectionError):
                     self.send_error(
                         outer.statuses[path]
@@ -290,9 +303,9 @@ class Worker(Service):
 class Topics:
     """One test's topics, written and read by a client that is not ours."""
 
-    def __init__(self, kafka):
+    def __init__(self, kafka, prefix=None):
         self.kafka = kafka
-        self.prefix = f"t{uuid.uuid4().hex[:8]}"
+        self.prefix = prefix or f"t{uuid.uuid4().hex[:8]}"
         self.flags = ["--brokers", kafka.brokers, "--topic-prefix", self.prefix]
 
     def create(self, ending, partitions=4, config=None):
@@ -301,18 +314,50 @@ class Topics:
             name
         ].result()
 
-    def produce(self, values, keys=None):
-        settings = {
-            "bootstrap.servers": self.kafka.brokers,
-            "message.max.bytes": 20_000_000,
-            "log_level": 0,
-        }
-        producer = confluent_kafka.Producer(settings | {"compression.type": "gzip"})
+    def exists(self, ending):
+        return f"{self.prefix}.{ending}" in self.kafka.admin.list_topics(timeout=30).topics
+
+    def replace(self, ending, partitions):
+        """Deletes a topic, and makes it anew."""
+        for each in self.kafka.admin.delete_topics([f"{self.prefix}.{ending}"]).values():
+            each.result()
+        self.create(ending, partitions)
+
+    def set_config(self, ending, name, value):
+        topic = ConfigResource("topic", f"{self.prefix}.{ending}")
+        topic.add_incremental_config(
+            ConfigEntry(name, str(value), incremental_operation=AlterConfigOpType.SET)
+        )
+        admin = self.kafka.admin
+        admin.incremental_alter_configs([topic])[topic].result()
+        wait_for(lambda: admin.describe_configs([topic])[topic].result()[name].value == str(value))
+
+    def committed(self):
+        """The workers' offsets, with their metadata."""
+        group = confluent_kafka.ConsumerGroupTopicPartitions(self.prefix)
+        return (
+            self.kafka.admin.list_consumer_group_offsets([group])[self.prefix]
+            .result()
+            .topic_partitions
+        )
+
+    def commit(self, offsets):
+        settings = {"bootstrap.servers": self.kafka.brokers, "group.id": self.prefix}
+        with contextlib.closing(confluent_kafka.Consumer(settings)) as member:
+            member.commit(offsets=offsets, asynchronous=False)
+
+    def producer(self):
+        settings = {"bootstrap.servers": self.kafka.brokers, "log_level": 0}
+        settings |= {"message.max.bytes": 20_000_000, "compression.type": "gzip"}
+        return confluent_kafka.Producer(settings)
+
+    def produce(self, values, keys=None, ending="raw"):
+        producer = self.producer()
         faults = []
         for number, value in enumerate(values):
             key = keys[number] if keys else str(number)
             producer.produce(
-                f"{self.prefix}.raw", value, key, on_delivery=lambda e, _: faults.append(e)
+                f"{self.prefix}.{ending}", value, key, on_delivery=lambda e, _: faults.append(e)
             )
         assert producer.flush(60) == 0 and not any(faults), faults
 
@@ -327,7 +372,9 @@ class Topics:
         return list(self.stream(ending))
 
     def stream(self, ending):
-        name = f"{self.prefix}.{ending}"
+        return self.stream_topic(f"{self.prefix}.{ending}")
+
+    def stream_topic(self, name):
         settings = {"bootstrap.servers": self.kafka.brokers, "group.id": "reader", "log_level": 0}
         consumer = confluent_kafka.Consumer(
             settings

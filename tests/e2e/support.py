@@ -94,7 +94,7 @@ class Crashmill:
             timeout=300,
         )
         done.stderr = done.stderr.decode()
-        assert done.returncode == status, done.stderr
+        assert status in (None, done.returncode), done.stderr
         return done
 
     def json(self, *words, **options):

@@ -75,11 +75,12 @@ def test_a_transaction_left_open_is_waited_for(crashmill, kafka, topics):
 
 def test_a_refusal_for_good_commits_nothing(crashmill, topics, start_worker):
     crashmill.add_text(breakpad(IDS["known"], ["main"]))
-    topics.create("grouped", config={"max.message.bytes": "100"})
-    topics.produce(reports("known", 5))
+    topics.create("rejected", config={"cleanup.policy": "compact"})  # It refuses what has no key.
+    topics.create("raw", partitions=1)
+    topics.produce([b"{", *reports("known", 5)], keys=[None] * 6)
     words = (*topics.flags, "--group", topics.prefix, "--store", crashmill.store, "--exactly-once")
-    done = crashmill.run("worker", *words, "-Xmessage.max.bytes=100000", status=1)
-    assert "Kafka refuses the transaction" in done.stderr and "too large" in done.stderr
-    (crashmill.store / "ids").rename(crashmill.store / "elsewhere")
-    start_worker("--exactly-once").await_events(5).stop()
-    assert len(topics.read("unsymbolicated")) == 5
+    done = crashmill.run("worker", *words, status=1)
+    assert "Kafka refuses the transaction" in done.stderr and not topics.results()
+    topics.set_config("rejected", "cleanup.policy", "delete")
+    start_worker("--exactly-once").await_events(6).stop()
+    assert (len(topics.results()), len(topics.read("rejected"))) == (5, 1)

@@ -7,6 +7,7 @@ import time
 import pytest
 from confluent_kafka.admin import ConfigResource
 from services import Kafka, Redis, Topics, WebServer, free_port
+from stored_reports import stored_report
 from support import breakpad, event, json_lines, schema, wait_for
 
 APP, LATE = "a1" * 20, "b2" * 20
@@ -347,7 +348,7 @@ def test_what_is_too_large_for_a_topic_goes_by_way_of_the_store(crashmill, topic
     assert len(topics.results()) == 101
 
     def stored(message):
-        return (crashmill.store / json.loads(message.value())["ref"]).read_bytes()
+        return stored_report(crashmill.store, json.loads(message.value())["ref"])
 
     assert {
         stored(each): dict(each.headers())["error-code"] for each in topics.read("rejected")

@@ -29,10 +29,7 @@ static void read_message(cm_read_ahead *reader, cm_arrival *arrival, cm_arena *a
     const rd_kafka_message_t *message = arrival->message;
     int64_t sent_at = rd_kafka_message_timestamp(message, NULL) / 1000, now = cm_db_now();
     arrival->seen_at = sent_at > 0 && sent_at < now ? sent_at : now;
-    rd_kafka_headers_t *headers;
-    bool is_from_worker =
-        !rd_kafka_message_headers(message, &headers) &&
-        !rd_kafka_header_get_last(headers, "processed-at-ms", &(const void *){0}, &(size_t){0});
+    bool is_from_worker = cm_kafka_header(message, "processed-at-ms").size;
     cm_str result = cm_kafka_value(message);
     cm_error err;
     arrival->is_result = cm_entry_read(
@@ -45,6 +42,7 @@ static void read_message(cm_read_ahead *reader, cm_arrival *arrival, cm_arena *a
 
 static bool fill(cm_read_ahead *reader, cm_arrivals *lot) {
     empty(lot);
+    cm_feed_check(reader->feed);
     lot->begun_at_ms = cm_clock_ms();
     for (size_t bytes = 0; lot->arrivals.count < MOST_MESSAGES && bytes < MOST_BYTES;) {
         rd_kafka_message_t *message;
@@ -59,6 +57,7 @@ static bool fill(cm_read_ahead *reader, cm_arrivals *lot) {
         read_message(reader, &CM_VEC_LAST(&lot->arrivals), &lot->arena);
         bytes += message->len;
     }
+    lot->origin = cm_feed_origin_of(reader->feed);
     lot->is_drained = cm_feed_is_drained(reader->feed);
     lot->has_caught_up = cm_feed_has_caught_up(reader->feed);
     return true;
@@ -115,5 +114,7 @@ const cm_arrivals *cm_read_ahead_next(cm_read_ahead *reader) {
     const cm_arrivals *lot = &reader->lots[reader->taken++ % LOTS];
     pthread_cond_signal(&reader->has_changed);
     pthread_mutex_unlock(&reader->lock);
+    if (!lot->fault.code)
+        cm_feed_note_origin(reader->feed, &lot->origin);
     return lot;
 }

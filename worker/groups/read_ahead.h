@@ -16,7 +16,8 @@ typedef struct {
     CM_VEC(cm_arrival) arrivals;
     int64_t begun_at_ms;            // A lot may wait long before it is taken.
     bool is_drained, has_caught_up; // What the feed said after them.
-    cm_error fault;                 // Nothing follows a fault.
+    cm_feed_origin origin;
+    cm_error fault; // Nothing follows a fault.
     cm_arena arena;
 } cm_arrivals;
 

@@ -16,10 +16,11 @@ struct cm_courier {
     int64_t started_ms;
     pthread_t thread;
     atomic_bool is_connected, is_closing;
+    atomic_bool
+        is_refused; // The last report failed, and reconnecting does not show that to be over.
     pthread_rwlock_t route_lock; // Written only to swap the producer.
     cm_parcel_route route;
-    atomic_bool was_too_large; // The topic's limit has changed, or we may not read it.
-    size_t largest_message;
+    _Atomic size_t refused_size; // Of a message that was within the limit that we knew, or 0.
     pthread_mutex_t tickets_lock;
 };
 
@@ -56,7 +57,8 @@ static void on_delivery(rd_kafka_t *producer, const rd_kafka_message_t *message,
     cm_courier *self = context;
     ticket *one = message->_private;
     if (cm_kafka_is_too_large(message->err))
-        self->was_too_large = true;
+        self->refused_size = message->key_len + message->len;
+    self->is_refused = message->err != RD_KAFKA_RESP_ERR_NO_ERROR;
     if (message->err)
         give_up(self, rd_kafka_err2str(message->err));
     pthread_mutex_lock(&self->tickets_lock);
@@ -65,24 +67,19 @@ static void on_delivery(rd_kafka_t *producer, const rd_kafka_message_t *message,
     pthread_mutex_unlock(&self->tickets_lock);
 }
 
-static rd_kafka_t *create_producer(cm_courier *self, size_t largest_message, cm_error *err) {
+static cm_producer *create_producer(cm_courier *self, size_t largest_message, cm_error *err) {
     const cm_producer_plan plan = {.largest_message = largest_message,
                                    .patience_ms = 2 * DELIVER_MS,
                                    .on_delivery = on_delivery,
                                    .context = self,
                                    .is_prompt = true};
-    return cm_kafka_create_producer(self->args, &plan, err);
+    return cm_producer_create(self->args, &plan, err);
 }
 
-static void set_producer(cm_courier *self, rd_kafka_t *producer) {
+static void set_producer(cm_courier *self, cm_producer *producer) {
     pthread_rwlock_wrlock(&self->route_lock);
     self->route.producer = producer;
     pthread_rwlock_unlock(&self->route_lock);
-}
-
-static void drop_queued(rd_kafka_t *producer) {
-    rd_kafka_purge(producer, RD_KAFKA_PURGE_F_QUEUE | RD_KAFKA_PURGE_F_INFLIGHT);
-    rd_kafka_flush(producer, DELIVER_MS);
 }
 
 // After any failure it starts afresh, which also cures a fatal error, a lost topic or a new limit.
@@ -90,27 +87,26 @@ static bool work_until_failure(cm_courier *self, cm_error *err) {
     cm_topics topics = self->topics;
     if (!cm_topics_prepare(self->args, &topics, CM_TOPIC_BIT(CM_TOPIC_RAW), 0, err))
         return false;
-    if (topics.largest_message != self->topics.largest_message)
-        self->largest_message = self->topics.largest_message = topics.largest_message;
-    else if (self->was_too_large)
-        self->largest_message /= 2;
-    self->was_too_large = false;
-    rd_kafka_t *producer = create_producer(self, self->largest_message, err);
+    if (topics.largest_message != self->topics.largest_message) {
+        self->topics.largest_message = topics.largest_message;
+        self->refused_size = 0;
+    }
+    size_t largest = self->refused_size ? self->refused_size / 2 : topics.largest_message;
+    cm_producer *producer = create_producer(self, largest, err);
     if (!producer)
         return false;
     set_producer(self, producer);
     self->is_connected = true;
     cm_log(CM_LOG_INFO, "sending reports to %s", self->route.topic);
     while (self->is_connected && !self->is_closing) {
-        char cause[256];
-        rd_kafka_poll(producer, POLL_MS);
-        if (rd_kafka_fatal_error(producer, cause, sizeof cause))
-            give_up(self, cause);
+        cm_producer_poll(producer, POLL_MS);
+        if (!cm_producer_check(producer, err))
+            give_up(self, err->text);
     }
-    drop_queued(producer); // This frees the senders that wait for room.
+    cm_producer_purge(producer); // This frees the senders that wait for room.
     set_producer(self, NULL);
-    drop_queued(producer);
-    rd_kafka_destroy(producer);
+    cm_producer_purge(producer);
+    cm_producer_destroy(producer);
     return true;
 }
 
@@ -137,12 +133,12 @@ cm_courier *cm_courier_create(const cm_arguments *args, const cm_topics *topics,
         .route = {.topic = self->topics.names[CM_TOPIC_RAW], .store = store},
         .tickets_lock = PTHREAD_MUTEX_INITIALIZER,
     };
-    rd_kafka_t *trial = create_producer(self, 0, err);
+    cm_producer *trial = create_producer(self, 0, err);
     if (!trial) {
         free(self);
         return NULL;
     }
-    rd_kafka_destroy(trial);
+    cm_producer_destroy(trial);
     self->thread = cm_thread_start(stay_connected, self);
     return self;
 }
@@ -156,6 +152,10 @@ void cm_courier_destroy(cm_courier *courier) {
 }
 
 bool cm_courier_is_connected(const cm_courier *courier) { return courier->is_connected; }
+
+bool cm_courier_takes_reports(const cm_courier *courier) {
+    return courier->is_connected && !courier->is_refused;
+}
 
 static bool hand_over(cm_courier *self, const cm_parcel *parcel, ticket *one) {
     cm_error err = {0};

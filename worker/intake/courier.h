@@ -12,6 +12,8 @@ cm_courier *cm_courier_create(const cm_arguments *args, const cm_topics *topics,
 void cm_courier_destroy(cm_courier *courier);
 
 bool cm_courier_is_connected(const cm_courier *courier);
+/** Whether it is connected, and the last report did not fail. */
+bool cm_courier_takes_reports(const cm_courier *courier);
 
 /** Says for each parcel whether Kafka has acknowledged it. It waits a few seconds at most, and not
  *  at all during a known outage. A parcel that was given up on may still arrive. */

@@ -66,7 +66,7 @@ static void *drain_until_stopped(void *context) {
             // Reports stay behind while the store fails.
             pause_ms = drain(self) ? DRAIN_EVERY_MS : CM_MIN(2 * pause_ms, LONGEST_PAUSE_MS);
             drain_at_ms = cm_clock_ms() + pause_ms;
-        } else if (!is_connected && cm_clock_ms() >= check_at_ms) {
+        } else if (!cm_courier_takes_reports(self->courier) && cm_clock_ms() >= check_at_ms) {
             check_spool(self);
             check_at_ms = cm_clock_ms() + CHECK_EVERY_MS;
             drain_at_ms = 0;
@@ -190,7 +190,7 @@ bool cm_depot_keep_all(cm_depot *depot, const cm_parcel *parcels, size_t count, 
 const char *cm_depot_fault(cm_depot *depot) {
     if (!depot->courier)
         return NO_BROKERS;
-    if (cm_courier_is_connected(depot->courier))
+    if (cm_courier_takes_reports(depot->courier))
         return NULL;
     cm_spool_usage usage = cm_spool_measure(depot->spools.items[0]);
     if (usage.is_broken)

@@ -35,7 +35,7 @@ static rd_kafka_resp_err_t produce(const cm_parcel_route *route, const cm_origin
     cm_kafka_add_key(origin->project, origin->id, &key);
     cm_wrapper_write(origin, ref, &message);
     cm_buf_add_str(&message, body);
-    return cm_kafka_produce(
+    return cm_producer_send(
         route->producer,
         &(cm_outgoing){route->topic, cm_buf_str(&key), cm_buf_str(&message), .errand = errand});
 }

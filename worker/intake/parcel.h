@@ -1,6 +1,7 @@
 // A report on its way to the input topic, for `send` and `serve`.
 #pragma once
 
+#include "kafka/producer.h"
 #include "kafka/topics.h"
 #include "report/report.h"
 
@@ -16,7 +17,7 @@ bool cm_parcel_init(cm_parcel *parcel, const cm_report *report, const cm_origin 
                     cm_arena *arena, cm_error *err);
 
 typedef struct {
-    rd_kafka_t *producer;
+    cm_producer *producer;
     const char *topic;
     cm_store *store; // May be NULL.
 } cm_parcel_route;

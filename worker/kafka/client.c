@@ -6,13 +6,14 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/thread.h"
 
 const cm_flag cm_flag_brokers = {
     "brokers", "HOST:PORT", "Kafka's bootstrap servers, parted by commas", .is_required = true};
 const cm_flag cm_flag_topic_prefix = {"topic-prefix", "PREFIX",
                                       .help = "how topic names start (crashes)"};
 const cm_flag cm_flag_partitions = {"partitions", "N",
-                                    .help = "of the input topic, if it is created (12)"};
+                                    .help = "of each topic that is created (12)"};
 const cm_flag cm_flag_property = {"X", "KEY=VALUE", "any librdkafka property; may repeat",
                                   .repeats = true};
 
@@ -59,11 +60,36 @@ static bool set_property(rd_kafka_conf_t *conf, rd_kafka_type_t type, const char
     char name[128], cause[256];
     snprintf(name, sizeof name, "%.*s", CM_STR_ARG(key));
     // Idempotence is our choice, not the user's, so it gives way.
-    bool is_about_acks = strcmp(name, "acks") == 0 || strcmp(name, "request.required.acks") == 0;
-    if (is_about_acks && strcmp(value, "all") != 0 && strcmp(value, "-1") != 0)
+    if (cm_str_ends(cm_str_of(name), "acks") && strcmp(value, "all") != 0 && strcmp(value, "-1") != 0)
         rd_kafka_conf_set(conf, "enable.idempotence", "false", cause, sizeof cause);
-    return rd_kafka_conf_set(conf, name, value, cause, sizeof cause) == RD_KAFKA_CONF_OK ||
-           cm_fail(err, CM_USAGE, "-X %s: %s", name, cause);
+    if (rd_kafka_conf_set(conf, name, value, cause, sizeof cause) != RD_KAFKA_CONF_OK)
+        return cm_fail(err, CM_USAGE, "-X %s: %s (this is librdkafka %s)", name, cause,
+                       rd_kafka_version_str());
+    char acks[8] = "";
+    rd_kafka_conf_get(conf, "request.required.acks", acks, &(size_t){sizeof acks});
+    return strcmp(acks, "0") != 0 ||
+           cm_fail(err, CM_USAGE,
+                   "-X %s=0 cannot be set: with no answer from the broker, crashes could be lost",
+                   name);
+}
+
+void cm_kafka_set(rd_kafka_conf_t *conf, const cm_property *properties) {
+    char ignored[128];
+    for (; properties->key; properties++)
+        rd_kafka_conf_set(conf, properties->key, properties->value, ignored, sizeof ignored);
+}
+
+bool cm_kafka_is_chosen(const cm_arguments *args, const char *key, const char *value) {
+    cm_texts settings = cm_flag_texts(args, &cm_flag_property);
+    bool is_chosen = false;
+    for (size_t i = 0; i < settings.count; i++) {
+        cm_str given = cm_str_of(settings.items[i]), name = cm_str_trim(cm_str_cut(&given, "="));
+        cm_str_eat(&name, "consumer.");
+        if (cm_str_is(name, key))
+            is_chosen = cm_str_is_nocase(cm_str_trim(given), value);
+    }
+    free((void *)settings.items);
+    return is_chosen;
 }
 
 rd_kafka_conf_t *cm_kafka_configure(const cm_arguments *args, rd_kafka_type_t type,
@@ -74,12 +100,10 @@ rd_kafka_conf_t *cm_kafka_configure(const cm_arguments *args, rd_kafka_type_t ty
     const cm_property shared[] = {{"bootstrap.servers", cm_flag_text(args, &cm_flag_brokers, "")},
                                   {"client.id", "crashmill"},
                                   {"socket.nagle.disable", "true"},
-                                  {"reconnect.backoff.max.ms", "2000"}};
-    char ignored[128]; // A default that this version of librdkafka lacks is simply not set.
-    for (size_t i = 0; i < CM_COUNT(shared); i++)
-        rd_kafka_conf_set(conf, shared[i].key, shared[i].value, ignored, sizeof ignored);
-    for (; defaults->key; defaults++)
-        rd_kafka_conf_set(conf, defaults->key, defaults->value, ignored, sizeof ignored);
+                                  {"reconnect.backoff.max.ms", "2000"},
+                                  {0}};
+    cm_kafka_set(conf, shared);
+    cm_kafka_set(conf, defaults);
     cm_texts settings = cm_flag_texts(args, &cm_flag_property);
     bool ok = true;
     for (size_t i = 0; i < settings.count && ok; i++)
@@ -88,12 +112,6 @@ rd_kafka_conf_t *cm_kafka_configure(const cm_arguments *args, rd_kafka_type_t ty
     if (!ok)
         rd_kafka_conf_destroy(conf);
     return ok ? conf : NULL;
-}
-
-void cm_kafka_read_from_start(rd_kafka_conf_t *conf) {
-    char ignored[128];
-    if (conf)
-        rd_kafka_conf_set(conf, "auto.offset.reset", "earliest", ignored, sizeof ignored);
 }
 
 rd_kafka_t *cm_kafka_create(rd_kafka_conf_t *conf, rd_kafka_type_t type, cm_error *err) {
@@ -106,11 +124,52 @@ rd_kafka_t *cm_kafka_create(rd_kafka_conf_t *conf, rd_kafka_type_t type, cm_erro
     return client;
 }
 
+static void *destroy_consumer(void *consumer) {
+    rd_kafka_destroy_flags(consumer, RD_KAFKA_DESTROY_F_NO_CONSUMER_CLOSE);
+    return NULL;
+}
+
+// librdkafka 2.0 never finishes destroying a consumer whose topic was deleted while it read.
+void cm_kafka_destroy_consumer(rd_kafka_t *consumer) {
+    enum { TIMEOUT_SECONDS = 3 };
+    if (!consumer)
+        return;
+    pthread_t thread = cm_thread_start(destroy_consumer, consumer);
+    struct timespec deadline = {.tv_sec = cm_clock_wall_us() / 1000000 + TIMEOUT_SECONDS};
+    if (pthread_timedjoin_np(thread, NULL, &deadline) != 0)
+        pthread_detach(thread);
+}
+
 size_t cm_kafka_number(rd_kafka_t *client, const char *property) {
     char text[24] = "";
     size_t size = sizeof text;
     rd_kafka_conf_get(rd_kafka_conf(client), property, text, &size);
     return strtoul(text, NULL, 10);
+}
+
+cm_str cm_kafka_header(const rd_kafka_message_t *message, const char *name) {
+    rd_kafka_headers_t *headers;
+    const void *value;
+    size_t size;
+    if (rd_kafka_message_headers(message, &headers) ||
+        rd_kafka_header_get_last(headers, name, &value, &size))
+        return (cm_str){0};
+    return (cm_str){value, size};
+}
+
+cm_code cm_kafka_code_of(rd_kafka_resp_err_t error) {
+    switch (error) {
+    case RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED:
+    case RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED:
+    case RD_KAFKA_RESP_ERR_CLUSTER_AUTHORIZATION_FAILED:
+    case RD_KAFKA_RESP_ERR_TRANSACTIONAL_ID_AUTHORIZATION_FAILED:
+    case RD_KAFKA_RESP_ERR_INVALID_TRANSACTION_TIMEOUT:
+    case RD_KAFKA_RESP_ERR_INVALID_RECORD:
+    case RD_KAFKA_RESP_ERR__UNSUPPORTED_FEATURE:
+        return CM_DENIED;
+    default:
+        return CM_UNAVAILABLE;
+    }
 }
 
 // Setting the credentials to what they already are does nothing but wake the broker threads.
@@ -128,7 +187,8 @@ void cm_kafka_wake_fetchers(rd_kafka_t *consumer) {
 
 rd_kafka_t *cm_kafka_create_producer(const cm_arguments *args, const cm_producer_plan *plan,
                                      cm_error *err) {
-    char largest[24], patience[24], transaction[24];
+    char largest[24], batch[24], patience[24], transaction[24];
+    snprintf(batch, sizeof batch, "%zu", plan->largest_batch);
     snprintf(largest, sizeof largest, "%zu", CM_MAX(plan->largest_message, 1000));
     snprintf(patience, sizeof patience, "%d", plan->patience_ms);
     snprintf(transaction, sizeof transaction, "%d", plan->transaction_ms);
@@ -149,6 +209,8 @@ rd_kafka_t *cm_kafka_create_producer(const cm_arguments *args, const cm_producer
         {0},
     };
     rd_kafka_conf_t *conf = cm_kafka_configure(args, RD_KAFKA_PRODUCER, defaults, err);
+    if (conf && plan->largest_batch)
+        cm_kafka_set(conf, (cm_property[]){{"batch.size", batch}, {0}});
     if (conf && plan->on_delivery) {
         rd_kafka_conf_set_dr_msg_cb(conf, plan->on_delivery);
         rd_kafka_conf_set_opaque(conf, plan->context);
@@ -198,6 +260,20 @@ bool cm_kafka_is_too_large(rd_kafka_resp_err_t error) {
            error == RD_KAFKA_RESP_ERR_RECORD_LIST_TOO_LARGE;
 }
 
+size_t cm_kafka_largest_batch(rd_kafka_t *producer) {
+    size_t batch = cm_kafka_number(producer, "batch.size");
+    size_t message = cm_kafka_number(producer, "message.max.bytes");
+    return CM_MIN(batch, message);
+}
+
+size_t cm_kafka_smaller_batch(rd_kafka_t *producer, const rd_kafka_message_t *report) {
+    if (!cm_kafka_is_too_large(report->err))
+        return 0;
+    size_t largest = cm_kafka_largest_batch(producer);
+    bool was_alone = largest == 1 || report->key_len + report->len >= largest;
+    return was_alone ? 0 : CM_MAX(largest / 4, 1);
+}
+
 void cm_kafka_add_key(cm_str project, cm_str id, cm_buf *out) {
     for (size_t i = 0; i < project.size; i++) {
         if (project.data[i] == '/' || project.data[i] == '%')
@@ -213,5 +289,6 @@ void cm_kafka_add_key(cm_str project, cm_str id, cm_buf *out) {
 // comes while it is being destroyed.
 void cm_kafka_abandon(rd_kafka_t *producer) {
     rd_kafka_purge(producer, RD_KAFKA_PURGE_F_QUEUE | RD_KAFKA_PURGE_F_INFLIGHT);
+    rd_kafka_poll(producer, 0);
     rd_kafka_destroy(producer);
 }

@@ -16,10 +16,15 @@ typedef struct {
 /** `defaults` ends with a NULL key. Fails with CM_USAGE on a wrong property. */
 rd_kafka_conf_t *cm_kafka_configure(const cm_arguments *args, rd_kafka_type_t type,
                                     const cm_property *defaults, cm_error *err);
-/** For our own topics, whose every message must be read whatever the user chose for the input. */
-void cm_kafka_read_from_start(rd_kafka_conf_t *conf);
+/** Overrides what the user chose. A property that this version of librdkafka lacks is not set. */
+void cm_kafka_set(rd_kafka_conf_t *conf, const cm_property *properties);
+/** Whether the user's -X gives a consumer's property this value. */
+bool cm_kafka_is_chosen(const cm_arguments *args, const char *key, const char *value);
 /** Takes `conf`, which may be NULL after a failure that `err` holds. */
 rd_kafka_t *cm_kafka_create(rd_kafka_conf_t *conf, rd_kafka_type_t type, cm_error *err);
+
+/** A member of a group must have left it. Accepts NULL. */
+void cm_kafka_destroy_consumer(rd_kafka_t *consumer);
 
 /** A numeric property, which the user's -X may have changed. */
 size_t cm_kafka_number(rd_kafka_t *client, const char *property);
@@ -32,6 +37,12 @@ static inline cm_str cm_kafka_value(const rd_kafka_message_t *message) {
     return (cm_str){message->payload, message->len};
 }
 
+/** A null text if it has none. */
+cm_str cm_kafka_header(const rd_kafka_message_t *message, const char *name);
+
+/** CM_DENIED where a retry cannot help, and otherwise CM_UNAVAILABLE. */
+cm_code cm_kafka_code_of(rd_kafka_resp_err_t error);
+
 /** Before 2.2, librdkafka stops fetching for a whole second once its queue has filled, unless
  *  something wakes it. */
 void cm_kafka_wake_fetchers(rd_kafka_t *consumer);
@@ -42,8 +53,9 @@ typedef struct {
     void (*on_delivery)(rd_kafka_t *producer, const rd_kafka_message_t *message, void *context);
     void *context;
     const char *transactional_id;
-    bool is_prompt;     // It hardly waits for a batch to fill.
-    int transaction_ms; // When the broker aborts an open transaction. 0 is librdkafka's default.
+    bool is_prompt;       // It hardly waits for a batch to fill.
+    int transaction_ms;   // When the broker aborts an open transaction. 0 is librdkafka's default.
+    size_t largest_batch; // Overrides the user's choice, unless it is 0.
 } cm_producer_plan;
 
 /** An idempotent producer. */
@@ -66,10 +78,15 @@ rd_kafka_headers_t *cm_kafka_headers(const char *signature_id);
 /** Copies the message and takes its headers. It waits while the producer's queue is full. */
 rd_kafka_resp_err_t cm_kafka_produce(rd_kafka_t *producer, const cm_outgoing *message);
 bool cm_kafka_is_too_large(rd_kafka_resp_err_t error);
+/** The most that the producer puts in one batch, unless a single message is larger. */
+size_t cm_kafka_largest_batch(rd_kafka_t *producer);
+/** A broker refuses a whole batch that is too large. For a message that may have gone down with its
+ *  batch in that way, this gives a smaller size of batch to try. Otherwise it gives 0. */
+size_t cm_kafka_smaller_batch(rd_kafka_t *producer, const rd_kafka_message_t *report);
 
 /** Appends `project/id`. A slash in the project is escaped, so that two crashes never share a key.
  */
 void cm_kafka_add_key(cm_str project, cm_str id, cm_buf *out);
 
-/** Destroys a transactional producer, with whatever it has not delivered. */
+/** Destroys a transactional producer, after it has reported on what it has not delivered. */
 void cm_kafka_abandon(rd_kafka_t *producer);

@@ -1,5 +1,4 @@
-// Every failure is met the same way. A new producer with the same id ends the old transaction, one
-// way or the other, and the committed offsets then tell what is still to be sent.
+// After a failure, the committed offsets tell what is still to be sent.
 #include "kafka/committer.h"
 
 #include <inttypes.h>
@@ -10,93 +9,36 @@
 #include "base/metrics.h"
 #include "base/thread.h"
 #include "cli/stop.h"
+#include "kafka/transactor.h"
 
-// A dead worker's transaction holds up the topics' readers until it times out.
-enum { TRANSACTION_MS = 10000, REQUEST_MS = 5000, LOOK_EVERY_MS = 500, PAUSE_MS = 100 };
+enum { REQUEST_MS = 5000, PAUSE_MS = 100, STORE_PAUSE_MS = 500 };
 
 struct cm_committer {
-    const cm_arguments *args;
-    const cm_topics *topics;
-    rd_kafka_t *consumer, *producer;
+    cm_consumer *consumer;
     cm_ledger *ledger;
-    char *id;
-    int patience_ms; // For each call. Some never end by themselves once a coordinator has gone.
+    cm_transactor *transactor;
     pthread_t thread;
     cm_batches batches;
-    CM_VEC(uint64_t) left_out; // For each batch, the messages that this attempt skips.
+    // What the present attempt holds:
+    CM_VEC(uint64_t) left_out; // For each batch, the messages that it skips.
+    cm_outputs outputs;
+    rd_kafka_topic_partition_list_t *offsets;
     cm_counter *committed, *aborted;
     cm_error fault;
 };
 
-static bool is_for_good(rd_kafka_resp_err_t code) {
-    return cm_kafka_is_too_large(code) || code == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED ||
-           code == RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED ||
-           code == RD_KAFKA_RESP_ERR_CLUSTER_AUTHORIZATION_FAILED ||
-           code == RD_KAFKA_RESP_ERR_TRANSACTIONAL_ID_AUTHORIZATION_FAILED ||
-           code == RD_KAFKA_RESP_ERR_INVALID_TRANSACTION_TIMEOUT ||
-           code == RD_KAFKA_RESP_ERR_INVALID_RECORD ||
-           code == RD_KAFKA_RESP_ERR__UNSUPPORTED_FEATURE;
-}
-
-static void drop_producer(cm_committer *self) {
-    if (!self->producer)
-        return;
-    cm_kafka_abandon(self->producer);
-    self->producer = NULL;
-}
-
-static rd_kafka_error_t *error_of(rd_kafka_resp_err_t code) {
-    return code ? rd_kafka_error_new(code, "%s", rd_kafka_err2str(code)) : NULL;
-}
-
-// Takes the error.
-static bool succeeded(cm_committer *self, rd_kafka_error_t *error) {
-    if (!error)
-        return true;
-    if (is_for_good(rd_kafka_error_code(error)))
-        cm_error_set(&self->fault, CM_UNAVAILABLE, "Kafka refuses the transaction %s: %s", self->id,
-                     rd_kafka_error_string(error));
-    else
-        cm_log(CM_LOG_WARNING, "a transaction failed, and will be tried again: %s",
-               rd_kafka_error_string(error));
-    rd_kafka_error_destroy(error);
-    return false;
-}
-
-static bool has_producer(cm_committer *self) {
-    cm_producer_plan plan = {.largest_message = self->topics->largest_message,
-                             .transactional_id = self->id,
-                             .transaction_ms = TRANSACTION_MS};
-    if (self->producer)
-        return true;
-    if (!(self->producer = cm_kafka_create_producer(self->args, &plan, &self->fault)))
-        return false;
-    size_t transaction_ms = cm_kafka_number(self->producer, "transaction.timeout.ms");
-    self->patience_ms = (int)CM_MIN(transaction_ms + REQUEST_MS, INT32_MAX);
-    int64_t deadline = cm_clock_ms() + self->patience_ms;
-    rd_kafka_error_t *error;
-    while ((error = rd_kafka_init_transactions(self->producer, LOOK_EVERY_MS)) &&
-           rd_kafka_error_is_retriable(error) && !is_for_good(rd_kafka_error_code(error)) &&
-           cm_clock_ms() < deadline) {
-        rd_kafka_error_destroy(error);
-        if (cm_stop_is_requested() && !cm_ledger_open_messages(self->ledger)) {
-            drop_producer(self);
-            return false;
-        }
-    }
-    if (!succeeded(self, error))
-        drop_producer(self);
-    return self->producer != NULL;
-}
-
-// Chooses the messages of an attempt, and returns the offsets that follow them.
-static rd_kafka_topic_partition_list_t *choose(cm_committer *self) {
-    rd_kafka_topic_partition_list_t *offsets = rd_kafka_topic_partition_list_new(1);
+// Chooses the outputs of an attempt, and the offsets that follow their inputs.
+static void choose(cm_committer *self) {
+    rd_kafka_topic_partition_list_destroy(self->offsets);
+    rd_kafka_topic_partition_list_t *offsets = self->offsets = rd_kafka_topic_partition_list_new(1);
     rd_kafka_topic_partition_t *last = NULL;
-    self->left_out.count = 0;
+    self->left_out.count = self->outputs.count = 0;
     for (size_t i = 0; i < self->batches.count; i++) {
         const cm_batch *batch = self->batches.items[i];
         CM_VEC_PUSH(&self->left_out, batch->disowned);
+        for (cm_output *output = batch->outputs; output; output = output->next)
+            if (!(self->left_out.items[i] >> output->index & 1))
+                CM_VEC_PUSH(&self->outputs, output);
         for (size_t at = 0; at < batch->count; at++) {
             const rd_kafka_message_t *input = batch->messages[at];
             if (self->left_out.items[i] >> at & 1)
@@ -108,20 +50,21 @@ static rd_kafka_topic_partition_list_t *choose(cm_committer *self) {
             last->offset = input->offset + 1;
         }
     }
-    return offsets;
 }
 
 static void count_outcomes(const cm_batch *batch, uint64_t inputs) {
-    for (const cm_held_output *output = batch->outputs; output; output = output->next)
+    for (const cm_output *output = batch->outputs; output; output = output->next)
         if (inputs >> output->index & 1)
-            cm_outcomes_count(&output->destination, batch->messages[output->index]);
+            cm_outcomes_count(&output->to, output->input);
 }
 
 // The transaction that seemed to fail may have been committed after all.
-static bool skip_what_is_committed(cm_committer *self) {
-    rd_kafka_topic_partition_list_t *offsets = choose(self);
+static bool skip_what_is_committed(cm_committer *self, cm_error *err) {
+    choose(self);
+    rd_kafka_topic_partition_list_t *offsets = self->offsets;
     rd_kafka_resp_err_t code =
-        offsets->cnt ? rd_kafka_committed(self->consumer, offsets, REQUEST_MS) : 0;
+        offsets->cnt ? rd_kafka_committed(cm_consumer_client(self->consumer), offsets, REQUEST_MS)
+                     : 0;
     for (int i = 0; i < offsets->cnt && !code; i++)
         code = offsets->elems[i].err;
     for (size_t i = 0; i < self->batches.count && !code; i++) {
@@ -136,102 +79,107 @@ static bool skip_what_is_committed(cm_committer *self) {
         count_outcomes(batch, done & ~batch->disowned);
         batch->disowned |= done;
     }
-    rd_kafka_topic_partition_list_destroy(offsets);
-    return succeeded(self, error_of(code));
-}
-
-static rd_kafka_error_t *send_outputs(cm_committer *self) {
-    rd_kafka_resp_err_t code = RD_KAFKA_RESP_ERR_NO_ERROR;
-    for (size_t i = 0; i < self->batches.count; i++) {
-        for (const cm_held_output *output = self->batches.items[i]->outputs; output && !code;
-             output = output->next) {
-            if (self->left_out.items[i] >> output->index & 1)
-                continue;
-            cm_outgoing message = output->message;
-            message.headers = rd_kafka_headers_copy(message.headers);
-            code = cm_kafka_produce(self->producer, &message);
-        }
-    }
-    // This says only that the transaction has failed. Committing it tells why.
-    return code == RD_KAFKA_RESP_ERR__STATE
-               ? rd_kafka_commit_transaction(self->producer, self->patience_ms)
-               : error_of(code);
+    return !code || cm_fail(err, cm_kafka_code_of(code), "cannot read the committed offsets: %s",
+                            rd_kafka_err2str(code));
 }
 
 // Messages are disowned before the consumer joins again. So if none has been by now, the membership
 // that was read earlier is the one under which they were read.
-static rd_kafka_error_t *send_offsets(cm_committer *self,
-                                      const rd_kafka_topic_partition_list_t *offsets) {
-    rd_kafka_consumer_group_metadata_t *member = rd_kafka_consumer_group_metadata(self->consumer);
-    bool is_ours = member && !rd_kafka_assignment_lost(self->consumer);
+static rd_kafka_error_t *add_offsets(rd_kafka_t *producer, int timeout_ms, void *context) {
+    cm_committer *self = context;
+    rd_kafka_t *client = cm_consumer_client(self->consumer);
+    rd_kafka_consumer_group_metadata_t *member = rd_kafka_consumer_group_metadata(client);
+    bool is_ours = member && !rd_kafka_assignment_lost(client);
     for (size_t i = 0; i < self->batches.count; i++)
         is_ours &= self->batches.items[i]->disowned == self->left_out.items[i];
-    rd_kafka_error_t *error = is_ours ? rd_kafka_send_offsets_to_transaction(
-                                            self->producer, offsets, member, self->patience_ms)
-                                      : error_of(RD_KAFKA_RESP_ERR__ASSIGNMENT_LOST);
+    cm_consumer_attach_notes(self->consumer, self->offsets);
+    rd_kafka_error_t *error =
+        is_ours ? rd_kafka_send_offsets_to_transaction(producer, self->offsets, member, timeout_ms)
+                : rd_kafka_error_new(RD_KAFKA_RESP_ERR__ASSIGNMENT_LOST, "the partitions are gone");
     if (member)
         rd_kafka_consumer_group_metadata_destroy(member);
     return error;
 }
 
-static bool transact(cm_committer *self) {
-    rd_kafka_topic_partition_list_t *offsets = choose(self);
-    bool is_empty = offsets->cnt == 0;
-    bool ok =
-        is_empty ||
-        (succeeded(self, rd_kafka_begin_transaction(self->producer)) &&
-         succeeded(self, send_outputs(self)) && succeeded(self, send_offsets(self, offsets)) &&
-         succeeded(self, rd_kafka_commit_transaction(self->producer, self->patience_ms)));
-    rd_kafka_topic_partition_list_destroy(offsets);
-    *(ok ? self->committed : self->aborted) += !is_empty;
+// Chooses what to send, and waits for as long as the store takes none of what is too large.
+static bool choose_what_fits(cm_committer *self, cm_error *err) {
+    for (bool has_warned = false;; has_warned = true) {
+        choose(self);
+        if (cm_transactor_fit(self->transactor, &self->outputs, err))
+            return true;
+        if (err->code == CM_DENIED || cm_stop_is_requested())
+            return false;
+        if (!has_warned)
+            cm_log(CM_LOG_WARNING, "waiting to try again: %s", err->text);
+        cm_clock_sleep_ms(STORE_PAUSE_MS);
+    }
+}
+
+static bool transact(cm_committer *self, cm_error *err) {
+    if (!self->offsets->cnt)
+        return true;
+    bool ok = cm_transactor_publish(self->transactor, &self->outputs, add_offsets, self, err);
+    ++*(ok ? self->committed : self->aborted);
     for (size_t i = 0; i < self->batches.count && ok; i++)
         count_outcomes(self->batches.items[i], ~self->left_out.items[i]);
-    if (!ok && self->fault.code) // No new producer will end it.
-        rd_kafka_error_destroy(rd_kafka_abort_transaction(self->producer, REQUEST_MS));
-    if (ok)
-        rd_kafka_poll(self->producer, 0);
-    else
-        drop_producer(self);
     return ok;
 }
 
-static void deliver(cm_committer *self) {
-    for (bool is_retry = false; !self->fault.code; is_retry = true) {
-        if (has_producer(self) && (!is_retry || skip_what_is_committed(self)) && transact(self))
-            return;
+static bool deliver(cm_committer *self, cm_error *err) {
+    for (bool is_retry = false;; is_retry = true) {
+        bool is_ready = cm_transactor_connect(self->transactor, err) &&
+                        (!is_retry || skip_what_is_committed(self, err));
+        if (is_ready && !choose_what_fits(self, err))
+            return false;
+        if (is_ready && transact(self, err))
+            return true;
+        if (err->code != CM_UNAVAILABLE)
+            return false;
+        cm_log(CM_LOG_WARNING, "%s; it will be tried again", err->text);
         cm_clock_sleep_ms(PAUSE_MS);
     }
-    self->batches.items[0]->has_failed = true;
+}
+
+static void stop_if_fatal(cm_committer *self, const cm_error *cause) {
+    if (cause->code == CM_UNAVAILABLE)
+        return;
+    self->fault = *cause;
     cm_stop_request();
 }
 
 static void *run(void *context) {
     cm_committer *self = context;
-    if (!has_producer(self) && self->fault.code)
-        cm_stop_request();
+    cm_error err;
+    if (!cm_transactor_connect(self->transactor, &err))
+        stop_if_fatal(self, &err);
     while (cm_ledger_await_settled(self->ledger, &self->batches)) {
-        deliver(self);
+        if (self->fault.code) {
+            self->batches.items[0]->has_failed = true;
+        } else if (!deliver(self, &err)) {
+            self->batches.items[0]->has_failed = true;
+            stop_if_fatal(self, &err);
+        }
         cm_ledger_drop(self->ledger, &self->batches);
     }
-    drop_producer(self);
     return NULL;
 }
 
-cm_committer *cm_committer_start(const cm_arguments *args, const cm_topics *topics,
+cm_committer *cm_committer_start(const cm_arguments *args, const cm_topics *topics, cm_store *store,
                                  cm_consumer *consumer, const char *group) {
     static const char help[] = "Kafka transactions, with --exactly-once.";
     uint64_t unique = (uint64_t)cm_clock_wall_us();
     (void)!getrandom(&unique, sizeof unique, 0);
+    char *id = cm_format("%s.%016" PRIx64, group, unique);
     cm_committer *self = cm_alloc(1, sizeof *self);
     *self = (cm_committer){
-        .args = args,
-        .topics = topics,
-        .consumer = cm_consumer_client(consumer),
+        .consumer = consumer,
         .ledger = cm_consumer_ledger(consumer),
-        .id = cm_format("%s.%016" PRIx64, group, unique),
+        .transactor = cm_transactor_create(args, topics, store, id),
+        .offsets = rd_kafka_topic_partition_list_new(0),
         .committed = cm_metrics_counter(help, "crashmill_transactions_total{result=\"committed\"}"),
         .aborted = cm_metrics_counter(help, "crashmill_transactions_total{result=\"failed\"}"),
     };
+    free(id);
     self->thread = cm_thread_start(run, self);
     return self;
 }
@@ -243,9 +191,11 @@ bool cm_committer_finish(cm_committer *committer, cm_error *err) {
     bool ok = committer->fault.code == CM_OK;
     if (!ok)
         *err = committer->fault;
+    cm_transactor_destroy(committer->transactor);
+    rd_kafka_topic_partition_list_destroy(committer->offsets);
     free((void *)committer->batches.items);
+    free((void *)committer->outputs.items);
     free(committer->left_out.items);
-    free(committer->id);
     free(committer);
     return ok;
 }

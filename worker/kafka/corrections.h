@@ -1,22 +1,24 @@
-// Better results for pending crashes. Each goes out in one transaction with the change to its
-// pending record, so it is published once whatever fails.
+// New results for pending and rejected reports. Each goes out in one transaction with the record
+// which says that it did, so it is published once whatever fails.
 #pragma once
 
-#include "kafka/topics.h"
-#include "pipeline/pipeline.h"
+#include "kafka/pending.h"
+#include "kafka/transactor.h"
 
 typedef struct cm_corrections cm_corrections;
 
-/** Borrows the topics. It ends the transactions of any earlier run on them, which can then write no
- *  more. So the pending topic must be read only after this. */
+/** Borrows all but `group`. All runs for one group and topic share a transactional id, so only the
+ *  one that connected last can write. */
 cm_corrections *cm_corrections_create(const cm_arguments *args, const cm_topics *topics,
-                                      cm_error *err);
+                                      cm_store *store, cm_pending *pending, const char *group);
 void cm_corrections_destroy(cm_corrections *corrections);
-CM_DEFINE_DROP(cm_corrections)
 
-/** Returns whether the outcome is better than what was published for the record, and so was added.
- */
-bool cm_corrections_offer(cm_corrections *corrections, const rd_kafka_message_t *record,
-                          const cm_outcome *outcome);
+/** Call it before each reading of the pending topic. */
+bool cm_corrections_connect(cm_corrections *corrections, cm_error *err);
+
+/** `message` is from the pending or the rejected topic, and must last until the commit. `stamp`
+ *  names the key of the result's user. Returns false if the result does not fit its topic. */
+bool cm_corrections_add(cm_corrections *corrections, const rd_kafka_message_t *message,
+                        const cm_outcome *outcome, const cm_stamp *stamp);
 /** Publishes all that was added, or none of it. */
 bool cm_corrections_commit(cm_corrections *corrections, cm_error *err);

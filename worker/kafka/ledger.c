@@ -13,7 +13,8 @@ struct cm_ledger {
     pthread_cond_t has_work, has_shrunk, has_settled;
     cm_batch *oldest, *newest, *next_to_take;
     size_t bytes, messages, output_bytes;
-    bool has_transactions, is_closed, has_failed;
+    CM_VEC(int64_t) offsets; // For each partition. 0 is none.
+    bool has_transactions, is_closed, has_failed, have_offsets_moved;
 };
 
 cm_ledger *cm_ledger_create(bool has_transactions) {
@@ -34,10 +35,9 @@ static void drop_oldest(cm_ledger *ledger) {
     for (size_t i = 0; i < batch->count; i++)
         rd_kafka_message_destroy(batch->messages[i]);
     ledger->output_bytes -= batch->output_bytes;
-    for (cm_held_output *output = batch->outputs, *next; output; output = next) {
+    for (cm_output *output = batch->outputs, *next; output; output = next) {
         next = output->next;
-        rd_kafka_headers_destroy(output->message.headers);
-        free(output);
+        cm_output_destroy(output);
     }
     free(batch);
 }
@@ -51,6 +51,7 @@ void cm_ledger_destroy(cm_ledger *ledger) {
     pthread_cond_destroy(&ledger->has_work);
     pthread_cond_destroy(&ledger->has_shrunk);
     pthread_cond_destroy(&ledger->has_settled);
+    free(ledger->offsets.items);
     free(ledger);
 }
 
@@ -99,14 +100,29 @@ void cm_ledger_close(cm_ledger *ledger) {
     pthread_cond_broadcast(&ledger->has_settled);
 }
 
-static void store_offsets(const cm_batch *batch) {
+static void store_offsets(cm_ledger *ledger, const cm_batch *batch) {
     for (size_t i = 0; i < batch->count; i++) {
         const rd_kafka_message_t *message = batch->messages[i];
-        bool is_last =
-            i + 1 == batch->count || batch->messages[i + 1]->partition != message->partition;
-        if (is_last && !(batch->disowned >> i & 1))
-            rd_kafka_offset_store(message->rkt, message->partition, message->offset);
+        if (batch->disowned >> i & 1)
+            continue;
+        while (ledger->offsets.count <= (size_t)message->partition)
+            CM_VEC_PUSH(&ledger->offsets, 0);
+        ledger->offsets.items[message->partition] = message->offset + 1;
+        ledger->have_offsets_moved = true;
     }
+}
+
+rd_kafka_topic_partition_list_t *cm_ledger_offsets(cm_ledger *ledger, const char *topic,
+                                                   bool even_unmoved) {
+    rd_kafka_topic_partition_list_t *list = rd_kafka_topic_partition_list_new(1);
+    pthread_mutex_lock(&ledger->lock);
+    for (size_t i = 0; i < ledger->offsets.count; i++)
+        if (ledger->offsets.items[i] && (even_unmoved || ledger->have_offsets_moved))
+            rd_kafka_topic_partition_list_add(list, topic, (int32_t)i)->offset =
+                ledger->offsets.items[i];
+    ledger->have_offsets_moved = false;
+    pthread_mutex_unlock(&ledger->lock);
+    return list;
 }
 
 void cm_batch_hold(cm_batch *batch) { batch->holds++; }
@@ -122,7 +138,7 @@ void cm_batch_release(cm_batch *batch, bool ok) {
     while (ledger->oldest && ledger->oldest->is_settled && !ledger->has_transactions) {
         ledger->has_failed |= ledger->oldest->has_failed;
         if (!ledger->has_failed)
-            store_offsets(ledger->oldest);
+            store_offsets(ledger, ledger->oldest);
         drop_oldest(ledger);
     }
     pthread_cond_broadcast(ledger->has_transactions ? &ledger->has_settled : &ledger->has_shrunk);
@@ -155,6 +171,9 @@ void cm_ledger_disown(cm_ledger *ledger, const rd_kafka_topic_partition_list_t *
             for (int gone = 0; gone < partitions->cnt; gone++)
                 if (partitions->elems[gone].partition == batch->messages[i]->partition)
                     batch->disowned |= UINT64_C(1) << i;
+    for (int gone = 0; gone < partitions->cnt; gone++)
+        if ((size_t)partitions->elems[gone].partition < ledger->offsets.count)
+            ledger->offsets.items[partitions->elems[gone].partition] = 0;
     pthread_mutex_unlock(&ledger->lock);
 }
 
@@ -172,18 +191,8 @@ size_t cm_ledger_open_messages(cm_ledger *ledger) {
     return messages;
 }
 
-// A null key or value stays null.
-static cm_str copy_to(char *place, cm_str text) {
-    return (cm_str){text.data ? memcpy(place, text.data, text.size) : NULL, text.size};
-}
-
-void cm_batch_add_output(cm_batch *batch, size_t index, const cm_destination *destination,
-                         const cm_outgoing *message) {
-    size_t size = sizeof(cm_held_output) + message->key.size + message->value.size;
-    cm_held_output *output = cm_realloc(NULL, 1, size);
-    *output = (cm_held_output){.index = index, .destination = *destination, .message = *message};
-    output->message.key = copy_to(output->bytes, message->key);
-    output->message.value = copy_to(output->bytes + message->key.size, message->value);
+void cm_batch_add_output(cm_batch *batch, cm_output *output) {
+    size_t size = sizeof *output + output->own_value.size;
     cm_ledger *ledger = batch->ledger;
     pthread_mutex_lock(&ledger->lock);
     *(batch->outputs ? &batch->last_output->next : &batch->outputs) = output;

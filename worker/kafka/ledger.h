@@ -2,21 +2,12 @@
 // and that of every message read before it is on the broker. Any thread may call.
 #pragma once
 
-#include "kafka/outcomes.h"
+#include "kafka/output.h"
 
 enum { CM_BATCH_MESSAGES = 64, CM_BATCH_BYTES = 2 << 20 };
 enum { CM_LEDGER_MESSAGES = 8192, CM_LEDGER_BYTES = 32 << 20 };
 
 typedef struct cm_ledger cm_ledger;
-
-/** An output that waits for its transaction. */
-typedef struct cm_held_output {
-    struct cm_held_output *next;
-    size_t index; // Of its input in the batch.
-    cm_destination destination;
-    cm_outgoing message;
-    char bytes[];
-} cm_held_output;
 
 typedef struct cm_batch {
     size_t count, bytes;
@@ -26,7 +17,7 @@ typedef struct cm_batch {
     cm_ledger *ledger;
     struct cm_batch *next;
     _Atomic size_t holds;
-    cm_held_output *outputs, *last_output;
+    cm_output *outputs, *last_output; // They wait for their transaction.
     size_t output_bytes;
     _Atomic uint64_t disowned; // A bit for each message that is no longer ours to commit.
     bool is_settled;
@@ -55,14 +46,17 @@ bool cm_ledger_await_room(cm_ledger *ledger, int timeout_ms);
 bool cm_ledger_await_empty(cm_ledger *ledger, int timeout_ms);
 /** These partitions are no longer ours, so their open messages must not be committed. */
 void cm_ledger_disown(cm_ledger *ledger, const rd_kafka_topic_partition_list_t *partitions);
+/** The offsets that may be committed, if they have moved since the last call or `even_unmoved`.
+ *  The caller owns the list. */
+rd_kafka_topic_partition_list_t *cm_ledger_offsets(cm_ledger *ledger, const char *topic,
+                                                   bool even_unmoved);
 bool cm_ledger_has_failed(cm_ledger *ledger);
 size_t cm_ledger_open_messages(cm_ledger *ledger);
 
 // The rest is for transactions.
 
-/** Copies the message, and takes its headers. The caller has a hold on the batch. */
-void cm_batch_add_output(cm_batch *batch, size_t index, const cm_destination *destination,
-                         const cm_outgoing *message);
+/** Takes the output. The caller has a hold on the batch. */
+void cm_batch_add_output(cm_batch *batch, cm_output *output);
 bool cm_ledger_holds_outputs(cm_ledger *ledger);
 
 typedef CM_VEC(cm_batch *) cm_batches;

@@ -1,183 +1,155 @@
 #include "kafka/pending.h"
 
-#include "base/clock.h"
-#include "base/hash.h"
-#include "base/intmap.h"
-#include "cli/stop.h"
+#include "base/log.h"
+#include "kafka/bookmark.h"
+#include "kafka/pending_index.h"
 
-enum { PATIENCE_MS = 30000, POLL_MS = 100 };
+const int32_t cm_recovery_partition = 0;
 
 typedef struct {
-    int64_t next;      // The first offset that no sweep has seen.
-    int64_t from, to;  // What the pass under way reads.
-    int64_t last_live; // The highest offset of a record that was not a tombstone.
-    bool is_being_read;
+    int64_t indexed_end; // The first offset that the index has not seen.
+    int64_t swept_end;   // The first offset that no sink has taken.
+    int64_t reports_end; // No record from here on holds a report.
 } partition;
 
 struct cm_pending {
-    rd_kafka_t *client;
+    cm_topic_reader *reader, *checker;
     const char *topic;
+    cm_bookmark bookmark;
     CM_VEC(partition) partitions;
-    cm_intmap
-        live; // By key: the low bits of its last record's offset, plus one. 0 after a tombstone.
-    rd_kafka_message_t *batch[CM_PENDING_BATCH];
-    size_t batch_count;
-    cm_pending_sink sink;
+    cm_offset_ranges ranges;
+    cm_pending_index index;
+    cm_message_sink *sink;
     void *context;
 };
 
 cm_pending *cm_pending_create(const cm_arguments *args, const char *topic, cm_error *err) {
-    // It joins no group and commits nothing, but librdkafka needs the name.
-    const cm_property defaults[] = {{"group.id", topic},
-                                    {"enable.auto.commit", "false"},
-                                    {"enable.partition.eof", "true"},
-
-                                    {"fetch.wait.max.ms", "20"},
-                                    {"fetch.queue.backoff.ms", "5"},
-                                    {0}};
-    rd_kafka_conf_t *conf = cm_kafka_configure(args, RD_KAFKA_CONSUMER, defaults, err);
-    cm_kafka_read_from_start(conf);
-    rd_kafka_t *client = cm_kafka_create(conf, RD_KAFKA_CONSUMER, err);
-    if (!client)
-        return NULL;
-    rd_kafka_poll_set_consumer(client);
     cm_pending *pending = cm_alloc(1, sizeof *pending);
-    *pending = (cm_pending){.client = client, .topic = topic};
-    return pending;
+    pending->topic = topic;
+    pending->reader = cm_topic_reader_create(args, CM_READ_COMMITTED, err);
+    if (pending->reader)
+        pending->checker = cm_topic_reader_create(args, CM_READ_SINGLE_MESSAGE, err);
+    if (pending->checker)
+        return pending;
+    cm_pending_destroy(pending);
+    return NULL;
 }
 
 void cm_pending_destroy(cm_pending *pending) {
     if (!pending)
         return;
-    rd_kafka_destroy(pending->client);
+    cm_topic_reader_destroy(pending->reader);
+    cm_topic_reader_destroy(pending->checker);
     free(pending->partitions.items);
-    cm_intmap_deinit(&pending->live);
+    free(pending->ranges.items);
+    cm_pending_index_deinit(&pending->index);
     free(pending);
 }
 
-static uint32_t *mark_of(cm_pending *pending, const rd_kafka_message_t *message) {
-    return cm_intmap_at(&pending->live,
-                        cm_hash64(cm_kafka_key(message), (uint64_t)message->partition));
-}
-
-static uint32_t mark_for(const rd_kafka_message_t *message) {
-    return (uint32_t)(message->offset % UINT32_MAX) + 1;
-}
-
-void cm_pending_forget(cm_pending *pending, const rd_kafka_message_t *message) {
-    *mark_of(pending, message) = 0;
-}
-
-static bool find_ends(cm_pending *pending, cm_error *err) {
-    rd_kafka_topic_t *topic = rd_kafka_topic_new(pending->client, pending->topic, NULL);
-    const rd_kafka_metadata_t *metadata;
-    rd_kafka_resp_err_t error =
-        rd_kafka_metadata(pending->client, 0, topic, &metadata, PATIENCE_MS);
-    if (!error) {
-        while (pending->partitions.count < (size_t)metadata->topics[0].partition_cnt)
-            CM_VEC_PUSH(&pending->partitions, (partition){.last_live = -1});
-        error = metadata->topics[0].err;
-        rd_kafka_metadata_destroy(metadata);
-    }
-    rd_kafka_topic_destroy(topic);
-    for (size_t i = 0; i < pending->partitions.count && !error; i++) {
-        partition *each = &pending->partitions.items[i];
-        error = rd_kafka_query_watermark_offsets(pending->client, pending->topic, (int32_t)i,
-                                                 &each->from, &each->to, PATIENCE_MS);
-        each->from = CM_MAX(each->from, each->next);
-    }
-    return !error || cm_fail(err, CM_UNAVAILABLE, "cannot read %s: %s", pending->topic,
-                             rd_kafka_err2str(error));
-}
-
-static bool flush_batch(cm_pending *pending, bool ok, cm_error *err) {
-    cm_str reports[CM_PENDING_BATCH];
-    for (size_t i = 0; i < pending->batch_count; i++)
-        reports[i] = cm_kafka_value(pending->batch[i]);
-    ok =
-        ok && (!pending->batch_count ||
-               pending->sink(pending->batch, reports, pending->batch_count, pending->context, err));
-    while (pending->batch_count)
-        rd_kafka_message_destroy(pending->batch[--pending->batch_count]);
-    return ok;
-}
-
-// Each takes the message.
-typedef bool record_reader(cm_pending *pending, rd_kafka_message_t *message, cm_error *err);
-
-static bool note_record(cm_pending *pending, rd_kafka_message_t *message, cm_error *err) {
+static bool index_records(rd_kafka_message_t *const *records, size_t count, void *context,
+                          cm_error *err) {
     (void)err;
-    partition *in = &pending->partitions.items[message->partition];
-    *mark_of(pending, message) = message->payload ? mark_for(message) : 0;
-    in->next = message->offset + 1;
-    in->last_live = message->payload ? message->offset : in->last_live;
-    rd_kafka_message_destroy(message);
+    cm_pending *pending = context;
+    for (size_t i = 0; i < count; i++) {
+        const rd_kafka_message_t *record = records[i];
+        partition *in = &pending->partitions.items[record->partition];
+        cm_pending_index_set(&pending->index, record->partition, cm_kafka_key(record),
+                             record->payload ? record->offset : CM_PENDING_DELETED);
+        in->indexed_end = record->offset + 1;
+        if (record->len)
+            in->reports_end = record->offset + 1;
+    }
+    pending->bookmark = cm_bookmark_of(records[count - 1]);
     return true;
 }
 
-static bool pass_on_if_live(cm_pending *pending, rd_kafka_message_t *message, cm_error *err) {
-    if (*mark_of(pending, message) == mark_for(message))
-        pending->batch[pending->batch_count++] = message;
-    else
-        rd_kafka_message_destroy(message);
-    return pending->batch_count < CM_PENDING_BATCH || flush_batch(pending, true, err);
-}
-
-static size_t assign(cm_pending *pending) {
-    rd_kafka_topic_partition_list_t *list = rd_kafka_topic_partition_list_new(1);
-    for (size_t i = 0; i < pending->partitions.count; i++) {
-        partition *each = &pending->partitions.items[i];
-        if ((each->is_being_read = each->from < each->to))
-            rd_kafka_topic_partition_list_add(list, pending->topic, (int32_t)i)->offset =
-                each->from ? each->from : RD_KAFKA_OFFSET_BEGINNING;
+// Compaction can take the bookmark's record too. Reading all again is then only needless.
+static bool start_anew_if_replaced(cm_pending *pending, cm_error *err) {
+    cm_bookmark_state state =
+        cm_bookmark_check(&pending->bookmark, pending->checker, pending->topic);
+    if (state == CM_BOOKMARK_IS_GONE) {
+        cm_log(CM_LOG_WARNING, "%s was made anew or compacted, so it is read from its start",
+               pending->topic);
+        cm_pending_index_deinit(&pending->index);
+        pending->partitions.count = 0;
+        pending->bookmark = (cm_bookmark){0};
     }
-    size_t count = (size_t)list->cnt;
-    rd_kafka_assign(pending->client, list);
-    rd_kafka_topic_partition_list_destroy(list);
-    return count;
+    return state != CM_BOOKMARK_NO_ANSWER ||
+           cm_fail(err, CM_UNAVAILABLE, "cannot read %s: Kafka does not answer", pending->topic);
 }
 
-static bool read_pass(cm_pending *pending, record_reader *take, cm_error *err) {
-    bool ok = true;
-    int64_t heard_at = cm_clock_ms();
-    for (size_t open = assign(pending); open && ok && !cm_stop_is_requested();) {
-        rd_kafka_message_t *message = rd_kafka_consumer_poll(pending->client, POLL_MS);
-        bool is_end = message && message->err == RD_KAFKA_RESP_ERR__PARTITION_EOF;
-        if (!message || (message->err && !is_end)) {
-            cm_kafka_wake_fetchers(pending->client);
-            ok = cm_clock_ms() - heard_at < PATIENCE_MS ||
-                 cm_fail(err, CM_UNAVAILABLE, "cannot read %s: Kafka does not answer",
-                         pending->topic);
-        } else {
-            partition *in = &pending->partitions.items[message->partition];
-            bool is_wanted = in->is_being_read && !is_end && message->offset < in->to;
-            if (in->is_being_read && (is_end || message->offset + 1 >= in->to)) {
-                in->is_being_read = false;
-                open--;
-            }
-            if (is_wanted) {
-                ok = take(pending, message, err);
-                message = NULL;
-            }
-            heard_at = cm_clock_ms();
-        }
-        if (message)
-            rd_kafka_message_destroy(message);
+bool cm_pending_catch_up(cm_pending *pending, cm_error *err) {
+    cm_offset_ranges *ranges = &pending->ranges;
+    if (!cm_topic_reader_find_ranges(pending->reader, pending->topic, ranges, err) ||
+        !start_anew_if_replaced(pending, err))
+        return false;
+    while (pending->partitions.count < ranges->count)
+        CM_VEC_PUSH(&pending->partitions, (partition){0});
+    for (size_t i = 0; i < ranges->count; i++)
+        ranges->items[i].start =
+            CM_MAX(ranges->items[i].start, pending->partitions.items[i].indexed_end);
+    return cm_topic_reader_read(pending->reader, pending->topic, ranges, index_records, pending,
+                                err);
+}
+
+static bool pass_on_waiting(rd_kafka_message_t *const *records, size_t count, void *context,
+                            cm_error *err) {
+    cm_pending *pending = context;
+    rd_kafka_message_t *waiting[CM_READER_BATCH];
+    size_t waiting_count = 0;
+    for (size_t i = 0; i < count; i++) {
+        int64_t last =
+            cm_pending_index_get(&pending->index, records[i]->partition, cm_kafka_key(records[i]));
+        if (records[i]->len && records[i]->offset == last)
+            waiting[waiting_count++] = records[i];
     }
-    rd_kafka_assign(pending->client, NULL);
-    return ok;
+    if (waiting_count && !pending->sink(waiting, waiting_count, pending->context, err))
+        return false;
+    for (size_t i = 0; i < count; i++)
+        pending->partitions.items[records[i]->partition].swept_end = records[i]->offset + 1;
+    return true;
 }
 
-bool cm_pending_sweep(cm_pending *pending, bool only_new, cm_pending_sink sink, void *context,
-                      cm_error *err) {
+bool cm_pending_sweep(cm_pending *pending, cm_message_sink *sink, void *context, cm_error *err) {
+    if (!cm_pending_catch_up(pending, err))
+        return false;
     pending->sink = sink;
     pending->context = context;
-    if (!find_ends(pending, err) || !read_pass(pending, note_record, err))
-        return false;
-    for (size_t i = 0; i < pending->partitions.count; i++) {
-        partition *each = &pending->partitions.items[i];
-        each->from = only_new ? each->from : 0;
-        each->to = each->last_live + 1;
+    for (size_t i = 0; i < pending->ranges.count; i++) {
+        const partition *in = &pending->partitions.items[i];
+        pending->ranges.items[i] = (cm_offset_range){in->swept_end, in->reports_end};
     }
-    return flush_batch(pending, read_pass(pending, pass_on_if_live, err), err);
+    return cm_topic_reader_read(pending->reader, pending->topic, &pending->ranges, pass_on_waiting,
+                                pending, err);
+}
+
+void cm_pending_start_over(cm_pending *pending) {
+    cm_pending_index_prune(&pending->index);
+    for (size_t i = 0; i < pending->partitions.count; i++)
+        pending->partitions.items[i].swept_end = 0;
+}
+
+void cm_pending_forget(cm_pending *pending, const rd_kafka_message_t *message) {
+    cm_pending_index_set(&pending->index, message->partition, cm_kafka_key(message),
+                         CM_PENDING_DELETED);
+}
+
+// It has no slash, so it is no crash's key.
+void cm_recovery_key(const rd_kafka_message_t *rejected, cm_buf *out) {
+    cm_bookmark bookmark = cm_bookmark_of(rejected);
+    cm_buf_add(out, "recovered:");
+    cm_bookmark_write(&bookmark, out);
+}
+
+bool cm_pending_is_recovered(cm_pending *pending, const rd_kafka_message_t *rejected) {
+    CM_SCOPED(cm_buf) key = {0};
+    cm_recovery_key(rejected, &key);
+    return cm_pending_index_get(&pending->index, cm_recovery_partition, cm_buf_str(&key)) !=
+           CM_PENDING_DELETED;
+}
+
+void cm_pending_note_recovered(cm_pending *pending, const rd_kafka_message_t *rejected) {
+    CM_SCOPED(cm_buf) key = {0};
+    cm_recovery_key(rejected, &key);
+    cm_pending_index_set(&pending->index, cm_recovery_partition, cm_buf_str(&key), 0);
 }

@@ -3,15 +3,13 @@
 #pragma once
 
 #include "kafka/ledger.h"
-#include "kafka/topics.h"
-#include "pipeline/pipeline.h"
 
 typedef struct cm_publisher cm_publisher;
 
-/** Borrows the topics, which must be prepared, and the store, which takes what is too large.
- *  With --exactly-once it sends nothing itself, and leaves parcels in the batch. */
+/** Borrows all. The topics must be prepared, and the store takes what is too large for them.
+ *  With --exactly-once it sends nothing itself, and leaves the outputs in the batch. */
 cm_publisher *cm_publisher_create(const cm_arguments *args, const cm_topics *topics,
-                                  cm_store *store, cm_error *err);
+                                  cm_store *store, const cm_stamp *stamp, cm_error *err);
 void cm_publisher_destroy(cm_publisher *publisher);
 CM_DEFINE_DROP(cm_publisher)
 

@@ -77,9 +77,8 @@ static rd_kafka_AdminOptions_t *options_for(rd_kafka_t *client, rd_kafka_admin_o
 
 static rd_kafka_NewTopic_t *describe(const cm_topics *topics, cm_topic topic) {
     char ignored[128];
-    int partitions = topic == CM_TOPIC_RAW ? topics->partitions : -1; // -1 is the broker's default.
-    rd_kafka_NewTopic_t *wanted =
-        rd_kafka_NewTopic_new(topics->names[topic], partitions, -1, ignored, sizeof ignored);
+    rd_kafka_NewTopic_t *wanted = rd_kafka_NewTopic_new(topics->names[topic], topics->partitions,
+                                                        -1, ignored, sizeof ignored);
     if (topic == CM_TOPIC_PENDING) {
         rd_kafka_NewTopic_set_config(wanted, "cleanup.policy", "compact,delete");
         rd_kafka_NewTopic_set_config(wanted, "retention.ms", "2592000000"); // 30 days.

@@ -18,7 +18,7 @@ typedef enum {
 
 typedef struct {
     char names[CM_TOPIC_COUNT][256];
-    int partitions;         // For a new input topic.
+    int partitions;         // For each new topic.
     unsigned existing;      // The bits of those that were there already.
     size_t largest_message; // That every prepared topic takes.
 } cm_topics;

@@ -3,6 +3,7 @@
 #include "cli/settings.h"
 #include "commands.h"
 #include "kafka/pending.h"
+#include "kafka/topics.h"
 #include "signature/signature.h"
 #include "symbols/tally.h"
 
@@ -43,10 +44,12 @@ static void count_images(size_t index, const cm_outcome *outcome, void *context)
     }
 }
 
-static bool count_batch(rd_kafka_message_t *const *messages, const cm_str *reports, size_t count,
-                        void *context, cm_error *err) {
-    (void)messages;
+static bool count_batch(rd_kafka_message_t *const *messages, size_t count, void *context,
+                        cm_error *err) {
     (void)err;
+    cm_str reports[CM_READER_BATCH];
+    for (size_t i = 0; i < count; i++)
+        reports[i] = cm_kafka_value(messages[i]);
     cm_pipeline_run(((census *)context)->pipeline, reports, count, count_images, context);
     return true;
 }
@@ -97,7 +100,7 @@ static int list_missing(const cm_arguments *args) {
     CM_AUTO(cm_pipeline) pipeline = cm_pipeline_create(engine);
     CM_AUTO(cm_signer) signer = cm_signer_create();
     census run = {.pipeline = pipeline, .rules = setup.rules, .signer = signer};
-    bool ok = cm_pending_sweep(pending, false, count_batch, &run, &err);
+    bool ok = cm_pending_sweep(pending, count_batch, &run, &err);
     if (ok)
         print_images(&run.tally, cm_flag_is_set(args, &cm_flag_json));
     cm_tally_deinit(&run.tally);
