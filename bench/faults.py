@@ -62,7 +62,7 @@ def await_events(worker: Any, count: int) -> float:
 
 def storm(run: Run, mode: str) -> None:
     seed, events = run.options.seed, run.options.events
-    faults = [*Storm.FAULTS] * 3 + [Storm.worker_killed] * 12
+    faults = [*Storm.FAULTS] * 3 + [*Storm.LONG_FAULTS] + [Storm.worker_killed] * 12
     audit = Storm(run.crashmill, run.kafka, run.started, seed, events // 250, MODES[mode]).run(
         faults, events
     )

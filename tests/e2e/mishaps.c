@@ -2,7 +2,9 @@
 // folder, through which the test and the processes talk.
 #include <dlfcn.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
+#include <stdarg.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -59,4 +61,23 @@ ssize_t write(int fd, const void *buf, size_t n) {
     if (!real)
         real = (ssize_t(*)(int, const void *, size_t))dlsym(RTLD_NEXT, "write");
     return real(fd, buf, n);
+}
+
+// While the file "down" exists, nothing in the store opens. While "slow" does, each try takes 150
+// ms.
+int open(const char *file, int oflag, ...) {
+    va_list rest;
+    va_start(rest, oflag);
+    unsigned mode = oflag & O_CREAT ? va_arg(rest, unsigned) : 0;
+    va_end(rest);
+    const char *store = path_of("store/", 0);
+    if (strncmp(file, store, strlen(store)) == 0) {
+        if (access(path_of("slow", 0), F_OK) == 0)
+            usleep(150000);
+        if (access(path_of("down", 0), F_OK) == 0) {
+            errno = EIO;
+            return -1;
+        }
+    }
+    return openat(AT_FDCWD, file, oflag, mode);
 }

@@ -4,6 +4,7 @@ Each fault waits for a sign that it has bitten, and the next begins without wait
 """
 
 import contextlib
+import json
 import random
 import threading
 import time
@@ -107,7 +108,7 @@ class Storm:
         self.topics.create("grouped", config={"max.message.bytes": str(LARGEST_MESSAGE)})
         self.redis, self.web = started(Redis(self.folder)), started(WebServer(self.folder / "web"))
         words = [*words, *IMPATIENT, "--threads", 2, "--redis", self.redis.address]
-        words += ["--source", f"breakpad={self.web.url}", "--cache-memory", 16]
+        words += ["--source", f"breakpad={self.web.url}", "--cache-memory", 16, "--hang-timeout", 4]
         variables = with_mishaps(self.folder)
         self.fleet = started(Fleet(lambda: Worker(crashmill, self.topics, *words, env=variables)))
         self.fleet.add().await_ready()
@@ -230,6 +231,68 @@ class Storm:
         assert worker.metric("expired_total") == count and "are lost" in worker.log.read_text()
         self.fleet.add()
 
+    def topic_made_anew(self):
+        """Twice, so that the last topic is longer than the one that it replaces."""
+        with self.feeder.pause:
+            for count in (100, 600):
+                self.drain()
+                with contextlib.ExitStack() as all_frozen:
+                    for worker in self.fleet.workers[:]:
+                        all_frozen.enter_context(worker.frozen())
+                    self.topics.replace("raw", PARTITIONS)
+                    self.traffic.connect()
+                    self.traffic.send(["plain"] * count)
+                    self.traffic.flush()
+            self.drain()
+
+    def limit_lowered(self):
+        """Each result still fits, but a batch of them does not."""
+        self.busy_worker()
+        with self.feeder.pause:
+            self.topics.set_config("grouped", "max.message.bytes", 8000)
+            self.traffic.send(["plain"] * 2000)
+            self.drain()
+            self.topics.set_config("grouped", "max.message.bytes", LARGEST_MESSAGE)
+
+    def report_in_the_store(self):
+        """`send` puts it there, for a topic that is too small. Returns the reference."""
+        key, report = self.traffic.numbered("stored")
+        aside = Topics(self.kafka)
+        aside.create("raw", 1, {"max.message.bytes": "10000"})
+        padded = json.dumps(json.loads(report) | {"unused": "x" * 20_000}).encode()
+        self.crashmill.run("send", *aside.flags, "--store", self.crashmill.store, "-", stdin=padded)
+        return key, aside.read("raw")[0].value()
+
+    @contextlib.contextmanager
+    def store_outage(self, seconds):
+        """Yields for the outage to begin. It ends once a stored report has waited for so long."""
+        reference, since = self.report_in_the_store(), time.time()
+        yield
+        self.traffic.produce([reference])
+        self.await_work(lambda: self.fleet.total("reports_waiting_for_store"))
+        time.sleep(seconds)
+        self.excuses.append(("any", "store", since, time.time() + 10))
+
+    def store_is_an_empty_mount_point(self):
+        store = self.crashmill.store
+        with self.store_outage(1):
+            away = store.rename(self.folder / "away")
+            store.mkdir()
+        away.replace(store)  # It fails if anything was written there.
+
+    def store_is_down_for_minutes(self):
+        with self.store_outage(130):
+            (self.folder / "down").touch()
+        (self.folder / "down").unlink()
+
+    def store_is_slow(self):
+        with self.feeder.pause:
+            self.drain()
+            (self.folder / "slow").touch()
+            self.traffic.send(["scattered"])
+            self.drain()
+            (self.folder / "slow").unlink()
+
     def burst(self):
         """A fifth of a second's worth at 50 times the rate, nine in ten the same crash."""
         self.traffic.send(["same" if n % 10 else "plain" for n in range(self.feeder.rate * 10)])
@@ -250,8 +313,12 @@ class Storm:
         slow_symbol_server,
         report_kills_its_worker,
         backlog_past_retention,
+        topic_made_anew,
+        limit_lowered,
+        store_is_an_empty_mount_point,
         burst,
     )
+    LONG_FAULTS = (store_is_down_for_minutes, store_is_slow)
 
     def await_work(self, is_done):
         """Waits for as long as the workers get on."""

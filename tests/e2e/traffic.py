@@ -11,6 +11,7 @@ import threading
 import time
 
 import confluent_kafka
+from stored_reports import stored_report
 from support import breakpad, signature_id
 
 FUNCTIONS, DEPTH = 600, 6
@@ -37,9 +38,12 @@ class Traffic:
             f',{{"name":"unused{n}","id":"{id_of(str(n))}","base":{n << 24},"size":4096}}'
             for n in range(3000)
         )
+        self.connect()
+
+    def connect(self):
         self.producer = confluent_kafka.Producer(
             {
-                "bootstrap.servers": topics.kafka.brokers,
+                "bootstrap.servers": self.topics.kafka.brokers,
                 "enable.idempotence": True,
                 "message.timeout.ms": 0,
                 "reconnect.backoff.max.ms": 500,
@@ -69,10 +73,15 @@ class Traffic:
         images = ",".join(f'{{"name":"{name}","id":"{id_of(name)}"}}' for name in dict(stack))
         images += self.crowd if kind == "crowded" else ""
         frames = ",".join(f'"{name}!{0x1010 + function * 0x100:#x}"' for name, function in stack)
+        others = ""
+        if kind == "scattered":  # Another thread runs through 30 libraries that the store lacks.
+            absent = [f"gone{number}.{n}" for n in range(30)]
+            images += "".join(f',{{"name":"{name}","id":"{id_of(name)}"}}' for name in absent)
+            others = "," + json.dumps({"frames": [f"{name}!0x10" for name in absent]})
         message = random.Random(number).randbytes(LARGEST_MESSAGE).hex() if kind == "large" else ""
         return (
             f'{{"id":"r{number}","project":"p","user":"{kind}","message":"{message}",'
-            f'"images":[{images}],"threads":[{{"frames":[{frames}]}}]}}'
+            f'"images":[{images}],"threads":[{{"frames":[{frames}]}}{others}]}}'
         ).encode()
 
     def on_delivery(self, error, _):
@@ -119,6 +128,14 @@ class Traffic:
             return False
         return frames == expected and result["id"] == f"r{number}"
 
+    def is_partly_right(self, number, kind, result):
+        """For a store that is out of reach: a frame may have no name, but no wrong one."""
+        frames = zip(result["threads"][0]["frames"], self.stack(number, kind), strict=True)
+        return all(
+            each["image"] == name and each.get("function") in (None, f"{name}::f{function}(int)")
+            for each, (name, function) in frames
+        )
+
     def verdict(self, ending, message, excuses):
         number = int(message.key()[3:])
         kind, value = self.kinds[number], message.value() or b""
@@ -138,20 +155,24 @@ class Traffic:
             codes = {"malformed": b"malformed", "large": b"too_large", "abort": b"poison"}
             value = message.value()
             if kind == "large" and b'"ref":' in (value or b""):  # Compressed, it may just fit.
-                value = (self.store / json.loads(value)["ref"]).read_bytes()
+                value = stored_report(self.store, json.loads(value)["ref"])
             is_right = headers["error-code"] == codes.get(kind) and value == self.report(
                 number, kind
             )
             return "right" if is_right else "wrong"
         result = json.loads(message.value())
         reason = result.get("failure", {}).get("reason")
-        if not self.is_right(number, kind, result) or bool(reason) != (ending == "unsymbolicated"):
+        if bool(reason) != (ending == "unsymbolicated"):
             return "wrong"
-        if reason == ("missing_symbols" if kind == "in absent" else None):
+        is_right = self.is_right(number, kind, result)
+        if is_right and reason == ("missing_symbols" if kind == "in absent" else None):
             return "wrong" if kind in ("large", "abort", "expired") else "right"
         at = int(headers["processed-at-ms"]) / 1000
-        is_excused = any(
-            each[:2] == (kind, reason) and each[2] <= at <= each[3] for each in excuses
+        causes = {each[:2] for each in excuses if each[2] <= at <= each[3]}
+        is_excused = (is_right and (kind, reason) in causes) or (
+            ("any", "store") in causes
+            and (reason or result.get("provisional"))
+            and self.is_partly_right(number, kind, result)
         )
         return "deferred" if is_excused else "wrong"
 
@@ -164,7 +185,8 @@ class Traffic:
         for ending in ("grouped", "unsymbolicated", "rejected"):
             for message in self.topics.stream(ending):
                 verdict = self.verdict(ending, message, excuses)
-                if ending == "unsymbolicated" and message.key() not in pending:
+                owes_record = ending == "unsymbolicated" or verdict == "deferred"
+                if owes_record and message.key() not in pending:
                     verdict = "wrong"
                 if verdict == "wrong" and counts["wrong"] < 5:
                     print("wrong:", ending, message.headers(), (message.value() or b"")[:1500])
