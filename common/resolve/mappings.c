@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/metrics.h"
+#include "base/waiting.h"
 
 enum { BUCKETS = 4096, RETRY_AFTER_MS = 2000, BUSY_FOR_MS = 2000 };
 
@@ -115,7 +116,9 @@ static void try_to_open(cm_mappings *mappings, entry *found) {
 
 const cm_mapping *cm_mappings_acquire_file(cm_mappings *mappings, cm_hash blob, cm_error *err) {
     entry *found = use(mappings, blob);
+    cm_waiting_begin(); // Another thread may be loading it from the store.
     pthread_mutex_lock(&found->opening);
+    cm_waiting_end();
     if (!found->is_open && cm_clock_ms() >= found->retry_at)
         try_to_open(mappings, found);
     bool is_open = found->is_open;
