@@ -18,7 +18,11 @@ bool cm_archive_probe(cm_str head) {
 static bool read_up_to(struct archive *reader, cm_buf *out, size_t size) {
     for (la_ssize_t got = 1; got > 0 && out->size < size; out->size += (size_t)got) {
         size_t wanted = CM_MIN(size - out->size, CHUNK);
-        if ((got = archive_read_data(reader, cm_buf_room(out, wanted), wanted)) < 0)
+        if (out->capacity - out->size <= wanted) { // Doubling could pass --convert-memory.
+            out->capacity = out->size + out->size / 16 + wanted + 1;
+            out->data = cm_realloc(out->data, out->capacity, 1);
+        }
+        if ((got = archive_read_data(reader, out->data + out->size, wanted)) < 0)
             return false;
     }
     return true;

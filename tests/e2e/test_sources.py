@@ -1,5 +1,6 @@
 """Symbol servers, and stores that are not folders."""
 
+import gzip
 import datetime
 import json
 import shutil
@@ -357,6 +358,14 @@ def test_a_download_larger_than_the_memory_for_converting(crashmill, web):
     words = ("--source", f"breakpad={web.url}", "--convert-memory", 64, "--name", "app", APP)
     crashmill.run("symbols", "fetch", "--store", crashmill.store, *words, env=variables)
     assert crashmill.result(CRASH)["signature"] == ["main"]
+
+
+def test_a_packed_download_over_half_the_memory_for_converting(crashmill, web):
+    text = breakpad(APP, ["main"]) + f"INFO {'x' * 4000}\n" * 18_000
+    web.put(SYM, gzip.compress(text.encode(), 1))
+    variables = {"ASAN_OPTIONS": ENVIRONMENT["ASAN_OPTIONS"] + ":max_allocation_size_mb=100"}
+    words = ("--source", f"breakpad={web.url}", "--convert-memory", 120, "--name", "app", APP)
+    crashmill.run("symbols", "fetch", "--store", crashmill.store, *words, env=variables)
 
 
 def test_thirty_absent_libraries_are_asked_for_together(crashmill, proxy):

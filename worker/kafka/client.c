@@ -60,7 +60,8 @@ static bool set_property(rd_kafka_conf_t *conf, rd_kafka_type_t type, const char
     char name[128], cause[256];
     snprintf(name, sizeof name, "%.*s", CM_STR_ARG(key));
     // Idempotence is our choice, not the user's, so it gives way.
-    if (cm_str_ends(cm_str_of(name), "acks") && strcmp(value, "all") != 0 && strcmp(value, "-1") != 0)
+    if (cm_str_ends(cm_str_of(name), "acks") && strcmp(value, "all") != 0 &&
+        strcmp(value, "-1") != 0)
         rd_kafka_conf_set(conf, "enable.idempotence", "false", cause, sizeof cause);
     if (rd_kafka_conf_set(conf, name, value, cause, sizeof cause) != RD_KAFKA_CONF_OK)
         return cm_fail(err, CM_USAGE, "-X %s: %s (this is librdkafka %s)", name, cause,

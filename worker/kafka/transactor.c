@@ -108,7 +108,9 @@ bool cm_transactor_connect(cm_transactor *self, cm_error *err) {
     return succeeded(self, error, err);
 }
 
-size_t cm_transactor_largest_message(const cm_transactor *transactor) { return transactor->largest_message; }
+size_t cm_transactor_largest_message(const cm_transactor *transactor) {
+    return transactor->largest_message;
+}
 
 bool cm_transactor_fit(cm_transactor *self, const cm_outputs *outputs, cm_error *err) {
     for (size_t i = 0; i < outputs->count; i++) {
