@@ -1,7 +1,7 @@
 """Symbol servers, and stores that are not folders."""
 
-import gzip
 import datetime
+import gzip
 import json
 import shutil
 import subprocess
