@@ -107,6 +107,7 @@ static bool read_flags(bench_run *run, cm_redis_address *redis, cm_error *err) {
     run->settings = (cm_settings){.redis = redis_url ? redis : NULL,
                                   .redis_ttl_seconds = 600,
                                   .memory_bytes = memory << 20,
+                                  .user_key = CM_LITERAL("bench"),
                                   .max_result_bytes = CM_DEFAULT_MAX_RESULT_BYTES};
     if (run->workers > 1 && !run->brokers)
         return cm_fail(err, CM_USAGE, "--workers needs --brokers");

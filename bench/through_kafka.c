@@ -44,6 +44,8 @@ static bool start_fleet(fleet *self, bench_run *run, const char *prefix, size_t 
                                      threads,
                                      "--cache-memory",
                                      memory,
+                                     "--user-key",
+                                     run->settings.user_key.data,
                                      "--redis-ttl",
                                      "600",
                                      NULL};
