@@ -297,3 +297,17 @@ def test_what_a_worker_publishes(crashmill, groups, topics, started):
     assert [(each["name"], each["blocks"]) for each in groups.get("failures")["images"]] == [
         ("gone", 1)
     ]
+
+
+def test_the_failures_page_stops_asking_for_added_symbols(crashmill, groups, topics, started):
+    ids, flags = {"one": ID, "two": "CD" * 16 + "0"}, [*topics.flags, "--store", crashmill.store]
+    crashmill.add_text(breakpad("EF" * 16 + "0", ["unrelated"]))
+    topics.produce([json.dumps(event(["one!0x1010", "two!0x1010"], ids, id="c"))])
+    crashmill.run("worker", *flags, "--group", topics.prefix, "--exit-when-idle", 0.2)
+    crashmill.add_text(breakpad(ID, ["draw"], "one"))
+    crashmill.run("reprocess", *flags)
+    groups.run("ingest", *topics.flags, "--exit-when-idle", 0)
+    started(groups.serve())
+    page = groups.get("failures")
+    assert [(each["name"], each["blocks"]) for each in page["images"]] == [("two", 1)]
+    assert page["totals"]["failures"] == 1
