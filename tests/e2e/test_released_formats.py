@@ -101,7 +101,7 @@ def test_spools_drain(crashmill, topics, started, has_own_spool):
     for folder in folders:
         (folder / "crashes.raw").rename(folder / f"{topics.prefix}.raw")
     words = [*topics.flags, *["--spool", own] * has_own_spool]
-    started(Server(crashmill, *words, env={"XDG_STATE_HOME": str(crashmill.folder / "state")}))
+    started(Server(crashmill, *words))
     wait_for(lambda: not any(any(folder.glob("*/*.report")) for folder in folders))
     assert sorted(each.value() for each in topics.read("raw")) == expected
 
