@@ -12,7 +12,7 @@ kafka:
   # KEDA connects from its own namespace, so with autoscaling give full names.
   brokers: kafka:9092
   topicPrefix: crashes
-  # Of the input topic, if crashmill creates it.
+  # Of each topic that crashmill creates.
   partitions: 12
   group: crashmill
   tls:

@@ -2,6 +2,7 @@
 args:
   - reprocess
   - --watch
+  - {{ printf "--group=%s" .Values.kafka.group | quote }}
   {{- with .Values.redis.url }}
   - {{ printf "--redis=%s" . | quote }}
   {{- end }}

@@ -108,6 +108,12 @@ def containers_of(values):
 
 
 @needs("helm")
+def test_reprocess_is_told_the_workers_group():
+    containers = containers_of({"kafka": {"group": "ours"}})
+    assert all("--group=ours" in containers[name]["args"] for name in ("worker", "reprocess"))
+
+
+@needs("helm")
 def test_no_pod_starts_without_the_one_user_key():
     from_secret = {"valueFrom": {"secretKeyRef": {"name": "keys", "key": "CRASHMILL_USER_KEY"}}}
     in_values = {"existingSecret": "", "env": {"CRASHMILL_USER_KEY": "pepper"}}
