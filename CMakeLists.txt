@@ -33,9 +33,10 @@ endif()
 
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
-pkg_check_modules(COMMON_LIBS REQUIRED IMPORTED_TARGET hiredis libarchive libcrypto libcurl libdw libelf
+pkg_check_modules(COMMON_LIBS REQUIRED IMPORTED_TARGET hiredis jansson libarchive libcrypto libcurl libdw libelf
                   libdeflate liblzma libssl libxxhash libzstd simdjson zlib)
 pkg_check_modules(WORKER_LIBS REQUIRED IMPORTED_TARGET libmicrohttpd libnghttp2 rdkafka>=2.0 sqlite3)
+pkg_search_module(MSGPACK REQUIRED IMPORTED_TARGET msgpack-c msgpack)
 find_library(LIBIBERTY libiberty.a REQUIRED)
 
 # Only LLVM's small Demangle library is linked, statically.
@@ -50,47 +51,41 @@ add_library(libcrashmill STATIC ${COMMON_SOURCES})
 set_target_properties(libcrashmill PROPERTIES OUTPUT_NAME crashmill)
 target_include_directories(libcrashmill PUBLIC common)
 target_include_directories(libcrashmill SYSTEM PRIVATE ${LLVM_INCLUDE})
-target_link_libraries(libcrashmill PUBLIC PkgConfig::COMMON_LIBS ${LIBIBERTY} ${LLVM_DEMANGLE} Threads::Threads)
+target_link_libraries(libcrashmill PUBLIC PkgConfig::COMMON_LIBS PkgConfig::MSGPACK ${LIBIBERTY} ${LLVM_DEMANGLE} Threads::Threads)
 
 # Debian ships the Swift project's demangler as source, inside a Rust crate.
 file(GLOB SWIFT_ROOTS /usr/share/cargo/registry/symbolic-demangle-*/vendor/swift)
-find_path(SWIFT_SOURCES lib/Demangling/Demangler.cpp HINTS ${SWIFT_ROOTS})
-if(SWIFT_SOURCES)
-  set(SWIFT_FILES Context Demangler ManglingUtils NodeDumper OldDemangler Punycode Remangler)
-  list(TRANSFORM SWIFT_FILES REPLACE "(.+)" "${SWIFT_SOURCES}/lib/Demangling/\\1.cpp")
-  # The crate's copy leaves out argument labels, which Swift's own prints: load(from:).
-  file(READ ${SWIFT_SOURCES}/lib/Demangling/NodePrinter.cpp PRINTER)
-  string(REGEX REPLACE "if \\(Options.ShowFunctionArgumentTypes\\) {([^}]*), true\\);"
-         "{\\1, Options.ShowFunctionArgumentTypes);" PRINTER "${PRINTER}")
-  file(WRITE ${PROJECT_BINARY_DIR}/NodePrinter.new "${PRINTER}")
-  configure_file(${PROJECT_BINARY_DIR}/NodePrinter.new NodePrinter.cpp COPYONLY)
-  add_library(swift-demangler STATIC ${SWIFT_FILES} ${PROJECT_BINARY_DIR}/NodePrinter.cpp common/convert/swift_shim.cpp)
-  set_target_properties(swift-demangler PROPERTIES INTERPROCEDURAL_OPTIMIZATION_RELEASE OFF
-                        COMPILE_OPTIONS "-w;-O1;-g0;-fvisibility=hidden")
-  target_compile_definitions(swift-demangler PRIVATE CM_HAVE_SWIFT_SOURCES
-                             LLVM_DISABLE_ABI_BREAKING_CHECKS_ENFORCING=1)
-  target_include_directories(swift-demangler SYSTEM PRIVATE ${SWIFT_SOURCES}/include)
-  target_include_directories(swift-demangler PRIVATE common)
-  target_link_libraries(libcrashmill PUBLIC swift-demangler)
-else()
-  message(WARNING "Swift names will stay mangled unless libswiftDemangle.so is found at run time")
-  target_sources(libcrashmill PRIVATE common/convert/swift_shim.cpp)
-endif()
+find_path(SWIFT_SOURCES lib/Demangling/Demangler.cpp HINTS ${SWIFT_ROOTS} REQUIRED)
+set(SWIFT_FILES Context Demangler ManglingUtils NodeDumper OldDemangler Punycode Remangler)
+list(TRANSFORM SWIFT_FILES REPLACE "(.+)" "${SWIFT_SOURCES}/lib/Demangling/\\1.cpp")
+# The crate's copy leaves out argument labels, which Swift's own prints: load(from:).
+file(READ ${SWIFT_SOURCES}/lib/Demangling/NodePrinter.cpp PRINTER)
+string(REGEX REPLACE "if \\(Options.ShowFunctionArgumentTypes\\) {([^}]*), true\\);"
+       "{\\1, Options.ShowFunctionArgumentTypes);" PRINTER "${PRINTER}")
+file(WRITE ${PROJECT_BINARY_DIR}/NodePrinter.new "${PRINTER}")
+configure_file(${PROJECT_BINARY_DIR}/NodePrinter.new NodePrinter.cpp COPYONLY)
+add_library(swift-demangler STATIC ${SWIFT_FILES} ${PROJECT_BINARY_DIR}/NodePrinter.cpp common/demangle/swift_shim.cpp)
+set_target_properties(swift-demangler PROPERTIES INTERPROCEDURAL_OPTIMIZATION_RELEASE OFF
+                      COMPILE_OPTIONS "-w;-O1;-g0;-fvisibility=hidden")
+target_compile_definitions(swift-demangler PRIVATE LLVM_DISABLE_ABI_BREAKING_CHECKS_ENFORCING=1)
+target_include_directories(swift-demangler SYSTEM PRIVATE ${SWIFT_SOURCES}/include)
+target_include_directories(swift-demangler PRIVATE common)
+target_link_libraries(libcrashmill PUBLIC swift-demangler)
 
-# What the bench tool shares with the program.
-file(GLOB_RECURSE SUPPORT_SOURCES CONFIGURE_DEPENDS worker/cli/*.c worker/kafka/*.c)
-add_library(support STATIC ${SUPPORT_SOURCES})
-target_include_directories(support PUBLIC worker)
-target_link_libraries(support PUBLIC libcrashmill PkgConfig::WORKER_LIBS)
+# All of the program but its commands, for the bench tool and the tests too.
+file(GLOB_RECURSE SERVICE_SOURCES CONFIGURE_DEPENDS worker/*.c)
+file(GLOB COMMAND_SOURCES CONFIGURE_DEPENDS worker/main.c worker/commands/*.c)
+list(REMOVE_ITEM SERVICE_SOURCES ${COMMAND_SOURCES})
+add_library(services STATIC ${SERVICE_SOURCES})
+target_include_directories(services PUBLIC worker)
+target_link_libraries(services PUBLIC libcrashmill PkgConfig::WORKER_LIBS)
 
-file(GLOB_RECURSE WORKER_SOURCES CONFIGURE_DEPENDS worker/*.c)
-list(REMOVE_ITEM WORKER_SOURCES ${SUPPORT_SOURCES})
-add_executable(crashmill ${WORKER_SOURCES})
-target_link_libraries(crashmill PRIVATE support)
+add_executable(crashmill ${COMMAND_SOURCES})
+target_link_libraries(crashmill PRIVATE services)
 
 file(GLOB BENCH_SOURCES CONFIGURE_DEPENDS bench/*.c)
 add_executable(crashmill-bench ${BENCH_SOURCES})
-target_link_libraries(crashmill-bench PRIVATE support m)
+target_link_libraries(crashmill-bench PRIVATE services m)
 
 add_executable(embedded-broker scripts/lib/embedded_broker.c)
 target_link_libraries(embedded-broker PRIVATE PkgConfig::WORKER_LIBS)
@@ -103,7 +98,7 @@ if(CRASHMILL_TESTS)
     cmake_path(GET source STEM name)
     add_executable(${name} ${source})
     target_include_directories(${name} PRIVATE tests/unit)
-    target_link_libraries(${name} PRIVATE libcrashmill PkgConfig::CMOCKA)
+    target_link_libraries(${name} PRIVATE services PkgConfig::CMOCKA)
     add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/tests)
   endforeach()
 endif()

@@ -5,7 +5,7 @@
 #include "base/clock.h"
 #include "convert/convert.h"
 #include "convert/elf/file.h"
-#include "symmap/envelope.h"
+#include "symmap/file_header.h"
 #include "symmap/writer.h"
 
 static bool keep_mapping(const cm_converted *converted, void *context, cm_error *err) {

@@ -4,15 +4,15 @@
 #include "base/clock.h"
 #include "base/thread.h"
 #include "bench.h"
-#include "cli/stop.h"
-#include "kafka/consumer.h"
-#include "kafka/topics.h"
+#include "cli/signals.h"
+#include "queue/kafka/consumer.h"
+#include "queue/kafka/topics.h"
 
 static const cm_flag flag_events = {"events", "N", "stop after this many", .is_required = true};
 
 typedef struct {
     cm_topics topics;
-    cm_ledger *ledger;
+    cm_inflight *inflight;
     rd_kafka_t *producer;
     uint64_t left;
     _Atomic bool is_done;
@@ -23,19 +23,19 @@ static void on_delivery(rd_kafka_t *producer, const rd_kafka_message_t *message,
     copier *self = context;
     cm_batch_release(message->_private, !message->err);
     if (__atomic_sub_fetch(&self->left, 1, __ATOMIC_RELAXED) == 0)
-        cm_stop_request();
+        cm_stop_request(cm_process_stop());
 }
 
 static void *copy_batches(void *context) {
     copier *self = context;
-    for (cm_batch *batch; cm_ledger_take(self->ledger, 1000, &batch);) {
+    for (cm_batch *batch; cm_inflight_take(self->inflight, 1000, &batch);) {
         for (size_t i = 0; batch && i < batch->count; i++) {
             const rd_kafka_message_t *message = batch->messages[i];
             cm_batch_hold(batch);
             if (cm_kafka_produce(self->producer,
                                  &(cm_outgoing){self->topics.names[CM_TOPIC_REJECTED],
                                                 cm_kafka_key(message), cm_kafka_value(message),
-                                                .errand = batch}))
+                                                .token = batch}))
                 abort();
         }
         if (batch)
@@ -67,11 +67,11 @@ static int copy(const cm_arguments *args) {
         !(self.producer = cm_kafka_create_producer(
               args, &(cm_producer_plan){1000000, 0, on_delivery, .context = &self}, &err)))
         return cm_exit_with(&err);
-    self.ledger = cm_consumer_ledger(consumer);
+    self.inflight = cm_consumer_inflight(consumer);
     pthread_t threads[] = {cm_thread_start(copy_batches, &self),
                            cm_thread_start(serve_deliveries, &self)};
     bool ok = cm_consumer_run(consumer, self.topics.names[CM_TOPIC_RAW], &err);
-    cm_ledger_close(self.ledger);
+    cm_inflight_close(self.inflight);
     self.is_done = true;
     for (size_t i = 0; i < CM_COUNT(threads); i++)
         pthread_join(threads[i], NULL);

@@ -5,7 +5,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "cli/listen.h"
+#include "http/listen_socket.h"
 
 struct bench_distant_store {
     const char *folder;

@@ -80,7 +80,7 @@ void bench_load_destroy(bench_load *load) {
 
 static bool has_function(const bench_debug_file *in, uint64_t offset, bool exact) {
     cm_location locations[CM_MAX_INLINE_DEPTH];
-    cm_chain chain;
+    cm_inline_chain chain;
     return cm_symmap_lookup(in->map, offset, exact, locations, &chain) && chain.depth;
 }
 

@@ -8,7 +8,7 @@
 
 #include "base/log.h"
 #include "child.h"
-#include "pipeline/room.h"
+#include "pipeline/memory_budget.h"
 #include "resolve/mappings.h"
 #include "timing.h"
 
@@ -158,7 +158,7 @@ static bool look_up_batch(contest *self, cm_mappings *mappings, const cm_hash *b
     for (size_t i = first; ok && i < end; i++) {
         bench_place place = self->places[i];
         cm_location locations[CM_MAX_INLINE_DEPTH];
-        cm_chain chain;
+        cm_inline_chain chain;
         if (!maps[place.build])
             maps[place.build] = cm_mappings_acquire(mappings, blobs[place.build], err);
         ok = maps[place.build] &&
@@ -182,8 +182,8 @@ static bool time_our_lookups(contest *self, cm_store *store, double *ns, cm_erro
         cm_store_find(store, &query, 1);
         blobs[i] = query.entry.blob;
     }
-    cm_room room = {.total_bytes = self->run->settings.memory_bytes / 2};
-    cm_mappings *mappings = cm_mappings_create(store, NULL, cm_room_for_mappings, &room);
+    cm_memory_budget room = {.total_bytes = self->run->settings.memory_bytes / 2};
+    cm_mappings *mappings = cm_mappings_create(store, NULL, cm_memory_budget_for_mappings, &room);
     bool ok = true;
     for (int warm_and_then_timed = 0; warm_and_then_timed < 2; warm_and_then_timed++) {
         double start = bench_seconds();

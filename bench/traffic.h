@@ -2,7 +2,7 @@
 #pragma once
 
 #include "bench.h"
-#include "kafka/topics.h"
+#include "queue/kafka/topics.h"
 
 enum { BENCH_PATIENCE_MS = 60000 };
 

@@ -1,5 +1,5 @@
 # LLVM's demanglers have no bound on their output. So a copy of the library is linked, in which they
-# allocate through common/convert/demangle_shim.cpp.
+# allocate through common/demangle/demangle_shim.cpp.
 set(BOUNDED_DEMANGLE ${PROJECT_BINARY_DIR}/libLLVMDemangle-bounded.a)
 set(RENAMED malloc=cm_llvm_malloc realloc=cm_llvm_realloc free=cm_llvm_free _Znwm=cm_llvm_new
             _ZdlPv=cm_llvm_delete _ZdlPvm=cm_llvm_delete_sized _Znam=cm_llvm_new_array _ZdaPv=cm_llvm_delete_array)

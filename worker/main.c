@@ -1,7 +1,7 @@
 #include <stdio.h>
 
 #include "base/log.h"
-#include "commands.h"
+#include "commands/commands.h"
 
 static const cm_command *const commands[] = {
     &cm_command_symbols_add,   &cm_command_symbols_list, &cm_command_symbols_missing,

@@ -11,7 +11,7 @@ void cm_error_set(cm_error *err, cm_code code, const char *format, ...) {
     vsnprintf(err->text, sizeof err->text, format, args);
     va_end(args);
     err->code = code;
-    err->is_silence = false;
+    err->no_response = false;
     err->errno_value = 0;
 }
 
@@ -23,7 +23,7 @@ void cm_error_prefix(cm_error *err, const char *format, ...) {
     va_end(args);
     cm_error cause = *err;
     cm_error_set(err, cause.code, "%s: %s", context, cause.text);
-    err->is_silence = cause.is_silence;
+    err->no_response = cause.no_response;
     err->errno_value = cause.errno_value;
 }
 

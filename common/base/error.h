@@ -18,8 +18,8 @@ typedef enum {
 typedef struct {
     cm_code code;
     char text[480];
-    bool is_silence; // With CM_UNAVAILABLE: a server gave no answer at all.
-    int errno_value; // Of the system call that failed, or 0.
+    bool no_response; // With CM_UNAVAILABLE: a server gave no answer at all.
+    int errno_value;  // Of the system call that failed, or 0.
 } cm_error;
 
 __attribute__((format(printf, 3, 4))) void cm_error_set(cm_error *err, cm_code code,

@@ -63,3 +63,5 @@ void cm_sort(void *items, size_t count, size_t each, int (*compare)(const void *
 
 #define CM_VEC_SORT(vec, compare) cm_sort((vec)->items, (vec)->count, sizeof *(vec)->items, compare)
 #define CM_VEC_LAST(vec) ((vec)->items[(vec)->count - 1])
+
+typedef CM_VEC(const char *) cm_texts;

@@ -146,7 +146,7 @@ static bool log_in(cm_redis_link *link) {
 
 // The files are read anew after a failure, because certificates get replaced.
 static bool start_tls(cm_redis_link *link, cm_error *err) {
-    cm_redis_site *site = link->site;
+    cm_redis_config *site = link->site;
     if (link->pause_ms) {
         SSL_CTX_free(site->tls);
         site->tls = NULL;

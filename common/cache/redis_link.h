@@ -14,11 +14,11 @@ typedef struct {
     SSL_CTX *tls;
     cm_counter *failures;
     int64_t failing; // How many links are.
-} cm_redis_site;
+} cm_redis_config;
 
 /** Set `site` and `host`, and zero the rest. */
 typedef struct {
-    cm_redis_site *site;
+    cm_redis_config *site;
     cm_host host;
     cm_buf commands;       // Not sent yet.
     size_t queued, unread; // Writes among those, and writes whose replies are on their way.

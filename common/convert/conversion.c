@@ -4,8 +4,8 @@
 #include <stdio.h>
 
 #include "base/inflate.h"
-#include "convert/demangle.h"
-#include "symmap/envelope.h"
+#include "demangle/demangle.h"
+#include "symmap/file_header.h"
 #include "symmap/writer.h"
 
 uint32_t cm_conversion_name(cm_conversion *conversion, cm_str symbol) {

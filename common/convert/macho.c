@@ -1,9 +1,9 @@
 // Mach-O programs, libraries and dSYM files, alone or in a fat file.
-#include "convert/demangle.h"
 #include "convert/dwarf/reader.h"
 #include "convert/symbol_extents.h"
 #include "convert/unwind/cfi.h"
 #include "convert/unwind/compact.h"
+#include "demangle/demangle.h"
 
 enum {
     LC_SEGMENT = 0x1,

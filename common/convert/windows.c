@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-#include "convert/demangle.h"
+#include "demangle/demangle.h"
 
 void cm_coff_read_sections(cm_str table, cm_coff_sections *sections) {
     enum { HEADER_SIZE = 40, EXECUTABLE = 0x20000000 };

@@ -119,7 +119,7 @@ static bool try_paths(download *job, const cm_string_set *paths, const cm_image 
     // bet.
     bool goes_backwards = entry->size > 0;
     for (uint32_t i = 1, count = (uint32_t)cm_string_set_count(paths);
-         i < count && !last.is_silence; i++) {
+         i < count && !last.no_response; i++) {
         if (try_path(job, cm_string_set_get(paths, goes_backwards ? count - i : i).data, image,
                      entry, &last))
             return true;

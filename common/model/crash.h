@@ -82,7 +82,7 @@ typedef struct {
     bool truncated;
     cm_frame *frames; // Innermost first.
     size_t frame_count;
-    cm_chain *chains; // One for each frame, set by the resolver.
+    cm_inline_chain *chains; // One for each frame, set by the resolver.
     /** NULL, or for each frame the parameters that the report prints, one a line. */
     const cm_str *parameters;
 } cm_thread;

@@ -24,7 +24,7 @@ typedef struct {
     bool ambiguous;               // The linker folded several functions into this one.
     uint8_t handler_entry;        // A cm_handler_entry.
     bool is_reported;             // The names are the report's own, and not a mapping's.
-} cm_chain;
+} cm_inline_chain;
 
 /** Which kind of entry a function of this name is. */
 cm_handler_entry cm_handler_entry_by_name(cm_str function);

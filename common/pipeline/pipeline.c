@@ -3,14 +3,14 @@
 #include <stdio.h>
 
 #include "mask/text.h"
-#include "pipeline/room.h"
+#include "pipeline/memory_budget.h"
 #include "pipeline/threads.h"
 #include "pipeline/user_hash.h"
 #include "pipeline/walks.h"
 #include "profile/result.h"
 #include "render/result.h"
 #include "report/report.h"
-#include "resolve/catalog.h"
+#include "resolve/image_lookup.h"
 #include "resolve/shared_blobs.h"
 
 // Small messages may inflate to large reports, so a batch is worked in parts of bounded size.
@@ -28,7 +28,7 @@ struct cm_engine {
     cm_settings settings;
     cm_memory_cache *threads, *frames, *walks, *answers;
     cm_write_budget thread_writes, frame_writes, walk_writes;
-    cm_room room;
+    cm_memory_budget room;
     cm_blob_cache *blobs;
     cm_mappings *mappings;
 };
@@ -43,7 +43,7 @@ typedef struct {
 struct cm_pipeline {
     const cm_settings *settings;
     cm_report_reader *reader;
-    cm_catalog catalog;
+    cm_image_lookup image_lookup;
     cm_mappings *mappings;
     cm_redis *redis;
     cm_resolver *resolver;
@@ -76,12 +76,13 @@ cm_engine *cm_engine_create(const cm_settings *settings) {
         .walks = settings->without_memory_caches
                      ? NULL
                      : cm_memory_cache_create(eighth / 2, USUAL_WALK_BYTES),
-        .answers = cm_catalog_create_answers(),
+        .answers = cm_image_lookup_create_answers(),
         .blobs = blobs,
-        .mappings = cm_mappings_create(settings->store, blobs, cm_room_for_mappings, &engine->room),
+        .mappings = cm_mappings_create(settings->store, blobs, cm_memory_budget_for_mappings,
+                                       &engine->room),
     };
-    engine->room = (cm_room){settings->memory_bytes, 7 * eighth / 2,
-                             .caches = {engine->threads, engine->frames, engine->walks}};
+    engine->room = (cm_memory_budget){settings->memory_bytes, 7 * eighth / 2,
+                                      .caches = {engine->threads, engine->frames, engine->walks}};
     return engine;
 }
 
@@ -109,11 +110,11 @@ cm_pipeline *cm_pipeline_create(cm_engine *engine) {
     *pipeline = (cm_pipeline){
         .settings = settings,
         .reader = cm_report_reader_create(),
-        .catalog = {.store = settings->store, .answers = engine->answers},
+        .image_lookup = {.store = settings->store, .answers = engine->answers},
         .mappings = engine->mappings,
         .redis = redis,
         .resolver = resolver,
-        .walks = cm_walk_stage_create(&pipeline->catalog, engine->mappings,
+        .walks = cm_walk_stage_create(&pipeline->image_lookup, engine->mappings,
                                       (cm_cache_tiers){engine->walks, redis, &engine->walk_writes}),
         .threads = cm_thread_stage_create(
             settings->rules, resolver,
@@ -127,7 +128,7 @@ void cm_pipeline_destroy(cm_pipeline *pipeline) {
     if (!pipeline)
         return;
     cm_report_reader_destroy(pipeline->reader);
-    cm_catalog_deinit(&pipeline->catalog);
+    cm_image_lookup_deinit(&pipeline->image_lookup);
     cm_walk_stage_destroy(pipeline->walks);
     cm_thread_stage_destroy(pipeline->threads);
     cm_resolver_destroy(pipeline->resolver);
@@ -141,8 +142,8 @@ void cm_pipeline_destroy(cm_pipeline *pipeline) {
 }
 
 void cm_pipeline_set_sources(cm_pipeline *pipeline, cm_ask_sources ask, void *context) {
-    pipeline->catalog.ask_sources = ask;
-    pipeline->catalog.sources_context = context;
+    pipeline->image_lookup.ask_sources = ask;
+    pipeline->image_lookup.sources_context = context;
 }
 
 void cm_pipeline_set_user(cm_pipeline *pipeline, const cm_str *hash) {
@@ -153,13 +154,13 @@ void cm_pipeline_set_user(cm_pipeline *pipeline, const cm_str *hash) {
 static void find_images(cm_pipeline *pipeline, cm_crash *crash) {
     if (crash->profile || !pipeline->settings->crashed_thread_only) {
         for (size_t i = 0; i < crash->image_count; i++)
-            cm_catalog_add(&pipeline->catalog, &crash->images[i], &pipeline->arena);
+            cm_image_lookup_add(&pipeline->image_lookup, &crash->images[i], &pipeline->arena);
         return;
     }
     for (size_t i = 0; crash->thread_count && i < crash->threads[crash->crashed].frame_count; i++) {
         int32_t image = crash->threads[crash->crashed].frames[i].image;
         if (image != CM_NO_IMAGE && !crash->images[image].symbols)
-            cm_catalog_add(&pipeline->catalog, &crash->images[image], &pipeline->arena);
+            cm_image_lookup_add(&pipeline->image_lookup, &crash->images[image], &pipeline->arena);
     }
 }
 
@@ -290,7 +291,7 @@ static void find_symbols(cm_pipeline *pipeline) {
     for (size_t i = 0; i < pipeline->items.count; i++)
         if (!pipeline->items.items[i]->refusal && !pipeline->items.items[i]->is_waiting)
             find_images(pipeline, &pipeline->items.items[i]->report.crash);
-    cm_catalog_settle(&pipeline->catalog);
+    cm_image_lookup_settle(&pipeline->image_lookup);
 }
 
 // Returns where the window ends. One that needs Redis takes all the rest, for the same round trips.

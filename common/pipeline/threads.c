@@ -4,8 +4,8 @@
 
 #include "base/cursor.h"
 #include "base/intmap.h"
-#include "pipeline/sure_frames.h"
 #include "render/result.h"
+#include "signature/sure_frames.h"
 
 /** Raise it when the same thread gives another cached value: other JSON, or another verdict. */
 enum { THREAD_FORMAT = 4 };

@@ -29,28 +29,28 @@ typedef struct {
 typedef struct {
     job *owner;
     size_t thread, most_frames;
-    cm_scene scene;
+    cm_thread_context thread_context;
     cm_cache_item item;
     bool has_key, is_done;
     cm_walked_frames frames; // In the arena.
 } work;
 
 struct cm_walk_stage {
-    cm_catalog *catalog;
+    cm_image_lookup *image_lookup;
     cm_mappings *mappings;
     cm_cache_level cache;
     CM_VEC(work *) batch;
     CM_VEC(cm_cache_item *) asked;
     CM_VEC(cm_hash) acquired;
-    cm_evidence evidence;
+    cm_walk_dependencies dependencies;
     cm_walked_frames frames;
     cm_buf entry;
 };
 
-cm_walk_stage *cm_walk_stage_create(cm_catalog *catalog, cm_mappings *mappings,
+cm_walk_stage *cm_walk_stage_create(cm_image_lookup *image_lookup, cm_mappings *mappings,
                                     cm_cache_tiers tiers) {
     cm_walk_stage *stage = cm_alloc(1, sizeof *stage);
-    stage->catalog = catalog;
+    stage->image_lookup = image_lookup;
     stage->mappings = mappings;
     cm_cache_level_init(&stage->cache, "walk", tiers);
     return stage;
@@ -63,7 +63,7 @@ void cm_walk_stage_destroy(cm_walk_stage *stage) {
     free((void *)stage->batch.items);
     free((void *)stage->asked.items);
     free(stage->acquired.items);
-    cm_evidence_deinit(&stage->evidence);
+    cm_walk_dependencies_deinit(&stage->dependencies);
     free(stage->frames.items);
     cm_buf_deinit(&stage->entry);
     free(stage);
@@ -77,12 +77,12 @@ static holding *hold(job *owner, cm_module *module) {
     cm_image image = module->image;
     image.wants_unwind = true;
     // Once it waits, what the walk goes on to find is only guessed, and not worth a download.
-    cm_catalog *catalog = owner->stage->catalog;
-    cm_ask_sources ask = catalog->ask_sources;
-    catalog->ask_sources = *owner->is_waiting ? NULL : ask;
-    cm_catalog_add(catalog, &image, owner->arena);
-    cm_catalog_settle(catalog);
-    catalog->ask_sources = ask;
+    cm_image_lookup *image_lookup = owner->stage->image_lookup;
+    cm_ask_sources ask = image_lookup->ask_sources;
+    image_lookup->ask_sources = *owner->is_waiting ? NULL : ask;
+    cm_image_lookup_add(image_lookup, &image, owner->arena);
+    cm_image_lookup_settle(image_lookup);
+    image_lookup->ask_sources = ask;
     held->symbols = image.symbols;
     *owner->is_waiting |= image.symbols->state == CM_SYMBOLS_AWAITED;
     return held;
@@ -131,8 +131,8 @@ static void keep_frames(cm_walk_stage *stage, work *each, cm_arena *arena) {
 }
 
 static bool recall(cm_walk_stage *stage, work *each, cm_arena *arena) {
-    if (each->item.found &&
-        cm_known_walks_find(each->item.value, &each->scene, stamp_of, each->owner, &stage->frames))
+    if (each->item.found && cm_known_walks_find(each->item.value, &each->thread_context, stamp_of,
+                                                each->owner, &stage->frames))
         keep_frames(stage, each, arena);
     return each->is_done;
 }
@@ -161,21 +161,22 @@ void cm_walk_stage_add(cm_walk_stage *stage, cm_crash *crash, bool crashed_threa
             i == crash->crashed ? CM_MAX_FRAMES : FRAMES_OF_OTHER_THREADS / crash->thread_count;
         // One frame more shows that the stack is cut.
         *added = (work){owner, i, CM_MIN(share, CM_MAX_FRAMES) + 1,
-                        .scene = cm_scene_of(crash->dump, i)};
-        added->has_key = stage->cache.memory &&
-                         cm_known_walks_key(&added->scene, added->most_frames, &added->item.key);
+                        .thread_context = cm_thread_context_of(crash->dump, i)};
+        added->has_key =
+            stage->cache.memory &&
+            cm_known_walks_key(&added->thread_context, added->most_frames, &added->item.key);
         CM_VEC_PUSH(&stage->batch, added);
     }
 }
 
 static void walk(cm_walk_stage *stage, work *each, cm_arena *arena) {
     job *owner = each->owner;
-    cm_evidence_start(&stage->evidence, &each->scene);
-    cm_walk(&stage->evidence, &(cm_walk_sources){rules_of, mapping_of, owner}, each->most_frames,
-            &stage->frames, NULL);
+    cm_walk_dependencies_start(&stage->dependencies, &each->thread_context);
+    cm_walk(&stage->dependencies, &(cm_walk_sources){rules_of, mapping_of, owner},
+            each->most_frames, &stage->frames, NULL);
     keep_frames(stage, each, arena);
     if (each->has_key && !owner->has_fault && !*owner->is_waiting &&
-        cm_known_walks_add(each->item.value, &stage->evidence, &stage->frames, stamp_of, owner,
+        cm_known_walks_add(each->item.value, &stage->dependencies, &stage->frames, stamp_of, owner,
                            &stage->entry))
         cm_cache_level_put(&stage->cache, each->item.key, cm_buf_str(&stage->entry));
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cache/level.h"
-#include "resolve/catalog.h"
+#include "resolve/image_lookup.h"
 #include "resolve/mappings.h"
 
 /** For one thread at a time. */
@@ -10,7 +10,7 @@ typedef struct cm_walk_stage cm_walk_stage;
 
 /** Borrows all three. The catalog must hold no batch while the
  *  stage runs. */
-cm_walk_stage *cm_walk_stage_create(cm_catalog *catalog, cm_mappings *mappings,
+cm_walk_stage *cm_walk_stage_create(cm_image_lookup *image_lookup, cm_mappings *mappings,
                                     cm_cache_tiers tiers);
 void cm_walk_stage_destroy(cm_walk_stage *stage);
 

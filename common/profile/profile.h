@@ -22,7 +22,7 @@ typedef struct {
     // Set by cm_profile_resolve.
     bool has_offset;
     uint64_t offset;
-    cm_chain chain;
+    cm_inline_chain chain;
 } cm_profile_frame;
 
 typedef struct {
@@ -30,7 +30,7 @@ typedef struct {
     uint32_t *frames; // Indexes into the profile's frames, innermost first.
     uint32_t frame_count;
     bool truncated;
-} cm_trace;
+} cm_profile_stack;
 
 /** What cm_profile_resolve learns of an image. */
 typedef struct {
@@ -46,7 +46,7 @@ typedef struct cm_profile {
     int32_t kernel_image;                // Or CM_NO_IMAGE.
     cm_profile_frame *frames;
     size_t frame_count;
-    cm_trace *traces;
+    cm_profile_stack *traces;
     size_t trace_count;
     cm_profile_image *images; // One for each of the crash's.
 } cm_profile;
@@ -54,4 +54,4 @@ typedef struct cm_profile {
 /** For sorting pointers to the traces of one profile: most samples first, then in their order. */
 int cm_trace_compare(const void *left, const void *right);
 /** Pointers to the traces, in that order. The caller frees the list. */
-const cm_trace **cm_profile_heaviest_first(const cm_profile *profile);
+const cm_profile_stack **cm_profile_heaviest_first(const cm_profile *profile);

@@ -11,7 +11,7 @@ typedef struct {
     const cm_profile *profile;
     size_t start, most; // Where the result starts in `out`, and the size at which writing gives up.
     cm_buf *out;
-    const cm_trace **heaviest; // NULL while every trace is kept.
+    const cm_profile_stack **heaviest; // NULL while every trace is kept.
     size_t kept;
     size_t text_size; // Labels go when text is clipped.
     // For each frame and each image, one more than its place in the result, or 0.
@@ -20,7 +20,7 @@ typedef struct {
 
 static bool fits(const writing *self) { return self->out->size - self->start <= self->most; }
 
-static bool is_kept(const writing *self, const cm_trace *trace) {
+static bool is_kept(const writing *self, const cm_profile_stack *trace) {
     return !self->heaviest ||
            (self->kept && cm_trace_compare((const void *)&trace,
                                            (const void *)&self->heaviest[self->kept - 1]) <= 0);
@@ -65,7 +65,7 @@ static void add_description(const writing *self) {
 }
 
 static void add_dropped(const writing *self) {
-    cm_trace sum = {0};
+    cm_profile_stack sum = {0};
     for (size_t i = self->kept; i < self->profile->trace_count; i++) {
         sum.on_cpu += self->heaviest[i]->on_cpu;
         sum.off_cpu += self->heaviest[i]->off_cpu;
@@ -82,8 +82,8 @@ static void choose_frames(const writing *self) {
     const cm_profile *profile = self->profile;
     memset(self->frame_places, 0, profile->frame_count * sizeof *self->frame_places);
     memset(self->image_places, 0, self->crash->image_count * sizeof *self->image_places);
-    for (const cm_trace *trace = profile->traces; trace < profile->traces + profile->trace_count;
-         trace++)
+    for (const cm_profile_stack *trace = profile->traces;
+         trace < profile->traces + profile->trace_count; trace++)
         for (size_t i = 0, count = is_kept(self, trace) ? trace->frame_count : 0; i < count; i++)
             self->frame_places[trace->frames[i]] = 1;
     uint32_t next = 1;
@@ -160,7 +160,7 @@ static void add_frames(const writing *self) {
     cm_buf_add_char(self->out, ']');
 }
 
-static void add_trace(const writing *self, const cm_trace *trace) {
+static void add_trace(const writing *self, const cm_profile_stack *trace) {
     cm_buf *out = self->out;
     add_number(out, "{\"on_cpu\":", trace->on_cpu);
     add_number(out, ",\"off_cpu\":", trace->off_cpu);

@@ -58,7 +58,7 @@ static void add_frame(const cm_crash *crash, const cm_profile_frame *frame, uint
     cm_buf_add(out, ")\n");
 }
 
-static void add_trace(const cm_crash *crash, const cm_trace *trace, cm_buf *out) {
+static void add_trace(const cm_crash *crash, const cm_profile_stack *trace, cm_buf *out) {
     cm_buf_printf(out, "\n%" PRIu64 " on CPU, %" PRIu64 " off CPU%s\n", trace->on_cpu,
                   trace->off_cpu, trace->truncated ? " (truncated)" : "");
     for (size_t i = 0, number = 0; i < trace->frame_count; i++) {
@@ -74,7 +74,7 @@ void cm_profile_render_text(const cm_crash *crash, cm_buf *out) {
     enum { MOST_BYTES = 256 << 20 };
     const cm_profile *profile = crash->profile;
     add_description(crash, out);
-    const cm_trace **traces = cm_profile_heaviest_first(profile);
+    const cm_profile_stack **traces = cm_profile_heaviest_first(profile);
     size_t shown = 0;
     while (shown < profile->trace_count && out->size < MOST_BYTES)
         add_trace(crash, traces[shown++], out);

@@ -27,7 +27,7 @@ static void place(const cm_profile *profile, const cm_symmap *map, cm_profile_fr
     }
 }
 
-static cm_chain copy_of(cm_chain chain, cm_arena *arena) {
+static cm_inline_chain copy_of(cm_inline_chain chain, cm_arena *arena) {
     cm_location *locations = CM_ARENA_NEW(arena, cm_location, chain.depth);
     for (uint32_t i = 0; i < chain.depth; i++)
         locations[i] =
@@ -65,7 +65,7 @@ static cm_symmap *open_image(const cm_crash *crash, size_t index, cm_mappings *m
 
 static void look_up(cm_symmap *map, cm_symbols *symbols, cm_profile_frame *frame, cm_arena *arena) {
     cm_location locations[CM_MAX_INLINE_DEPTH];
-    cm_chain chain;
+    cm_inline_chain chain;
     if (cm_symmap_lookup(map, frame->offset, frame->exact, locations, &chain))
         frame->chain = copy_of(chain, arena);
     else
@@ -95,7 +95,7 @@ void cm_profile_resolve(const cm_crash *crash, cm_mappings *mappings, cm_arena *
     // No part of a damaged mapping is trusted.
     for (cm_profile_frame *frame = profile->frames; frame < end; frame++)
         if (frame->chain.depth && crash->images[frame->image].symbols->state != CM_SYMBOLS_FOUND)
-            frame->chain = (cm_chain){0};
+            frame->chain = (cm_inline_chain){0};
     for (size_t i = 0; i < crash->image_count; i++)
         if (maps[i])
             cm_mappings_release(mappings, crash->images[i].symbols->blob);

@@ -25,7 +25,7 @@ typedef struct {
     CM_VEC(cm_tag) labels;
     CM_VEC(cm_image) images;
     CM_VEC(cm_profile_frame) frames;
-    CM_VEC(cm_trace) traces;
+    CM_VEC(cm_profile_stack) traces;
     CM_VEC(uint32_t) kernel_stack, user_stack; // Of the trace that is being read.
     cm_intmap frame_numbers;
     size_t all_frames;
@@ -87,13 +87,13 @@ static uint32_t number_of(reading *self, cm_profile_frame frame) {
     return *number - 1;
 }
 
-static bool has_room(size_t count, cm_trace *trace) {
+static bool has_room(size_t count, cm_profile_stack *trace) {
     trace->truncated |= count == CM_MAX_FRAMES;
     return count < CM_MAX_FRAMES;
 }
 
 // The first frame of either stack is where the thread was stopped. The rest are return addresses.
-static void add_kernel_frame(reading *self, uint64_t address, cm_trace *trace) {
+static void add_kernel_frame(reading *self, uint64_t address, cm_profile_stack *trace) {
     if (!has_room(self->kernel_stack.count, trace))
         return;
     self->profile->kernel_image = use_image(self, &self->kernel);
@@ -104,7 +104,7 @@ static void add_kernel_frame(reading *self, uint64_t address, cm_trace *trace) {
     CM_VEC_PUSH(&self->kernel_stack, number);
 }
 
-static bool add_user_frame(reading *self, cm_str message, cm_trace *trace) {
+static bool add_user_frame(reading *self, cm_str message, cm_profile_stack *trace) {
     if (!has_room(self->user_stack.count, trace))
         return true;
     cm_protobuf_field resolved = pick(message, CM_USER_FRAME_RESOLVED);
@@ -128,7 +128,7 @@ static bool add_user_frame(reading *self, cm_str message, cm_trace *trace) {
     return true;
 }
 
-static bool read_stack(reading *self, cm_str message, cm_trace *trace) {
+static bool read_stack(reading *self, cm_str message, cm_profile_stack *trace) {
     self->kernel_stack.count = self->user_stack.count = 0;
     cm_protobuf_field field;
     for (cm_cursor in = cm_cursor_over(message); cm_protobuf_next(&in, &field);) {
@@ -157,8 +157,8 @@ static bool check_limit(reading *self, uint64_t count, uint64_t most, const char
 }
 
 static bool read_trace(reading *self, cm_str message) {
-    cm_trace trace = {.on_cpu = pick(message, CM_COUNTED_ON_CPU).value,
-                      .off_cpu = pick(message, CM_COUNTED_OFF_CPU).value};
+    cm_profile_stack trace = {.on_cpu = pick(message, CM_COUNTED_ON_CPU).value,
+                              .off_cpu = pick(message, CM_COUNTED_OFF_CPU).value};
     if (!read_stack(self, pick(message, CM_COUNTED_TRACE).bytes, &trace))
         return false;
     CM_VEC_PUSH(&self->traces, trace);

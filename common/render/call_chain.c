@@ -43,7 +43,7 @@ void cm_render_call_chain_json(const cm_result *result, size_t enough_bytes, cm_
     }
 }
 
-void cm_render_call_text(const cm_crash *crash, const cm_frame *frame, const cm_chain *chain,
+void cm_render_call_text(const cm_crash *crash, const cm_frame *frame, const cm_inline_chain *chain,
                          uint32_t depth, cm_buf *out) {
     const cm_image *image = cm_frame_image(crash, frame);
     bool has_image = image && image->name.size;

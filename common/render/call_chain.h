@@ -7,7 +7,7 @@
 void cm_render_call_chain_json(const cm_result *result, size_t enough_bytes, cm_buf *out);
 void cm_render_call_chain_text(const cm_result *result, cm_buf *out);
 /** Appends "image!function at file:line", or as much of it as is known. */
-void cm_render_call_text(const cm_crash *crash, const cm_frame *frame, const cm_chain *chain,
+void cm_render_call_text(const cm_crash *crash, const cm_frame *frame, const cm_inline_chain *chain,
                          uint32_t depth, cm_buf *out);
 
 /** Whether the first `size` bytes of a list of frames end with a frame that another follows. A

@@ -7,23 +7,24 @@ typedef struct {
     const char *word, *why;
 } wording;
 
-static const wording fates[CM_FATE_COUNT] = {
-    [CM_FATE_COUNTS] = {"counts", "would count"},
-    [CM_FATE_SIGNED] = {"signed", "in the signature"},
-    [CM_FATE_IN_HANDLER] = {"crash_handler", "part of the crash handler"},
-    [CM_FATE_ENTERS_HANDLER] = {"trampoline", "the way into the crash handler"},
-    [CM_FATE_BEFORE_START] = {"before_start", "before the start"},
-    [CM_FATE_STARTER] = {"starter", "starts the thread or process"},
-    [CM_FATE_BELOW_ENTRY] = {"below_entry", "below the entry point"},
-    [CM_FATE_GUESS] = {"guess", "a guess, found by scanning the stack"},
-    [CM_FATE_SYSTEM] = {"system", "system code"},
-    [CM_FATE_UNMAPPED] = {"unmapped", "in no image: noise-unmapped"},
-    [CM_FATE_NOISE] = {"noise", "noise"},
-    [CM_FATE_UNTRUSTED] = {"untrusted", "unresolved, and among the first four that count"},
-    [CM_FATE_SKIPPED] = {"skipped", "unresolved, after the first four that count"},
-    [CM_FATE_REPEAT] = {"repeat", "repeats the frames above it"},
-    [CM_FATE_OUTSIDE_CYCLE] = {"outside_cycle", "after a stack overflow, one cycle alone counts"},
-    [CM_FATE_TOO_DEEP] = {"too_deep", "past the signature's depth"},
+static const wording fates[CM_DECISION_COUNT] = {
+    [CM_DECISION_COUNTS] = {"counts", "would count"},
+    [CM_DECISION_SIGNED] = {"signed", "in the signature"},
+    [CM_DECISION_IN_HANDLER] = {"crash_handler", "part of the crash handler"},
+    [CM_DECISION_ENTERS_HANDLER] = {"trampoline", "the way into the crash handler"},
+    [CM_DECISION_BEFORE_START] = {"before_start", "before the start"},
+    [CM_DECISION_STARTER] = {"starter", "starts the thread or process"},
+    [CM_DECISION_BELOW_ENTRY] = {"below_entry", "below the entry point"},
+    [CM_DECISION_GUESS] = {"guess", "a guess, found by scanning the stack"},
+    [CM_DECISION_SYSTEM] = {"system", "system code"},
+    [CM_DECISION_UNMAPPED] = {"unmapped", "in no image: noise-unmapped"},
+    [CM_DECISION_NOISE] = {"noise", "noise"},
+    [CM_DECISION_UNTRUSTED] = {"untrusted", "unresolved, and among the first four that count"},
+    [CM_DECISION_SKIPPED] = {"skipped", "unresolved, after the first four that count"},
+    [CM_DECISION_REPEAT] = {"repeat", "repeats the frames above it"},
+    [CM_DECISION_OUTSIDE_CYCLE] = {"outside_cycle",
+                                   "after a stack overflow, one cycle alone counts"},
+    [CM_DECISION_TOO_DEEP] = {"too_deep", "past the signature's depth"},
 };
 static const wording first_guess = {"guess", "the walk is not sure of this caller"},
                      after_guess = {"after_guess", "rests on a guess above it"},
@@ -36,12 +37,14 @@ typedef struct {
     wording says;
 } row;
 
-static bool is_kept(const row *each) { return each->call && each->call->fate <= CM_FATE_SIGNED; }
+static bool is_kept(const row *each) {
+    return each->call && each->call->decision <= CM_DECISION_SIGNED;
+}
 
 static void add_reason(const cm_result *result, const row *each, cm_buf *out) {
     const cm_crash *crash = result->crash;
     const cm_call *call = each->call;
-    bool is_unresolved = call && !call->subject.name.size;
+    bool is_unresolved = call && !call->target.name.size;
     cm_buf_add(out, each->says.why);
     if (!call)
         return;
@@ -51,11 +54,12 @@ static void add_reason(const cm_result *result, const row *each, cm_buf *out) {
     }
     if (call->rule) {
         cm_buf_add(out, ": ");
-        cm_rule_describe(call->rule, out);
+        cm_unwind_rule_describe(call->rule, out);
     } else if (is_kept(each) && call->system_rule) {
         cm_buf_add(out, ": system code, and nothing else is left");
     }
-    if (is_unresolved && (call->fate == CM_FATE_UNTRUSTED || call->fate == CM_FATE_SKIPPED)) {
+    if (is_unresolved &&
+        (call->decision == CM_DECISION_UNTRUSTED || call->decision == CM_DECISION_SKIPPED)) {
         cm_buf_add(out, ": ");
         cm_explain_frame(crash, &crash->threads[crash->crashed].frames[each->frame], out);
     }
@@ -64,7 +68,7 @@ static void add_reason(const cm_result *result, const row *each, cm_buf *out) {
 static void add_json_row(const cm_result *result, const row *each, cm_buf *out) {
     const cm_thread *thread = &result->crash->threads[result->crash->crashed];
     const cm_image *image = cm_frame_image(result->crash, &thread->frames[each->frame]);
-    const cm_chain *chain = &thread->chains[each->frame];
+    const cm_inline_chain *chain = &thread->chains[each->frame];
     CM_SCOPED(cm_buf) text = {0};
     cm_buf_printf(out, "%s{\"kept\":%s,\"decision\":\"%s\"", each->number ? "," : "",
                   is_kept(each) ? "true" : "false", each->says.word);
@@ -74,11 +78,11 @@ static void add_json_row(const cm_result *result, const row *each, cm_buf *out) 
         cm_render_location_json(chain, each->depth, out);
     }
     if (each->call)
-        cm_text_add_json_field(out, "normalised", each->call->subject.name);
+        cm_text_add_json_field(out, "normalised", each->call->target.name);
     if (each->call && each->call->place)
         cm_buf_printf(out, ",\"place\":%u", each->call->place);
     if (each->call && each->call->rule)
-        cm_rule_describe(each->call->rule, &text);
+        cm_unwind_rule_describe(each->call->rule, &text);
     cm_text_add_json_field(out, "rule", cm_buf_str(&text));
     text.size = 0;
     add_reason(result, each, &text);
@@ -106,7 +110,7 @@ static void add_rows(const cm_result *result, cm_decisions decisions, bool as_js
             bool is_sure = each.frame < decisions.sure_frames;
             each.call =
                 is_sure && each.number < decisions.count ? &decisions.calls[each.number] : NULL;
-            each.says = each.call                             ? fates[each.call->fate]
+            each.says = each.call                             ? fates[each.call->decision]
                         : is_sure                             ? unread
                         : each.frame == decisions.sure_frames ? first_guess
                                                               : after_guess;

@@ -22,12 +22,12 @@ static char *put_masked(cm_buf *out, char *at, cm_str text, size_t room) {
     return cm_buf_room(out, room);
 }
 
-static size_t room_for(const cm_chain *chain, uint32_t depth) {
+static size_t room_for(const cm_inline_chain *chain, uint32_t depth) {
     const cm_location *location = chain->depth ? &chain->locations[depth] : NULL;
     return ROOM_BESIDE_TEXTS + (location ? location->function.size + location->file.size : 0);
 }
 
-CM_INLINE char *put_location(cm_buf *out, char *at, const cm_chain *chain, uint32_t depth,
+CM_INLINE char *put_location(cm_buf *out, char *at, const cm_inline_chain *chain, uint32_t depth,
                              size_t room) {
     const cm_location location = chain->locations[depth];
     at = put_text(out, cm_put(at, "\"function\":"), location.function, room);
@@ -43,7 +43,7 @@ CM_INLINE char *put_location(cm_buf *out, char *at, const cm_chain *chain, uint3
     return chain->ambiguous ? cm_put(at, ",\"ambiguous\":true") : at;
 }
 
-void cm_render_location_json(const cm_chain *chain, uint32_t depth, cm_buf *out) {
+void cm_render_location_json(const cm_inline_chain *chain, uint32_t depth, cm_buf *out) {
     size_t room = room_for(chain, depth);
     cm_buf_end_at(out, put_location(out, cm_buf_room(out, room), chain, depth, room));
 }
@@ -68,7 +68,7 @@ void cm_render_frames_json(const cm_crash *crash, const cm_thread *thread, cm_bu
     for (size_t i = 0; i < thread->frame_count; i++) {
         const cm_frame *frame = &thread->frames[i];
         const cm_image *image = cm_frame_image(crash, frame);
-        const cm_chain *chain = &thread->chains[i];
+        const cm_inline_chain *chain = &thread->chains[i];
         for (uint32_t depth = 0; depth < CM_MAX(chain->depth, 1); depth++) {
             size_t room = room_for(chain, depth) + (image ? image->name.size : 0);
             char *at = cm_buf_room(out, room);
@@ -85,7 +85,7 @@ void cm_render_frames_json(const cm_crash *crash, const cm_thread *thread, cm_bu
     }
 }
 
-void cm_render_lookup_json(uint64_t offset, const cm_chain *chain, cm_buf *out) {
+void cm_render_lookup_json(uint64_t offset, const cm_inline_chain *chain, cm_buf *out) {
     cm_buf_add(out, "{\"offset\":\"");
     cm_buf_add_hex(out, offset);
     cm_buf_add(out, "\",\"frames\":[");

@@ -24,9 +24,9 @@ void cm_explain_failure(const cm_result *result, cm_buf *out);
 /** Appends a resolved thread's frames, for `frames_json`. */
 void cm_render_frames_json(const cm_crash *crash, const cm_thread *thread, cm_buf *out);
 /** Appends the members that name a function, with no braces. */
-void cm_render_location_json(const cm_chain *chain, uint32_t depth, cm_buf *out);
+void cm_render_location_json(const cm_inline_chain *chain, uint32_t depth, cm_buf *out);
 /** Appends one address's frames, as `lookup --json` prints them. */
-void cm_render_lookup_json(uint64_t offset, const cm_chain *chain, cm_buf *out);
+void cm_render_lookup_json(uint64_t offset, const cm_inline_chain *chain, cm_buf *out);
 /** No frame takes fewer bytes than this. */
 enum { CM_SMALLEST_FRAME_JSON = 32 };
 
@@ -44,4 +44,4 @@ void cm_render_summary_text(const cm_result *result, cm_buf *out);
 /** Appends one more such line, or nothing for empty text. */
 void cm_render_field_text(const char *label, cm_str text, cm_buf *out);
 /** Appends "function at file:line" for a terminal. */
-void cm_render_location_text(const cm_chain *chain, uint32_t depth, cm_buf *out);
+void cm_render_location_text(const cm_inline_chain *chain, uint32_t depth, cm_buf *out);

@@ -44,7 +44,7 @@ void cm_render_summary_text(const cm_result *result, cm_buf *out) {
     cm_render_field_text("signature", cm_buf_str(&line), out);
 }
 
-void cm_render_location_text(const cm_chain *chain, uint32_t depth, cm_buf *out) {
+void cm_render_location_text(const cm_inline_chain *chain, uint32_t depth, cm_buf *out) {
     const cm_location *location = &chain->locations[depth];
     cm_text_add_printable(out, location->function);
     if (location->file.size) {
@@ -82,7 +82,7 @@ static void add_frames(const cm_crash *crash, const cm_thread *thread, cm_buf *o
         cm_trust trust = thread->frames[i].trust;
         is_guess =
             trust == CM_TRUST_SCAN || (crash->dump && (is_guess || trust == CM_TRUST_CFI_SCAN));
-        const cm_chain *chain = &thread->chains[i];
+        const cm_inline_chain *chain = &thread->chains[i];
         for (uint32_t depth = 0; depth < CM_MAX(chain->depth, 1); depth++, text.size = 0) {
             add_place(crash, &thread->frames[i], &text);
             cm_buf_printf(out, "  #%-3zu %-*s  ", number++, (int)width, cm_buf_cstr(&text));

@@ -2,10 +2,10 @@
 
 #include "base/inflate.h"
 #include "base/text.h"
-#include "convert/demangle.h"
+#include "demangle/demangle.h"
 #include "report/dump/dump.h"
-#include "report/excerpt.h"
 #include "report/format.h"
+#include "report/text/excerpt.h"
 #include "report/wrapper.h"
 
 // In the order of probing. Each list ends with NULL.

@@ -16,7 +16,7 @@ typedef struct question {
     cm_symbols *symbols;
     uint64_t offset;
     bool exact;
-    cm_chain *chain;             // Where the answer goes.
+    cm_inline_chain *chain;      // Where the answer goes.
     const struct question *twin; // An earlier one with the same key.
     cm_symmap_trail trail;
 } question;
@@ -65,7 +65,7 @@ static char *move_text(char *out, cm_str *text) {
 }
 
 // Points the locations at their texts in the value, which outlast the mapping.
-static cm_str encode_chain(const cm_chain *chain, cm_location *locations, cm_arena *arena) {
+static cm_str encode_chain(const cm_inline_chain *chain, cm_location *locations, cm_arena *arena) {
     enum { VARINT_ROOM = 5 }; // Each number here has at most 32 bits.
     size_t room = (size_t)2 * VARINT_ROOM;
     for (uint32_t i = 0; i < chain->depth; i++)
@@ -79,7 +79,7 @@ static cm_str encode_chain(const cm_chain *chain, cm_location *locations, cm_are
     return (cm_str){start, (size_t)(at - start)};
 }
 
-static bool decode_chain(cm_str bytes, cm_arena *arena, cm_chain *chain) {
+static bool decode_chain(cm_str bytes, cm_arena *arena, cm_inline_chain *chain) {
     cm_cursor in = cm_cursor_over(bytes);
     uint64_t flags = cm_cursor_varint(&in), depth = cm_cursor_varint(&in);
     if (depth > CM_MAX_INLINE_DEPTH)
@@ -91,8 +91,8 @@ static bool decode_chain(cm_str bytes, cm_arena *arena, cm_chain *chain) {
         locations[i].line = (uint32_t)cm_cursor_varint(&in);
     }
     if (!in.failed)
-        *chain = (cm_chain){locations, (uint32_t)depth, flags & 1,
-                            .handler_entry = (uint8_t)(flags >> 1)};
+        *chain = (cm_inline_chain){locations, (uint32_t)depth, flags & 1,
+                                   .handler_entry = (uint8_t)(flags >> 1)};
     return !in.failed;
 }
 
@@ -130,7 +130,7 @@ static cm_hash key_of(const cm_symbols *symbols, uint64_t offset, bool exact) {
 static void ask(cm_resolver *resolver, const job *each, size_t index, bool exact,
                 const cm_hash *key, cm_arena *arena) {
     cm_cache_item item = {.key = *key};
-    cm_chain *chain = &each->thread->chains[index];
+    cm_inline_chain *chain = &each->thread->chains[index];
     if (cm_cache_level_get_local(&resolver->cache, &item, arena) &&
         decode_chain(item.value, arena, chain))
         return;
@@ -141,7 +141,7 @@ static void ask(cm_resolver *resolver, const job *each, size_t index, bool exact
                         .offset = frame->address,
                         .exact = exact,
                         .chain = chain};
-    *chain = (cm_chain){0};
+    *chain = (cm_inline_chain){0};
     CM_VEC_PUSH(&resolver->missed, asked);
     uint32_t *number = cm_intmap_at(&resolver->by_key, asked->item.key.low);
     const question *earlier = *number ? resolver->missed.items[*number - 1] : NULL;
@@ -168,7 +168,7 @@ static bool look_up(cm_resolver *resolver, const question *asked, cm_arena *aren
         return false;
     }
     cm_location locations[CM_MAX_INLINE_DEPTH];
-    cm_chain chain;
+    cm_inline_chain chain;
     if (!cm_symmap_follow(symbols->map, asked->offset, asked->exact, &asked->trail, locations,
                           &chain)) {
         symbols->state = CM_SYMBOLS_BAD;
@@ -223,24 +223,25 @@ static void answer_questions(cm_resolver *resolver, cm_arena *arena) {
 }
 
 // The report's own name serves where no mapping does.
-static cm_chain chain_of(const job *each, size_t index) {
+static cm_inline_chain chain_of(const job *each, size_t index) {
     const cm_frame *frame = &each->thread->frames[index];
-    cm_chain chain = symbols_of(each->crash, frame) ? each->thread->chains[index] : (cm_chain){0};
+    cm_inline_chain chain =
+        symbols_of(each->crash, frame) ? each->thread->chains[index] : (cm_inline_chain){0};
     if (chain.depth || !frame->reported)
         return chain;
     uint32_t inlines = frame->reported_inlines;
     uint8_t entry = (uint8_t)cm_handler_entry_by_name(frame->reported[inlines].function);
-    return (cm_chain){.locations = frame->reported,
-                      .depth = inlines + 1,
-                      .handler_entry = chain.handler_entry ? chain.handler_entry : entry,
-                      .is_reported = true};
+    return (cm_inline_chain){.locations = frame->reported,
+                             .depth = inlines + 1,
+                             .handler_entry = chain.handler_entry ? chain.handler_entry : entry,
+                             .is_reported = true};
 }
 
 void cm_resolver_add(cm_resolver *resolver, const cm_crash *crash, cm_thread *thread,
                      cm_arena *arena) {
     enum { AT_ONCE = 32 };
     const job added = {crash, thread};
-    thread->chains = CM_ARENA_NEW(arena, cm_chain, thread->frame_count);
+    thread->chains = CM_ARENA_NEW(arena, cm_inline_chain, thread->frame_count);
     for (size_t first = 0; first < thread->frame_count; first += AT_ONCE) {
         cm_hash keys[AT_ONCE];
         size_t indexes[AT_ONCE], count = 0;

@@ -37,8 +37,8 @@ cm_call_chain cm_call_chain_follow(const cm_crash *crash, cm_arena *arena) {
 }
 
 static bool fits(const cm_project_rules *rules, cm_rule_kind kind, const cm_call *call) {
-    return cm_rules_match(rules, kind, &call->subject) &&
-           !cm_rules_match(rules, CM_RULE_KEEP, &call->subject);
+    return cm_rules_match(rules, kind, &call->target) &&
+           !cm_rules_match(rules, CM_RULE_KEEP, &call->target);
 }
 
 static bool is_middleware(const cm_project_rules *rules, const cm_call *call) {

@@ -19,12 +19,13 @@ void cm_call_list_deinit(cm_call_list *list) {
     cm_string_set_deinit(&list->names);
 }
 
-cm_subject cm_subject_of_image(cm_arena *arena, const cm_image *image) {
+cm_match_target cm_match_target_of_image(cm_arena *arena, const cm_image *image) {
     cm_str path = cm_arena_copy(arena, image->path);
     for (char *at = (char *)path.data; at < path.data + path.size; at++)
         *at = (char)(*at == '\\' ? '/' : cm_lower(*at));
     cm_str name = cm_str_base_name(path);
-    return (cm_subject){.image_path = path, .image_name = name, .image_stem = cm_image_stem(name)};
+    return (cm_match_target){
+        .image_path = path, .image_name = name, .image_stem = cm_image_stem(name)};
 }
 
 const cm_glob *cm_call_list_system_rule(cm_call_list *list, const cm_project_rules *rules,
@@ -39,8 +40,8 @@ const cm_glob *cm_call_list_system_rule(cm_call_list *list, const cm_project_rul
         if (list->judged.items[at - 1].rules == rules)
             return list->judged.items[at - 1].system_rule;
     CM_SCOPED(cm_arena) arena = {0};
-    cm_subject subject = cm_subject_of_image(&arena, image);
-    const cm_glob *rule = cm_rules_match(rules, CM_RULE_SYSTEM_IMAGE, &subject);
+    cm_match_target target = cm_match_target_of_image(&arena, image);
+    const cm_glob *rule = cm_rules_match(rules, CM_RULE_SYSTEM_IMAGE, &target);
     CM_VEC_PUSH(&list->judged, (cm_judged_path){rules, rule, *newest});
     *newest = (uint32_t)list->judged.count;
     return rule;
@@ -59,12 +60,12 @@ static uint32_t normalised(cm_call_list *list, cm_str function) {
 // A tool that knows a frame's source may not name its library, and may show a trampoline in words.
 static void judge_printed_call(const cm_project_rules *tool, const cm_location *location,
                                cm_call *each) {
-    const cm_subject file = {.name = location->file}, function = {.name = location->function};
+    const cm_match_target file = {.name = location->file}, function = {.name = location->function};
     each->enters_handler |= cm_str_is(location->function, "<signal handler called>");
     if (!each->system_rule)
         each->system_rule = cm_rules_match(tool, CM_RULE_SYSTEM_SOURCE, &file);
     if (!each->system_rule && !location->line)
-        each->system_rule = cm_rules_match(tool, CM_RULE_SYSTEM_FUNCTION, &each->subject);
+        each->system_rule = cm_rules_match(tool, CM_RULE_SYSTEM_FUNCTION, &each->target);
     if (!each->system_rule)
         each->system_rule = cm_rules_match(tool, CM_RULE_SYSTEM_SOURCE, &function);
 }
@@ -72,27 +73,27 @@ static void judge_printed_call(const cm_project_rules *tool, const cm_location *
 static void mark_sdk_helpers(cm_call_list *list, const cm_project_rules *tool) {
     bool has_sdk = false;
     for (size_t i = 0; i < list->calls.count; i++)
-        has_sdk |= cm_str_starts(list->calls.items[i].subject.name, "sentry_") ||
-                   cm_str_holds(list->calls.items[i].subject.name, "_ucontext");
+        has_sdk |= cm_str_starts(list->calls.items[i].target.name, "sentry_") ||
+                   cm_str_holds(list->calls.items[i].target.name, "_ucontext");
     for (size_t i = 0; i < list->calls.count && has_sdk; i++)
         if (!list->calls.items[i].system_rule)
             list->calls.items[i].system_rule =
-                cm_rules_match(tool, CM_RULE_SDK_HELPER, &list->calls.items[i].subject);
+                cm_rules_match(tool, CM_RULE_SDK_HELPER, &list->calls.items[i].target);
 }
 
 typedef struct {
-    cm_subject subject;
+    cm_match_target target;
     const cm_glob *system_rule;
     uint32_t name_number;
 } image_facts;
 
 static image_facts judge_image(cm_call_list *list, const cm_project_rules *rules,
                                const cm_project_rules *tool, const cm_image *image) {
-    image_facts facts = {.subject = cm_subject_of_image(&list->scratch, image),
+    image_facts facts = {.target = cm_match_target_of_image(&list->scratch, image),
                          .system_rule = cm_call_list_system_rule(list, rules, image)};
     if (tool && !facts.system_rule)
-        facts.system_rule = cm_rules_match(tool, CM_RULE_SYSTEM_IMAGE, &facts.subject);
-    facts.name_number = cm_string_set_add(&list->names, facts.subject.image_name);
+        facts.system_rule = cm_rules_match(tool, CM_RULE_SYSTEM_IMAGE, &facts.target);
+    facts.name_number = cm_string_set_add(&list->names, facts.target.image_name);
     return facts;
 }
 
@@ -112,16 +113,16 @@ void cm_call_list_fill(cm_call_list *list, const cm_project_rules *rules, const 
     image_facts *images = CM_ARENA_NEW(&list->scratch, image_facts, crash->image_count);
     for (uint32_t i = 0; i < thread->frame_count && list->calls.count < MOST_CALLS; i++) {
         const cm_image *image = cm_frame_image(crash, &thread->frames[i]);
-        const cm_chain *chain = &thread->chains[i];
+        const cm_inline_chain *chain = &thread->chains[i];
         cm_call each = {.frame = i,
                         .enters_handler = chain->handler_entry != CM_ENTRY_NONE,
                         .is_guess = i > 0 && thread->frames[i].trust == CM_TRUST_SCAN,
                         .is_unmapped = !image && !chain->depth};
         if (image) {
             image_facts *known = &images[thread->frames[i].image];
-            if (!known->subject.image_path.data)
+            if (!known->target.image_path.data)
                 *known = judge_image(list, rules, tool, image);
-            each.subject = known->subject;
+            each.target = known->target;
             each.system_rule = known->system_rule;
             each.identity = known->name_number;
             each.awaits_symbols = image->id.size && image->symbols->state != CM_SYMBOLS_FOUND;
@@ -130,7 +131,7 @@ void cm_call_list_fill(cm_call_list *list, const cm_project_rules *rules, const 
             CM_VEC_PUSH(&list->calls, each);
         for (uint32_t depth = 0; depth < chain->depth; depth++) {
             uint32_t name = normalised(list, chain->locations[depth].function);
-            each.subject.name = cm_string_set_get(&list->names, name);
+            each.target.name = cm_string_set_get(&list->names, name);
             each.identity = (uint64_t)name << 32 | (uint32_t)each.identity;
             CM_VEC_PUSH(&list->calls, each);
             if (tool)

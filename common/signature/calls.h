@@ -6,34 +6,34 @@
 #include "signature/rules.h"
 
 typedef enum {
-    CM_FATE_COUNTS, // It is no noise. A call ends so only where there is no signature.
-    CM_FATE_SIGNED,
-    CM_FATE_IN_HANDLER,
-    CM_FATE_ENTERS_HANDLER,
-    CM_FATE_BEFORE_START,
-    CM_FATE_STARTER,
-    CM_FATE_BELOW_ENTRY,
-    CM_FATE_GUESS,
-    CM_FATE_SYSTEM,
-    CM_FATE_UNMAPPED,
-    CM_FATE_NOISE,
-    CM_FATE_UNTRUSTED, // It is unresolved, and so near the top that there is no signature.
-    CM_FATE_SKIPPED,
-    CM_FATE_REPEAT,
-    CM_FATE_OUTSIDE_CYCLE,
-    CM_FATE_TOO_DEEP,
-    CM_FATE_COUNT,
-} cm_fate;
+    CM_DECISION_COUNTS, // It is no noise. A call ends so only where there is no signature.
+    CM_DECISION_SIGNED,
+    CM_DECISION_IN_HANDLER,
+    CM_DECISION_ENTERS_HANDLER,
+    CM_DECISION_BEFORE_START,
+    CM_DECISION_STARTER,
+    CM_DECISION_BELOW_ENTRY,
+    CM_DECISION_GUESS,
+    CM_DECISION_SYSTEM,
+    CM_DECISION_UNMAPPED,
+    CM_DECISION_NOISE,
+    CM_DECISION_UNTRUSTED, // It is unresolved, and so near the top that there is no signature.
+    CM_DECISION_SKIPPED,
+    CM_DECISION_REPEAT,
+    CM_DECISION_OUTSIDE_CYCLE,
+    CM_DECISION_TOO_DEEP,
+    CM_DECISION_COUNT,
+} cm_decision;
 
 /** A frame, or a call that was inlined into one. */
 typedef struct {
-    cm_subject subject;
+    cm_match_target target;
     const cm_glob *rule;        // What decided its fate, where a pattern did.
     const cm_glob *system_rule; // Set where it belongs to the system.
     uint64_t identity;          // The same for calls with one name in images with one name.
     uint32_t frame;
-    uint8_t fate;  // A cm_fate.
-    uint8_t place; // In the signature, from 1.
+    uint8_t decision; // A cm_decision.
+    uint8_t place;    // In the signature, from 1.
     bool enters_handler, is_guess, is_unmapped;
     bool awaits_symbols; // Its image has an id and no mapping.
 } cm_call;
@@ -64,7 +64,7 @@ const cm_glob *cm_call_list_system_rule(cm_call_list *list, const cm_project_rul
                                         const cm_image *image);
 
 /** The texts live in the arena. */
-cm_subject cm_subject_of_image(cm_arena *arena, const cm_image *image);
+cm_match_target cm_match_target_of_image(cm_arena *arena, const cm_image *image);
 
 /** Whose rules hold for the crash. */
 static inline cm_dialect cm_dialect_of_rules(const cm_crash *crash) {

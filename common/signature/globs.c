@@ -69,27 +69,27 @@ static bool fits(cm_str pattern, cm_str text) {
     return at == pattern.size;
 }
 
-static bool glob_matches(const cm_glob *glob, const cm_subject *subject) {
-    if (!fits(glob->name, subject->name))
+static bool glob_matches(const cm_glob *glob, const cm_match_target *target) {
+    if (!fits(glob->name, target->name))
         return false;
     if (!glob->image.size)
-        return subject->name.size > 0;
+        return target->name.size > 0;
     if (memchr(glob->image.data, '/', glob->image.size))
-        return fits(glob->image, subject->image_path);
-    return subject->image_name.size &&
-           (fits(glob->image, subject->image_name) || fits(glob->image, subject->image_stem));
+        return fits(glob->image, target->image_path);
+    return target->image_name.size &&
+           (fits(glob->image, target->image_name) || fits(glob->image, target->image_stem));
 }
 
-const cm_glob *cm_glob_set_find(const cm_glob_set *set, const cm_subject *subject) {
+const cm_glob *cm_glob_set_find(const cm_glob_set *set, const cm_match_target *target) {
     if (!set->count)
         return NULL;
-    uint64_t head = end_of(subject->name, false, NULL), tail = end_of(subject->name, true, NULL);
-    for (size_t bucket = bucket_of(subject->name, false);; bucket = 0) {
+    uint64_t head = end_of(target->name, false, NULL), tail = end_of(target->name, true, NULL);
+    for (size_t bucket = bucket_of(target->name, false);; bucket = 0) {
         const cm_glob_ends *ends = set->buckets[bucket].ends.items;
         for (size_t i = 0; i < set->buckets[bucket].ends.count; i++)
             if (!(((head & ends[i].head_mask) ^ ends[i].head) |
                   ((tail & ends[i].tail_mask) ^ ends[i].tail)) &&
-                glob_matches(&set->buckets[bucket].globs.items[i], subject))
+                glob_matches(&set->buckets[bucket].globs.items[i], target))
                 return &set->buckets[bucket].globs.items[i];
         if (bucket == 0)
             return NULL;

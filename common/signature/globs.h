@@ -15,7 +15,7 @@ typedef struct {
 typedef struct {
     cm_str name;
     cm_str image_path, image_name, image_stem;
-} cm_subject;
+} cm_match_target;
 
 /** The bytes that a name must start and end with. They rule out most patterns at a glance. */
 typedef struct {
@@ -35,4 +35,4 @@ void cm_glob_set_deinit(cm_glob_set *set);
 /** Borrows the texts. */
 void cm_glob_set_add(cm_glob_set *set, cm_glob glob);
 /** A pattern that fits, or NULL. An unresolved frame fits only one such as `image!*`. */
-const cm_glob *cm_glob_set_find(const cm_glob_set *set, const cm_subject *subject);
+const cm_glob *cm_glob_set_find(const cm_glob_set *set, const cm_match_target *target);

@@ -39,8 +39,8 @@ static size_t period_at(const cm_counted_frame *frames, size_t count, size_t sta
 static bool precedes(const cm_counted_frame *a, const cm_counted_frame *b, size_t count) {
     int order = 0;
     for (size_t i = 0; i < count && !order; i++) {
-        order = cm_str_compare(a[i].subject->name, b[i].subject->name);
-        order = order ? order : cm_str_compare(a[i].subject->image_name, b[i].subject->image_name);
+        order = cm_str_compare(a[i].target->name, b[i].target->name);
+        order = order ? order : cm_str_compare(a[i].target->image_name, b[i].target->image_name);
     }
     return order < 0;
 }

@@ -5,7 +5,7 @@
 
 /** A frame that counts for the signature. */
 typedef struct {
-    const cm_subject *subject;
+    const cm_match_target *target;
     uint64_t identity; // As its call's.
     size_t position;   // Among all the frames, inlined ones too.
 } cm_counted_frame;

@@ -316,14 +316,14 @@ const cm_project_rules *cm_rules_for_project(const cm_rules *rules, cm_str proje
 }
 
 const cm_glob *cm_rules_match(const cm_project_rules *rules, cm_rule_kind kind,
-                              const cm_subject *subject) {
+                              const cm_match_target *target) {
     const cm_glob *rule = NULL;
-    while (rules && !(rule = cm_glob_set_find(&rules->globs[kind], subject)))
+    while (rules && !(rule = cm_glob_set_find(&rules->globs[kind], target)))
         rules = rules->outer;
     return rule;
 }
 
-void cm_rule_describe(const cm_glob *rule, cm_buf *out) {
+void cm_unwind_rule_describe(const cm_glob *rule, cm_buf *out) {
     for (size_t i = 0; i < CM_COUNT(glob_directives); i++)
         if (glob_directives[i].kind == rule->kind)
             cm_buf_printf(out, "%s ", glob_directives[i].word);

@@ -52,22 +52,23 @@ bool cm_signer_is_system(cm_signer *signer, const cm_project_rules *rules, const
 
 static const cm_glob *fits_dialect(const signing *job, cm_rule_kind kind, size_t position) {
     cm_dialect dialect = cm_dialect_of_rules(job->crash);
-    return dialect == CM_DIALECT_PLAIN ? NULL
-                                       : cm_rules_match(&job->rules->dialects[dialect], kind,
-                                                        &job->calls[position].subject);
+    return dialect == CM_DIALECT_PLAIN
+               ? NULL
+               : cm_rules_match(&job->rules->dialects[dialect], kind, &job->calls[position].target);
 }
 
 static const cm_glob *matches(const signing *job, cm_rule_kind kind, size_t position) {
     const cm_call *each = &job->calls[position];
     if (each->is_guess)
         return NULL;
-    const cm_glob *rule = cm_rules_match(job->rules, kind, &each->subject);
+    const cm_glob *rule = cm_rules_match(job->rules, kind, &each->target);
     return rule ? rule : fits_dialect(job, kind, position);
 }
 
-static void decide(const signing *job, size_t from, size_t to, cm_fate fate, const cm_glob *rule) {
+static void decide(const signing *job, size_t from, size_t to, cm_decision decision,
+                   const cm_glob *rule) {
     for (size_t at = from; at < to; at++) {
-        job->calls[at].fate = (uint8_t)fate;
+        job->calls[at].decision = (uint8_t)decision;
         job->calls[at].rule = rule;
     }
 }
@@ -78,12 +79,12 @@ static void find_start(signing *job) {
         at++;
     for (size_t i = at; i < job->end && job->calls[i].frame == job->calls[at].frame; i++)
         job->start = i + 1;
-    decide(job, 0, job->start, CM_FATE_IN_HANDLER, NULL);
-    decide(job, at, job->start, CM_FATE_ENTERS_HANDLER, NULL);
+    decide(job, 0, job->start, CM_DECISION_IN_HANDLER, NULL);
+    decide(job, at, job->start, CM_DECISION_ENTERS_HANDLER, NULL);
     for (at = job->start; at < job->end && !matches(job, CM_RULE_START_AFTER, at);)
         at++;
     for (const cm_glob *rule; at < job->end && (rule = matches(job, CM_RULE_START_AFTER, at));) {
-        decide(job, job->start, ++at, CM_FATE_BEFORE_START, rule);
+        decide(job, job->start, ++at, CM_DECISION_BEFORE_START, rule);
         job->start = at;
     }
 }
@@ -98,8 +99,8 @@ static void find_end(signing *job) {
         if (!starter && !entry) // A function that `main` called starts no thread by its name alone.
             starter = matches(job, CM_RULE_PLAIN_STARTER, at);
         if (starter && !matches(job, CM_RULE_KEEP, at)) {
-            decide(job, at, at + 1, CM_FATE_STARTER, starter);
-            decide(job, at + 1, count, CM_FATE_BELOW_ENTRY, starter);
+            decide(job, at, at + 1, CM_DECISION_STARTER, starter);
+            decide(job, at + 1, count, CM_DECISION_BELOW_ENTRY, starter);
             job->end = at;
             job->reached_entry = true;
             return;
@@ -107,7 +108,7 @@ static void find_end(signing *job) {
     }
     job->entry = entry;
     job->end = entry ? stop + 1 : count;
-    decide(job, job->end, count, CM_FATE_BELOW_ENTRY, entry);
+    decide(job, job->end, count, CM_DECISION_BELOW_ENTRY, entry);
     job->reached_entry =
         entry || (count && job->calls[count - 1].system_rule && !job->calls[count - 1].is_guess);
     // A kernel without an unwinder can only guess, but its trace is whole once it shows the way in.
@@ -119,18 +120,18 @@ static bool unmapped_is_noise(const cm_project_rules *rules) {
     return rules->unmapped_is_noise || (rules->outer && rules->outer->unmapped_is_noise);
 }
 
-static cm_fate sift(const signing *job, size_t at, bool system_counts, const cm_glob **rule) {
+static cm_decision sift(const signing *job, size_t at, bool system_counts, const cm_glob **rule) {
     const cm_call *each = &job->calls[at];
     *rule = job->entry && at + 1 == job->end ? job->entry : matches(job, CM_RULE_KEEP, at);
     if (*rule)
-        return CM_FATE_COUNTS;
+        return CM_DECISION_COUNTS;
     if (each->is_guess)
-        return CM_FATE_GUESS;
+        return CM_DECISION_GUESS;
     if (!system_counts && (*rule = each->system_rule))
-        return CM_FATE_SYSTEM;
+        return CM_DECISION_SYSTEM;
     if (each->is_unmapped && unmapped_is_noise(job->rules))
-        return CM_FATE_UNMAPPED;
-    return (*rule = matches(job, CM_RULE_NOISE, at)) ? CM_FATE_NOISE : CM_FATE_COUNTS;
+        return CM_DECISION_UNMAPPED;
+    return (*rule = matches(job, CM_RULE_NOISE, at)) ? CM_DECISION_NOISE : CM_DECISION_COUNTS;
 }
 
 static void drop_noise(signing *job, bool system_counts) {
@@ -139,14 +140,14 @@ static void drop_noise(signing *job, bool system_counts) {
     job->first_doubt = SIZE_MAX;
     for (size_t at = job->start; at < job->end; at++) {
         cm_call *each = &job->calls[at];
-        each->fate = (uint8_t)sift(job, at, system_counts, &each->rule);
-        bool counts = each->fate == CM_FATE_COUNTS;
+        each->decision = (uint8_t)sift(job, at, system_counts, &each->rule);
+        bool counts = each->decision == CM_DECISION_COUNTS;
         if (each->awaits_symbols &&
-            (counts || (each->fate == CM_FATE_NOISE && each->subject.name.size)))
+            (counts || (each->decision == CM_DECISION_NOISE && each->target.name.size)))
             job->first_doubt = CM_MIN(job->first_doubt, at);
         if (!counts)
             continue;
-        CM_VEC_PUSH(&signer->counted, (cm_counted_frame){&each->subject, each->identity, at});
+        CM_VEC_PUSH(&signer->counted, (cm_counted_frame){&each->target, each->identity, at});
     }
 }
 
@@ -161,7 +162,7 @@ static void doubt_hidden_trampoline(signing *job) {
         const cm_call *each = &job->calls[below];
         for (size_t owner = 0;
              each->awaits_symbols && each->system_rule && owner < CM_COUNT(owners); owner++) {
-            cm_str stem = each->subject.image_stem;
+            cm_str stem = each->target.image_stem;
             if (cm_str_eat(&stem, owners[owner]) &&
                 (!stem.size || cm_str_ends(cm_str_of(owners[owner]), "-")))
                 job->first_doubt = CM_MIN(job->first_doubt, below);
@@ -176,15 +177,15 @@ static cm_verdict judge(signing *job) {
     size_t kept = 0;
     for (size_t i = 0; i < signer->counted.count; i++) {
         cm_call *each = &job->calls[signer->counted.items[i].position];
-        if (each->subject.name.size) {
+        if (each->target.name.size) {
             signer->counted.items[kept++] = signer->counted.items[i];
         } else if (i < TRUSTED_FRAMES) {
-            each->fate = CM_FATE_UNTRUSTED;
+            each->decision = CM_DECISION_UNTRUSTED;
             return (cm_verdict){.failure =
                                     cm_failure_of_frame(job->crash, &thread->frames[each->frame]),
                                 .failed_frame = each->frame};
         } else {
-            each->fate = CM_FATE_SKIPPED;
+            each->decision = CM_DECISION_SKIPPED;
         }
     }
     signer->counted.count = kept;
@@ -210,30 +211,30 @@ static void hash_names(cm_signer *signer, const cm_str *names, size_t count, cha
 
 static cm_str name_in_signature(const signing *job, size_t index, size_t count, cm_arena *arena) {
     const cm_counted_frame *frames = job->signer->counted.items;
-    const cm_subject *subject = frames[index].subject;
+    const cm_match_target *target = frames[index].target;
     bool is_qualified = matches(job, CM_RULE_QUALIFY, frames[index].position) != NULL;
     for (size_t i = 0; i < count; i++)
         is_qualified |= frames[i].identity != frames[index].identity &&
-                        cm_str_equal(frames[i].subject->name, subject->name);
+                        cm_str_equal(frames[i].target->name, target->name);
     cm_buf *text = &job->signer->text;
     text->size = 0;
-    if (is_qualified && subject->image_stem.size) {
-        cm_buf_add_str(text, cm_str_clip(subject->image_stem, CM_MAX_NAME_BYTES));
+    if (is_qualified && target->image_stem.size) {
+        cm_buf_add_str(text, cm_str_clip(target->image_stem, CM_MAX_NAME_BYTES));
         cm_buf_add_char(text, '!');
     }
-    cm_buf_add_str(text, subject->name);
+    cm_buf_add_str(text, target->name);
     return cm_arena_copy(arena, cm_buf_str(text));
 }
 
 // The first `count` of the counted frames have outlasted the folding, and the others have not.
-static void note_places(const signing *job, size_t count, size_t depth, cm_fate of_others) {
+static void note_places(const signing *job, size_t count, size_t depth, cm_decision of_others) {
     for (size_t i = 0; i < count; i++) {
         cm_call *each = &job->calls[job->signer->counted.items[i].position];
-        each->fate = i < depth ? CM_FATE_SIGNED : CM_FATE_TOO_DEEP;
+        each->decision = i < depth ? CM_DECISION_SIGNED : CM_DECISION_TOO_DEEP;
         each->place = (uint8_t)(i < depth ? i + 1 : 0);
     }
     for (size_t at = job->start; at < job->end; at++)
-        if (job->calls[at].fate == CM_FATE_COUNTS)
+        if (job->calls[at].decision == CM_DECISION_COUNTS)
             decide(job, at, at + 1, of_others, NULL);
 }
 
@@ -246,7 +247,7 @@ static void name_group(const signing *job, cm_verdict *verdict, cm_arena *arena)
     size_t cycle =
         cm_crash_overflowed_stack(job->crash) ? cm_keep_innermost_cycle(frames, count) : 0;
     count = cycle ? cycle : cm_fold_repeats(frames, count);
-    note_places(job, count, depth, cycle ? CM_FATE_OUTSIDE_CYCLE : CM_FATE_REPEAT);
+    note_places(job, count, depth, cycle ? CM_DECISION_OUTSIDE_CYCLE : CM_DECISION_REPEAT);
     size_t last_position = cycle || count < depth ? job->end : frames[depth - 1].position;
     verdict->provisional = job->first_doubt <= last_position;
     verdict->failed_frame = verdict->provisional ? job->calls[job->first_doubt].frame : 0;
@@ -254,7 +255,7 @@ static void name_group(const signing *job, cm_verdict *verdict, cm_arena *arena)
     verdict->name_count = count = CM_MIN(count, depth);
     cm_str *names = CM_ARENA_NEW(arena, cm_str, count);
     for (size_t i = 0; i < count; i++)
-        names[i] = frames[i].subject->name;
+        names[i] = frames[i].target->name;
     hash_names(job->signer, names, CM_MIN(count, family_depth), verdict->family_id);
     for (size_t i = 0; i < count; i++)
         names[i] = name_in_signature(job, i, count, arena);

@@ -1,7 +1,7 @@
 // Putting a mapping into the store. The blob is written before the record that names it.
 #include "store/layout.h"
 #include "store/share_layout.h"
-#include "symmap/envelope.h"
+#include "symmap/file_header.h"
 
 typedef struct {
     cm_store *store;

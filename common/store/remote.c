@@ -1,8 +1,8 @@
 // Files in an S3 bucket, or on a web server, which can only be read.
 #include "base/clock.h"
+#include "http/client.h"
 #include "store/backend.h"
 #include "store/bucket.h"
-#include "store/http.h"
 #include "store/s3_xml.h"
 
 enum { PAUSE_MS = 5000, MOST_TRIES = 50, MOST_SENDS = 4, FIRST_RESEND_MS = 50 };
@@ -136,7 +136,7 @@ static void read_files(cm_backend *backend, cm_backend_read *reads, size_t count
     if (count && !is_paused)
         send_all(self, exchanges, count);
     for (size_t i = 0; i < count; i++) {
-        if (self->pauses && exchanges[i].error.is_silence)
+        if (self->pauses && exchanges[i].error.no_response)
             self->paused_until_ms = cm_clock_ms() + PAUSE_MS;
         take_reply(self, &exchanges[i], &reads[i]);
         cm_http_exchange_deinit(&exchanges[i]);

@@ -6,7 +6,7 @@
 
 #include "base/cursor.h"
 #include "model/arch.h"
-#include "symmap/envelope.h"
+#include "symmap/file_header.h"
 #include "symmap/format.h"
 #include "symmap/row_page.h"
 
@@ -77,8 +77,8 @@ static bool read_file(cm_symmap *map, cm_str bytes, cm_error *err) {
     if (!cm_symmap_probe(bytes))
         return cm_fail(err, CM_MALFORMED, "not a mapping file");
     cm_cursor cursor = {0};
-    if (!cm_envelope_open(bytes, CM_SYMMAP_MAGIC, CM_SYMMAP_VERSION, "mapping", &map->hash,
-                          &cursor.rest, err))
+    if (!cm_file_header_open(bytes, CM_SYMMAP_MAGIC, CM_SYMMAP_VERSION, "mapping", &map->hash,
+                             &cursor.rest, err))
         return false;
 
     cm_str sections[CM_SECTION_COUNT] = {0};
@@ -212,7 +212,7 @@ static size_t find_page(const page_table *table, uint64_t offset) {
 }
 
 static bool read_chain(cm_symmap *map, const cm_row_index *page, cm_page_row row,
-                       cm_location *locations, cm_chain *chain) {
+                       cm_location *locations, cm_inline_chain *chain) {
     cm_position position = row.position;
     for (uint32_t number = row.scope; number;) {
         cm_page_scope scope = cm_row_index_scope(page, number);
@@ -231,12 +231,12 @@ static bool read_chain(cm_symmap *map, const cm_row_index *page, cm_page_row row
 }
 
 bool cm_symmap_lookup(cm_symmap *map, uint64_t offset, bool exact,
-                      cm_location locations[CM_MAX_INLINE_DEPTH], cm_chain *chain) {
+                      cm_location locations[CM_MAX_INLINE_DEPTH], cm_inline_chain *chain) {
     return cm_symmap_follow(map, offset, exact, &(cm_symmap_trail){0}, locations, chain);
 }
 
 bool cm_symmap_follow(cm_symmap *map, uint64_t offset, bool exact, const cm_symmap_trail *trail,
-                      cm_location locations[CM_MAX_INLINE_DEPTH], cm_chain *chain) {
+                      cm_location locations[CM_MAX_INLINE_DEPTH], cm_inline_chain *chain) {
     if (map->has_thumb_bit)
         offset &= ~(uint64_t)1;
     cm_handler_entry entry = handler_entry_at(map, offset);
@@ -245,7 +245,7 @@ bool cm_symmap_follow(cm_symmap *map, uint64_t offset, bool exact, const cm_symm
         // The byte after a trampoline belongs to something else.
         entry = entry == CM_ENTRY_DISPATCHER ? entry : CM_ENTRY_NONE;
     }
-    *chain = (cm_chain){.locations = locations, .handler_entry = (uint8_t)entry};
+    *chain = (cm_inline_chain){.locations = locations, .handler_entry = (uint8_t)entry};
     if (map->rows.page_count == 0 || offset < page_key(&map->rows, 0))
         return true;
     if (trail->row.scope && trail->page_start + trail->offset == offset)

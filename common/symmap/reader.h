@@ -29,7 +29,7 @@ size_t cm_symmap_memory(const cm_symmap *map);
  *  The chain points into `locations`, whose texts live as long as the reader.
  *  Fails only if the file is damaged. */
 bool cm_symmap_lookup(cm_symmap *map, uint64_t offset, bool exact,
-                      cm_location locations[CM_MAX_INLINE_DEPTH], cm_chain *chain);
+                      cm_location locations[CM_MAX_INLINE_DEPTH], cm_inline_chain *chain);
 
 /** All zero at first. */
 typedef struct {
@@ -45,4 +45,4 @@ void cm_symmap_prefetch(const cm_symmap *map, uint64_t offset, size_t reads,
 enum { CM_SYMMAP_PREFETCH_READS = 4 };
 /** Like cm_symmap_lookup. It goes on from the trail, if that is of the same instruction. */
 bool cm_symmap_follow(cm_symmap *map, uint64_t offset, bool exact, const cm_symmap_trail *trail,
-                      cm_location locations[CM_MAX_INLINE_DEPTH], cm_chain *chain);
+                      cm_location locations[CM_MAX_INLINE_DEPTH], cm_inline_chain *chain);

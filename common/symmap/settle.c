@@ -1,6 +1,6 @@
 #include "symmap/settle.h"
 
-typedef enum { KEEP, DROP_INLINES, DROP_ALL } fate;
+typedef enum { KEEP, DROP_INLINES, DROP_ALL } decision;
 typedef CM_VEC(cm_scope_range) range_list;
 
 static int compare_starts(const void *left, const void *right) {

@@ -4,7 +4,7 @@
 #include <zstd.h>
 
 #include "base/cursor.h"
-#include "symmap/envelope.h"
+#include "symmap/file_header.h"
 #include "symmap/unwind_format.h"
 
 typedef struct {
@@ -32,8 +32,8 @@ bool cm_unwind_probe(cm_str bytes) { return cm_str_starts(bytes, CM_UNWIND_MAGIC
 cm_unwind_table *cm_unwind_table_create(cm_str bytes, cm_error *err) {
     cm_hash hash;
     cm_cursor in = {0};
-    if (!cm_envelope_open(bytes, CM_UNWIND_MAGIC, CM_UNWIND_VERSION, "file of unwind rules", &hash,
-                          &in.rest, err))
+    if (!cm_file_header_open(bytes, CM_UNWIND_MAGIC, CM_UNWIND_VERSION, "file of unwind rules",
+                             &hash, &in.rest, err))
         return NULL;
     uint64_t coverage = cm_cursor_varint(&in), count = cm_cursor_varint(&in);
     cm_str index = cm_cursor_take(&in, CM_MIN(count, bytes.size) * CM_UNWIND_INDEX_ENTRY_SIZE);

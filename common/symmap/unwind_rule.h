@@ -50,24 +50,24 @@ typedef struct {
     bool is_interrupt; // The caller was interrupted, so its address is exact.
     bool is_for_body;  // It is wrong within the prologue.
     uint64_t parameter_size;
-} cm_rule_head;
+} cm_unwind_rule_head;
 
 /** A rule whose steps do not depend on each other, but for the CFA. All zero is empty. */
 typedef struct {
-    cm_rule_head head;
+    cm_unwind_rule_head head;
     cm_step cfa, return_address, registers[CM_REGISTER_COUNT];
-} cm_rule;
+} cm_unwind_rule;
 
 /** A rule's bytes are its head and then its steps, in the order that they run. */
-void cm_rule_add_head(cm_buf *out, cm_rule_head head);
-void cm_rule_add_step(cm_buf *out, uint8_t target, const cm_step *step);
-void cm_rule_encode(const cm_rule *rule, cm_buf *out);
-void cm_rule_add_number(cm_buf *out, int64_t value);
+void cm_unwind_rule_add_head(cm_buf *out, cm_unwind_rule_head head);
+void cm_unwind_rule_add_step(cm_buf *out, uint8_t target, const cm_step *step);
+void cm_unwind_rule_encode(const cm_unwind_rule *rule, cm_buf *out);
+void cm_unwind_rule_add_number(cm_buf *out, int64_t value);
 
-static inline cm_rule_head cm_rule_take_head(cm_cursor *in) {
+static inline cm_unwind_rule_head cm_unwind_rule_take_head(cm_cursor *in) {
     uint64_t head = cm_cursor_varint(in);
-    return (cm_rule_head){head & 1, head & 2, head >> 2};
+    return (cm_unwind_rule_head){head & 1, head & 2, head >> 2};
 }
 
 /** False at the rule's end, or where it is damaged. */
-bool cm_rule_take_step(cm_cursor *in, uint8_t *target, cm_step *step);
+bool cm_unwind_rule_take_step(cm_cursor *in, uint8_t *target, cm_step *step);

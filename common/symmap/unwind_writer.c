@@ -3,7 +3,7 @@
 #include <endian.h>
 #include <zstd.h>
 
-#include "symmap/envelope.h"
+#include "symmap/file_header.h"
 #include "symmap/unwind_format.h"
 
 enum { COMPRESSION_LEVEL = 6 };
@@ -24,11 +24,11 @@ void cm_unwind_builder_add_bytes(cm_unwind_builder *builder, uint64_t start, uin
 }
 
 void cm_unwind_builder_add(cm_unwind_builder *builder, uint64_t start, uint64_t end,
-                           const cm_rule *rule) {
+                           const cm_unwind_rule *rule) {
     if (start >= end || rule->cfa.kind == CM_STEP_NONE || rule->return_address.kind == CM_STEP_NONE)
         return;
     builder->scratch.size = 0;
-    cm_rule_encode(rule, &builder->scratch);
+    cm_unwind_rule_encode(rule, &builder->scratch);
     cm_unwind_builder_add_bytes(builder, start, end, cm_buf_str(&builder->scratch));
 }
 
@@ -133,10 +133,10 @@ void cm_unwind_write(cm_unwind_builder *builder, cm_buf *out) {
     uint64_t covered = 0;
     for (const cm_unwind_row *row = rows->items; row < rows->items + rows->count; row++) {
         cm_cursor rule = cm_cursor_over(cm_string_set_get(&builder->rules, row->rule));
-        covered +=
-            (uint64_t)(row->end - row->start) * (cm_rule_take_head(&rule).is_for_body ? 1 : 4);
+        covered += (uint64_t)(row->end - row->start) *
+                   (cm_unwind_rule_take_head(&rule).is_for_body ? 1 : 4);
     }
-    cm_envelope_begin(out, CM_UNWIND_MAGIC, CM_UNWIND_VERSION);
+    cm_file_header_begin(out, CM_UNWIND_MAGIC, CM_UNWIND_VERSION);
     cm_buf_add_varint(out, covered);
     cm_buf_add_varint(out, (rows->count - 1) / CM_UNWIND_ROWS_PER_PAGE + 1);
 
@@ -154,5 +154,5 @@ void cm_unwind_write(cm_unwind_builder *builder, cm_buf *out) {
     }
     ZSTD_freeCCtx(zstd);
     cm_buf_add_str(out, cm_buf_str(&pages));
-    cm_envelope_seal(out);
+    cm_file_header_seal(out);
 }

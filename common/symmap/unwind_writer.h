@@ -21,7 +21,7 @@ void cm_unwind_builder_deinit(cm_unwind_builder *builder);
 /** Addresses are offsets from the load base. Where ranges nest, the inner one wins. A rule with no
  *  CFA or no return address is left out. */
 void cm_unwind_builder_add(cm_unwind_builder *builder, uint64_t start, uint64_t end,
-                           const cm_rule *rule);
+                           const cm_unwind_rule *rule);
 void cm_unwind_builder_add_bytes(cm_unwind_builder *builder, uint64_t start, uint64_t end,
                                  cm_str rule);
 /** What is added after this only fills the gaps. So add the most exact source first. */

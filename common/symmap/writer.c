@@ -2,7 +2,7 @@
 
 #include <endian.h>
 
-#include "symmap/envelope.h"
+#include "symmap/file_header.h"
 #include "symmap/format.h"
 #include "symmap/packer.h"
 #include "symmap/row_page.h"
@@ -164,7 +164,7 @@ static cm_hash finish(cm_buf *out, const cm_layout *layout) {
     cm_str bytes = cm_buf_str(&body);
     if (layout->source)
         add_section(out, CM_SECTION_LAYOUT, &bytes, 1);
-    return cm_envelope_seal(out);
+    return cm_file_header_seal(out);
 }
 
 static void make_pages(cm_packer *packer, void *context) {
@@ -187,7 +187,7 @@ void cm_symmap_write(cm_builder *builder, cm_buf *out) {
     };
     CM_AUTO(cm_packer)
     packer = cm_packer_run(builder->rows.count / ROWS_WORTH_A_THREAD, make_pages, &to);
-    cm_envelope_begin(out, CM_SYMMAP_MAGIC, CM_SYMMAP_VERSION);
+    cm_file_header_begin(out, CM_SYMMAP_MAGIC, CM_SYMMAP_VERSION);
     add_info(out, &builder->info);
     add_handler_entries(out, builder);
     add_table(out, CM_SECTION_ROWS, packer, &to.rows);

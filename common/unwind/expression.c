@@ -20,10 +20,12 @@ cm_value cm_operand(const cm_operands *operands, uint64_t source) {
 }
 
 cm_value cm_operand_at(const cm_operands *operands, cm_value address) {
-    cm_evidence *evidence = operands->evidence;
-    uint64_t place = cm_use_as_base(evidence, address);
-    evidence->is_incomplete |= address.from == CM_FROM_RULE;
-    return address.from == CM_FROM_NOWHERE ? (cm_value){0} : cm_scene_word(evidence->scene, place);
+    cm_walk_dependencies *dependencies = operands->dependencies;
+    uint64_t place = cm_use_as_base(dependencies, address);
+    dependencies->is_incomplete |= address.from == CM_FROM_RULE;
+    return address.from == CM_FROM_NOWHERE
+               ? (cm_value){0}
+               : cm_thread_context_word(dependencies->thread_context, place);
 }
 
 static void push(machine *run, cm_value value) {
@@ -110,12 +112,13 @@ bool cm_expression_calculate(uint8_t op, uint64_t a, uint64_t b, uint64_t *resul
 // Only adding a constant moves with the stack. Anything else, such as aligning, depends on where it
 // is.
 static void combine(machine *run, uint8_t op, cm_value a, cm_value b) {
-    cm_evidence *evidence = run->operands->evidence;
-    uint64_t left = cm_use_as_base(evidence, a), right = cm_use_as_base(evidence, b), result = 0;
+    cm_walk_dependencies *dependencies = run->operands->dependencies;
+    uint64_t left = cm_use_as_base(dependencies, a), right = cm_use_as_base(dependencies, b),
+             result = 0;
     bool is_constant = a.from == CM_FROM_RULE && b.from == CM_FROM_RULE;
     bool is_shift = (op == DW_OP_plus && a.from == CM_FROM_RULE) ||
                     ((op == DW_OP_plus || op == DW_OP_minus) && b.from == CM_FROM_RULE);
-    evidence->is_incomplete |= !is_constant && !is_shift;
+    dependencies->is_incomplete |= !is_constant && !is_shift;
     if (!cm_expression_calculate(op, left, right, &result))
         cm_cursor_fail(&run->in);
     push(run, !a.from || !b.from ? (cm_value){0}
@@ -177,7 +180,7 @@ static void run_operation(machine *run, uint8_t op) {
         jump(run, true);
         break;
     case DW_OP_bra:
-        run->operands->evidence->is_incomplete = true;
+        run->operands->dependencies->is_incomplete = true;
         jump(run, pop(run).value != 0);
         break;
     default:

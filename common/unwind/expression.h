@@ -4,7 +4,7 @@
 #include "unwind/state.h"
 
 typedef struct {
-    cm_evidence *evidence;
+    cm_walk_dependencies *dependencies;
     const cm_value *own, *assigned; // The frame's slots, and its caller's so far.
 } cm_operands;
 

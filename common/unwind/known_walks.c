@@ -6,19 +6,16 @@
 
 enum { MOST_WALKS = 32, LARGEST_ENTRY = 32 * 1024, STACK_ALIGNMENT = 16 };
 
-bool cm_known_walks_key(const cm_scene *scene, size_t most_frames, cm_hash *key) {
-    cm_sight pc = cm_scene_sight(scene, cm_scene_register(scene, scene->cpu->pc));
+bool cm_known_walks_key(const cm_thread_context *thread_context, size_t most_frames, cm_hash *key) {
+    cm_word_class pc = cm_thread_context_classify(
+        thread_context, cm_thread_context_register(thread_context, thread_context->cpu->pc));
     if (!pc.module || !pc.module->image.id.size)
         return false;
     cm_hash image = cm_hash_str(pc.module->image.id);
-    uint64_t words[] = {CM_WALK_FORMAT,
-                        scene->dump->arch,
-                        scene->dump->system,
-                        most_frames,
-                        scene->sp % STACK_ALIGNMENT,
-                        image.low,
-                        image.high,
-                        pc.address - pc.module->span.start};
+    uint64_t words[] = {
+        CM_WALK_FORMAT, thread_context->dump->arch,           thread_context->dump->system,
+        most_frames,    thread_context->sp % STACK_ALIGNMENT, image.low,
+        image.high,     pc.address - pc.module->span.start};
     for (size_t i = 0; i < CM_COUNT(words); i++)
         words[i] = htole64(words[i]);
     *key = cm_hash_bytes(words, sizeof words);
@@ -37,13 +34,13 @@ static bool read_frames(cm_cursor in, const cm_modules *modules, cm_walked_frame
     return !in.failed && !in.rest.size;
 }
 
-bool cm_known_walks_find(cm_str entry, const cm_scene *scene, cm_module_stamp stamp, void *context,
-                         cm_walked_frames *frames) {
+bool cm_known_walks_find(cm_str entry, const cm_thread_context *thread_context,
+                         cm_module_stamp stamp, void *context, cm_walked_frames *frames) {
     cm_modules modules = {0};
     bool found = false;
     for (cm_cursor all = cm_cursor_over(entry); all.rest.size && !found;) {
         cm_cursor in = cm_cursor_over(cm_cursor_sized(&all));
-        found = cm_evidence_holds(cm_cursor_sized(&in), scene, &modules) &&
+        found = cm_walk_dependencies_holds(cm_cursor_sized(&in), thread_context, &modules) &&
                 cm_cursor_varint(&in) == modules.count;
         for (size_t i = 0; i < modules.count && found; i++) {
             cm_hash now = stamp(modules.items[i], context);
@@ -55,23 +52,25 @@ bool cm_known_walks_find(cm_str entry, const cm_scene *scene, cm_module_stamp st
     return found;
 }
 
-bool cm_known_walks_add(cm_str entry, cm_evidence *evidence, const cm_walked_frames *frames,
-                        cm_module_stamp stamp, void *context, cm_buf *out) {
-    if (evidence->is_incomplete)
+bool cm_known_walks_add(cm_str entry, cm_walk_dependencies *dependencies,
+                        const cm_walked_frames *frames, cm_module_stamp stamp, void *context,
+                        cm_buf *out) {
+    if (dependencies->is_incomplete)
         return false;
     CM_SCOPED(cm_buf) walk = {0};
-    cm_str facts = cm_evidence_finish(evidence);
+    cm_str facts = cm_walk_dependencies_finish(dependencies);
     cm_buf_add_sized(&walk, facts);
-    cm_buf_add_varint(&walk, evidence->modules.count);
-    for (size_t i = 0; i < evidence->modules.count; i++) {
-        cm_hash now = stamp(evidence->modules.items[i], context);
+    cm_buf_add_varint(&walk, dependencies->modules.count);
+    for (size_t i = 0; i < dependencies->modules.count; i++) {
+        cm_hash now = stamp(dependencies->modules.items[i], context);
         const uint64_t words[] = {htole64(now.low), htole64(now.high)};
         cm_buf_add_bytes(&walk, words, sizeof words);
     }
     for (const cm_walked_frame *frame = frames->items; frame < frames->items + frames->count;
          frame++) {
-        cm_buf_add_varint(&walk,
-                          frame->module ? cm_evidence_index_of(evidence, frame->module) + 1 : 0);
+        cm_buf_add_varint(
+            &walk,
+            frame->module ? cm_walk_dependencies_index_of(dependencies, frame->module) + 1 : 0);
         cm_buf_add_varint(&walk, frame->address);
         cm_buf_add_char(&walk, (char)(frame->trust << 1 | frame->is_exact));
         cm_buf_add_char(&walk, (char)frame->walked);

@@ -12,12 +12,13 @@ enum { CM_WALK_FORMAT = 2 };
 typedef cm_hash (*cm_module_stamp)(cm_module *module, void *context);
 
 /** False for a thread that starts in no image, or in one that has no id. */
-bool cm_known_walks_key(const cm_scene *scene, size_t most_frames, cm_hash *key);
+bool cm_known_walks_key(const cm_thread_context *thread_context, size_t most_frames, cm_hash *key);
 
 /** Replaces `frames` with the walk that holds for this scene, if there is one. */
-bool cm_known_walks_find(cm_str entry, const cm_scene *scene, cm_module_stamp stamp, void *context,
-                         cm_walked_frames *frames);
+bool cm_known_walks_find(cm_str entry, const cm_thread_context *thread_context,
+                         cm_module_stamp stamp, void *context, cm_walked_frames *frames);
 /** Writes an entry with this walk and the newest of the others. False if the walk cannot be kept.
  */
-bool cm_known_walks_add(cm_str entry, cm_evidence *evidence, const cm_walked_frames *frames,
-                        cm_module_stamp stamp, void *context, cm_buf *out);
+bool cm_known_walks_add(cm_str entry, cm_walk_dependencies *dependencies,
+                        const cm_walked_frames *frames, cm_module_stamp stamp, void *context,
+                        cm_buf *out);

@@ -37,27 +37,27 @@ static const shape shapes[] = {
 };
 
 static bool has_shape(const cm_walker *walker, const shape *wanted, uint64_t sp) {
-    bool fits = wanted->arch == walker->scene->dump->arch;
+    bool fits = wanted->arch == walker->thread_context->dump->arch;
     for (size_t i = 0; i < CM_COUNT(wanted->marks) && fits; i++)
-        fits = cm_evidence_word_is(walker->evidence, sp + wanted->marks[i].offset,
-                                   wanted->marks[i].mask, wanted->marks[i].expected);
+        fits = cm_walk_dependencies_word_is(walker->dependencies, sp + wanted->marks[i].offset,
+                                            wanted->marks[i].mask, wanted->marks[i].expected);
     return fits;
 }
 
 cm_caller cm_step_through_signal(const cm_walker *walker, const cm_frame_state *frame,
                                  cm_frame_state *caller) {
-    const cm_cpu *cpu = walker->scene->cpu;
+    const cm_cpu *cpu = walker->thread_context->cpu;
     for (const shape *each = shapes; each < shapes + CM_COUNT(shapes); each++) {
         if (!has_shape(walker, each, frame->sp))
             continue;
         for (size_t i = 0; i < each->count; i++) {
             size_t number = each->numbers ? each->numbers[i] : i;
             if (number != X)
-                caller->slots[number] =
-                    cm_scene_word(walker->scene, frame->sp + each->registers_at + i * cpu->word);
+                caller->slots[number] = cm_thread_context_word(
+                    walker->thread_context, frame->sp + each->registers_at + i * cpu->word);
         }
-        caller->sp = cm_use_as_base(walker->evidence, caller->slots[cpu->sp]);
-        caller->pc = cm_evidence_look(walker->evidence, caller->slots[cpu->pc]);
+        caller->sp = cm_use_as_base(walker->dependencies, caller->slots[cpu->sp]);
+        caller->pc = cm_walk_dependencies_look(walker->dependencies, caller->slots[cpu->pc]);
         caller->trust = CM_TRUST_CFI;
         caller->is_exact = true;
         return CM_CALLER_FOUND;

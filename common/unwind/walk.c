@@ -11,16 +11,16 @@ static cm_unwind_table *rules_of(const cm_walker *walker, cm_module *module) {
     return module ? walker->sources->rules(module, walker->sources->context) : NULL;
 }
 
-cm_str cm_walker_rule_at(const cm_walker *walker, cm_sight pc, bool is_exact) {
+cm_str cm_walker_rule_at(const cm_walker *walker, cm_word_class pc, bool is_exact) {
     cm_unwind_table *table = rules_of(walker, pc.module);
     uint64_t address =
-        walker->scene->dump->arch == CM_ARCH_ARM ? pc.address & ~(uint64_t)1 : pc.address;
+        walker->thread_context->dump->arch == CM_ARCH_ARM ? pc.address & ~(uint64_t)1 : pc.address;
     return table ? cm_unwind_table_find(table, address - pc.module->span.start - !is_exact)
                  : (cm_str){0};
 }
 
-bool cm_walker_may_return_to(const cm_walker *walker, cm_sight address) {
-    if (address.kind != CM_SIGHT_CODE || address.address == address.module->span.start)
+bool cm_walker_may_return_to(const cm_walker *walker, cm_word_class address) {
+    if (address.kind != CM_WORD_CODE || address.address == address.module->span.start)
         return false;
     if (cm_walker_rule_at(walker, address, false).size)
         return true;
@@ -30,11 +30,11 @@ bool cm_walker_may_return_to(const cm_walker *walker, cm_sight address) {
     return cm_symmap_get_info(map)->detail < CM_DETAIL_LINES && !rules_of(walker, address.module);
 }
 
-cm_str cm_walker_function_at(const cm_walker *walker, cm_sight address, bool is_exact) {
+cm_str cm_walker_function_at(const cm_walker *walker, cm_word_class address, bool is_exact) {
     cm_symmap *map =
         address.module ? walker->sources->mapping(address.module, walker->sources->context) : NULL;
     cm_location locations[CM_MAX_INLINE_DEPTH];
-    cm_chain chain;
+    cm_inline_chain chain;
     return map &&
                    cm_symmap_lookup(map, address.address - address.module->span.start, is_exact,
                                     locations, &chain) &&
@@ -45,8 +45,8 @@ cm_str cm_walker_function_at(const cm_walker *walker, cm_sight address, bool is_
 
 void cm_walker_inherit(const cm_walker *walker, const cm_frame_state *frame,
                        cm_frame_state *caller) {
-    const cm_dump *dump = walker->scene->dump;
-    uint64_t preserved = walker->scene->cpu->preserved;
+    const cm_dump *dump = walker->thread_context->dump;
+    uint64_t preserved = walker->thread_context->cpu->preserved;
     preserved |=
         dump->system == CM_SYSTEM_WINDOWS && dump->arch == CM_ARCH_X86_64 ? WINDOWS_RSI_AND_RDI : 0;
     for (; preserved; preserved &= preserved - 1)
@@ -75,10 +75,10 @@ static uint8_t doubts_of_frame_pointer(const cm_dump *dump, const cm_frame_state
 // 64-bit Windows has a rule for every function but leaves. No code has run at a null pointer.
 static bool is_surely_leaf(const cm_walker *walker, const cm_frame_state *frame, bool has_table) {
     return frame->is_exact &&
-           (frame->pc.kind == CM_SIGHT_ZERO ||
-            (frame->pc.kind == CM_SIGHT_OTHER && frame->pc.address < NULL_PAGE) ||
-            (has_table && walker->scene->dump->system == CM_SYSTEM_WINDOWS &&
-             walker->scene->cpu->word == 8));
+           (frame->pc.kind == CM_WORD_ZERO ||
+            (frame->pc.kind == CM_WORD_OTHER && frame->pc.address < NULL_PAGE) ||
+            (has_table && walker->thread_context->dump->system == CM_SYSTEM_WINDOWS &&
+             walker->thread_context->cpu->word == 8));
 }
 
 static cm_frame_state *cleared(cm_frame_state *state) { return memset(state, 0, sizeof *state); }
@@ -88,7 +88,7 @@ static cm_caller follow_rule(const cm_walker *walker, cm_str rule, const cm_fram
                              cm_frame_state *caller) {
     cm_caller outcome = cm_step_by_rule(walker, rule, frame, cleared(caller));
     cm_cursor in = cm_cursor_over(rule);
-    if (!frame->is_exact || !cm_rule_take_head(&in).is_for_body ||
+    if (!frame->is_exact || !cm_unwind_rule_take_head(&in).is_for_body ||
         !cm_walker_function_at(walker, frame->pc, true).size)
         return outcome;
     cm_frame_state early = {0};
@@ -100,7 +100,8 @@ static cm_caller follow_rule(const cm_walker *walker, cm_str rule, const cm_fram
 
 // An earlier signal may have left its frame within any other function's.
 static bool may_be_trampoline(const cm_walker *walker, const cm_frame_state *frame) {
-    if (walker->scene->dump->system != CM_SYSTEM_LINUX || frame->is_exact || frame->sp_is_loose)
+    if (walker->thread_context->dump->system != CM_SYSTEM_LINUX || frame->is_exact ||
+        frame->sp_is_loose)
         return false;
     cm_str name = cm_walker_function_at(walker, frame->pc, true);
     return !name.size || cm_str_holds(name, "restore") || cm_str_holds(name, "sigreturn");
@@ -109,7 +110,7 @@ static bool may_be_trampoline(const cm_walker *walker, const cm_frame_state *fra
 // Notes what it learns of the frame in `own`, and of its caller in `next`.
 static cm_caller find_caller(const cm_walker *walker, const cm_frame_state *frame,
                              cm_frame_state *caller, uint8_t *own, uint8_t *next) {
-    const cm_dump *dump = walker->scene->dump;
+    const cm_dump *dump = walker->thread_context->dump;
     bool has_table = rules_of(walker, frame->pc.module) != NULL,
          is_linux = dump->system == CM_SYSTEM_LINUX;
     cm_str rule = cm_walker_rule_at(walker, frame->pc, frame->is_exact);
@@ -142,7 +143,7 @@ static cm_caller find_caller(const cm_walker *walker, const cm_frame_state *fram
 static void add_frame(const cm_walker *walker, const cm_frame_state *frame, uint8_t walked,
                       cm_walked_frames *frames) {
     cm_module *module = frame->pc.module;
-    walker->evidence->is_incomplete |= !module && frame->pc.kind != CM_SIGHT_ZERO;
+    walker->dependencies->is_incomplete |= !module && frame->pc.kind != CM_WORD_ZERO;
     CM_VEC_PUSH(frames,
                 (cm_walked_frame){module, frame->pc.address - (module ? module->span.start : 0),
                                   (uint8_t)frame->trust, walked, frame->is_exact});
@@ -157,25 +158,26 @@ static cm_registers registers_of(const cm_frame_state *frame) {
     return registers;
 }
 
-static void start(const cm_scene *scene, cm_evidence *evidence, cm_frame_state *frame) {
+static void start(const cm_thread_context *thread_context, cm_walk_dependencies *dependencies,
+                  cm_frame_state *frame) {
     for (int i = 0; i < CM_REGISTER_COUNT; i++)
-        frame->slots[i] = cm_scene_register(scene, (uint8_t)i);
-    frame->pc = cm_evidence_look(evidence, frame->slots[scene->cpu->pc]);
-    frame->sp = scene->sp;
+        frame->slots[i] = cm_thread_context_register(thread_context, (uint8_t)i);
+    frame->pc = cm_walk_dependencies_look(dependencies, frame->slots[thread_context->cpu->pc]);
+    frame->sp = thread_context->sp;
     frame->trust = CM_TRUST_CONTEXT;
     frame->is_exact = true;
     frame->slots[CM_SLOT_CALLEE_PARAMETERS].from = CM_FROM_RULE;
 }
 
-void cm_walk(cm_evidence *evidence, const cm_walk_sources *sources, size_t most_frames,
+void cm_walk(cm_walk_dependencies *dependencies, const cm_walk_sources *sources, size_t most_frames,
              cm_walked_frames *frames, cm_registers *registers) {
-    cm_scene first = *evidence->scene, moved = first;
+    cm_thread_context first = *dependencies->thread_context, moved = first;
     size_t words_to_scan = SCANNED_FOR_EACH_FRAME * most_frames;
-    cm_walker walker = {evidence, &moved, sources, &words_to_scan};
-    const cm_scene *given = evidence->scene;
-    evidence->scene = &moved;
+    cm_walker walker = {dependencies, &moved, sources, &words_to_scan};
+    const cm_thread_context *given = dependencies->thread_context;
+    dependencies->thread_context = &moved;
     cm_frame_state states[2] = {0};
-    start(&moved, evidence, &states[0]);
+    start(&moved, dependencies, &states[0]);
     frames->count = 0;
     uint8_t next = 0;
     for (size_t interrupts = 0;
@@ -186,7 +188,7 @@ void cm_walk(cm_evidence *evidence, const cm_walk_sources *sources, size_t most_
             frame->sp - moved.stack.start > moved.stack.size) { // It left a signal stack.
             cm_span captured = cm_dump_stack(moved.dump, frame->sp).span;
             moved.stack = (cm_span){frame->sp, captured.start + captured.size - frame->sp};
-            evidence->is_incomplete = true;
+            dependencies->is_incomplete = true;
         }
         if (registers)
             registers[frames->count] = registers_of(frame);
@@ -199,5 +201,5 @@ void cm_walk(cm_evidence *evidence, const cm_walk_sources *sources, size_t most_
         caller->slots[moved.cpu->pc] = (cm_value){caller->pc.address, 0, CM_FROM_RULE};
         interrupts += caller->is_exact;
     }
-    evidence->scene = given;
+    dependencies->thread_context = given;
 }

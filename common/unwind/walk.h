@@ -3,7 +3,7 @@
 
 #include "symmap/reader.h"
 #include "symmap/unwind_reader.h"
-#include "unwind/evidence.h"
+#include "unwind/dependencies.h"
 
 /** Where a walk gets an image's files. Each gives NULL for an image that has none. */
 typedef struct {
@@ -23,5 +23,5 @@ typedef CM_VEC(cm_walked_frame) cm_walked_frames;
 
 /** Replaces `frames`, and adds to `evidence`, which says what is walked. `registers` is NULL, or
  * has room for those of every frame. */
-void cm_walk(cm_evidence *evidence, const cm_walk_sources *sources, size_t most_frames,
+void cm_walk(cm_walk_dependencies *dependencies, const cm_walk_sources *sources, size_t most_frames,
              cm_walked_frames *frames, cm_registers *registers);

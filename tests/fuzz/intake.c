@@ -1,7 +1,7 @@
 // What the servers do to a request's body.
-#include "intake/annotations.h"
-#include "intake/grpc_call.h"
-#include "intake/request.h"
+#include "http/request.h"
+#include "intake/grpc/call.h"
+#include "intake/routes/annotations.h"
 #include "report/wrapper.h"
 #include "targets.h"
 
@@ -26,11 +26,11 @@ void fuzz_form(cm_str body) {
 }
 
 // This one stands in for the depot, which needs a broker.
-bool cm_depot_keep_all(cm_depot *depot, const cm_parcel *parcels, size_t count, bool *is_safe,
-                       cm_error *err) {
-    (void)depot, (void)err;
+bool cm_report_sink_keep_all(cm_report_sink *sink, const cm_raw_report *raw_reports, size_t count,
+                             bool *is_safe, cm_error *err) {
+    (void)sink, (void)err;
     for (size_t i = 0; i < count; i++) {
-        fuzz_symbolicate(parcels[i].body);
+        fuzz_symbolicate(raw_reports[i].body);
         is_safe[i] = true;
     }
     return true;

@@ -6,7 +6,7 @@
 #include "signature/normalise.h"
 #include "signature/rules.h"
 #include "store/store.h"
-#include "symmap/envelope.h"
+#include "symmap/file_header.h"
 #include "symmap/format.h"
 #include "symmap/unwind_format.h"
 #include "symmap/unwind_rule.h"
@@ -24,8 +24,8 @@ static bool read_unwind(cm_str file) {
     CM_AUTO(cm_unwind_table) table = cm_unwind_table_create(file, &err);
     for (size_t i = 0; table && i < MOST_OFFSETS; i++) {
         cm_cursor rule = cm_cursor_over(cm_unwind_table_find(table, offset_to_try(i)));
-        cm_rule_take_head(&rule);
-        for (uint8_t target; cm_rule_take_step(&rule, &target, &(cm_step){0});)
+        cm_unwind_rule_take_head(&rule);
+        for (uint8_t target; cm_unwind_rule_take_step(&rule, &target, &(cm_step){0});)
             fuzz_require(target < CM_SLOT_COUNT, "a step assigns a slot");
     }
     return table != NULL;
@@ -41,7 +41,7 @@ bool fuzz_read_mapping(cm_str file) {
     bool ok = !unwind.size || read_unwind(unwind);
     for (size_t i = 0; i < MOST_OFFSETS; i++) {
         cm_location locations[CM_MAX_INLINE_DEPTH];
-        cm_chain chain;
+        cm_inline_chain chain;
         bool found = cm_symmap_lookup(map, offset_to_try(i), i % 2, locations, &chain);
         cm_symmap_trail trail = {0};
         for (size_t reads = 1; reads <= CM_SYMMAP_PREFETCH_READS; reads++)
@@ -62,7 +62,7 @@ static void run_sealed(const char *magic, cm_str rest, bool (*read)(cm_str file)
     cm_buf_add(&file, magic);
     cm_buf_add_str(&file, rest);
     if (file.size >= CM_SYMMAP_HEADER_SIZE)
-        cm_envelope_seal(&file);
+        cm_file_header_seal(&file);
     CM_SCOPED(cm_arena) arena = {0}; // It marks where the file ends, which a buffer does not.
     read(cm_arena_copy(&arena, cm_buf_str(&file)));
 }

@@ -1,9 +1,9 @@
 // A file's way through the splitter and the pipeline, and what must hold of its results.
 #include <stdio.h>
 
-#include "pipeline/replay.h"
 #include "profile/flame/stacks.h"
 #include "report/split.h"
+#include "signature/replay.h"
 #include "targets.h"
 
 enum { PLAIN, CACHED, AS_TEXT, WAY_COUNT };

@@ -17,8 +17,6 @@ typedef struct {
     const char *value;
 } cm_given_flag;
 
-typedef CM_VEC(const char *) cm_texts;
-
 /** All zero is empty. */
 typedef struct {
     CM_VEC(cm_given_flag) given;

@@ -72,7 +72,7 @@ void cm_print_refusal(const char *source, size_t line, const cm_error *err, bool
     CM_SCOPED(cm_buf) text = {0};
     if (as_json) {
         cm_text_open_json_error(&text, cm_code_name(err->code), err->text);
-        cm_buf_add(&text, err->is_silence ? ",\"no_answer\":true}" : "}");
+        cm_buf_add(&text, err->no_response ? ",\"no_answer\":true}" : "}");
         cm_text_add_json_field(&text, "source", cm_str_of(source));
         cm_buf_add(&text, "}\n");
         cm_print(cm_buf_str(&text));

@@ -11,7 +11,7 @@
 #include "base/log.h"
 #include "base/metrics.h"
 #include "base/thread.h"
-#include "cli/listen.h"
+#include "http/listen_socket.h"
 
 enum {
     GRACE_MS = 100, // For a connection's thread to read what has come, or to write its answer.

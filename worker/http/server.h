@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/metrics.h"
-#include "intake/request.h"
+#include "http/request.h"
 
 enum { CM_HTTP_TIMEOUT_MS = 15000 };
 

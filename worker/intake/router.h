@@ -1,7 +1,7 @@
 // From a request's path to the code that answers it.
 #pragma once
 
-#include "intake/request.h"
+#include "http/request.h"
 
 /** Each kind of work has threads of its own, so that a slow kind holds up no other. */
 typedef enum {

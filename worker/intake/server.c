@@ -11,9 +11,9 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/metrics.h"
-#include "cli/cpus.h"
 #include "http/server.h"
 #include "model/crash.h"
+#include "process/cpus.h"
 
 const cm_flag cm_flag_intake_listen = {"listen", "HOST:PORT", "where to serve HTTP",
                                        .is_required = true};

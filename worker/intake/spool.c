@@ -123,10 +123,10 @@ void cm_spool_remove_if_empty(const cm_spool *spool) {
         rmdir(cm_arena_copy(&arena, cm_str_head(folder, cm_str_find_last(folder, "/"))).data);
 }
 
-bool cm_spool_put(cm_spool *spool, const cm_parcel *parcel, cm_error *err) {
+bool cm_spool_put(cm_spool *spool, const cm_raw_report *raw_report, cm_error *err) {
     CM_SCOPED(cm_buf) content = {0};
-    cm_wrapper_write(&parcel->origin, (cm_str){0}, &content);
-    cm_buf_add_str(&content, parcel->body);
+    cm_wrapper_write(&raw_report->origin, (cm_str){0}, &content);
+    cm_buf_add_str(&content, raw_report->body);
     uint64_t size = size_on_disk(content.size);
     pthread_mutex_lock(&spool->lock);
     bool fits = spool->usage.bytes + spool->writing_bytes + size <= spool->most_bytes;
@@ -164,7 +164,7 @@ typedef struct {
     size_t count, bytes;
     const char *paths[BATCH_REPORTS];
     cm_file files[BATCH_REPORTS];
-    cm_parcel parcels[BATCH_REPORTS];
+    cm_raw_report raw_reports[BATCH_REPORTS];
 } batch;
 
 // A file with no wrapper goes as it is: a worker reads it or rejects it, and so it is not lost.
@@ -180,7 +180,7 @@ static bool load(batch *next, cm_json *json, const char *path) {
     if (cm_wrapper_probe(body))
         (void)cm_wrapper_take(json, &body, &next->arena, &wrapper, &err);
     next->paths[next->count] = path;
-    next->parcels[next->count++] = (cm_parcel){wrapper.origin, body};
+    next->raw_reports[next->count++] = (cm_raw_report){wrapper.origin, body};
     next->bytes += body.size;
     return true;
 }
@@ -213,7 +213,7 @@ static bool drain_files(cm_spool *self, const listing *files, cm_spool_taker tak
             if (is_report(files->items[i]->d_name))
                 ok &= load(&next, json, path_of(self, files->items[i]->d_name, &next.arena));
         bool delivered[BATCH_REPORTS] = {0};
-        goes_on = !next.count || take(next.parcels, next.count, delivered, context);
+        goes_on = !next.count || take(next.raw_reports, next.count, delivered, context);
         ok &= remove_delivered(self, &next, delivered);
     }
     return ok;

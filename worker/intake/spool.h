@@ -2,7 +2,7 @@
 // Any thread may call, and several processes may share a folder.
 #pragma once
 
-#include "intake/parcel.h"
+#include "intake/raw_report.h"
 
 typedef struct cm_spool cm_spool;
 
@@ -19,7 +19,7 @@ bool cm_spool_check(cm_spool *spool, cm_error *err);
 void cm_spool_remove_if_empty(const cm_spool *spool);
 
 /** After success the report outlasts a power cut. */
-bool cm_spool_put(cm_spool *spool, const cm_parcel *parcel, cm_error *err);
+bool cm_spool_put(cm_spool *spool, const cm_raw_report *raw_report, cm_error *err);
 
 typedef struct {
     uint64_t reports, bytes;
@@ -30,7 +30,7 @@ typedef struct {
 cm_spool_usage cm_spool_measure(cm_spool *spool);
 
 /** Says which parcels were delivered. Returns false if offering more is pointless. */
-typedef bool (*cm_spool_taker)(const cm_parcel *parcels, size_t count, bool *delivered,
+typedef bool (*cm_spool_taker)(const cm_raw_report *raw_reports, size_t count, bool *delivered,
                                void *context);
 
 /** Offers each report once, oldest first, and removes those that were delivered. Returns false if

@@ -2,9 +2,9 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "cli/stop.h"
-#include "kafka/progress.h"
-#include "symbols/tally.h"
+#include "process/stop.h"
+#include "queue/kafka/progress.h"
+#include "symbols/image_counts.h"
 
 enum {
     LOOK_EVERY_MS = 2000,
@@ -16,12 +16,12 @@ enum {
 
 typedef struct {
     cm_reprocess_session *session;
-    cm_tally watched; // The images of the crashed threads that still wait.
+    cm_image_counts watched; // The images of the crashed threads that still wait.
     int64_t run_again_at_ms;
     size_t waiting, waiting_in_batch;
 } sweeper;
 
-static void sweeper_deinit(sweeper *self) { cm_tally_deinit(&self->watched); }
+static void sweeper_deinit(sweeper *self) { cm_image_counts_deinit(&self->watched); }
 
 static void run_again_within(sweeper *self, int64_t milliseconds) {
     self->run_again_at_ms = CM_MIN(self->run_again_at_ms, cm_clock_ms() + milliseconds);
@@ -30,7 +30,7 @@ static void run_again_within(sweeper *self, int64_t milliseconds) {
 static void watch_images(sweeper *self, const cm_crash *crash) {
     for (size_t i = 0; crash->thread_count && i < crash->threads[crash->crashed].frame_count; i++) {
         const cm_image *image = cm_frame_image(crash, &crash->threads[crash->crashed].frames[i]);
-        cm_tally_add(&self->watched, image);
+        cm_image_counts_add(&self->watched, image);
         if (image && image->symbols->state > CM_SYMBOLS_FOUND)
             run_again_within(self, AFTER_FAULT_MS);
     }
@@ -73,7 +73,7 @@ static bool sweep(sweeper *self, bool only_new, bool watches, cm_error *err) {
     if (!only_new) {
         cm_reprocess_renew_engine(session);
         cm_pending_start_over(session->pending);
-        cm_tally_deinit(&self->watched);
+        cm_image_counts_deinit(&self->watched);
         self->run_again_at_ms = session->downloads ? cm_clock_ms() + FOR_SOURCES_MS : INT64_MAX;
     }
     session->published = session->held_for_key = self->waiting = 0;
@@ -91,7 +91,7 @@ static bool sweep(sweeper *self, bool only_new, bool watches, cm_error *err) {
 
 static bool have_symbols_changed(const sweeper *self) {
     size_t count = self->watched.images.count;
-    const cm_tallied_image *images = self->watched.images.items;
+    const cm_counted_image *images = self->watched.images.items;
     cm_store_query *queries = cm_alloc(count, sizeof *queries);
     for (size_t i = 0; i < count; i++)
         queries[i] = (cm_store_query){
@@ -110,8 +110,8 @@ bool cm_reprocess_pending(cm_reprocess_session *session, bool watches, cm_error 
     CM_SCOPED(sweeper) self = {.session = session};
     if (!sweep(&self, false, watches, err))
         return false;
-    for (int64_t next_look = cm_clock_ms() + LOOK_EVERY_MS; watches && !cm_stop_is_requested();
-         cm_clock_sleep_ms(50)) {
+    for (int64_t next_look = cm_clock_ms() + LOOK_EVERY_MS;
+         watches && !cm_stop_is_requested(cm_process_stop()); cm_clock_sleep_ms(50)) {
         if (cm_clock_ms() < next_look)
             continue;
         bool only_new = cm_clock_ms() < self.run_again_at_ms && !have_symbols_changed(&self);

@@ -1,14 +1,14 @@
 #include "reprocess/rejected.h"
 
 #include "base/log.h"
-#include "trials.h"
+#include "consume/poison_check.h"
 
 enum { HANG_MS = 30000 };
 
 typedef struct {
     cm_reprocess_session *session;
     cm_topic_reader *reader;
-    cm_trials *trials;
+    cm_poison_check *trials;
     cm_offset_ranges ranges;
     size_t refused;
     cm_error outage; // Of the store, which may hold some of the reports.
@@ -16,7 +16,7 @@ typedef struct {
 
 static void recovery_deinit(recovery *self) {
     cm_topic_reader_destroy(self->reader);
-    cm_trials_destroy(self->trials);
+    cm_poison_check_destroy(self->trials);
     free(self->ranges.items);
 }
 
@@ -31,7 +31,7 @@ static size_t keep_harmless(recovery *self, rd_kafka_message_t **messages, size_
         size_t passed;
         cm_error cause;
         cm_trial_end end =
-            cm_trials_run(self->trials, reports + first, count - first, &passed, &cause);
+            cm_poison_check_run(self->trials, reports + first, count - first, &passed, &cause);
         if (end == CM_TRIAL_CUT_SHORT)
             break;
         if (end == CM_TRIAL_PASSED)
@@ -76,7 +76,8 @@ static bool read_all(void *context, cm_error *err) {
 }
 
 bool cm_reprocess_rejected(cm_reprocess_session *session, const cm_arguments *args, cm_error *err) {
-    CM_SCOPED(recovery) self = {.session = session, .trials = cm_trials_create(args, HANG_MS)};
+    CM_SCOPED(recovery)
+    self = {.session = session, .trials = cm_poison_check_create(args, HANG_MS)};
     self.reader = cm_topic_reader_create(args, CM_READ_COMMITTED, err);
     cm_reprocess_renew_engine(session);
     if (!self.reader || !cm_reprocess_retry(session, read_all, &self, false, err))

@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "cli/stop.h"
+#include "process/stop.h"
 
 enum { GIVE_UP_MS = 60000, FIRST_PAUSE_MS = 500, LONGEST_PAUSE_MS = 16000, STEP_MS = 50 };
 
@@ -33,7 +33,7 @@ static void take_outcome(size_t index, const cm_outcome *outcome, void *context)
         part->session->held_for_key++;
     else
         part->added +=
-            cm_corrections_add(part->session->corrections, message, outcome, &part->stamp);
+            cm_reprocess_producer_add(part->session->corrections, message, outcome, &part->stamp);
 }
 
 static void run_messages(run *part, rd_kafka_message_t *const *messages, size_t count) {
@@ -78,7 +78,7 @@ bool cm_reprocess_batch(cm_reprocess_session *session, rd_kafka_message_t *const
             under_own_key[own_count++] = messages[i];
     }
     run_messages(&own, under_own_key, own_count);
-    if (!cm_corrections_commit(session->corrections, err))
+    if (!cm_reprocess_producer_commit(session->corrections, err))
         return false;
     session->published += own.added + other.added;
     return true;
@@ -87,23 +87,23 @@ bool cm_reprocess_batch(cm_reprocess_session *session, rd_kafka_message_t *const
 // Its length is uneven, so that two runs do not keep taking the transactional id from each other.
 static void pause_for_up_to(int64_t milliseconds) {
     int64_t end_ms = cm_clock_ms() + cm_clock_wall_us() % milliseconds;
-    while (cm_clock_ms() < end_ms && !cm_stop_is_requested())
+    while (cm_clock_ms() < end_ms && !cm_stop_is_requested(cm_process_stop()))
         cm_clock_sleep_ms(STEP_MS);
 }
 
 bool cm_reprocess_retry(cm_reprocess_session *session, cm_reprocess_step *step, void *context,
                         bool never_gives_up, cm_error *err) {
     int64_t failing_since_ms = 0, pause_ms = FIRST_PAUSE_MS;
-    while (!cm_stop_is_requested()) {
+    while (!cm_stop_is_requested(cm_process_stop())) {
         size_t published = session->published;
-        if (cm_corrections_connect(session->corrections, err) && step(context, err))
+        if (cm_reprocess_producer_connect(session->corrections, err) && step(context, err))
             return true;
         if (!failing_since_ms || session->published != published)
             failing_since_ms = cm_clock_ms();
         bool is_hopeless = !never_gives_up && cm_clock_ms() - failing_since_ms > GIVE_UP_MS;
         if (err->code != CM_UNAVAILABLE || is_hopeless)
             return false;
-        if (!cm_stop_is_requested())
+        if (!cm_stop_is_requested(cm_process_stop()))
             cm_log(CM_LOG_WARNING, "%s; it will be tried again", err->text);
         pause_for_up_to(pause_ms);
         pause_ms = CM_MIN(2 * pause_ms, LONGEST_PAUSE_MS);

@@ -1,7 +1,7 @@
 // What `reprocess` needs to run a batch of stored reports again and publish what comes of them.
 #pragma once
 
-#include "kafka/corrections.h"
+#include "queue/kafka/reprocess_producer.h"
 #include "symbols/downloads.h"
 
 typedef struct {
@@ -9,7 +9,7 @@ typedef struct {
     const cm_topics *topics;
     cm_downloads *downloads;
     cm_pending *pending;
-    cm_corrections *corrections;
+    cm_reprocess_producer *corrections;
     cm_stamp stamp;
     cm_stamp workers_stamp; // Unknown unless it differs.
     cm_engine *engine;

@@ -5,7 +5,7 @@
 #include "base/metrics.h"
 #include "base/thread.h"
 #include "cli/settings.h"
-#include "cli/stop.h"
+#include "process/stop.h"
 #include "symbols/fetch_process.h"
 
 enum {
@@ -68,12 +68,12 @@ static cm_symbols_state try_source(cm_downloads *downloads, size_t source, downl
     (*cm_metrics_counter("Requests to symbol servers, by result.",
                          "crashmill_downloads_total{result=\"%s\"}",
                          cm_symbols_state_name(state)))++;
-    if (state > CM_SYMBOLS_FOUND && !cm_stop_is_requested())
+    if (state > CM_SYMBOLS_FOUND && !cm_stop_is_requested(cm_process_stop()))
         cm_log(CM_LOG_WARNING, "source %zu, for %.*s: %s", source + 1, CM_STR_ARG(image->name),
                err.text);
     if (!ok && err.code == CM_TOO_LARGE) // It will be no smaller soon, and each try costs much.
         each->bad_seconds = REMEMBER_SECONDS;
-    if (ok || !err.is_silence) // An error for one image says nothing about the next.
+    if (ok || !err.no_response) // An error for one image says nothing about the next.
         health->failures_in_a_row = 0;
     else if (++health->failures_in_a_row >= FAILURES_TO_BREAK)
         health->broken_until_ms = cm_clock_ms() + BROKEN_SECONDS * 1000L;
@@ -114,7 +114,8 @@ static void *work(void *context) {
         pthread_mutex_unlock(&downloads->lock);
         cm_symbols_state state = try_sources(downloads, each);
         pthread_mutex_lock(&downloads->lock);
-        if (!cm_stop_is_requested()) // A download that we cut short says nothing about its source.
+        if (!cm_stop_is_requested(
+                cm_process_stop())) // A download that we cut short says nothing about its source.
             each->state = state;
         each->ended_at_us = cm_clock_wall_us();
         downloads->ended_count++;
@@ -209,7 +210,9 @@ static cm_symbols_state ask(const cm_image *image, void *context) {
     return state;
 }
 
-bool cm_downloads_from_flags(const cm_arguments *args, cm_downloads **downloads, cm_error *err) {
+bool cm_downloads_from_flags(const cm_arguments *args, const cm_stop *stop,
+                             cm_downloads **downloads, cm_error *err) {
+    (void)stop;
     CM_SCOPED(cm_sources) sources = {0};
     if (!cm_sources_init(&sources, args, err))
         return false;
@@ -273,7 +276,8 @@ typedef struct {
 // Stops at the first report that waits, so that outcomes keep their order.
 static void pass_on_in_order(size_t index, const cm_outcome *outcome, void *context) {
     relay *to = context;
-    if (to->first + index == to->passed && (!outcome->is_waiting || cm_stop_is_requested())) {
+    if (to->first + index == to->passed &&
+        (!outcome->is_waiting || cm_stop_is_requested(cm_process_stop()))) {
         if (to->sink)
             to->sink(to->passed, outcome, to->context);
         to->passed++;

@@ -3,12 +3,14 @@
 #pragma once
 
 #include "pipeline/pipeline.h"
+#include "process/stop.h"
 #include "symbols/sources.h"
 
 typedef struct cm_downloads cm_downloads;
 
 /** Without --source, it succeeds and leaves NULL, which every function here accepts. */
-bool cm_downloads_from_flags(const cm_arguments *args, cm_downloads **downloads, cm_error *err);
+bool cm_downloads_from_flags(const cm_arguments *args, const cm_stop *stop,
+                             cm_downloads **downloads, cm_error *err);
 void cm_downloads_destroy(cm_downloads *downloads);
 CM_DEFINE_DROP(cm_downloads)
 

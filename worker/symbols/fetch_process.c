@@ -3,8 +3,8 @@
 #include <signal.h>
 #include <sys/wait.h>
 
-#include "cli/stop.h"
-#include "symbols/subprocess.h"
+#include "process/stop.h"
+#include "process/subprocess.h"
 
 static bool check_outcome(const cm_subprocess *child, const cm_limits *limits, cm_error *err) {
     if (child->status == 0)
@@ -15,7 +15,7 @@ static bool check_outcome(const cm_subprocess *child, const cm_limits *limits, c
         return false;
     }
     (void)cm_limits_check_status(limits, child->status, err);
-    if (cm_stop_is_requested() ||
+    if (cm_stop_is_requested(cm_process_stop()) ||
         (WIFSIGNALED(child->status) && WTERMSIG(child->status) == SIGALRM))
         err->code = CM_UNAVAILABLE;
     return false;

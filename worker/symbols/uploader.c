@@ -3,8 +3,8 @@
 #include "base/clock.h"
 #include "base/json.h"
 #include "base/log.h"
-#include "store/http.h"
-#include "symbols/subprocess.h"
+#include "http/client.h"
+#include "process/subprocess.h"
 #include "symbols/upload.h"
 
 // A mapping may have to wait for others' large files to be converted.

@@ -1,6 +1,6 @@
 #include "convert/dwarf/strings.h"
 
-#include "convert/demangle.h"
+#include "demangle/demangle.h"
 
 static uint32_t add(cm_dwarf_strings *strings, cm_string_set *set, cm_str text) {
     pthread_mutex_lock(&strings->lock);

@@ -1,7 +1,7 @@
 #include "convert/elf/symbols.h"
 
 #include "base/inflate.h"
-#include "convert/demangle.h"
+#include "demangle/demangle.h"
 
 enum { MOST_MINI_DEBUG_INFO_BYTES = 1 << 30 };
 

@@ -27,7 +27,7 @@ static cm_position position_of(cm_pdb_lines *lines, cm_position place) {
     if (!*number) {
         cm_cursor entry = cm_cursor_at(lines->files, place.file),
                   name = cm_cursor_at(lines->names, cm_cursor_u32(&entry));
-        *number = cm_string_set_add(&lines->canvas->builder->files, cm_cursor_cstr(&name));
+        *number = cm_string_set_add(&lines->overlay->builder->files, cm_cursor_cstr(&name));
     }
     return (cm_position){*number, place.line < FIRST_MARKER_LINE ? place.line : 0};
 }
@@ -35,7 +35,7 @@ static cm_position position_of(cm_pdb_lines *lines, cm_position place) {
 static void read_table(cm_pdb_lines *lines, cm_cursor in) {
     uint32_t offset = cm_cursor_u32(&in);
     cm_pdb_line_table table = {
-        .range.start = cm_pdb_address(lines->canvas->layout, cm_cursor_u16(&in), offset)};
+        .range.start = cm_pdb_address(lines->overlay->layout, cm_cursor_u16(&in), offset)};
     table.has_columns = cm_cursor_u16(&in) & 1;
     table.range.end = table.range.start + cm_cursor_u32(&in);
     table.blocks = in;
@@ -109,14 +109,14 @@ static void paint_table(cm_pdb_lines *lines, cm_pdb_line_table *table) {
         const cm_pdb_line *row = &lines->rows.items[i];
         uint64_t start = table->range.start,
                  end = i + 1 < lines->rows.count ? start + row[1].offset : table->range.end;
-        cm_canvas_paint_line(lines->canvas, (cm_address_range){start + row->offset, end},
-                             row->position);
+        cm_line_overlay_paint_line(lines->overlay, (cm_address_range){start + row->offset, end},
+                                   row->position);
     }
 }
 
 void cm_pdb_paint_function(cm_pdb_lines *lines) {
     cm_pdb_line_table *tables = lines->tables.items;
-    uint64_t start = lines->canvas->start, end = start + lines->canvas->bytes.count;
+    uint64_t start = lines->overlay->start, end = start + lines->overlay->bytes.count;
     size_t at = 0, count = lines->tables.count;
     for (size_t high = count; at < high;) {
         size_t middle = at + (high - at) / 2;
@@ -153,14 +153,14 @@ void cm_pdb_paint_site(cm_pdb_lines *lines, const cm_inline_site *site, uint32_t
     uint32_t number = cm_intmap_get(&lines->inlinee_numbers, inlinee);
     cm_position place = number ? lines->inlinee_starts.items[number - 1] : (cm_position){0},
                 open_position = {0};
-    uint64_t address = lines->canvas->start,
+    uint64_t address = lines->overlay->start,
              open_start = 0; // A row is open until its end is known.
     for (uint32_t kind; (kind = take_operand(&annotations));) {
         uint32_t operand = take_operand(&annotations);
         if (kind == SET_CHUNK && operand)
             return; // The rest lies in another piece of the function.
         if (kind == SET_OFFSET)
-            address = lines->canvas->start + operand;
+            address = lines->overlay->start + operand;
         else if (kind == SET_FILE)
             place.file = operand;
         else if (kind == STEP_LINE || kind == STEP_OFFSET_AND_LINE)
@@ -172,12 +172,13 @@ void cm_pdb_paint_site(cm_pdb_lines *lines, const cm_inline_site *site, uint32_t
                    : kind == STEP_OFFSET_AND_LINE  ? operand & 15
                                                    : operand;
         if (open_start)
-            cm_canvas_paint_call(lines->canvas, site, (cm_address_range){open_start, address},
-                                 open_position);
+            cm_line_overlay_paint_call(lines->overlay, site,
+                                       (cm_address_range){open_start, address}, open_position);
         open_position = number ? position_of(lines, place) : (cm_position){0};
         open_start = kind == STEP_OFFSET || kind == STEP_OFFSET_AND_LINE ? address : 0;
         if (kind == STEP_OFFSET_WITH_LENGTH)
-            cm_canvas_paint_call(lines->canvas, site,
-                                 (cm_address_range){address, address + operand}, open_position);
+            cm_line_overlay_paint_call(lines->overlay, site,
+                                       (cm_address_range){address, address + operand},
+                                       open_position);
     }
 }

@@ -1,7 +1,7 @@
 // The line tables of one module of a PDB.
 #pragma once
 
-#include "convert/pdb/canvas.h"
+#include "convert/pdb/line_overlay.h"
 
 typedef struct {
     cm_address_range range;
@@ -16,7 +16,7 @@ typedef struct {
 
 /** Set the first two fields. It can then read one module after another. */
 typedef struct {
-    cm_canvas *canvas;
+    cm_line_overlay *overlay;
     cm_str names;
 
     cm_str files, imports;

@@ -1,8 +1,8 @@
 #include "convert/pdb/modules.h"
 
-#include "convert/demangle.h"
 #include "convert/pdb/lines.h"
 #include "convert/pdb/types.h"
+#include "demangle/demangle.h"
 
 enum {
     S_THUNK32 = 0x1102,
@@ -26,7 +26,7 @@ typedef struct {
     bool has_exports;
     cm_starts *bounds;
     cm_pdb_types types;
-    cm_canvas canvas;
+    cm_line_overlay overlay;
     cm_pdb_lines lines;
     cm_intmap inlinee_names, names_by_start;
     CM_VEC(uint32_t) open_sites;
@@ -98,11 +98,11 @@ static uint32_t finish_name(reader *from, uint32_t type) {
 }
 
 static void begin_function(reader *from, uint32_t name, uint64_t start, uint32_t size) {
-    cm_canvas_end(&from->canvas);
+    cm_line_overlay_end(&from->overlay);
     from->open_sites.count = 0;
     if (!start || !name || !size)
         return;
-    cm_canvas_begin(&from->canvas, name, start, size);
+    cm_line_overlay_begin(&from->overlay, name, start, size);
     cm_pdb_paint_function(&from->lines);
     *cm_intmap_at(&from->names_by_start, start) = name;
     CM_VEC_PUSH(from->bounds, start);
@@ -111,7 +111,7 @@ static void begin_function(reader *from, uint32_t name, uint64_t start, uint32_t
 
 static uint64_t take_address(const reader *from, cm_cursor *in) {
     uint32_t offset = cm_cursor_u32(in);
-    return cm_pdb_address(from->canvas.layout, cm_cursor_u16(in), offset);
+    return cm_pdb_address(from->overlay.layout, cm_cursor_u16(in), offset);
 }
 
 static void read_procedure(reader *from, cm_cursor in, bool has_id) {
@@ -139,8 +139,8 @@ static void read_separated_code(reader *from, cm_cursor in) {
     cm_cursor_take(&in, 8);
     uint32_t size = (uint32_t)cm_cursor_u64(&in), offset = cm_cursor_u32(&in),
              parent_offset = cm_cursor_u32(&in);
-    uint64_t start = cm_pdb_address(from->canvas.layout, cm_cursor_u16(&in), offset);
-    uint64_t parent = cm_pdb_address(from->canvas.layout, cm_cursor_u16(&in), parent_offset);
+    uint64_t start = cm_pdb_address(from->overlay.layout, cm_cursor_u16(&in), offset);
+    uint64_t parent = cm_pdb_address(from->overlay.layout, cm_cursor_u16(&in), parent_offset);
     begin_function(from, cm_intmap_get(&from->names_by_start, parent), start, size);
 }
 
@@ -175,7 +175,7 @@ static void read_symbols(reader *from, cm_cursor symbols) {
         else if (kind == S_COMPILE3)
             from->shows_parameters = cm_cursor_u8(&in) != LANGUAGE_RUST;
     }
-    cm_canvas_end(&from->canvas);
+    cm_line_overlay_end(&from->overlay);
 }
 
 void cm_pdb_read_modules(cm_conversion *conversion, cm_pdb_streams *file,
@@ -185,8 +185,8 @@ void cm_pdb_read_modules(cm_conversion *conversion, cm_pdb_streams *file,
                    .file = file,
                    .list = list,
                    .bounds = bounds,
-                   .canvas = {.builder = &conversion->builder, .layout = layout}};
-    from.lines = (cm_pdb_lines){.canvas = &from.canvas, .names = names};
+                   .overlay = {.builder = &conversion->builder, .layout = layout}};
+    from.lines = (cm_pdb_lines){.overlay = &from.overlay, .names = names};
     cm_pdb_types_init(&from.types, file);
     CM_SCOPED(cm_buf) bytes = {0};
     for (cm_cursor in = cm_cursor_over(list); in.rest.size;) {
@@ -196,7 +196,7 @@ void cm_pdb_read_modules(cm_conversion *conversion, cm_pdb_streams *file,
         read_symbols(&from, each.symbols);
     }
     cm_pdb_types_deinit(&from.types);
-    cm_canvas_deinit(&from.canvas);
+    cm_line_overlay_deinit(&from.overlay);
     cm_pdb_lines_deinit(&from.lines);
     cm_string_map_deinit(&from.exports);
     cm_intmap_deinit(&from.inlinee_names);

@@ -12,7 +12,7 @@ typedef struct {
     int64_t data_factor;
     uint8_t pointer_encoding;
     bool has_augmentation, is_usable;
-    cm_rule initial;
+    cm_unwind_rule initial;
 } common_part;
 
 typedef struct {
@@ -21,7 +21,7 @@ typedef struct {
     cm_unwind_builder *builder;
     uint64_t common_at;
     common_part common;
-    cm_rule rule, remembered[MOST_REMEMBERED];
+    cm_unwind_rule rule, remembered[MOST_REMEMBERED];
     size_t remembered_count;
     uint64_t at, end;
     cm_step ignored; // Takes the rules of vector registers.
@@ -56,7 +56,7 @@ static uint8_t register_of(const machine *run, uint64_t column) {
     return column < CM_REGISTER_COUNT ? (uint8_t)column : CM_NO_REGISTER;
 }
 
-static cm_step *step_of(machine *run, cm_rule *rule, uint64_t column) {
+static cm_step *step_of(machine *run, cm_unwind_rule *rule, uint64_t column) {
     uint8_t number = register_of(run, column);
     return number == CM_NO_REGISTER ? &run->ignored : &rule->registers[number];
 }
@@ -65,7 +65,7 @@ static void advance_to(machine *run, uint64_t address) {
     address = CM_MIN(address, run->end);
     if (address <= run->at)
         return;
-    cm_rule *rule = &run->rule;
+    cm_unwind_rule *rule = &run->rule;
     cm_step *column = step_of(run, rule, run->common.return_column), kept = *column;
     rule->return_address =
         kept.kind ? kept : cm_step_value(register_of(run, run->common.return_column), 0);
@@ -239,7 +239,7 @@ static void read_common_part(machine *run, uint64_t offset) {
     cm_cursor in = take_entry(run->section, &all, &kind);
     common_part *common = &run->common;
     *common = (common_part){0};
-    run->rule = (cm_rule){0};
+    run->rule = (cm_unwind_rule){0};
     run->common_at = offset;
     run->at = run->end = 0;
     uint8_t version = cm_cursor_u8(&in);

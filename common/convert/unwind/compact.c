@@ -29,14 +29,15 @@ static cm_step below_cfa(int64_t bytes) {
     return cm_step_at(cm_step_value(CM_SOURCE_CFA, 0), -bytes);
 }
 
-static void set_frame_record(const cm_cpu *cpu, int64_t above, cm_rule *rule) {
+static void set_frame_record(const cm_cpu *cpu, int64_t above, cm_unwind_rule *rule) {
     int64_t word = cpu->word;
     rule->cfa = cm_step_value(cpu->fp, 2 * word + above);
     rule->return_address = below_cfa(word + above);
     rule->registers[cpu->fp] = below_cfa(2 * word + above);
 }
 
-static void set_x86_saved(const reader *from, unsigned number, int64_t words_below, cm_rule *rule) {
+static void set_x86_saved(const reader *from, unsigned number, int64_t words_below,
+                          cm_unwind_rule *rule) {
     static const uint8_t narrow[X86_SAVED] = {3, 1, 2, 7, 6, 5},
                          wide[X86_SAVED] = {3, 12, 13, 14, 15, 6};
     if (number >= 1 && number <= X86_SAVED)
@@ -46,7 +47,7 @@ static void set_x86_saved(const reader *from, unsigned number, int64_t words_bel
 
 // The order of the pushes is a permutation's number, with each digit counted among those left.
 static void set_x86_pushed(const reader *from, unsigned count, unsigned permutation,
-                           cm_rule *rule) {
+                           cm_unwind_rule *rule) {
     unsigned digits[X86_SAVED], left[X86_SAVED + 1] = {1, 2, 3, 4, 5, 6};
     for (unsigned i = count; i--; permutation /= X86_SAVED - i)
         digits[i] = permutation % (X86_SAVED - i);
@@ -56,7 +57,7 @@ static void set_x86_pushed(const reader *from, unsigned count, unsigned permutat
     }
 }
 
-static void make_x86_rule(const reader *from, unsigned mode, cm_rule *rule) {
+static void make_x86_rule(const reader *from, unsigned mode, cm_unwind_rule *rule) {
     uint32_t encoding = from->encoding;
     int64_t word = from->cpu->word, number = encoding >> 16 & 0xff;
     if (mode == X86_FRAME) {
@@ -73,7 +74,7 @@ static void make_x86_rule(const reader *from, unsigned mode, cm_rule *rule) {
     }
 }
 
-static void make_arm64_rule(const reader *from, unsigned mode, cm_rule *rule) {
+static void make_arm64_rule(const reader *from, unsigned mode, cm_unwind_rule *rule) {
     int64_t below = mode == ARM64_FRAME ? 16 : 0;
     if (mode == ARM64_FRAME) {
         set_frame_record(from->cpu, 0, rule);
@@ -87,7 +88,7 @@ static void make_arm64_rule(const reader *from, unsigned mode, cm_rule *rule) {
 }
 
 static void take_entry(reader *from, uint32_t start, uint32_t encoding) {
-    cm_rule rule = {.head.is_for_body = true};
+    cm_unwind_rule rule = {.head.is_for_body = true};
     unsigned mode = from->encoding >> 24 & 0xf;
     if (from->arch == CM_ARCH_ARM64)
         make_arm64_rule(from, mode, &rule);

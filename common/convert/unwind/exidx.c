@@ -32,7 +32,7 @@ static bool gather_instructions(const cm_exidx *tables, uint32_t place, uint32_t
     return !in.failed;
 }
 
-static void pop(cm_rule *rule, unsigned registers) {
+static void pop(cm_unwind_rule *rule, unsigned registers) {
     for (int i = 0; i <= PC; i++) {
         if (registers >> i & 1) {
             rule->registers[i] = cm_step_at(rule->cfa, 0);
@@ -53,7 +53,7 @@ static int64_t coprocessor_size(uint8_t op, cm_cursor *in) {
 }
 
 // While it runs, the rule's CFA is the virtual stack pointer.
-static bool run_instruction(cm_rule *rule, uint8_t op, cm_cursor *in) {
+static bool run_instruction(cm_unwind_rule *rule, uint8_t op, cm_cursor *in) {
     int64_t size = 0;
     if (op < 0x80) {
         rule->cfa.offset += (int64_t)((op & 0x3f) + 1) * (op & 0x40 ? -4 : 4);
@@ -76,8 +76,8 @@ static bool run_instruction(cm_rule *rule, uint8_t op, cm_cursor *in) {
     return size >= 0;
 }
 
-static bool make_rule(cm_str instructions, cm_rule *rule) {
-    *rule = (cm_rule){.head.is_for_body = true, .cfa = cm_step_value(SP, 0)};
+static bool make_rule(cm_str instructions, cm_unwind_rule *rule) {
+    *rule = (cm_unwind_rule){.head.is_for_body = true, .cfa = cm_step_value(SP, 0)};
     cm_cursor in = cm_cursor_over(instructions);
     for (uint8_t op; in.rest.size && (op = cm_cursor_u8(&in)) != FINISH;)
         if (!run_instruction(rule, op, &in))
@@ -99,7 +99,7 @@ void cm_exidx_read(const cm_exidx *tables, cm_unwind_builder *builder) {
         uint64_t end =
             in.rest.size >= 8 ? target_of(place + 8, cm_cursor_u32(&next)) & ~1U : UINT64_MAX;
         const cm_address_range *code = cm_code_map_find(tables->code, start);
-        cm_rule rule;
+        cm_unwind_rule rule;
         instructions.size = 0;
         if (code && word != CANNOT_UNWIND &&
             gather_instructions(tables, place + 4, word, &instructions) &&

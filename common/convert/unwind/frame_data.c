@@ -65,21 +65,21 @@ void cm_frame_data_compile(const cm_frame_data *frame, cm_buf *rule) {
     CM_SCOPED(cm_buf) room = {0};
     cm_str program = program_of(frame);
     rule->size = 0;
-    cm_rule_add_head(rule, (cm_rule_head){.parameter_size = frame->parameter_size});
+    cm_unwind_rule_add_head(rule, (cm_unwind_rule_head){.parameter_size = frame->parameter_size});
     // A function that aligns its stack has lost the way back from `esp`, and has set `ebp`.
     cm_step search =
         cm_str_holds(program, "@")
             ? cm_step_value(EBP, 4)
             : (cm_step){CM_STEP_SEARCH, ESP, (int64_t)frame->local_size + frame->saved_size, {0}};
     if (cm_str_holds(program, ".raSearch"))
-        cm_rule_add_step(rule, SEARCHED, &search);
+        cm_unwind_rule_add_step(rule, SEARCHED, &search);
     for (size_t end; (end = cm_str_find(program, "=")) < program.size;
          program = cm_str_skip(program, end + 1)) {
         cm_str assignment = cm_str_head(program, end);
         uint8_t target = slot_of(cm_str_next_word(&assignment));
         cm_step step = cm_postfix_compile(assignment, find_meaning, &job, &room);
         if (target != CM_NO_REGISTER && step.kind != CM_STEP_NONE) {
-            cm_rule_add_step(rule, target, &step);
+            cm_unwind_rule_add_step(rule, target, &step);
             job.assigned |= (uint64_t)1 << target;
         }
     }

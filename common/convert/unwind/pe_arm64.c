@@ -163,7 +163,7 @@ static uint32_t unpack(uint32_t entry, prologue *code) {
 }
 
 // While it runs, the rule's CFA is the stack pointer.
-static void undo(const instruction *each, cm_rule *rule) {
+static void undo(const instruction *each, cm_unwind_rule *rule) {
     cm_step *sp = &rule->cfa;
     if (each->kind == SETS_FP)
         *sp = cm_step_value(FP, -each->offset);
@@ -182,8 +182,8 @@ static void undo(const instruction *each, cm_rule *rule) {
     sp->offset += each->allocated;
 }
 
-static cm_rule make_rule(const prologue *code, size_t done) {
-    cm_rule rule = {.cfa = cm_step_value(SP, 0)};
+static cm_unwind_rule make_rule(const prologue *code, size_t done) {
+    cm_unwind_rule rule = {.cfa = cm_step_value(SP, 0)};
     for (size_t i = code->own_count - done; i < code->count; i++)
         undo(&code->items[i], &rule);
     if (!rule.head.is_interrupt) {
@@ -201,7 +201,7 @@ void cm_pe_unwind_read_arm64(const cm_pe_unwind *data, cm_unwind_builder *builde
         uint64_t end = start + (entry & 3 ? unpack(entry, &code)
                                           : read_record(data->at(data->image, entry), &code));
         for (size_t done = 0; done <= code.own_count && start < end; done++, start += 4) {
-            cm_rule rule = make_rule(&code, done);
+            cm_unwind_rule rule = make_rule(&code, done);
             cm_unwind_builder_add(builder, start, done < code.own_count ? start + 4 : end, &rule);
         }
     }

@@ -76,7 +76,7 @@ static cm_step frame_base(unwind_info info, unsigned done, cm_step sp) {
 }
 
 // While it runs, the rule's CFA is the stack pointer.
-static void undo(const code *each, cm_step base, cm_rule *rule) {
+static void undo(const code *each, cm_step base, cm_unwind_rule *rule) {
     cm_step *sp = &rule->cfa, *saved = &rule->registers[dwarf_number[each->operand]];
     if (each->op == PUSH) {
         *saved = cm_step_at(*sp, 0);
@@ -94,8 +94,9 @@ static void undo(const code *each, cm_step base, cm_rule *rule) {
     }
 }
 
-static bool make_rule(const cm_pe_unwind *data, unwind_info info, unsigned done, cm_rule *rule) {
-    *rule = (cm_rule){.cfa = cm_step_value(RSP, 0)};
+static bool make_rule(const cm_pe_unwind *data, unwind_info info, unsigned done,
+                      cm_unwind_rule *rule) {
+    *rule = (cm_unwind_rule){.cfa = cm_step_value(RSP, 0)};
     for (int links = 0;; links++, done = PAST_PROLOGUE, info = read_info(data, info.parent)) {
         cm_step base = frame_base(info, done, rule->cfa);
         for (code each; take_code(&info, &each);)
@@ -125,7 +126,7 @@ void cm_pe_unwind_read_x64(const cm_pe_unwind *data, cm_unwind_builder *builder)
         uint64_t start = cm_cursor_u32(&in), end = cm_cursor_u32(&in);
         uint32_t address = cm_cursor_u32(&in);
         unwind_info info = read_info(data, address);
-        cm_rule rule;
+        cm_unwind_rule rule;
         for (unsigned done = 0, next = 0; next < PAST_PROLOGUE && start + done < end; done = next) {
             next = address & 1 ? PAST_PROLOGUE : next_stage(info, done);
             if (make_rule(data, info, address & 1 ? PAST_PROLOGUE : done, &rule))

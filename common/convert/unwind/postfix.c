@@ -17,7 +17,7 @@ static void add_operand(const cm_step *operand, cm_buf *out) {
     bool is_constant = operand->source == CM_NO_REGISTER;
     cm_buf_add_char(out, (char)(is_constant ? DW_OP_consts : CM_OP_SOURCE));
     if (is_constant)
-        cm_rule_add_number(out, operand->offset);
+        cm_unwind_rule_add_number(out, operand->offset);
     else
         cm_buf_add_char(out, (char)operand->source);
 }

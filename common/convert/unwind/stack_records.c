@@ -8,7 +8,7 @@ enum { WIN_FPO = 0, WIN_FRAME_DATA = 4 };
 typedef struct {
     cm_arch arch;
     cm_unwind_builder *builder;
-    cm_rule rule;
+    cm_unwind_rule rule;
     uint64_t at, end;
     cm_arena expressions;
     cm_buf room;
@@ -66,9 +66,9 @@ static bool read_cfi(reader *from, cm_str rest) {
         cm_arena_reset(&from->expressions);
         // Dumpers leave out a return address that is still in the link register, or is undefined.
         uint8_t lr = cm_cpu_of(from->arch)->lr;
-        from->rule =
-            (cm_rule){.return_address = lr == CM_NO_REGISTER ? (cm_step){.kind = CM_STEP_UNDEFINED}
-                                                             : cm_step_value(lr, 0)};
+        from->rule = (cm_unwind_rule){.return_address = lr == CM_NO_REGISTER
+                                                            ? (cm_step){.kind = CM_STEP_UNDEFINED}
+                                                            : cm_step_value(lr, 0)};
         if (!cm_str_to_hex(cm_str_next_word(&rest), &address) ||
             !cm_str_to_hex(cm_str_next_word(&rest), &size))
             return false;

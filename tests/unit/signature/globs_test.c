@@ -19,7 +19,7 @@ TEST(patterns_agree_with_fnmatch) {
             make_up(pattern + random_below(size + 1), 1, "**?ab");
         cm_glob_set set = {0};
         cm_glob_set_add(&set, (cm_glob){.name = cm_str_of(pattern)});
-        bool fits = cm_glob_set_find(&set, &(cm_subject){.name = cm_str_of(name)});
+        bool fits = cm_glob_set_find(&set, &(cm_match_target){.name = cm_str_of(name)});
         cm_glob_set_deinit(&set);
         if (fits != !fnmatch(pattern, name, 0))
             fail_msg("%s and %s", pattern, name);

@@ -55,7 +55,7 @@ static void add_function(cm_builder *builder, uint64_t base, uint32_t start, uin
     cm_builder_end_lines(builder, base + start + size);
 }
 
-static void check_chain(const cm_builder *builder, cell wanted, cm_chain chain) {
+static void check_chain(const cm_builder *builder, cell wanted, cm_inline_chain chain) {
     for (uint32_t i = 0; i < chain.depth; i++) {
         assert_true(wanted.scope);
         const cm_scope *scope = cm_builder_scope(builder, wanted.scope);
@@ -85,17 +85,17 @@ TEST(a_random_mapping_reads_back) {
         CM_AUTO(cm_symmap) map = cm_symmap_create(cm_buf_str(&file), &err);
         for (uint32_t at = 0; at < end; at++) {
             cm_location locations[CM_MAX_INLINE_DEPTH];
-            cm_chain chain;
+            cm_inline_chain chain;
             assert_true(cm_symmap_lookup(map, base + at, true, locations, &chain));
             check_chain(&builder, cells[at], chain);
         }
     }
 }
 
-static cm_rule rule_of(uint32_t number) {
-    cm_rule rule = {.head.is_for_body = number % 2,
-                    .cfa = cm_step_value(7, number),
-                    .return_address = cm_step_at(cm_step_value(CM_SOURCE_CFA, 0), -8)};
+static cm_unwind_rule rule_of(uint32_t number) {
+    cm_unwind_rule rule = {.head.is_for_body = number % 2,
+                           .cfa = cm_step_value(7, number),
+                           .return_address = cm_step_at(cm_step_value(CM_SOURCE_CFA, 0), -8)};
     rule.registers[number % CM_REGISTER_COUNT] = cm_step_value(6, -(int64_t)number);
     return rule;
 }
@@ -104,7 +104,7 @@ static cm_rule rule_of(uint32_t number) {
 static void add_rules(cm_unwind_builder *builder, uint64_t base, uint32_t end) {
     for (uint32_t start = 0, size; start + (size = 1 + below(12)) < end;) {
         uint32_t number = 1 + below(below(2) ? 4 : 5000);
-        cm_rule rule = rule_of(number);
+        cm_unwind_rule rule = rule_of(number);
         cm_unwind_builder_add(builder, base + start, base + start + size, &rule);
         for (uint32_t at = start; at < start + size; at++)
             cells[at].rule = cells[at].rule ? cells[at].rule : number;
@@ -127,10 +127,10 @@ TEST(a_random_unwind_file_reads_back) {
         cm_error err;
         CM_AUTO(cm_unwind_table) table = cm_unwind_table_create(cm_buf_str(&file), &err);
         for (uint32_t at = 0; at < end; at++) {
-            cm_rule rule = rule_of(cells[at].rule);
+            cm_unwind_rule rule = rule_of(cells[at].rule);
             wanted.size = 0;
             if (cells[at].rule)
-                cm_rule_encode(&rule, &wanted);
+                cm_unwind_rule_encode(&rule, &wanted);
             covered += !cells[at].rule ? 0 : rule.head.is_for_body ? 1 : 4;
             assert_true(cm_str_equal(cm_unwind_table_find(table, base + at), cm_buf_str(&wanted)));
         }

@@ -46,7 +46,7 @@ TEST(a_written_mapping_reads_back) {
     for (uint32_t function = 0; function < FUNCTIONS; function++) {
         for (uint32_t byte = 0; byte < 2 * SIZE; byte++) {
             cm_location locations[CM_MAX_INLINE_DEPTH];
-            cm_chain chain;
+            cm_inline_chain chain;
             assert_true(cm_symmap_lookup(map, start_of(function) + byte, true, locations, &chain));
             assert_int_equal(chain.depth, byte < SIZE ? byte % DEEPEST + 1 : 0);
             for (uint32_t i = 0; i < chain.depth; i++) {
@@ -76,7 +76,7 @@ TEST(damage_is_noticed_and_is_harmless_even_with_a_fresh_checksum) {
         memcpy(copy + CM_SYMMAP_HASH_AT, &hash, sizeof hash);
         cm_symmap *map = cm_symmap_create((cm_str){copy, bytes.size}, &err);
         cm_location locations[CM_MAX_INLINE_DEPTH];
-        cm_chain chain;
+        cm_inline_chain chain;
         for (uint64_t offset = 0; map && offset < start_of(3); offset += 37)
             cm_symmap_lookup(map, offset, false, locations, &chain);
         cm_symmap_destroy(map);

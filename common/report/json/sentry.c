@@ -1,0 +1,299 @@
+// A Sentry event. Its frames run outermost first.
+#include "report/json/sentry.h"
+
+#include "base/clock.h"
+#include "base/string_set.h"
+#include "report/draft.h"
+
+#define WINDOWS_STACK_OVERFLOW 0xc00000fd
+
+const cm_json_node *cm_sentry_parse(cm_json *json, cm_str text, cm_arena *arena, cm_error *err) {
+    static const char *const unwanted[] = {"breadcrumbs", "extra",        "registers", "vars",
+                                           "pre_context", "post_context", "modules",   NULL};
+    static const cm_json_bound bounds[] = {{"threads", "threads", CM_MAX_THREADS},
+                                           {"threads.values", "threads", CM_MAX_THREADS},
+                                           {"debug_meta.images", "images", CM_MAX_IMAGES},
+                                           {0}};
+    return cm_json_tree_read_within(json, text, unwanted, bounds, arena, err);
+}
+
+// A list is a bare array, or an object that holds it as "values".
+static const cm_json_node *list_at(const cm_json_node *event, const char *key) {
+    const cm_json_node *list = cm_json_at(event, key);
+    return list->type == CM_JSON_ARRAY ? list : cm_json_at(list, "values");
+}
+
+static cm_str time_of(const cm_json_node *event, cm_arena *arena) {
+    cm_str text = cm_json_text_at(event, "timestamp"), fraction = text;
+    uint64_t count;
+    int64_t seconds;
+    if (cm_str_to_decimal(cm_str_cut(&fraction, "."), &count) && count <= INT64_MAX)
+        seconds = (int64_t)count;
+    else if (cm_str_ends(text, "Z") || !cm_clock_parse(text, &seconds))
+        return text;
+    return cm_arena_copy(arena, cm_str_of(cm_clock_timestamp(seconds).text));
+}
+
+// Of two tags with one key, the first stays.
+static void add_tag(cm_tag *tags, cm_string_set *keys, cm_tag tag) {
+    size_t count = keys->all.count;
+    if (tag.value.size && cm_string_set_add(keys, tag.key) > count)
+        tags[count] = tag;
+}
+
+static void merge_tags(const cm_json_node *event, cm_arena *arena, cm_crash *crash) {
+    const cm_json_node *given = cm_json_at(event, "tags");
+    cm_tag *tags = CM_ARENA_NEW(arena, cm_tag, given->count + 1 + crash->tag_count);
+    CM_SCOPED(cm_string_set) keys = {0};
+    for (size_t i = 0; i < given->count; i++) {
+        const cm_json_node *tag = &given->items[i];
+        add_tag(tags, &keys,
+                tag->type == CM_JSON_ARRAY && tag->count == 2
+                    ? (cm_tag){tag->items[0].text, tag->items[1].text}
+                    : (cm_tag){tag->key, tag->text});
+    }
+    add_tag(tags, &keys, (cm_tag){cm_str_of("environment"), cm_json_text_at(event, "environment")});
+    for (size_t i = 0; i < crash->tag_count; i++)
+        add_tag(tags, &keys, crash->tags[i]);
+    crash->tags = tags;
+    crash->tag_count = keys.all.count;
+}
+
+void cm_sentry_describe(const cm_json_node *event, cm_arena *arena, cm_crash *crash) {
+    cm_origin *origin = &crash->origin;
+    origin->id = cm_str_or(cm_json_text_at(event, "event_id"), origin->id);
+    origin->release = cm_str_or(cm_json_text_at(event, "release"), origin->release);
+    origin->user =
+        cm_str_or(cm_json_text_at(event, "user.id|user.email|user.username"), origin->user);
+    crash->timestamp = cm_str_or(time_of(event, arena), crash->timestamp);
+    merge_tags(event, arena, crash);
+}
+
+static cm_listed_image image_of(const cm_json_node *node) {
+    cm_listed_image image = {.path = cm_json_text_at(node, "code_file|name"),
+                             .id = cm_json_text_at(node, "debug_id|id|uuid"),
+                             .code_id = cm_json_text_at(node, "code_id"),
+                             .debug_file = cm_json_text_at(node, "debug_file")};
+    image.has_base = cm_json_number_at(node, "image_addr", &image.base);
+    cm_json_number_at(node, "image_size", &image.size);
+    return image;
+}
+
+// An image with no size runs up to the next one.
+static void fill_in_sizes(cm_image_list *images) {
+    for (size_t i = 0; i < images->listed.count; i++) {
+        cm_listed_image *image = &images->listed.items[i];
+        if (image->size || !image->has_base)
+            continue;
+        image->size = CM_MIN(UINT32_MAX, UINT64_MAX - image->base);
+        for (size_t other = 0; other < images->listed.count; other++)
+            if (images->listed.items[other].base > image->base)
+                image->size = CM_MIN(image->size, images->listed.items[other].base - image->base);
+    }
+}
+
+// `which` is an index into the event's images, or a debug id.
+static void make_relative(const cm_image_list *images, cm_str which, cm_draft_frame *frame) {
+    uint64_t index;
+    frame->offset = frame->address;
+    frame->has_offset = frame->has_address;
+    frame->has_address = false;
+    if (which.size > 8 || !cm_str_to_decimal(which, &index)) {
+        frame->image_id = which;
+    } else if (index < images->listed.count) {
+        const cm_listed_image *image = &images->listed.items[index];
+        frame->image = image->path;
+        frame->image_id = cm_str_or(image->id, image->code_id);
+    }
+}
+
+static cm_draft_frame frame_of(const cm_draft *draft, const cm_json_node *node) {
+    cm_draft_frame frame = {.name.function = cm_json_text_at(node, "function|raw_function|symbol"),
+                            .name.file = cm_json_text_at(node, "abs_path|filename"),
+                            .image = cm_json_text_at(node, "package")};
+    uint64_t number;
+    if (cm_json_number_at(node, "lineno", &number) && number <= INT32_MAX)
+        frame.name.line = (uint32_t)number;
+    cm_str trust = cm_json_text_at(node, "trust"), mode = cm_json_text_at(node, "addr_mode");
+    frame.trust = trust.size ? cm_trust_parse(trust) : CM_TRUST_PREWALKED;
+    frame.has_address = cm_json_number_at(node, "instruction_addr", &frame.address);
+    if (cm_str_eat(&mode, "rel:")) {
+        make_relative(&draft->reader->images, mode, &frame);
+    } else if (frame.has_address && cm_json_number_at(node, "image_addr", &number) && number &&
+               number <= frame.address) {
+        frame.offset = frame.address - number;
+        frame.has_offset = true;
+    }
+    return frame;
+}
+
+static const cm_json_node *frames_of(const cm_json_node *owner) {
+    return cm_json_at(owner, "stacktrace.frames");
+}
+
+static cm_str image_name_of(const cm_draft *draft, const cm_draft_frame *frame) {
+    const cm_image_list *images = &draft->reader->images;
+    for (size_t i = 0; i < images->listed.count && frame->has_address; i++)
+        if (frame->address - images->listed.items[i].base < images->listed.items[i].size)
+            return cm_str_base_name(images->listed.items[i].path);
+    return cm_str_base_name(frame->image);
+}
+
+// sentry-native may walk the stack from within its signal handler. The C library's frame under the
+// SDK's is then the trampoline, which has no name without that library's symbols.
+static void mark_trampoline(cm_draft *draft) {
+    enum { DEEPEST_HANDLER = 16 };
+    static const char *const owners[] = {"libc.so",    "libc-2",     "libpthread", "ld-musl",
+                                         "linux-vdso", "linux-gate", "[vdso]",     NULL};
+    size_t count = cm_draft_frame_count(draft);
+    if (!count)
+        return;
+    cm_draft_frame *frames = cm_draft_last_frame(draft) + 1 - count;
+    if (!cm_str_starts(image_name_of(draft, frames), "libsentry."))
+        return;
+    for (size_t i = 1; i + 1 < CM_MIN(count, DEEPEST_HANDLER); i++) {
+        if (!cm_str_starts_any(image_name_of(draft, &frames[i]), owners))
+            continue;
+        // A named one is no trampoline, or needs no help.
+        if (!frames[i].name.function.size &&
+            cm_str_starts(image_name_of(draft, &frames[i - 1]), "libsentry.")) {
+            frames[i].name.function = cm_str_of("<signal handler called>");
+            frames[i].exact = frames[i + 1].exact = true;
+        }
+        return;
+    }
+}
+
+static void add_frames(cm_draft *draft, const cm_json_node *owner) {
+    const cm_json_node *frames = frames_of(owner);
+    cm_str adjusted = cm_json_text_at(owner, "stacktrace.instruction_addr_adjustment");
+    for (size_t i = frames->count; i--;) {
+        cm_draft_frame frame = frame_of(draft, &frames->items[i]);
+        if (!i && frames->count > 1 && frame.has_address &&
+            !frame.address) // Marks the stack's end.
+            break;
+        cm_str own = cm_json_text_at(&frames->items[i], "adjust_instruction_addr");
+        frame.exact = own.size ? cm_str_is(own, "false") : cm_str_is(adjusted, "none");
+        frame.is_return = own.size ? cm_str_is(own, "true") : cm_str_is(adjusted, "all");
+        cm_draft_add_frame_or_holder(draft, frame);
+    }
+}
+
+// Of a chain, the last is the one that ended the program.
+static const cm_json_node *exception_of(const cm_json_node *event) {
+    const cm_json_node *chain = list_at(event, "exception");
+    for (size_t i = chain->count; i--;)
+        if (frames_of(&chain->items[i])->count)
+            return &chain->items[i];
+    return chain->count ? &chain->items[chain->count - 1] : cm_json_at(event, "exception");
+}
+
+static size_t first_flagged(const cm_json_node *threads, const char *flag) {
+    size_t at = 0;
+    while (at < threads->count && !cm_json_true_at(&threads->items[at], flag))
+        at++;
+    return at;
+}
+
+// `threads->count` where none is told apart.
+static size_t find_crashed(const cm_json_node *threads, cm_str id) {
+    for (size_t i = 0; i < threads->count && id.size; i++)
+        if (cm_str_equal(cm_json_text_at(&threads->items[i], "id"), id))
+            return i;
+    size_t crashed = first_flagged(threads, "crashed");
+    return crashed < threads->count ? crashed : first_flagged(threads, "current");
+}
+
+static void add_threads(cm_draft *draft, const cm_json_node *event, const cm_json_node *exception) {
+    const cm_json_node *threads = list_at(event, "threads");
+    const cm_json_node *owner = frames_of(exception)->count ? exception
+                                : frames_of(event)->count   ? event
+                                                            : NULL;
+    cm_str id = cm_json_text_at(exception, "thread_id");
+    size_t crashed = draft->crash->crashed = find_crashed(threads, id);
+    for (size_t i = 0; i < threads->count; i++) {
+        const cm_json_node *thread = &threads->items[i];
+        cm_draft_add_thread(draft, cm_json_text_at(thread, "id"), cm_json_text_at(thread, "name"));
+        add_frames(draft, i == crashed && owner ? owner : thread);
+        if (i == crashed)
+            mark_trampoline(draft);
+    }
+    if (owner && crashed == threads->count) {
+        cm_draft_add_thread(draft, id, (cm_str){0});
+        add_frames(draft, owner);
+        mark_trampoline(draft);
+    }
+}
+
+static bool tells_of_crash(const cm_json_node *event, const cm_json_node *exception) {
+    const cm_json_node *threads = list_at(event, "threads");
+    cm_str level = cm_json_text_at(event, "level");
+    if (cm_str_is(cm_json_text_at(event, "type"), "transaction"))
+        return false;
+    if (cm_json_text_at(exception, "type|value").size || frames_of(exception)->count ||
+        cm_str_is(level, "fatal") || first_flagged(threads, "crashed") < threads->count)
+        return true;
+    return (threads->count || frames_of(event)->count) &&
+           (!level.size || cm_str_is(level, "error"));
+}
+
+static void read_cause(cm_draft *draft, const cm_json_node *event, const cm_json_node *exception) {
+    cm_crash *crash = draft->crash;
+    cm_str message = cm_str_or(cm_json_text_at(exception, "value"),
+                               cm_json_text_at(event, "logentry.formatted|logentry.message|"
+                                                      "message.formatted|message.message|message"));
+    cm_draft_add_message(draft, message);
+    crash->reason = cm_json_text_at(exception, "type|mechanism.meta.signal.name");
+    crash->has_fault_address =
+        cm_json_number_at(exception, "mechanism.data.relevant_address|mechanism.relevant_address",
+                          &crash->fault_address);
+    uint64_t code = 0;
+    cm_json_number_at(exception, "mechanism.meta.signal.number", &code);
+    draft->overflowed_stack =
+        code == WINDOWS_STACK_OVERFLOW || cm_str_starts(message, "Stack overflow");
+}
+
+bool cm_sentry_read_event(cm_report_reader *reader, const cm_json_node *event, cm_arena *arena,
+                          cm_crash *crash, cm_error *err) {
+    const cm_json_node *exception = exception_of(event);
+    if (!tells_of_crash(event, exception))
+        return cm_fail(
+            err, CM_NO_CRASH,
+            "the Sentry event holds no crash: it has no exception and no crashed thread");
+    CM_SCOPED(cm_draft) draft = cm_draft_start(reader, arena, crash, CM_DIALECT_TOOL);
+    crash->arch = cm_json_text_at(event, "contexts.device.arch");
+    crash->os = cm_json_text_at(event, "contexts.os.name");
+    const cm_json_node *images = cm_json_at(event, "debug_meta.images");
+    for (size_t i = 0; i < images->count; i++) {
+        cm_draft_add_image(&draft, image_of(&images->items[i]));
+        crash->arch = cm_str_or(crash->arch, cm_json_text_at(&images->items[i], "arch"));
+    }
+    fill_in_sizes(&reader->images);
+    read_cause(&draft, event, exception);
+    add_threads(&draft, event, exception);
+    if (!cm_draft_finish(&draft, err))
+        return false;
+    cm_sentry_describe(event, arena, crash);
+    return true;
+}
+
+static bool read_sentry(cm_report_reader *reader, cm_str bytes, cm_arena *arena, cm_crash *crash,
+                        cm_error *err) {
+    const cm_json_node *event = cm_sentry_parse(reader->json, bytes, arena, err);
+    return event && cm_sentry_read_event(reader, event, arena, crash, err);
+}
+
+static bool probe(cm_str bytes) {
+    static const char *const own_keys[] = {"\"event_id\"",
+                                           "\"exception\"",
+                                           "\"logentry\"",
+                                           "\"platform\"",
+                                           "\"level\"",
+                                           "\"sdk\"",
+                                           NULL};
+    return cm_format_native.probe(bytes) &&
+           (cm_str_holds(bytes, "\"stacktrace\"") || cm_str_holds(bytes, "\"debug_meta\"") ||
+            (!cm_str_holds(bytes, "\"frames\"") && cm_str_holds_any(bytes, own_keys)));
+}
+
+const cm_report_format cm_format_sentry = {probe, read_sentry};

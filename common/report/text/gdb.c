@@ -1,0 +1,227 @@
+// gdb's backtraces: bt, bt full and thread apply all bt, alone or within a session.
+#include "report/draft.h"
+#include "report/text/lines.h"
+
+// Signs that a thread is the one that crashed, weakest first.
+enum { IS_FIRST = 1, WAS_SIGNALLED, WAS_SHOWN_ALONE, IS_CURRENT };
+
+typedef struct {
+    cm_draft draft;
+    cm_str current;          // gdb's number for the thread that stopped.
+    cm_draft_frame alone[2]; // The top of a backtrace that came before those of all threads.
+    int best_sign;
+    uint64_t next_number;
+    bool has_titles, is_closed, awaits_place, saw_signal;
+    bool is_partial; // As "bt 2" leaves it.
+} reader;
+
+// " (" starts the arguments where "name=", "..." or the line's end follows. Types hold " (" too.
+static size_t find_arguments(cm_str text) {
+    for (size_t at = 0; at + 1 < text.size; at++) {
+        cm_str rest = cm_str_skip(text, at);
+        if (!cm_str_eat(&rest, " ("))
+            continue;
+        size_t name = 0;
+        while (name < rest.size && (cm_is_letter(rest.data[name]) || cm_is_digit(rest.data[name]) ||
+                                    cm_is_one_of(rest.data[name], "_#@.$")))
+            name++;
+        rest = cm_str_skip(rest, name);
+        bool is_empty = !name || text.data[at + 2] == '.';
+        if (!rest.size || cm_str_starts(rest, "=") ||
+            (is_empty && (cm_str_is(rest, ")") || cm_str_starts(rest, ", ") ||
+                          cm_str_starts(rest, ") at ") || cm_str_starts(rest, ") from "))))
+            return at;
+    }
+    return text.size;
+}
+
+// Reads "at FILE:LINE" or "from LIBRARY" from the end of a frame's line, or of a line it wraps to.
+static bool parse_place(cm_str text, cm_draft_frame *frame) {
+    cm_str place = text;
+    if (!cm_str_starts(text, "at ") && !cm_str_starts(text, "from ")) {
+        size_t at = cm_str_find_last(text, ") at "), from = cm_str_find_last(text, ") from ");
+        place =
+            cm_str_skip(text, (at < text.size && (from == text.size || at > from) ? at : from) + 2);
+    }
+    bool says_at = cm_str_eat(&place, "at ");
+    if (says_at && cm_line_to_source(place, &frame->name.file, &frame->name.line))
+        return true;
+    // Some versions say "at" of a library too.
+    if (!(says_at ? cm_str_holds(place, ".so") : cm_str_eat(&place, "from ")) ||
+        cm_str_holds(place, "\""))
+        return false;
+    frame->image = place;
+    return true;
+}
+
+// What follows "#1": "0x00005555 in draw (row=3) at a.cc:12".
+static bool parse_frame(cm_str rest, cm_draft_frame *frame) {
+    *frame = (cm_draft_frame){0};
+    if (cm_str_is(rest, "<signal handler called>") ||
+        cm_str_is(rest, "<function called from gdb>")) {
+        frame->name.function = rest;
+        return true;
+    }
+    frame->has_address = cm_str_starts(rest, "0x") && cm_line_take_hex(&rest, &frame->address);
+    rest = cm_str_trim(rest);
+    if (frame->has_address && !cm_str_eat(&rest, "in "))
+        return false;
+    size_t arguments = find_arguments(rest);
+    if (arguments == rest.size && !frame->has_address)
+        return false;
+    frame->name.function = cm_str_head(rest, arguments);
+    parse_place(cm_str_skip(rest, arguments), frame);
+    return true;
+}
+
+static bool is_same_call(const cm_draft_frame *a, const cm_draft_frame *b) {
+    return a->address == b->address && cm_str_equal(a->name.function, b->name.function);
+}
+
+static void suspect_thread(reader *from, int sign) {
+    if (sign > from->best_sign) {
+        from->best_sign = sign;
+        from->draft.crash->crashed = from->draft.threads.count - 1;
+    }
+}
+
+static void look_for_signs(reader *from) {
+    static const char *const endings[] = {"<signal handler called>", "abort", "__GI_abort"};
+    const cm_draft_frame *last = cm_draft_last_frame(&from->draft);
+    for (size_t i = 0; i < CM_COUNT(endings); i++)
+        if (cm_str_is(last->name.function, endings[i]))
+            suspect_thread(from, WAS_SIGNALLED);
+    if (cm_draft_frame_count(&from->draft) == 2 && from->alone[1].name.function.size &&
+        is_same_call(last - 1, &from->alone[0]) && is_same_call(last, &from->alone[1]))
+        suspect_thread(from, WAS_SHOWN_ALONE);
+}
+
+static void forget_stacks(reader *from) {
+    from->draft.threads.count = from->draft.frames.count = from->draft.crash->crashed = 0;
+    from->has_titles = from->is_closed = from->is_partial = false;
+    from->next_number = 0;
+    from->best_sign = 0;
+}
+
+static void read_frame(reader *from, uint64_t number, cm_draft_frame frame) {
+    cm_draft *draft = &from->draft;
+    // gdb shows frame 0 when it loads a core file, and any frame that is selected.
+    if (!from->has_titles && number < from->next_number &&
+        (cm_draft_frame_count(draft) == 1 || (from->is_partial && !number)))
+        forget_stacks(from);
+    from->is_closed |= number < from->next_number;
+    if (from->is_closed)
+        return;
+    if (number > from->next_number)
+        cm_draft_add_gap(draft);
+    cm_draft_frame *callee = cm_draft_last_frame(draft);
+    // Only a frame that holds an inlined call, or that was interrupted, is shown with no address.
+    if (callee && !frame.has_address && number == from->next_number)
+        callee->is_inline =
+            !cm_str_starts(callee->name.function, "<") && !cm_str_starts(frame.name.function, "<");
+    from->next_number = number + 1;
+    from->awaits_place = !frame.image.size && !frame.name.file.size;
+    cm_draft_add_frame(draft, frame);
+    look_for_signs(from);
+}
+
+// "Thread 2 (Thread 0x7ffff7a4f6c0 (LWP 812) "worker"):", or "Thread 2 "worker" received signal".
+static bool read_thread_line(reader *from, cm_str line) {
+    cm_str rest = line, lwp = {0}, name = {0};
+    cm_str number = cm_str_eat(&rest, "Thread ") ? cm_line_take_digits(&rest) : (cm_str){0};
+    if (number.size && cm_str_holds(rest, " received signal "))
+        from->current = number;
+    if (!number.size || !cm_str_ends(rest, "):"))
+        return false;
+    if (!from->has_titles) {
+        if (from->draft.frames.count >= CM_COUNT(from->alone))
+            memcpy(from->alone, from->draft.frames.items, sizeof from->alone);
+        forget_stacks(from);
+    }
+    if (cm_line_after(rest, "LWP ", &lwp))
+        lwp = cm_line_take_digits(&lwp);
+    if (cm_line_after(rest, "\"", &name))
+        name = cm_str_head(name, cm_str_find_last(name, "\""));
+    cm_draft_add_thread(&from->draft, cm_str_or(lwp, number), name);
+    from->has_titles = true;
+    from->is_closed = from->awaits_place = false;
+    from->next_number = 0;
+    suspect_thread(from, cm_str_equal(number, from->current) ? IS_CURRENT
+                         : cm_str_is(number, "1")            ? IS_FIRST
+                                                             : 0);
+    return true;
+}
+
+static void read_remark(reader *from, cm_str line) {
+    static const char *const last_words[] = {
+        "Assertion `", "terminate called ", "what():  ",     "free(): ",     "malloc(): ",
+        "realloc(): ", "double free or ",   " detected ***", "panicked at ", NULL};
+    static const char *const fatal[] = {"SIGSEGV", "SIGABRT", "SIGBUS", "SIGILL",
+                                        "SIGFPE",  "SIGTRAP", "SIGSYS", NULL};
+    cm_crash *crash = from->draft.crash;
+    cm_str value;
+    if (cm_line_after(line, " received signal ", &value) ||
+        cm_line_after(line, "Program terminated with signal ", &value)) {
+        // A handler that raises the signal again makes a second stop, which says less.
+        if (from->saw_signal && from->draft.frames.count > 1 &&
+            cm_str_starts_any(crash->reason, fatal))
+            return;
+        crash->reason = cm_str_cut(&value, ",");
+        from->saw_signal = true;
+        if (cm_str_holds(line, " received signal "))
+            forget_stacks(from);
+    } else if (cm_str_holds(line, "(More stack frames follow")) {
+        from->is_partial = !from->is_closed;
+    } else if (cm_line_after(line, "[Current thread is ", &value)) {
+        from->current = cm_line_take_digits(&value);
+    } else if (from->draft.frames.count <= 1 && cm_str_holds_any(line, last_words)) {
+        cm_draft_add_message(&from->draft, line);
+    } else if (cm_str_holds(line, "(LWP ") || cm_str_starts(line, "[New LWP ")) {
+        from->draft.occasion = cm_str_or(from->draft.occasion, line);
+    }
+}
+
+static int clue(cm_str line, size_t *column) {
+    cm_str rest;
+    uint64_t number;
+    cm_draft_frame frame;
+    *column = cm_line_find_frame_number(line, &number, &rest);
+    if (*column == line.size || !parse_frame(rest, &frame))
+        return 0;
+    // Frame 0 may follow a prompt, so a later one shows the prefix better.
+    return !frame.has_address && !frame.name.line ? 1 : number ? 3 : 2;
+}
+
+static bool read_gdb(cm_report_reader *shared, cm_str bytes, cm_arena *arena, cm_crash *crash,
+                     cm_error *err) {
+    reader from = {.draft = cm_draft_start(shared, arena, crash, CM_DIALECT_TOOL)};
+    cm_lines lines = cm_lines_open(bytes, clue, arena);
+    for (cm_str line, rest; !cm_draft_is_past_limit(&from.draft) && cm_lines_next(&lines, &line);) {
+        uint64_t number;
+        cm_draft_frame frame, *last = cm_draft_last_frame(&from.draft);
+        while (cm_str_eat(&line, "(gdb) "))
+            continue;
+        if (cm_line_find_frame_number(line, &number, &rest) < line.size &&
+            parse_frame(rest, &frame))
+            read_frame(&from, number, frame);
+        else if (from.awaits_place && !from.is_closed && last && !cm_str_holds(line, " = ") &&
+                 parse_place(line, last))
+            from.awaits_place = false;
+        else if (!read_thread_line(&from, line))
+            read_remark(&from, line);
+    }
+    // gdb does not say so, but a fault under more frames than we keep is runaway recursion.
+    size_t crashed = crash->crashed, threads = from.draft.threads.count;
+    size_t end = crashed + 1 < threads ? from.draft.threads.items[crashed + 1].first_frame
+                                       : from.draft.frames.count;
+    from.draft.overflowed_stack =
+        threads && !cm_str_is(crash->reason, "SIGABRT") &&
+        end - from.draft.threads.items[crashed].first_frame > CM_MAX_FRAMES;
+    bool ok = cm_draft_finish(&from.draft, err);
+    cm_draft_deinit(&from.draft);
+    return ok;
+}
+
+static bool probe(cm_str bytes) { return cm_lines_probe(bytes, clue); }
+
+const cm_report_format cm_format_gdb = {probe, read_gdb};

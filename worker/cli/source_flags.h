@@ -1,0 +1,4 @@
+// The flags for symbol servers.
+#pragma once
+
+#include "symbols/downloads.h"

@@ -1,0 +1,197 @@
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/log.h"
+#include "base/string_map.h"
+#include "base/text.h"
+#include "cli/settings.h"
+#include "commands/commands.h"
+#include "process/cpus.h"
+#include "symbols/children.h"
+#include "symbols/describe.h"
+
+static const cm_flag flag_require = {
+    "require", "DETAIL", .help = "fail unless every image has: symbols, lines, inlines or unwind",
+    .repeats = true};
+static const cm_flag flag_jobs = {"jobs", "N",
+                                  .help = "files to convert at once (the number of CPUs)"};
+static const cm_flag flag_name = {"name", "NAME", .help = "the file name of what comes on stdin"};
+static const cm_flag flag_upload_token = {
+    "upload-token", "SECRET", .help = "upload to the 'crashmill serve' at --store https://..."};
+
+typedef struct {
+    cm_detail detail;
+    bool unwind;
+} contents;
+
+typedef struct {
+    char *path;
+    contents has; // The best among this run's files for the image.
+} image;
+
+typedef struct {
+    bool as_json, shows_progress, failed;
+    const char *stdin_name;
+    size_t file_count;
+    uint64_t total_bytes;
+    CM_VEC(image) images;
+    cm_string_map by_id;
+} session;
+
+static void show_progress(size_t files_done, uint64_t bytes_done, void *context) {
+    enum { WIDTH = 30 };
+    const session *run = context;
+    int filled = (int)(bytes_done * WIDTH / CM_MAX(run->total_bytes, 1));
+    if (run->shows_progress)
+        fprintf(stderr, "\r[%.*s%*s] %zu of %zu files", filled, "##############################",
+                WIDTH - filled, "", files_done, run->file_count);
+}
+
+static void hide_progress(const session *run) {
+    if (run->shows_progress)
+        fputs("\r\033[K", stderr);
+}
+
+static void add_line(const char *path, const cm_upload_report *report, bool as_json, cm_buf *out) {
+    static const char *const phrases[] = {
+        "added", "replaced the store's mapping", "already in the store",
+        "the store keeps the mapping that it has, which is as good or better"};
+    if (as_json) {
+        cm_add_entry_json(&report->entry, out);
+        cm_text_add_json_field(out, "source", cm_str_of(path));
+        cm_text_add_json_field(out, "change", cm_str_of(cm_upload_change_name(report->change)));
+        cm_text_add_json_field(out, "notes", cm_str_of(report->notes));
+        cm_buf_add(out, "}\n");
+        return;
+    }
+    cm_text_add_printable(out, cm_str_of(path));
+    cm_buf_add(out, ": ");
+    cm_add_entry_text(&report->entry, out);
+    cm_buf_printf(out, ": %s%s", phrases[report->change], *report->notes ? "; " : "");
+    cm_text_add_printable(out, cm_str_of(report->notes));
+    cm_buf_add_char(out, '\n');
+}
+
+static void count_image(session *run, const char *path, const cm_store_entry *entry) {
+    const cm_symmap_info *info = &entry->info;
+    uint32_t *number = cm_string_map_at(&run->by_id, cm_str_of(info->debug_id.hex));
+    if (!*number) {
+        CM_VEC_PUSH(&run->images, (image){.path = cm_strdup(path)});
+        *number = (uint32_t)run->images.count;
+    }
+    image *known = &run->images.items[*number - 1];
+    known->has.detail = CM_MAX(known->has.detail, info->detail);
+    known->has.unwind |= entry->unwind.size > 0;
+}
+
+static void print_report(const cm_found_file *file, const cm_upload_report *report, void *context) {
+    session *run = context;
+    if (report->fault.code == CM_UNSUPPORTED && !file->is_named)
+        return;
+    hide_progress(run);
+    char *path = cm_format("%s%s%s", strcmp(file->path, "-") == 0 ? run->stdin_name : file->path,
+                           *report->member ? "!" : "", report->member);
+    if (report->fault.code == CM_OK) {
+        CM_SCOPED(cm_buf) line = {0};
+        add_line(path, report, run->as_json, &line);
+        cm_print(cm_buf_str(&line));
+        fflush(stdout);
+        count_image(run, path, &report->entry);
+    } else {
+        cm_print_refusal(path, 0, &report->fault, run->as_json);
+        run->failed = true;
+    }
+    free(path);
+}
+
+static bool require(const char *word, contents *required, cm_error *err) {
+    if (cm_str_is_nocase(cm_str_of(word), "unwind"))
+        return required->unwind = true;
+    for (cm_detail level = CM_DETAIL_NONE; level <= CM_DETAIL_INLINES; level++) {
+        if (cm_str_is_nocase(cm_str_of(word), cm_detail_name(level))) {
+            required->detail = CM_MAX(required->detail, level);
+            return true;
+        }
+    }
+    return cm_fail(err, CM_USAGE, "--require takes symbols, lines, inlines or unwind, not '%s'",
+                   word);
+}
+
+static bool read_requirements(const cm_arguments *args, contents *required, cm_error *err) {
+    cm_texts words = cm_flag_texts(args, &flag_require);
+    bool ok = true;
+    for (size_t i = 0; i < words.count && ok; i++)
+        ok = require(words.items[i], required, err);
+    free((void *)words.items);
+    return ok;
+}
+
+static void report_lack(session *run, const image *each, const char *what, const char *file) {
+    cm_log(CM_LOG_ERROR, "%s: it has no %s, which --require asks for; add %s too", each->path, what,
+           file);
+    run->failed = true;
+}
+
+static int conclude(session *run, contents required) {
+    if (!run->images.count && !run->failed) {
+        cm_log(CM_LOG_ERROR, "found no debug files");
+        run->failed = true;
+    }
+    for (size_t i = 0; i < run->images.count; i++) {
+        const image *each = &run->images.items[i];
+        if (each->has.detail < required.detail)
+            report_lack(run, each, cm_detail_name(required.detail), "its debug file");
+        if (required.unwind && !each->has.unwind)
+            report_lack(run, each, "unwind rules", "the program or library itself");
+        free(each->path);
+    }
+    free(run->images.items);
+    cm_string_map_deinit(&run->by_id);
+    return run->failed ? CM_EXIT_FAILED : CM_EXIT_DONE;
+}
+
+static int add_symbols(const cm_arguments *args) {
+    session run = {.as_json = cm_flag_is_set(args, &cm_flag_json),
+                   .shows_progress = isatty(STDERR_FILENO),
+                   .stdin_name = cm_flag_text(args, &flag_name, "-")};
+    cm_upload_plan plan = {.stdin_name = run.stdin_name,
+                           .report = print_report,
+                           .progress = show_progress,
+                           .context = &run};
+    uint64_t jobs = cm_usable_cpus();
+    contents required = {0};
+    cm_error err;
+    if (!read_requirements(args, &required, &err) ||
+        !cm_limits_from_flags(args, &plan.limits, &err) ||
+        !cm_flag_number(args, &flag_jobs, 1, 256, &jobs, &err))
+        return cm_exit_with(&err);
+    const char *location = cm_flag_text(args, &cm_flag_store, "");
+    const char *token = cm_flag_text(args, &flag_upload_token, NULL);
+    bool is_upload = token && cm_uploader_takes(location);
+    CM_AUTO(cm_uploader) server = is_upload ? cm_uploader_create(location, token, &err) : NULL;
+    CM_AUTO(cm_store) store = is_upload ? NULL : cm_store_from_flags(args, &err);
+    if (!store && !server)
+        return cm_exit_with(&err);
+    plan.target = (cm_upload_target){store, server};
+    plan.parallel = jobs;
+    CM_SCOPED(cm_found_files) files = {0};
+    run.failed = !cm_find_files(&args->operands, location, run.as_json, &files);
+    run.file_count = files.count;
+    for (size_t i = 0; i < files.count; i++)
+        run.total_bytes += files.items[i].size;
+    cm_upload_files(&plan, &files);
+    hide_progress(&run);
+    return conclude(&run, required);
+}
+
+const cm_command cm_command_symbols_add = {
+    .name = "symbols add",
+    .operands = "PATH...",
+    .summary = "Convert debug files and put them in the store.\n"
+               "A path is a file, a folder or an archive. In a folder, other files are skipped.\n"
+               "'-' is stdin, for a file that you do not trust: no path that it names is opened.",
+    .flags = (const cm_flag *const[]){&cm_flag_store, &flag_upload_token, &flag_name, &flag_require,
+                                      &flag_jobs, &cm_flag_convert_memory, &cm_flag_convert_timeout,
+                                      &cm_flag_json, NULL},
+    .run = add_symbols,
+};

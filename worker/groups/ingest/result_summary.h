@@ -1,0 +1,38 @@
+// What the database takes from a result.
+#pragma once
+
+#include "base/buf.h"
+#include "base/json_tree.h"
+
+/** A result never replaces one of a higher rank. These numbers are stored. */
+typedef enum { CM_RANK_FAILURE, CM_RANK_PROVISIONAL, CM_RANK_FINAL, CM_RANK_FORGOTTEN } cm_rank;
+
+enum { CM_ENTRY_MOST_IMAGES = 64 };
+
+typedef struct {
+    cm_str name, id, symbols;
+    bool is_blamed; // The failure's message names it.
+} cm_result_summary_image;
+
+typedef struct {
+    cm_str id, project, release, user, reason, rules, family;
+    cm_str name; // The signature's id, or the failure's reason.
+    cm_rank rank;
+    int64_t timestamp, received_at; // As the result states them. 0 if it cannot be so.
+    size_t image_count;
+    cm_result_summary_image *images; // Those of a failure that lack symbols.
+} cm_result_summary;
+
+/** The part of a worker's result that an entry needs, as an object of its own. */
+cm_str cm_result_summary_without_stacks(cm_str result, cm_arena *arena);
+/** The entry borrows `result` and lives in the arena. The result existed at `seen_at`. */
+bool cm_result_summary_read(cm_json *json, cm_str result, int64_t seen_at, cm_arena *arena,
+                            cm_result_summary *entry, cm_error *err);
+
+/** Appends the result's description and its crashed thread, without tags, user or values. */
+void cm_result_summary_add_sample(const cm_json_node *result, cm_buf *out);
+/** Appends the result's signature as a JSON array. */
+void cm_result_summary_add_signature(const cm_json_node *result, cm_buf *out);
+
+/** A signature's name without its image prefix. */
+cm_str cm_result_summary_bare_name(cm_str name);

@@ -1,6 +1,0 @@
-#pragma once
-
-#include "groups/db.h"
-
-/** Whether the group's crashes would have joined an older group, under that group's other rules. */
-bool cm_lineage_is_regrouped(cm_db *db, int64_t group);

@@ -1,7 +1,0 @@
-#pragma once
-
-#include "groups/db.h"
-
-/** Puts each project's releases in order, and settles which are fresh or busiest, and so current.
- * Where the order of known releases changed, the project's groups become stale. */
-void cm_releases_arrange(cm_db *db);

@@ -1,0 +1,35 @@
+#include "process/heap.h"
+
+#include <malloc.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/str.h"
+
+void cm_heap_keep_freed(void) {
+    mallopt(M_MMAP_THRESHOLD, 16 << 20);
+    mallopt(M_TRIM_THRESHOLD, 64 << 20);
+}
+
+static size_t resident_bytes(void) {
+    char line[128] = "";
+    FILE *file = fopen("/proc/self/statm", "re");
+    if (!file)
+        return 0;
+    cm_str rest = cm_str_of(fgets(line, sizeof line, file));
+    fclose(file);
+    uint64_t pages;
+    cm_str_next_word(&rest);
+    return cm_str_to_decimal(cm_str_next_word(&rest), &pages) ? pages * (size_t)getpagesize() : 0;
+}
+
+void cm_heap_trim_above(size_t bytes) {
+    enum { EVERY_MS = 250 };
+    static int64_t next_ms;
+    if (cm_clock_ms() < next_ms)
+        return;
+    if (resident_bytes() > bytes)
+        malloc_trim(0);
+    next_ms = cm_clock_ms() + EVERY_MS;
+}

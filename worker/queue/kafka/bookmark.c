@@ -1,0 +1,74 @@
+#include "queue/kafka/bookmark.h"
+
+#include <inttypes.h>
+
+#include "base/hash.h"
+
+enum { FETCH_MS = 2000 };
+
+cm_bookmark cm_bookmark_of(const rd_kafka_message_t *message) {
+    return (cm_bookmark){true, message->partition, message->offset,
+                         rd_kafka_message_timestamp(message, NULL),
+                         cm_hash_str(cm_kafka_value(message)).low};
+}
+
+bool cm_bookmark_equal(const cm_bookmark *a, const cm_bookmark *b) {
+    return a->is_set == b->is_set && a->partition == b->partition && a->offset == b->offset &&
+           a->timestamp_ms == b->timestamp_ms && a->hash == b->hash;
+}
+
+void cm_bookmark_write(const cm_bookmark *bookmark, cm_buf *out) {
+    if (bookmark->is_set)
+        cm_buf_printf(out, "%x:%" PRIx64 ":%" PRIx64 ":%" PRIx64, bookmark->partition,
+                      bookmark->offset, bookmark->timestamp_ms, bookmark->hash);
+}
+
+cm_bookmark cm_bookmark_parse(cm_str text) {
+    uint64_t parts[4];
+    for (size_t i = 0; i < CM_COUNT(parts); i++)
+        if (!cm_str_to_hex(cm_str_cut(&text, ":"), &parts[i]))
+            return (cm_bookmark){0};
+    bool is_sound = parts[0] <= INT32_MAX && parts[1] <= INT64_MAX;
+    return is_sound ? (cm_bookmark){true, (int32_t)parts[0], (int64_t)parts[1], (int64_t)parts[2],
+                                    parts[3]}
+                    : (cm_bookmark){0};
+}
+
+static cm_bookmark_state compare_message(const cm_bookmark *bookmark, cm_topic_reader *reader,
+                                         const char *topic) {
+    cm_bookmark_state state = CM_BOOKMARK_NO_ANSWER;
+    cm_topic_reader_start(reader, topic, bookmark->partition, bookmark->offset);
+    rd_kafka_message_t *message = cm_topic_reader_poll(reader, FETCH_MS);
+    if (message && !message->err) {
+        cm_bookmark found = cm_bookmark_of(message);
+        state = cm_bookmark_equal(&found, bookmark) ? CM_BOOKMARK_HOLDS : CM_BOOKMARK_IS_GONE;
+    } else if (message && message->err == RD_KAFKA_RESP_ERR__PARTITION_EOF) {
+        state = CM_BOOKMARK_IS_GONE; // A transaction's marker stands in its place.
+    }
+    if (message)
+        rd_kafka_message_destroy(message);
+    cm_topic_reader_stop(reader);
+    return state;
+}
+
+cm_bookmark_state cm_bookmark_check(const cm_bookmark *bookmark, cm_topic_reader *reader,
+                                    const char *topic) {
+    size_t partitions;
+    cm_offset_range range;
+    cm_error err;
+    if (!bookmark->is_set)
+        return CM_BOOKMARK_HOLDS;
+    if (!cm_topic_reader_count_partitions(reader, topic, &partitions, &err))
+        return CM_BOOKMARK_NO_ANSWER;
+    if ((size_t)bookmark->partition >= partitions)
+        return CM_BOOKMARK_IS_GONE;
+    cm_bookmark_state state = compare_message(bookmark, reader, topic);
+    if (state == CM_BOOKMARK_HOLDS)
+        return state;
+    // Asked last, because retention may take the message at any moment.
+    if (!cm_topic_reader_find_range(reader, topic, bookmark->partition, &range, &err))
+        return CM_BOOKMARK_NO_ANSWER;
+    if (bookmark->offset < range.start)
+        return CM_BOOKMARK_HOLDS;
+    return bookmark->offset >= range.end ? CM_BOOKMARK_IS_GONE : state;
+}

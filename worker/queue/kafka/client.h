@@ -1,0 +1,92 @@
+// librdkafka clients, set up from our defaults and the user's -X properties.
+#pragma once
+
+#include <librdkafka/rdkafka.h>
+
+#include "cli/arguments.h"
+
+extern const cm_flag cm_flag_brokers, cm_flag_topic_prefix, cm_flag_partitions, cm_flag_property;
+#define CM_KAFKA_FLAGS                                                                             \
+    &cm_flag_brokers, &cm_flag_topic_prefix, &cm_flag_partitions, &cm_flag_property
+
+typedef struct {
+    const char *key, *value;
+} cm_property;
+
+/** `defaults` ends with a NULL key. Fails with CM_USAGE on a wrong property. */
+rd_kafka_conf_t *cm_kafka_configure(const cm_arguments *args, rd_kafka_type_t type,
+                                    const cm_property *defaults, cm_error *err);
+/** Overrides what the user chose. A property that this version of librdkafka lacks is not set. */
+void cm_kafka_set(rd_kafka_conf_t *conf, const cm_property *properties);
+/** Whether the user's -X gives a consumer's property this value. */
+bool cm_kafka_is_chosen(const cm_arguments *args, const char *key, const char *value);
+/** Takes `conf`, which may be NULL after a failure that `err` holds. */
+rd_kafka_t *cm_kafka_create(rd_kafka_conf_t *conf, rd_kafka_type_t type, cm_error *err);
+
+/** A member of a group must have left it. Accepts NULL. */
+void cm_kafka_destroy_consumer(rd_kafka_t *consumer);
+
+/** A numeric property, which the user's -X may have changed. */
+size_t cm_kafka_number(rd_kafka_t *client, const char *property);
+
+static inline cm_str cm_kafka_key(const rd_kafka_message_t *message) {
+    return (cm_str){message->key, message->key_len};
+}
+
+static inline cm_str cm_kafka_value(const rd_kafka_message_t *message) {
+    return (cm_str){message->payload, message->len};
+}
+
+/** A null text if it has none. */
+cm_str cm_kafka_header(const rd_kafka_message_t *message, const char *name);
+
+/** CM_DENIED where a retry cannot help, and otherwise CM_UNAVAILABLE. */
+cm_code cm_kafka_code_of(rd_kafka_resp_err_t error);
+
+/** Before 2.2, librdkafka stops fetching for a whole second once its queue has filled, unless
+ *  something wakes it. */
+void cm_kafka_wake_fetchers(rd_kafka_t *consumer);
+
+typedef struct {
+    size_t largest_message;
+    int timeout_ms; // When it gives up on a message. 0 is never.
+    void (*on_delivery)(rd_kafka_t *producer, const rd_kafka_message_t *message, void *context);
+    void *context;
+    const char *transactional_id;
+    bool is_prompt;       // It hardly waits for a batch to fill.
+    int transaction_ms;   // When the broker aborts an open transaction. 0 is librdkafka's default.
+    size_t largest_batch; // Overrides the user's choice, unless it is 0.
+} cm_producer_plan;
+
+/** An idempotent producer. */
+rd_kafka_t *cm_kafka_create_producer(const cm_arguments *args, const cm_producer_plan *plan,
+                                     cm_error *err);
+
+typedef struct {
+    const char *topic;
+    cm_str key, value;
+    rd_kafka_headers_t *headers; // May be NULL.
+    const int32_t *partition;    // NULL leaves it to the key.
+    void *token;                 // Comes back with the delivery report.
+    bool outlasts_delivery;      // The value then needs no copy.
+} cm_outgoing;
+
+#define CM_SIGNATURE_HEADER "signature-id"
+/** The time now, and the signature's id unless that is empty. */
+rd_kafka_headers_t *cm_kafka_headers(const char *signature_id);
+
+/** Copies the message and takes its headers. It waits while the producer's queue is full. */
+rd_kafka_resp_err_t cm_kafka_produce(rd_kafka_t *producer, const cm_outgoing *message);
+bool cm_kafka_is_too_large(rd_kafka_resp_err_t error);
+/** The most that the producer puts in one batch, unless a single message is larger. */
+size_t cm_kafka_largest_batch(rd_kafka_t *producer);
+/** A broker refuses a whole batch that is too large. For a message that may have gone down with its
+ *  batch in that way, this gives a smaller size of batch to try. Otherwise it gives 0. */
+size_t cm_kafka_smaller_batch(rd_kafka_t *producer, const rd_kafka_message_t *report);
+
+/** Appends `project/id`. A slash in the project is escaped, so that two crashes never share a key.
+ */
+void cm_kafka_add_key(cm_str project, cm_str id, cm_buf *out);
+
+/** Destroys a transactional producer, after it has reported on what it has not delivered. */
+void cm_kafka_abandon(rd_kafka_t *producer);

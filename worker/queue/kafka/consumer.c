@@ -1,0 +1,349 @@
+#include "queue/kafka/consumer.h"
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/metrics.h"
+#include "process/stop.h"
+#include "queue/kafka/partitions.h"
+
+const cm_flag cm_flag_exactly_once = {
+    "exactly-once", .help = "publish results and commit offsets in Kafka transactions"};
+const cm_flag cm_flag_group = {"group", "NAME", .help = "the workers' consumer group (crashmill)"};
+
+enum { POLL_MS = 100, STALL_MS = 1000, DRAIN_MS = 20000, WAKE_EVERY_BYTES = 4 << 20 };
+// Replacing a topic silences it for longer than this. Checking then, before the next message is
+// worked on, spares repeats.
+enum { SILENCE_MS = 250 };
+
+struct cm_consumer {
+    rd_kafka_t *client;
+    cm_inflight *inflight;
+    cm_topic_reader *checker;
+    const char *topic, *group;
+    const cm_stamp *stamp;
+    cm_gauge *settings_differ; // NULL on an internal topic.
+    int64_t commit_every_ms, commit_at_ms, check_at_ms, compare_at_ms, heard_at_ms;
+    _Atomic(cm_partitions *) partitions;
+    cm_batch *filling;
+    size_t bytes_since_wake, bytes_since_commit, messages_since_commit;
+    bool has_transactions, is_paused, has_commit_failed;
+    _Atomic bool is_in_group;
+    _Atomic bool expects_more; // A dead worker's transaction may delay a partition's first fetch.
+    _Atomic int64_t last_active_ms;
+    cm_error fault;
+};
+
+// librdkafka's own commits would carry no note.
+static rd_kafka_resp_err_t commit_delivered(cm_consumer *consumer, bool waits) {
+    rd_kafka_topic_partition_list_t *offsets = cm_inflight_offsets(
+        consumer->inflight, consumer->topic, waits || consumer->has_commit_failed);
+    cm_partitions_attach_notes(consumer->partitions, offsets);
+    consumer->has_commit_failed = false;
+    consumer->bytes_since_commit = consumer->messages_since_commit = 0;
+    consumer->commit_at_ms = cm_clock_ms() + consumer->commit_every_ms;
+    rd_kafka_resp_err_t error =
+        offsets->cnt ? rd_kafka_commit(consumer->client, offsets, !waits) : 0;
+    rd_kafka_topic_partition_list_destroy(offsets);
+    return error;
+}
+
+static void on_commit(rd_kafka_t *client, rd_kafka_resp_err_t error,
+                      rd_kafka_topic_partition_list_t *offsets, void *context) {
+    (void)client;
+    cm_consumer *consumer = context;
+    consumer->has_commit_failed |= error != RD_KAFKA_RESP_ERR_NO_ERROR;
+    for (int i = 0; offsets && i < offsets->cnt; i++)
+        consumer->has_commit_failed |= offsets->elems[i].err != RD_KAFKA_RESP_ERR_NO_ERROR;
+}
+
+// Committing by volume too bounds the suspects that a dead worker leaves.
+static bool is_commit_due(const cm_consumer *consumer) {
+    return cm_clock_ms() >= consumer->commit_at_ms ||
+           consumer->bytes_since_commit >= CM_INFLIGHT_BYTES / 2 ||
+           consumer->messages_since_commit >= CM_INFLIGHT_MESSAGES / 2;
+}
+
+static void hand_over(cm_consumer *consumer) {
+    if (!consumer->filling)
+        return;
+    consumer->bytes_since_wake += consumer->filling->bytes + consumer->filling->count * 512;
+    consumer->bytes_since_commit += consumer->filling->bytes;
+    consumer->messages_since_commit += consumer->filling->count;
+    cm_inflight_add(consumer->inflight, consumer->filling);
+    consumer->filling = NULL;
+    if (consumer->bytes_since_wake >= WAKE_EVERY_BYTES) {
+        consumer->bytes_since_wake = 0;
+        cm_kafka_wake_fetchers(consumer->client);
+    }
+}
+
+static void set_paused(cm_consumer *consumer, bool paused) {
+    rd_kafka_topic_partition_list_t *partitions;
+    if (paused == consumer->is_paused || rd_kafka_assignment(consumer->client, &partitions))
+        return;
+    (paused ? rd_kafka_pause_partitions : rd_kafka_resume_partitions)(consumer->client, partitions);
+    rd_kafka_topic_partition_list_destroy(partitions);
+    consumer->is_paused = paused;
+}
+
+static void give_up(cm_consumer *consumer, const rd_kafka_topic_partition_list_t *partitions) {
+    hand_over(consumer);
+    // The group may have given them to another member already.
+    bool is_lost = rd_kafka_assignment_lost(consumer->client);
+    bool is_drained = cm_inflight_await_empty(consumer->inflight, is_lost ? 0 : DRAIN_MS);
+    rd_kafka_resp_err_t error;
+    if (is_lost)
+        error = RD_KAFKA_RESP_ERR__ASSIGNMENT_LOST;
+    else if (is_drained && !cm_inflight_has_failed(consumer->inflight))
+        error = cm_partitions_close(consumer->partitions, partitions);
+    else
+        error = commit_delivered(consumer, true);
+    cm_inflight_revoke(consumer->inflight, partitions);
+    cm_partitions_remove(consumer->partitions, partitions);
+    if (is_drained && !error)
+        return;
+    cm_log(CM_LOG_WARNING, "some messages of %s may be read again: %s", consumer->topic,
+           is_drained || is_lost ? rd_kafka_err2str(error)
+                                 : "their results were not delivered in time");
+}
+
+static void on_rebalance(rd_kafka_t *client, rd_kafka_resp_err_t event,
+                         rd_kafka_topic_partition_list_t *partitions, void *context) {
+    cm_consumer *consumer = context;
+    bool is_assignment = event == RD_KAFKA_RESP_ERR__ASSIGN_PARTITIONS;
+    bool is_incremental = strcmp(rd_kafka_rebalance_protocol(client), "COOPERATIVE") == 0;
+    set_paused(consumer, false); // A pause would outlast the assignment.
+    if (is_assignment)
+        cm_partitions_add(consumer->partitions, partitions);
+    else
+        give_up(consumer, partitions);
+    if (is_incremental)
+        rd_kafka_error_destroy((is_assignment ? rd_kafka_incremental_assign
+                                              : rd_kafka_incremental_unassign)(client, partitions));
+    else
+        rd_kafka_assign(client, is_assignment ? partitions : NULL);
+    consumer->last_active_ms = cm_clock_ms();
+    consumer->expects_more = true;
+    consumer->is_in_group = is_assignment || is_incremental;
+    if (is_assignment)
+        cm_log(CM_LOG_INFO, "assigned %d partitions of %s", partitions->cnt, consumer->topic);
+}
+
+static rd_kafka_conf_t *configure(const cm_arguments *args, const char *group, bool is_internal,
+                                  bool has_transactions, cm_error *err) {
+    // Under the newer protocol the broker sets these times, and librdkafka refuses them.
+    bool sets_times = !cm_kafka_is_chosen(args, "group.protocol", "consumer");
+    const cm_property defaults[] = {
+        {"group.id", group},
+        {"auto.offset.reset", "earliest"},
+        {"auto.commit.interval.ms", "1000"},
+        {"queued.max.messages.kbytes", "32768"},
+        {"fetch.max.bytes", "4194304"}, // It is inflated all at once.
+        {"fetch.wait.max.ms", "100"},
+        {"fetch.queue.backoff.ms", "5"},
+        {"topic.metadata.refresh.interval.ms", "5000"}, // For new partitions and a new topic.
+        {sets_times ? "session.timeout.ms" : NULL, "10000"},
+        {"heartbeat.interval.ms", "1000"},
+        {0},
+    };
+    // These come after the user's properties, because the promises rest on them.
+    static const cm_property always[] = {{"enable.partition.eof", "true"},
+                                         {"enable.auto.commit", "false"},
+                                         {"enable.auto.offset.store", "false"},
+                                         {0}};
+    rd_kafka_conf_t *conf = cm_kafka_configure(args, RD_KAFKA_CONSUMER, defaults, err);
+    if (!conf)
+        return NULL;
+    cm_kafka_set(conf, always);
+    if (is_internal)
+        cm_kafka_set(conf, (cm_property[]){{"auto.offset.reset", "earliest"}, {0}});
+    if (has_transactions)
+        cm_kafka_set(conf, (cm_property[]){{"isolation.level", "read_committed"}, {0}});
+    rd_kafka_conf_set_rebalance_cb(conf, on_rebalance);
+    rd_kafka_conf_set_offset_commit_cb(conf, on_commit);
+    return conf;
+}
+
+cm_consumer *cm_consumer_create(const cm_arguments *args, const char *group, const cm_stamp *stamp,
+                                bool is_internal, cm_error *err) {
+    bool has_transactions = cm_flag_is_set(args, &cm_flag_exactly_once);
+    rd_kafka_conf_t *conf = configure(args, group, is_internal, has_transactions, err);
+    if (!conf)
+        return NULL;
+    cm_consumer *consumer = cm_alloc(1, sizeof *consumer);
+    *consumer = (cm_consumer){.group = group,
+                              .stamp = stamp,
+                              .has_transactions = has_transactions,
+                              .inflight = cm_inflight_create(has_transactions)};
+    rd_kafka_conf_set_opaque(conf, consumer);
+    consumer->client = cm_kafka_create(conf, RD_KAFKA_CONSUMER, err);
+    if (consumer->client)
+        consumer->checker = cm_topic_reader_create(args, CM_READ_SINGLE_MESSAGE, err);
+    if (!consumer->checker) {
+        cm_consumer_destroy(consumer);
+        return NULL;
+    }
+    rd_kafka_poll_set_consumer(consumer->client);
+    consumer->commit_every_ms =
+        (int64_t)cm_kafka_number(consumer->client, "auto.commit.interval.ms");
+    if (!is_internal)
+        consumer->settings_differ =
+            cm_metrics_gauge("1 while another worker has other rules or another user key.",
+                             "crashmill_settings_differ");
+    return consumer;
+}
+
+void cm_consumer_destroy(cm_consumer *consumer) {
+    if (!consumer)
+        return;
+    cm_inflight_destroy(consumer->inflight);
+    cm_topic_reader_destroy(consumer->checker);
+    cm_kafka_destroy_consumer(consumer->client);
+    cm_partitions_destroy(consumer->partitions);
+    free(consumer);
+}
+
+void cm_consumer_attach_notes(cm_consumer *consumer, rd_kafka_topic_partition_list_t *offsets) {
+    cm_partitions_attach_notes(consumer->partitions, offsets);
+}
+
+cm_inflight *cm_consumer_inflight(cm_consumer *consumer) { return consumer->inflight; }
+rd_kafka_t *cm_consumer_client(cm_consumer *consumer) { return consumer->client; }
+bool cm_consumer_is_in_group(const cm_consumer *consumer) { return consumer->is_in_group; }
+
+int64_t cm_consumer_idle_ms(cm_consumer *consumer) {
+    bool expects_more = consumer->expects_more;
+    if (!cm_inflight_await_empty(consumer->inflight, 0))
+        consumer->last_active_ms = cm_clock_ms();
+    else if (consumer->is_in_group && !expects_more)
+        return cm_clock_ms() - consumer->last_active_ms;
+    return -1;
+}
+
+rd_kafka_topic_partition_list_t *cm_consumer_positions(cm_consumer *consumer, uint64_t *open) {
+    *open = cm_inflight_open_messages(consumer->inflight);
+    return consumer->partitions ? cm_partitions_positions(consumer->partitions)
+                                : rd_kafka_topic_partition_list_new(0);
+}
+
+static void note_error(cm_consumer *consumer, const rd_kafka_message_t *message) {
+    char cause[400];
+    if (rd_kafka_fatal_error(consumer->client, cause, sizeof cause))
+        cm_error_set(&consumer->fault, CM_UNAVAILABLE, "Kafka: %s", cause);
+    else if (message->err == RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED ||
+             message->err == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED)
+        cm_error_set(&consumer->fault, CM_UNAVAILABLE, "cannot read %s: %s", consumer->topic,
+                     rd_kafka_message_errstr(message));
+    else
+        cm_log(CM_LOG_WARNING, "Kafka: %s", rd_kafka_message_errstr(message));
+    if (consumer->fault.code)
+        cm_stop_request(cm_process_stop());
+}
+
+static void compare_settings(cm_consumer *consumer) {
+    cm_stamp other;
+    if (consumer->settings_differ &&
+        cm_commit_notes_find_other_stamp(cm_topic_reader_client(consumer->checker), consumer->group,
+                                         consumer->topic, consumer->stamp, &other)) {
+        if (!*consumer->settings_differ)
+            cm_stamp_warn(consumer->stamp, &other, "a worker that reads or last read this topic");
+        *consumer->settings_differ = cm_stamp_differs(consumer->stamp, &other);
+    }
+    consumer->compare_at_ms = cm_clock_ms() + CM_BOOKMARK_CHECK_MS;
+}
+
+// Returns whether the partition `wanted` is among those that start over.
+static bool rewind_if_replaced(cm_consumer *consumer, int32_t wanted) {
+    hand_over(consumer);
+    rd_kafka_topic_partition_list_t *replaced =
+        cm_partitions_find_replaced(consumer->partitions, consumer->checker);
+    bool is_rewound = false;
+    if (replaced->cnt && cm_inflight_await_empty(consumer->inflight, DRAIN_MS)) {
+        set_paused(consumer, false);
+        cm_inflight_revoke(consumer->inflight, replaced);
+        is_rewound = cm_partitions_rewind(consumer->partitions, replaced) &&
+                     rd_kafka_topic_partition_list_find(replaced, consumer->topic, wanted);
+    }
+    rd_kafka_topic_partition_list_destroy(replaced);
+    consumer->check_at_ms = cm_clock_ms() + CM_BOOKMARK_CHECK_MS;
+    return is_rewound;
+}
+
+// Whether the message, or the partition's end, was fetched at an offset of a deleted topic.
+static bool is_outdated(cm_consumer *consumer, const rd_kafka_message_t *message) {
+    bool follows_silence = !message->err && cm_clock_ms() - consumer->heard_at_ms > SILENCE_MS;
+    bool needs_check = cm_partitions_is_surprise(consumer->partitions, message) || follows_silence;
+    bool is_rewound = needs_check && rewind_if_replaced(consumer, message->partition);
+    if (!message->err)
+        consumer->heard_at_ms = cm_clock_ms();
+    return is_rewound;
+}
+
+// A batch is whatever has arrived, so it adds no delay when the topic is quiet.
+static void read_batch(cm_consumer *consumer) {
+    rd_kafka_message_t *message;
+    for (int wait_ms = POLL_MS; (message = rd_kafka_consumer_poll(consumer->client, wait_ms));
+         wait_ms = 0) {
+        if (message->err && message->err != RD_KAFKA_RESP_ERR__PARTITION_EOF) {
+            note_error(consumer, message);
+            rd_kafka_message_destroy(message);
+            break;
+        }
+        if (is_outdated(consumer, message)) {
+            rd_kafka_message_destroy(message);
+            break;
+        }
+        if (message->err) {
+            cm_partitions_note(consumer->partitions, message);
+            rd_kafka_message_destroy(message);
+            continue;
+        }
+        if (!consumer->filling) {
+            consumer->filling = cm_alloc(1, sizeof(cm_batch));
+            consumer->expects_more = true;
+            consumer->last_active_ms = cm_clock_ms();
+        }
+        cm_batch *batch = consumer->filling;
+        batch->suspects |= (uint64_t)cm_partitions_note(consumer->partitions, message)
+                           << batch->count;
+        batch->messages[batch->count++] = message;
+        batch->bytes += message->len;
+        if (batch->count == CM_BATCH_MESSAGES || batch->bytes >= CM_BATCH_BYTES)
+            break;
+    }
+    hand_over(consumer);
+    consumer->expects_more = !cm_partitions_have_begun(consumer->partitions);
+}
+
+bool cm_consumer_run(cm_consumer *consumer, const char *topic, cm_error *err) {
+    consumer->topic = topic;
+    consumer->partitions = cm_partitions_create(consumer->client, topic, consumer->stamp);
+    rd_kafka_topic_partition_list_t *topics = rd_kafka_topic_partition_list_new(1);
+    rd_kafka_topic_partition_list_add(topics, topic, RD_KAFKA_PARTITION_UA);
+    rd_kafka_resp_err_t error = rd_kafka_subscribe(consumer->client, topics);
+    rd_kafka_topic_partition_list_destroy(topics);
+    if (error) {
+        cm_stop_request(cm_process_stop());
+        return cm_fail(err, CM_UNAVAILABLE, "cannot read %s: %s", topic, rd_kafka_err2str(error));
+    }
+    while (!cm_stop_is_requested(cm_process_stop())) {
+        if (cm_clock_ms() >= consumer->compare_at_ms)
+            compare_settings(consumer);
+        if (cm_clock_ms() >= consumer->check_at_ms)
+            rewind_if_replaced(consumer, RD_KAFKA_PARTITION_UA);
+        // A member that stops polling is evicted, so a long wait is spent polling paused
+        // partitions.
+        set_paused(consumer,
+                   !cm_inflight_await_room(consumer->inflight, consumer->is_paused ? 0 : STALL_MS));
+        read_batch(consumer);
+        if (is_commit_due(consumer))
+            (void)commit_delivered(consumer, false);
+    }
+    // If it never drains, the deadline for stopping ends the process.
+    while (!cm_inflight_await_empty(consumer->inflight, DRAIN_MS))
+        continue;
+    rd_kafka_consumer_close(consumer->client);
+    consumer->is_in_group = false;
+    *err = consumer->fault;
+    return err->code == CM_OK;
+}

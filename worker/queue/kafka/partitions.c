@@ -1,0 +1,321 @@
+#include "queue/kafka/partitions.h"
+
+#include <inttypes.h>
+#include <pthread.h>
+
+#include "base/log.h"
+#include "base/metrics.h"
+#include "queue/kafka/inflight.h"
+
+// A worker commits after half a ledger, so it is never two ledgers past its last commit.
+enum { MOST_SUSPECTS = 2 * CM_INFLIGHT_MESSAGES, MOST_SUSPECT_BYTES = 2 * CM_INFLIGHT_BYTES };
+enum { REQUEST_MS = 5000 };
+
+typedef struct {
+    bool is_assigned, is_looked_up, has_begun;
+    bool is_marked_open, is_stamped; // What the note on the broker says, and that it is like ours.
+    bool was_left_open;
+    cm_bookmark bookmark; // From the topic that `next` counts in. It may be another partition's.
+    int64_t next;         // Negative while it is not known.
+    int64_t suspects_end, suspect_bytes; // Suspects end at whichever runs out first.
+} partition;
+
+struct cm_partitions {
+    rd_kafka_t *consumer;
+    const char *topic;
+    const cm_stamp *stamp;
+    cm_counter *expired, *replaced;
+    cm_bookmark offered;  // It replaces those that are shown to hold, before retention takes them.
+    pthread_mutex_t lock; // For the array, `is_assigned`, `bookmark` and `next`.
+    CM_VEC(partition) all;
+};
+
+cm_partitions *cm_partitions_create(rd_kafka_t *consumer, const char *topic,
+                                    const cm_stamp *stamp) {
+    cm_partitions *partitions = cm_alloc(1, sizeof *partitions);
+    partitions->consumer = consumer;
+    partitions->topic = topic;
+    partitions->expired = cm_metrics_counter("Messages that Kafka deleted before they were read.",
+                                             "crashmill_expired_total{topic=\"%s\"}", topic);
+    partitions->replaced =
+        cm_metrics_counter("Times that a topic was found to be deleted and made anew.",
+                           "crashmill_topic_replaced_total{topic=\"%s\"}", topic);
+    partitions->stamp = stamp;
+    pthread_mutex_init(&partitions->lock, NULL);
+    return partitions;
+}
+
+void cm_partitions_destroy(cm_partitions *partitions) {
+    if (!partitions)
+        return;
+    pthread_mutex_destroy(&partitions->lock);
+    free(partitions->all.items);
+    free(partitions);
+}
+
+static void reset(cm_partitions *partitions, const rd_kafka_topic_partition_list_t *list,
+                  bool is_assigned) {
+    pthread_mutex_lock(&partitions->lock);
+    for (int i = 0; i < list->cnt; i++) {
+        size_t number = (size_t)list->elems[i].partition;
+        while (partitions->all.count <= number)
+            CM_VEC_PUSH(&partitions->all, (partition){.next = -1});
+        // Kafka deletes a topic's offsets with it, so only this bookmark may be left to tell.
+        partition *in = &partitions->all.items[number];
+        *in = (partition){.is_assigned = is_assigned, .bookmark = in->bookmark, .next = -1};
+    }
+    partitions->offered = (cm_bookmark){0};
+    pthread_mutex_unlock(&partitions->lock);
+}
+
+void cm_partitions_add(cm_partitions *partitions, const rd_kafka_topic_partition_list_t *list) {
+    reset(partitions, list, true);
+}
+
+void cm_partitions_remove(cm_partitions *partitions, const rd_kafka_topic_partition_list_t *list) {
+    reset(partitions, list, false);
+}
+
+static void set_next(cm_partitions *partitions, partition *in, int64_t next) {
+    pthread_mutex_lock(&partitions->lock);
+    in->next = next;
+    pthread_mutex_unlock(&partitions->lock);
+}
+
+static void set_bookmark(cm_partitions *partitions, partition *in, cm_bookmark bookmark) {
+    pthread_mutex_lock(&partitions->lock);
+    in->bookmark = bookmark;
+    pthread_mutex_unlock(&partitions->lock);
+}
+
+static partition *find_assigned(cm_partitions *partitions, int32_t number) {
+    bool is_assigned =
+        (size_t)number < partitions->all.count && partitions->all.items[number].is_assigned;
+    return is_assigned ? &partitions->all.items[number] : NULL;
+}
+
+static void add_offset(cm_partitions *partitions, rd_kafka_topic_partition_list_t *offsets,
+                       int32_t number, int64_t offset, cm_commit_note note) {
+    rd_kafka_topic_partition_t *added =
+        rd_kafka_topic_partition_list_add(offsets, partitions->topic, number);
+    added->offset = offset;
+    note.stamp = *partitions->stamp;
+    cm_commit_note_attach(&note, added);
+}
+
+void cm_partitions_attach_notes(cm_partitions *partitions,
+                                rd_kafka_topic_partition_list_t *offsets) {
+    pthread_mutex_lock(&partitions->lock);
+    for (int i = 0; i < offsets->cnt; i++) {
+        cm_commit_note note = {.stamp = *partitions->stamp};
+        note.bookmark = partitions->all.items[offsets->elems[i].partition].bookmark;
+        cm_commit_note_attach(&note, &offsets->elems[i]);
+    }
+    pthread_mutex_unlock(&partitions->lock);
+}
+
+// Takes the list.
+static rd_kafka_resp_err_t commit(cm_partitions *partitions,
+                                  rd_kafka_topic_partition_list_t *offsets) {
+    rd_kafka_resp_err_t error =
+        offsets->cnt ? rd_kafka_commit(partitions->consumer, offsets, 0) : 0;
+    rd_kafka_topic_partition_list_destroy(offsets);
+    return error;
+}
+
+static bool has_suspects(const partition *in) {
+    if (!in->has_begun)
+        return in->was_left_open;
+    return in->next < in->suspects_end && in->suspect_bytes > 0;
+}
+
+rd_kafka_resp_err_t cm_partitions_close(cm_partitions *partitions,
+                                        const rd_kafka_topic_partition_list_t *list) {
+    rd_kafka_topic_partition_list_t *offsets = rd_kafka_topic_partition_list_new(list->cnt);
+    for (int i = 0; i < list->cnt; i++) {
+        const partition *in = find_assigned(partitions, list->elems[i].partition);
+        if (in && in->is_marked_open && in->has_begun)
+            add_offset(partitions, offsets, list->elems[i].partition, in->next,
+                       (cm_commit_note){.is_closed = !has_suspects(in), .bookmark = in->bookmark});
+    }
+    return commit(partitions, offsets);
+}
+
+// Asking at the assignment could mean waiting for a dead worker's transaction. Once anything has
+// been fetched, that is over.
+static void look_up_commits(cm_partitions *partitions) {
+    rd_kafka_topic_partition_list_t *list = rd_kafka_topic_partition_list_new(1);
+    for (size_t i = 0; i < partitions->all.count; i++)
+        if (partitions->all.items[i].is_assigned && !partitions->all.items[i].is_looked_up)
+            rd_kafka_topic_partition_list_add(list, partitions->topic, (int32_t)i);
+    rd_kafka_resp_err_t error = rd_kafka_committed(partitions->consumer, list, REQUEST_MS);
+    for (const rd_kafka_topic_partition_t *each = list->elems; each < list->elems + list->cnt;
+         each++) {
+        partition *in = &partitions->all.items[each->partition];
+        bool is_known = !error && !each->err;
+        bool has_commit = is_known && each->offset >= 0;
+        cm_commit_note note = cm_commit_note_of(each);
+        in->is_looked_up = true;
+        in->is_marked_open = has_commit && !note.is_closed;
+        in->is_stamped =
+            has_commit && *note.stamp.rules && !cm_stamp_differs(partitions->stamp, &note.stamp);
+        in->was_left_open = in->is_marked_open || !is_known;
+        set_next(partitions, in, is_known ? each->offset : -1);
+        if (has_commit || !is_known)
+            set_bookmark(partitions, in, note.bookmark);
+    }
+    rd_kafka_topic_partition_list_destroy(list);
+}
+
+bool cm_partitions_is_surprise(cm_partitions *partitions, const rd_kafka_message_t *message) {
+    const partition *in = find_assigned(partitions, message->partition);
+    if (!in || in->is_looked_up)
+        return in && message->offset < in->next;
+    look_up_commits(partitions);
+    return true;
+}
+
+// If it fails, the next commit of any kind carries the note.
+static void commit_note(cm_partitions *partitions, partition *in, const rd_kafka_message_t *message,
+                        bool is_open) {
+    rd_kafka_topic_partition_list_t *offsets = rd_kafka_topic_partition_list_new(1);
+    add_offset(partitions, offsets, message->partition, message->offset,
+               (cm_commit_note){.is_closed = !is_open, .bookmark = in->bookmark});
+    (void)commit(partitions, offsets);
+    in->is_marked_open = is_open;
+    in->is_stamped = true;
+}
+
+// Transactions and compaction leave gaps too, but those lie above the start of the log.
+static int64_t count_expired(cm_partitions *partitions, const partition *in,
+                             const rd_kafka_message_t *message, int64_t log_start) {
+    int64_t count = in->next < 0 ? 0 : CM_MIN(log_start, message->offset) - in->next;
+    if (count <= 0)
+        return 0;
+    *partitions->expired += (uint64_t)count;
+    cm_log(CM_LOG_ERROR,
+           "%" PRId64 " messages of %s are lost: Kafka deleted offsets %" PRId64 " to %" PRId64
+           " of partition %d before they were read; raise the topic's retention or add workers",
+           count, partitions->topic, in->next, in->next + count - 1, message->partition);
+    return count;
+}
+
+// For a partition's first message, and for any that does not follow the last.
+static void note_jump(cm_partitions *partitions, partition *in, const rd_kafka_message_t *message) {
+    int64_t log_start = -1, log_end = -1;
+    rd_kafka_get_watermark_offsets(partitions->consumer, partitions->topic, message->partition,
+                                   &log_start, &log_end);
+    bool has_lost = count_expired(partitions, in, message, log_start) > 0;
+    if (in->has_begun)
+        return;
+    in->has_begun = true;
+    if (has_lost) // So that no later owner counts them again.
+        commit_note(partitions, in, message, true);
+    if (in->was_left_open && !message->err) {
+        in->suspects_end =
+            CM_MIN(CM_MAX(log_end, message->offset + 1), message->offset + MOST_SUSPECTS);
+        in->suspect_bytes = MOST_SUSPECT_BYTES;
+    }
+}
+
+bool cm_partitions_note(cm_partitions *partitions, const rd_kafka_message_t *message) {
+    partition *in = find_assigned(partitions, message->partition);
+    if (!in)
+        return false;
+    bool is_end = message->err != RD_KAFKA_RESP_ERR_NO_ERROR;
+    if (!is_end && !partitions->offered.is_set)
+        partitions->offered = cm_bookmark_of(message);
+    if (!is_end && !in->bookmark.is_set)
+        set_bookmark(partitions, in, cm_bookmark_of(message));
+    if (!in->has_begun || message->offset != in->next)
+        note_jump(partitions, in, message);
+    if (!in->is_stamped || (!is_end && !in->is_marked_open))
+        commit_note(partitions, in, message, !is_end || in->is_marked_open);
+    bool is_suspect = !is_end && message->offset < in->suspects_end && in->suspect_bytes > 0;
+    in->suspect_bytes -= is_suspect ? (int64_t)message->len : 0;
+    set_next(partitions, in, message->offset + !is_end);
+    return is_suspect;
+}
+
+// Partitions mostly share one bookmark, which is then checked once.
+static cm_bookmark_state check_bookmark(cm_partitions *partitions, size_t number,
+                                        const cm_bookmark_state *earlier, cm_topic_reader *reader) {
+    const cm_bookmark *bookmark = &partitions->all.items[number].bookmark;
+    for (size_t i = 0; i < number; i++) {
+        const partition *other = &partitions->all.items[i];
+        if (other->is_looked_up && cm_bookmark_equal(&other->bookmark, bookmark))
+            return earlier[i];
+    }
+    return cm_bookmark_check(bookmark, reader, partitions->topic);
+}
+
+rd_kafka_topic_partition_list_t *cm_partitions_find_replaced(cm_partitions *partitions,
+                                                             cm_topic_reader *reader) {
+    rd_kafka_topic_partition_list_t *replaced = rd_kafka_topic_partition_list_new(1);
+    cm_bookmark_state *states = cm_alloc(partitions->all.count, sizeof *states);
+    bool has_answer = true;
+    for (size_t i = 0; i < partitions->all.count && has_answer; i++) {
+        if (!partitions->all.items[i].is_looked_up)
+            continue;
+        states[i] = check_bookmark(partitions, i, states, reader);
+        has_answer = states[i] != CM_BOOKMARK_NO_ANSWER;
+        if (states[i] == CM_BOOKMARK_IS_GONE)
+            rd_kafka_topic_partition_list_add(replaced, partitions->topic, (int32_t)i)->offset = 0;
+    }
+    if (has_answer && !replaced->cnt && partitions->offered.is_set)
+        for (size_t i = 0; i < partitions->all.count; i++)
+            if (partitions->all.items[i].is_looked_up)
+                set_bookmark(partitions, &partitions->all.items[i], partitions->offered);
+    partitions->offered = (cm_bookmark){0};
+    free(states);
+    size_t count; // The new topic may have fewer, and the group then takes the rest away.
+    if (replaced->cnt &&
+        cm_topic_reader_count_partitions(reader, partitions->topic, &count, &(cm_error){0}))
+        while (replaced->cnt && (size_t)replaced->elems[replaced->cnt - 1].partition >= count)
+            rd_kafka_topic_partition_list_del_by_idx(replaced, replaced->cnt - 1);
+    return replaced;
+}
+
+bool cm_partitions_rewind(cm_partitions *partitions, const rd_kafka_topic_partition_list_t *list) {
+    // The old offsets must go first: a transaction that is tried again trusts what is committed.
+    rd_kafka_topic_partition_list_t *starts = rd_kafka_topic_partition_list_new(list->cnt);
+    for (int i = 0; i < list->cnt; i++)
+        add_offset(partitions, starts, list->elems[i].partition, 0,
+                   (cm_commit_note){.is_closed = true});
+    if (commit(partitions, rd_kafka_topic_partition_list_copy(starts))) {
+        rd_kafka_topic_partition_list_destroy(starts);
+        return false;
+    }
+    rd_kafka_error_destroy(rd_kafka_seek_partitions(partitions->consumer, starts, REQUEST_MS));
+    pthread_mutex_lock(&partitions->lock);
+    for (int i = 0; i < starts->cnt; i++) // One that could not seek is found again.
+        if (!starts->elems[i].err)
+            partitions->all.items[starts->elems[i].partition] =
+                (partition){.is_assigned = true, .is_looked_up = true, .is_stamped = true};
+    pthread_mutex_unlock(&partitions->lock);
+    rd_kafka_topic_partition_list_destroy(starts);
+    ++*partitions->replaced;
+    cm_log(CM_LOG_ERROR,
+           "the topic %s was deleted and made anew, so it is read from its start; what had not "
+           "been read of the old one is lost",
+           partitions->topic);
+    return true;
+}
+
+bool cm_partitions_have_begun(const cm_partitions *partitions) {
+    for (size_t i = 0; i < partitions->all.count; i++)
+        if (partitions->all.items[i].is_assigned && !partitions->all.items[i].has_begun)
+            return false;
+    return true;
+}
+
+rd_kafka_topic_partition_list_t *cm_partitions_positions(cm_partitions *partitions) {
+    rd_kafka_topic_partition_list_t *list = rd_kafka_topic_partition_list_new(1);
+    pthread_mutex_lock(&partitions->lock);
+    for (size_t i = 0; i < partitions->all.count; i++)
+        if (partitions->all.items[i].next >= 0)
+            rd_kafka_topic_partition_list_add(list, partitions->topic, (int32_t)i)->offset =
+                partitions->all.items[i].next;
+    pthread_mutex_unlock(&partitions->lock);
+    return list;
+}

@@ -1,0 +1,27 @@
+// The different images among many crashes. All zero is empty.
+#pragma once
+
+#include "base/arena.h"
+#include "base/memory.h"
+#include "base/string_map.h"
+#include "model/crash.h"
+
+typedef struct {
+    cm_str id, code_id, name;
+    cm_symbols_state state;
+    cm_hash blob, unwind;
+    size_t crashes;
+    size_t last_crash; // So that one crash counts once.
+} cm_counted_image;
+
+typedef struct {
+    CM_VEC(cm_counted_image) images;
+    cm_string_map by_id;
+    cm_arena arena;
+    size_t crash_count;
+} cm_image_counts;
+
+void cm_image_counts_deinit(cm_image_counts *counts);
+static inline void cm_image_counts_next_crash(cm_image_counts *counts) { counts->crash_count++; }
+/** Ignores NULL, and an image with no id. */
+void cm_image_counts_add(cm_image_counts *counts, const cm_image *image);
