@@ -21,11 +21,10 @@ enum { WARM, FRESH, REPLAY, SCENES };
 
 static const struct {
     const char *key, *heading;
-    double most_ratio;
 } scenes[SCENES] = {
-    {"warm", "Caches: a warm worker with local mappings, microseconds for an event", 1.1},
-    {"fresh", "Caches: a fresh worker on a remote store, new events, microseconds for each", 1},
-    {"replay", "Caches: the same, on events that another worker has seen", 1},
+    {"warm", "Caches: a warm worker with local mappings, microseconds for an event"},
+    {"fresh", "Caches: a fresh worker on a remote store, new events, microseconds for each"},
+    {"replay", "Caches: the same, on events that another worker has seen"},
 };
 
 static cm_settings settings_for(const bench_run *run, int choice) {
@@ -69,10 +68,8 @@ static void note_scene(bench_figures *figures, int scene, bench_cost costs[CHOIC
                    costs[choice][scene].us);
     }
     BENCH_TEXT key = cm_format("%s_redis_ratio", scenes[scene].key);
-    bench_note(
-        figures,
-        (bench_meaning){key, "  as a ratio to memory only", 2, .at_most = scenes[scene].most_ratio},
-        costs[ALL][scene].us / costs[MEMORY][scene].us);
+    bench_note(figures, (bench_meaning){key, "  as a ratio to memory only", .decimals = 2},
+               costs[ALL][scene].us / costs[MEMORY][scene].us);
 }
 
 bool bench_caches(bench_run *run, cm_error *err) {

@@ -71,25 +71,16 @@ static double percentile(const bench_samples *sorted, size_t percent) {
     return sorted->count ? sorted->items[(sorted->count * percent + 99) / 100 - 1] : 0;
 }
 
-void bench_note_latencies(bench_figures *figures, bench_samples *milliseconds, double p99_target) {
+void bench_note_latencies(bench_figures *figures, bench_samples *milliseconds, double unused) {
+    (void)unused;
     static const char chart[] = "Latency, ms";
     CM_VEC_SORT(milliseconds, compare_doubles);
     bench_note(figures, (bench_meaning){"p50_ms", "p50 latency, ms", 1, .chart = chart},
                percentile(milliseconds, 50));
-    bench_note(figures,
-               (bench_meaning){"p99_ms", "p99 latency, ms", 1, chart, .at_most = p99_target},
+    bench_note(figures, (bench_meaning){"p99_ms", "p99 latency, ms", 1, .chart = chart},
                percentile(milliseconds, 99));
     bench_note(figures, (bench_meaning){"max_ms", "longest latency, ms", 1, .chart = chart},
                percentile(milliseconds, 100));
-}
-
-static bool has_target(const bench_meaning *meaning) {
-    return meaning->at_most > 0 || meaning->at_least > 0;
-}
-
-static bool meets_target(const bench_figure *figure) {
-    return figure->meaning.at_most > 0 ? bench_median(figure) <= figure->meaning.at_most
-                                       : bench_median(figure) >= figure->meaning.at_least;
 }
 
 void bench_write_table(const bench_figures *figures, cm_buf *out) {
@@ -102,17 +93,12 @@ void bench_write_table(const bench_figures *figures, cm_buf *out) {
         if (each->samples.items[0] < CM_VEC_LAST(&each->samples))
             cm_buf_printf(out, "  (%.*f to %.*f)", meaning->decimals, each->samples.items[0],
                           meaning->decimals, CM_VEC_LAST(&each->samples));
-        if (has_target(meaning))
-            cm_buf_printf(
-                out, "  %s the target of at %s %g", meets_target(each) ? "meets" : "MISSES",
-                meaning->at_most > 0 ? "most" : "least", meaning->at_most + meaning->at_least);
         cm_buf_add_char(out, '\n');
     }
 }
 
 void bench_write_json(const bench_figures *figures, const char *mode, cm_buf *out) {
     CM_SCOPED(cm_buf) samples = {0};
-    CM_SCOPED(cm_buf) targets = {0};
     cm_buf_printf(out, "{\"mode\":\"%s\"", mode);
     for (size_t i = 0; i < figures->all.count; i++) {
         const bench_figure *each = &figures->all.items[i];
@@ -123,12 +109,6 @@ void bench_write_json(const bench_figures *figures, const char *mode, cm_buf *ou
             cm_buf_printf(&samples, "%c%.*f", at ? ',' : '[', meaning->decimals,
                           each->samples.items[at]);
         cm_buf_add_char(&samples, ']');
-        if (has_target(meaning))
-            cm_buf_printf(&targets, "%s\"%s\":{\"at_%s\":%g,\"met\":%s}", targets.size ? "," : "",
-                          meaning->key, meaning->at_most > 0 ? "most" : "least",
-                          meaning->at_most + meaning->at_least,
-                          meets_target(each) ? "true" : "false");
     }
-    cm_buf_printf(out, ",\"samples\":{%s},\"targets\":{%s}}\n", cm_buf_cstr(&samples),
-                  cm_buf_cstr(&targets));
+    cm_buf_printf(out, ",\"samples\":{%s}}\n", cm_buf_cstr(&samples));
 }

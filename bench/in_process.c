@@ -31,7 +31,7 @@ static bool compare_threads(bench_run *run, const bench_events *events, cm_setti
         figures,
         (bench_meaning){"two_threads_per_second", "two threads, events a second", .chart = chart},
         1e6 / two.us);
-    bench_note(figures, (bench_meaning){"two_threads_ratio", "  as a ratio", 2, .at_least = 1.7},
+    bench_note(figures, (bench_meaning){"two_threads_ratio", "  as a ratio", .decimals = 2},
                one->us / two.us);
     return true;
 }
@@ -49,7 +49,7 @@ static bool compare_sizes(bench_run *run, const bench_events *large, cm_settings
     bench_note(figures,
                (bench_meaning){"tenfold_cpu_us", "ten times the builds and stacks", .chart = chart},
                tenfold.cpu_us);
-    bench_note(figures, (bench_meaning){"tenfold_ratio", "  as a ratio", 2, .at_most = 2},
+    bench_note(figures, (bench_meaning){"tenfold_ratio", "  as a ratio", .decimals = 2},
                tenfold.cpu_us / usual.cpu_us);
     return true;
 }

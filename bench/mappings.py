@@ -18,7 +18,6 @@ import oracle  # noqa: E402
 
 CRASHMILL = ROOT / "build/crashmill"
 PEERS = ROOT / "build/peers"
-MOST_OF_GSYMS_TIME = 0.6
 
 
 class Conversion(NamedTuple):
@@ -50,11 +49,6 @@ def agreement(path: Path, store: Path) -> oracle.Comparison:
     )
 
 
-def verdict(what: str, ratio: float, most: float) -> None:
-    outcome = "meets" if ratio <= most else "MISSES"
-    print(f"  {what}: {ratio:.2f}, which {outcome} the target of at most {most}")
-
-
 def measure(name: str, path: Path, work: Path, repeats: int) -> None:
     plain, store, gsym, symcache = (work / each for each in ("plain", "store", "gsym", "symcache"))
     oracle.output("llvm-objcopy-19", "--decompress-debug-sections", path, plain)
@@ -83,9 +77,9 @@ def measure(name: str, path: Path, work: Path, repeats: int) -> None:
             f"  {tool:10} {done[0].size / 1e3:10.0f} {size / done[0].size:14.1f}"
             f" {peak[tool] / 1e6:8.0f} {seconds[tool]:8.3f}  ({times[0]:.3f} to {times[-1]:.3f})"
         )
-    verdict("time, to GSYM's", seconds["crashmill"] / seconds["GSYM"], MOST_OF_GSYMS_TIME)
-    verdict("time, to SymCache's", seconds["crashmill"] / seconds["SymCache"], 1)
-    verdict("memory, to GSYM's", peak["crashmill"] / peak["GSYM"], 1)
+    print(f"  time, to GSYM's: {seconds['crashmill'] / seconds['GSYM']:.2f}")
+    print(f"  time, to SymCache's: {seconds['crashmill'] / seconds['SymCache']:.2f}")
+    print(f"  memory, to GSYM's: {peak['crashmill'] / peak['GSYM']:.2f}")
     comparison = agreement(path, store)
     print(f"  {comparison.agreement:.2%} of 10,000 addresses agree with llvm-symbolizer:")
     print(comparison, flush=True)

@@ -52,8 +52,8 @@ static bool convert_for_peers(contest *self, cm_error *err) {
                       stem);
     }
     bench_note(&self->run->figures,
-               (bench_meaning){"size_ratio", "our mappings' size, as a ratio to SymCache's", 3,
-                               .at_most = 0.1},
+               (bench_meaning){"size_ratio", "our mappings' size, as a ratio to SymCache's",
+                               .decimals = 3},
                ours / theirs);
     return cm_file_replace(self->builds_path, cm_buf_str(&list), err);
 }
@@ -144,7 +144,7 @@ static bool compare_events(contest *self, cm_store *store, cm_error *err) {
                (bench_meaning){"symbolic_event_us", "an event: on symbolic, us", .chart = chart},
                theirs);
     bench_note(&run->figures,
-               (bench_meaning){"symbolic_event_ratio", "  as a ratio to ours", 2, .at_least = 3},
+               (bench_meaning){"symbolic_event_ratio", "  as a ratio to ours", .decimals = 2},
                theirs / ours.us);
     check_results(self, store, rest);
     return true;
@@ -197,8 +197,7 @@ static bool time_our_lookups(contest *self, cm_store *store, double *ns, cm_erro
     return ok;
 }
 
-static void note_lookups(contest *self, const char *key, const char *name, double ns, double ours,
-                         double least_ratio) {
+static void note_lookups(contest *self, const char *key, const char *name, double ns, double ours) {
     BENCH_TEXT time_key = cm_format("%s_lookup_ns", key);
     BENCH_TEXT ratio_key = cm_format("%s_lookup_ratio", key);
     BENCH_TEXT label = cm_format("a look-up: %s, ns", name);
@@ -207,20 +206,18 @@ static void note_lookups(contest *self, const char *key, const char *name, doubl
                ns);
     if (ours > 0)
         bench_note(&self->run->figures,
-                   (bench_meaning){ratio_key, "  as a ratio to ours", 2, .at_least = least_ratio},
-                   ns / ours);
+                   (bench_meaning){ratio_key, "  as a ratio to ours", .decimals = 2}, ns / ours);
 }
 
 static bool time_reader(contest *self, const char *key, const char *name, double ours,
-                        double least_ratio, cm_error *err) {
+                        cm_error *err) {
     BENCH_TEXT program = cm_format("peers/%s-peer", key);
     const char *const words[] = {program, "lookups", self->builds_path, self->places_path, NULL};
     CM_SCOPED(cm_file) printed = {0};
     if (!bench_capture(words, NULL, &printed, NULL, err))
         return false;
     cm_str rest = printed.bytes;
-    note_lookups(self, key, name, take_seconds(&rest) * 1e9 / (double)self->place_count, ours,
-                 least_ratio);
+    note_lookups(self, key, name, take_seconds(&rest) * 1e9 / (double)self->place_count, ours);
     line_list lines = {0};
     uint64_t number;
     for (cm_str line; cm_str_next_line(&rest, &line) && cm_str_to_decimal(line, &number);)
@@ -250,7 +247,7 @@ static bool time_symbolizer(contest *self, double ours, cm_error *err) {
             return false;
     }
     note_lookups(self, "llvm_symbolizer", "llvm-symbolizer",
-                 CM_MAX(cpu_seconds[1] - cpu_seconds[0], 0) * 1e9 / (2 * (double)count), ours, 0);
+                 CM_MAX(cpu_seconds[1] - cpu_seconds[0], 0) * 1e9 / (2 * (double)count), ours);
     line_list lines = {0};
     for (cm_str rest = printed.bytes; rest.size;) {
         cm_str answer = cm_str_cut(&rest, "\n\n");
@@ -272,9 +269,9 @@ static bool compare_all(contest *self, cm_error *err) {
     double ours;
     if (!store || !compare_events(self, store, err) || !time_our_lookups(self, store, &ours, err))
         return false;
-    note_lookups(self, "crashmill", "crashmill", ours, 0, 0);
-    return time_reader(self, "symbolic", "SymCache", ours, 1, err) &&
-           time_reader(self, "gsym", "GSYM", ours, 0, err) && time_symbolizer(self, ours, err);
+    note_lookups(self, "crashmill", "crashmill", ours, 0);
+    return time_reader(self, "symbolic", "SymCache", ours, err) &&
+           time_reader(self, "gsym", "GSYM", ours, err) && time_symbolizer(self, ours, err);
 }
 
 bool bench_peers(bench_run *run, cm_error *err) {

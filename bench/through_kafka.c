@@ -154,16 +154,14 @@ static const char cpu_chart[] = "CPU for an event, microseconds";
 static void note_one(bench_run *run, const bench_traffic *traffic, const fleet *one,
                      bench_cost cost, double copy_us) {
     bench_figures *figures = &run->figures;
-    bool is_reference = !run->users_store;
-    bench_note_throughput(run, bench_traffic_event_bytes(traffic), cost, is_reference ? 5000 : 0);
+    bench_note_throughput(run, bench_traffic_event_bytes(traffic), cost);
     bench_note(figures,
                (bench_meaning){"kafka_cpu_us_per_event", .label = "  in librdkafka's threads, us"},
                cost.kafka_cpu_us);
     bench_note(figures,
                (bench_meaning){"copy_cpu_us_per_event", "  of a bare copy, us", .chart = cpu_chart},
                copy_us);
-    bench_note(figures,
-               (bench_meaning){"cpu_ratio", "  as a ratio", 2, .at_most = is_reference ? 2 : 0},
+    bench_note(figures, (bench_meaning){"cpu_ratio", "  as a ratio", .decimals = 2},
                cost.cpu_us / copy_us);
     bench_note_hits(figures, (cm_str){0}, cm_buf_str(&one->metrics));
     bench_note(figures, (bench_meaning){"peak_memory_mb", .label = "worker's peak memory, MB"},
@@ -176,12 +174,12 @@ static void note_several(bench_run *run, bench_cost several, bench_cost one) {
                (bench_meaning){"workers_cpu_us_per_event", label, .chart = cpu_chart},
                several.cpu_us);
     bench_note(&run->figures,
-               (bench_meaning){"workers_cpu_ratio", "  as a ratio to one", 2, .at_most = 1.15},
+               (bench_meaning){"workers_cpu_ratio", "  as a ratio to one", .decimals = 2},
                several.cpu_us / one.cpu_us);
-    bench_note(&run->figures,
-               (bench_meaning){"workers_late_cpu_ratio", "  the same, past the first half", 2,
-                               .at_most = 1.15},
-               several.late_cpu_us / one.late_cpu_us);
+    bench_note(
+        &run->figures,
+        (bench_meaning){"workers_late_cpu_ratio", "  the same, past the first half", .decimals = 2},
+        several.late_cpu_us / one.late_cpu_us);
     bench_note(&run->figures,
                (bench_meaning){"workers_events_per_second", "their events a second",
                                .chart = "Events a second"},

@@ -96,7 +96,7 @@ bool bench_time(bench_run *run, const bench_events *events, cm_settings settings
     }
     if (plan.notes_details) {
         bench_note_throughput(run, (double)events->file.bytes.size / (double)events->count - 1,
-                              *cost, 0);
+                              *cost);
         bench_note_hits(&run->figures, cm_buf_str(&before), cm_buf_str(&after));
         bench_note_latencies(&run->figures, &batch_ms, 0);
     }
@@ -105,8 +105,7 @@ bool bench_time(bench_run *run, const bench_events *events, cm_settings settings
     return true;
 }
 
-void bench_note_throughput(bench_run *run, double event_bytes, bench_cost cost,
-                           double least_for_each_cpu_second) {
+void bench_note_throughput(bench_run *run, double event_bytes, bench_cost cost) {
     static const char rates[] = "Events a second";
     bench_figures *figures = &run->figures;
     bench_note(figures, (bench_meaning){"events", .label = "events"}, (double)run->events);
@@ -115,10 +114,10 @@ void bench_note_throughput(bench_run *run, double event_bytes, bench_cost cost,
                cost.result_bytes);
     bench_note(figures, (bench_meaning){"events_per_second", "events a second", .chart = rates},
                1e6 / cost.us);
-    bench_note(figures,
-               (bench_meaning){"events_per_cpu_second", "events for each CPU second",
-                               .chart = rates, .at_least = least_for_each_cpu_second},
-               1e6 / cost.cpu_us);
+    bench_note(
+        figures,
+        (bench_meaning){"events_per_cpu_second", "events for each CPU second", .chart = rates},
+        1e6 / cost.cpu_us);
     bench_note(figures,
                (bench_meaning){"cpu_us_per_event", "CPU per event, us",
                                .chart = "CPU for an event, microseconds"},

@@ -26,5 +26,4 @@ bool bench_time(bench_run *run, const bench_events *events, cm_settings settings
 
 double bench_seconds(void);
 /** Adds the figures that every throughput run has. */
-void bench_note_throughput(bench_run *run, double event_bytes, bench_cost cost,
-                           double least_for_each_cpu_second);
+void bench_note_throughput(bench_run *run, double event_bytes, bench_cost cost);

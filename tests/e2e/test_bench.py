@@ -30,7 +30,7 @@ def test_set_hit_rates_repeats_and_chart(bench, tmp_path):
     flags = ["--thread-hits", 30, "--frame-hits", 50, "--repeats", 3, "--svg", chart, "--json"]
     figures = json.loads(bench(*flags, python))
     assert 25 < figures["thread_hit_percent"] < 35 and 45 < figures["frame_hit_percent"] < 55
-    assert figures["wrong"] == 0
+    assert figures["wrong"] == 0 and "targets" not in figures
     _, median, _ = figures["samples"]["events_per_second"]
     assert median == figures["events_per_second"]
     assert str(median) in ElementTree.parse(chart).getroot().itertext()
