@@ -1,4 +1,6 @@
 // The flags that the commands on a groups database share.
 #pragma once
 
-#include "groups/db/db.h"
+#include "cli/arguments.h"
+
+extern const cm_flag cm_flag_db;

@@ -1,14 +1,11 @@
 #include "groups/alerts/marks.h"
 
-#include "base/text.h"
 #include "groups/alerts/regrouped.h"
-#include "groups/db/queries.h"
 #include "groups/db/releases.h"
-#include "groups/web/html.h"
 
 enum {
     USUAL_HOURS = 24,
-    SPIKE_REST = 6 * CM_HOUR, // A spike that returns sooner is the same spike.
+    SPIKE_PAUSE = 6 * CM_HOUR, // A spike that returns sooner is the same spike.
     QUIET_SHARE = 10,
 };
 
@@ -73,55 +70,6 @@ static bool spikes_in(const marker *self, const group *each, int64_t hour) {
                                              crashes_between(self, each, hour - hours, hour - 1);
 }
 
-// Chat services read markup in `text`.
-static void add_summary(const marker *self, sqlite3_stmt *row, const char *mark, cm_buf *out) {
-    cm_str project = cm_db_bytes(row, 0), release = cm_db_bytes(row, 3);
-    CM_SCOPED(cm_buf) text = {0}, url = {0};
-    cm_html(&text, project.size ? "%s: " : "%s", project);
-    cm_html(&text, release.size ? "%c in %s: " : "%c%s: ", mark, release);
-    cm_html(&text, "%s", cm_db_bytes(row, 2));
-    if (self->settings->page_url) {
-        bool has_slash = cm_str_ends(cm_str_of(self->settings->page_url), "/");
-        cm_buf_add(&url, self->settings->page_url);
-        cm_html(&url, has_slash ? "group?project=%u&id=%u" : "/group?project=%u&id=%u", project,
-                cm_db_bytes(row, 1));
-        cm_buf_printf(&text, " %s", cm_buf_cstr(&url));
-    }
-    cm_text_add_json_field(out, "text", cm_buf_str(&text));
-    cm_text_add_json_field(out, "url", cm_buf_str(&url));
-    cm_text_add_json_field(out, "release", release);
-}
-
-// Each mark alerts once for an occasion: a release, or the start of a spike.
-static void alert(const marker *self, int64_t id, const char *mark, int64_t release) {
-    cm_db *db = self->db;
-    if (release && !cm_db_run(db, "SELECT current_until > ? FROM releases WHERE id = ?",
-                              CM_INT(self->now), CM_INT(release)))
-        return;
-    int64_t number = cm_db_run(
-        db,
-        "INSERT OR IGNORE INTO alerts(grp, mark, occasion, time) VALUES(?, ?, ?, ?) RETURNING id",
-        CM_INT(id), CM_TEXT(cm_str_of(mark)), CM_INT(release ? release : self->now),
-        CM_INT(self->now));
-    if (!number || !self->settings->wants_alerts)
-        return;
-    CM_SCOPED(cm_buf) body = {0};
-    cm_buf_printf(&body, "{\"schema\":\"crashmill.alert/1\",\"id\":\"%lld-%lld\",\"mark\":\"%s\"",
-                  (long long)self->now, (long long)number, mark);
-    sqlite3_stmt *rows =
-        cm_db_query(db,
-                    "SELECT project, name, signature ->> 0, (SELECT name FROM releases WHERE "
-                    "id = ?2) FROM groups WHERE id = ?1",
-                    CM_INT(id), CM_INT(release));
-    while (cm_db_next(db, rows))
-        add_summary(self, rows, mark, &body);
-    cm_buf_add(&body, ",\"group\":");
-    cm_query_summary(db, id, &body);
-    cm_buf_add_char(&body, '}');
-    cm_db_run(db, "UPDATE alerts SET body = ? WHERE id = ?", CM_TEXT(cm_buf_str(&body)),
-              CM_INT(number));
-}
-
 static void mark(const marker *self, const group *was) {
     group now = *was;
     place_among_releases(self, &now);
@@ -130,7 +78,7 @@ static void mark(const marker *self, const group *was) {
                          : spikes_in(self, was, hour - 1) ? hour - 1
                                                           : 0;
     bool is_young = was->known_since > self->now - (USUAL_HOURS + 1) * CM_HOUR;
-    bool starts_spike = spike_hour && was->spiking_until + SPIKE_REST < self->now;
+    bool starts_spike = spike_hour && was->spiking_until + SPIKE_PAUSE < self->now;
     if (!now.is_regrouped &&
         ((now.new_in && now.new_in != was->new_in) || (starts_spike && is_young)))
         now.is_regrouped = cm_group_is_regrouped(self->db, now.id);
@@ -146,11 +94,11 @@ static void mark(const marker *self, const group *was) {
               CM_INT(now.new_in), CM_INT(now.back_in), CM_INT(now.spiking_until),
               CM_INT(now.is_regrouped), CM_INT(now.id));
     if (now.new_in)
-        alert(self, now.id, "new", now.new_in);
+        cm_alerts_raise(self->db, self->settings, now.id, "new", now.new_in);
     if (now.back_in)
-        alert(self, now.id, "back", now.back_in);
+        cm_alerts_raise(self->db, self->settings, now.id, "back", now.back_in);
     if (spike_hour && starts_spike)
-        alert(self, now.id, "spiking", 0);
+        cm_alerts_raise(self->db, self->settings, now.id, "spiking", 0);
 }
 
 bool cm_marks_update(cm_db *db, const cm_mark_settings *settings, cm_error *err) {
@@ -159,15 +107,15 @@ bool cm_marks_update(cm_db *db, const cm_mark_settings *settings, cm_error *err)
     cm_db_begin(db);
     cm_releases_arrange(db);
     const marker self = {db, settings, cm_db_now()};
+    CM_SCOPED(cm_arena) arena = {0};
     CM_VEC(group) stale = {0};
     sqlite3_stmt *rows = cm_db_query(db, "SELECT id, new_in, back_in, spiking_until, known_since, "
                                          "is_regrouped FROM groups WHERE is_stale");
     while (cm_db_next(db, rows))
-        CM_VEC_PUSH(&stale,
-                    (group){cm_db_int(rows, 0), cm_db_int(rows, 1), cm_db_int(rows, 2),
-                            cm_db_int(rows, 3), cm_db_int(rows, 4), cm_db_int(rows, 5) != 0});
+        CM_ROWS_PUSH(&arena, &stale,
+                     (group){cm_db_int(rows, 0), cm_db_int(rows, 1), cm_db_int(rows, 2),
+                             cm_db_int(rows, 3), cm_db_int(rows, 4), cm_db_int(rows, 5) != 0});
     for (size_t i = 0; i < stale.count; i++)
         mark(&self, &stale.items[i]);
-    free(stale.items);
     return cm_db_commit(db, err);
 }

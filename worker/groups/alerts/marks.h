@@ -1,13 +1,10 @@
-// Which groups are new in a release, back after a quiet one, or spiking.
+// Which groups are new in a release, back after a quiet one, or spiking. The writer flags each
+// group that it changes as stale, and cm_marks_update judges those. regrouped.h tells a new bug
+// from an old one under other rules. alerts.h stores an alert for each mark, and webhook.h delivers
+// it.
 #pragma once
 
-#include "groups/db/db.h"
-
-typedef struct {
-    uint64_t spike_least, spike_factor;
-    bool wants_alerts;
-    const char *page_url; // For links in alerts, or NULL.
-} cm_mark_settings;
+#include "groups/alerts/alerts.h"
 
 /** Marks the groups that changed, queues their alerts, and commits. Call it only once all that is
  *  known has been counted: half of a backlog makes old groups look new. */

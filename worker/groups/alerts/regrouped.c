@@ -3,97 +3,87 @@
 // was in the old stacks too, where the old rules dropped it.
 #include "groups/alerts/regrouped.h"
 
-#include "base/string_set.h"
+#include "groups/db/sample.h"
 #include "groups/ingest/result_summary.h"
 #include "signature/normalise.h"
 
-// Numbers in the comparison's set of names.
-typedef CM_VEC(uint32_t) names;
-
+// A group's names, spelled so that those of signatures and of stacks compare. They live in an
+// arena.
 typedef struct {
-    cm_db *db;
-    cm_string_set texts;
-    names signature, stack, old_signature, old_stacks;
-} comparison;
+    cm_names signature, stack;
+} group_names;
 
-static void comparison_deinit(comparison *self) {
-    cm_string_set_deinit(&self->texts);
-    free(self->signature.items);
-    free(self->stack.items);
-    free(self->old_signature.items);
-    free(self->old_stacks.items);
-}
-
-static size_t place_of(const names *list, uint32_t name, size_t from) {
-    while (from < list->count && list->items[from] != name)
+static size_t place_of(const cm_names *list, cm_str name, size_t from) {
+    while (from < list->count && !cm_str_equal(list->items[from], name))
         from++;
     return from;
 }
 
-static bool holds(const names *list, uint32_t name) {
+static bool holds(const cm_names *list, cm_str name) {
     return place_of(list, name, 0) < list->count;
 }
 
-static void read_signature(comparison *self, int64_t group, names *out) {
-    sqlite3_stmt *rows = cm_db_query(
-        self->db, "SELECT value FROM json_each((SELECT signature FROM groups WHERE id = ?))",
-        CM_INT(group));
-    for (out->count = 0; cm_db_next(self->db, rows);)
-        CM_VEC_PUSH(out, cm_string_set_add(&self->texts,
-                                           cm_result_summary_bare_name(cm_db_bytes(rows, 0))));
+static cm_names signature_of(cm_db *db, int64_t group, cm_arena *arena) {
+    sqlite3_stmt *rows =
+        cm_db_query(db, "SELECT signature FROM groups WHERE id = ?", CM_INT(group));
+    cm_names names = cm_signature_names(cm_db_first_text(db, rows, arena), arena);
+    for (size_t i = 0; i < names.count; i++)
+        names.items[i] = cm_result_summary_bare_name(names.items[i]);
+    return names;
 }
 
-static void read_stacks(comparison *self, int64_t group, int most, names *out) {
+// The functions of the group's oldest samples, one stack after another.
+static cm_names stacks_of(cm_db *db, int64_t group, size_t most, cm_arena *arena) {
     CM_SCOPED(cm_buf) name = {0};
-    sqlite3_stmt *rows = cm_db_query(
-        self->db,
-        "SELECT value ->> 'function' FROM (SELECT result FROM samples WHERE grp = ? ORDER BY time"
-        " LIMIT ?), json_each(result, '$.frames') WHERE value ->> 'function' <> ''",
-        CM_INT(group), CM_INT(most));
-    for (out->count = 0; cm_db_next(self->db, rows); name.size = 0) {
-        cm_normalise(cm_db_bytes(rows, 0), &name);
-        CM_VEC_PUSH(out, cm_string_set_add(&self->texts, cm_buf_str(&name)));
+    cm_names names = {0};
+    cm_samples samples = cm_query_samples(db, group, arena);
+    for (size_t i = samples.count - CM_MIN(most, samples.count); i < samples.count; i++) {
+        for (size_t at = 0; at < samples.items[i].frames.count; at++, name.size = 0) {
+            if (!samples.items[i].frames.items[at].function.size)
+                continue;
+            cm_normalise(samples.items[i].frames.items[at].function, &name);
+            CM_ROWS_PUSH(arena, &names, cm_arena_copy(arena, cm_buf_str(&name)));
+        }
     }
+    return names;
 }
 
-static bool is_source(comparison *self, int64_t old) {
-    read_signature(self, old, &self->old_signature);
+static bool is_source(cm_db *db, int64_t old, const group_names *new) {
+    CM_SCOPED(cm_arena) arena = {0};
+    cm_names signature = signature_of(db, old, &arena);
     size_t end = 0;
-    for (size_t i = 0; i < self->old_signature.count; i++)
-        if ((end = place_of(&self->stack, self->old_signature.items[i], end) + 1) >
-            self->stack.count)
-            return false;
-    read_stacks(self, old, -1, &self->old_stacks);
-    for (size_t i = 0; i < self->signature.count; i++) {
-        uint32_t name = self->signature.items[i];
-        if (place_of(&self->stack, name, 0) < end && !holds(&self->old_signature, name) &&
-            !holds(&self->old_stacks, name))
+    for (size_t i = 0; i < signature.count; i++)
+        end = place_of(&new->stack, signature.items[i], end) + 1;
+    if (end > new->stack.count)
+        return false;
+    cm_names stacks = stacks_of(db, old, SIZE_MAX, &arena);
+    for (size_t i = 0; i < new->signature.count; i++) {
+        cm_str name = new->signature.items[i];
+        if (place_of(&new->stack, name, 0) < end && !holds(&signature, name) &&
+            !holds(&stacks, name))
             return false;
     }
     return true;
 }
 
 bool cm_group_is_regrouped(cm_db *db, int64_t group) {
-    CM_SCOPED(comparison) self = {.db = db};
-    read_signature(&self, group, &self.signature);
-    read_stacks(&self, group, 1, &self.stack);
-    for (size_t i = 0, count = self.stack.count; !count && i < self.signature.count; i++)
-        CM_VEC_PUSH(&self.stack, self.signature.items[i]);
-    for (size_t i = 0; i < self.stack.count; i++) {
-        if (place_of(&self.stack, self.stack.items[i], 0) < i)
+    CM_SCOPED(cm_arena) arena = {0};
+    group_names new = {signature_of(db, group, &arena), stacks_of(db, group, 1, &arena)};
+    if (!new.stack.count)
+        new.stack = new.signature;
+    bool is_found = false;
+    for (size_t i = 0; i < new.stack.count && !is_found; i++) {
+        if (place_of(&new.stack, new.stack.items[i], 0) < i)
             continue;
         sqlite3_stmt *olds = cm_db_query(
             db,
             "SELECT old.id FROM groups new CROSS JOIN groups old INDEXED BY groups_by_head"
             " WHERE new.id = ? AND old.project = new.project AND old.head = ?"
             " AND old.rules <> new.rules AND (old.known_since, old.id) < (new.known_since, new.id)",
-            CM_INT(group), CM_TEXT(cm_string_set_get(&self.texts, self.stack.items[i])));
-        while (cm_db_next(db, olds)) {
-            if (is_source(&self, cm_db_int(olds, 0))) {
-                sqlite3_reset(olds);
-                return true;
-            }
-        }
+            CM_INT(group), CM_TEXT(new.stack.items[i]));
+        while (!is_found && cm_db_next(db, olds))
+            is_found = is_source(db, cm_db_int(olds, 0), &new);
+        sqlite3_reset(olds);
     }
-    return false;
+    return is_found;
 }

@@ -1,12 +1,8 @@
 #include "groups/alerts/webhook.h"
 
-#include <stdatomic.h>
-
-#include "base/clock.h"
 #include "base/log.h"
 #include "base/thread.h"
 #include "http/client.h"
-#include "process/stop.h"
 
 enum { LOOK_EVERY_MS = 250, LONGEST_WAIT_MS = 300000, GIVE_UP_DAYS = 3 };
 
@@ -14,8 +10,10 @@ struct cm_webhook {
     cm_db *db;
     cm_http *http;
     const char *url;
+    const cm_stop *stop;  // The caller's. It also ends the round of deliveries in progress.
+    cm_stop *thread_stop; // Its child, which lets that round finish.
     pthread_t thread;
-    atomic_bool is_running;
+    bool has_thread;
 };
 
 // The URL often holds a secret, so no message shows it.
@@ -33,15 +31,15 @@ static bool post(cm_webhook *webhook, cm_str body, cm_error *err) {
 // One that fails goes to the back, so that it cannot hold up the others.
 static bool deliver(cm_webhook *webhook, cm_error *err) {
     cm_db *db = webhook->db;
-    while (!cm_stop_is_requested(cm_process_stop())) {
-        CM_SCOPED(cm_buf) body = {0};
+    while (!cm_stop_is_requested(webhook->stop)) {
+        CM_SCOPED(cm_arena) arena = {0};
         int64_t id = cm_db_run(
             db, "SELECT id FROM alerts WHERE body IS NOT NULL ORDER BY tries, id LIMIT 1");
-        cm_db_collect(db, cm_db_query(db, "SELECT body FROM alerts WHERE id = ?", CM_INT(id)),
-                      &body);
+        sqlite3_stmt *rows = cm_db_query(db, "SELECT body FROM alerts WHERE id = ?", CM_INT(id));
+        cm_str body = cm_db_first_text(db, rows, &arena);
         if (!body.size)
             break;
-        bool ok = post(webhook, cm_buf_str(&body), err);
+        bool ok = post(webhook, body, err);
         bool is_over =
             cm_db_run(db,
                       "UPDATE alerts SET tries = tries + 1,"
@@ -57,38 +55,36 @@ static bool deliver(cm_webhook *webhook, cm_error *err) {
 
 static void *run(void *context) {
     cm_webhook *webhook = context;
-    for (int64_t due = 0, wait = LOOK_EVERY_MS; webhook->is_running; cm_clock_sleep_ms(20)) {
-        if (cm_clock_ms() < due)
-            continue;
+    int64_t wait_ms = LOOK_EVERY_MS;
+    do {
         cm_error err;
         bool ok = deliver(webhook, &err);
         if (!ok)
             cm_log(CM_LOG_WARNING, "%s", err.text);
-        wait = ok ? LOOK_EVERY_MS : CM_MIN(wait * 4, LONGEST_WAIT_MS);
-        due = cm_clock_ms() + wait;
-    }
+        wait_ms = ok ? LOOK_EVERY_MS : CM_MIN(wait_ms * 4, LONGEST_WAIT_MS);
+    } while (!cm_stop_wait(webhook->thread_stop, wait_ms));
     return NULL;
 }
 
 cm_webhook *cm_webhook_create(const char *db_path, const char *url, const cm_stop *stop,
                               cm_error *err) {
-    (void)stop;
     cm_db *db = cm_db_create(db_path, CM_DB_CHANGE, err);
     if (!db)
         return NULL;
     cm_webhook *webhook = cm_alloc(1, sizeof *webhook);
-    webhook->db = db;
+    *webhook = (cm_webhook){.db = db, .url = url, .stop = stop, .has_thread = true};
     webhook->http =
         cm_http_create(&(cm_http_settings){.stall_seconds = 10, .most_bytes = 16 << 20});
-    webhook->url = url;
-    webhook->is_running = true;
+    webhook->thread_stop = cm_stop_create(stop);
     webhook->thread = cm_thread_start(run, webhook);
     return webhook;
 }
 
 static void end_thread(cm_webhook *webhook) {
-    if (atomic_exchange(&webhook->is_running, false))
+    cm_stop_request(webhook->thread_stop);
+    if (webhook->has_thread)
         pthread_join(webhook->thread, NULL);
+    webhook->has_thread = false;
 }
 
 bool cm_webhook_finish(cm_webhook *webhook, cm_error *err) {
@@ -101,6 +97,7 @@ void cm_webhook_destroy(cm_webhook *webhook) {
     if (!webhook)
         return;
     end_thread(webhook);
+    cm_stop_destroy(webhook->thread_stop);
     cm_http_destroy(webhook->http);
     cm_db_destroy(webhook->db);
     free(webhook);

@@ -9,9 +9,7 @@
 #include "base/intmap.h"
 #include "groups/db/schema.h"
 
-const cm_flag cm_flag_db = {"db", "FILE", "the SQLite database of groups", .is_required = true};
-
-enum { APPLICATION_ID = 0x636d6c6c, PATIENCE_MS = 600000 };
+enum { APPLICATION_ID = 0x636d6c6c, LOCK_TIMEOUT_MS = 600000 };
 
 struct cm_db {
     sqlite3 *handle;
@@ -36,10 +34,11 @@ bool cm_db_check(const cm_db *db, cm_error *err) {
 sqlite3_stmt *cm_db_start(cm_db *db, const char *sql, const cm_db_value *values) {
     uint32_t *number = cm_intmap_at(&db->by_sql, (uintptr_t)sql);
     sqlite3_stmt *rows = NULL;
-    if (db->fault.code ||
-        (!*number && !succeeded(db, sqlite3_prepare_v2(db->handle, sql, -1, &rows, NULL))))
+    if (db->fault.code)
         return NULL;
     if (!*number) {
+        if (!succeeded(db, sqlite3_prepare_v2(db->handle, sql, -1, &rows, NULL)))
+            return NULL;
         CM_VEC_PUSH(&db->statements, rows);
         *number = (uint32_t)db->statements.count;
     }
@@ -74,9 +73,18 @@ int64_t cm_db_finish(cm_db *db, sqlite3_stmt *rows) {
     return first;
 }
 
-void cm_db_collect(cm_db *db, sqlite3_stmt *rows, cm_buf *out) {
-    while (cm_db_next(db, rows))
-        cm_buf_add_str(out, cm_db_bytes(rows, 0));
+cm_str cm_db_first_text(cm_db *db, sqlite3_stmt *rows, cm_arena *arena) {
+    cm_str text = cm_db_next(db, rows) ? cm_db_text(rows, 0, arena) : (cm_str){0};
+    sqlite3_reset(rows);
+    return text;
+}
+
+// The room doubles whenever the count is a power of two.
+void *cm_db_grow_rows(cm_arena *arena, void *items, size_t count, size_t each) {
+    if (count & (count - 1))
+        return items;
+    void *larger = cm_arena_take(arena, CM_MAX(count * 2, 1) * each);
+    return count ? memcpy(larger, items, count * each) : larger;
 }
 
 void cm_db_begin(cm_db *db) {
@@ -102,7 +110,7 @@ static bool run_script(cm_db *db, const char *sql) {
 static int wait_for_lock(void *context, int tries) {
     (void)context;
     cm_clock_sleep_ms(1);
-    return tries < PATIENCE_MS;
+    return tries < LOCK_TIMEOUT_MS;
 }
 
 // has_words(WORDS, TEXT...): whether each word is in one of the texts, in any letter case.
@@ -122,22 +130,13 @@ static void has_words(sqlite3_context *call, int count, sqlite3_value **values) 
     sqlite3_result_int(call, found);
 }
 
-// rfc3339(SECONDS)
-static void rfc3339(sqlite3_context *call, int count, sqlite3_value **values) {
-    (void)count;
-    if (sqlite3_value_type(values[0]) != SQLITE_NULL)
-        sqlite3_result_text(call, cm_clock_timestamp(sqlite3_value_int64(values[0])).text, -1,
-                            SQLITE_TRANSIENT); // NOLINT(performance-no-int-to-ptr)
-}
-
 static bool connect_to(cm_db *db, const char *name, int flags) {
-    return succeeded(db, sqlite3_open_v2(name, &db->handle, flags | SQLITE_OPEN_NOMUTEX, NULL)) &&
-           succeeded(db, sqlite3_busy_handler(db->handle, wait_for_lock, NULL)) &&
-           succeeded(db, sqlite3_create_function(db->handle, "has_words", -1, SQLITE_UTF8, NULL,
-                                                 has_words, NULL, NULL)) &&
-           succeeded(db, sqlite3_create_function(db->handle, "rfc3339", 1, SQLITE_UTF8, NULL,
-                                                 rfc3339, NULL, NULL)) &&
-           run_script(db, "PRAGMA cache_size = -196608; PRAGMA secure_delete = FAST;"
+    if (!succeeded(db, sqlite3_open_v2(name, &db->handle, flags | SQLITE_OPEN_NOMUTEX, NULL)))
+        return false;
+    succeeded(db, sqlite3_busy_handler(db->handle, wait_for_lock, NULL));
+    succeeded(db, sqlite3_create_function(db->handle, "has_words", -1, SQLITE_UTF8, NULL, has_words,
+                                          NULL, NULL));
+    return run_script(db, "PRAGMA cache_size = -196608; PRAGMA secure_delete = FAST;"
                           "PRAGMA temp_store = MEMORY");
 }
 

@@ -62,9 +62,9 @@ static void arrange(cm_db *db, cm_str project, cm_arena *arena) {
                     " WHERE project = ? AND first_seen IS NOT NULL",
                     CM_TEXT(project));
     while (cm_db_next(db, rows)) {
-        CM_VEC_PUSH(&all, (release){cm_db_int(rows, 0), cm_db_int(rows, 1), cm_db_int(rows, 2),
-                                    cm_db_int(rows, 3),
-                                    version_in(cm_arena_copy(arena, cm_db_bytes(rows, 4)).data)});
+        CM_ROWS_PUSH(arena, &all,
+                     (release){cm_db_int(rows, 0), cm_db_int(rows, 1), cm_db_int(rows, 2),
+                               cm_db_int(rows, 3), version_in(cm_db_text(rows, 4, arena).data)});
         versions += CM_VEC_LAST(&all).version != NULL;
         start = CM_MIN(start, CM_VEC_LAST(&all).arrived_at);
     }
@@ -97,7 +97,6 @@ static void arrange(cm_db *db, cm_str project, cm_arena *arena) {
             db,
             "UPDATE groups SET is_stale = 1 WHERE project = ? AND NOT is_failure AND NOT is_stale",
             CM_TEXT(project));
-    free(all.items);
 }
 
 // A beta or a stray version may be the last, while most people run this one. Ties all count.
@@ -120,9 +119,8 @@ void cm_releases_arrange(cm_db *db) {
     sqlite3_stmt *rows = cm_db_query(
         db, "SELECT DISTINCT project FROM releases WHERE position = 0 AND first_seen IS NOT NULL");
     while (cm_db_next(db, rows))
-        CM_VEC_PUSH(&projects, cm_arena_copy(&arena, cm_db_bytes(rows, 0)));
+        CM_ROWS_PUSH(&arena, &projects, cm_db_text(rows, 0, &arena));
     for (size_t i = 0; i < projects.count; i++)
         arrange(db, projects.items[i], &arena);
-    free(projects.items);
     find_busiest(db);
 }

@@ -4,7 +4,8 @@
 
 // Times are seconds since 1970. A user, release or mark of 0 means none.
 static const char *const first[] = {
-    // `key` and `proof` are the halves of a hash of the project and id. `rank` is a cm_rank.
+    // `key` and `proof` are the halves of a hash of the project and id. `proof` tells apart two
+    // crashes that have the same first half. `rank` is a cm_rank.
     "CREATE TABLE crashes(key INTEGER PRIMARY KEY, proof INTEGER, rank INTEGER, grp INTEGER,"
     " user INTEGER, release INTEGER, time INTEGER, rules INTEGER, images BLOB);"
     // An index of `crashes`. As a table of its own, it can be filled in its own order.

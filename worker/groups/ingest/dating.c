@@ -11,9 +11,9 @@ enum {
     OLDEST_BACKLOG = 3 * 365 * CM_DAY,
 };
 
-cm_dating cm_dating_of(const cm_result_summary *entry, int64_t seen_at, bool is_from_topic) {
-    int64_t stated = entry->timestamp >= EARLIEST ? entry->timestamp : 0;
-    int64_t received = entry->received_at;
+cm_dating cm_dating_of(const cm_result_summary *summary, int64_t seen_at, bool is_from_topic) {
+    int64_t stated = summary->timestamp >= EARLIEST ? summary->timestamp : 0;
+    int64_t received = summary->received_at;
     if (received >= EARLIEST) {
         bool is_possible = stated >= received - LONGEST_OFFLINE && stated <= received + CM_HOUR;
         return (cm_dating){is_possible ? stated : received, received};

@@ -9,4 +9,4 @@ typedef struct {
 } cm_dating;
 
 /** The result existed at `seen_at`: the time of its Kafka message, or else of reading its file. */
-cm_dating cm_dating_of(const cm_result_summary *entry, int64_t seen_at, bool is_from_topic);
+cm_dating cm_dating_of(const cm_result_summary *summary, int64_t seen_at, bool is_from_topic);

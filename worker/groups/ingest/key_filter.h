@@ -1,4 +1,5 @@
 // Tells of nearly every new crash that `crashes` lacks it, which spares a search of that table.
+// Without it, counting 300,000 small results took about 13% more CPU time.
 #pragma once
 
 #include "groups/db/db.h"

@@ -1,6 +1,7 @@
 #include "groups/ingest/sums.h"
 
 #include "base/cursor.h"
+#include "groups/db/sample.h"
 #include "groups/ingest/result_summary.h"
 
 // A crash that seems to have waited longer to be sent is more likely to have a wrong clock.
@@ -31,7 +32,7 @@ static cm_sum *sum_at(cm_sum_table *table, int64_t group, int64_t within) {
 }
 
 // Returns the sum for the crash's group and release.
-static cm_sum *change(cm_sums *sums, const cm_counted *crash, int64_t by, bool with_user) {
+static cm_sum *change(cm_sums *sums, const cm_crash_row *crash, int64_t by, bool with_user) {
     cm_sum *group = sum_at(&sums->groups, crash->group, 0);
     group->count += by;
     group->other += with_user ? by : 0;
@@ -49,7 +50,7 @@ static cm_sum *change(cm_sums *sums, const cm_counted *crash, int64_t by, bool w
     return release;
 }
 
-void cm_sums_add(cm_sums *sums, const cm_counted *crash, int64_t arrived_at) {
+void cm_sums_add(cm_sums *sums, const cm_crash_row *crash, int64_t arrived_at) {
     cm_sum *sum = change(sums, crash, 1, false);
     sum->first = CM_MIN(sum->first, crash->time);
     sum->last = CM_MAX(sum->last, crash->time);
@@ -61,7 +62,7 @@ void cm_sums_add(cm_sums *sums, const cm_counted *crash, int64_t arrived_at) {
 
 void cm_sums_add_user(cm_sums *sums, int64_t group) { sum_at(&sums->groups, group, 0)->other++; }
 
-void cm_sums_remove(cm_sums *sums, const cm_counted *crash, bool was_last_of_user, bool expired) {
+void cm_sums_remove(cm_sums *sums, const cm_crash_row *crash, bool was_last_of_user, bool expired) {
     cm_sum *sum = change(sums, crash, -1, was_last_of_user);
     sum->first_gone = CM_MIN(sum->first_gone, crash->time);
     sum->last_gone = CM_MAX(sum->last_gone, crash->time);
@@ -137,6 +138,20 @@ static void delete_group(cm_db *db, cm_db_value group) {
     cm_db_run(db, "DELETE FROM groups WHERE id = ?1", group);
 }
 
+// A reason is free text, which must not outlast its crash. The oldest sample gives the next one.
+static void replace_reason(cm_db *db, int64_t group) {
+    CM_SCOPED(cm_arena) arena = {0};
+    cm_samples samples = cm_query_samples(db, group, &arena);
+    cm_db_run(db, "UPDATE groups SET reason = NULL, reason_from = NULL WHERE id = ?",
+              CM_INT(group));
+    if (samples.count)
+        cm_db_run(
+            db,
+            "UPDATE groups SET reason = nullif(substr(?, 1, 80), ''), reason_from = ? WHERE id = ?",
+            CM_TEXT(CM_VEC_LAST(&samples).reason), CM_INT(CM_VEC_LAST(&samples).crash),
+            CM_INT(group));
+}
+
 static void write_group(cm_db *db, const cm_sum *sum) {
     cm_db_value group = CM_INT(sum->group);
     cm_db_run(db,
@@ -147,14 +162,11 @@ static void write_group(cm_db *db, const cm_sum *sum) {
               group, CM_INT(sum->count), CM_INT(sum->other), CM_INT(sum->first));
     if (sum->count <= 0 && cm_db_run(db, "SELECT count = 0 FROM groups WHERE id = ?1", group))
         delete_group(db, group);
-    // A reason is free text, which must not outlast its crash.
-    cm_db_run(
-        db,
-        "UPDATE groups SET (reason, reason_from) = (SELECT substr(result ->> 'reason', 1, 80),"
-        " crash FROM samples WHERE grp = ?1 ORDER BY time LIMIT 1)"
-        " WHERE id = ?1 AND (reason_from IS NULL OR (?2 AND NOT EXISTS"
-        " (SELECT 1 FROM crashes WHERE key = reason_from AND grp = ?1)))",
-        group, CM_INT(sum->last_gone));
+    if (cm_db_run(db,
+                  "SELECT reason_from IS NULL OR (?2 AND NOT EXISTS (SELECT 1 FROM crashes"
+                  " WHERE key = reason_from AND grp = ?1)) FROM groups WHERE id = ?1",
+                  group, CM_INT(sum->last_gone)))
+        replace_reason(db, sum->group);
 }
 
 // The other releases of their projects must then be put in order again.

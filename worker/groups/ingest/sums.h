@@ -5,11 +5,11 @@
 #include "base/intmap.h"
 #include "groups/db/db.h"
 
-/** A row of `crashes`. */
+/** A row of `crashes`. `key_check`, the column `proof`, tells apart crashes whose keys collide. */
 typedef struct {
-    int64_t key, proof, rank, group, user, release, time, rules;
+    int64_t key, key_check, rank, group, user, release, time, rules;
     cm_str images;
-} cm_counted;
+} cm_crash_row;
 
 typedef struct {
     int64_t group, within; // `within` is a release, an hour or an image.
@@ -33,9 +33,9 @@ typedef struct {
 
 void cm_sums_deinit(cm_sums *sums);
 
-void cm_sums_add(cm_sums *sums, const cm_counted *crash, int64_t arrived_at);
+void cm_sums_add(cm_sums *sums, const cm_crash_row *crash, int64_t arrived_at);
 void cm_sums_add_user(cm_sums *sums, int64_t group);
 /** `was_last_of_user` is about the crash's group. */
-void cm_sums_remove(cm_sums *sums, const cm_counted *crash, bool was_last_of_user, bool expired);
+void cm_sums_remove(cm_sums *sums, const cm_crash_row *crash, bool was_last_of_user, bool expired);
 /** Also deletes the groups and releases that have no crash left. The sums are then empty. */
 void cm_sums_write(cm_sums *sums, cm_db *db);

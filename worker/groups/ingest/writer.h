@@ -1,4 +1,12 @@
-// Counts crashes into the database, and takes them out again.
+// Counts crashes into the database, and takes them out again. A crash counts once, under the best
+// of its results.
+//
+// result_summary.h reads what is needed of a result, and dating.h tells when its crash happened.
+// The writer then decides whether it is new, replaces an earlier result or is left out.
+// transaction.h carries that out: rows.h writes the crash's own rows, and sums.h the tables that
+// pages read.
+//
+// A writer is for one thread at a time. A fault in the database shows at the next commit.
 #pragma once
 
 #include "groups/db/db.h"
@@ -12,14 +20,15 @@ typedef struct {
 
 /** Borrows `db`. Crashes older than `retention_days` are not kept, unless that is 0. */
 cm_writer *cm_writer_create(cm_db *db, uint64_t retention_days);
+/** Accepts NULL. */
 void cm_writer_destroy(cm_writer *writer);
 CM_DEFINE_DROP(cm_writer)
 
 /** Counts a file's result, in the open transaction or a new one. `seen_at` serves if it has no
  * time. Returns false if it is not a result. */
 bool cm_writer_add(cm_writer *writer, cm_str result, int64_t seen_at, cm_error *err);
-/** The same for a topic's result, whose entry has been read. `seen_at` is its message's time. */
-void cm_writer_count(cm_writer *writer, const cm_result_summary *entry, cm_str result,
+/** The same for a topic's result, whose summary has been read. `seen_at` is its message's time. */
+void cm_writer_count(cm_writer *writer, const cm_result_summary *summary, cm_str result,
                      int64_t seen_at);
 /** Removes the crashes of a user, as results name them, for good. Returns how many there were. */
 int64_t cm_writer_forget(cm_writer *writer, cm_str user);

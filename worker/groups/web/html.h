@@ -1,23 +1,47 @@
 // Writing HTML. Values reach a page only through cm_html, which escapes them.
 #pragma once
 
-#include "base/buf.h"
-#include "base/json_tree.h"
+#include "groups/db/queries.h"
 
-/** Appends `markup`, with these replaced by the arguments:
- *  %s a cm_str, as text or in an attribute with double quotes; %c the same for a C string;
- *  %u a cm_str in a URL's query; %n an int64_t, with commas; %d an int; %% a percent sign. */
-void cm_html(cm_buf *out, const char *markup, ...);
+/** Appends markup and values in turn, starting and ending with markup:
+ *
+ *      cm_html(out, "<a href=\"./", filter, "\">", name, "</a>");
+ *
+ *  The compiler accepts only literals as markup. It writes each of up to six values by its type,
+ *  with one of the functions below, and refuses any other type. */
+#define cm_html(out, ...) ((void)(CM_HTML_1(out, __VA_ARGS__, "")))
 
-/** 0 for what is absent. */
-int64_t cm_html_number(const cm_json_node *node, const char *key);
-/** A row's count of users, which `key` names, or "unknown". `prefix` goes before a count. */
-void cm_html_users(cm_buf *out, const cm_json_node *row, const char *key, const char *prefix);
+typedef struct {
+    int64_t seconds;
+} cm_html_time;
+
+#define CM_AGO(seconds) ((cm_html_time){seconds})
+
+/** Both are safe as text, and in an attribute with double quotes. */
+void cm_html_add_text(cm_buf *out, cm_str text);
+void cm_html_add_c_text(cm_buf *out, const char *text);
+/** With commas, for people. */
+void cm_html_add_count(cm_buf *out, int64_t count);
+/** Plain digits, for attributes. */
+void cm_html_add_int(cm_buf *out, int number);
 /** Such as "5 min ago", with the exact time as its title. */
-void cm_html_time(cm_buf *out, cm_str timestamp);
-/** Bars for an array of counts. */
-void cm_html_sparkline(cm_buf *out, const cm_json_node *counts);
-/** A group's trend, with axes. */
-void cm_html_chart(cm_buf *out, const cm_json_node *group);
+void cm_html_add_time(cm_buf *out, cm_html_time time);
+/** The query string that asks for the filter, for a link. */
+void cm_html_add_query(cm_buf *out, cm_filter filter);
 
-extern const char cm_html_style[];
+#define CM_HTML_PAIR(out, markup, value)                                                           \
+    cm_buf_add(out, "" markup), _Generic((value),                                                  \
+        cm_str: cm_html_add_text,                                                                  \
+        char *: cm_html_add_c_text,                                                                \
+        const char *: cm_html_add_c_text,                                                          \
+        int64_t: cm_html_add_count,                                                                \
+        int: cm_html_add_int,                                                                      \
+        cm_html_time: cm_html_add_time,                                                            \
+        cm_filter: cm_html_add_query)(out, value)
+#define CM_HTML_1(out, m, v, ...) CM_HTML_PAIR(out, m, v) __VA_OPT__(, CM_HTML_2(out, __VA_ARGS__))
+#define CM_HTML_2(out, m, v, ...) CM_HTML_PAIR(out, m, v) __VA_OPT__(, CM_HTML_3(out, __VA_ARGS__))
+#define CM_HTML_3(out, m, v, ...) CM_HTML_PAIR(out, m, v) __VA_OPT__(, CM_HTML_4(out, __VA_ARGS__))
+#define CM_HTML_4(out, m, v, ...) CM_HTML_PAIR(out, m, v) __VA_OPT__(, CM_HTML_5(out, __VA_ARGS__))
+#define CM_HTML_5(out, m, v, ...) CM_HTML_PAIR(out, m, v) __VA_OPT__(, CM_HTML_6(out, __VA_ARGS__))
+#define CM_HTML_6(out, m, v, ...)                                                                  \
+    CM_HTML_PAIR(out, m, v) __VA_OPT__(, CM_HTML_PAIR(out, __VA_ARGS__))

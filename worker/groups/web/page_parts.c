@@ -1,37 +1,14 @@
+// What the pages share.
+#include "base/clock.h"
 #include "groups/web/pages.h"
 
-void cm_page_add_query(const cm_filter *filter, cm_buf *out) {
-    const struct {
-        const char *name;
-        cm_str text;
-        int64_t number;
-    } parts[] = {
-        {"project", filter->project, 0},
-        {"id", filter->id, 0},
-        {"release", filter->release, 0},
-        {"family", filter->family, 0},
-        {"q", filter->words, 0},
-        {"mark", filter->mark, 0},
-        {"sort", filter->sort, 0},
-        {"fold", cm_str_of(filter->folds ? "family" : ""), 0},
-        {"hours", .number = filter->trend_hours == CM_PAGE_TREND_HOURS ? 0 : filter->trend_hours},
-        {"limit", .number = filter->limit == CM_PAGE_ROWS ? 0 : filter->limit},
-        {"offset", .number = filter->offset},
-    };
-    for (size_t i = 0, added = 0; i < CM_COUNT(parts); i++) {
-        if (!parts[i].text.size && !parts[i].number)
-            continue;
-        cm_html(out, added++ ? "&amp;%c=%u" : "?%c=%u", parts[i].name, parts[i].text);
-        if (parts[i].number)
-            cm_buf_add_decimal(out, (uint64_t)parts[i].number);
-    }
-}
+// The build makes it of style.css.
+extern const char cm_page_style[];
 
-static void add_tab(const char *label, const char *path, bool is_here, const cm_filter *filter,
+static void add_tab(const char *label, const char *path, bool is_here, cm_filter filter,
                     cm_buf *out) {
-    cm_html(out, "<a href=\"./%c", path);
-    cm_page_add_query(filter, out);
-    cm_html(out, is_here ? "\" aria-current=page>%c</a>" : "\">%c</a>", label);
+    cm_html(out, "<a href=\"./", path, "", filter, "\"", is_here ? " aria-current=page" : "", ">",
+            label, "</a>");
 }
 
 void cm_page_open(cm_str title, const char *path, const cm_filter *filter, cm_buf *out) {
@@ -39,70 +16,125 @@ void cm_page_open(cm_str title, const char *path, const cm_filter *filter, cm_bu
     bool is_failures = strcmp(path, "failures") == 0;
     cm_html(out,
             "<!doctype html><html lang=en><head><meta charset=utf-8>"
-            "<meta name=viewport content=\"width=device-width,initial-scale=1\">"
-            "<title>%s · crashmill</title><link rel=icon href=\"data:,\"><style>",
-            title);
-    cm_buf_add(out, cm_html_style);
-    cm_html(out,
-            "</style></head><body><header><nav><a class=brand href=\"./\">crash<b>mill</b></a>");
-    add_tab("Groups", "", !is_failures, &project, out);
-    add_tab("Failures", "failures", is_failures, &project, out);
-    cm_html(out, "<a class=json href=\"api/%c", *path ? path : "groups");
-    cm_page_add_query(filter, out);
-    cm_html(out, "\">JSON</a></nav></header><main>");
+            "<meta name=viewport content=\"width=device-width,initial-scale=1\"><title>",
+            title, " · crashmill</title><link rel=icon href=\"data:,\"><style>");
+    cm_buf_add(out, cm_page_style);
+    cm_html(out, "</style></head><body><header><nav>");
+    cm_html(out, "<a class=brand href=\"./\">crash<b>mill</b></a>");
+    add_tab("Groups", "", !is_failures, project, out);
+    add_tab("Failures", "failures", is_failures, project, out);
+    cm_html(out, "<a class=json href=\"api/", *path ? path : "groups", "", *filter,
+            "\">JSON</a></nav></header><main>");
 }
 
 void cm_page_close(cm_buf *out) { cm_html(out, "</main></body></html>\n"); }
 
 void cm_page_fault(const char *title, const char *text, cm_buf *out) {
     cm_page_open(cm_str_of(title), "", &(cm_filter){0}, out);
-    cm_html(out, "<section class=empty><h1>%c</h1><p>%c</p></section>", title, text);
+    cm_html(out, "<section class=empty><h1>", title, "</h1><p>", text, "</p></section>");
     cm_page_close(out);
 }
 
-static void add_choice(cm_str text, bool is_chosen, cm_buf *out) {
-    cm_html(out, "<option value=\"%s\"%c>%s</option>", text, is_chosen ? " selected" : "", text);
+static bool add_choice(cm_str text, cm_str chosen, cm_buf *out) {
+    bool is_chosen = cm_str_equal(text, chosen);
+    cm_html(out, "<option value=\"", text, "\"", is_chosen ? " selected" : "", ">", text,
+            "</option>");
+    return is_chosen;
 }
 
-void cm_page_add_menu(const char *name, const char *all, const cm_json_node *choices, cm_str chosen,
+void cm_page_add_menu(const char *name, const char *all, const cm_names *choices, cm_str chosen,
                       cm_buf *out) {
     if (!choices->count && !chosen.size)
         return;
     bool is_listed = !chosen.size;
-    cm_html(out, "<select name=%c aria-label=%c><option value=\"\">%c</option>", name, name, all);
-    for (uint32_t i = 0; i < choices->count; i++) {
-        is_listed |= cm_str_equal(choices->items[i].text, chosen);
-        add_choice(choices->items[i].text, cm_str_equal(choices->items[i].text, chosen), out);
-    }
+    cm_html(out, "<select name=", name, " aria-label=", name, "><option value=\"\">", all,
+            "</option>");
+    for (size_t i = 0; i < choices->count; i++)
+        is_listed |= add_choice(choices->items[i], chosen, out);
     if (!is_listed)
-        add_choice(chosen, true, out);
+        add_choice(chosen, chosen, out);
     cm_html(out, "</select>");
 }
 
-void cm_page_add_marks(const cm_json_node *group, cm_buf *out) {
-    if (cm_json_true_at(group, "spiking"))
+void cm_page_add_marks(const cm_group *group, cm_buf *out) {
+    if (group->is_spiking)
         cm_html(out, " <span class=\"mark spiking\">spiking</span>");
-    if (cm_json_at(group, "new_in")->type == CM_JSON_STRING)
-        cm_html(out, " <span class=\"mark new\">new in %s</span>",
-                cm_json_text_at(group, "new_in"));
-    if (cm_json_at(group, "back_in")->type == CM_JSON_STRING)
-        cm_html(out, " <span class=\"mark back\">back in %s</span>",
-                cm_json_text_at(group, "back_in"));
-    if (cm_json_true_at(group, "regrouped"))
-        cm_html(out, " <span class=mark title=\"Other rules grouped these crashes "
-                     "before\">regrouped</span>");
+    if (group->new_in.size)
+        cm_html(out, " <span class=\"mark new\">new in ", group->new_in, "</span>");
+    if (group->back_in.size)
+        cm_html(out, " <span class=\"mark back\">back in ", group->back_in, "</span>");
+    if (group->is_regrouped)
+        cm_html(out, " <span class=mark title=\"Other rules grouped these crashes before\">"
+                     "regrouped</span>");
 }
 
 void cm_page_add_spans(const char *path, const cm_filter *filter, cm_buf *out) {
-    static const struct {
-        const char *label;
-        int64_t hours;
-    } spans[] = {{"24h", 24}, {"7d", CM_PAGE_TREND_HOURS}, {"30d", 720}};
+    static const char *const labels[] = {"24h", "7d", "30d"};
+    static const int64_t hours[] = {24, CM_DEFAULT_TREND_HOURS, 720};
+    cm_filter other = *filter;
     cm_html(out, "<span class=spans>");
-    for (size_t i = 0; i < CM_COUNT(spans); i++) {
-        cm_filter other = *filter;
-        other.trend_hours = spans[i].hours;
-        add_tab(spans[i].label, path, filter->trend_hours == spans[i].hours, &other, out);
+    for (size_t i = 0; i < CM_COUNT(hours); i++) {
+        other.trend_hours = hours[i];
+        add_tab(labels[i], path, filter->trend_hours == hours[i], other, out);
     }
     cm_html(out, "</span>");
+}
+
+void cm_page_add_users(int64_t users, const char *prefix, cm_buf *out) {
+    if (users)
+        cm_html(out, "", prefix, "", users, "");
+    else
+        cm_html(out, "<span class=unknown title=\"None of these crashes has a user. Reports must "
+                     "name one, and workers need a --user-key.\">unknown</span>");
+}
+
+static int64_t highest_of(const cm_trend *trend) {
+    int64_t highest = 0;
+    for (int64_t i = 0; i < trend->steps; i++)
+        highest = CM_MAX(highest, trend->counts[i]);
+    return highest;
+}
+
+// Of 100. One crash stays visible beside a million.
+static int height_of(int64_t count, int64_t highest, int least) {
+    return (int)CM_MAX(count * 100 / CM_MAX(highest, 1), least);
+}
+
+void cm_page_add_figures(const cm_figures *figures, const char *users_prefix, cm_buf *out) {
+    const cm_trend *trend = &figures->trend;
+    int64_t highest = highest_of(trend);
+    cm_html(out, "<svg class=spark viewBox=\"0 0 ", (int)trend->steps * 4,
+            " 100\" preserveAspectRatio=none role=img><title>At most ", highest,
+            " in a bar</title><path d=\"");
+    for (int i = 0; i < trend->steps; i++)
+        if (trend->counts[i])
+            cm_html(out, "M", i * 4, " 100h3v-", height_of(trend->counts[i], highest, 8), "h-3z");
+    cm_html(out, "\"/></svg><span class=\"number count\">", figures->count,
+            "</span><span class=\"number users\">");
+    cm_page_add_users(figures->users, users_prefix, out);
+    cm_html(out, "</span>", CM_AGO(figures->last_seen), "");
+}
+
+// When a step starts, such as "2026-12-01 09:00".
+static cm_timestamp start_of(const cm_trend *trend, int64_t step) {
+    cm_timestamp stamp = cm_clock_timestamp(trend->start + step * trend->step_hours * CM_HOUR);
+    stamp.text[strlen("2026-12-01")] = ' ';
+    stamp.text[strlen("2026-12-01 09:00")] = '\0';
+    return stamp;
+}
+
+void cm_page_add_chart(const cm_trend *trend, cm_buf *out) {
+    int64_t highest = highest_of(trend);
+    cm_html(out, "<div class=axis><span>peak ", highest,
+            "</span></div><svg class=chart viewBox=\"0 0 ", (int)trend->steps * 5,
+            " 100\" preserveAspectRatio=none role=img aria-label=\"Crashes over time\">");
+    for (int i = 0; i < trend->steps; i++) {
+        int height = height_of(trend->counts[i], highest, 2);
+        if (trend->counts[i])
+            cm_html(out, "<rect x=", i * 5, " y=", 100 - height, " width=4 height=", height,
+                    "><title>", trend->counts[i], " from ", start_of(trend, i).text,
+                    " UTC</title></rect>");
+    }
+    cm_html(out, "</svg><div class=axis><span>", start_of(trend, 0).text, "</span><span>",
+            start_of(trend, trend->steps).text, " UTC</span></div>");
 }

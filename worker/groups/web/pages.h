@@ -1,24 +1,33 @@
-// The pages. Their links are relative, so they work under any prefix behind a proxy.
+// The pages of `groups serve`. server.c takes a request, runs its query from db/queries.h, and
+// gives the rows either to a page here or to api.h. The pages have no scripts, and their links are
+// relative, so they work under any prefix behind a proxy.
 #pragma once
 
-#include "groups/db/queries.h"
 #include "groups/web/html.h"
 
-enum { CM_PAGE_ROWS = 50, CM_PAGE_TREND_HOURS = 7 * 24 };
-
-/** Each appends a whole document, from what the cm_query of the same name gave. */
-typedef void cm_page(const cm_json_node *data, const cm_filter *filter, cm_buf *out);
-cm_page cm_page_groups, cm_page_group, cm_page_failures;
+/** Each appends a whole document. `filter` is the one that the rows were asked for with. */
+void cm_page_group_list(const cm_group_list *list, const cm_filter *filter, cm_buf *out);
+void cm_page_group_details(const cm_group_details *details, const cm_filter *filter, cm_buf *out);
+void cm_page_failure_list(const cm_failure_list *list, const cm_filter *filter, cm_buf *out);
 void cm_page_fault(const char *title, const char *text, cm_buf *out);
 
-/** What the pages share. `path` is "", "group" or "failures". */
+// The rest is what the pages share. A `path` is "", "group" or "failures".
+
 void cm_page_open(cm_str title, const char *path, const cm_filter *filter, cm_buf *out);
 void cm_page_close(cm_buf *out);
-/** Appends a query string that asks for `filter`. */
-void cm_page_add_query(const cm_filter *filter, cm_buf *out);
-/** A menu of the texts in `choices`, after one for all. */
-void cm_page_add_menu(const char *name, const char *all, const cm_json_node *choices, cm_str chosen,
+/** A menu of the `choices`, after one for `all`. It is left out if there is nothing to choose. */
+void cm_page_add_menu(const char *name, const char *all, const cm_names *choices, cm_str chosen,
                       cm_buf *out);
-void cm_page_add_marks(const cm_json_node *group, cm_buf *out);
+void cm_page_add_marks(const cm_group *group, cm_buf *out);
 /** Links to the same page with other spans of its trends. */
 void cm_page_add_spans(const char *path, const cm_filter *filter, cm_buf *out);
+/** A count of users after `prefix`, or "unknown" for 0. */
+void cm_page_add_users(int64_t users, const char *prefix, cm_buf *out);
+/** The columns that end a row of a list: trend, crashes, users and last time. */
+void cm_page_add_figures(const cm_figures *figures, const char *users_prefix, cm_buf *out);
+/** A large trend, with axes. */
+void cm_page_add_chart(const cm_trend *trend, cm_buf *out);
+
+static inline cm_str cm_page_title_of(const cm_group *group) {
+    return group->signature.count ? group->signature.items[0] : group->name;
+}

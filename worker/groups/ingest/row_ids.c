@@ -1,0 +1,58 @@
+#include "groups/ingest/row_ids.h"
+
+void cm_row_ids_deinit(cm_row_ids *ids) {
+    cm_string_set_deinit(&ids->names);
+    free(ids->known.items);
+    cm_buf_deinit(&ids->key);
+    cm_buf_deinit(&ids->images);
+    *ids = (cm_row_ids){0};
+}
+
+static cm_known_row *known_as(cm_row_ids *ids, char kind, const cm_str *parts, size_t count) {
+    ids->key.size = 0;
+    cm_buf_add_char(&ids->key, kind);
+    for (size_t i = 0; i < count; i++)
+        cm_buf_add_sized(&ids->key, parts[i]);
+    uint32_t number = cm_string_set_add(&ids->names, cm_buf_str(&ids->key));
+    if (ids->known.count < number)
+        CM_VEC_PUSH(&ids->known, (cm_known_row){.samples = -1});
+    return &ids->known.items[number - 1];
+}
+
+cm_known_row *cm_row_ids_group(cm_row_ids *ids, cm_db *db, const cm_result_summary *summary) {
+    bool is_failure = summary->rank == CM_RANK_FAILURE;
+    cm_known_row *group =
+        known_as(ids, is_failure ? 'f' : 'g', (cm_str[]){summary->project, summary->name}, 2);
+    if (!group->id)
+        group->id =
+            cm_db_run(db, "SELECT id FROM groups WHERE name = ? AND project = ? AND is_failure = ?",
+                      CM_TEXT(summary->name), CM_TEXT(summary->project), CM_INT(is_failure));
+    return group;
+}
+
+int64_t cm_row_ids_release(cm_row_ids *ids, cm_db *db, const cm_result_summary *summary) {
+    cm_known_row *release = known_as(ids, 'r', (cm_str[]){summary->project, summary->release}, 2);
+    if (!release->id && summary->release.size)
+        release->id = cm_db_run(db,
+                                "INSERT INTO releases(project, name) VALUES(?, ?)"
+                                " ON CONFLICT DO UPDATE SET count = count RETURNING id",
+                                CM_TEXT(summary->project), CM_TEXT(summary->release));
+    return release->id;
+}
+
+cm_str cm_row_ids_images(cm_row_ids *ids, cm_db *db, const cm_result_summary *summary) {
+    ids->images.size = 0;
+    for (size_t i = 0; i < summary->image_count; i++) {
+        const cm_result_summary_image *each = &summary->images[i];
+        const cm_str names[] = {summary->project, each->name, each->id, each->symbols};
+        cm_known_row *image = known_as(ids, 'i', names, CM_COUNT(names));
+        if (!image->id)
+            image->id = cm_db_run(
+                db,
+                "INSERT INTO images(project, name, build, symbols) VALUES(?, ?, ?, ?)"
+                " ON CONFLICT DO UPDATE SET count = count RETURNING id",
+                CM_TEXT(names[0]), CM_TEXT(names[1]), CM_TEXT(names[2]), CM_TEXT(names[3]));
+        cm_buf_add_varint(&ids->images, (uint64_t)image->id * 2 + each->is_blamed);
+    }
+    return cm_buf_str(&ids->images);
+}

@@ -1,0 +1,29 @@
+// The rows that a crash refers to: its group, its release and its images. They are found by their
+// names, or made, and then remembered, so that most crashes need no query for them.
+#pragma once
+
+#include "base/string_set.h"
+#include "groups/db/db.h"
+#include "groups/ingest/result_summary.h"
+
+typedef struct {
+    int64_t id;
+    int64_t samples, sampled_at; // Of a group. -1 samples is not known yet.
+} cm_known_row;
+
+/** All zero is empty. */
+typedef struct {
+    cm_string_set names;
+    CM_VEC(cm_known_row) known;
+    cm_buf key, images;
+} cm_row_ids;
+
+/** Leaves it empty. Call it also when rows may have been deleted. */
+void cm_row_ids_deinit(cm_row_ids *ids);
+
+/** Valid until the next call. If the `id` is 0 there is no such group, and the caller makes it. */
+cm_known_row *cm_row_ids_group(cm_row_ids *ids, cm_db *db, const cm_result_summary *summary);
+/** 0 for no release. */
+int64_t cm_row_ids_release(cm_row_ids *ids, cm_db *db, const cm_result_summary *summary);
+/** As the column `images` holds them. Valid until it is called again. */
+cm_str cm_row_ids_images(cm_row_ids *ids, cm_db *db, const cm_result_summary *summary);

@@ -1,0 +1,12 @@
+// The queries' rows as JSON, for the API, `groups top --json` and alerts. The caller owns each
+// value.
+#pragma once
+
+#include "base/json_out.h"
+#include "groups/db/queries.h"
+
+json_t *cm_api_group(const cm_group *group);
+/** `filter` is the one that the list was asked for with. */
+json_t *cm_api_group_list(const cm_group_list *list, const cm_filter *filter);
+json_t *cm_api_group_details(const cm_group_details *details);
+json_t *cm_api_failure_list(const cm_failure_list *list);

@@ -1,0 +1,221 @@
+#include "groups/web/page_server.h"
+
+#include <errno.h>
+#include <microhttpd.h>
+#include <semaphore.h>
+#include <unistd.h>
+
+#include "base/log.h"
+#include "groups/web/api.h"
+#include "groups/web/pages.h"
+#include "http/health.h"
+#include "http/host_check.h"
+#include "http/server.h"
+
+enum { QUERIES_AT_ONCE = 4, MOST_CONNECTIONS = 512, MOST_ROWS = 1000, MOST_HOURS = 366 * 24 };
+
+typedef struct {
+    const char *db_path;
+    cm_host host; // Of the page's URL.
+    sem_t queries;
+} page_server;
+
+typedef enum { GROUP_LIST, GROUP_DETAILS, FAILURE_LIST, NO_ROUTE } route;
+
+static route route_of(cm_str path) {
+    static const char *const paths[NO_ROUTE][2] = {
+        {"/", "/api/groups"}, {"/group", "/api/group"}, {"/failures", "/api/failures"}};
+    route at = GROUP_LIST;
+    while (at < NO_ROUTE && !cm_str_is(path, paths[at][0]) && !cm_str_is(path, paths[at][1]))
+        at++;
+    return at;
+}
+
+static bool wants_json(const cm_request *request) {
+    return cm_str_starts(cm_str_of(request->path), "/api/");
+}
+
+// Unlike cm_request_query, it keeps a NUL, which a project's name may hold.
+static cm_str parameter(const cm_request *request, const char *name) {
+    cm_str value = {0};
+    MHD_lookup_connection_value_n(request->connection, MHD_GET_ARGUMENT_KIND, name, strlen(name),
+                                  &value.data, &value.size);
+    return value;
+}
+
+// These two leave an error in `err` if the parameter is wrong.
+static int64_t read_number(const cm_request *request, const char *name, int least, int most,
+                           int64_t otherwise, cm_error *err) {
+    cm_str text = parameter(request, name);
+    uint64_t number = (uint64_t)otherwise;
+    bool is_number = !text.size || cm_str_to_decimal(text, &number);
+    if (!err->code && (!is_number || number < (uint64_t)least || number > (uint64_t)most))
+        cm_error_set(err, CM_USAGE, "%s takes a whole number from %d to %d", name, least, most);
+    return (int64_t)number;
+}
+
+static cm_str read_choice(const cm_request *request, const char *name, const char *choices,
+                          cm_error *err) {
+    cm_str value = parameter(request, name);
+    for (cm_str rest = cm_str_of(choices); rest.size;)
+        if (cm_str_equal(cm_str_cut(&rest, ", "), value))
+            return value;
+    if (!err->code && value.size)
+        cm_error_set(err, CM_USAGE, "%s takes one of: %s", name, choices);
+    return value;
+}
+
+static bool read_filter(const cm_request *request, cm_filter *filter, cm_error *err) {
+    *filter = (cm_filter){.project = parameter(request, "project"),
+                          .release = parameter(request, "release"),
+                          .family = parameter(request, "family"),
+                          .words = cm_str_trim(parameter(request, "q")),
+                          .id = parameter(request, "id")};
+    err->code = CM_OK;
+    filter->mark = read_choice(request, "mark", "new, spiking, back", err);
+    filter->sort = read_choice(request, "sort", "count, users, last_seen, first_seen", err);
+    filter->folds = read_choice(request, "fold", "family", err).size;
+    filter->trend_hours = read_number(request, "hours", 1, MOST_HOURS, CM_DEFAULT_TREND_HOURS, err);
+    filter->limit = read_number(request, "limit", 1, MOST_ROWS, CM_DEFAULT_ROWS, err);
+    filter->offset = read_number(request, "offset", 0, INT32_MAX, 0, err);
+    return !err->code;
+}
+
+// Returns false if the filter names a group that is not there.
+static bool write_reply(cm_db *db, route asked, const cm_filter *filter, cm_request *request) {
+    CM_SCOPED(cm_arena) arena = {0};
+    cm_buf *out = &request->reply;
+    if (asked == GROUP_LIST) {
+        cm_group_list list = cm_query_group_list(db, filter, &arena);
+        if (wants_json(request))
+            cm_json_append(out, cm_api_group_list(&list, filter));
+        else
+            cm_page_group_list(&list, filter, out);
+    } else if (asked == FAILURE_LIST) {
+        cm_failure_list list = cm_query_failure_list(db, filter, &arena);
+        if (wants_json(request))
+            cm_json_append(out, cm_api_failure_list(&list));
+        else
+            cm_page_failure_list(&list, filter, out);
+    } else {
+        cm_group_details details = cm_query_group_details(db, filter, &arena);
+        if (!details.group.id)
+            return false;
+        if (wants_json(request))
+            cm_json_append(out, cm_api_group_details(&details));
+        else
+            cm_page_group_details(&details, filter, out);
+    }
+    return true;
+}
+
+// Each request opens the database, which is cheap, and lets the file appear or be replaced.
+static bool look_up(const char *db_path, cm_request *request, cm_error *err) {
+    route asked = route_of(cm_str_of(request->path));
+    if (asked == NO_ROUTE)
+        return cm_fail(err, CM_NOT_FOUND, "there is no such page");
+    cm_filter filter;
+    if (!read_filter(request, &filter, err))
+        return false;
+    CM_AUTO(cm_db) db = cm_db_create(db_path, CM_DB_READ_OR_EMPTY, err);
+    if (!db)
+        return false;
+    bool is_found = write_reply(db, asked, &filter, request);
+    if (!is_found)
+        cm_error_set(err, CM_NOT_FOUND,
+                     "there is no such group; its crashes may have moved or expired");
+    return cm_db_check(db, err) && is_found;
+}
+
+static void refuse(cm_request *request, unsigned status, const cm_error *err) {
+    request->status = status;
+    request->reply.size = 0;
+    if (wants_json(request))
+        cm_json_append(&request->reply,
+                       json_pack("{s{ss so}}", "error", "code", cm_code_name(err->code), "message",
+                                 cm_json_string(cm_str_of(err->text))));
+    else
+        cm_page_fault(MHD_get_reason_phrase_for(status), err->text, &request->reply);
+}
+
+static void answer_query(page_server *self, cm_request *request) {
+    cm_error err;
+    TEMP_FAILURE_RETRY(sem_wait(&self->queries));
+    bool ok = look_up(self->db_path, request, &err);
+    sem_post(&self->queries);
+    if (ok)
+        return;
+    if (err.code == CM_USAGE || err.code == CM_NOT_FOUND) {
+        refuse(request, err.code == CM_USAGE ? MHD_HTTP_BAD_REQUEST : MHD_HTTP_NOT_FOUND, &err);
+        return;
+    }
+    cm_log(CM_LOG_ERROR, "%s", err.text);
+    cm_error_set(&err, CM_UNAVAILABLE, "the database cannot be read; the server's log says why");
+    refuse(request, MHD_HTTP_SERVICE_UNAVAILABLE, &err);
+}
+
+static void answer(void *server, cm_request *request) {
+    page_server *self = server;
+    cm_str host = cm_request_header(request, "Host");
+    bool is_read = cm_request_allow_methods(request, "GET, HEAD");
+    cm_request_succeed(request, wants_json(request) ? CM_TYPE_JSON : "text/html; charset=utf-8");
+    if (!is_read) {
+        refuse(request, MHD_HTTP_METHOD_NOT_ALLOWED,
+               &(cm_error){CM_USAGE, .text = "only GET is allowed"});
+    } else if (strcmp(request->path, "/healthz") == 0 || strcmp(request->path, "/readyz") == 0) {
+        cm_health_answer(request, NULL);
+    } else if (cm_host_is_allowed(host, &self->host)) {
+        answer_query(self, request);
+    } else {
+        cm_error err;
+        cm_error_set(&err, CM_USAGE,
+                     "the page does not answer to the name '%.*s'; if that name is yours, give "
+                     "'groups serve' the page's address as --page-url or CRASHMILL_PAGE_URL",
+                     CM_STR_ARG(host));
+        refuse(request, MHD_HTTP_FORBIDDEN, &err);
+    }
+}
+
+static void announce(const char *address, int port) {
+    cm_host host = {0};
+    cm_host_parse(cm_str_of(address), &host);
+    cm_log(CM_LOG_INFO,
+           strchr(host.name, ':') ? "serving groups at http://[%s]:%d/"
+                                  : "serving groups at http://%s:%d/",
+           *host.name ? host.name : "127.0.0.1", port);
+}
+
+bool cm_page_server_run(const cm_page_server_config *config, const cm_stop *stop, cm_error *err) {
+    static const char *const headers[][2] = {
+        {"Content-Security-Policy", "default-src 'none'; style-src 'unsafe-inline'; img-src data:; "
+                                    "form-action 'self'; base-uri 'none'"},
+        {"Cache-Control", "no-store"},
+        {NULL, NULL},
+    };
+    page_server self = {.db_path = config->db_path};
+    if (config->page_url && !cm_host_from_url(config->page_url, &self.host))
+        return cm_fail(err, CM_USAGE, "--page-url takes an http:// or https:// URL");
+    cm_db *db = cm_db_create(self.db_path, CM_DB_READ_OR_EMPTY, err); // To refuse a wrong file now.
+    if (!db)
+        return false;
+    cm_db_destroy(db);
+    sem_init(&self.queries, 0, QUERIES_AT_ONCE);
+    const cm_http_config http = {.address = config->address,
+                                 .flag_name = "listen",
+                                 .handler.answer = answer,
+                                 .context = &self,
+                                 .most_connections = MOST_CONNECTIONS,
+                                 .timeout_ms = CM_HTTP_TIMEOUT_MS,
+                                 .headers = headers};
+    cm_http_server *server = cm_http_server_create(&http, err);
+    if (!server)
+        return false;
+    if (access(self.db_path, F_OK) != 0)
+        cm_log(CM_LOG_WARNING, "there is no database at %s yet: 'crashmill groups ingest' makes it",
+               self.db_path);
+    announce(config->address, cm_http_server_port(server));
+    while (!cm_stop_wait(stop, CM_HOUR * 1000))
+        continue;
+    cm_http_server_destroy(server);
+    return true;
+}
