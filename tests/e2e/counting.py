@@ -42,11 +42,12 @@ def failure(*images, reason="missing_symbols", **fields):
     """It fails at its first image."""
     listed = [{"name": name, "id": signature_id([name]), "symbols": "missing"} for name in images]
     blamed = f"{images[0]} {listed[0]['id']}" if images else "nothing"
+    place = {"frame": 0, "image": images[0], "image_id": listed[0]["id"]} if images else {}
     return result([], **fields) | {
         "bucket": "symbolication_failure",
         "signature_id": None,
         "family_id": None,
-        "failure": {"reason": reason, "message": f"no symbols for {blamed}: add them"},
+        "failure": {"reason": reason, "message": f"no symbols for {blamed}: add them"} | place,
         "images": listed[::-1],
     }
 

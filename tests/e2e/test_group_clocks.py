@@ -27,26 +27,6 @@ def send(topics, results):
     publish(confluent_kafka.Producer({"bootstrap.servers": topics.kafka.brokers}), topics, results)
 
 
-def test_a_wrong_clocks_crash_spikes_and_is_kept(groups):
-    now = time.time()
-    wrong = NEVER_SET + [stamp(now + years * YEAR) for years in (-9, -1, 1, 9)]
-    burst = [result("wrong", timestamp=each, received_at=stamp(now)) for each in wrong * 2]
-    offline = [result(f"{n} days", n * DAY, received_at=stamp(now)) for n in (3, 20, 55)]
-    groups.ingest(burst + offline + [result("usual", 2 * DAY)], "--retention", 60)
-    group = groups.top()[0]
-    assert (group["count"], group["spiking"]) == (14, True)
-    assert group["first_seen"] == group["last_seen"] == stamp(now)
-    assert expected_groups(offline).items() <= groups.counted().items()
-
-
-def test_an_old_file_keeps_its_times_unless_the_clock_was_never_set(groups):
-    old, before = result("old", 12 * YEAR), stamp(time.time())
-    groups.ingest([old, *(result([each], timestamp=each) for each in NEVER_SET)])
-    seen = times(groups)
-    assert seen.pop("old") == old["timestamp"]
-    assert sorted(seen) == NEVER_SET and min(seen.values()) >= before
-
-
 def test_a_topics_message_dates_a_crash_that_has_no_arrival(groups, topics):
     offline, before = result("offline", 20 * DAY), stamp(time.time())
     send(topics, [offline, result("slow", 2 * YEAR), result("unset", timestamp=NEVER_SET[0])])

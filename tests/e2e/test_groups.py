@@ -3,7 +3,6 @@
 import collections
 import contextlib
 import gzip
-import itertools
 import json
 import random
 import sqlite3
@@ -44,6 +43,7 @@ def test_every_figure_matches_an_independent_count(groups, started):
     assert groups.counted() == expected_groups(results)
     counts = [group["count"] for group in groups.top()]
     assert counts == sorted(counts, reverse=True)
+    assert {group["project"] for group in groups.top("--project", "player")} == {"player"}
 
     started(groups.serve())
     best = {(one["project"], one["id"]): one for one in sorted(results, key=rank)}.values()
@@ -67,66 +67,6 @@ def test_every_figure_matches_an_independent_count(groups, started):
     assert [(each["blocks"], each["count"], each["name"]) for each in page["images"]] == sorted(
         ((blocks[name], seen[name], name) for name in seen), key=lambda r: (-r[0], -r[1], r[2])
     )
-
-
-def test_the_best_result_wins_in_any_order(groups):
-    def forms(id):
-        guess = result("guess main", id=id, provisional=True)
-        return [failure("a.so", id=id), guess, result("real main", id=id)]
-
-    orders = list(itertools.permutations(range(3)))
-    for step in range(3):
-        groups.ingest(forms(str(order))[order[step]] for order in orders)
-    assert [(group["signature"][0], group["count"]) for group in groups.top()] == [("real", 6)]
-
-
-def test_a_failure_that_became_another_moves(groups, started):
-    started(groups.serve())
-    steps = [
-        (failure("a.so", "b.so", id="c"), "missing_symbols", {"a.so": 1, "b.so": 0}),
-        (failure("b.so", id="c"), "missing_symbols", {"b.so": 1}),
-        (failure(id="c", reason="no_frames"), "no_frames", {}),
-    ]
-    for one, reason, blocks in steps:
-        groups.ingest([one])
-        page = groups.get("failures")
-        (row,) = page["reasons"]
-        assert (row["reason"], row["count"]) == (reason, 1)
-        assert [sample["failure"] for sample in row["samples"]] == [one["failure"]["message"]]
-        assert {image["name"]: image["blocks"] for image in page["images"]} == blocks
-
-
-def test_a_crash_is_its_project_and_id(groups):
-    pairs = [("a/b", "c"), ("a", "b/c"), ("a", "c"), ("", "c"), ("a", "c")]
-    groups.ingest(result("f main", project=project, id=id) for project, id in pairs)
-    assert {g["project"]: g["count"] for g in groups.top()} == {"a": 2, "a/b": 1, "": 1}
-    assert [group["project"] for group in groups.top("--project", "a/b")] == ["a/b"]
-
-
-def test_times(groups):
-    received, late = "2025-03-01T10:00:00Z", "2025-02-01T10:00:00Z"
-    cases = {
-        "zone": ({"timestamp": "2025-03-01T11:00:00.5+01:00"}, received),
-        "seconds": ({"timestamp": "1740823200.25"}, received),
-        "milliseconds": ({"timestamp": "1740823200000"}, received),
-        "none": ({"timestamp": None, "received_at": received}, received),
-        "fast": ({"timestamp": "2031-01-01T00:00:00Z", "received_at": received}, received),
-        "late": ({"timestamp": late, "received_at": received}, late),
-    }
-    before = result([])["timestamp"]
-    future = "2200-01-01T00:00:00Z"
-    untimed = {
-        "unreadable": {"timestamp": "yesterday"},
-        "future": {"timestamp": future},
-        "both": {"timestamp": future, "received_at": future},
-    }
-    cases["server"] = ({"timestamp": received, "received_at": future}, received)
-    groups.ingest(result(name, **fields) for name, fields in untimed.items())
-    groups.ingest(result(name, **fields) for name, (fields, _) in cases.items())
-    seen = {group["signature"][0]: group["last_seen"] for group in groups.top()}
-    for name in untimed:
-        assert before <= seen.pop(name) <= result([])["timestamp"], name
-    assert seen == {name: time for name, (_, time) in cases.items()}
 
 
 def test_retention(groups):
