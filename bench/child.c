@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "queue/kafka/client.h"
+#include "cli/queue_flags.h"
 
 static bool spawn(bench_child *child, const char *const *words,
                   const posix_spawn_file_actions_t *files, cm_error *err) {

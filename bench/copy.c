@@ -1,17 +1,17 @@
 // The floor: a worker's consumer and producer, with nothing between them.
-#include <malloc.h>
-
 #include "base/clock.h"
 #include "base/thread.h"
 #include "bench.h"
+#include "cli/queue_flags.h"
 #include "cli/signals.h"
+#include "process/heap.h"
 #include "queue/kafka/consumer.h"
-#include "queue/kafka/topics.h"
 
 static const cm_flag flag_events = {"events", "N", "stop after this many", .is_required = true};
 
 typedef struct {
-    cm_topics topics;
+    cm_kafka kafka;
+    cm_stop *stop;
     cm_inflight *inflight;
     rd_kafka_t *producer;
     uint64_t left;
@@ -23,25 +23,22 @@ static void on_delivery(rd_kafka_t *producer, const rd_kafka_message_t *message,
     copier *self = context;
     cm_batch_release(message->_private, !message->err);
     if (__atomic_sub_fetch(&self->left, 1, __ATOMIC_RELAXED) == 0)
-        cm_stop_request(cm_process_stop());
+        cm_stop_request(self->stop);
 }
 
-static void *copy_batches(void *context) {
-    copier *self = context;
+static void copy_batches(copier *self) {
     for (cm_batch *batch; cm_inflight_take(self->inflight, 1000, &batch);) {
         for (size_t i = 0; batch && i < batch->count; i++) {
-            const rd_kafka_message_t *message = batch->messages[i];
+            const cm_message *message = &batch->messages[i];
             cm_batch_hold(batch);
             if (cm_kafka_produce(self->producer,
-                                 &(cm_outgoing){self->topics.names[CM_TOPIC_REJECTED],
-                                                cm_kafka_key(message), cm_kafka_value(message),
-                                                .token = batch}))
+                                 &(cm_outgoing){self->kafka.topics[CM_TOPIC_REJECTED], message->key,
+                                                message->value, .token = batch}))
                 abort();
         }
         if (batch)
             cm_batch_release(batch, true);
     }
-    return NULL;
 }
 
 static void *serve_deliveries(void *context) {
@@ -53,30 +50,32 @@ static void *serve_deliveries(void *context) {
 
 static int copy(const cm_arguments *args) {
     static const cm_stamp stamp = {"copy", CM_NO_USER_KEY};
-    copier self = {0};
+    copier self = {.stop = cm_stop_on_signals(CM_STOP_CUTS_KAFKA)};
+    cm_fault fault = {.stop = self.stop};
     cm_error err;
-    cm_stop_on_signals(CM_STOP_CUTS_KAFKA);
-    // As in a worker, so that large buffers are not faulted in again and again.
-    mallopt(M_MMAP_THRESHOLD, 16 << 20);
-    mallopt(M_TRIM_THRESHOLD, 64 << 20);
-    CM_AUTO(cm_consumer) consumer = NULL;
+    cm_heap_keep_freed(); // As in a worker.
+    CM_AUTO(cm_queue) queue = cm_queue_from_flags(args, NULL, &err);
+    if (!queue || !cm_flag_number(args, &flag_events, 1, UINT64_MAX, &self.left, &err))
+        return cm_exit_with(&err);
     BENCH_TEXT group = cm_format("crashmill-bench-%lld", (long long)cm_clock_wall_us());
-    if (!cm_flag_number(args, &flag_events, 1, UINT64_MAX, &self.left, &err) ||
-        !cm_topics_from_flags(args, &self.topics, &err) ||
-        !(consumer = cm_consumer_create(args, group, &stamp, true, &err)) ||
-        !(self.producer = cm_kafka_create_producer(
-              args, &(cm_producer_plan){1000000, 0, on_delivery, .context = &self}, &err)))
+    self.kafka = cm_kafka_of(queue, self.stop);
+    self.kafka.config.group = group;
+    self.kafka.largest_message = 1000000;
+    const cm_producer_plan plan = {.on_delivery = on_delivery, .context = &self};
+    self.producer = cm_kafka_create_producer(&self.kafka, &plan, &err);
+    cm_consumer *consumer =
+        self.producer ? cm_consumer_create(&self.kafka, CM_TOPIC_RAW, &stamp, &fault, &err) : NULL;
+    if (!consumer)
         return cm_exit_with(&err);
     self.inflight = cm_consumer_inflight(consumer);
-    pthread_t threads[] = {cm_thread_start(copy_batches, &self),
-                           cm_thread_start(serve_deliveries, &self)};
-    bool ok = cm_consumer_run(consumer, self.topics.names[CM_TOPIC_RAW], &err);
-    cm_inflight_close(self.inflight);
+    pthread_t deliveries = cm_thread_start(serve_deliveries, &self);
+    cm_consumer_start(consumer);
+    copy_batches(&self);
     self.is_done = true;
-    for (size_t i = 0; i < CM_COUNT(threads); i++)
-        pthread_join(threads[i], NULL);
+    pthread_join(deliveries, NULL);
     rd_kafka_destroy(self.producer);
-    return ok ? CM_EXIT_DONE : cm_exit_with(&err);
+    cm_consumer_destroy(consumer);
+    return fault.is_set ? cm_exit_with(&fault.cause) : CM_EXIT_DONE;
 }
 
 const cm_command bench_command_copy = {

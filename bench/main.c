@@ -2,9 +2,9 @@
 #include <stdio.h>
 
 #include "base/log.h"
+#include "cli/queue_flags.h"
 #include "events.h"
 #include "process/cpus.h"
-#include "queue/kafka/client.h"
 
 static const cm_flag flag_brokers = {
     "brokers", "HOST:PORT", .help = "run a worker on this Kafka; without it, run in process"};

@@ -5,7 +5,9 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/thread.h"
+#include "cli/queue_flags.h"
 #include "events.h"
+#include "queue/kafka/topics.h"
 
 typedef struct {
     cm_hash expected;
@@ -17,7 +19,8 @@ struct bench_traffic {
     bench_run *run;
     bench_source *source;
     char prefix[64];
-    cm_topics topics;
+    cm_kafka kafka;
+    cm_queue *queue;
     rd_kafka_t *producer, *consumer;
     rd_kafka_topic_partition_list_t *unread; // Where the consumer is to start.
     event *events;
@@ -35,34 +38,38 @@ static void send_event(bench_traffic *self, size_t number, cm_str text, int64_t 
     self->events[number].due_us = due_us;
     self->undelivered +=
         cm_kafka_produce(self->producer,
-                         &(cm_outgoing){self->topics.names[CM_TOPIC_RAW], .value = text}) != 0;
+                         &(cm_outgoing){self->kafka.topics[CM_TOPIC_RAW], .value = text}) != 0;
     rd_kafka_poll(self->producer, 0);
 }
 
 static bool connect_clients(bench_traffic *self, cm_error *err) {
     const cm_arguments *args = self->run->args;
-    cm_arguments with_prefix = {
-        .given = {&(cm_given_flag){&cm_flag_topic_prefix, self->prefix}, 1, 1}};
+    cm_kafka_config config = {cm_flag_text(args, &cm_flag_brokers, ""), self->prefix,
+                              .properties = cm_flag_texts(args, &cm_flag_property),
+                              .partitions = 12};
+    self->queue = cm_kafka_queue_create(&config);
+    free((void *)config.properties.items);
+    self->kafka = cm_kafka_of(self->queue, NULL);
     const cm_property reading[] = {
         {"group.id", self->prefix},      {"auto.offset.reset", "earliest"},
         {"fetch.wait.max.ms", "5"},      {"queued.max.messages.kbytes", "1000000"},
         {"enable.auto.commit", "false"}, {0}};
-    return cm_topics_from_flags(&with_prefix, &self->topics, err) &&
-           cm_topics_prepare(args, &self->topics, CM_TOPIC_BIT(CM_TOPIC_COUNT) - 1,
-                             BENCH_PATIENCE_MS / 2, err) &&
-           (self->producer = cm_kafka_create_producer(
-                args,
-                &(cm_producer_plan){self->topics.largest_message, BENCH_PATIENCE_MS, on_delivery,
-                                    self, .is_prompt = true},
-                err)) &&
-           (self->consumer = cm_kafka_create(
-                cm_kafka_configure(args, RD_KAFKA_CONSUMER, reading, err), RD_KAFKA_CONSUMER, err));
+    const cm_producer_plan plan = {BENCH_PATIENCE_MS, on_delivery, self, .is_prompt = true};
+    if (!cm_topics_prepare(&self->kafka, CM_TOPIC_BIT(CM_TOPIC_COUNT) - 1, BENCH_PATIENCE_MS / 2,
+                           err))
+        return false;
+    self->producer = cm_kafka_create_producer(&self->kafka, &plan, err);
+    if (self->producer)
+        self->consumer =
+            cm_kafka_create(cm_kafka_configure(&self->kafka, RD_KAFKA_CONSUMER, reading, err),
+                            RD_KAFKA_CONSUMER, err);
+    return self->consumer != NULL;
 }
 
 static void delete_topics(bench_traffic *self) {
     rd_kafka_DeleteTopic_t *topics[CM_TOPIC_COUNT];
     for (cm_topic topic = 0; topic < CM_TOPIC_COUNT; topic++)
-        topics[topic] = rd_kafka_DeleteTopic_new(self->topics.names[topic]);
+        topics[topic] = rd_kafka_DeleteTopic_new(self->kafka.topics[topic]);
     rd_kafka_queue_t *replies = rd_kafka_queue_new(self->producer);
     rd_kafka_set_log_level(self->producer, 0); // It would complain that its topics have gone.
     rd_kafka_DeleteTopics(self->producer, topics, CM_TOPIC_COUNT, NULL, replies);
@@ -108,6 +115,7 @@ void bench_traffic_destroy(bench_traffic *traffic) {
         delete_topics(traffic);
         rd_kafka_destroy(traffic->producer);
     }
+    cm_queue_destroy(traffic->queue);
     bench_source_destroy(traffic->source);
     if (traffic->unread)
         rd_kafka_topic_partition_list_destroy(traffic->unread);
@@ -131,7 +139,7 @@ void bench_traffic_skip_results(bench_traffic *traffic) {
         rd_kafka_topic_partition_list_destroy(traffic->unread);
     traffic->unread = rd_kafka_topic_partition_list_new(8);
     for (size_t output = 0; output < CM_COUNT(outputs); output++) {
-        const char *name = traffic->topics.names[outputs[output]];
+        const char *name = traffic->kafka.topics[outputs[output]];
         rd_kafka_topic_t *handle = rd_kafka_topic_new(traffic->producer, name, NULL);
         const rd_kafka_metadata_t *metadata;
         if (!rd_kafka_metadata(traffic->producer, 0, handle, &metadata, BENCH_PATIENCE_MS)) {

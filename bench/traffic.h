@@ -2,7 +2,6 @@
 #pragma once
 
 #include "bench.h"
-#include "queue/kafka/topics.h"
 
 enum { BENCH_PATIENCE_MS = 60000 };
 

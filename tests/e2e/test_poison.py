@@ -50,7 +50,7 @@ def test_only_the_guilty_are_rejected(crashmill, topics, start, tmp_path, first,
     assert {each["error-code"] for each in causes.values()} == {b"poison"}
     assert (b"hangs" if first == "hang" else b"Aborted") in causes[guilty[0]]["error-message"]
     innocent = b"\n".join(each for each in values if each not in guilty)
-    assert set(topics.results()) == set(crashmill.result_bytes(innocent))
+    assert set(topics.results()) == set(crashmill.result_bytes(innocent, "--user-key", "mishaps"))
     assert (tmp_path / "killed4").exists() and (tmp_path / "aborted2").exists()
 
 

@@ -316,7 +316,7 @@ def test_send(crashmill, topics, tmp_path):
     variables = {
         "CRASHMILL_BROKERS": topics.kafka.brokers,
         "CRASHMILL_TOPIC_PREFIX": topics.prefix,
-        "CRASHMILL_X": "linger.ms=1 client.id=w",
+        "CRASHMILL_X": "linger.ms=1\nclient.id=w",
     }
     crashmill.run(
         "worker",

@@ -1,15 +1,13 @@
 #include <inttypes.h>
 
-#include "base/clock.h"
 #include "base/log.h"
 #include "cli/groups_flags.h"
 #include "cli/inputs.h"
+#include "cli/queue_flags.h"
 #include "cli/signals.h"
 #include "commands/commands.h"
-#include "groups/alerts/marks.h"
 #include "groups/alerts/webhook.h"
-#include "groups/ingest/read_ahead.h"
-#include "groups/ingest/writer.h"
+#include "groups/ingest/ingester.h"
 
 static const cm_flag flag_brokers = {"brokers", "HOST:PORT",
                                      .help = "follow the output topics on this Kafka"};
@@ -27,8 +25,6 @@ static const cm_flag flag_spike_least = {
     "spike-count", "N", .help = "a spike has at least this many crashes in an hour (10)"};
 static const cm_flag flag_spike_factor = {"spike-factor", "N",
                                           .help = "and this many times the group's usual hour (5)"};
-
-enum { CONNECT_MS = 30000, SETTLE_MS = 500, EXPIRE_EVERY_MS = CM_HOUR * 1000, YIELD_MS = 5 };
 
 typedef struct {
     cm_db *db;
@@ -71,57 +67,13 @@ static bool read_files(session *run, const cm_texts *paths, cm_error *err) {
            cm_marks_update(run->db, &run->marks, err);
 }
 
-static void take_arrivals(session *run, cm_feed *feed, const cm_arrivals *lot) {
-    for (size_t i = 0; i < lot->arrivals.count; i++) {
-        const cm_arrival *each = &lot->arrivals.items[i];
-        if (each->is_result)
-            cm_writer_count(run->writer, &each->entry, cm_kafka_value(each->message),
-                            each->seen_at);
-        cm_feed_note_counted(feed, each->message);
-    }
-}
-
-static bool commit(session *run, cm_feed *feed, cm_error *err) {
-    cm_feed_save(feed);
-    return cm_writer_commit(run->writer, err);
-}
-
-static bool follow_topics(session *run, const cm_arguments *args, cm_error *err) {
-    cm_stop_on_signals(CM_STOP_CUTS_KAFKA);
-    CM_AUTO(cm_feed)
-    feed = cm_feed_create(args, run->db, cm_flag_is_set(args, &flag_from_start),
-                          run->idle_ms < 0 ? 0 : CONNECT_MS, err);
-    if (!feed)
-        return cm_stop_is_requested(cm_process_stop());
-    int64_t heard_at = cm_clock_ms(), settle_at = 0, expire_at = 0;
-    CM_AUTO(cm_read_ahead) reader = cm_read_ahead_create(feed);
-    for (bool is_over = false, was_at_end = false; !is_over;) {
-        const cm_arrivals *lot = cm_read_ahead_next(reader);
-        if (lot->fault.code) {
-            *err = lot->fault;
-            return false;
-        }
-        take_arrivals(run, feed, lot);
-        int64_t now = cm_clock_ms();
-        heard_at = lot->arrivals.count ? now : heard_at;
-        is_over =
-            cm_stop_is_requested(cm_process_stop()) ||
-            (run->idle_ms >= 0 && lot->begun_at_ms - heard_at >= run->idle_ms && lot->is_drained);
-        was_at_end |= lot->has_caught_up;
-        bool has_caught_up = (is_over || now >= settle_at) && was_at_end;
-        was_at_end &= !has_caught_up;
-        if (!has_caught_up && !is_over && !cm_writer_is_due(run->writer))
-            continue;
-        // The results that were read meanwhile may have confirmed a later time.
-        bool expires = now >= expire_at || (is_over && !cm_stop_is_requested(cm_process_stop()));
-        if (!commit(run, feed, err) || (expires && !cm_writer_expire(run->writer, err)) ||
-            (has_caught_up && !cm_marks_update(run->db, &run->marks, err)))
-            return false;
-        expire_at = expires ? now + EXPIRE_EVERY_MS : expire_at;
-        cm_clock_sleep_ms(YIELD_MS); // To the other writers.
-        settle_at = cm_clock_ms() + SETTLE_MS;
-    }
-    return true;
+static bool follow_queue(session *run, const cm_arguments *args, const cm_stop *stop,
+                         cm_error *err) {
+    CM_AUTO(cm_queue) queue = cm_queue_from_flags(args, NULL, err);
+    const cm_ingester_config config = {queue,        run->db,
+                                       run->writer,  &run->marks,
+                                       run->idle_ms, cm_flag_is_set(args, &flag_from_start)};
+    return queue && cm_ingester_run(&config, stop, err);
 }
 
 static bool is_web_address(const cm_arguments *args, const cm_flag *flag, cm_error *err) {
@@ -163,12 +115,17 @@ static int ingest(const cm_arguments *args) {
     cm_error err;
     const char *path = cm_flag_text(args, &cm_flag_db, ""),
                *url = cm_flag_text(args, &flag_webhook, NULL);
-    if (!read_flags(&run, args, &err) || !(run.db = cm_db_create(path, CM_DB_CREATE, &err)) ||
-        (url && !(run.webhook = cm_webhook_create(path, url, cm_process_stop(), &err))))
+    if (!read_flags(&run, args, &err))
+        return cm_exit_with(&err);
+    const cm_stop *stop = args->operands.count ? NULL : cm_stop_on_signals(CM_STOP_CUTS_KAFKA);
+    run.db = cm_db_create(path, CM_DB_CREATE, &err);
+    if (run.db && url)
+        run.webhook = cm_webhook_create(path, url, stop, &err);
+    if (!run.db || (url && !run.webhook))
         return cm_exit_with(&err);
     run.writer = cm_writer_create(run.db, run.retention_days);
-    if (!(args->operands.count ? read_files(&run, &args->operands, &err)
-                               : follow_topics(&run, args, &err)))
+    bool ok = stop ? follow_queue(&run, args, stop, &err) : read_files(&run, &args->operands, &err);
+    if (!ok)
         return cm_exit_with(&err);
     report(&run);
     if (!cm_webhook_finish(run.webhook, &err))

@@ -1,4 +1,4 @@
-// The worker sends a docket and then the reports' bytes. The child works on them one by one, and
+// The parent sends the reports' sizes and then their bytes. The child works on them one by one, and
 // answers each with a byte, so the first unanswered report is the one that it died on. Another
 // byte says that it is waiting for the store.
 #include "consume/poison_check.h"
@@ -19,26 +19,21 @@
 #include "base/thread.h"
 #include "base/waiting.h"
 #include "process/spawn.h"
-#include "process/stop.h"
-#include "queue/kafka/inflight.h"
-
-const cm_flag cm_flag_trial_child = {
-    "trial-child", .help = "internal: try suspect reports for the worker that started this one"};
 
 enum { STEP_MS = 100, IDLE_MS = 5000, STOP_MS = 2000, LEAST_START_MS = 10000, RETRY_MS = 10000 };
-enum { CHILD_CACHE_BYTES = 32 << 20, STARTS = 5, WARY_MS = 600000 };
+enum { STARTS = 5, SUSPECT_ALL_MS = 600000 };
 // Anyone may send SIGKILL, so it proves less. It counts because the kernel sends it for memory.
-enum { CRASHES_TO_CONDEMN = 2, KILLS_TO_CONDEMN = 5 };
+enum { CRASHES_TO_REJECT = 2, KILLS_TO_REJECT = 5 };
 
-enum { ANSWER = '.', STILL_LOADING = '+' };
+enum { ANSWER = '.', STILL_WAITING = '+' };
 
 typedef struct {
     size_t count, sizes[CM_BATCH_MESSAGES];
-} docket;
+} request_header;
 
 struct cm_poison_check {
-    cm_texts environment;
-    cm_arena arena;
+    char *const *environment;
+    const cm_stop *stop;
     int64_t hang_ms;
     cm_counter *tried;
     pthread_mutex_t lock;
@@ -46,61 +41,57 @@ struct cm_poison_check {
     int socket;
     bool has_hung, is_cut_short;
     int64_t used_at_ms, retry_at_ms;
-    _Atomic int64_t wary_until_ms;
+    _Atomic int64_t suspects_all_until_ms;
 };
 
-cm_poison_check *cm_poison_check_create(const cm_arguments *args, int64_t hang_ms) {
-    cm_poison_check *trials = cm_alloc(1, sizeof *trials);
-    trials->environment = cm_arguments_as_environment(args, &trials->arena);
-    trials->hang_ms = hang_ms;
-    trials->tried = cm_metrics_counter("Reports tried in a child process after an unclean exit.",
-                                       "crashmill_suspects_total");
-    pthread_mutex_init(&trials->lock, NULL);
-    return trials;
+cm_poison_check *cm_poison_check_create(char *const *environment, int64_t hang_ms,
+                                        const cm_stop *stop) {
+    cm_poison_check *check = cm_alloc(1, sizeof *check);
+    check->environment = environment;
+    check->stop = stop;
+    check->hang_ms = hang_ms;
+    check->tried = cm_metrics_counter("Reports tried in a child process after an unclean exit.",
+                                      "crashmill_suspects_total");
+    pthread_mutex_init(&check->lock, NULL);
+    return check;
 }
 
 // Returns its wait status. The socket closes only once a dying child's status is settled.
-static int end_child(cm_poison_check *trials) {
+static int end_child(cm_poison_check *check) {
     int status = SIGKILL;
-    kill(trials->child, SIGKILL);
-    TEMP_FAILURE_RETRY(waitpid(trials->child, &status, 0));
-    close(trials->socket);
-    trials->child = 0;
+    kill(check->child, SIGKILL);
+    TEMP_FAILURE_RETRY(waitpid(check->child, &status, 0));
+    close(check->socket);
+    check->child = 0;
     return status;
 }
 
-void cm_poison_check_destroy(cm_poison_check *trials) {
-    if (!trials)
+void cm_poison_check_destroy(cm_poison_check *check) {
+    if (!check)
         return;
-    if (trials->child)
-        end_child(trials);
-    free((void *)trials->environment.items);
-    cm_arena_deinit(&trials->arena);
-    pthread_mutex_destroy(&trials->lock);
-    free(trials);
+    if (check->child)
+        end_child(check);
+    pthread_mutex_destroy(&check->lock);
+    free(check);
 }
 
-bool cm_poison_check_are_wary(const cm_poison_check *trials) {
-    return cm_clock_ms() < trials->wary_until_ms;
-}
-
-void cm_poison_check_tidy(cm_poison_check *trials) {
-    if (pthread_mutex_trylock(&trials->lock) != 0)
+void cm_poison_check_end_idle_child(cm_poison_check *check) {
+    if (pthread_mutex_trylock(&check->lock) != 0)
         return;
-    if (trials->child && cm_clock_ms() > trials->used_at_ms + IDLE_MS)
-        end_child(trials);
-    pthread_mutex_unlock(&trials->lock);
+    if (check->child && cm_clock_ms() > check->used_at_ms + IDLE_MS)
+        end_child(check);
+    pthread_mutex_unlock(&check->lock);
 }
 
 // Time is counted in steps, so that a machine that was suspended does not look like a hang.
-static size_t transfer(cm_poison_check *trials, cm_str bytes, bool is_sending, int64_t timeout_ms) {
+static size_t transfer(cm_poison_check *check, cm_str bytes, bool is_sending, int64_t timeout_ms) {
     size_t done = 0;
     for (int64_t waited_ms = 0, stopping_ms = 0; done < bytes.size;) {
         char answers[CM_BATCH_MESSAGES];
         // NOLINTBEGIN(clang-analyzer-unix.BlockInCriticalSection): the lock is for taking turns.
-        ssize_t size =
-            is_sending ? send(trials->socket, bytes.data + done, bytes.size - done, MSG_NOSIGNAL)
-                       : recv(trials->socket, answers, bytes.size - done, 0);
+        ssize_t size = is_sending
+                           ? send(check->socket, bytes.data + done, bytes.size - done, MSG_NOSIGNAL)
+                           : recv(check->socket, answers, bytes.size - done, 0);
         // NOLINTEND(clang-analyzer-unix.BlockInCriticalSection)
         if (size == 0 || (size < 0 && errno != EAGAIN && errno != EINTR))
             break;
@@ -108,34 +99,34 @@ static size_t transfer(cm_poison_check *trials, cm_str bytes, bool is_sending, i
         for (ssize_t i = 0; i < size && !is_sending; i++)
             done += answers[i] == ANSWER;
         waited_ms = size > 0 ? 0 : waited_ms + STEP_MS;
-        trials->has_hung = waited_ms > timeout_ms;
-        stopping_ms += cm_stop_is_requested(cm_process_stop()) &&
-                               (size < 0 || (!is_sending && answers[0] != ANSWER))
-                           ? STEP_MS
-                           : 0;
-        trials->is_cut_short = stopping_ms > STOP_MS;
-        if (trials->has_hung || trials->is_cut_short)
+        check->has_hung = waited_ms > timeout_ms;
+        stopping_ms +=
+            cm_stop_is_requested(check->stop) && (size < 0 || (!is_sending && answers[0] != ANSWER))
+                ? STEP_MS
+                : 0;
+        check->is_cut_short = stopping_ms > STOP_MS;
+        if (check->has_hung || check->is_cut_short)
             break;
     }
     return done;
 }
 
 // Returns how many the child got through, or -1 if it did not even take them.
-static ssize_t put_to_child(cm_poison_check *trials, const cm_str *reports, size_t count,
-                            int64_t timeout_ms) {
-    docket list = {.count = count};
+static ssize_t send_to_child(cm_poison_check *check, const cm_str *reports, size_t count,
+                             int64_t timeout_ms) {
+    request_header list = {.count = count};
     for (size_t i = 0; i < count; i++)
         list.sizes[i] = reports[i].size;
-    trials->has_hung = false;
+    check->has_hung = false;
     for (size_t i = 0; i <= count; i++) {
         cm_str bytes = i ? reports[i - 1] : (cm_str){(const char *)&list, sizeof list};
-        if (transfer(trials, bytes, true, timeout_ms) < bytes.size)
+        if (transfer(check, bytes, true, timeout_ms) < bytes.size)
             return -1;
     }
-    return (ssize_t)transfer(trials, (cm_str){NULL, count}, false, timeout_ms);
+    return (ssize_t)transfer(check, (cm_str){NULL, count}, false, timeout_ms);
 }
 
-static bool spawn(cm_poison_check *trials) {
+static bool spawn(cm_poison_check *check) {
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
         return false;
@@ -144,42 +135,41 @@ static bool spawn(cm_poison_check *trials) {
     setsockopt(ends[0], SOL_SOCKET, SO_SNDTIMEO, &step, sizeof step);
     char *const words[] = {"crashmill", "worker", "--trial-child", NULL};
     signal(SIGCHLD, SIG_DFL); // If our parent ignored it, no status would reach us.
-    bool ok = cm_spawn_self(words, (char *const *)trials->environment.items, ends[1], -1,
-                            &trials->child) == 0;
+    bool ok = cm_spawn_self(words, check->environment, ends[1], -1, &check->child) == 0;
     close(ends[1]);
-    trials->socket = ends[0];
+    check->socket = ends[0];
     if (!ok) {
         close(ends[0]);
-        trials->child = 0;
+        check->child = 0;
     }
     return ok;
 }
 
 // A new child first gets a harmless report that reads the store. If it fails on that too, the fault
 // is the machine's or the store's, and no report is blamed.
-static bool has_child(cm_poison_check *trials) {
+static bool has_child(cm_poison_check *check) {
     static const cm_str harmless =
         CM_LITERAL("{\"images\":[{\"name\":\"a\",\"id\":\"0123456789\"}],"
                    "\"threads\":[{\"frames\":[\"a!0x1\"]}]}");
-    if (trials->child || cm_clock_ms() < trials->retry_at_ms)
-        return trials->child != 0;
-    for (int i = 0; i < STARTS && !trials->is_cut_short; i++) {
-        if (!spawn(trials))
+    if (check->child || cm_clock_ms() < check->retry_at_ms)
+        return check->child != 0;
+    for (int i = 0; i < STARTS && !check->is_cut_short; i++) {
+        if (!spawn(check))
             continue;
-        if (put_to_child(trials, &harmless, 1, CM_MAX(trials->hang_ms, LEAST_START_MS)) == 1)
+        if (send_to_child(check, &harmless, 1, CM_MAX(check->hang_ms, LEAST_START_MS)) == 1)
             return true;
-        end_child(trials);
-        if (trials->has_hung)
+        end_child(check);
+        if (check->has_hung)
             break;
     }
-    if (!trials->is_cut_short)
+    if (!check->is_cut_short)
         cm_log(CM_LOG_WARNING, "no child process works, so suspect reports go untried");
-    trials->retry_at_ms = cm_clock_ms() + RETRY_MS;
+    check->retry_at_ms = cm_clock_ms() + RETRY_MS;
     return false;
 }
 
-static void describe(const cm_poison_check *trials, int status, int times, cm_error *cause) {
-    if (trials->has_hung)
+static void describe(const cm_poison_check *check, int status, int times, cm_error *cause) {
+    if (check->has_hung)
         cm_error_set(cause, CM_MALFORMED,
                      "the report hangs the worker: %d trials ran past --hang-timeout", times);
     else
@@ -187,14 +177,17 @@ static void describe(const cm_poison_check *trials, int status, int times, cm_er
                      times, WIFSIGNALED(status) ? strsignal(WTERMSIG(status)) : "an exit");
 }
 
-static cm_trial_end judge(cm_poison_check *trials, const cm_str *reports, size_t count, size_t *at,
-                          cm_error *cause) {
-    for (int crashes = 0, kills = 0, refusals = 0; refusals < STARTS && has_child(trials);) {
-        ssize_t passed = put_to_child(trials, reports + *at, count - *at, trials->hang_ms);
+typedef enum { NO_POISON, POISON, CUT_SHORT } finding;
+
+// Starts at `at`, and leaves it at the poison report.
+static finding find_poison(cm_poison_check *check, const cm_str *reports, size_t count, size_t *at,
+                           cm_error *cause) {
+    for (int crashes = 0, kills = 0, refusals = 0; refusals < STARTS && has_child(check);) {
+        ssize_t passed = send_to_child(check, reports + *at, count - *at, check->hang_ms);
         if (passed == (ssize_t)(count - *at))
-            return CM_TRIAL_PASSED;
-        int status = end_child(trials);
-        if (trials->is_cut_short)
+            return NO_POISON;
+        int status = end_child(check);
+        if (check->is_cut_short)
             break;
         if (passed < 0) {
             refusals++;
@@ -203,30 +196,44 @@ static cm_trial_end judge(cm_poison_check *trials, const cm_str *reports, size_t
         if (passed)
             crashes = kills = 0;
         *at += (size_t)passed;
-        bool was_killed = !trials->has_hung && WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL;
+        bool was_killed = !check->has_hung && WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL;
         kills += was_killed;
         crashes += !was_killed;
-        if (crashes == CRASHES_TO_CONDEMN || kills == KILLS_TO_CONDEMN) {
-            describe(trials, status, crashes + kills, cause);
-            if (has_child(trials))
-                return CM_TRIAL_FAILED;
+        if (crashes == CRASHES_TO_REJECT || kills == KILLS_TO_REJECT) {
+            describe(check, status, crashes + kills, cause);
+            if (has_child(check))
+                return POISON;
         }
     }
-    return trials->is_cut_short ? CM_TRIAL_CUT_SHORT : CM_TRIAL_PASSED;
+    return check->is_cut_short ? CUT_SHORT : NO_POISON;
 }
 
-cm_trial_end cm_poison_check_run(cm_poison_check *trials, const cm_str *reports, size_t count,
-                                 size_t *guilty, cm_error *cause) {
-    pthread_mutex_lock(&trials->lock);
-    *guilty = 0;
-    cm_trial_end end =
-        trials->is_cut_short ? CM_TRIAL_CUT_SHORT : judge(trials, reports, count, guilty, cause);
-    *trials->tried += end == CM_TRIAL_FAILED ? *guilty + 1 : count;
-    trials->used_at_ms = cm_clock_ms();
-    if (end == CM_TRIAL_FAILED)
-        trials->wary_until_ms = trials->used_at_ms + WARY_MS;
-    pthread_mutex_unlock(&trials->lock);
-    return end;
+bool cm_poison_check_batch(cm_poison_check *check, const cm_batch *batch, uint64_t *poison,
+                           cm_poison_sink *sink, void *context) {
+    uint64_t suspects = cm_clock_ms() < check->suspects_all_until_ms ? UINT64_MAX : batch->suspects;
+    cm_str reports[CM_BATCH_MESSAGES];
+    size_t indexes[CM_BATCH_MESSAGES], count = 0;
+    for (size_t i = 0; i < batch->count; i++) {
+        indexes[count] = i;
+        reports[count] = batch->messages[i].value;
+        count += suspects >> i & 1;
+    }
+    *check->tried += count;
+    for (size_t at = 0; at < count; at++) {
+        cm_error cause;
+        pthread_mutex_lock(&check->lock);
+        finding found =
+            check->is_cut_short ? CUT_SHORT : find_poison(check, reports, count, &at, &cause);
+        check->used_at_ms = cm_clock_ms();
+        pthread_mutex_unlock(&check->lock);
+        if (found != POISON)
+            return found == NO_POISON;
+        check->suspects_all_until_ms = cm_clock_ms() + SUSPECT_ALL_MS;
+        *poison |= UINT64_C(1) << indexes[at];
+        if (sink)
+            sink(&batch->messages[indexes[at]], &cause, context);
+    }
+    return true;
 }
 
 static bool receive(void *bytes, size_t size) {
@@ -236,19 +243,18 @@ static bool receive(void *bytes, size_t size) {
     return true;
 }
 
-static void discard(size_t index, const cm_outcome *outcome, void *context) {
-    (void)index;
-    (void)outcome;
-    (void)context;
-}
+typedef struct {
+    void (*work)(cm_str report, void *context);
+    void *context;
+} child_task;
 
 static cm_waiting child_waiting;
 
-static void *try_dockets(void *engine) {
+static void *answer_requests(void *context) {
+    const child_task *task = context;
     cm_waiting_show(&child_waiting);
-    CM_AUTO(cm_pipeline) pipeline = cm_pipeline_create(engine);
     CM_SCOPED(cm_arena) arena = {0};
-    for (docket list; receive(&list, sizeof list) && list.count <= CM_BATCH_MESSAGES;) {
+    for (request_header list; receive(&list, sizeof list) && list.count <= CM_BATCH_MESSAGES;) {
         cm_str reports[CM_BATCH_MESSAGES];
         cm_arena_reset(&arena);
         for (size_t i = 0; i < list.count; i++) {
@@ -258,21 +264,21 @@ static void *try_dockets(void *engine) {
             reports[i] = (cm_str){bytes, list.sizes[i]};
         }
         for (size_t i = 0; i < list.count; i++) {
-            cm_pipeline_run(pipeline, &reports[i], 1, discard, NULL);
+            task->work(reports[i], task->context);
             cm_file_write_all(STDIN_FILENO, (cm_str){&(char){ANSWER}, 1});
         }
     }
     return NULL;
 }
 
-static void *tell_of_loading(void *context) {
+static void *tell_of_waiting(void *context) {
     (void)context;
     for (;; cm_clock_sleep_ms(STEP_MS))
-        if (child_waiting && !cm_file_write_all(STDIN_FILENO, (cm_str){&(char){STILL_LOADING}, 1}))
+        if (child_waiting && !cm_file_write_all(STDIN_FILENO, (cm_str){&(char){STILL_WAITING}, 1}))
             return NULL;
 }
 
-void cm_poison_check_serve(const cm_settings *settings) {
+void cm_poison_check_serve(void (*work)(cm_str report, void *context), void *context) {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
     // These are for the worker, even when its whole process group gets them.
@@ -283,10 +289,7 @@ void cm_poison_check_serve(const cm_settings *settings) {
         cm_file_write_all(score, cm_str_of("1000"));
         close(score);
     }
-    cm_settings own = *settings;
-    own.redis = NULL; // A cached answer would skip the very work that is on trial.
-    own.memory_bytes = CM_MIN(own.memory_bytes, CHILD_CACHE_BYTES);
-    CM_AUTO(cm_engine) engine = cm_engine_create(&own);
-    pthread_detach(cm_thread_start(tell_of_loading, NULL));
-    pthread_join(cm_thread_start(try_dockets, engine), NULL); // For a stack like the worker's.
+    pthread_detach(cm_thread_start(tell_of_waiting, NULL));
+    child_task task = {work, context};
+    pthread_join(cm_thread_start(answer_requests, &task), NULL); // For a stack like the worker's.
 }

@@ -2,31 +2,25 @@
 // be rejected. Any thread may call, and must outlive the last call.
 #pragma once
 
-#include "cli/arguments.h"
-#include "pipeline/pipeline.h"
-
-/** The switch that makes `crashmill worker` such a child. */
-extern const cm_flag cm_flag_trial_child;
+#include "process/stop.h"
+#include "queue/message.h"
 
 typedef struct cm_poison_check cm_poison_check;
 
-/** Borrows the worker's arguments, which the child gets too. */
-cm_poison_check *cm_poison_check_create(const cm_arguments *args, int64_t hang_ms);
-void cm_poison_check_destroy(cm_poison_check *trials);
+/** The child is this program, run as `worker --trial-child` with this environment. Borrows all. */
+cm_poison_check *cm_poison_check_create(char *const *environment, int64_t hang_ms,
+                                        const cm_stop *stop);
+void cm_poison_check_destroy(cm_poison_check *check);
 
-typedef enum {
-    CM_TRIAL_PASSED,
-    CM_TRIAL_FAILED, // One report is guilty. Those before it passed, and the rest were not tried.
-    CM_TRIAL_CUT_SHORT, // The process is stopping.
-} cm_trial_end;
+typedef void cm_poison_sink(const cm_message *message, const cm_error *cause, void *context);
 
-/** Takes at most a batch. On CM_TRIAL_FAILED it fills `guilty` and `cause`. */
-cm_trial_end cm_poison_check_run(cm_poison_check *trials, const cm_str *reports, size_t count,
-                                 size_t *guilty, cm_error *cause);
-/** Whether one has failed lately. Such reports seldom come alone, so then all are suspects. */
-bool cm_poison_check_are_wary(const cm_poison_check *trials);
-/** Ends a child that has had nothing to do for a while. It does not wait. */
-void cm_poison_check_tidy(cm_poison_check *trials);
+/** Tries the batch's suspects, or all of it if poison was found lately, as that seldom comes alone.
+ *  Each poison report goes to `sink`, which may be NULL, and gets its bit in `poison`. Returns
+ * false if `stop` came before all were tried. */
+bool cm_poison_check_batch(cm_poison_check *check, const cm_batch *batch, uint64_t *poison,
+                           cm_poison_sink *sink, void *context);
+/** It does not wait. */
+void cm_poison_check_end_idle_child(cm_poison_check *check);
 
-/** The child's side. It returns when the worker has gone. */
-void cm_poison_check_serve(const cm_settings *settings);
+/** The child's side: calls `work` for each report, and returns when the parent has gone. */
+void cm_poison_check_serve(void (*work)(cm_str report, void *context), void *context);

@@ -1,14 +1,12 @@
 // Removes, in the background, the large reports that have been in the store for too long.
 #pragma once
 
-#include "cli/arguments.h"
+#include "process/stop.h"
 #include "store/store.h"
-
-extern const cm_flag cm_flag_report_retention;
 
 typedef struct cm_retention cm_retention;
 
-/** Borrows the store. Returns NULL for a wrong flag. */
-cm_retention *cm_retention_create(const cm_arguments *args, cm_store *store, cm_error *err);
-/** Accepts NULL. It asks the process to stop. */
+/** Borrows both. With 0 days it gives NULL. */
+cm_retention *cm_retention_create(cm_store *store, unsigned days, const cm_stop *stop);
+/** Accepts NULL. */
 void cm_retention_destroy(cm_retention *retention);

@@ -7,156 +7,152 @@
 #include "base/metrics.h"
 #include "base/thread.h"
 #include "base/waiting.h"
-#include "process/stop.h"
+#include "queue/routing.h"
 
 enum { RETRY_MS = 1000, LOOK_EVERY_MS = 20, SHORT_WAIT_MS = 250, YIELD_AFTER_MS = 2000 };
 
 typedef struct {
-    const cm_worker_pool_plan *plan;
+    cm_worker_pool *pool;
+    cm_topic topic;
     pthread_t thread;
-    _Atomic uint64_t steps; // Odd while it is in the pipeline, where it never waits for Kafka.
+    _Atomic uint64_t steps; // Odd while it is in the pipeline, where it never waits for the queue.
     cm_waiting waiting;
     uint64_t steps_seen;
     int64_t stuck_ms;
     char apart_from_the_next[64];
-} hand;
+} pool_thread;
 
 struct cm_worker_pool {
-    cm_worker_pool_plan plan;
-    cm_error fault;
-    cm_counter *opens;
-    pthread_t reader;
-    hand hands[];
+    cm_worker_pool_config config;
+    cm_counter *mapping_opens;
+    cm_gauge *waiting_for_store;
+    size_t count;
+    _Atomic size_t ended_count;
+    pool_thread threads[];
 };
 
-// A batch, and those of its reports that are still to be published. While they wait, for a download
-// or for the store, the thread goes on with other batches.
+// A batch, and those of its reports that have no outcome yet. While they wait, for a download or
+// for the store, the thread goes on with other batches.
 typedef struct {
-    const cm_worker_pool_plan *plan;
-    hand *hand;
+    const cm_worker_pool_config *config;
+    pool_thread *thread;
     cm_batch *batch;
     size_t left, indexes[CM_BATCH_MESSAGES];
-    int64_t since_us, forward_at_ms, retry_at_ms;
-    uint64_t progress;
     size_t lacking_store; // How many of those that are left wait for it.
+    int64_t since_us, forward_at_ms, retry_at_ms;
+    uint64_t download_progress;
     bool has_warned;
-} job;
+} open_batch;
 
-// Transactions commit in order. So on the waiting topic, a report goes to the back if results are
-// held up behind it.
-static bool should_forward(const job *each) {
-    int64_t late_ms = cm_clock_ms() - each->forward_at_ms;
-    if (each->plan->forwards)
-        return late_ms >= 0 || cm_stop_is_requested(cm_process_stop());
-    return (late_ms >= YIELD_AFTER_MS || cm_stop_is_requested(cm_process_stop())) &&
-           cm_inflight_holds_outputs(each->batch->inflight);
+// After a short wait for a download, a report goes to the waiting topic. From there it goes to the
+// back again only if results are held up behind it.
+static bool should_forward(const open_batch *open) {
+    cm_inbox *inbox = open->config->inbox;
+    bool is_stopping = cm_stop_is_requested(open->config->stop);
+    int64_t late_ms = cm_clock_ms() - open->forward_at_ms;
+    if (open->thread->topic == CM_TOPIC_RAW)
+        return late_ms >= 0 || is_stopping;
+    return (late_ms >= YIELD_AFTER_MS || is_stopping) &&
+           inbox->holds_up_results(inbox, open->batch);
 }
 
-static cm_gauge *reports_waiting_for_store(void) {
-    return cm_metrics_gauge("Reports that lie in a store that is out of reach.",
-                            "crashmill_reports_waiting_for_store");
+static void settle(const open_batch *open, size_t index, const cm_outcome *outcome) {
+    cm_inbox *inbox = open->config->inbox;
+    cm_output *outputs[CM_MOST_OUTPUTS];
+    size_t count =
+        cm_route_outcome(&open->batch->messages[index], outcome, open->config->stamp, outputs);
+    for (size_t i = 0; i < count; i++)
+        inbox->settle(inbox, open->batch, outputs[i]);
 }
 
 static void take_outcome(size_t position, const cm_outcome *outcome, void *context) {
-    job *each = context;
-    size_t index = each->indexes[position];
-    each->hand->steps++;
+    open_batch *open = context;
+    size_t index = open->indexes[position];
+    open->thread->steps++;
     // The report is sound, but lies in a store that is out of reach. An outage never rejects.
     bool lacks_store = outcome->refusal && outcome->refusal->code == CM_UNAVAILABLE;
-    each->lacking_store += lacks_store;
-    if (lacks_store && !each->has_warned)
+    open->lacking_store += lacks_store;
+    if (lacks_store && !open->has_warned)
         cm_log(CM_LOG_WARNING, "waiting to try again: %s", outcome->refusal->text);
-    each->has_warned |= lacks_store;
-    if (lacks_store || (outcome->is_waiting && !should_forward(each)))
-        each->indexes[each->left++] = index;
+    open->has_warned |= lacks_store;
+    if (lacks_store || (outcome->is_waiting && !should_forward(open)))
+        open->indexes[open->left++] = index;
     else
-        cm_publish(each->plan->publisher, each->batch, index, outcome);
-    each->hand->steps++;
+        settle(open, index, outcome);
+    open->thread->steps++;
 }
 
-// Rejects the suspects that bring a child process down, and marks them in `rejected`. Fails if the
-// process stops first.
-static bool try_suspects(const cm_worker_pool_plan *plan, cm_batch *batch, uint64_t *rejected) {
-    uint64_t suspects = cm_poison_check_are_wary(plan->trials) ? UINT64_MAX : batch->suspects;
-    cm_str reports[CM_BATCH_MESSAGES];
-    size_t indexes[CM_BATCH_MESSAGES], count = 0;
-    for (size_t i = 0; i < batch->count; i++) {
-        indexes[count] = i;
-        reports[count] = cm_kafka_value(batch->messages[i]);
-        count += suspects >> i & 1;
-    }
-    for (size_t first = 0, guilty; first < count; first += guilty + 1) {
-        cm_error cause;
-        cm_trial_end end =
-            cm_poison_check_run(plan->trials, reports + first, count - first, &guilty, &cause);
-        if (end != CM_TRIAL_FAILED)
-            return end == CM_TRIAL_PASSED;
-        size_t index = indexes[first + guilty];
-        cm_log(CM_LOG_ERROR, "rejecting %s/%d/%" PRId64 ": %s", plan->topic,
-               batch->messages[index]->partition, batch->messages[index]->offset, cause.text);
-        cm_publish_poison(plan->publisher, batch, index, &cause);
-        *rejected |= UINT64_C(1) << index;
-    }
+static void reject_poison(const cm_message *message, const cm_error *cause, void *context) {
+    const open_batch *open = context;
+    cm_inbox *inbox = open->config->inbox;
+    cm_log(CM_LOG_ERROR, "rejecting %s/%d/%" PRId64 ": %s", message->topic, message->partition,
+           message->offset, cause->text);
+    inbox->settle(inbox, open->batch, cm_route_poison(message, cause, open->config->stamp));
+}
+
+// Fails if it is told to stop before the suspects are cleared.
+static bool begin(open_batch *open, pool_thread *thread, cm_batch *batch) {
+    *open = (open_batch){&thread->pool->config, thread, .batch = batch};
+    uint64_t poison = 0;
+    if (!cm_poison_check_batch(open->config->poison_check, batch, &poison, reject_poison, open))
+        return false;
+    for (size_t i = 0; i < batch->count; i++)
+        if (!(poison >> i & 1))
+            open->indexes[open->left++] = i;
+    open->since_us = cm_clock_wall_us();
+    open->forward_at_ms = cm_clock_ms() + SHORT_WAIT_MS;
     return true;
 }
 
-static job begin(hand *self, cm_batch *batch, uint64_t rejected) {
-    job begun = {.plan = self->plan,
-                 .hand = self,
-                 .batch = batch,
-                 .since_us = cm_clock_wall_us(),
-                 .forward_at_ms = cm_clock_ms() + SHORT_WAIT_MS};
-    for (size_t i = 0; i < batch->count; i++)
-        if (!(rejected >> i & 1))
-            begun.indexes[begun.left++] = i;
-    return begun;
+static void run_pipeline(open_batch *open, cm_pipeline *pipeline) {
+    cm_str reports[CM_BATCH_MESSAGES];
+    size_t count = 0, lacked_store = open->lacking_store;
+    for (size_t i = 0; i < open->left; i++) {
+        size_t index = open->indexes[i];
+        if (open->batch->revoked >> index & 1)
+            continue;
+        open->indexes[count] = index;
+        reports[count++] = open->batch->messages[index].value;
+    }
+    open->left = open->lacking_store = 0;
+    open->thread->steps++;
+    cm_run_and_download(open->config->downloads, open->since_us, pipeline, reports, count,
+                        take_outcome, open);
+    open->thread->steps++;
+    if (open->lacking_store != lacked_store)
+        *open->thread->pool->waiting_for_store += open->lacking_store - lacked_store;
 }
 
-// Returns whether the job is still open.
-static bool advance(job *each, cm_pipeline *pipeline) {
-    const cm_worker_pool_plan *plan = each->plan;
-    uint64_t progress = cm_downloads_progress(plan->downloads);
-    int64_t now = cm_clock_ms();
-    bool is_last_try = cm_stop_is_requested(cm_process_stop());
-    if (now < each->retry_at_ms && progress == each->progress && !is_last_try)
+// Returns whether the batch is still open.
+static bool advance(open_batch *open, cm_pipeline *pipeline) {
+    const cm_worker_pool_config *config = open->config;
+    uint64_t progress = cm_downloads_progress(config->downloads);
+    int64_t now_ms = cm_clock_ms();
+    bool is_last_try = cm_stop_is_requested(config->stop);
+    if (now_ms < open->retry_at_ms && progress == open->download_progress && !is_last_try)
         return true;
-    each->progress = progress;
-    each->retry_at_ms = now < each->forward_at_ms ? each->forward_at_ms : now + RETRY_MS;
-    cm_str reports[CM_BATCH_MESSAGES];
-    size_t count = 0, lacked_store = each->lacking_store;
-    for (size_t i = 0; i < each->left; i++) {
-        size_t index = each->indexes[i];
-        if (each->batch->revoked >> index & 1) // The partition's next owner has it.
-            continue;
-        each->indexes[count] = index;
-        reports[count++] = cm_kafka_value(each->batch->messages[index]);
-    }
-    each->left = each->lacking_store = 0;
-    each->hand->steps++;
-    cm_run_and_download(plan->downloads, each->since_us, pipeline, reports, count, take_outcome,
-                        each);
-    each->hand->steps++;
-    if (each->lacking_store != lacked_store)
-        *reports_waiting_for_store() += each->lacking_store - lacked_store;
-    if (each->left && !is_last_try)
+    open->download_progress = progress;
+    open->retry_at_ms = now_ms < open->forward_at_ms ? open->forward_at_ms : now_ms + RETRY_MS;
+    run_pipeline(open, pipeline);
+    if (open->left && !is_last_try)
         return true;
-    cm_batch_release(each->batch, !each->left);
+    config->inbox->release(config->inbox, open->batch, !open->left);
     return false;
 }
 
 static void *work(void *context) {
-    hand *self = context;
-    const cm_worker_pool_plan *plan = self->plan;
-    CM_AUTO(cm_pipeline) pipeline = cm_pipeline_create(plan->engine);
-    CM_VEC(job) open = {0};
+    pool_thread *self = context;
+    cm_inbox *inbox = self->pool->config.inbox;
+    CM_AUTO(cm_pipeline) pipeline = cm_pipeline_create(self->pool->config.engine);
+    CM_VEC(open_batch) open = {0};
     cm_waiting_show(&self->waiting);
-    for (cm_batch *batch; cm_inflight_take(cm_consumer_inflight(plan->consumer),
-                                           open.count ? LOOK_EVERY_MS : RETRY_MS, &batch);) {
-        uint64_t rejected = 0;
-        if (batch && !try_suspects(plan, batch, &rejected))
-            cm_batch_release(batch, false);
+    cm_batch *batch;
+    while (inbox->take(inbox, self->topic, open.count ? LOOK_EVERY_MS : RETRY_MS, &batch)) {
+        open_batch begun;
+        if (batch && begin(&begun, self, batch))
+            CM_VEC_PUSH(&open, begun);
         else if (batch)
-            CM_VEC_PUSH(&open, begin(self, batch, rejected));
+            inbox->release(inbox, batch, false);
         size_t kept = 0;
         for (size_t i = 0; i < open.count; i++)
             if (advance(&open.items[i], pipeline) && kept++ != i)
@@ -164,35 +160,42 @@ static void *work(void *context) {
         open.count = kept;
     }
     free(open.items);
+    self->pool->ended_count++;
     return NULL;
 }
 
-static void *read_topic(void *context) {
-    cm_worker_pool *crew = context;
-    (void)cm_consumer_run(crew->plan.consumer, crew->plan.topic, &crew->fault);
-    cm_inflight_close(cm_consumer_inflight(crew->plan.consumer));
-    return NULL;
-}
-
-cm_worker_pool *cm_worker_pool_start(const cm_worker_pool_plan *plan) {
-    cm_worker_pool *crew = cm_alloc(1, sizeof *crew + plan->thread_count * sizeof *crew->hands);
-    crew->plan = *plan;
-    reports_waiting_for_store();
-    crew->opens = cm_metrics_counter("Mapping files opened.", "crashmill_mapping_opens_total");
-    for (hand *each = crew->hands; each < crew->hands + plan->thread_count; each++) {
-        each->plan = &crew->plan;
-        each->thread = cm_thread_start(work, each);
+cm_worker_pool *cm_worker_pool_create(const cm_worker_pool_config *config) {
+    size_t count = config->thread_count + config->inbox->has_waiting_topic;
+    cm_worker_pool *pool = cm_alloc(1, sizeof *pool + count * sizeof *pool->threads);
+    pool->config = *config;
+    pool->count = count;
+    pool->mapping_opens =
+        cm_metrics_counter("Mapping files opened.", "crashmill_mapping_opens_total");
+    pool->waiting_for_store = cm_metrics_gauge("Reports that lie in a store that is out of reach.",
+                                               "crashmill_reports_waiting_for_store");
+    for (size_t i = 0; i < count; i++) {
+        pool->threads[i].pool = pool;
+        pool->threads[i].topic = i < config->thread_count ? CM_TOPIC_RAW : CM_TOPIC_WAITING;
+        pool->threads[i].thread = cm_thread_start(work, &pool->threads[i]);
     }
-    crew->reader = cm_thread_start(read_topic, crew);
-    return crew;
+    return pool;
 }
 
-int64_t cm_worker_pool_stuck_ms(cm_worker_pool *crew, int64_t elapsed_ms) {
+void cm_worker_pool_destroy(cm_worker_pool *pool) {
+    for (size_t i = 0; pool && i < pool->count; i++)
+        pthread_join(pool->threads[i].thread, NULL);
+    free(pool);
+}
+
+bool cm_worker_pool_has_ended(const cm_worker_pool *pool) {
+    return pool->ended_count == pool->count;
+}
+
+int64_t cm_worker_pool_stuck_ms(cm_worker_pool *pool, int64_t elapsed_ms) {
     int64_t longest = 0;
-    for (size_t i = 0; crew && i < crew->plan.thread_count; i++) {
-        hand *each = &crew->hands[i];
+    for (pool_thread *each = pool->threads; each < pool->threads + pool->count; each++) {
         // A batch that opens many mappings is making progress too.
-        uint64_t steps = each->steps + 2 * *crew->opens;
+        uint64_t steps = each->steps + 2 * *pool->mapping_opens;
         if (steps % 2 == 0 || steps != each->steps_seen)
             each->stuck_ms = 0;
         else if (!each->waiting)
@@ -201,18 +204,4 @@ int64_t cm_worker_pool_stuck_ms(cm_worker_pool *crew, int64_t elapsed_ms) {
         longest = CM_MAX(longest, each->stuck_ms);
     }
     return longest;
-}
-
-bool cm_worker_pool_finish(cm_worker_pool *crew, cm_error *err) {
-    if (!crew)
-        return true;
-    pthread_join(crew->reader, NULL);
-    for (size_t i = 0; i < crew->plan.thread_count; i++)
-        pthread_join(crew->hands[i].thread, NULL);
-    bool ok = crew->fault.code == CM_OK;
-    if (!ok)
-        *err = crew->fault;
-    ok = cm_committer_finish(crew->plan.committer, err) && ok;
-    free(crew);
-    return ok;
 }

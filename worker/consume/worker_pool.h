@@ -1,29 +1,29 @@
-// One topic's way through a worker: a thread that reads it, and threads that work on its batches.
+// The threads that work on an inbox's batches: several for the raw topic, and one for the waiting
+// topic.
 #pragma once
 
 #include "consume/poison_check.h"
-#include "queue/kafka/committer.h"
-#include "queue/kafka/publisher.h"
+#include "queue/queue.h"
 #include "symbols/downloads.h"
 
 typedef struct {
-    cm_consumer *consumer;
-    const char *topic;
+    cm_inbox *inbox;
     cm_engine *engine;
-    cm_publisher *publisher;
-    cm_downloads *downloads;
-    cm_poison_check *trials;
-    cm_committer *committer; // NULL without transactions. The crew takes it.
-    size_t thread_count;
-    bool forwards; // After a short wait for a download, a report goes to the waiting topic.
-} cm_worker_pool_plan;
+    cm_downloads *downloads; // May be NULL.
+    cm_poison_check *poison_check;
+    const cm_stamp *stamp;
+    size_t thread_count; // For the raw topic.
+    const cm_stop *stop;
+} cm_worker_pool_config;
 
 typedef struct cm_worker_pool cm_worker_pool;
 
-/** Borrows what the plan points to. */
-cm_worker_pool *cm_worker_pool_start(const cm_worker_pool_plan *plan);
-/** How long a thread has been stuck on one batch, adding `elapsed_ms` since the last call. */
-int64_t cm_worker_pool_stuck_ms(cm_worker_pool *crew, int64_t elapsed_ms);
-/** Waits until the process is told to stop and the crew has finished, and releases it. Accepts
- * NULL. */
-bool cm_worker_pool_finish(cm_worker_pool *crew, cm_error *err);
+/** Borrows what the configuration points to. The threads work until the inbox has no more. */
+cm_worker_pool *cm_worker_pool_create(const cm_worker_pool_config *config);
+/** Waits for the threads. Accepts NULL. */
+void cm_worker_pool_destroy(cm_worker_pool *pool);
+
+bool cm_worker_pool_has_ended(const cm_worker_pool *pool);
+/** The longest that a thread has been busy with one report, adding `elapsed_ms` since the last
+ * call. Waiting for another service does not count. For one thread. */
+int64_t cm_worker_pool_stuck_ms(cm_worker_pool *pool, int64_t elapsed_ms);

@@ -6,38 +6,47 @@
 #include "base/log.h"
 #include "base/metrics.h"
 #include "base/thread.h"
-#include "cli/settings.h"
-#include "intake/raw_producer.h"
 #include "intake/spool.h"
 #include "intake/spool_folders.h"
-#include "process/stop.h"
-
-const cm_flag cm_flag_optional_brokers = {
-    "brokers", "HOST:PORT", .help = "Kafka's bootstrap servers; without them no report is taken"};
-const cm_flag cm_flag_spool = {
-    "spool", "DIR",
-    .help = "where reports wait while Kafka is down (~/.local/state/crashmill/spool)"};
-const cm_flag cm_flag_spool_size = {"spool-size", "MIB", .help = "the most that they take (1024)"};
 
 enum { TICK_MS = 50, DRAIN_EVERY_MS = 500, CHECK_EVERY_MS = 500, LONGEST_PAUSE_MS = 16000 };
 
 #define NO_BROKERS "this server takes no reports: it has no --brokers"
 
 struct cm_report_sink {
-    cm_raw_producer *producer; // NULL without brokers, and then there is no spool.
+    cm_queue *queue;
+    cm_submitter *submitter; // NULL without a queue, and then there is no spool.
+    cm_stop *stop;
     CM_VEC(cm_spool *) spools; // All are drained, and the first is written.
     cm_spool *legacy;          // One of them, which is removed once it is empty. May be NULL.
     pthread_t drainer;
     cm_counter *sent, *spooled, *turned_away, *drained;
 };
 
-static bool send_spooled(const cm_raw_report *raw_reports, size_t count, bool *delivered,
+static cm_submitter_state queue_state(const cm_report_sink *self) {
+    return self->submitter->state(self->submitter);
+}
+
+static void submit(cm_report_sink *self, const cm_raw_report *reports, size_t count,
+                   bool *is_safe) {
+    cm_error *errors = cm_alloc(count, sizeof *errors);
+    self->submitter->submit(self->submitter, reports, count, errors);
+    for (size_t i = 0; i < count; i++) {
+        is_safe[i] = errors[i].code == CM_OK;
+        if (!is_safe[i] && queue_state(self) != CM_SUBMITTER_AWAY)
+            cm_log(CM_LOG_WARNING, "the report %.*s cannot be sent yet: %s",
+                   CM_STR_ARG(reports[i].origin.id), errors[i].text);
+    }
+    free(errors);
+}
+
+static bool send_spooled(const cm_raw_report *reports, size_t count, bool *delivered,
                          void *context) {
     cm_report_sink *self = context;
-    cm_raw_producer_deliver(self->producer, raw_reports, count, delivered);
+    submit(self, reports, count, delivered);
     for (size_t i = 0; i < count; i++)
         *self->drained += delivered[i];
-    return cm_raw_producer_is_connected(self->producer) && !cm_stop_is_requested(cm_process_stop());
+    return queue_state(self) != CM_SUBMITTER_AWAY && !cm_stop_is_requested(self->stop);
 }
 
 static bool drain(cm_report_sink *self) {
@@ -61,16 +70,16 @@ static void check_spool(cm_report_sink *self) {
 static void *drain_until_stopped(void *context) {
     cm_report_sink *self = context;
     int64_t drain_at_ms = 0, check_at_ms = 0, pause_ms = DRAIN_EVERY_MS;
-    for (; !cm_stop_is_requested(cm_process_stop()); cm_clock_sleep_ms(TICK_MS)) {
-        bool is_connected = cm_raw_producer_is_connected(self->producer);
-        if (is_connected && cm_clock_ms() >= drain_at_ms) {
+    while (!cm_stop_wait(self->stop, TICK_MS)) {
+        cm_submitter_state state = queue_state(self);
+        if (state != CM_SUBMITTER_AWAY && cm_clock_ms() >= drain_at_ms) {
             // Reports stay behind while the store fails.
             pause_ms = drain(self) ? DRAIN_EVERY_MS : CM_MIN(2 * pause_ms, LONGEST_PAUSE_MS);
             drain_at_ms = cm_clock_ms() + pause_ms;
-        } else if (!cm_raw_producer_takes_reports(self->producer) && cm_clock_ms() >= check_at_ms) {
+        } else if (state != CM_SUBMITTER_READY && cm_clock_ms() >= check_at_ms) {
             check_spool(self);
             check_at_ms = cm_clock_ms() + CHECK_EVERY_MS;
-            drain_at_ms = 0;
+            drain_at_ms = state == CM_SUBMITTER_AWAY ? 0 : drain_at_ms;
         }
     }
     return NULL;
@@ -109,20 +118,13 @@ static cm_spool_usage measure_all(const cm_report_sink *self) {
     return sum;
 }
 
-static bool open_routes(cm_report_sink *self, const cm_arguments *args, cm_store *store,
-                        cm_error *err) {
-    cm_topics topics = {0};
-    uint64_t mib = 1024;
-    if (!cm_topics_from_flags(args, &topics, err) ||
-        !cm_flag_number(args, &cm_flag_spool_size, 0, 1 << 30, &mib, err))
+static bool start(cm_report_sink *self, const cm_report_sink_config *config, cm_error *err) {
+    const cm_spool_config spool = {config->spool, config->store_location, self->queue->location,
+                                   self->queue->input_name};
+    if (!open_spools(self, &spool, config->spool_mib << 20, err))
         return false;
-    const cm_spool_config config = {.chosen = cm_flag_text(args, &cm_flag_spool, NULL),
-                                    .store = cm_flag_text(args, &cm_flag_store, ""),
-                                    .brokers = cm_flag_text(args, &cm_flag_optional_brokers, ""),
-                                    .topic = topics.names[CM_TOPIC_RAW]};
-    if (!open_spools(self, &config, mib << 20, err))
-        return false;
-    if (!(self->producer = cm_raw_producer_create(args, &topics, store, err)))
+    self->submitter = self->queue->open_submitter(self->queue, false, err);
+    if (!self->submitter)
         return false;
     self->drainer = cm_thread_start(drain_until_stopped, self);
     return true;
@@ -133,16 +135,19 @@ static cm_counter *counter_for(const char *outcome) {
                               "crashmill_intake_reports_total{outcome=\"%s\"}", outcome);
 }
 
-cm_report_sink *cm_report_sink_create(const cm_arguments *args, cm_store *store, cm_error *err) {
+cm_report_sink *cm_report_sink_create(const cm_report_sink_config *config, const cm_stop *stop,
+                                      cm_error *err) {
     cm_report_sink *self = cm_alloc(1, sizeof *self);
     *self = (cm_report_sink){
+        .queue = config->queue,
+        .stop = cm_stop_create(stop),
         .sent = counter_for("sent"),
         .spooled = counter_for("spooled"),
         .turned_away = counter_for("turned_away"),
         .drained = cm_metrics_counter("Reports that went from the spool to Kafka.",
                                       "crashmill_spool_drained_total"),
     };
-    if (!cm_flag_is_set(args, &cm_flag_optional_brokers) || open_routes(self, args, store, err))
+    if (!self->queue || start(self, config, err))
         return self;
     cm_report_sink_destroy(self);
     return NULL;
@@ -151,34 +156,36 @@ cm_report_sink *cm_report_sink_create(const cm_arguments *args, cm_store *store,
 void cm_report_sink_destroy(cm_report_sink *sink) {
     if (!sink)
         return;
-    if (sink->producer) {
-        cm_stop_request(cm_process_stop());
+    if (sink->submitter) {
+        cm_stop_request(sink->stop);
         pthread_join(sink->drainer, NULL);
         uint64_t left = measure_all(sink).reports;
         if (left)
             cm_log(CM_LOG_WARNING, "the spool holds %" PRIu64 " report%s for the next start", left,
                    left == 1 ? "" : "s");
+        sink->submitter->close(sink->submitter);
     }
-    cm_raw_producer_destroy(sink->producer);
+    cm_queue_destroy(sink->queue);
+    cm_stop_destroy(sink->stop);
     for (size_t i = 0; i < sink->spools.count; i++)
         cm_spool_destroy(sink->spools.items[i]);
     free((void *)sink->spools.items);
     free(sink);
 }
 
-bool cm_report_sink_keep_all(cm_report_sink *sink, const cm_raw_report *raw_reports, size_t count,
+bool cm_report_sink_keep_all(cm_report_sink *sink, const cm_raw_report *reports, size_t count,
                              bool *is_safe, cm_error *err) {
-    if (!sink->producer) {
+    if (!sink->submitter) {
         memset(is_safe, 0, count * sizeof *is_safe);
         *sink->turned_away += count;
         return cm_fail(err, CM_UNAVAILABLE, NO_BROKERS);
     }
-    cm_raw_producer_deliver(sink->producer, raw_reports, count, is_safe);
+    submit(sink, reports, count, is_safe);
     bool ok = true;
     for (size_t i = 0; i < count; i++) {
         cm_counter *outcome = sink->sent;
         if (!is_safe[i]) {
-            is_safe[i] = cm_spool_put(sink->spools.items[0], &raw_reports[i], err);
+            is_safe[i] = cm_spool_put(sink->spools.items[0], &reports[i], err);
             outcome = is_safe[i] ? sink->spooled : sink->turned_away;
         }
         *outcome += 1;
@@ -190,9 +197,9 @@ bool cm_report_sink_keep_all(cm_report_sink *sink, const cm_raw_report *raw_repo
 }
 
 const char *cm_report_sink_fault(cm_report_sink *sink) {
-    if (!sink->producer)
+    if (!sink->submitter)
         return NO_BROKERS;
-    if (cm_raw_producer_takes_reports(sink->producer))
+    if (queue_state(sink) == CM_SUBMITTER_READY)
         return NULL;
     cm_spool_usage usage = cm_spool_measure(sink->spools.items[0]);
     if (usage.is_broken)
@@ -201,11 +208,11 @@ const char *cm_report_sink_fault(cm_report_sink *sink) {
 }
 
 void cm_report_sink_update_gauges(cm_report_sink *sink) {
-    if (!sink->producer)
+    if (!sink->submitter)
         return;
     cm_spool_usage usage = measure_all(sink);
     *cm_metrics_gauge("Reports that wait on disk.", "crashmill_spool_reports") = usage.reports;
     *cm_metrics_gauge("The room that they take.", "crashmill_spool_bytes") = usage.bytes;
     *cm_metrics_gauge("1 while reports go straight to Kafka.", "crashmill_intake_connected") =
-        cm_raw_producer_is_connected(sink->producer);
+        queue_state(sink) != CM_SUBMITTER_AWAY;
 }

@@ -2,8 +2,8 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "process/stop.h"
-#include "queue/kafka/progress.h"
+#include "model/id.h"
+#include "queue/progress.h"
 #include "symbols/image_counts.h"
 
 enum {
@@ -36,11 +36,11 @@ static void watch_images(sweeper *self, const cm_crash *crash) {
     }
 }
 
-static bool is_news(const rd_kafka_message_t *record, const cm_outcome *outcome, void *context) {
+static bool is_news(const cm_kept_report *report, const cm_outcome *outcome, void *context) {
     sweeper *self = context;
     const cm_verdict *verdict = outcome->verdict;
     if (outcome->refusal) {
-        cm_log(CM_LOG_WARNING, "%.*s stays pending: %s", CM_STR_ARG(cm_kafka_key(record)),
+        cm_log(CM_LOG_WARNING, "%.*s stays pending: %s", CM_STR_ARG(report->message.key),
                outcome->refusal->text);
         if (outcome->refusal->code == CM_UNAVAILABLE)
             run_again_within(self, AFTER_FAULT_MS);
@@ -49,15 +49,13 @@ static bool is_news(const rd_kafka_message_t *record, const cm_outcome *outcome,
     if (verdict && !is_final)
         watch_images(self, outcome->crash);
     self->waiting_in_batch += !is_final;
-    return cm_progress_is_news(outcome, cm_kafka_header(record, CM_SIGNATURE_HEADER),
-                               cm_kafka_header(record, CM_FAILURE_HEADER));
+    return cm_progress_is_news(outcome, &report->labels);
 }
 
-static bool take_batch(rd_kafka_message_t *const *records, size_t count, void *context,
-                       cm_error *err) {
+static bool take_batch(const cm_kept_report *reports, size_t count, void *context, cm_error *err) {
     sweeper *self = context;
     self->waiting_in_batch = 0;
-    if (!cm_reprocess_batch(self->session, records, count, is_news, self, err))
+    if (!cm_reprocess_batch(self->session, reports, count, is_news, self, err))
         return false;
     self->waiting += self->waiting_in_batch;
     return true;
@@ -65,59 +63,66 @@ static bool take_batch(rd_kafka_message_t *const *records, size_t count, void *c
 
 static bool read_on(void *context, cm_error *err) {
     sweeper *self = context;
-    return cm_pending_sweep(self->session->pending, take_batch, self, err);
+    cm_backlog *backlog = self->session->backlog;
+    return backlog->read_pending(backlog, take_batch, self, err);
 }
 
-static bool sweep(sweeper *self, bool only_new, bool watches, cm_error *err) {
-    cm_reprocess_session *session = self->session;
-    if (!only_new) {
-        cm_reprocess_renew_engine(session);
-        cm_pending_start_over(session->pending);
-        cm_image_counts_deinit(&self->watched);
-        self->run_again_at_ms = session->downloads ? cm_clock_ms() + FOR_SOURCES_MS : INT64_MAX;
-    }
-    session->published = session->held_for_key = self->waiting = 0;
-    if (!cm_reprocess_retry(session, read_on, self, watches, err))
-        return false;
-    if (!only_new || session->published)
-        cm_log(CM_LOG_INFO, "published %zu new results; %zu more still wait", session->published,
-               self->waiting + session->held_for_key);
-    if (cm_reprocess_check_keys(session, err))
-        return true;
-    if (watches)
-        cm_log(CM_LOG_ERROR, "%s", err->text);
-    return watches;
-}
-
-static bool have_symbols_changed(const sweeper *self) {
+// Adds the ids of the watched images whose symbols are not what they were.
+static void find_changed_images(sweeper *self, cm_string_set *changed) {
     size_t count = self->watched.images.count;
-    const cm_counted_image *images = self->watched.images.items;
+    cm_counted_image *images = self->watched.images.items;
     cm_store_query *queries = cm_alloc(count, sizeof *queries);
     for (size_t i = 0; i < count; i++)
         queries[i] = (cm_store_query){
             .id = images[i].id, .code_id = images[i].code_id, .name = images[i].name};
     cm_store_find(self->session->settings->store, queries, count);
-    bool changed = false;
-    for (size_t i = 0; i < count; i++)
-        changed |= queries[i].error.code == CM_OK &&
-                   !(cm_hash_equal(queries[i].entry.blob, images[i].blob) &&
-                     cm_hash_equal(queries[i].entry.unwind.blob, images[i].unwind));
+    for (size_t i = 0; i < count; i++) {
+        const cm_store_entry *now = &queries[i].entry;
+        bool is_same = cm_hash_equal(now->blob, images[i].blob) &&
+                       cm_hash_equal(now->unwind.blob, images[i].unwind);
+        cm_id id;
+        if (queries[i].error.code != CM_OK || is_same || !cm_id_parse(images[i].id, &id))
+            continue;
+        images[i].blob = now->blob;
+        images[i].unwind = now->unwind.blob;
+        cm_string_set_add(changed, cm_str_of(id.hex));
+    }
     free(queries);
-    return changed;
+}
+
+// Chooses which of the reports that were run before are to be run again. Returns whether any are.
+static bool rewind_backlog(sweeper *self) {
+    cm_reprocess_session *session = self->session;
+    CM_SCOPED(cm_string_set) changed = {0};
+    bool takes_all = cm_clock_ms() >= self->run_again_at_ms;
+    if (takes_all) {
+        cm_image_counts_deinit(&self->watched);
+        self->run_again_at_ms = session->downloads ? cm_clock_ms() + FOR_SOURCES_MS : INT64_MAX;
+    } else {
+        find_changed_images(self, &changed);
+        if (cm_string_set_count(&changed) == 1)
+            return false;
+    }
+    cm_reprocess_renew_engine(session);
+    session->backlog->rewind(session->backlog, takes_all ? NULL : &changed);
+    return true;
 }
 
 bool cm_reprocess_pending(cm_reprocess_session *session, bool watches, cm_error *err) {
     CM_SCOPED(sweeper) self = {.session = session};
-    if (!sweep(&self, false, watches, err))
-        return false;
-    for (int64_t next_look = cm_clock_ms() + LOOK_EVERY_MS;
-         watches && !cm_stop_is_requested(cm_process_stop()); cm_clock_sleep_ms(50)) {
-        if (cm_clock_ms() < next_look)
-            continue;
-        bool only_new = cm_clock_ms() < self.run_again_at_ms && !have_symbols_changed(&self);
-        if (!sweep(&self, only_new, watches, err))
+    do {
+        bool is_rewound = rewind_backlog(&self);
+        session->published = session->held_for_key = self.waiting = 0;
+        if (!cm_reprocess_retry(session, read_on, &self, watches, err))
             return false;
-        next_look = cm_clock_ms() + LOOK_EVERY_MS;
-    }
+        if (is_rewound || session->published)
+            cm_log(CM_LOG_INFO,
+                   "published %zu new results; %zu of the crashes that were run still wait",
+                   session->published, self.waiting + session->held_for_key);
+        if (!watches)
+            return cm_reprocess_check_keys(session, err);
+        if (!cm_reprocess_check_keys(session, err))
+            cm_log(CM_LOG_ERROR, "%s", err->text);
+    } while (!cm_stop_wait(session->stop, LOOK_EVERY_MS));
     return true;
 }

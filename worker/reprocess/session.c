@@ -2,9 +2,9 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "process/stop.h"
+#include "queue/routing.h"
 
-enum { GIVE_UP_MS = 60000, FIRST_PAUSE_MS = 500, LONGEST_PAUSE_MS = 16000, STEP_MS = 50 };
+enum { GIVE_UP_MS = 60000, FIRST_PAUSE_MS = 500, LONGEST_PAUSE_MS = 16000 };
 
 void cm_reprocess_renew_engine(cm_reprocess_session *session) {
     cm_pipeline_destroy(session->pipeline);
@@ -13,102 +13,90 @@ void cm_reprocess_renew_engine(cm_reprocess_session *session) {
     session->pipeline = cm_pipeline_create(session->engine);
 }
 
-// Messages whose users are found in the same way.
 typedef struct {
     cm_reprocess_session *session;
-    rd_kafka_message_t *const *messages;
-    cm_stamp stamp;
-    bool lacks_key;
     cm_outcome_filter *filter;
     void *context;
-    size_t added;
-} run;
+    cm_outputs outputs;
+    size_t results;
+    // The reports that are in the pipeline, whose users are all found in one way:
+    const cm_kept_report *const *reports;
+    cm_stamp stamp;
+    bool lacks_key;
+} batch_run;
 
 static void take_outcome(size_t index, const cm_outcome *outcome, void *context) {
-    run *part = context;
-    const rd_kafka_message_t *message = part->messages[index];
-    if (!part->filter(message, outcome, part->context))
+    batch_run *run = context;
+    const cm_kept_report *report = run->reports[index];
+    cm_backlog *backlog = run->session->backlog;
+    if (!run->filter(report, outcome, run->context))
         return;
-    if (part->lacks_key && outcome->crash->origin.user.size)
-        part->session->held_for_key++;
-    else
-        part->added +=
-            cm_reprocess_producer_add(part->session->corrections, message, outcome, &part->stamp);
-}
-
-static void run_messages(run *part, rd_kafka_message_t *const *messages, size_t count) {
-    cm_str reports[CM_READER_BATCH];
+    if (run->lacks_key && outcome->crash->origin.user.size) {
+        run->session->held_for_key++;
+        return;
+    }
+    if (outcome->result.size >= backlog->result_limit(backlog)) {
+        cm_log(CM_LOG_WARNING, "the result of %.*s is too large; lower --max-result-bytes",
+               CM_STR_ARG(outcome->crash->origin.id));
+        return;
+    }
+    cm_output *outputs[CM_MOST_OUTPUTS];
+    size_t count = cm_route_outcome(&report->message, outcome, &run->stamp, outputs);
     for (size_t i = 0; i < count; i++)
-        reports[i] = cm_kafka_value(messages[i]);
-    part->messages = messages;
-    cm_run_after_downloads(part->session->downloads, cm_clock_wall_us(), part->session->pipeline,
-                           reports, count, take_outcome, part);
+        CM_VEC_PUSH(&run->outputs, outputs[i]);
+    run->results++;
 }
 
-// A message that names no worker's settings is taken to have had those of today's workers.
-static cm_stamp stamp_of(cm_reprocess_session *session, const rd_kafka_message_t *message) {
-    cm_stamp stamp = cm_stamp_of_words(cm_kafka_header(message, CM_RULES_HEADER),
-                                       cm_kafka_header(message, CM_USER_KEY_HEADER));
-    if (!session->has_warned && cm_stamp_differs(&session->stamp, &stamp)) {
-        cm_stamp_warn(&session->stamp, &stamp, "the worker of some of these reports");
+static void run_reports(batch_run *run, const cm_kept_report *const *reports, size_t count) {
+    cm_str values[CM_BATCH_MESSAGES];
+    for (size_t i = 0; i < count; i++)
+        values[i] = reports[i]->message.value;
+    run->reports = reports;
+    cm_run_after_downloads(run->session->downloads, cm_clock_wall_us(), run->session->pipeline,
+                           values, count, take_outcome, run);
+}
+
+// A report that names no worker's settings is taken to have had those of today's workers.
+static const cm_stamp *workers_stamp(cm_reprocess_session *session, const cm_kept_report *report) {
+    const cm_stamp *stamp = &report->labels.stamp;
+    if (!session->has_warned && cm_stamp_differs(&session->stamp, stamp)) {
+        cm_stamp_warn(&session->stamp, stamp, "the worker of some of these reports");
         session->has_warned = true;
     }
-    return *stamp.user_key ? stamp : session->workers_stamp;
+    return *stamp->user_key ? stamp : &session->backlog->workers_stamp;
 }
 
-static void run_with_workers_user(run *part, rd_kafka_message_t *message, const cm_stamp *workers) {
-    cm_str user = cm_kafka_header(message, CM_USER_HEADER);
-    part->lacks_key = !user.size && strcmp(workers->user_key, CM_NO_USER_KEY) != 0;
-    memcpy(part->stamp.user_key, workers->user_key, sizeof workers->user_key);
-    cm_pipeline_set_user(part->session->pipeline, &user);
-    run_messages(part, &message, 1);
-    cm_pipeline_set_user(part->session->pipeline, NULL);
+static void run_with_workers_user(batch_run *run, const cm_kept_report *report,
+                                  const cm_stamp *workers) {
+    cm_str user = cm_str_of(report->labels.user_hash);
+    run->lacks_key = !user.size && strcmp(workers->user_key, CM_NO_USER_KEY) != 0;
+    memcpy(run->stamp.user_key, workers->user_key, sizeof workers->user_key);
+    cm_pipeline_set_user(run->session->pipeline, &user);
+    run_reports(run, &report, 1);
+    cm_pipeline_set_user(run->session->pipeline, NULL);
+    run->lacks_key = false;
+    run->stamp = run->session->stamp;
 }
 
-bool cm_reprocess_batch(cm_reprocess_session *session, rd_kafka_message_t *const *messages,
-                        size_t count, cm_outcome_filter *filter, void *context, cm_error *err) {
-    run own = {session, .stamp = session->stamp, .filter = filter, .context = context}, other = own;
-    rd_kafka_message_t *under_own_key[CM_READER_BATCH];
+bool cm_reprocess_batch(cm_reprocess_session *session, const cm_kept_report *reports, size_t count,
+                        cm_outcome_filter *filter, void *context, cm_error *err) {
+    batch_run run = {session, filter, context, .stamp = session->stamp};
+    const cm_kept_report *under_own_key[CM_BATCH_MESSAGES];
     size_t own_count = 0;
     for (size_t i = 0; i < count; i++) {
-        cm_stamp workers = stamp_of(session, messages[i]);
-        if (cm_stamp_has_other_key(&session->stamp, &workers))
-            run_with_workers_user(&other, messages[i], &workers);
+        const cm_stamp *workers = workers_stamp(session, &reports[i]);
+        if (cm_stamp_has_other_key(&session->stamp, workers))
+            run_with_workers_user(&run, &reports[i], workers);
         else
-            under_own_key[own_count++] = messages[i];
+            under_own_key[own_count++] = &reports[i];
     }
-    run_messages(&own, under_own_key, own_count);
-    if (!cm_reprocess_producer_commit(session->corrections, err))
-        return false;
-    session->published += own.added + other.added;
-    return true;
-}
-
-// Its length is uneven, so that two runs do not keep taking the transactional id from each other.
-static void pause_for_up_to(int64_t milliseconds) {
-    int64_t end_ms = cm_clock_ms() + cm_clock_wall_us() % milliseconds;
-    while (cm_clock_ms() < end_ms && !cm_stop_is_requested(cm_process_stop()))
-        cm_clock_sleep_ms(STEP_MS);
-}
-
-bool cm_reprocess_retry(cm_reprocess_session *session, cm_reprocess_step *step, void *context,
-                        bool never_gives_up, cm_error *err) {
-    int64_t failing_since_ms = 0, pause_ms = FIRST_PAUSE_MS;
-    while (!cm_stop_is_requested(cm_process_stop())) {
-        size_t published = session->published;
-        if (cm_reprocess_producer_connect(session->corrections, err) && step(context, err))
-            return true;
-        if (!failing_since_ms || session->published != published)
-            failing_since_ms = cm_clock_ms();
-        bool is_hopeless = !never_gives_up && cm_clock_ms() - failing_since_ms > GIVE_UP_MS;
-        if (err->code != CM_UNAVAILABLE || is_hopeless)
-            return false;
-        if (!cm_stop_is_requested(cm_process_stop()))
-            cm_log(CM_LOG_WARNING, "%s; it will be tried again", err->text);
-        pause_for_up_to(pause_ms);
-        pause_ms = CM_MIN(2 * pause_ms, LONGEST_PAUSE_MS);
-    }
-    return true;
+    run_reports(&run, under_own_key, own_count);
+    bool ok = session->backlog->settle(session->backlog, &run.outputs, err);
+    session->published += ok ? run.results : 0;
+    for (size_t i = 0; i < run.outputs.count; i++)
+        cm_output_destroy(run.outputs.items[i]);
+    free((void *)run.outputs.items);
+    return ok;
 }
 
 bool cm_reprocess_check_keys(const cm_reprocess_session *session, cm_error *err) {
@@ -117,4 +105,23 @@ bool cm_reprocess_check_keys(const cm_reprocess_session *session, cm_error *err)
                    "%zu crashes were not published, because their worker had another --user-key; "
                    "run this again with that key",
                    session->held_for_key);
+}
+
+bool cm_reprocess_retry(cm_reprocess_session *session, cm_reprocess_step *step, void *context,
+                        bool never_gives_up, cm_error *err) {
+    int64_t failing_since_ms = 0, pause_ms = FIRST_PAUSE_MS;
+    for (size_t published = session->published; !step(context, err);
+         published = session->published) {
+        if (!failing_since_ms || session->published != published)
+            failing_since_ms = cm_clock_ms();
+        bool is_hopeless = !never_gives_up && cm_clock_ms() - failing_since_ms > GIVE_UP_MS;
+        if (err->code != CM_UNAVAILABLE || is_hopeless)
+            return false;
+        cm_log(CM_LOG_WARNING, "%s; it will be tried again", err->text);
+        // The pause is uneven, so that two runs do not keep coming between each other.
+        if (cm_stop_wait(session->stop, cm_clock_wall_us() % pause_ms))
+            break;
+        pause_ms = CM_MIN(2 * pause_ms, LONGEST_PAUSE_MS);
+    }
+    return true;
 }

@@ -1,40 +1,33 @@
-// The committed results on the two output topics. It joins no consumer group: its offsets are kept
-// in the database. One thread may take messages while another counts them.
+// Takes results from a queue and reads them on a thread of its own, which leaves the database's
+// thread only the counting.
 #pragma once
 
-#include "groups/db/db.h"
-#include "queue/kafka/bookmark.h"
+#include "groups/ingest/result_summary.h"
+#include "queue/queue.h"
 
-typedef struct cm_feed cm_feed;
-
-/** Borrows `db`. With `patience_ms` of 0 it waits for Kafka until the process is told to stop. */
-cm_feed *cm_feed_create(const cm_arguments *args, cm_db *db, bool from_start, int64_t timeout_ms,
-                        cm_error *err);
-/** Its messages must have been destroyed. */
-void cm_feed_destroy(cm_feed *feed);
-CM_DEFINE_DROP(cm_feed)
-
-/** Which topics the messages come from. One that is deleted and made anew is another topic. */
 typedef struct {
-    cm_bookmark bookmarks[2];
-    unsigned times_replaced[2];
-} cm_feed_origin;
+    cm_str result;
+    int64_t seen_at;
+    cm_result_summary summary;
+} cm_read_result;
 
-/** Now and then, it looks for new partitions and for a topic that was made anew. */
-void cm_feed_check(cm_feed *feed);
-/** Of the messages since the last check. */
-cm_feed_origin cm_feed_origin_of(const cm_feed *feed);
-/** Waits a moment for a message. `message` is then NULL, or the caller's to destroy. */
-bool cm_feed_next(cm_feed *feed, rd_kafka_message_t **message, cm_error *err);
-/** Whether each partition's last word was that it has no more. */
-bool cm_feed_is_drained(const cm_feed *feed);
-/** Whether each partition has been at its end since this last returned true. */
-bool cm_feed_has_caught_up(cm_feed *feed);
+typedef struct {
+    CM_VEC(cm_read_result) results; // A message that is no result has been warned of instead.
+    cm_messages messages;
+    int64_t begun_at_ms; // A batch may wait long before it is taken.
+    // What the queue said after them:
+    cm_result_cursor cursors[CM_RESULT_TOPICS];
+    bool is_drained, has_caught_up;
+    cm_error fault; // Nothing follows a fault.
+    cm_arena arena;
+} cm_result_batch;
 
-// The rest is for the thread that uses the database.
+typedef struct cm_result_consumer cm_result_consumer;
 
-/** Call it before counting the messages that it describes. */
-void cm_feed_note_origin(cm_feed *feed, const cm_feed_origin *origin);
-void cm_feed_note_counted(cm_feed *feed, const rd_kafka_message_t *message);
-/** Writes how far it has been counted into the open transaction. */
-void cm_feed_save(cm_feed *feed);
+/** Borrows `results`, which only its thread uses from now on. */
+cm_result_consumer *cm_result_consumer_create(cm_results *results);
+void cm_result_consumer_destroy(cm_result_consumer *consumer);
+CM_DEFINE_DROP(cm_result_consumer)
+
+/** Waits a moment, so the batch may be empty. It is valid until the next call. */
+const cm_result_batch *cm_result_consumer_next(cm_result_consumer *consumer);

@@ -1,8 +1,10 @@
 #include "queue/kafka/bookmark.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
 #include "base/hash.h"
+#include "base/log.h"
 
 enum { FETCH_MS = 2000 };
 
@@ -17,10 +19,12 @@ bool cm_bookmark_equal(const cm_bookmark *a, const cm_bookmark *b) {
            a->timestamp_ms == b->timestamp_ms && a->hash == b->hash;
 }
 
-void cm_bookmark_write(const cm_bookmark *bookmark, cm_buf *out) {
+cm_bookmark_text cm_bookmark_to_text(const cm_bookmark *bookmark) {
+    cm_bookmark_text word = {0};
     if (bookmark->is_set)
-        cm_buf_printf(out, "%x:%" PRIx64 ":%" PRIx64 ":%" PRIx64, bookmark->partition,
-                      bookmark->offset, bookmark->timestamp_ms, bookmark->hash);
+        snprintf(word.text, sizeof word.text, "%x:%" PRIx64 ":%" PRIx64 ":%" PRIx64,
+                 bookmark->partition, bookmark->offset, bookmark->timestamp_ms, bookmark->hash);
+    return word;
 }
 
 cm_bookmark cm_bookmark_parse(cm_str text) {
@@ -71,4 +75,11 @@ cm_bookmark_state cm_bookmark_check(const cm_bookmark *bookmark, cm_topic_reader
     if (bookmark->offset < range.start)
         return CM_BOOKMARK_HOLDS;
     return bookmark->offset >= range.end ? CM_BOOKMARK_IS_GONE : state;
+}
+
+void cm_bookmark_log_gone(const char *topic) {
+    cm_log(CM_LOG_ERROR,
+           "the topic %s was deleted and made anew, so it is read from its start; what had not "
+           "been read of the old one is lost",
+           topic);
 }

@@ -18,8 +18,12 @@ enum { CM_BOOKMARK_CHECK_MS = 5000 }; // How often a reader that runs on should 
 cm_bookmark cm_bookmark_of(const rd_kafka_message_t *message);
 bool cm_bookmark_equal(const cm_bookmark *a, const cm_bookmark *b);
 
-/** Appends one word. */
-void cm_bookmark_write(const cm_bookmark *bookmark, cm_buf *out);
+/** One word, or empty for none. */
+typedef struct {
+    char text[64];
+} cm_bookmark_text;
+
+cm_bookmark_text cm_bookmark_to_text(const cm_bookmark *bookmark);
 /** Any other text gives none. */
 cm_bookmark cm_bookmark_parse(cm_str text);
 
@@ -32,3 +36,5 @@ typedef enum {
 /** `reader` is for single messages. */
 cm_bookmark_state cm_bookmark_check(const cm_bookmark *bookmark, cm_topic_reader *reader,
                                     const char *topic);
+/** Says that the topic is read from its start. */
+void cm_bookmark_log_gone(const char *topic);

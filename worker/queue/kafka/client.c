@@ -8,14 +8,17 @@
 #include "base/log.h"
 #include "base/thread.h"
 
-const cm_flag cm_flag_brokers = {
-    "brokers", "HOST:PORT", "Kafka's bootstrap servers, parted by commas", .is_required = true};
-const cm_flag cm_flag_topic_prefix = {"topic-prefix", "PREFIX",
-                                      .help = "how topic names start (crashes)"};
-const cm_flag cm_flag_partitions = {"partitions", "N",
-                                    .help = "of each topic that is created (12)"};
-const cm_flag cm_flag_property = {"X", "KEY=VALUE", "any librdkafka property; may repeat",
-                                  .repeats = true};
+cm_kafka cm_kafka_of(const cm_queue *queue, const cm_stop *stop) {
+    cm_kafka copy = *(const cm_kafka *)queue;
+    copy.stop = stop;
+    return copy;
+}
+
+void cm_fault_set(cm_fault *fault, const cm_error *cause) {
+    if (!atomic_exchange(&fault->is_set, true))
+        fault->cause = *cause;
+    cm_stop_request(fault->stop);
+}
 
 static void on_log(const rd_kafka_t *client, int level, const char *facility, const char *text) {
     enum { QUIET_MS = 5000 };
@@ -80,8 +83,8 @@ void cm_kafka_set(rd_kafka_conf_t *conf, const cm_property *properties) {
         rd_kafka_conf_set(conf, properties->key, properties->value, ignored, sizeof ignored);
 }
 
-bool cm_kafka_is_chosen(const cm_arguments *args, const char *key, const char *value) {
-    cm_texts settings = cm_flag_texts(args, &cm_flag_property);
+bool cm_kafka_is_chosen(const cm_kafka *kafka, const char *key, const char *value) {
+    cm_texts settings = kafka->config.properties;
     bool is_chosen = false;
     for (size_t i = 0; i < settings.count; i++) {
         cm_str given = cm_str_of(settings.items[i]), name = cm_str_trim(cm_str_cut(&given, "="));
@@ -89,27 +92,25 @@ bool cm_kafka_is_chosen(const cm_arguments *args, const char *key, const char *v
         if (cm_str_is(name, key))
             is_chosen = cm_str_is_nocase(cm_str_trim(given), value);
     }
-    free((void *)settings.items);
     return is_chosen;
 }
 
-rd_kafka_conf_t *cm_kafka_configure(const cm_arguments *args, rd_kafka_type_t type,
+rd_kafka_conf_t *cm_kafka_configure(const cm_kafka *kafka, rd_kafka_type_t type,
                                     const cm_property *defaults, cm_error *err) {
     rd_kafka_conf_t *conf = rd_kafka_conf_new();
     rd_kafka_conf_set_log_cb(conf, on_log);
     rd_kafka_conf_set_error_cb(conf, on_error);
-    const cm_property shared[] = {{"bootstrap.servers", cm_flag_text(args, &cm_flag_brokers, "")},
+    const cm_property shared[] = {{"bootstrap.servers", kafka->config.brokers},
                                   {"client.id", "crashmill"},
                                   {"socket.nagle.disable", "true"},
                                   {"reconnect.backoff.max.ms", "2000"},
                                   {0}};
     cm_kafka_set(conf, shared);
     cm_kafka_set(conf, defaults);
-    cm_texts settings = cm_flag_texts(args, &cm_flag_property);
+    cm_texts settings = kafka->config.properties;
     bool ok = true;
     for (size_t i = 0; i < settings.count && ok; i++)
         ok = set_property(conf, type, settings.items[i], err);
-    free((void *)settings.items);
     if (!ok)
         rd_kafka_conf_destroy(conf);
     return ok ? conf : NULL;
@@ -146,6 +147,17 @@ size_t cm_kafka_number(rd_kafka_t *client, const char *property) {
     size_t size = sizeof text;
     rd_kafka_conf_get(rd_kafka_conf(client), property, text, &size);
     return strtoul(text, NULL, 10);
+}
+
+cm_message cm_kafka_message(rd_kafka_message_t *message) {
+    int64_t time_ms = rd_kafka_message_timestamp(message, NULL);
+    return (cm_message){cm_kafka_key(message),
+                        cm_kafka_value(message),
+                        CM_MAX(time_ms, 0),
+                        rd_kafka_topic_name(message->rkt),
+                        message->partition,
+                        message->offset,
+                        message};
 }
 
 cm_str cm_kafka_header(const rd_kafka_message_t *message, const char *name) {
@@ -186,30 +198,28 @@ void cm_kafka_wake_fetchers(rd_kafka_t *consumer) {
         rd_kafka_error_destroy(rd_kafka_sasl_set_credentials(consumer, user, password));
 }
 
-rd_kafka_t *cm_kafka_create_producer(const cm_arguments *args, const cm_producer_plan *plan,
+rd_kafka_t *cm_kafka_create_producer(const cm_kafka *kafka, const cm_producer_plan *plan,
                                      cm_error *err) {
-    char largest[24], batch[24], patience[24], transaction[24];
+    char largest[24], batch[24], timeout[24], transaction[24];
     snprintf(batch, sizeof batch, "%zu", plan->largest_batch);
-    snprintf(largest, sizeof largest, "%zu", CM_MAX(plan->largest_message, 1000));
-    snprintf(patience, sizeof patience, "%d", plan->timeout_ms);
+    snprintf(largest, sizeof largest, "%zu", CM_MAX(kafka->largest_message, 1000));
+    snprintf(timeout, sizeof timeout, "%d", plan->timeout_ms);
     snprintf(transaction, sizeof transaction, "%d", plan->transaction_ms);
     const cm_property defaults[] = {
         {"enable.idempotence", "true"},
         {"partitioner", "murmur2_random"}, // As Java's clients do.
         {"compression.type", "lz4"},
-        {"linger.ms",
-         plan->is_prompt
-             ? "2"
-             : "30"}, // Each request costs the broker about as much as several results do.
+        // Each request costs the broker about as much as several results do.
+        {"linger.ms", plan->is_prompt ? "2" : "30"},
         {"message.max.bytes", largest},
         {"message.copy.max.bytes", "4096"}, // Larger ones are compressed from where they lie.
-        {"message.timeout.ms", patience},
+        {"message.timeout.ms", timeout},
         {"queue.buffering.max.kbytes", "65536"},
         {plan->transactional_id ? "transactional.id" : NULL, plan->transactional_id},
         {plan->transaction_ms ? "transaction.timeout.ms" : NULL, transaction},
         {0},
     };
-    rd_kafka_conf_t *conf = cm_kafka_configure(args, RD_KAFKA_PRODUCER, defaults, err);
+    rd_kafka_conf_t *conf = cm_kafka_configure(kafka, RD_KAFKA_PRODUCER, defaults, err);
     if (conf && plan->largest_batch)
         cm_kafka_set(conf, (cm_property[]){{"batch.size", batch}, {0}});
     if (conf && plan->on_delivery) {
@@ -217,16 +227,6 @@ rd_kafka_t *cm_kafka_create_producer(const cm_arguments *args, const cm_producer
         rd_kafka_conf_set_opaque(conf, plan->context);
     }
     return cm_kafka_create(conf, RD_KAFKA_PRODUCER, err);
-}
-
-rd_kafka_headers_t *cm_kafka_headers(const char *signature_id) {
-    char now[24];
-    snprintf(now, sizeof now, "%lld", (long long)cm_clock_wall_us() / 1000);
-    rd_kafka_headers_t *headers = rd_kafka_headers_new(4);
-    rd_kafka_header_add(headers, "processed-at-ms", -1, now, -1);
-    if (*signature_id)
-        rd_kafka_header_add(headers, CM_SIGNATURE_HEADER, -1, signature_id, -1);
-    return headers;
 }
 
 rd_kafka_resp_err_t cm_kafka_produce(rd_kafka_t *producer, const cm_outgoing *message) {
@@ -273,17 +273,6 @@ size_t cm_kafka_smaller_batch(rd_kafka_t *producer, const rd_kafka_message_t *re
     size_t largest = cm_kafka_largest_batch(producer);
     bool was_alone = largest == 1 || report->key_len + report->len >= largest;
     return was_alone ? 0 : CM_MAX(largest / 4, 1);
-}
-
-void cm_kafka_add_key(cm_str project, cm_str id, cm_buf *out) {
-    for (size_t i = 0; i < project.size; i++) {
-        if (project.data[i] == '/' || project.data[i] == '%')
-            cm_buf_printf(out, "%%%02X", project.data[i]);
-        else
-            cm_buf_add_char(out, project.data[i]);
-    }
-    cm_buf_add_char(out, '/');
-    cm_buf_add_str(out, id);
 }
 
 // The purge must have ended first: librdkafka 2.0 frees a fenced producer's error twice if a reply

@@ -3,23 +3,42 @@
 
 #include <librdkafka/rdkafka.h>
 
-#include "cli/arguments.h"
+#include "queue/kafka/kafka.h"
 
-extern const cm_flag cm_flag_brokers, cm_flag_topic_prefix, cm_flag_partitions, cm_flag_property;
-#define CM_KAFKA_FLAGS                                                                             \
-    &cm_flag_brokers, &cm_flag_topic_prefix, &cm_flag_partitions, &cm_flag_property
+/** The queue. Each side that is opened works with a copy of its own. */
+typedef struct {
+    cm_queue queue;
+    cm_kafka_config config;
+    char topics[CM_TOPIC_COUNT][256];
+    const cm_stop *stop;
+    // What cm_topics_prepare found:
+    unsigned existing_topics; // A bit for each that was there already.
+    size_t largest_message;   // That every prepared topic takes.
+} cm_kafka;
+
+cm_kafka cm_kafka_of(const cm_queue *queue, const cm_stop *stop);
+
+/** The first failure that one of an inbox's threads could not get past. */
+typedef struct {
+    cm_stop *stop;
+    _Atomic bool is_set;
+    cm_error cause; // Read it once the threads have ended.
+} cm_fault;
+
+/** Requests the stop. Any thread may call. */
+void cm_fault_set(cm_fault *fault, const cm_error *cause);
 
 typedef struct {
     const char *key, *value;
 } cm_property;
 
 /** `defaults` ends with a NULL key. Fails with CM_USAGE on a wrong property. */
-rd_kafka_conf_t *cm_kafka_configure(const cm_arguments *args, rd_kafka_type_t type,
+rd_kafka_conf_t *cm_kafka_configure(const cm_kafka *kafka, rd_kafka_type_t type,
                                     const cm_property *defaults, cm_error *err);
 /** Overrides what the user chose. A property that this version of librdkafka lacks is not set. */
 void cm_kafka_set(rd_kafka_conf_t *conf, const cm_property *properties);
 /** Whether the user's -X gives a consumer's property this value. */
-bool cm_kafka_is_chosen(const cm_arguments *args, const char *key, const char *value);
+bool cm_kafka_is_chosen(const cm_kafka *kafka, const char *key, const char *value);
 /** Takes `conf`, which may be NULL after a failure that `err` holds. */
 rd_kafka_t *cm_kafka_create(rd_kafka_conf_t *conf, rd_kafka_type_t type, cm_error *err);
 
@@ -37,6 +56,8 @@ static inline cm_str cm_kafka_value(const rd_kafka_message_t *message) {
     return (cm_str){message->payload, message->len};
 }
 
+/** It borrows the message, which is its handle. */
+cm_message cm_kafka_message(rd_kafka_message_t *message);
 /** A null text if it has none. */
 cm_str cm_kafka_header(const rd_kafka_message_t *message, const char *name);
 
@@ -48,7 +69,6 @@ cm_code cm_kafka_code_of(rd_kafka_resp_err_t error);
 void cm_kafka_wake_fetchers(rd_kafka_t *consumer);
 
 typedef struct {
-    size_t largest_message;
     int timeout_ms; // When it gives up on a message. 0 is never.
     void (*on_delivery)(rd_kafka_t *producer, const rd_kafka_message_t *message, void *context);
     void *context;
@@ -59,7 +79,7 @@ typedef struct {
 } cm_producer_plan;
 
 /** An idempotent producer. */
-rd_kafka_t *cm_kafka_create_producer(const cm_arguments *args, const cm_producer_plan *plan,
+rd_kafka_t *cm_kafka_create_producer(const cm_kafka *kafka, const cm_producer_plan *plan,
                                      cm_error *err);
 
 typedef struct {
@@ -71,10 +91,6 @@ typedef struct {
     bool outlasts_delivery;      // The value then needs no copy.
 } cm_outgoing;
 
-#define CM_SIGNATURE_HEADER "signature-id"
-/** The time now, and the signature's id unless that is empty. */
-rd_kafka_headers_t *cm_kafka_headers(const char *signature_id);
-
 /** Copies the message and takes its headers. It waits while the producer's queue is full. */
 rd_kafka_resp_err_t cm_kafka_produce(rd_kafka_t *producer, const cm_outgoing *message);
 bool cm_kafka_is_too_large(rd_kafka_resp_err_t error);
@@ -83,10 +99,6 @@ size_t cm_kafka_largest_batch(rd_kafka_t *producer);
 /** A broker refuses a whole batch that is too large. For a message that may have gone down with its
  *  batch in that way, this gives a smaller size of batch to try. Otherwise it gives 0. */
 size_t cm_kafka_smaller_batch(rd_kafka_t *producer, const rd_kafka_message_t *report);
-
-/** Appends `project/id`. A slash in the project is escaped, so that two crashes never share a key.
- */
-void cm_kafka_add_key(cm_str project, cm_str id, cm_buf *out);
 
 /** Destroys a transactional producer, after it has reported on what it has not delivered. */
 void cm_kafka_abandon(rd_kafka_t *producer);

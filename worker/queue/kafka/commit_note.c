@@ -3,12 +3,11 @@
 enum { REQUEST_MS = 2000 };
 
 void cm_commit_note_attach(const cm_commit_note *note, rd_kafka_topic_partition_t *offset) {
-    cm_buf text = {0};
-    cm_buf_printf(&text, "%s %s %s ", note->is_closed ? "closed" : "open", note->stamp.rules,
-                  note->stamp.user_key);
-    cm_bookmark_write(&note->bookmark, &text);
-    offset->metadata = text.data; // The offset's list frees it.
-    offset->metadata_size = text.size;
+    // The offset's list frees it.
+    offset->metadata =
+        cm_format("%s %s %s %s", note->is_closed ? "closed" : "open", note->stamp.rules,
+                  note->stamp.user_key, cm_bookmark_to_text(&note->bookmark).text);
+    offset->metadata_size = strlen(offset->metadata);
 }
 
 cm_commit_note cm_commit_note_of(const rd_kafka_topic_partition_t *offset) {

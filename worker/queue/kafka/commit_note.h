@@ -3,7 +3,7 @@
 #pragma once
 
 #include "queue/kafka/bookmark.h"
-#include "queue/kafka/stamp.h"
+#include "queue/stamp.h"
 
 typedef struct {
     bool is_closed; // The partition was left in good order, with no message in hand.

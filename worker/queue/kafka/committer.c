@@ -2,30 +2,35 @@
 #include "queue/kafka/committer.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <sys/random.h>
 
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/metrics.h"
 #include "base/thread.h"
-#include "process/stop.h"
+#include "queue/delivery_metrics.h"
 #include "queue/kafka/transactor.h"
 
 enum { REQUEST_MS = 5000, PAUSE_MS = 100, STORE_PAUSE_MS = 500 };
 
 struct cm_committer {
+    const cm_stop *stop;
     cm_consumer *consumer;
     cm_inflight *inflight;
     cm_transactor *transactor;
     pthread_t thread;
-    cm_batches batches;
+    cm_open_batches batches;
     // What the present attempt holds:
     CM_VEC(uint64_t) left_out; // For each batch, the messages that it skips.
     cm_outputs outputs;
     rd_kafka_topic_partition_list_t *offsets;
     cm_counter *committed, *aborted;
-    cm_error fault;
+    cm_fault *fault;
+    bool is_refused;
 };
+
+static size_t index_of(const cm_output *output) { return output->input - output->batch->messages; }
 
 // Chooses the outputs of an attempt, and the offsets that follow their inputs.
 static void choose(cm_committer *self) {
@@ -34,16 +39,16 @@ static void choose(cm_committer *self) {
     rd_kafka_topic_partition_t *last = NULL;
     self->left_out.count = self->outputs.count = 0;
     for (size_t i = 0; i < self->batches.count; i++) {
-        const cm_batch *batch = self->batches.items[i];
+        const cm_batch *batch = &self->batches.items[i]->batch;
         CM_VEC_PUSH(&self->left_out, batch->revoked);
-        for (cm_output *output = batch->outputs; output; output = output->next)
-            if (!(self->left_out.items[i] >> output->index & 1))
+        for (cm_output *output = self->batches.items[i]->outputs; output; output = output->next)
+            if (!(self->left_out.items[i] >> index_of(output) & 1))
                 CM_VEC_PUSH(&self->outputs, output);
         for (size_t at = 0; at < batch->count; at++) {
-            const rd_kafka_message_t *input = batch->messages[at];
+            const cm_message *input = &batch->messages[at];
             if (self->left_out.items[i] >> at & 1)
                 continue;
-            const char *topic = rd_kafka_topic_name(input->rkt);
+            const char *topic = input->topic;
             if ((!last || last->partition != input->partition) &&
                 !(last = rd_kafka_topic_partition_list_find(offsets, topic, input->partition)))
                 last = rd_kafka_topic_partition_list_add(offsets, topic, input->partition);
@@ -52,10 +57,10 @@ static void choose(cm_committer *self) {
     }
 }
 
-static void count_outcomes(const cm_batch *batch, uint64_t inputs) {
+static void count_outcomes(const cm_open_batch *batch, uint64_t inputs) {
     for (const cm_output *output = batch->outputs; output; output = output->next)
-        if (inputs >> output->index & 1)
-            cm_delivery_metrics_count(&output->to, output->input);
+        if (inputs >> index_of(output) & 1)
+            cm_delivery_metrics_count(output);
 }
 
 // The transaction that seemed to fail may have been committed after all.
@@ -68,15 +73,15 @@ static bool skip_what_is_committed(cm_committer *self, cm_error *err) {
     for (int i = 0; i < offsets->cnt && !code; i++)
         code = offsets->elems[i].err;
     for (size_t i = 0; i < self->batches.count && !code; i++) {
-        cm_batch *batch = self->batches.items[i];
+        cm_batch *batch = &self->batches.items[i]->batch;
         uint64_t done = 0;
         for (size_t at = 0; at < batch->count; at++) {
-            const rd_kafka_message_t *input = batch->messages[at];
-            const rd_kafka_topic_partition_t *committed = rd_kafka_topic_partition_list_find(
-                offsets, rd_kafka_topic_name(input->rkt), input->partition);
+            const cm_message *input = &batch->messages[at];
+            const rd_kafka_topic_partition_t *committed =
+                rd_kafka_topic_partition_list_find(offsets, input->topic, input->partition);
             done |= (uint64_t)(committed && input->offset < committed->offset) << at;
         }
-        count_outcomes(batch, done & ~batch->revoked);
+        count_outcomes(self->batches.items[i], done & ~batch->revoked);
         batch->revoked |= done;
     }
     return !code || cm_fail(err, cm_kafka_code_of(code), "cannot read the committed offsets: %s",
@@ -91,8 +96,8 @@ static rd_kafka_error_t *add_offsets(rd_kafka_t *producer, int timeout_ms, void 
     rd_kafka_consumer_group_metadata_t *member = rd_kafka_consumer_group_metadata(client);
     bool is_ours = member && !rd_kafka_assignment_lost(client);
     for (size_t i = 0; i < self->batches.count; i++)
-        is_ours &= self->batches.items[i]->revoked == self->left_out.items[i];
-    cm_consumer_attach_notes(self->consumer, self->offsets);
+        is_ours &= self->batches.items[i]->batch.revoked == self->left_out.items[i];
+    cm_partitions_attach_notes(cm_consumer_partitions(self->consumer), self->offsets);
     rd_kafka_error_t *error =
         is_ours ? rd_kafka_send_offsets_to_transaction(producer, self->offsets, member, timeout_ms)
                 : rd_kafka_error_new(RD_KAFKA_RESP_ERR__ASSIGNMENT_LOST, "the partitions are gone");
@@ -107,11 +112,11 @@ static bool choose_what_fits(cm_committer *self, cm_error *err) {
         choose(self);
         if (cm_transactor_fit(self->transactor, &self->outputs, err))
             return true;
-        if (err->code == CM_DENIED || cm_stop_is_requested(cm_process_stop()))
+        if (err->code == CM_DENIED || cm_stop_is_requested(self->stop))
             return false;
         if (!has_warned)
             cm_log(CM_LOG_WARNING, "waiting to try again: %s", err->text);
-        cm_clock_sleep_ms(STORE_PAUSE_MS);
+        cm_stop_wait(self->stop, STORE_PAUSE_MS);
     }
 }
 
@@ -143,8 +148,8 @@ static bool deliver(cm_committer *self, cm_error *err) {
 static void stop_if_fatal(cm_committer *self, const cm_error *cause) {
     if (cause->code == CM_UNAVAILABLE)
         return;
-    self->fault = *cause;
-    cm_stop_request(cm_process_stop());
+    self->is_refused = true;
+    cm_fault_set(self->fault, cause);
 }
 
 static void *run(void *context) {
@@ -153,7 +158,7 @@ static void *run(void *context) {
     if (!cm_transactor_connect(self->transactor, &err))
         stop_if_fatal(self, &err);
     while (cm_inflight_await_settled(self->inflight, &self->batches)) {
-        if (self->fault.code) {
+        if (self->is_refused) {
             self->batches.items[0]->has_failed = true;
         } else if (!deliver(self, &err)) {
             self->batches.items[0]->has_failed = true;
@@ -164,38 +169,35 @@ static void *run(void *context) {
     return NULL;
 }
 
-cm_committer *cm_committer_start(const cm_arguments *args, const cm_topics *topics, cm_store *store,
-                                 cm_consumer *consumer, const char *group) {
+cm_committer *cm_committer_create(const cm_kafka *kafka, cm_consumer *consumer, cm_fault *fault) {
     static const char help[] = "Kafka transactions, with --exactly-once.";
     uint64_t unique = (uint64_t)cm_clock_wall_us();
     (void)!getrandom(&unique, sizeof unique, 0);
-    char *id = cm_format("%s.%016" PRIx64, group, unique);
+    char name[24];
+    snprintf(name, sizeof name, "%016" PRIx64, unique);
     cm_committer *self = cm_alloc(1, sizeof *self);
     *self = (cm_committer){
         .consumer = consumer,
         .inflight = cm_consumer_inflight(consumer),
-        .transactor = cm_transactor_create(args, topics, store, id),
+        .transactor = cm_transactor_create(kafka, cm_consumer_group(consumer), name),
+        .stop = kafka->stop,
+        .fault = fault,
         .offsets = rd_kafka_topic_partition_list_new(0),
         .committed = cm_metrics_counter(help, "crashmill_transactions_total{result=\"committed\"}"),
         .aborted = cm_metrics_counter(help, "crashmill_transactions_total{result=\"failed\"}"),
     };
-    free(id);
     self->thread = cm_thread_start(run, self);
     return self;
 }
 
-bool cm_committer_finish(cm_committer *committer, cm_error *err) {
+void cm_committer_destroy(cm_committer *committer) {
     if (!committer)
-        return true;
+        return;
     pthread_join(committer->thread, NULL);
-    bool ok = committer->fault.code == CM_OK;
-    if (!ok)
-        *err = committer->fault;
     cm_transactor_destroy(committer->transactor);
     rd_kafka_topic_partition_list_destroy(committer->offsets);
     free((void *)committer->batches.items);
     free((void *)committer->outputs.items);
     free(committer->left_out.items);
     free(committer);
-    return ok;
 }

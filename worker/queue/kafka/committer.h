@@ -6,9 +6,7 @@
 
 typedef struct cm_committer cm_committer;
 
-/** Borrows all but `group`. */
-cm_committer *cm_committer_start(const cm_arguments *args, const cm_topics *topics, cm_store *store,
-                                 cm_consumer *consumer, const char *group);
-/** Waits until the consumer's ledger is closed, and releases the committer. Accepts NULL. Fails if
- *  Kafka refused it for good; the process has then been told to stop. */
-bool cm_committer_finish(cm_committer *committer, cm_error *err);
+/** Borrows all. */
+cm_committer *cm_committer_create(const cm_kafka *kafka, cm_consumer *consumer, cm_fault *fault);
+/** Waits until the consumer has ended. Accepts NULL. */
+void cm_committer_destroy(cm_committer *committer);

@@ -3,12 +3,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/metrics.h"
-#include "process/stop.h"
-#include "queue/kafka/partitions.h"
-
-const cm_flag cm_flag_exactly_once = {
-    "exactly-once", .help = "publish results and commit offsets in Kafka transactions"};
-const cm_flag cm_flag_group = {"group", "NAME", .help = "the workers' consumer group (crashmill)"};
+#include "base/thread.h"
 
 enum { POLL_MS = 100, STALL_MS = 1000, DRAIN_MS = 20000, WAKE_EVERY_BYTES = 4 << 20 };
 // Replacing a topic silences it for longer than this. Checking then, before the next message is
@@ -19,18 +14,21 @@ struct cm_consumer {
     rd_kafka_t *client;
     cm_inflight *inflight;
     cm_topic_reader *checker;
-    const char *topic, *group;
+    const cm_stop *stop;
+    cm_fault *fault;
+    pthread_t thread;
+    const char *topic;
+    char *group;
     const cm_stamp *stamp;
-    cm_gauge *settings_differ; // NULL on an internal topic.
+    cm_gauge *settings_differ; // NULL on the waiting topic.
     int64_t commit_every_ms, commit_at_ms, check_at_ms, compare_at_ms, heard_at_ms;
-    _Atomic(cm_partitions *) partitions;
-    cm_batch *filling;
+    cm_partitions *partitions;
+    cm_open_batch *filling;
     size_t bytes_since_wake, bytes_since_commit, messages_since_commit;
-    bool has_transactions, is_paused, has_commit_failed;
+    bool is_started, is_paused, has_commit_failed;
     _Atomic bool is_in_group;
     _Atomic bool expects_more; // A dead worker's transaction may delay a partition's first fetch.
     _Atomic int64_t last_active_ms;
-    cm_error fault;
 };
 
 // librdkafka's own commits would carry no note.
@@ -66,9 +64,9 @@ static bool is_commit_due(const cm_consumer *consumer) {
 static void hand_over(cm_consumer *consumer) {
     if (!consumer->filling)
         return;
-    consumer->bytes_since_wake += consumer->filling->bytes + consumer->filling->count * 512;
+    consumer->bytes_since_wake += consumer->filling->bytes + consumer->filling->batch.count * 512;
     consumer->bytes_since_commit += consumer->filling->bytes;
-    consumer->messages_since_commit += consumer->filling->count;
+    consumer->messages_since_commit += consumer->filling->batch.count;
     cm_inflight_add(consumer->inflight, consumer->filling);
     consumer->filling = NULL;
     if (consumer->bytes_since_wake >= WAKE_EVERY_BYTES) {
@@ -129,12 +127,12 @@ static void on_rebalance(rd_kafka_t *client, rd_kafka_resp_err_t event,
         cm_log(CM_LOG_INFO, "assigned %d partitions of %s", partitions->cnt, consumer->topic);
 }
 
-static rd_kafka_conf_t *configure(const cm_arguments *args, const char *group, bool is_internal,
-                                  bool has_transactions, cm_error *err) {
+static rd_kafka_conf_t *configure(const cm_kafka *kafka, cm_consumer *consumer, bool is_raw,
+                                  cm_error *err) {
     // Under the newer protocol the broker sets these times, and librdkafka refuses them.
-    bool sets_times = !cm_kafka_is_chosen(args, "group.protocol", "consumer");
+    bool sets_times = !cm_kafka_is_chosen(kafka, "group.protocol", "consumer");
     const cm_property defaults[] = {
-        {"group.id", group},
+        {"group.id", consumer->group},
         {"auto.offset.reset", "earliest"},
         {"auto.commit.interval.ms", "1000"},
         {"queued.max.messages.kbytes", "32768"},
@@ -151,42 +149,44 @@ static rd_kafka_conf_t *configure(const cm_arguments *args, const char *group, b
                                          {"enable.auto.commit", "false"},
                                          {"enable.auto.offset.store", "false"},
                                          {0}};
-    rd_kafka_conf_t *conf = cm_kafka_configure(args, RD_KAFKA_CONSUMER, defaults, err);
+    rd_kafka_conf_t *conf = cm_kafka_configure(kafka, RD_KAFKA_CONSUMER, defaults, err);
     if (!conf)
         return NULL;
     cm_kafka_set(conf, always);
-    if (is_internal)
+    if (!is_raw) // The user's choice is for their own topic.
         cm_kafka_set(conf, (cm_property[]){{"auto.offset.reset", "earliest"}, {0}});
-    if (has_transactions)
+    if (kafka->config.is_exactly_once)
         cm_kafka_set(conf, (cm_property[]){{"isolation.level", "read_committed"}, {0}});
     rd_kafka_conf_set_rebalance_cb(conf, on_rebalance);
     rd_kafka_conf_set_offset_commit_cb(conf, on_commit);
+    rd_kafka_conf_set_opaque(conf, consumer);
     return conf;
 }
 
-cm_consumer *cm_consumer_create(const cm_arguments *args, const char *group, const cm_stamp *stamp,
-                                bool is_internal, cm_error *err) {
-    bool has_transactions = cm_flag_is_set(args, &cm_flag_exactly_once);
-    rd_kafka_conf_t *conf = configure(args, group, is_internal, has_transactions, err);
-    if (!conf)
-        return NULL;
+cm_consumer *cm_consumer_create(const cm_kafka *kafka, cm_topic topic, const cm_stamp *stamp,
+                                cm_fault *fault, cm_error *err) {
+    bool is_raw = topic == CM_TOPIC_RAW;
     cm_consumer *consumer = cm_alloc(1, sizeof *consumer);
-    *consumer = (cm_consumer){.group = group,
-                              .stamp = stamp,
-                              .has_transactions = has_transactions,
-                              .inflight = cm_inflight_create(has_transactions)};
-    rd_kafka_conf_set_opaque(conf, consumer);
-    consumer->client = cm_kafka_create(conf, RD_KAFKA_CONSUMER, err);
+    *consumer =
+        (cm_consumer){.topic = kafka->topics[topic],
+                      .group = cm_format("%s%s", kafka->config.group, is_raw ? "" : ".waiting"),
+                      .stamp = stamp,
+                      .stop = kafka->stop,
+                      .fault = fault,
+                      .inflight = cm_inflight_create(kafka->config.is_exactly_once)};
+    consumer->client =
+        cm_kafka_create(configure(kafka, consumer, is_raw, err), RD_KAFKA_CONSUMER, err);
     if (consumer->client)
-        consumer->checker = cm_topic_reader_create(args, CM_READ_SINGLE_MESSAGE, err);
+        consumer->checker = cm_topic_reader_create(kafka, CM_READ_SINGLE_MESSAGE, err);
     if (!consumer->checker) {
         cm_consumer_destroy(consumer);
         return NULL;
     }
     rd_kafka_poll_set_consumer(consumer->client);
+    consumer->partitions = cm_partitions_create(consumer->client, consumer->topic, stamp);
     consumer->commit_every_ms =
         (int64_t)cm_kafka_number(consumer->client, "auto.commit.interval.ms");
-    if (!is_internal)
+    if (is_raw)
         consumer->settings_differ =
             cm_metrics_gauge("1 while another worker has other rules or another user key.",
                              "crashmill_settings_differ");
@@ -196,19 +196,21 @@ cm_consumer *cm_consumer_create(const cm_arguments *args, const char *group, con
 void cm_consumer_destroy(cm_consumer *consumer) {
     if (!consumer)
         return;
+    if (consumer->is_started)
+        pthread_join(consumer->thread, NULL);
     cm_inflight_destroy(consumer->inflight);
     cm_topic_reader_destroy(consumer->checker);
     cm_kafka_destroy_consumer(consumer->client);
     cm_partitions_destroy(consumer->partitions);
+    free(consumer->group);
     free(consumer);
 }
 
-void cm_consumer_attach_notes(cm_consumer *consumer, rd_kafka_topic_partition_list_t *offsets) {
-    cm_partitions_attach_notes(consumer->partitions, offsets);
-}
-
 cm_inflight *cm_consumer_inflight(cm_consumer *consumer) { return consumer->inflight; }
+cm_partitions *cm_consumer_partitions(cm_consumer *consumer) { return consumer->partitions; }
 rd_kafka_t *cm_consumer_client(cm_consumer *consumer) { return consumer->client; }
+const char *cm_consumer_topic(const cm_consumer *consumer) { return consumer->topic; }
+const char *cm_consumer_group(const cm_consumer *consumer) { return consumer->group; }
 bool cm_consumer_is_in_group(const cm_consumer *consumer) { return consumer->is_in_group; }
 
 int64_t cm_consumer_idle_ms(cm_consumer *consumer) {
@@ -220,24 +222,20 @@ int64_t cm_consumer_idle_ms(cm_consumer *consumer) {
     return -1;
 }
 
-rd_kafka_topic_partition_list_t *cm_consumer_positions(cm_consumer *consumer, uint64_t *open) {
-    *open = cm_inflight_open_messages(consumer->inflight);
-    return consumer->partitions ? cm_partitions_positions(consumer->partitions)
-                                : rd_kafka_topic_partition_list_new(0);
+static void fail(cm_consumer *consumer, const char *cause) {
+    cm_error err;
+    cm_error_set(&err, CM_UNAVAILABLE, "cannot read %s: %s", consumer->topic, cause);
+    cm_fault_set(consumer->fault, &err);
 }
 
 static void note_error(cm_consumer *consumer, const rd_kafka_message_t *message) {
     char cause[400];
     if (rd_kafka_fatal_error(consumer->client, cause, sizeof cause))
-        cm_error_set(&consumer->fault, CM_UNAVAILABLE, "Kafka: %s", cause);
-    else if (message->err == RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED ||
-             message->err == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED)
-        cm_error_set(&consumer->fault, CM_UNAVAILABLE, "cannot read %s: %s", consumer->topic,
-                     rd_kafka_message_errstr(message));
+        fail(consumer, cause);
+    else if (cm_kafka_code_of(message->err) == CM_DENIED)
+        fail(consumer, rd_kafka_message_errstr(message));
     else
         cm_log(CM_LOG_WARNING, "Kafka: %s", rd_kafka_message_errstr(message));
-    if (consumer->fault.code)
-        cm_stop_request(cm_process_stop());
 }
 
 static void compare_settings(cm_consumer *consumer) {
@@ -299,34 +297,31 @@ static void read_batch(cm_consumer *consumer) {
             continue;
         }
         if (!consumer->filling) {
-            consumer->filling = cm_alloc(1, sizeof(cm_batch));
+            consumer->filling = cm_alloc(1, sizeof(cm_open_batch));
             consumer->expects_more = true;
             consumer->last_active_ms = cm_clock_ms();
         }
-        cm_batch *batch = consumer->filling;
+        cm_batch *batch = &consumer->filling->batch;
         batch->suspects |= (uint64_t)cm_partitions_note(consumer->partitions, message)
                            << batch->count;
-        batch->messages[batch->count++] = message;
-        batch->bytes += message->len;
-        if (batch->count == CM_BATCH_MESSAGES || batch->bytes >= CM_BATCH_BYTES)
+        batch->messages[batch->count++] = cm_kafka_message(message);
+        consumer->filling->bytes += message->len;
+        if (batch->count == CM_BATCH_MESSAGES || consumer->filling->bytes >= CM_BATCH_BYTES)
             break;
     }
     hand_over(consumer);
     consumer->expects_more = !cm_partitions_have_begun(consumer->partitions);
 }
 
-bool cm_consumer_run(cm_consumer *consumer, const char *topic, cm_error *err) {
-    consumer->topic = topic;
-    consumer->partitions = cm_partitions_create(consumer->client, topic, consumer->stamp);
+static void *read_until_stopped(void *context) {
+    cm_consumer *consumer = context;
     rd_kafka_topic_partition_list_t *topics = rd_kafka_topic_partition_list_new(1);
-    rd_kafka_topic_partition_list_add(topics, topic, RD_KAFKA_PARTITION_UA);
+    rd_kafka_topic_partition_list_add(topics, consumer->topic, RD_KAFKA_PARTITION_UA);
     rd_kafka_resp_err_t error = rd_kafka_subscribe(consumer->client, topics);
     rd_kafka_topic_partition_list_destroy(topics);
-    if (error) {
-        cm_stop_request(cm_process_stop());
-        return cm_fail(err, CM_UNAVAILABLE, "cannot read %s: %s", topic, rd_kafka_err2str(error));
-    }
-    while (!cm_stop_is_requested(cm_process_stop())) {
+    if (error)
+        fail(consumer, rd_kafka_err2str(error));
+    while (!cm_stop_is_requested(consumer->stop)) {
         if (cm_clock_ms() >= consumer->compare_at_ms)
             compare_settings(consumer);
         if (cm_clock_ms() >= consumer->check_at_ms)
@@ -339,11 +334,16 @@ bool cm_consumer_run(cm_consumer *consumer, const char *topic, cm_error *err) {
         if (is_commit_due(consumer))
             (void)commit_delivered(consumer, false);
     }
-    // If it never drains, the deadline for stopping ends the process.
+    // If it never drains, the worker gives up waiting for this thread.
     while (!cm_inflight_await_empty(consumer->inflight, DRAIN_MS))
         continue;
     rd_kafka_consumer_close(consumer->client);
     consumer->is_in_group = false;
-    *err = consumer->fault;
-    return err->code == CM_OK;
+    cm_inflight_close(consumer->inflight);
+    return NULL;
+}
+
+void cm_consumer_start(cm_consumer *consumer) {
+    consumer->is_started = true;
+    consumer->thread = cm_thread_start(read_until_stopped, consumer);
 }

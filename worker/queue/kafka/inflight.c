@@ -4,14 +4,14 @@
 #include <time.h>
 
 #include "base/clock.h"
-#include "base/memory.h"
+#include "queue/routing.h"
 
 enum { MOST_OUTPUT_BYTES = 32 << 20 };
 
 struct cm_inflight {
     pthread_mutex_t lock;
     pthread_cond_t has_work, has_shrunk, has_settled;
-    cm_batch *oldest, *newest, *next_to_take;
+    cm_open_batch *oldest, *newest, *next_to_take;
     size_t bytes, messages, output_bytes;
     CM_VEC(int64_t) offsets; // For each partition. 0 is none.
     bool has_transactions, is_closed, has_failed, have_offsets_moved;
@@ -28,18 +28,19 @@ cm_inflight *cm_inflight_create(bool has_transactions) {
 }
 
 static void drop_oldest(cm_inflight *inflight) {
-    cm_batch *batch = inflight->oldest;
-    inflight->oldest = batch->next;
-    inflight->bytes -= batch->bytes;
-    inflight->messages -= batch->count;
-    for (size_t i = 0; i < batch->count; i++)
-        rd_kafka_message_destroy(batch->messages[i]);
-    inflight->output_bytes -= batch->output_bytes;
-    for (cm_output *output = batch->outputs, *next; output; output = next) {
+    cm_open_batch *open = inflight->oldest;
+    inflight->oldest = open->next;
+    inflight->bytes -= open->bytes;
+    inflight->messages -= open->batch.count;
+    for (size_t i = 0; i < open->batch.count; i++)
+        if (open->batch.messages[i].handle)
+            rd_kafka_message_destroy(open->batch.messages[i].handle);
+    inflight->output_bytes -= open->output_bytes;
+    for (cm_output *output = open->outputs, *next; output; output = next) {
         next = output->next;
         cm_output_destroy(output);
     }
-    free(batch);
+    free(open);
 }
 
 void cm_inflight_destroy(cm_inflight *inflight) {
@@ -55,16 +56,16 @@ void cm_inflight_destroy(cm_inflight *inflight) {
     free(inflight);
 }
 
-void cm_inflight_add(cm_inflight *inflight, cm_batch *batch) {
-    batch->inflight = inflight;
-    batch->holds = 1;
+void cm_inflight_add(cm_inflight *inflight, cm_open_batch *open) {
+    open->inflight = inflight;
+    open->holds = 1;
     pthread_mutex_lock(&inflight->lock);
-    *(inflight->oldest ? &inflight->newest->next : &inflight->oldest) = batch;
-    inflight->newest = batch;
+    *(inflight->oldest ? &inflight->newest->next : &inflight->oldest) = open;
+    inflight->newest = open;
     if (!inflight->next_to_take)
-        inflight->next_to_take = batch;
-    inflight->bytes += batch->bytes;
-    inflight->messages += batch->count;
+        inflight->next_to_take = open;
+    inflight->bytes += open->bytes;
+    inflight->messages += open->batch.count;
     pthread_mutex_unlock(&inflight->lock);
     pthread_cond_signal(&inflight->has_work);
 }
@@ -76,7 +77,7 @@ static bool wait_until(cm_inflight *inflight, pthread_cond_t *condition, int64_t
 }
 
 // A small report may have a large result, so results that wait push back too.
-static cm_batch *next_work(const cm_inflight *inflight) {
+static cm_open_batch *next_work(const cm_inflight *inflight) {
     return inflight->output_bytes <= MOST_OUTPUT_BYTES ? inflight->next_to_take : NULL;
 }
 
@@ -87,8 +88,10 @@ bool cm_inflight_take(cm_inflight *inflight, int timeout_ms, cm_batch **batch) {
            wait_until(inflight, &inflight->has_work, end))
         continue;
     bool is_open = !inflight->is_closed;
-    if ((*batch = next_work(inflight)))
-        inflight->next_to_take = (*batch)->next;
+    cm_open_batch *next = next_work(inflight);
+    if (next)
+        inflight->next_to_take = next->next;
+    *batch = next ? &next->batch : NULL;
     pthread_mutex_unlock(&inflight->lock);
     return is_open;
 }
@@ -101,10 +104,10 @@ void cm_inflight_close(cm_inflight *inflight) {
     pthread_cond_broadcast(&inflight->has_settled);
 }
 
-static void store_offsets(cm_inflight *inflight, const cm_batch *batch) {
-    for (size_t i = 0; i < batch->count; i++) {
-        const rd_kafka_message_t *message = batch->messages[i];
-        if (batch->revoked >> i & 1)
+static void store_offsets(cm_inflight *inflight, const cm_open_batch *open) {
+    for (size_t i = 0; i < open->batch.count; i++) {
+        const cm_message *message = &open->batch.messages[i];
+        if (open->batch.revoked >> i & 1)
             continue;
         while (inflight->offsets.count <= (size_t)message->partition)
             CM_VEC_PUSH(&inflight->offsets, 0);
@@ -126,16 +129,17 @@ rd_kafka_topic_partition_list_t *cm_inflight_offsets(cm_inflight *inflight, cons
     return list;
 }
 
-void cm_batch_hold(cm_batch *batch) { batch->holds++; }
+void cm_batch_hold(cm_batch *batch) { ((cm_open_batch *)batch)->holds++; }
 
 void cm_batch_release(cm_batch *batch, bool ok) {
-    cm_inflight *inflight = batch->inflight;
+    cm_open_batch *open = (cm_open_batch *)batch;
+    cm_inflight *inflight = open->inflight;
     if (!ok)
-        batch->has_failed = true;
-    if (--batch->holds)
+        open->has_failed = true;
+    if (--open->holds)
         return;
     pthread_mutex_lock(&inflight->lock);
-    batch->is_settled = true;
+    open->is_settled = true;
     while (inflight->oldest && inflight->oldest->is_settled && !inflight->has_transactions) {
         inflight->has_failed |= inflight->oldest->has_failed;
         if (!inflight->has_failed)
@@ -168,11 +172,11 @@ bool cm_inflight_await_empty(cm_inflight *inflight, int timeout_ms) {
 
 void cm_inflight_revoke(cm_inflight *inflight, const rd_kafka_topic_partition_list_t *partitions) {
     pthread_mutex_lock(&inflight->lock);
-    for (cm_batch *batch = inflight->oldest; batch; batch = batch->next)
-        for (size_t i = 0; i < batch->count; i++)
+    for (cm_open_batch *open = inflight->oldest; open; open = open->next)
+        for (size_t i = 0; i < open->batch.count; i++)
             for (int gone = 0; gone < partitions->cnt; gone++)
-                if (partitions->elems[gone].partition == batch->messages[i]->partition)
-                    batch->revoked |= UINT64_C(1) << i;
+                if (partitions->elems[gone].partition == open->batch.messages[i].partition)
+                    open->batch.revoked |= UINT64_C(1) << i;
     for (int gone = 0; gone < partitions->cnt; gone++)
         if ((size_t)partitions->elems[gone].partition < inflight->offsets.count)
             inflight->offsets.items[partitions->elems[gone].partition] = 0;
@@ -194,12 +198,13 @@ size_t cm_inflight_open_messages(cm_inflight *inflight) {
 }
 
 void cm_batch_add_output(cm_batch *batch, cm_output *output) {
+    cm_open_batch *open = (cm_open_batch *)batch;
     size_t size = sizeof *output + output->own_value.size;
-    cm_inflight *inflight = batch->inflight;
+    cm_inflight *inflight = open->inflight;
     pthread_mutex_lock(&inflight->lock);
-    *(batch->outputs ? &batch->last_output->next : &batch->outputs) = output;
-    batch->last_output = output;
-    batch->output_bytes += size;
+    *(open->outputs ? &open->last_output->next : &open->outputs) = output;
+    open->last_output = output;
+    open->output_bytes += size;
     inflight->output_bytes += size;
     pthread_mutex_unlock(&inflight->lock);
 }
@@ -211,23 +216,23 @@ bool cm_inflight_holds_outputs(cm_inflight *inflight) {
     return has_outputs;
 }
 
-bool cm_inflight_await_settled(cm_inflight *inflight, cm_batches *settled) {
+bool cm_inflight_await_settled(cm_inflight *inflight, cm_open_batches *settled) {
     pthread_mutex_lock(&inflight->lock);
     while (!inflight->is_closed && !(inflight->oldest && inflight->oldest->is_settled))
         pthread_cond_wait(&inflight->has_settled, &inflight->lock);
     settled->count = 0;
-    for (cm_batch *batch = inflight->oldest; batch && batch->is_settled; batch = batch->next) {
-        inflight->has_failed |= batch->has_failed;
+    for (cm_open_batch *open = inflight->oldest; open && open->is_settled; open = open->next) {
+        inflight->has_failed |= open->has_failed;
         if (inflight->has_failed)
-            batch->revoked = UINT64_MAX;
-        CM_VEC_PUSH(settled, batch);
+            open->batch.revoked = UINT64_MAX;
+        CM_VEC_PUSH(settled, open);
     }
     bool is_open = !inflight->is_closed;
     pthread_mutex_unlock(&inflight->lock);
     return is_open;
 }
 
-void cm_inflight_drop(cm_inflight *inflight, const cm_batches *settled) {
+void cm_inflight_drop(cm_inflight *inflight, const cm_open_batches *settled) {
     pthread_mutex_lock(&inflight->lock);
     for (size_t i = 0; i < settled->count; i++) {
         inflight->has_failed |= inflight->oldest->has_failed;

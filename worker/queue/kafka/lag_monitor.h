@@ -6,10 +6,10 @@
 
 typedef struct cm_lag_monitor cm_lag_monitor;
 
-cm_lag_monitor *cm_lag_monitor_create(const cm_arguments *args, cm_error *err);
-void cm_lag_monitor_destroy(cm_lag_monitor *monitor_of_lag);
+cm_lag_monitor *cm_lag_monitor_create(const cm_kafka *kafka, cm_error *err);
+void cm_lag_monitor_destroy(cm_lag_monitor *monitor);
 
-/** Borrows the consumer until the pulse is destroyed. There may be two. */
-void cm_lag_monitor_watch(cm_lag_monitor *monitor_of_lag, cm_consumer *consumer, const char *topic);
+/** Borrows the consumer until the monitor is destroyed. There may be two. */
+void cm_lag_monitor_watch(cm_lag_monitor *monitor, cm_consumer *consumer);
 /** Whether Kafka has answered in the last five seconds. Any thread may call. */
-bool cm_lag_monitor_is_alive(const cm_lag_monitor *monitor_of_lag);
+bool cm_lag_monitor_is_alive(const cm_lag_monitor *monitor);

@@ -7,7 +7,8 @@
 #include "base/metrics.h"
 #include "queue/kafka/inflight.h"
 
-// A worker commits after half a ledger, so it is never two ledgers past its last commit.
+// A worker commits after half of what may be in flight, so it is never more than twice that past
+// its last commit.
 enum { MOST_SUSPECTS = 2 * CM_INFLIGHT_MESSAGES, MOST_SUSPECT_BYTES = 2 * CM_INFLIGHT_BYTES };
 enum { REQUEST_MS = 5000 };
 
@@ -295,10 +296,7 @@ bool cm_partitions_rewind(cm_partitions *partitions, const rd_kafka_topic_partit
     pthread_mutex_unlock(&partitions->lock);
     rd_kafka_topic_partition_list_destroy(starts);
     ++*partitions->replaced;
-    cm_log(CM_LOG_ERROR,
-           "the topic %s was deleted and made anew, so it is read from its start; what had not "
-           "been read of the old one is lost",
-           partitions->topic);
+    cm_bookmark_log_gone(partitions->topic);
     return true;
 }
 

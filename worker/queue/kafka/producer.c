@@ -9,7 +9,7 @@
 enum { MOST_CLIENTS = 17 }; // Each has a quarter of the last one's size, down to one byte.
 
 struct cm_producer {
-    const cm_arguments *args;
+    const cm_kafka *kafka;
     cm_producer_plan plan;
     pthread_mutex_t lock; // For adding a client.
     _Atomic size_t count;
@@ -23,7 +23,7 @@ static bool add_client(cm_producer *self, size_t largest_batch, cm_error *err) {
     plan.on_delivery = on_delivery;
     plan.context = self;
     plan.largest_batch = largest_batch;
-    self->clients[self->count] = cm_kafka_create_producer(self->args, &plan, err);
+    self->clients[self->count] = cm_kafka_create_producer(self->kafka, &plan, err);
     if (!self->clients[self->count])
         return false;
     self->count++;
@@ -60,10 +60,10 @@ static void on_delivery(rd_kafka_t *client, const rd_kafka_message_t *report, vo
         self->plan.on_delivery(client, &last_word, self->plan.context);
 }
 
-cm_producer *cm_producer_create(const cm_arguments *args, const cm_producer_plan *plan,
+cm_producer *cm_producer_create(const cm_kafka *kafka, const cm_producer_plan *plan,
                                 cm_error *err) {
     cm_producer *self = cm_alloc(1, sizeof *self);
-    *self = (cm_producer){.args = args, .plan = *plan, .lock = PTHREAD_MUTEX_INITIALIZER};
+    *self = (cm_producer){.kafka = kafka, .plan = *plan, .lock = PTHREAD_MUTEX_INITIALIZER};
     if (add_client(self, 0, err))
         return self;
     free(self);
@@ -83,11 +83,6 @@ rd_kafka_resp_err_t cm_producer_send(cm_producer *producer, const cm_outgoing *m
 void cm_producer_poll(cm_producer *producer, int timeout_ms) {
     for (size_t i = 0; i < producer->count; i++)
         rd_kafka_poll(producer->clients[i], i + 1 == producer->count ? timeout_ms : 0);
-}
-
-void cm_producer_flush(cm_producer *producer) {
-    for (size_t i = 0; i < producer->count; i++)
-        rd_kafka_flush(producer->clients[i], -1);
 }
 
 void cm_producer_purge(cm_producer *producer) {

@@ -7,17 +7,14 @@
 
 typedef struct cm_producer cm_producer;
 
-/** Borrows `args`. The plan must have `on_delivery`, and no transactions. */
-cm_producer *cm_producer_create(const cm_arguments *args, const cm_producer_plan *plan,
-                                cm_error *err);
+/** Borrows `kafka`. The plan must have `on_delivery`, and no transactions. */
+cm_producer *cm_producer_create(const cm_kafka *kafka, const cm_producer_plan *plan, cm_error *err);
 void cm_producer_destroy(cm_producer *producer);
 
 /** As cm_kafka_produce. */
 rd_kafka_resp_err_t cm_producer_send(cm_producer *producer, const cm_outgoing *message);
 /** Calls `on_delivery` for what has been settled. */
 void cm_producer_poll(cm_producer *producer, int timeout_ms);
-/** Waits until every message has been settled. */
-void cm_producer_flush(cm_producer *producer);
 /** Fails once it can send no more. */
 bool cm_producer_check(cm_producer *producer, cm_error *err);
 /** Gives up on every message that has not been settled, and reports each as failed. */

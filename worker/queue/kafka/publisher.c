@@ -3,22 +3,21 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/thread.h"
-#include "process/stop.h"
-#include "queue/kafka/consumer.h"
+#include "queue/delivery_metrics.h"
+#include "queue/kafka/inflight.h"
+#include "queue/kafka/output.h"
 #include "queue/kafka/producer.h"
 
 enum { POLL_MS = 50, RETRY_MS = 500 };
 
 struct cm_publisher {
-    const cm_topics *topics;
-    cm_store *store;
-    const cm_stamp *stamp;
-    cm_producer *producer; // NULL with transactions, and then there is no thread either.
+    const cm_kafka *kafka;
+    cm_fault *fault;
+    cm_producer *producer;
     pthread_t thread;
     _Atomic bool is_closing;
-    pthread_mutex_t lock; // For the next two.
+    pthread_mutex_t lock; // For the list.
     cm_output *too_large;
-    cm_error fault;
     bool is_waiting_for_store;
 };
 
@@ -29,11 +28,7 @@ static void finish(cm_output *output, bool ok) {
 }
 
 static void fail(cm_publisher *publisher, cm_output *output, const cm_error *cause) {
-    pthread_mutex_lock(&publisher->lock);
-    if (!publisher->fault.code)
-        publisher->fault = *cause;
-    pthread_mutex_unlock(&publisher->lock);
-    cm_stop_request(cm_process_stop());
+    cm_fault_set(publisher->fault, cause);
     finish(output, false);
 }
 
@@ -47,14 +42,14 @@ static void set_aside(cm_publisher *publisher, cm_output *output) {
 
 static void conclude(cm_publisher *publisher, cm_output *output, rd_kafka_resp_err_t error) {
     if (!error) {
-        cm_delivery_metrics_count(&output->to, output->input);
+        cm_delivery_metrics_count(output);
         finish(output, true);
     } else if (cm_kafka_is_too_large(error)) {
         set_aside(publisher, output);
     } else {
         cm_error cause;
         cm_error_set(&cause, CM_UNAVAILABLE, "cannot write to %s: %s",
-                     publisher->topics->names[output->to.topic], rd_kafka_err2str(error));
+                     publisher->kafka->topics[output->topic], rd_kafka_err2str(error));
         fail(publisher, output, &cause);
     }
 }
@@ -65,7 +60,7 @@ static void on_delivery(rd_kafka_t *client, const rd_kafka_message_t *report, vo
 }
 
 static void send_output(cm_publisher *publisher, cm_output *output) {
-    cm_outgoing message = cm_output_message(output, publisher->topics);
+    cm_outgoing message = cm_output_message(output, publisher->kafka);
     rd_kafka_resp_err_t error = cm_producer_send(publisher->producer, &message);
     if (error)
         conclude(publisher, output, error);
@@ -73,7 +68,7 @@ static void send_output(cm_publisher *publisher, cm_output *output) {
 
 static void send_smaller(cm_publisher *publisher, cm_output *output) {
     cm_error err;
-    bool is_smaller = cm_output_shrink(output, publisher->topics, publisher->store, &err);
+    bool is_smaller = cm_output_shrink(output, publisher->kafka, &err);
     bool must_wait = !is_smaller && err.code != CM_DENIED;
     if (must_wait && !publisher->is_waiting_for_store)
         cm_log(CM_LOG_WARNING, "waiting to try again: %s", err.text);
@@ -84,7 +79,7 @@ static void send_smaller(cm_publisher *publisher, cm_output *output) {
         send_output(publisher, output);
     else if (!must_wait)
         fail(publisher, output, &err);
-    else if (cm_stop_is_requested(cm_process_stop()))
+    else if (cm_stop_is_requested(publisher->kafka->stop))
         finish(output, false);
     else
         set_aside(publisher, output);
@@ -109,18 +104,11 @@ static void *serve_deliveries(void *context) {
     return NULL;
 }
 
-cm_publisher *cm_publisher_create(const cm_arguments *args, const cm_topics *topics,
-                                  cm_store *store, const cm_stamp *stamp, cm_error *err) {
+cm_publisher *cm_publisher_create(const cm_kafka *kafka, cm_fault *fault, cm_error *err) {
     cm_publisher *publisher = cm_alloc(1, sizeof *publisher);
-    *publisher = (cm_publisher){topics, store, stamp, .lock = PTHREAD_MUTEX_INITIALIZER};
-    cm_delivery_metrics_init();
-    cm_outputs_not_kept();
-    if (cm_flag_is_set(args, &cm_flag_exactly_once))
-        return publisher;
-    const cm_producer_plan plan = {.largest_message = topics->largest_message,
-                                   .on_delivery = on_delivery,
-                                   .context = publisher};
-    publisher->producer = cm_producer_create(args, &plan, err);
+    *publisher = (cm_publisher){kafka, fault, .lock = PTHREAD_MUTEX_INITIALIZER};
+    const cm_producer_plan plan = {.on_delivery = on_delivery, .context = publisher};
+    publisher->producer = cm_producer_create(kafka, &plan, err);
     if (!publisher->producer) {
         free(publisher);
         return NULL;
@@ -130,42 +118,15 @@ cm_publisher *cm_publisher_create(const cm_arguments *args, const cm_topics *top
 }
 
 void cm_publisher_destroy(cm_publisher *publisher) {
-    if (publisher && publisher->producer) {
-        publisher->is_closing = true;
-        pthread_join(publisher->thread, NULL);
-        cm_producer_destroy(publisher->producer);
-    }
+    if (!publisher)
+        return;
+    publisher->is_closing = true;
+    pthread_join(publisher->thread, NULL);
+    cm_producer_destroy(publisher->producer);
     free(publisher);
 }
 
-static void publish(cm_publisher *publisher, cm_batch *batch, size_t index, cm_output *output) {
-    output->batch = batch;
-    output->index = index;
-    if (!publisher->producer) {
-        cm_batch_add_output(batch, output);
-        return;
-    }
-    cm_batch_hold(batch);
+void cm_publisher_send(cm_publisher *publisher, cm_output *output) {
+    cm_batch_hold(output->batch);
     send_output(publisher, output);
-}
-
-void cm_publish(cm_publisher *publisher, cm_batch *batch, size_t index, const cm_outcome *outcome) {
-    cm_output *outputs[2];
-    size_t count =
-        cm_outputs_of_outcome(batch->messages[index], outcome, publisher->stamp, outputs);
-    for (size_t i = 0; i < count; i++)
-        publish(publisher, batch, index, outputs[i]);
-}
-
-void cm_publish_poison(cm_publisher *publisher, cm_batch *batch, size_t index,
-                       const cm_error *cause) {
-    publish(publisher, batch, index,
-            cm_output_of_poison(batch->messages[index], cause, publisher->stamp));
-}
-
-bool cm_publisher_check(cm_publisher *publisher, cm_error *err) {
-    pthread_mutex_lock(&publisher->lock);
-    *err = publisher->fault;
-    pthread_mutex_unlock(&publisher->lock);
-    return err->code == CM_OK;
 }

@@ -1,22 +1,15 @@
-// Puts each input's outcome on its topic, and keeps the input's batch open until it is delivered.
-// Any thread may call.
+// At least once: sends each output at once, and keeps its batch open until it is delivered. Any
+// thread may call.
 #pragma once
 
-#include "queue/kafka/inflight.h"
+#include "queue/kafka/client.h"
 
 typedef struct cm_publisher cm_publisher;
 
-/** Borrows all. The topics must be prepared, and the store takes what is too large for them.
- *  With --exactly-once it sends nothing itself, and leaves the outputs in the batch. */
-cm_publisher *cm_publisher_create(const cm_arguments *args, const cm_topics *topics,
-                                  cm_store *store, const cm_stamp *stamp, cm_error *err);
+/** Borrows both. The topics must be prepared. */
+cm_publisher *cm_publisher_create(const cm_kafka *kafka, cm_fault *fault, cm_error *err);
+/** Every output must have been delivered, or have failed. */
 void cm_publisher_destroy(cm_publisher *publisher);
-CM_DEFINE_DROP(cm_publisher)
 
-void cm_publish(cm_publisher *publisher, cm_batch *batch, size_t index, const cm_outcome *outcome);
-/** Rejects a report that brings a worker down, without reading it. */
-void cm_publish_poison(cm_publisher *publisher, cm_batch *batch, size_t index,
-                       const cm_error *cause);
-
-/** Fails if something could not be delivered. The process has then been told to stop. */
-bool cm_publisher_check(cm_publisher *publisher, cm_error *err);
+/** Takes the output. The caller has a hold on its batch. */
+void cm_publisher_send(cm_publisher *publisher, cm_output *output);

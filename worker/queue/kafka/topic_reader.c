@@ -1,7 +1,6 @@
 #include "queue/kafka/topic_reader.h"
 
 #include "base/clock.h"
-#include "process/stop.h"
 
 enum { BULK_TIMEOUT_MS = 30000, SINGLE_TIMEOUT_MS = 2000, POLL_MS = 100 };
 
@@ -13,13 +12,13 @@ typedef struct {
 struct cm_topic_reader {
     rd_kafka_t *client;
     rd_kafka_queue_t *queue;
+    const cm_stop *stop;
     int timeout_ms;
     CM_VEC(rd_kafka_topic_t *) topics;
     CM_VEC(started_partition) started;
 };
 
-cm_topic_reader *cm_topic_reader_create(const cm_arguments *args, cm_reading reading,
-                                        cm_error *err) {
+cm_topic_reader *cm_topic_reader_create(const cm_kafka *kafka, cm_reading reading, cm_error *err) {
     static const cm_property defaults[] = {
         {"fetch.wait.max.ms", "100"}, {"fetch.queue.backoff.ms", "5"}, {0}};
     static const cm_property always[] = {{"group.id", NULL},
@@ -36,7 +35,7 @@ cm_topic_reader *cm_topic_reader_create(const cm_arguments *args, cm_reading rea
                                                   {"log_level", "0"},
                                                   {0}};
     bool is_single = reading == CM_READ_SINGLE_MESSAGE;
-    rd_kafka_conf_t *conf = cm_kafka_configure(args, RD_KAFKA_CONSUMER, defaults, err);
+    rd_kafka_conf_t *conf = cm_kafka_configure(kafka, RD_KAFKA_CONSUMER, defaults, err);
     if (!conf)
         return NULL;
     cm_kafka_set(conf, always);
@@ -47,6 +46,7 @@ cm_topic_reader *cm_topic_reader_create(const cm_arguments *args, cm_reading rea
         return NULL;
     cm_topic_reader *reader = cm_alloc(1, sizeof *reader);
     reader->client = client;
+    reader->stop = kafka->stop;
     reader->queue = rd_kafka_queue_new(client);
     reader->timeout_ms = is_single ? SINGLE_TIMEOUT_MS : BULK_TIMEOUT_MS;
     return reader;
@@ -140,7 +140,7 @@ typedef struct {
     const cm_offset_ranges *ranges;
     bool *is_open; // For each partition.
     size_t open_count, batch_count;
-    rd_kafka_message_t *batch[CM_READER_BATCH];
+    rd_kafka_message_t *batch[CM_BATCH_MESSAGES];
 } reading_pass;
 
 // Takes the message. Returns whether it shows that Kafka answers.
@@ -164,8 +164,8 @@ static bool collect(reading_pass *pass, rd_kafka_message_t *message) {
 
 static bool fill_batch(cm_topic_reader *reader, reading_pass *pass) {
     int64_t heard_at_ms = cm_clock_ms();
-    while (pass->open_count && pass->batch_count < CM_READER_BATCH &&
-           !cm_stop_is_requested(cm_process_stop())) {
+    while (pass->open_count && pass->batch_count < CM_BATCH_MESSAGES &&
+           !cm_stop_is_requested(reader->stop)) {
         rd_kafka_message_t *message = cm_topic_reader_poll(reader, POLL_MS);
         if (message && collect(pass, message))
             heard_at_ms = cm_clock_ms();
@@ -187,7 +187,7 @@ bool cm_topic_reader_read(cm_topic_reader *reader, const char *topic,
         pass.open_count++;
     }
     bool ok = true;
-    while (ok && pass.open_count && !cm_stop_is_requested(cm_process_stop())) {
+    while (ok && pass.open_count && !cm_stop_is_requested(reader->stop)) {
         if (!fill_batch(reader, &pass))
             ok = cm_fail(err, CM_UNAVAILABLE, "cannot read %s: Kafka does not answer", topic);
         else if (pass.batch_count)

@@ -11,8 +11,7 @@ typedef enum {
     CM_READ_SINGLE_MESSAGE, // As little as it can, whatever became of its transaction.
 } cm_reading;
 
-cm_topic_reader *cm_topic_reader_create(const cm_arguments *args, cm_reading reading,
-                                        cm_error *err);
+cm_topic_reader *cm_topic_reader_create(const cm_kafka *kafka, cm_reading reading, cm_error *err);
 /** Its messages must have been destroyed. */
 void cm_topic_reader_destroy(cm_topic_reader *reader);
 CM_DEFINE_DROP(cm_topic_reader)
@@ -43,13 +42,11 @@ rd_kafka_message_t *cm_topic_reader_poll(cm_topic_reader *reader, int timeout_ms
 /** Stops every partition. */
 void cm_topic_reader_stop(cm_topic_reader *reader);
 
-enum { CM_READER_BATCH = 64 };
-
 /** The messages last only for the call. */
 typedef bool cm_message_sink(rd_kafka_message_t *const *messages, size_t count, void *context,
                              cm_error *err);
 
-/** Passes on the messages in each partition's range, in batches. It ends early if the process is
+/** Passes on the messages in each partition's range, in batches. It ends early if it is
  *  told to stop. */
 bool cm_topic_reader_read(cm_topic_reader *reader, const char *topic,
                           const cm_offset_ranges *ranges, cm_message_sink *sink, void *context,

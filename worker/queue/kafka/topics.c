@@ -1,32 +1,9 @@
 #include "queue/kafka/topics.h"
 
-#include <stdio.h>
-
 #include "base/clock.h"
 #include "base/log.h"
-#include "process/stop.h"
 
 enum { REQUEST_MS = 10000, USUAL_LARGEST_MESSAGE = 1000000, BATCH_OVERHEAD = 512 };
-
-bool cm_topics_from_flags(const cm_arguments *args, cm_topics *topics, cm_error *err) {
-    static const char *const endings[] = {"raw",     "grouped", "unsymbolicated", "rejected",
-                                          "pending", "waiting", "profiles"};
-    const char *prefix = cm_flag_text(args, &cm_flag_topic_prefix, "crashes");
-    size_t size = 0;
-    while (cm_is_letter(prefix[size]) || cm_is_digit(prefix[size]) ||
-           cm_is_one_of(prefix[size], "._-"))
-        size++;
-    if (prefix[size] || size > 200)
-        return cm_fail(err, CM_USAGE,
-                       "--topic-prefix takes at most 200 letters, digits, '.', '_' and '-'");
-    for (cm_topic topic = 0; topic < CM_TOPIC_COUNT; topic++)
-        snprintf(topics->names[topic], sizeof topics->names[topic], "%s.%s", prefix,
-                 endings[topic]);
-    uint64_t partitions = 12;
-    bool ok = cm_flag_number(args, &cm_flag_partitions, 1, 10000, &partitions, err);
-    topics->partitions = (int)partitions;
-    return ok;
-}
 
 static bool is_ready(const rd_kafka_metadata_t *metadata, const char *name) {
     for (int i = 0; i < metadata->topic_cnt; i++)
@@ -36,20 +13,19 @@ static bool is_ready(const rd_kafka_metadata_t *metadata, const char *name) {
 }
 
 // Asking about every topic creates none, where asking about one would, with the broker's settings.
-static bool find_absent(rd_kafka_t *client, const cm_topics *topics, unsigned *absent,
+static bool find_absent(rd_kafka_t *client, const cm_kafka *kafka, unsigned *absent,
                         int64_t timeout_ms, cm_error *err) {
     const rd_kafka_metadata_t *metadata;
     rd_kafka_resp_err_t error;
     int64_t start = cm_clock_ms();
     for (int wait_ms = 500; (error = rd_kafka_metadata(client, 1, NULL, &metadata, wait_ms));) {
-        if (cm_stop_is_requested(cm_process_stop()) ||
-            (timeout_ms && cm_clock_ms() - start > timeout_ms))
+        if (cm_stop_is_requested(kafka->stop) || (timeout_ms && cm_clock_ms() - start > timeout_ms))
             return cm_fail(err, CM_UNAVAILABLE, "cannot reach Kafka: %s", rd_kafka_err2str(error));
         wait_ms = error == RD_KAFKA_RESP_ERR__TIMED_OUT ? CM_MIN(wait_ms * 2, REQUEST_MS) : wait_ms;
         rd_kafka_poll(client, 50);
     }
     for (cm_topic topic = 0; topic < CM_TOPIC_COUNT; topic++)
-        if (is_ready(metadata, topics->names[topic]))
+        if (is_ready(metadata, kafka->topics[topic]))
             *absent &= ~CM_TOPIC_BIT(topic);
     rd_kafka_metadata_destroy(metadata);
     return true;
@@ -76,10 +52,10 @@ static rd_kafka_AdminOptions_t *options_for(rd_kafka_t *client, rd_kafka_admin_o
     return options;
 }
 
-static rd_kafka_NewTopic_t *describe(const cm_topics *topics, cm_topic topic) {
+static rd_kafka_NewTopic_t *describe(const cm_kafka *kafka, cm_topic topic) {
     char ignored[128];
-    rd_kafka_NewTopic_t *wanted = rd_kafka_NewTopic_new(topics->names[topic], topics->partitions,
-                                                        -1, ignored, sizeof ignored);
+    rd_kafka_NewTopic_t *wanted = rd_kafka_NewTopic_new(
+        kafka->topics[topic], kafka->config.partitions, -1, ignored, sizeof ignored);
     if (topic == CM_TOPIC_PENDING) {
         rd_kafka_NewTopic_set_config(wanted, "cleanup.policy", "compact,delete");
         rd_kafka_NewTopic_set_config(wanted, "retention.ms", "2592000000"); // 30 days.
@@ -87,9 +63,9 @@ static rd_kafka_NewTopic_t *describe(const cm_topics *topics, cm_topic topic) {
     return wanted;
 }
 
-static bool ask_to_create(rd_kafka_t *client, rd_kafka_queue_t *replies, const cm_topics *topics,
+static bool ask_to_create(rd_kafka_t *client, rd_kafka_queue_t *replies, const cm_kafka *kafka,
                           cm_topic topic, cm_error *err) {
-    rd_kafka_NewTopic_t *wanted = describe(topics, topic);
+    rd_kafka_NewTopic_t *wanted = describe(kafka, topic);
     rd_kafka_AdminOptions_t *options = options_for(client, RD_KAFKA_ADMIN_OP_CREATETOPICS);
     rd_kafka_CreateTopics(client, &wanted, 1, options, replies);
     rd_kafka_event_t *reply = rd_kafka_queue_poll(replies, -1);
@@ -103,11 +79,11 @@ static bool ask_to_create(rd_kafka_t *client, rd_kafka_queue_t *replies, const c
         cause = rd_kafka_topic_result_error_string(results[0]);
     }
     if (!error)
-        cm_log(CM_LOG_INFO, "created the topic %s", topics->names[topic]);
+        cm_log(CM_LOG_INFO, "created the topic %s", kafka->topics[topic]);
     bool ok = !error || error == RD_KAFKA_RESP_ERR_TOPIC_ALREADY_EXISTS ||
               cm_fail(err, CM_UNAVAILABLE,
                       "the topic %s is missing, and the broker does not let us create it: %s",
-                      topics->names[topic], cause ? cause : rd_kafka_err2str(error));
+                      kafka->topics[topic], cause ? cause : rd_kafka_err2str(error));
     rd_kafka_event_destroy(reply);
     rd_kafka_AdminOptions_destroy(options);
     rd_kafka_NewTopic_destroy(wanted);
@@ -132,14 +108,14 @@ static bool await_topic(rd_kafka_t *client, const char *name, int64_t timeout_ms
     return ready;
 }
 
-static bool create(rd_kafka_t *client, rd_kafka_queue_t *replies, const cm_topics *topics,
+static bool create(rd_kafka_t *client, rd_kafka_queue_t *replies, const cm_kafka *kafka,
                    cm_topic topic, cm_error *err) {
     enum { ON_FIRST_USE_MS = 2000 };
-    if (!ask_to_create(client, replies, topics, topic, err))
-        return await_topic(client, topics->names[topic], ON_FIRST_USE_MS);
-    return await_topic(client, topics->names[topic], REQUEST_MS) ||
+    if (!ask_to_create(client, replies, kafka, topic, err))
+        return await_topic(client, kafka->topics[topic], ON_FIRST_USE_MS);
+    return await_topic(client, kafka->topics[topic], REQUEST_MS) ||
            cm_fail(err, CM_UNAVAILABLE, "the topic %s exists, but cannot be used",
-                   topics->names[topic]);
+                   kafka->topics[topic]);
 }
 
 static uint64_t limit_in(const rd_kafka_ConfigResource_t *resource) {
@@ -155,7 +131,7 @@ static uint64_t limit_in(const rd_kafka_ConfigResource_t *resource) {
 
 // A broker refuses a whole batch that is too large, so the producer must not build one.
 static size_t find_largest_message(rd_kafka_t *client, rd_kafka_queue_t *replies,
-                                   const cm_topics *topics, unsigned wanted) {
+                                   const cm_kafka *kafka, unsigned wanted) {
     enum { MOST_BYTES = 32 << 20 }; // Half of the producer's queue.
     rd_kafka_ConfigResource_t *asked[CM_TOPIC_COUNT];
     size_t count = 0, answered = 0;
@@ -163,7 +139,7 @@ static size_t find_largest_message(rd_kafka_t *client, rd_kafka_queue_t *replies
         if (wanted & CM_TOPIC_BIT(topic) &&
             (topic != CM_TOPIC_RAW || wanted == CM_TOPIC_BIT(topic)))
             asked[count++] =
-                rd_kafka_ConfigResource_new(RD_KAFKA_RESOURCE_TOPIC, topics->names[topic]);
+                rd_kafka_ConfigResource_new(RD_KAFKA_RESOURCE_TOPIC, kafka->topics[topic]);
     rd_kafka_AdminOptions_t *options = options_for(client, RD_KAFKA_ADMIN_OP_DESCRIBECONFIGS);
     rd_kafka_DescribeConfigs(client, asked, count, options, replies);
     rd_kafka_event_t *reply = rd_kafka_queue_poll(replies, -1);
@@ -180,23 +156,21 @@ static size_t find_largest_message(rd_kafka_t *client, rd_kafka_queue_t *replies
     return largest;
 }
 
-bool cm_topics_prepare(const cm_arguments *args, cm_topics *topics, unsigned wanted,
-                       int64_t timeout_ms, cm_error *err) {
+bool cm_topics_prepare(cm_kafka *kafka, unsigned wanted, int64_t timeout_ms, cm_error *err) {
     rd_kafka_conf_t *conf = cm_kafka_configure(
-        args, RD_KAFKA_PRODUCER, (cm_property[]){{"message.timeout.ms", "0"}, {0}}, err);
+        kafka, RD_KAFKA_PRODUCER, (cm_property[]){{"message.timeout.ms", "0"}, {0}}, err);
     rd_kafka_t *client = cm_kafka_create(conf, RD_KAFKA_PRODUCER, err);
     if (!client)
         return false;
     rd_kafka_queue_t *replies = rd_kafka_queue_new(client);
     unsigned absent = UINT32_MAX;
-    bool ok = find_absent(client, topics, &absent, timeout_ms, err) ||
-              cm_fail_in(err, "%s", cm_flag_text(args, &cm_flag_brokers, ""));
-    topics->existing = ~absent;
+    bool ok = find_absent(client, kafka, &absent, timeout_ms, err) ||
+              cm_fail_in(err, "%s", kafka->config.brokers);
+    kafka->existing_topics = ~absent;
     for (cm_topic topic = 0; topic < CM_TOPIC_COUNT && ok; topic++)
-        ok =
-            !(absent & wanted & CM_TOPIC_BIT(topic)) || create(client, replies, topics, topic, err);
+        ok = !(absent & wanted & CM_TOPIC_BIT(topic)) || create(client, replies, kafka, topic, err);
     if (ok)
-        topics->largest_message = find_largest_message(client, replies, topics, wanted);
+        kafka->largest_message = find_largest_message(client, replies, kafka, wanted);
     rd_kafka_queue_destroy(replies);
     rd_kafka_destroy(client);
     return ok;

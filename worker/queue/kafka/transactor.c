@@ -1,15 +1,12 @@
 #include "queue/kafka/transactor.h"
 
 #include "base/clock.h"
-#include "process/stop.h"
 
 // A dead producer's transaction holds up the topics' readers until it times out.
 enum { TRANSACTION_MS = 10000, REQUEST_MS = 5000, LOOK_EVERY_MS = 500, FLUSH_STEP_MS = 50 };
 
 struct cm_transactor {
-    const cm_arguments *args;
-    const cm_topics *topics;
-    cm_store *store;
+    const cm_kafka *kafka;
     char *id;
     rd_kafka_t *producer;
     size_t largest_message, largest_batch; // The second is 0 until the broker has refused one.
@@ -18,10 +15,9 @@ struct cm_transactor {
     int timeout_ms; // For each call. Some never end by themselves once a coordinator has gone.
 };
 
-cm_transactor *cm_transactor_create(const cm_arguments *args, const cm_topics *topics,
-                                    cm_store *store, const char *id) {
+cm_transactor *cm_transactor_create(const cm_kafka *kafka, const char *group, const char *name) {
     cm_transactor *self = cm_alloc(1, sizeof *self);
-    *self = (cm_transactor){args, topics, store, .id = cm_strdup(id)};
+    *self = (cm_transactor){kafka, .id = cm_format("%s.%s", group, name)};
     return self;
 }
 
@@ -56,12 +52,12 @@ static bool succeeded(cm_transactor *self, rd_kafka_error_t *error, cm_error *er
 }
 
 static void note_refused(cm_transactor *self, const cm_output *output) {
-    size_t size = cm_output_size(output), *smallest = &self->refused_size[output->to.topic];
+    size_t size = cm_output_size(output), *smallest = &self->refused_size[output->topic];
     *smallest = *smallest ? CM_MIN(*smallest, size) : size;
 }
 
 static bool fits(const cm_transactor *self, const cm_output *output) {
-    size_t size = cm_output_size(output), refused = self->refused_size[output->to.topic];
+    size_t size = cm_output_size(output), refused = self->refused_size[output->topic];
     return size <= self->largest_message && (!refused || size < refused);
 }
 
@@ -82,26 +78,25 @@ static bool may_retry(const rd_kafka_error_t *error) {
 }
 
 bool cm_transactor_connect(cm_transactor *self, cm_error *err) {
-    const cm_producer_plan plan = {.largest_message = self->topics->largest_message,
-                                   .largest_batch = self->largest_batch,
+    const cm_producer_plan plan = {.largest_batch = self->largest_batch,
                                    .on_delivery = on_delivery,
                                    .context = self,
                                    .transactional_id = self->id,
                                    .transaction_ms = TRANSACTION_MS};
     if (self->producer)
         return true;
-    self->producer = cm_kafka_create_producer(self->args, &plan, err);
+    self->producer = cm_kafka_create_producer(self->kafka, &plan, err);
     if (!self->producer)
         return false;
     size_t transaction_ms = cm_kafka_number(self->producer, "transaction.timeout.ms");
     self->timeout_ms = (int)CM_MIN(transaction_ms + REQUEST_MS, INT32_MAX);
     self->largest_message = cm_kafka_number(self->producer, "message.max.bytes");
     // A process that is told to stop tries once more, for what it still has to deliver.
-    bool was_stopping = cm_stop_is_requested(cm_process_stop());
+    bool was_stopping = cm_stop_is_requested(self->kafka->stop);
     int64_t deadline_ms = cm_clock_ms() + self->timeout_ms;
     rd_kafka_error_t *error = rd_kafka_init_transactions(self->producer, LOOK_EVERY_MS);
     while (error && may_retry(error) && cm_clock_ms() < deadline_ms &&
-           cm_stop_is_requested(cm_process_stop()) == was_stopping) {
+           cm_stop_is_requested(self->kafka->stop) == was_stopping) {
         rd_kafka_error_destroy(error);
         error = rd_kafka_init_transactions(self->producer, LOOK_EVERY_MS);
     }
@@ -116,7 +111,7 @@ bool cm_transactor_fit(cm_transactor *self, const cm_outputs *outputs, cm_error 
     for (size_t i = 0; i < outputs->count; i++) {
         cm_output *output = outputs->items[i];
         while (!output->is_dropped && !fits(self, output))
-            if (!cm_output_shrink(output, self->topics, self->store, err))
+            if (!cm_output_shrink(output, self->kafka, err))
                 return false;
     }
     return true;
@@ -127,7 +122,7 @@ static rd_kafka_error_t *send_outputs(cm_transactor *self, const cm_outputs *out
         cm_output *output = outputs->items[i];
         if (output->is_dropped)
             continue;
-        cm_outgoing message = cm_output_message(output, self->topics);
+        cm_outgoing message = cm_output_message(output, self->kafka);
         rd_kafka_resp_err_t code = cm_kafka_produce(self->producer, &message);
         if (cm_kafka_is_too_large(code))
             note_refused(self, output);

@@ -6,11 +6,9 @@
 #include "queue/kafka/output.h"
 
 typedef struct cm_transactor cm_transactor;
-typedef CM_VEC(cm_output *) cm_outputs;
 
-/** Borrows all but `id`. */
-cm_transactor *cm_transactor_create(const cm_arguments *args, const cm_topics *topics,
-                                    cm_store *store, const char *id);
+/** Borrows `kafka`. The id is the group, a dot and the name, as the documented rights need. */
+cm_transactor *cm_transactor_create(const cm_kafka *kafka, const char *group, const char *name);
 void cm_transactor_destroy(cm_transactor *transactor);
 
 /** Does nothing if it is connected. Otherwise any other producer with its id can write no more, so

@@ -1,4 +1,4 @@
-#include "queue/kafka/progress.h"
+#include "queue/progress.h"
 
 #include <stdio.h>
 
@@ -26,11 +26,11 @@ static bool is_another_failure(const cm_outcome *outcome, cm_str before) {
            (has_other_cause && outcome->verdict->failure != CM_FAILURE_SOURCE_UNAVAILABLE);
 }
 
-bool cm_progress_is_news(const cm_outcome *outcome, cm_str signature_id, cm_str failure) {
+bool cm_progress_is_news(const cm_outcome *outcome, const cm_labels *before) {
     const cm_verdict *verdict = outcome->verdict;
     if (!verdict)
         return false;
     if (verdict->failure)
-        return !signature_id.size && is_another_failure(outcome, failure);
-    return !verdict->provisional || !cm_str_is(signature_id, verdict->signature_id);
+        return !*before->signature_id && is_another_failure(outcome, cm_str_of(before->failure));
+    return !verdict->provisional || strcmp(before->signature_id, verdict->signature_id) != 0;
 }

@@ -1,4 +1,4 @@
-#include "queue/kafka/stamp.h"
+#include "queue/stamp.h"
 
 #include <stdio.h>
 

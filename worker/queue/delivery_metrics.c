@@ -1,7 +1,8 @@
-#include "queue/kafka/delivery_metrics.h"
+#include "queue/delivery_metrics.h"
 
 #include "base/clock.h"
 #include "base/metrics.h"
+#include "queue/routing.h"
 
 static cm_counter *events[CM_TOPIC_COUNT], *failures[CM_FAILURE_COUNT];
 static cm_histogram *latency;
@@ -35,15 +36,15 @@ void cm_delivery_metrics_init(void) {
                              "crashmill_latency_seconds");
 }
 
-void cm_delivery_metrics_count(const cm_destination *destination, const rd_kafka_message_t *input) {
-    if (!events[destination->topic])
+void cm_delivery_metrics_count(const cm_output *output) {
+    if (!events[output->topic])
         return;
-    if (destination->topic == CM_TOPIC_UNSYMBOLICATED)
-        (*failures[destination->failure])++;
-    if (destination->topic == CM_TOPIC_REJECTED)
-        (*rejections(destination->refusal))++;
-    int64_t sent_ms = rd_kafka_message_timestamp(input, NULL);
+    if (output->topic == CM_TOPIC_UNSYMBOLICATED)
+        (*failures[output->failure])++;
+    if (output->topic == CM_TOPIC_REJECTED)
+        (*rejections(cm_output_refusal_code(output)))++;
+    int64_t sent_ms = output->input->time_ms;
     if (sent_ms > 0)
         cm_histogram_add(latency, cm_clock_wall_us() / 1000 - sent_ms);
-    (*events[destination->topic])++;
+    (*events[output->topic])++;
 }

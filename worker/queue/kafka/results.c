@@ -1,0 +1,196 @@
+#include <stdio.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "queue/kafka/bookmark.h"
+#include "queue/kafka/sides.h"
+#include "queue/kafka/topics.h"
+
+enum { POLL_MS = 50, REQUEST_MS = 10000, WARN_EVERY_MS = 5000 };
+enum { MOST_MESSAGES = 1024, MOST_BYTES = 2 << 20 };
+
+typedef struct {
+    bool is_at_end, was_at_end;
+} partition;
+
+typedef struct {
+    cm_result_cursor *cursor;
+    CM_VEC(partition) partitions; // Those that are being read.
+    cm_bookmark offered;          // It takes over once the cursor's is shown to hold.
+} topic;
+
+typedef struct {
+    cm_results results;
+    cm_kafka kafka;
+    cm_topic_reader *reader, *checker;
+    char *cluster_id;
+    topic topics[CM_RESULT_TOPICS];
+    int64_t check_at_ms, warn_at_ms;
+} results;
+
+static void set_bookmark(topic *in, const cm_bookmark *bookmark) {
+    snprintf(in->cursor->bookmark, sizeof in->cursor->bookmark, "%s",
+             cm_bookmark_to_text(bookmark).text);
+}
+
+static void start_partitions(results *self, topic *in, size_t count) {
+    for (size_t number = in->partitions.count; number < count; number++) {
+        CM_VEC_PUSH(&in->partitions, (partition){0});
+        if (in->cursor->next.count == number)
+            CM_VEC_PUSH(&in->cursor->next, 0);
+        cm_topic_reader_start(self->reader, in->cursor->topic, (int32_t)number,
+                              in->cursor->next.items[number]);
+    }
+}
+
+static void start_over(results *self, topic *replaced) {
+    cm_bookmark_log_gone(replaced->cursor->topic);
+    replaced->cursor->next.count = replaced->partitions.count = 0;
+    replaced->cursor->bookmark[0] = '\0';
+    cm_topic_reader_stop(self->reader);
+    for (topic *each = self->topics; each < self->topics + CM_RESULT_TOPICS; each++) {
+        size_t count = each->partitions.count;
+        each->partitions.count = 0;
+        start_partitions(self, each, count);
+    }
+}
+
+// Looks for new partitions, and for a topic that was made anew.
+static void check_topic(results *self, topic *in) {
+    size_t count;
+    cm_error err;
+    if (!cm_topic_reader_count_partitions(self->reader, in->cursor->topic, &count, &err)) {
+        cm_log(CM_LOG_WARNING, "%s", err.text);
+        return;
+    }
+    cm_bookmark bookmark = cm_bookmark_parse(cm_str_of(in->cursor->bookmark));
+    cm_bookmark_state state = cm_bookmark_check(&bookmark, self->checker, in->cursor->topic);
+    if (state == CM_BOOKMARK_IS_GONE)
+        start_over(self, in);
+    else if (state == CM_BOOKMARK_HOLDS && in->offered.is_set)
+        set_bookmark(in, &in->offered);
+    in->offered = (cm_bookmark){0};
+    start_partitions(self, in, count);
+}
+
+static bool bear_error(results *self, const rd_kafka_message_t *error, cm_error *err) {
+    if (error->err == RD_KAFKA_RESP_ERR__FATAL || cm_kafka_code_of(error->err) == CM_DENIED)
+        return cm_fail(err, CM_UNAVAILABLE, "Kafka: %s", rd_kafka_message_errstr(error));
+    if (cm_clock_ms() >= self->warn_at_ms) {
+        cm_log(CM_LOG_WARNING, "Kafka: %s", rd_kafka_message_errstr(error));
+        self->warn_at_ms = cm_clock_ms() + WARN_EVERY_MS;
+    }
+    return true;
+}
+
+// Takes a message, or a partition's end.
+static void note_read(results *self, const rd_kafka_message_t *message) {
+    bool is_second = strcmp(rd_kafka_topic_name(message->rkt), self->topics[0].cursor->topic) != 0;
+    topic *from = &self->topics[is_second];
+    partition *in = &from->partitions.items[message->partition];
+    in->is_at_end = message->err != 0;
+    in->was_at_end |= in->is_at_end;
+    if (in->is_at_end)
+        return;
+    from->cursor->next.items[message->partition] = message->offset + 1;
+    if (!from->offered.is_set)
+        from->offered = cm_bookmark_of(message);
+    if (!from->cursor->bookmark[0])
+        set_bookmark(from, &from->offered);
+}
+
+static void note_ends(results *self) {
+    bool are_at_end = true, were_at_end = true;
+    for (topic *each = self->topics; each < self->topics + CM_RESULT_TOPICS; each++) {
+        are_at_end &= each->partitions.count > 0;
+        were_at_end &= each->partitions.count > 0;
+        for (size_t i = 0; i < each->partitions.count; i++) {
+            are_at_end &= each->partitions.items[i].is_at_end;
+            were_at_end &=
+                each->partitions.items[i].is_at_end || each->partitions.items[i].was_at_end;
+        }
+    }
+    self->results.is_drained = are_at_end;
+    self->results.has_caught_up = were_at_end;
+    for (topic *each = self->topics; were_at_end && each < self->topics + CM_RESULT_TOPICS; each++)
+        for (size_t i = 0; i < each->partitions.count; i++)
+            each->partitions.items[i].was_at_end = false;
+}
+
+static bool read_results(cm_results *side, cm_messages *out, cm_error *err) {
+    results *self = (results *)side;
+    if (cm_clock_ms() >= self->check_at_ms) {
+        check_topic(self, &self->topics[0]);
+        check_topic(self, &self->topics[1]);
+        self->check_at_ms = cm_clock_ms() + CM_BOOKMARK_CHECK_MS;
+    }
+    bool ok = true;
+    for (size_t bytes = 0; out->count < MOST_MESSAGES && bytes < MOST_BYTES;) {
+        rd_kafka_message_t *message = cm_topic_reader_poll(self->reader, POLL_MS);
+        if (!message)
+            break;
+        if (message->err && message->err != RD_KAFKA_RESP_ERR__PARTITION_EOF)
+            ok = bear_error(self, message, err);
+        else
+            note_read(self, message);
+        if (message->err) {
+            rd_kafka_message_destroy(message);
+            break;
+        }
+        CM_VEC_PUSH(out, cm_kafka_message(message));
+        bytes += message->len;
+    }
+    note_ends(self);
+    return ok;
+}
+
+static void discard(cm_results *side, cm_messages *messages) {
+    (void)side;
+    while (messages->count)
+        rd_kafka_message_destroy(messages->items[--messages->count].handle);
+}
+
+static void close_results(cm_results *side) {
+    results *self = (results *)side;
+    for (size_t i = 0; i < CM_RESULT_TOPICS; i++) {
+        free(side->cursors[i].next.items);
+        free(self->topics[i].partitions.items);
+    }
+    rd_kafka_mem_free(NULL, self->cluster_id);
+    cm_topic_reader_destroy(self->reader);
+    cm_topic_reader_destroy(self->checker);
+    free(self);
+}
+
+static bool connect_results(results *self, int64_t timeout_ms, cm_error *err) {
+    static const cm_topic topics[] = {CM_TOPIC_GROUPED, CM_TOPIC_UNSYMBOLICATED};
+    cm_kafka *kafka = &self->kafka;
+    if (!cm_topics_prepare(kafka, CM_TOPIC_BIT(topics[0]) | CM_TOPIC_BIT(topics[1]), timeout_ms,
+                           err))
+        return false;
+    self->reader = cm_topic_reader_create(kafka, CM_READ_COMMITTED, err);
+    self->checker =
+        self->reader ? cm_topic_reader_create(kafka, CM_READ_SINGLE_MESSAGE, err) : NULL;
+    // librdkafka learns the cluster's id from an answer about topics.
+    if (!self->checker || !cm_topic_reader_count_partitions(self->reader, kafka->topics[topics[0]],
+                                                            &(size_t){0}, err))
+        return false;
+    self->cluster_id = rd_kafka_clusterid(cm_topic_reader_client(self->reader), REQUEST_MS);
+    for (size_t i = 0; i < CM_RESULT_TOPICS; i++) {
+        self->topics[i].cursor = &self->results.cursors[i];
+        self->results.cursors[i].queue_id = self->cluster_id;
+        self->results.cursors[i].topic = kafka->topics[topics[i]];
+    }
+    return true;
+}
+
+cm_results *cm_kafka_open_results(cm_queue *queue, int64_t timeout_ms, const cm_stop *stop,
+                                  cm_error *err) {
+    results *self = cm_alloc(1, sizeof *self);
+    self->results = (cm_results){.read = read_results, .discard = discard, .close = close_results};
+    self->kafka = cm_kafka_of(queue, stop);
+    if (connect_results(self, timeout_ms, err))
+        return &self->results;
+    close_results(&self->results);
+    return NULL;
+}
