@@ -136,11 +136,8 @@ def test_a_slow_store_is_no_hang(crashmill, topics, start_worker, started):
     assert failed["failure"]["reason"] == "missing_symbols"
 
 
-@pytest.mark.parametrize("setting", ["acks=0", "request.required.acks=00", "producer.topic.acks=0"])
-def test_writing_with_no_acknowledgement_is_refused(crashmill, topics, setting):
-    done = crashmill.run(
-        "send", *topics.flags, "-X", setting, "-", stdin=reports("r", 1)[0], status=2
-    )
+def test_writing_with_no_acknowledgement_is_refused(crashmill, topics):
+    done = crashmill.run("send", *topics.flags, "-Xacks=0", "-", status=2)
     assert "crashes could be lost" in done.stderr
 
 

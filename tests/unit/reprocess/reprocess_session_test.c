@@ -1,0 +1,123 @@
+// `reprocess`, on a backlog that holds one report.
+#include "queue/reports.h"
+#include "reprocess/pending.h"
+
+typedef struct {
+    cm_backlog backlog;
+    cm_kept_report report;
+    int failures_left, results;
+    cm_code failure;
+    cm_buf result;
+} one_report;
+
+static bool read_pending(cm_backlog *backlog, cm_kept_report_sink *sink, void *context,
+                         cm_error *err) {
+    one_report *self = (one_report *)backlog;
+    return self->results || sink(&self->report, 1, context, err);
+}
+
+static void rewind_nothing(cm_backlog *backlog, const cm_string_set *images) {
+    (void)backlog;
+    (void)images;
+}
+
+static size_t result_limit(cm_backlog *backlog) {
+    (void)backlog;
+    return SIZE_MAX;
+}
+
+static bool settle(cm_backlog *backlog, const cm_outputs *outputs, cm_error *err) {
+    one_report *self = (one_report *)backlog;
+    if (self->failures_left-- > 0)
+        return cm_fail(err, self->failure, "it failed");
+    if (outputs->count) {
+        self->results++;
+        cm_buf_add_str(&self->result, CM_VEC_LAST(outputs)->value);
+    }
+    return true;
+}
+
+static bool reprocess(one_report *held, const char *user_key) {
+    fixture with;
+    fixture_init(&with, user_key);
+    held->backlog.read_pending = read_pending;
+    held->backlog.rewind = rewind_nothing;
+    held->backlog.result_limit = result_limit;
+    held->backlog.settle = settle;
+    cm_reprocess_session session = {&with.settings, .stamp = with.stamp, .backlog = &held->backlog};
+    bool ok = cm_reprocess_pending(&session, false, &(cm_error){0});
+    assert_int_equal(session.published, held->results);
+    cm_pipeline_destroy(session.pipeline);
+    cm_engine_destroy(session.engine);
+    fixture_deinit(&with);
+    return ok;
+}
+
+static cm_labels labels_from_worker(const char *user_key) {
+    fixture with;
+    fixture_init(&with, user_key);
+    routed made;
+    routed_init(&made, &with, cm_str_of(FAILED_REPORT));
+    cm_labels labels = made.outputs[0]->labels;
+    routed_deinit(&made);
+    fixture_deinit(&with);
+    return labels;
+}
+
+TEST(a_crash_gets_its_workers_user_or_is_not_published) {
+    // printf ada | openssl dgst -sha256 -hmac one
+    static const char under_one[] = "\"user\":\"706538aa53f934bd\"";
+    static const struct {
+        const char *name, *workers_key, *own_key, *user;
+        bool has_labels, is_published;
+    } cases[] = {
+        {"the same key", "one", "one", under_one, true, true},
+        {"another key", "one", "two", under_one, true, true},
+        {"no key here", "one", NULL, under_one, true, true},
+        {"no key there", NULL, "one", NULL, true, true},
+        {"no labels, and workers with the same key", "one", "one", under_one, false, true},
+        {"no labels, and workers with another", "one", "two", NULL, false, false},
+    };
+    for (size_t i = 0; i < CM_COUNT(cases); i++) {
+        cm_labels labels = labels_from_worker(cases[i].workers_key);
+        one_report held = {.report.message.value = CM_LITERAL(GROUPED_REPORT)};
+        if (cases[i].has_labels)
+            held.report.labels = labels;
+        else
+            held.backlog.workers_stamp = labels.stamp;
+        bool ok = reprocess(&held, cases[i].own_key);
+        const char *result = cm_buf_cstr(&held.result);
+        bool has_right_user =
+            cases[i].user ? strstr(result, cases[i].user) != NULL : !strstr(result, "\"user\"");
+        if (ok != cases[i].is_published || held.results != ok || !has_right_user)
+            fail_msg("%s: %s", cases[i].name, result);
+        cm_buf_deinit(&held.result);
+    }
+}
+
+TEST(the_same_failure_is_not_published_again) {
+    one_report held = {.report = {{.value = CM_LITERAL(FAILED_REPORT)}, labels_from_worker(NULL)}};
+    assert_true(reprocess(&held, NULL));
+    assert_int_equal(held.results, 0);
+}
+
+TEST(only_a_failure_that_may_pass_is_tried_again) {
+    static const cm_code codes[] = {CM_UNAVAILABLE, CM_DENIED};
+    for (size_t i = 0; i < CM_COUNT(codes); i++) {
+        one_report held = {.report.message.value = CM_LITERAL(GROUPED_REPORT),
+                           .failures_left = 1,
+                           .failure = codes[i]};
+        assert_int_equal(reprocess(&held, NULL), codes[i] == CM_UNAVAILABLE);
+        assert_int_equal(held.results, codes[i] == CM_UNAVAILABLE);
+        cm_buf_deinit(&held.result);
+    }
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_crash_gets_its_workers_user_or_is_not_published),
+        cmocka_unit_test(the_same_failure_is_not_published_again),
+        cmocka_unit_test(only_a_failure_that_may_pass_is_tried_again),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
