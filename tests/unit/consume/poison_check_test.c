@@ -101,7 +101,9 @@ int main(int argc, char **argv) {
         cmocka_unit_test(no_report_is_blamed_for_a_child_that_cannot_work),
     };
     char counts[] = "/tmp/crashmill-unit-XXXXXX";
-    setenv("COUNTS", mkdtemp(counts), 1);
+    if (!mkdtemp(counts))
+        return 1;
+    setenv("COUNTS", counts, 1);
     int failed = cmocka_run_group_tests(tests, NULL, NULL);
     remove_folder(counts);
     return failed;
