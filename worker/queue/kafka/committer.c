@@ -88,7 +88,7 @@ static bool skip_what_is_committed(cm_committer *self, cm_error *err) {
                             rd_kafka_err2str(code));
 }
 
-// Messages are disowned before the consumer joins again. So if none has been by now, the membership
+// Messages are revoked before the consumer joins again. So if none has been by now, the membership
 // that was read earlier is the one under which they were read.
 static rd_kafka_error_t *add_offsets(rd_kafka_t *producer, int timeout_ms, void *context) {
     cm_committer *self = context;
