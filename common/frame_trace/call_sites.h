@@ -1,7 +1,7 @@
 // What a caller's DWARF says that it passed.
 #pragma once
 
-#include "frame_trace/location.h"
+#include "frame_trace/scopes.h"
 
 /** Finds the expression, in `caller`, for the register that `callee` was entered with. Fails unless
  *  it is certain that this call entered it, with no tail call between. `target` gets where an

@@ -61,7 +61,7 @@ static void add_call_text(const cm_variable *first, const cm_variable *end, cm_b
     }
 }
 
-void cm_trace_render_text(const cm_traced_frame *frame, cm_buf *out) {
+void cm_traced_frame_write_text(const cm_traced_frame *frame, cm_buf *out) {
     cm_buf_printf(out, "  #%-3zu ", frame->number);
     add_place_text(&frame->place, "  ", out);
     cm_buf_add(out, frame->is_guess ? " (a guess)\n" : "\n");
@@ -110,7 +110,7 @@ static void add_variable_json(const cm_variable *variable, cm_buf *out) {
     cm_buf_add(out, variable->depth ? ",\"inline\":true}" : "}");
 }
 
-void cm_trace_render_json(const cm_traced_frame *frame, cm_buf *out) {
+void cm_traced_frame_write_json(const cm_traced_frame *frame, cm_buf *out) {
     cm_buf_printf(out, "{\"trust\":\"%s\"", cm_trust_name(frame->trust));
     add_place_json(&frame->place, out);
     if (frame->parameters.size) {

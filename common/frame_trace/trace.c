@@ -1,11 +1,12 @@
-// The thread is walked once more, because the pipeline keeps no registers.
 #include "frame_trace/trace.h"
 
 #include "base/log.h"
 #include "base/text.h"
 #include "frame_trace/render.h"
 #include "frame_trace/variables.h"
-#include "unwind/walk.h"
+#include "pipeline/walks.h"
+#include "render/text.h"
+#include "result/writer.h"
 
 enum { MOST_WORDS = 256, WORDS_OF_LAST_FRAME = 8 };
 
@@ -17,13 +18,14 @@ struct cm_tracer {
 
 typedef struct {
     bool was_sought;
-    cm_mapping lines, rules;
-} module_files;
+    cm_mapping mapping;
+} module_mapping;
 
 typedef struct {
     const cm_tracer *tracer;
     const cm_crash *crash;
-    module_files *files; // For each module.
+    const cm_kept_walk *walks;
+    module_mapping *mappings; // For each module.
     bool as_json;
     cm_buf *out;
     size_t shown; // Frames of this thread.
@@ -52,31 +54,22 @@ void cm_tracer_destroy(cm_tracer *tracer) {
     free(tracer);
 }
 
-static const module_files *files_of(tracing *job, const cm_module *module) {
-    module_files *files = &job->files[module - job->crash->dump->modules];
-    if (files->was_sought)
-        return files;
-    files->was_sought = true;
-    cm_store *store = job->tracer->store;
-    cm_store_query query = {
-        .id = module->image.id, .code_id = module->image.code_id, .name = module->image.name};
-    cm_store_find(store, &query, 1);
-    if (query.entry.size)
-        cm_store_open_mapping(store, query.entry.blob, &files->lines, &query.error);
-    if (query.entry.unwind.size)
-        cm_store_open_blob(store, NULL, query.entry.unwind.blob, &files->rules, &query.error);
-    return files;
-}
-
-static cm_unwind_table *rules_of(cm_module *module, void *context) {
-    return files_of(context, module)->rules.unwind;
-}
-static cm_symmap *mapping_of(cm_module *module, void *context) {
-    return files_of(context, module)->lines.map;
+static cm_symmap *mapping_of(tracing *job, const cm_module *module) {
+    module_mapping *known = &job->mappings[module - job->crash->dump->modules];
+    if (!known->was_sought) {
+        known->was_sought = true;
+        cm_store_query query = {
+            .id = module->image.id, .code_id = module->image.code_id, .name = module->image.name};
+        cm_store_find(job->tracer->store, &query, 1);
+        if (query.entry.size)
+            cm_store_open_mapping(job->tracer->store, query.entry.blob, &known->mapping,
+                                  &query.error);
+    }
+    return known->mapping.map;
 }
 
 static cm_code_place place_of(tracing *job, cm_module *module, uint64_t offset, bool is_exact) {
-    cm_symmap *map = module ? mapping_of(module, job) : NULL;
+    cm_symmap *map = module ? mapping_of(job, module) : NULL;
     cm_location locations[CM_MAX_INLINE_DEPTH];
     cm_inline_chain chain;
     bool is_named =
@@ -102,7 +95,7 @@ static const cm_debug_info *debug_file_of(const cm_tracer *tracer, const cm_modu
 
 static void show(tracing *job, const cm_traced_frame *frame) {
     cm_buf_add(job->out, job->as_json && job->shown++ ? "," : "");
-    (job->as_json ? cm_trace_render_json : cm_trace_render_text)(frame, job->out);
+    (job->as_json ? cm_traced_frame_write_json : cm_traced_frame_write_text)(frame, job->out);
 }
 
 static void read_words(tracing *job, const cm_thread_context *thread_context, uint64_t start,
@@ -168,16 +161,12 @@ static cm_live_frame *make_live(tracing *job, const cm_walked_frames *frames,
 
 static void trace_walked_thread(tracing *job, size_t thread) {
     cm_thread_context thread_context = cm_thread_context_of(job->crash->dump, thread);
-    CM_SCOPED(cm_walk_dependencies) dependencies = {0};
-    cm_walked_frames frames = {0};
-    cm_variables variables = {0};
-    size_t most = job->crash->threads[thread].frame_count + 1;
-    cm_registers *registers = CM_ARENA_NEW(&job->arena, cm_registers, most);
-    cm_walk_dependencies_start(&dependencies, &thread_context);
-    cm_walk(&dependencies, &(cm_walk_sources){rules_of, mapping_of, job}, most, &frames, registers);
+    const cm_walked_frames frames = job->walks[thread].frames;
+    const cm_registers *registers = job->walks[thread].registers;
     const cm_live_frame *live = make_live(job, &frames, registers);
-    for (size_t i = 0, sure = count_sure(&frames); i < CM_MIN(frames.count, most - 1);
-         i++, variables.count = 0) {
+    cm_variables variables = {0};
+    size_t sure = count_sure(&frames);
+    for (size_t i = 0; i < job->crash->threads[thread].frame_count; i++, variables.count = 0) {
         const cm_walked_frame *walked = &frames.items[i];
         if (live[i].info)
             cm_variables_read(&live[i], &job->arena, &variables);
@@ -197,7 +186,6 @@ static void trace_walked_thread(tracing *job, size_t thread) {
                    &frame);
         show(job, &frame);
     }
-    free(frames.items);
     free(variables.items);
 }
 
@@ -254,28 +242,38 @@ static void warn_of_other_builds(const cm_tracer *tracer, const cm_dump *dump) {
     }
 }
 
-void cm_tracer_add(cm_tracer *tracer, const cm_crash *crash, bool crashed_thread_only, bool as_json,
-                   cm_buf *result) {
+static void add_trace(const cm_tracer *tracer, const cm_result *result, bool as_json, cm_buf *out) {
+    const cm_crash *crash = result->crash;
     if (!crash->thread_count)
         return;
     if (crash->dump)
         warn_of_other_builds(tracer, crash->dump);
     size_t module_count = crash->dump ? crash->dump->module_count : 0;
-    tracing job = {tracer, crash, cm_alloc(module_count, sizeof(module_files)), as_json,
-                   .out = result};
-    if (as_json) {
-        result->size--; // The closing brace.
-        cm_buf_add(result, ",\"frame_trace\":[");
-    }
+    tracing job = {tracer,        crash,
+                   result->walks, cm_alloc(module_count, sizeof(module_mapping)),
+                   as_json,       .out = out};
+    cm_buf_add(out, as_json ? "[" : "");
     trace_thread(&job, crash->crashed);
-    for (size_t i = 0; i < crash->thread_count && !crashed_thread_only; i++)
+    for (size_t i = 0; i < crash->thread_count && !result->crashed_thread_only; i++)
         if (i != crash->crashed)
             trace_thread(&job, i);
-    cm_buf_add(result, as_json ? "]}" : "");
-    for (size_t i = 0; i < module_count; i++) {
-        cm_mapping_deinit(&job.files[i].lines);
-        cm_mapping_deinit(&job.files[i].rules);
-    }
-    free(job.files);
+    cm_buf_add(out, as_json ? "]" : "");
+    for (size_t i = 0; i < module_count; i++)
+        cm_mapping_deinit(&job.mappings[i].mapping);
+    free(job.mappings);
     cm_arena_deinit(&job.arena);
+}
+
+void cm_tracer_write(const cm_tracer *tracer, const cm_result *result, const cm_settings *settings,
+                     cm_buf *out) {
+    if (settings->as_text) {
+        cm_render_text(result, out);
+        add_trace(tracer, result, false, out);
+        return;
+    }
+    CM_SCOPED(cm_buf) trace = {0};
+    add_trace(tracer, result, true, &trace);
+    cm_result traced = *result;
+    traced.frame_trace_json = cm_buf_str(&trace);
+    cm_result_write(&traced, settings->max_result_bytes, out);
 }

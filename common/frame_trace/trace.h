@@ -1,9 +1,11 @@
 // Frame traces: each frame's registers, stack words and variables. docs/frame-traces.md shows one.
+//
+// trace.c takes the registers that the pipeline's walk kept, and reads the stack's words from the
+// dump. With the user's debug file, scopes.h finds the DWARF around a frame, variables.h lists its
+// variables, and location.h works out their values. render.h writes each frame.
 #pragma once
 
-#include "base/buf.h"
-#include "model/crash.h"
-#include "store/store.h"
+#include "pipeline/pipeline.h"
 
 /** For one thread at a time. */
 typedef struct cm_tracer cm_tracer;
@@ -14,6 +16,7 @@ cm_tracer *cm_tracer_create(cm_store *store, const char *const *debug_files, siz
 void cm_tracer_destroy(cm_tracer *tracer);
 CM_DEFINE_DROP(cm_tracer)
 
-/** Adds the trace to a result that the pipeline has just rendered. */
-void cm_tracer_add(cm_tracer *tracer, const cm_crash *crash, bool crashed_thread_only, bool as_json,
-                   cm_buf *result);
+/** Appends the result with its trace, as a pipeline with these settings would write it. The result
+ *  must come from a pipeline that keeps details. */
+void cm_tracer_write(const cm_tracer *tracer, const cm_result *result, const cm_settings *settings,
+                     cm_buf *out);

@@ -1,5 +1,24 @@
 #include "model/crash.h"
 
+bool cm_thread_next_call(const cm_thread *thread, cm_call_cursor *at) {
+    at->number += at->frame != NULL;
+    at->frame_index += at->frame && !at->is_inline;
+    at->depth = at->is_inline ? at->depth + 1 : 0;
+    if (at->frame_index >= thread->frame_count)
+        return false;
+    at->frame = &thread->frames[at->frame_index];
+    at->chain = &thread->chains[at->frame_index];
+    at->location = at->chain->depth ? &at->chain->locations[at->depth] : NULL;
+    at->is_inline = at->depth + 1 < at->chain->depth;
+    return true;
+}
+
+cm_origin cm_origin_or(cm_origin first, cm_origin second) {
+    return (cm_origin){cm_str_or(first.id, second.id), cm_str_or(first.project, second.project),
+                       cm_str_or(first.release, second.release), cm_str_or(first.user, second.user),
+                       cm_str_or(first.received_at, second.received_at)};
+}
+
 const char *cm_symbols_state_name(cm_symbols_state state) {
     static const char *const names[] = {"missing", "found", "bad", "unavailable", "awaited"};
     return names[state];

@@ -1,5 +1,7 @@
-// A crash, whatever format it came in. It lives in its batch's arena and borrows the report's
-// bytes.
+// The types that every stage shares. A reader in report/ makes a cm_crash of any format: images,
+// and threads of frames. The resolver adds each frame's names (location.h), and the signer gives a
+// verdict (verdict.h). A dump (dump.h) has memory and registers in place of frames until it is
+// walked. A crash lives in its batch's arena and borrows the report's bytes.
 #pragma once
 
 #include "base/hash.h"
@@ -32,6 +34,14 @@ typedef struct {
     bool is_in_use, was_open;
 } cm_symbols;
 
+/** Whose an image is, by the signature's rules. */
+typedef enum {
+    CM_OWNER_UNKNOWN,
+    CM_OWNER_APP,
+    CM_OWNER_SYSTEM,
+    CM_OWNER_SYSTEM_BY_FOLDER, // Its name alone does not show it.
+} cm_owner;
+
 typedef struct {
     cm_str path, name;   // `name` is the last part of `path`.
     cm_str id, code_id;  // Valid ids as the report spells them. `id` is empty only if both are.
@@ -39,6 +49,7 @@ typedef struct {
     cm_symbols *symbols; // Set by the resolver.
     bool is_unloaded;
     bool wants_unwind; // Symbol servers are then asked for its unwind rules too.
+    uint8_t owner;     // A cm_owner. The signer sets it for the crashed thread's images.
 } cm_image;
 
 typedef enum {
@@ -110,6 +121,7 @@ typedef struct {
     cm_dialect dialect;
     cm_str timestamp, arch, os, reason, message;
     bool truncated; // A reader left text, tags or images out at a limit.
+    bool is_walked; // The frames come from our own walk of a dump's stacks.
     bool has_fault_address;
     uint64_t fault_address;
     cm_tag *tags;
@@ -120,12 +132,29 @@ typedef struct {
     size_t thread_count;
     size_t crashed;             // An index, where there are threads.
     struct cm_profile *profile; // Set where the report is a profiler's session, with no threads.
-    struct cm_dump *dump;       // Set where the threads' frames come from walking their stacks.
+    struct cm_dump *dump;       // Set where the report holds stacks that are to be walked.
 } cm_crash;
 
 static inline const cm_image *cm_frame_image(const cm_crash *crash, const cm_frame *frame) {
     return frame->image == CM_NO_IMAGE ? NULL : &crash->images[frame->image];
 }
+
+/** One row of a stack: a frame, or a call that was inlined into it. All zero is before the first.
+ */
+typedef struct {
+    size_t number, frame_index; // `number` counts inlined calls too.
+    uint32_t depth;             // In the chain.
+    bool is_inline;
+    const cm_frame *frame;
+    const cm_inline_chain *chain;
+    const cm_location *location; // NULL where the frame has no function.
+} cm_call_cursor;
+
+/** Moves to the next row, or returns false at the end. The thread must have its chains. */
+bool cm_thread_next_call(const cm_thread *thread, cm_call_cursor *at);
+
+/** Each field of `first`, or of `second` where that is empty. */
+cm_origin cm_origin_or(cm_origin first, cm_origin second);
 
 const char *cm_symbols_state_name(cm_symbols_state state);
 const char *cm_trust_name(cm_trust trust);

@@ -32,5 +32,10 @@ typedef struct {
 
 const char *cm_failure_name(cm_failure failure);
 
+/** Whether one frame is the cause, which `failed_frame` then names. */
+static inline bool cm_failure_has_frame(cm_failure failure) {
+    return failure != CM_FAILURE_NONE && failure < CM_FAILURE_NO_FRAMES;
+}
+
 /** Why a frame that has no function has none. */
 cm_failure cm_failure_of_frame(const cm_crash *crash, const cm_frame *frame);

@@ -2,16 +2,18 @@
 
 #include <stdio.h>
 
+#include "base/text.h"
 #include "mask/text.h"
 #include "pipeline/memory_budget.h"
 #include "pipeline/threads.h"
 #include "pipeline/user_hash.h"
 #include "pipeline/walks.h"
 #include "profile/result.h"
-#include "render/result.h"
+#include "render/text.h"
 #include "report/report.h"
 #include "resolve/image_lookup.h"
 #include "resolve/shared_blobs.h"
+#include "result/writer.h"
 
 // Small messages may inflate to large reports, so a batch is worked in parts of bounded size.
 enum { MOST_BYTES_AT_ONCE = 16 << 20, MOST_FRAMES_AT_ONCE = 64 * 1024 };
@@ -28,7 +30,7 @@ struct cm_engine {
     cm_settings settings;
     cm_memory_cache *threads, *frames, *walks, *answers;
     cm_write_budget thread_writes, frame_writes, walk_writes;
-    cm_memory_budget room;
+    cm_memory_budget budget;
     cm_blob_cache *blobs;
     cm_mappings *mappings;
 };
@@ -37,6 +39,7 @@ typedef struct {
     cm_report report;
     cm_error *refusal;
     bool is_waiting;
+    cm_kept_walk *walks;
     cm_result result;
 } item;
 
@@ -51,6 +54,8 @@ struct cm_pipeline {
     cm_thread_stage *threads;
     cm_user_hasher *users; // NULL without a key, as anyone could then test a guess.
     const cm_str *given_user;
+    const cm_origin *given_origin;
+    bool origin_overrides;
     cm_arena arena, window_arena;
     CM_VEC(item *) items;
     cm_buf rendered;
@@ -79,10 +84,10 @@ cm_engine *cm_engine_create(const cm_settings *settings) {
         .answers = cm_image_lookup_create_answers(),
         .blobs = blobs,
         .mappings = cm_mappings_create(settings->store, blobs, cm_memory_budget_for_mappings,
-                                       &engine->room),
+                                       &engine->budget),
     };
-    engine->room = (cm_memory_budget){settings->memory_bytes, 7 * eighth / 2,
-                                      .caches = {engine->threads, engine->frames, engine->walks}};
+    engine->budget = (cm_memory_budget){settings->memory_bytes, 7 * eighth / 2,
+                                        .caches = {engine->threads, engine->frames, engine->walks}};
     return engine;
 }
 
@@ -150,6 +155,25 @@ void cm_pipeline_set_user(cm_pipeline *pipeline, const cm_str *hash) {
     pipeline->given_user = hash;
 }
 
+void cm_pipeline_set_origin(cm_pipeline *pipeline, const cm_origin *origin, bool overrides) {
+    pipeline->given_origin = origin;
+    pipeline->origin_overrides = overrides;
+}
+
+// The fields are taken as a wrapper would carry them, so that a queued report gives the same
+// result.
+static void apply_origin(cm_pipeline *pipeline, cm_origin *own) {
+    cm_origin given = *pipeline->given_origin;
+    cm_str *fields[] = {&given.id, &given.project, &given.release, &given.user};
+    for (size_t i = 0; i < CM_COUNT(fields); i++) {
+        CM_SCOPED(cm_buf) text = {0};
+        if (fields[i]->size <= CM_MAX_NAME_BYTES)
+            cm_text_add_repaired(&text, *fields[i]);
+        *fields[i] = cm_arena_copy(&pipeline->arena, cm_buf_str(&text));
+    }
+    *own = pipeline->origin_overrides ? cm_origin_or(given, *own) : cm_origin_or(*own, given);
+}
+
 // An image that only omitted threads use gets no `symbols`, so nothing waits for its download.
 static void find_images(cm_pipeline *pipeline, cm_crash *crash) {
     if (crash->profile || !pipeline->settings->crashed_thread_only) {
@@ -177,8 +201,8 @@ static size_t read_report(cm_pipeline *pipeline, cm_str bytes) {
     item *added = CM_ARENA_NEW(arena, item, 1);
     CM_VEC_PUSH(&pipeline->items, added);
     cm_error err;
-    if (!cm_report_read(pipeline->reader, bytes, pipeline->settings->store, arena, &added->report,
-                        &err)) {
+    cm_store *store = pipeline->given_origin ? NULL : pipeline->settings->store;
+    if (!cm_report_read(pipeline->reader, bytes, store, arena, &added->report, &err)) {
         if (!pipeline->settings->as_text) // It may quote the report.
             snprintf(err.text, sizeof err.text, "%s",
                      cm_arena_copy(arena, cm_mask_text(cm_str_of(err.text), arena)).data);
@@ -186,15 +210,19 @@ static size_t read_report(cm_pipeline *pipeline, cm_str bytes) {
         return 0;
     }
     cm_crash *crash = &added->report.crash;
+    if (pipeline->given_origin)
+        apply_origin(pipeline, &crash->origin);
     if (crash->dump) {
+        if (pipeline->settings->keeps_details)
+            added->walks = CM_ARENA_NEW(arena, cm_kept_walk, crash->thread_count);
         cm_walk_stage_add(pipeline->walks, crash, pipeline->settings->crashed_thread_only,
-                          &added->is_waiting, arena);
+                          added->walks, &added->is_waiting, arena);
         return crash->thread_count * USUAL_WALK_FRAMES;
     }
     return count_frames(crash);
 }
 
-static void order_threads(cm_pipeline *pipeline, item *each) {
+static void add_threads(cm_pipeline *pipeline, item *each) {
     const cm_settings *settings = pipeline->settings;
     cm_crash *crash = &each->report.crash;
     for (size_t i = 0; i < crash->image_count; i++)
@@ -207,7 +235,9 @@ static void order_threads(cm_pipeline *pipeline, item *each) {
                                .verdict.failure = CM_FAILURE_NO_FRAMES,
                                .rules = cm_rules_name(settings->rules),
                                .frames_json = frames_json,
+                               .walks = each->walks,
                                .crashed_thread_only = settings->crashed_thread_only};
+    cm_decisions *decisions = settings->keeps_details ? &each->result.decisions : NULL;
     size_t least_bytes = 0; // Threads that cannot fit in the result are not worth resolving.
     for (size_t i = 0; i < crash->thread_count; i++) {
         bool crashed = i == crash->crashed;
@@ -215,8 +245,8 @@ static void order_threads(cm_pipeline *pipeline, item *each) {
         if (crashed ||
             (!settings->crashed_thread_only && least_bytes <= settings->max_result_bytes))
             cm_thread_stage_add(pipeline->threads,
-                                (cm_thread_order){crash, i, &frames_json[i],
-                                                  crashed ? &each->result.verdict : NULL},
+                                (cm_thread_task){crash, i, &frames_json[i],
+                                                 crashed ? &each->result.verdict : NULL, decisions},
                                 &pipeline->window_arena);
     }
 }
@@ -232,6 +262,18 @@ static cm_outcome render_profile(cm_pipeline *pipeline, const item *each) {
                         .holder = &pipeline->rendered};
 }
 
+// The thread cache gives only text, so a crashed thread that must be cut is resolved after all.
+static void write_json(cm_pipeline *pipeline, item *each) {
+    cm_crash *crash = &each->report.crash;
+    size_t most_bytes = pipeline->settings->max_result_bytes;
+    while (!cm_result_write(&each->result, most_bytes, &pipeline->rendered)) {
+        cm_resolver_add(pipeline->resolver, crash, &crash->threads[crash->crashed],
+                        &pipeline->window_arena);
+        cm_resolver_run(pipeline->resolver, &pipeline->window_arena);
+        cm_resolver_release(pipeline->resolver);
+    }
+}
+
 static cm_outcome render(cm_pipeline *pipeline, item *each) {
     if (each->refusal)
         return (cm_outcome){.refusal = each->refusal};
@@ -245,19 +287,22 @@ static cm_outcome render(cm_pipeline *pipeline, item *each) {
     else if (pipeline->users)
         result->user_hash = cm_hash_user(pipeline->users, result->crash->origin.user);
     pipeline->rendered.size = 0;
+    if (pipeline->settings->keeps_details)
+        return (cm_outcome){.crash = result->crash, .verdict = &result->verdict, .typed = result};
     if (pipeline->settings->as_text)
         cm_render_text(result, &pipeline->rendered);
     else
-        cm_render_json(result, pipeline->settings->max_result_bytes, &pipeline->rendered);
+        write_json(pipeline, each);
     return (cm_outcome){.crash = result->crash,
                         .verdict = &result->verdict,
                         .result = cm_buf_str(&pipeline->rendered),
                         .user_hash = result->user_hash,
+                        .typed = result,
                         .holder = &pipeline->rendered};
 }
 
 // The thread cache holds rendered frames, and a call chain is trimmed by their names.
-static void glue_call_chains(cm_pipeline *pipeline, size_t first, size_t end) {
+static void find_call_chains(cm_pipeline *pipeline, size_t first, size_t end) {
     bool has_any = false;
     for (size_t i = first; i < end; i++) {
         item *each = pipeline->items.items[i];
@@ -302,14 +347,14 @@ static size_t resolve_window(cm_pipeline *pipeline, size_t first) {
         item *each = pipeline->items.items[end];
         if (each->refusal)
             continue;
-        order_threads(pipeline, each);
+        add_threads(pipeline, each);
         frames += count_frames(&each->report.crash);
         takes_all =
             takes_all || cm_thread_stage_may_ask_redis(pipeline->threads, &each->report.crash);
     }
     cm_thread_stage_run(pipeline->threads, &pipeline->window_arena);
     if (!pipeline->settings->crashed_thread_only)
-        glue_call_chains(pipeline, first, end);
+        find_call_chains(pipeline, first, end);
     return end;
 }
 

@@ -1,9 +1,13 @@
 // A batch of reports in, a batch of results out. It knows nothing of Kafka or HTTP.
+//
+// A process has one engine, which holds the caches and the open mappings, and each of its threads
+// has a pipeline. A pipeline reads the reports, walks the stacks of dumps (walks.h), looks the
+// images up in the store, resolves and signs each thread (threads.h), and writes the results. Each
+// stage takes many reports at once, so that they share their round trips to Redis and the store.
 #pragma once
 
 #include "cache/redis_address.h"
-#include "model/verdict.h"
-#include "signature/rules.h"
+#include "result/result.h"
 #include "store/store.h"
 
 enum {
@@ -25,6 +29,9 @@ typedef struct {
     size_t max_result_bytes;
     bool crashed_thread_only;
     bool as_text; // For a terminal, instead of JSON.
+    /** For commands that look into a result. A crash's outcome is then only `typed`, with its
+     *  threads' chains, its decisions and its walks. It needs `without_memory_caches`. */
+    bool keeps_details;
 } cm_settings;
 
 /** What the pipelines of one process share. */
@@ -47,7 +54,8 @@ typedef struct {
     bool is_waiting;           // Its symbols are being downloaded, so the rest is not set.
     const cm_verdict *verdict; // All zero for a profile.
     cm_str result, user_hash;
-    cm_buf *holder; // Of `result`. The sink may take the bytes with cm_buf_move.
+    cm_buf *holder;         // Of `result`. The sink may take the bytes with cm_buf_move.
+    const cm_result *typed; // NULL for a profile.
 } cm_outcome;
 
 /** `ask` must not wait. It is NULL at first. */
@@ -55,6 +63,10 @@ void cm_pipeline_set_sources(cm_pipeline *pipeline, cm_ask_sources ask, void *co
 
 /** Results then have this hash, or no user if it is empty, until it is set to NULL. */
 void cm_pipeline_set_user(cm_pipeline *pipeline, const cm_str *hash);
+
+/** Reports then get from `origin` what they do not say themselves, or with `overrides` all that it
+ *  has, until it is set to NULL. Those come from a request, so they may not refer to the store. */
+void cm_pipeline_set_origin(cm_pipeline *pipeline, const cm_origin *origin, bool overrides);
 
 /** Takes the outcome for `reports[index]`, which lasts only for the call. */
 typedef void (*cm_outcome_sink)(size_t index, const cm_outcome *outcome, void *context);

@@ -4,26 +4,26 @@
 
 #include "base/cursor.h"
 #include "base/intmap.h"
-#include "render/result.h"
+#include "result/writer.h"
 #include "signature/sure_frames.h"
 
 /** Raise it when the same thread gives another cached value: other JSON, or another verdict. */
 enum { THREAD_FORMAT = 4 };
 enum { PREFETCH_AHEAD = 2 };
 
-typedef struct work {
-    cm_thread_order order;
+typedef struct entry {
+    cm_thread_task task;
     cm_cache_item item;
     bool has_key, is_done;
-    const struct work *twin; // An earlier one of this batch with the same key.
-} work;
+    const struct entry *duplicate_of; // An earlier one of this batch with the same key.
+} entry;
 
 struct cm_thread_stage {
     const cm_rules *rules;
     cm_resolver *resolver;
     cm_signer *signer;
     cm_cache_level cache;
-    CM_VEC(work *) batch;
+    CM_VEC(entry *) batch;
     cm_intmap by_key;
     cm_buf bytes;
 };
@@ -54,10 +54,10 @@ static const cm_project_rules *rules_of(const cm_thread_stage *stage, const cm_c
 }
 
 // A report's own names must not reach other reports, and faults must not outlast their cause.
-static bool may_be_cached(const cm_thread_order *order) {
-    const cm_thread *thread = &order->crash->threads[order->thread];
+static bool may_be_cached(const cm_thread_task *task) {
+    const cm_thread *thread = &task->crash->threads[task->thread];
     for (size_t i = 0; i < thread->frame_count; i++) {
-        const cm_image *image = cm_frame_image(order->crash, &thread->frames[i]);
+        const cm_image *image = cm_frame_image(task->crash, &thread->frames[i]);
         if (thread->frames[i].reported || (image && image->symbols->state > CM_SYMBOLS_FOUND))
             return false;
     }
@@ -82,22 +82,21 @@ static void add_folders(cm_thread_stage *stage, const cm_project_rules *rules,
         else if (!image || thread->frames[i].image == previous)
             cm_buf_add_char(&stage->bytes, '-');
         else
-            cm_buf_add_char(&stage->bytes,
-                            cm_signer_is_system(stage->signer, rules, image) ? 's' : 'a');
+            cm_buf_add_char(&stage->bytes, image->owner == CM_OWNER_APP ? 'a' : 's');
     }
 }
 
-static cm_hash key_of(cm_thread_stage *stage, const cm_thread_order *order) {
-    const cm_crash *crash = order->crash;
-    const cm_thread *thread = &crash->threads[order->thread];
-    const cm_project_rules *rules = order->verdict ? rules_of(stage, crash) : NULL;
+static cm_hash key_of(cm_thread_stage *stage, const cm_thread_task *task) {
+    const cm_crash *crash = task->crash;
+    const cm_thread *thread = &crash->threads[task->thread];
+    const cm_project_rules *rules = task->verdict ? rules_of(stage, crash) : NULL;
     cm_buf *out = &stage->bytes;
     out->size = 0;
     cm_buf_add_varint(out, THREAD_FORMAT << 2 | (rules ? 2 + cm_crash_overflowed_stack(crash) : 0));
     if (rules) {
         cm_buf_add_sized(out, cm_rules_name(stage->rules));
         cm_buf_add_sized(out, rules->project);
-        cm_buf_add_char(out, (char)(crash->dialect << 1 | !crash->dump));
+        cm_buf_add_char(out, (char)(crash->dialect << 1 | !crash->is_walked));
         add_folders(stage, rules, crash, thread);
     }
     char *at = cm_buf_room(out, thread->frame_count * 3 * sizeof(uint64_t));
@@ -105,7 +104,7 @@ static cm_hash key_of(cm_thread_stage *stage, const cm_thread_order *order) {
         const cm_frame *frame = &thread->frames[i];
         const cm_image *image = cm_frame_image(crash, frame);
         cm_hash stamp = image ? image->symbols->stamp : (cm_hash){0};
-        uint64_t details = (uint64_t)(rules && crash->dump ? frame->walked : 0) << 8 |
+        uint64_t details = (uint64_t)(rules && crash->is_walked ? frame->walked : 0) << 8 |
                            frame->trust << 2 | frame->exact << 1 | frame->has_address;
         at = put_word(put_word(put_word(at, frame->address), stamp.low ^ details), stamp.high);
     }
@@ -147,26 +146,28 @@ static bool decode_verdict(cm_cursor *in, const cm_thread *thread, cm_arena *are
     return !in->failed;
 }
 
-static bool deliver(const cm_thread_order *order, cm_str value, cm_arena *arena) {
+static bool deliver(const cm_thread_task *task, cm_str value, cm_arena *arena) {
     cm_cursor in = cm_cursor_over(value);
-    const cm_thread *thread = &order->crash->threads[order->thread];
-    bool ok = !order->verdict || decode_verdict(&in, thread, arena, order->verdict);
-    *order->frames_json = in.rest;
+    const cm_thread *thread = &task->crash->threads[task->thread];
+    bool ok = !task->verdict || decode_verdict(&in, thread, arena, task->verdict);
+    *task->frames_json = in.rest;
     return ok;
 }
 
-void cm_thread_stage_add(cm_thread_stage *stage, cm_thread_order order, cm_arena *arena) {
-    work *added = cm_arena_take(arena, sizeof *added);
-    *added = (work){.order = order, .has_key = stage->cache.memory && may_be_cached(&order)};
+void cm_thread_stage_add(cm_thread_stage *stage, cm_thread_task task, cm_arena *arena) {
+    if (task.verdict)
+        cm_signer_set_owners(stage->signer, rules_of(stage, task.crash), task.crash);
+    entry *added = cm_arena_take(arena, sizeof *added);
+    *added = (entry){.task = task, .has_key = stage->cache.memory && may_be_cached(&task)};
     CM_VEC_PUSH(&stage->batch, added);
     if (!added->has_key)
         return;
-    added->item.key = key_of(stage, &order);
+    added->item.key = key_of(stage, &task);
     cm_cache_level_prefetch(&stage->cache, added->item.key);
 }
 
-static void recall(cm_thread_stage *stage, size_t index, cm_arena *arena) {
-    work *each = stage->batch.items[index];
+static void look_up(cm_thread_stage *stage, size_t index, cm_arena *arena) {
+    entry *each = stage->batch.items[index];
     if (index + PREFETCH_AHEAD < stage->batch.count)
         cm_cache_level_prefetch_value(&stage->cache,
                                       stage->batch.items[index + PREFETCH_AHEAD]->item.key);
@@ -174,51 +175,52 @@ static void recall(cm_thread_stage *stage, size_t index, cm_arena *arena) {
         return;
     uint32_t *number = cm_intmap_at(&stage->by_key, each->item.key.low);
     if (*number && cm_hash_equal(stage->batch.items[*number - 1]->item.key, each->item.key)) {
-        each->twin = stage->batch.items[*number - 1];
+        each->duplicate_of = stage->batch.items[*number - 1];
         stage->cache.memory_hits++;
         return;
     }
     *number = (uint32_t)index + 1;
     if (cm_cache_level_get_local(&stage->cache, &each->item, arena) || !stage->cache.redis)
         return;
-    if (cm_resolver_has_all_open(stage->resolver, each->order.crash))
+    if (cm_resolver_has_all_open(stage->resolver, each->task.crash))
         cm_cache_level_ask_if_it_pays(&stage->cache, &each->item);
     else
         cm_cache_level_ask(&stage->cache, &each->item);
 }
 
-static void finish(cm_thread_stage *stage, work *each, cm_arena *arena) {
-    const cm_thread_order *order = &each->order;
+static void finish(cm_thread_stage *stage, entry *each, cm_arena *arena) {
+    const cm_thread_task *task = &each->task;
     cm_buf *out = &stage->bytes;
     out->size = 0;
-    if (order->verdict) {
-        *order->verdict =
-            cm_sign_sure_frames(stage->signer, rules_of(stage, order->crash), order->crash, arena);
-        encode_verdict(order->verdict, out);
+    if (task->verdict) {
+        *task->verdict = cm_sign_sure_frames(stage->signer, rules_of(stage, task->crash),
+                                             task->crash, arena, task->decisions);
+        encode_verdict(task->verdict, out);
     }
     size_t frames_start = out->size;
-    cm_render_frames_json(order->crash, &order->crash->threads[order->thread], out);
+    cm_result_write_frames(task->crash, &task->crash->threads[task->thread], out);
     each->item.value = cm_arena_copy(arena, cm_buf_str(out));
-    *order->frames_json = cm_str_skip(each->item.value, frames_start);
-    each->item.found = each->has_key && may_be_cached(order);
+    *task->frames_json = cm_str_skip(each->item.value, frames_start);
+    each->item.found = each->has_key && may_be_cached(task);
     if (each->item.found)
         cm_cache_level_put(&stage->cache, each->item.key, each->item.value);
 }
 
-static void work_through(cm_thread_stage *stage, bool twins, cm_arena *arena) {
+static void run_entries(cm_thread_stage *stage, bool duplicates, cm_arena *arena) {
     for (size_t i = 0; i < stage->batch.count; i++) {
-        work *each = stage->batch.items[i];
-        const cm_cache_item *item = each->twin ? &each->twin->item : &each->item;
-        if ((each->twin != NULL) != twins)
+        entry *each = stage->batch.items[i];
+        const cm_cache_item *item = each->duplicate_of ? &each->duplicate_of->item : &each->item;
+        if ((each->duplicate_of != NULL) != duplicates)
             continue;
-        each->is_done = item->found && deliver(&each->order, item->value, arena);
+        each->is_done = item->found && deliver(&each->task, item->value, arena);
         if (!each->is_done)
-            cm_resolver_add(stage->resolver, each->order.crash,
-                            &each->order.crash->threads[each->order.thread], arena);
+            cm_resolver_add(stage->resolver, each->task.crash,
+                            &each->task.crash->threads[each->task.thread], arena);
     }
     cm_resolver_run(stage->resolver, arena);
     for (size_t i = 0; i < stage->batch.count; i++)
-        if ((stage->batch.items[i]->twin != NULL) == twins && !stage->batch.items[i]->is_done)
+        if ((stage->batch.items[i]->duplicate_of != NULL) == duplicates &&
+            !stage->batch.items[i]->is_done)
             finish(stage, stage->batch.items[i], arena);
 }
 
@@ -229,11 +231,11 @@ bool cm_thread_stage_may_ask_redis(cm_thread_stage *stage, const cm_crash *crash
 
 void cm_thread_stage_run(cm_thread_stage *stage, cm_arena *arena) {
     for (size_t i = 0; i < stage->batch.count; i++)
-        recall(stage, i, arena);
+        look_up(stage, i, arena);
     cm_cache_level_fetch(&stage->cache, arena);
-    work_through(stage, false, arena);
-    // A twin needs work of its own only where a mapping has just failed.
-    work_through(stage, true, arena);
+    run_entries(stage, false, arena);
+    // A duplicate needs work of its own only where a mapping has just failed.
+    run_entries(stage, true, arena);
     stage->batch.count = 0;
     cm_intmap_clear(&stage->by_key);
 }

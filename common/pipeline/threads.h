@@ -9,8 +9,9 @@ typedef struct {
     cm_crash *crash;
     size_t thread;
     cm_str *frames_json;
-    cm_verdict *verdict; // NULL for every thread but the crashed one.
-} cm_thread_order;
+    cm_verdict *verdict;     // NULL for every thread but the crashed one.
+    cm_decisions *decisions; // May be NULL. The cache does not hold them.
+} cm_thread_task;
 
 /** For one thread at a time. */
 typedef struct cm_thread_stage cm_thread_stage;
@@ -22,5 +23,5 @@ void cm_thread_stage_destroy(cm_thread_stage *stage);
 
 /** Whether a run with this crash may make round trips, which more crashes could share. */
 bool cm_thread_stage_may_ask_redis(cm_thread_stage *stage, const cm_crash *crash);
-void cm_thread_stage_add(cm_thread_stage *stage, cm_thread_order order, cm_arena *arena);
+void cm_thread_stage_add(cm_thread_stage *stage, cm_thread_task task, cm_arena *arena);
 void cm_thread_stage_run(cm_thread_stage *stage, cm_arena *arena);

@@ -13,7 +13,7 @@ typedef struct {
     const cm_mapping *files[2];
     bool was_tried[2];
     int32_t used_as; // One more than its index in the crash, or 0.
-} holding;
+} module_files;
 
 typedef enum { LINES, RULES } file_kind;
 
@@ -21,29 +21,31 @@ typedef struct {
     cm_walk_stage *stage;
     cm_crash *crash;
     cm_arena *arena;
-    holding *holdings; // For each module.
+    module_files *files; // For each module.
+    cm_kept_walk *kept;  // For each thread, or NULL.
     bool *is_waiting;
     bool has_fault; // A file is out of reach, so this dump's walks must not outlast it.
-} job;
+} dump_walk;
 
 typedef struct {
-    job *owner;
+    dump_walk *owner;
     size_t thread, most_frames;
     cm_thread_context thread_context;
     cm_cache_item item;
     bool has_key, is_done;
     cm_walked_frames frames; // In the arena.
-} work;
+} thread_walk;
 
 struct cm_walk_stage {
     cm_image_lookup *image_lookup;
     cm_mappings *mappings;
     cm_cache_level cache;
-    CM_VEC(work *) batch;
+    CM_VEC(thread_walk *) batch;
     CM_VEC(cm_cache_item *) asked;
     CM_VEC(cm_hash) acquired;
     cm_walk_dependencies dependencies;
     cm_walked_frames frames;
+    CM_VEC(cm_registers) registers;
     cm_buf entry;
 };
 
@@ -65,15 +67,17 @@ void cm_walk_stage_destroy(cm_walk_stage *stage) {
     free(stage->acquired.items);
     cm_walk_dependencies_deinit(&stage->dependencies);
     free(stage->frames.items);
+    free(stage->registers.items);
     cm_buf_deinit(&stage->entry);
     free(stage);
 }
 
-// Which images a walk needs is known only step by step. The catalog mostly answers from memory.
-static holding *hold(job *owner, cm_module *module) {
-    holding *held = &owner->holdings[module - owner->crash->dump->modules];
-    if (held->symbols)
-        return held;
+// Which images a walk needs is known only step by step. The image lookup mostly answers from
+// memory.
+static module_files *files_of(dump_walk *owner, cm_module *module) {
+    module_files *known = &owner->files[module - owner->crash->dump->modules];
+    if (known->symbols)
+        return known;
     cm_image image = module->image;
     image.wants_unwind = true;
     // Once it waits, what the walk goes on to find is only guessed, and not worth a download.
@@ -83,24 +87,24 @@ static holding *hold(job *owner, cm_module *module) {
     cm_image_lookup_add(image_lookup, &image, owner->arena);
     cm_image_lookup_settle(image_lookup);
     image_lookup->ask_sources = ask;
-    held->symbols = image.symbols;
+    known->symbols = image.symbols;
     *owner->is_waiting |= image.symbols->state == CM_SYMBOLS_AWAITED;
-    return held;
+    return known;
 }
 
-static const cm_mapping *open_file(job *owner, cm_module *module, file_kind kind) {
+static const cm_mapping *open_file(dump_walk *owner, cm_module *module, file_kind kind) {
     static const cm_mapping none;
-    holding *held = hold(owner, module);
-    cm_hash blob = kind == RULES ? held->symbols->unwind : held->symbols->blob;
-    if (!held->was_tried[kind] && cm_hash_is_set(blob)) {
+    module_files *known = files_of(owner, module);
+    cm_hash blob = kind == RULES ? known->symbols->unwind : known->symbols->blob;
+    if (!known->was_tried[kind] && cm_hash_is_set(blob)) {
         cm_error err;
-        held->was_tried[kind] = true;
-        held->files[kind] = cm_mappings_acquire_file(owner->stage->mappings, blob, &err);
-        owner->has_fault |= !held->files[kind];
-        if (held->files[kind])
+        known->was_tried[kind] = true;
+        known->files[kind] = cm_mappings_acquire_file(owner->stage->mappings, blob, &err);
+        owner->has_fault |= !known->files[kind];
+        if (known->files[kind])
             CM_VEC_PUSH(&owner->stage->acquired, blob);
     }
-    return held->files[kind] ? held->files[kind] : &none;
+    return known->files[kind] ? known->files[kind] : &none;
 }
 
 static cm_unwind_table *rules_of(cm_module *module, void *context) {
@@ -112,7 +116,7 @@ static cm_symmap *mapping_of(cm_module *module, void *context) {
 
 // With it, a walk that was made without an image's rules no longer holds once they arrive.
 static cm_hash stamp_of(cm_module *module, void *context) {
-    const cm_symbols *symbols = hold(context, module)->symbols;
+    const cm_symbols *symbols = files_of(context, module)->symbols;
     cm_hash id = cm_hash_str(module->image.id);
     const uint64_t words[] = {htole64(id.low),
                               htole64(id.high),
@@ -124,13 +128,13 @@ static cm_hash stamp_of(cm_module *module, void *context) {
     return cm_hash_bytes(words, sizeof words);
 }
 
-static void keep_frames(cm_walk_stage *stage, work *each, cm_arena *arena) {
+static void keep_frames(cm_walk_stage *stage, thread_walk *each, cm_arena *arena) {
     each->frames =
         (cm_walked_frames){CM_ARENA_COPY_VEC(arena, &stage->frames), stage->frames.count, 0};
     each->is_done = true;
 }
 
-static bool recall(cm_walk_stage *stage, work *each, cm_arena *arena) {
+static bool find_cached(cm_walk_stage *stage, thread_walk *each, cm_arena *arena) {
     if (each->item.found && cm_known_walks_find(each->item.value, &each->thread_context, stamp_of,
                                                 each->owner, &stage->frames))
         keep_frames(stage, each, arena);
@@ -138,9 +142,9 @@ static bool recall(cm_walk_stage *stage, work *each, cm_arena *arena) {
 }
 
 // An entry may hold only other stacks' walks, and that is a miss.
-static bool recall_local(cm_walk_stage *stage, work *each, cm_arena *arena) {
+static bool find_cached_locally(cm_walk_stage *stage, thread_walk *each, cm_arena *arena) {
     cm_cache_level *cache = &stage->cache;
-    if (cm_cache_level_get_local(cache, &each->item, arena) && !recall(stage, each, arena)) {
+    if (cm_cache_level_get_local(cache, &each->item, arena) && !find_cached(stage, each, arena)) {
         cache->memory_hits--;
         cache->memory_misses++;
     }
@@ -148,20 +152,22 @@ static bool recall_local(cm_walk_stage *stage, work *each, cm_arena *arena) {
 }
 
 void cm_walk_stage_add(cm_walk_stage *stage, cm_crash *crash, bool crashed_thread_only,
-                       bool *is_waiting, cm_arena *arena) {
-    job *owner = CM_ARENA_NEW(arena, job, 1);
-    *owner = (job){stage, crash, arena,
-                   .holdings = CM_ARENA_NEW(arena, holding, crash->dump->module_count)};
+                       cm_kept_walk *kept, bool *is_waiting, cm_arena *arena) {
+    dump_walk *owner = CM_ARENA_NEW(arena, dump_walk, 1);
+    *owner =
+        (dump_walk){stage, crash, arena,
+                    .files = CM_ARENA_NEW(arena, module_files, crash->dump->module_count), kept};
+    crash->is_walked = true;
     owner->is_waiting = is_waiting;
     for (size_t i = 0; i < crash->thread_count; i++) {
         if (crashed_thread_only && i != crash->crashed)
             continue;
-        work *added = CM_ARENA_NEW(arena, work, 1);
+        thread_walk *added = CM_ARENA_NEW(arena, thread_walk, 1);
         size_t share =
             i == crash->crashed ? CM_MAX_FRAMES : FRAMES_OF_OTHER_THREADS / crash->thread_count;
         // One frame more shows that the stack is cut.
-        *added = (work){owner, i, CM_MIN(share, CM_MAX_FRAMES) + 1,
-                        .thread_context = cm_thread_context_of(crash->dump, i)};
+        *added = (thread_walk){owner, i, CM_MIN(share, CM_MAX_FRAMES) + 1,
+                               .thread_context = cm_thread_context_of(crash->dump, i)};
         added->has_key =
             stage->cache.memory &&
             cm_known_walks_key(&added->thread_context, added->most_frames, &added->item.key);
@@ -169,22 +175,27 @@ void cm_walk_stage_add(cm_walk_stage *stage, cm_crash *crash, bool crashed_threa
     }
 }
 
-static void walk(cm_walk_stage *stage, work *each, cm_arena *arena) {
-    job *owner = each->owner;
+static void walk(cm_walk_stage *stage, thread_walk *each, cm_arena *arena) {
+    dump_walk *owner = each->owner;
     cm_walk_dependencies_start(&stage->dependencies, &each->thread_context);
+    CM_VEC_RESERVE(&stage->registers, owner->kept ? each->most_frames : 0);
     cm_walk(&stage->dependencies, &(cm_walk_sources){rules_of, mapping_of, owner},
-            each->most_frames, &stage->frames, NULL);
+            each->most_frames, &stage->frames, stage->registers.items);
     keep_frames(stage, each, arena);
+    stage->registers.count = stage->frames.count;
+    if (owner->kept)
+        owner->kept[each->thread] =
+            (cm_kept_walk){each->frames, CM_ARENA_COPY_VEC(arena, &stage->registers)};
     if (each->has_key && !owner->has_fault && !*owner->is_waiting &&
         cm_known_walks_add(each->item.value, &stage->dependencies, &stage->frames, stamp_of, owner,
                            &stage->entry))
         cm_cache_level_put(&stage->cache, each->item.key, cm_buf_str(&stage->entry));
 }
 
-static void finish(cm_walk_stage *stage, work *each, cm_arena *arena) {
+static void finish(cm_walk_stage *stage, thread_walk *each, cm_arena *arena) {
     cm_cache_level *cache = &stage->cache;
     if (each->has_key && cache->redis) {
-        bool is_hit = recall(stage, each, arena);
+        bool is_hit = find_cached(stage, each, arena);
         *(is_hit ? cache->of_redis.hits : cache->of_redis.misses) += 1;
         if (is_hit) {
             cm_memory_cache_put(cache->memory, each->item.key, each->item.value, false);
@@ -197,7 +208,7 @@ static void finish(cm_walk_stage *stage, work *each, cm_arena *arena) {
         cm_memory_cache_get(cache->memory, latest.key, arena, &latest.value, &(bool){0})) {
         latest.found = true;
         each->item = latest;
-        if (recall(stage, each, arena)) {
+        if (find_cached(stage, each, arena)) {
             cache->memory_hits++;
             cache->memory_misses--;
             return;
@@ -206,20 +217,20 @@ static void finish(cm_walk_stage *stage, work *each, cm_arena *arena) {
     walk(stage, each, arena);
 }
 
-static int32_t use_image(job *owner, cm_module *module) {
+static int32_t use_image(dump_walk *owner, cm_module *module) {
     cm_crash *crash = owner->crash;
-    holding *held = &owner->holdings[module - crash->dump->modules];
+    module_files *known = &owner->files[module - crash->dump->modules];
     if (!crash->images)
         crash->images =
             cm_arena_take(owner->arena, crash->dump->module_count * sizeof *crash->images);
-    if (!held->used_as) {
+    if (!known->used_as) {
         crash->images[crash->image_count++] = module->image;
-        held->used_as = (int32_t)crash->image_count;
+        known->used_as = (int32_t)crash->image_count;
     }
-    return held->used_as - 1;
+    return known->used_as - 1;
 }
 
-static void deliver(const work *each, cm_arena *arena) {
+static void deliver(const thread_walk *each, cm_arena *arena) {
     cm_crash *crash = each->owner->crash;
     cm_thread *thread = &crash->threads[each->thread];
     thread->truncated = each->frames.count == each->most_frames;
@@ -243,8 +254,8 @@ void cm_walk_stage_run(cm_walk_stage *stage, cm_arena *arena) {
     cm_cache_level *cache = &stage->cache;
     cm_cache_level_fetch(cache, arena); // It renews the budget for writes.
     for (size_t i = 0; i < stage->batch.count; i++) {
-        work *each = stage->batch.items[i];
-        if (each->has_key && !recall_local(stage, each, arena) && cache->redis) {
+        thread_walk *each = stage->batch.items[i];
+        if (each->has_key && !find_cached_locally(stage, each, arena) && cache->redis) {
             each->item.found = false;
             CM_VEC_PUSH(&stage->asked, &each->item);
         }

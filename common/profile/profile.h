@@ -52,6 +52,6 @@ typedef struct cm_profile {
 } cm_profile;
 
 /** For sorting pointers to the traces of one profile: most samples first, then in their order. */
-int cm_trace_compare(const void *left, const void *right);
+int cm_profile_stack_compare(const void *left, const void *right);
 /** Pointers to the traces, in that order. The caller frees the list. */
 const cm_profile_stack **cm_profile_heaviest_first(const cm_profile *profile);

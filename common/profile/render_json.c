@@ -2,7 +2,7 @@
 #include "mask/crash.h"
 #include "mask/text.h"
 #include "profile/result.h"
-#include "render/result.h"
+#include "result/writer.h"
 
 enum { CLIPPED_TEXT_SIZE = 64 };
 
@@ -22,8 +22,9 @@ static bool fits(const writing *self) { return self->out->size - self->start <= 
 
 static bool is_kept(const writing *self, const cm_profile_stack *trace) {
     return !self->heaviest ||
-           (self->kept && cm_trace_compare((const void *)&trace,
-                                           (const void *)&self->heaviest[self->kept - 1]) <= 0);
+           (self->kept &&
+            cm_profile_stack_compare((const void *)&trace,
+                                     (const void *)&self->heaviest[self->kept - 1]) <= 0);
 }
 
 static void add_number(cm_buf *out, const char *before, uint64_t value) {
@@ -56,7 +57,7 @@ static void add_description(const writing *self) {
     add_text(self, "kernel_release", profile->kernel_release);
     add_if_known(out, ",\"pid\":", profile->pid);
     if (self->text_size == SIZE_MAX)
-        cm_render_tags_json(crash, "labels", out);
+        cm_result_write_tags(crash, "labels", out);
     add_if_known(out, ",\"duration_nanos\":", profile->duration_nanos);
     add_if_known(out, ",\"sample_period_nanos\":", profile->period_nanos);
     add_number(out, ",\"total_samples\":", profile->sample_count);
@@ -137,7 +138,7 @@ static void add_frame(const writing *self, const cm_profile_frame *frame, uint32
         add_address(out, "\"offset\":\"", frame->offset);
     if (frame->chain.depth) {
         cm_buf_add(out, "\"status\":\"resolved\",");
-        cm_render_location_json(&frame->chain, depth, out);
+        cm_result_write_location(&frame->chain, depth, out);
     } else {
         bool has_mapping =
             has_image && self->crash->images[frame->image].symbols->state == CM_SYMBOLS_FOUND;

@@ -2,15 +2,7 @@
 
 #include "base/text.h"
 #include "profile/result.h"
-#include "render/result.h"
-
-static void add_fact(const char *name, cm_str text, cm_buf *out) {
-    if (!text.size)
-        return;
-    cm_buf_printf(out, "  %-10s ", name);
-    cm_text_add_printable(out, text);
-    cm_buf_add_char(out, '\n');
-}
+#include "render/text.h"
 
 static void add_image_name(const cm_crash *crash, size_t image, cm_buf *out) {
     cm_str name = crash->profile->images[image].name, id = crash->images[image].id;
@@ -24,13 +16,13 @@ static void add_description(const cm_crash *crash, cm_buf *out) {
     cm_buf_add(out, "Profile ");
     cm_text_add_printable(out, crash->origin.id);
     cm_buf_add_char(out, '\n');
-    add_fact("time", crash->timestamp, out);
-    add_fact("service", profile->service, out);
-    add_fact("pressure", profile->trigger, out);
-    add_fact("kernel", profile->kernel_release, out);
+    cm_render_field_text("time", crash->timestamp, out);
+    cm_render_field_text("service", profile->service, out);
+    cm_render_field_text("pressure", profile->trigger, out);
+    cm_render_field_text("kernel", profile->kernel_release, out);
     for (size_t i = 0; i < crash->tag_count; i++)
         if (cm_str_is(crash->tags[i].key, "comm"))
-            add_fact("command", crash->tags[i].value, out);
+            cm_render_field_text("command", crash->tags[i].value, out);
     cm_buf_printf(out, "  %-10s %" PRIu64 "\n", "samples", profile->sample_count);
     for (size_t i = 0; i < crash->image_count; i++) {
         cm_symbols_state state = crash->images[i].symbols->state;

@@ -1,7 +1,6 @@
-// The result for a person at a terminal.
-#include "base/text.h"
+#include "render/text.h"
 
-#include "render/call_chain.h"
+#include "base/text.h"
 
 void cm_render_field_text(const char *label, cm_str text, cm_buf *out) {
     if (!text.size)
@@ -32,7 +31,7 @@ void cm_render_summary_text(const cm_result *result, cm_buf *out) {
     line.size = 0;
     if (verdict->failure) {
         cm_buf_printf(&line, "none (%s): ", cm_failure_name(verdict->failure));
-        cm_explain_failure(result, &line);
+        cm_explain_verdict(result, &line);
     } else {
         cm_buf_printf(&line, "%s  ", verdict->signature_id);
     }
@@ -71,37 +70,32 @@ static void add_place(const cm_crash *crash, const cm_frame *frame, cm_buf *out)
 static void add_frames(const cm_crash *crash, const cm_thread *thread, cm_buf *out) {
     enum { WIDEST_PLACE = 40 };
     CM_SCOPED(cm_buf) text = {0};
-    size_t width = 0, number = 0;
+    size_t width = 0;
     for (size_t i = 0; i < thread->frame_count; i++, text.size = 0) {
         add_place(crash, &thread->frames[i], &text);
         width = CM_MIN(CM_MAX(width, text.size), WIDEST_PLACE);
     }
     bool is_guess = false;
-    for (size_t i = 0; i < thread->frame_count; i++) {
+    for (cm_call_cursor at = {0}; cm_thread_next_call(thread, &at); text.size = 0) {
         // In our own walks, all that follows a guess rests on it.
-        cm_trust trust = thread->frames[i].trust;
-        is_guess =
-            trust == CM_TRUST_SCAN || (crash->dump && (is_guess || trust == CM_TRUST_CFI_SCAN));
-        const cm_inline_chain *chain = &thread->chains[i];
-        for (uint32_t depth = 0; depth < CM_MAX(chain->depth, 1); depth++, text.size = 0) {
-            add_place(crash, &thread->frames[i], &text);
-            cm_buf_printf(out, "  #%-3zu %-*s  ", number++, (int)width, cm_buf_cstr(&text));
-            if (chain->depth) {
-                cm_render_location_text(chain, depth, out);
-            } else {
-                text.size = 0;
-                cm_explain_frame(crash, &thread->frames[i], &text);
-                cm_buf_add(out, "?? ");
-                cm_text_add_printable(out, cm_buf_str(&text));
-            }
-            cm_buf_add(out, is_guess ? " (a guess)\n" : "\n");
+        is_guess = at.frame->trust == CM_TRUST_SCAN ||
+                   (crash->is_walked && (is_guess || at.frame->trust == CM_TRUST_CFI_SCAN));
+        add_place(crash, at.frame, &text);
+        cm_buf_printf(out, "  #%-3zu %-*s  ", at.number, (int)width, cm_buf_cstr(&text));
+        if (at.location) {
+            cm_render_location_text(at.chain, at.depth, out);
+        } else {
+            text.size = 0;
+            cm_explain_frame(crash, at.frame, &text);
+            cm_buf_add(out, "?? ");
+            cm_text_add_printable(out, cm_buf_str(&text));
         }
+        cm_buf_add(out, is_guess ? " (a guess)\n" : "\n");
     }
 }
 
-static void add_thread(const cm_crash *crash, size_t index, cm_buf *out) {
+static void add_thread_name(const cm_crash *crash, size_t index, cm_buf *out) {
     const cm_thread *thread = &crash->threads[index];
-    cm_buf_add(out, "\nThread ");
     if (thread->id.size)
         cm_text_add_printable(out, thread->id);
     else
@@ -111,6 +105,51 @@ static void add_thread(const cm_crash *crash, size_t index, cm_buf *out) {
         cm_text_add_printable(out, thread->name);
         cm_buf_add_char(out, '"');
     }
+}
+
+void cm_render_call_text(const cm_crash *crash, const cm_call_cursor *at, cm_buf *out) {
+    const cm_image *image = cm_frame_image(crash, at->frame);
+    bool has_image = image && image->name.size;
+    if (has_image) {
+        cm_text_add_printable(out, image->name);
+        cm_buf_add_char(out, !at->location && at->frame->has_address ? '+' : '!');
+    }
+    if (at->location)
+        cm_render_location_text(at->chain, at->depth, out);
+    else if (at->frame->has_address)
+        cm_buf_add_hex(out, at->frame->address);
+    else
+        cm_buf_add(out, "??");
+}
+
+void cm_render_call_chain_text(const cm_result *result, cm_buf *out) {
+    const cm_call_chain *chain = &result->call_chain;
+    cm_buf_add(out, "Call chain\n");
+    for (size_t i = 0, number = 0; i < chain->count; i++) {
+        const cm_chain_link *link = &chain->links[i];
+        cm_buf_add(out, i ? "  called from thread " : "  thread ");
+        add_thread_name(result->crash, link->thread, out);
+        cm_buf_add_char(out, '\n');
+        const cm_thread *thread = &result->crash->threads[link->thread];
+        for (cm_call_cursor at = {0}; cm_thread_next_call(thread, &at);) {
+            if (at.number < link->first_call || at.number >= link->end_call)
+                continue;
+            cm_buf_printf(out, "    #%-3zu ", number++);
+            cm_render_call_text(result->crash, &at, out);
+            cm_buf_add_char(out, '\n');
+        }
+    }
+    if (chain->unknown_caller.size) {
+        cm_buf_add(out, "  called from thread ");
+        cm_text_add_printable(out, chain->unknown_caller);
+        cm_buf_add(out, ", which the report does not hold\n");
+    }
+}
+
+static void add_thread(const cm_crash *crash, size_t index, cm_buf *out) {
+    const cm_thread *thread = &crash->threads[index];
+    cm_buf_add(out, "\nThread ");
+    add_thread_name(crash, index, out);
     cm_buf_add(out, index == crash->crashed ? " (crashed)\n" : "\n");
     if (thread->chains)
         add_frames(crash, thread, out);

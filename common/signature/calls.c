@@ -14,13 +14,13 @@ void cm_call_list_deinit(cm_call_list *list) {
     cm_buf_deinit(&list->text);
     cm_arena_deinit(&list->scratch);
     cm_string_map_deinit(&list->paths);
-    free(list->judged.items);
+    free(list->known_paths.items);
     cm_string_map_deinit(&list->normalised);
     cm_string_set_deinit(&list->names);
 }
 
-cm_match_target cm_match_target_of_image(cm_arena *arena, const cm_image *image) {
-    cm_str path = cm_arena_copy(arena, image->path);
+static cm_match_target target_of_path(cm_arena *arena, cm_str path) {
+    path = cm_arena_copy(arena, path);
     for (char *at = (char *)path.data; at < path.data + path.size; at++)
         *at = (char)(*at == '\\' ? '/' : cm_lower(*at));
     cm_str name = cm_str_base_name(path);
@@ -28,23 +28,50 @@ cm_match_target cm_match_target_of_image(cm_arena *arena, const cm_image *image)
         .image_path = path, .image_name = name, .image_stem = cm_image_stem(name)};
 }
 
-const cm_glob *cm_call_list_system_rule(cm_call_list *list, const cm_project_rules *rules,
-                                        const cm_image *image) {
-    if (list->judged.count > MOST_REMEMBERED_IMAGES ||
+static cm_known_path classify_path(cm_call_list *list, const cm_project_rules *rules, cm_str path) {
+    if (list->known_paths.count > MOST_REMEMBERED_IMAGES ||
         list->paths.keys.arena.size > MOST_REMEMBERED_BYTES) {
         cm_string_map_clear(&list->paths);
-        list->judged.count = 0;
+        list->known_paths.count = 0;
     }
-    uint32_t *newest = cm_string_map_at(&list->paths, image->path);
-    for (uint32_t at = *newest; at; at = list->judged.items[at - 1].earlier)
-        if (list->judged.items[at - 1].rules == rules)
-            return list->judged.items[at - 1].system_rule;
+    uint32_t *newest = cm_string_map_at(&list->paths, path);
+    for (uint32_t at = *newest; at; at = list->known_paths.items[at - 1].earlier)
+        if (list->known_paths.items[at - 1].rules == rules)
+            return list->known_paths.items[at - 1];
     CM_SCOPED(cm_arena) arena = {0};
-    cm_match_target target = cm_match_target_of_image(&arena, image);
+    cm_match_target target = target_of_path(&arena, path);
     const cm_glob *rule = cm_rules_match(rules, CM_RULE_SYSTEM_IMAGE, &target);
-    CM_VEC_PUSH(&list->judged, (cm_judged_path){rules, rule, *newest});
-    *newest = (uint32_t)list->judged.count;
-    return rule;
+    target.image_path = target.image_name;
+    bool is_by_folder = rule && !cm_rules_match(rules, CM_RULE_SYSTEM_IMAGE, &target);
+    CM_VEC_PUSH(&list->known_paths, (cm_known_path){rules, rule, is_by_folder, *newest});
+    *newest = (uint32_t)list->known_paths.count;
+    return CM_VEC_LAST(&list->known_paths);
+}
+
+const cm_glob *cm_call_list_system_rule(cm_call_list *list, const cm_project_rules *rules,
+                                        const cm_image *image) {
+    // A result holds no paths, and says instead which images lay in a folder of the system's.
+    static const cm_glob stated = {CM_LITERAL("<its folder>"), CM_LITERAL("*"),
+                                   .kind = CM_RULE_SYSTEM_IMAGE};
+    if (image->owner == CM_OWNER_SYSTEM_BY_FOLDER && image->path.size == image->name.size)
+        return &stated;
+    return classify_path(list, rules, image->path).system_rule;
+}
+
+void cm_call_list_set_owners(cm_call_list *list, const cm_project_rules *rules, cm_crash *crash) {
+    const cm_thread *thread = &crash->threads[crash->crashed];
+    for (size_t i = 0; i < thread->frame_count; i++) {
+        int32_t index = thread->frames[i].image;
+        if (index == CM_NO_IMAGE || crash->images[index].owner)
+            continue;
+        cm_image *image = &crash->images[index];
+        cm_known_path known = classify_path(list, rules, image->path);
+        if (!known.system_rule && cm_dialect_of_rules(crash) == CM_DIALECT_TOOL)
+            known = classify_path(list, &rules->dialects[CM_DIALECT_TOOL], image->path);
+        image->owner = known.is_by_folder  ? CM_OWNER_SYSTEM_BY_FOLDER
+                       : known.system_rule ? CM_OWNER_SYSTEM
+                                           : CM_OWNER_APP;
+    }
 }
 
 static uint32_t normalised(cm_call_list *list, cm_str function) {
@@ -58,8 +85,8 @@ static uint32_t normalised(cm_call_list *list, cm_str function) {
 }
 
 // A tool that knows a frame's source may not name its library, and may show a trampoline in words.
-static void judge_printed_call(const cm_project_rules *tool, const cm_location *location,
-                               cm_call *each) {
+static void classify_printed_call(const cm_project_rules *tool, const cm_location *location,
+                                  cm_call *each) {
     const cm_match_target file = {.name = location->file}, function = {.name = location->function};
     each->enters_handler |= cm_str_is(location->function, "<signal handler called>");
     if (!each->system_rule)
@@ -87,9 +114,9 @@ typedef struct {
     uint32_t name_number;
 } image_facts;
 
-static image_facts judge_image(cm_call_list *list, const cm_project_rules *rules,
-                               const cm_project_rules *tool, const cm_image *image) {
-    image_facts facts = {.target = cm_match_target_of_image(&list->scratch, image),
+static image_facts classify_image(cm_call_list *list, const cm_project_rules *rules,
+                                  const cm_project_rules *tool, const cm_image *image) {
+    image_facts facts = {.target = target_of_path(&list->scratch, image->path),
                          .system_rule = cm_call_list_system_rule(list, rules, image)};
     if (tool && !facts.system_rule)
         facts.system_rule = cm_rules_match(tool, CM_RULE_SYSTEM_IMAGE, &facts.target);
@@ -121,7 +148,7 @@ void cm_call_list_fill(cm_call_list *list, const cm_project_rules *rules, const 
         if (image) {
             image_facts *known = &images[thread->frames[i].image];
             if (!known->target.image_path.data)
-                *known = judge_image(list, rules, tool, image);
+                *known = classify_image(list, rules, tool, image);
             each.target = known->target;
             each.system_rule = known->system_rule;
             each.identity = known->name_number;
@@ -135,7 +162,7 @@ void cm_call_list_fill(cm_call_list *list, const cm_project_rules *rules, const 
             each.identity = (uint64_t)name << 32 | (uint32_t)each.identity;
             CM_VEC_PUSH(&list->calls, each);
             if (tool)
-                judge_printed_call(tool, &chain->locations[depth], &CM_VEC_LAST(&list->calls));
+                classify_printed_call(tool, &chain->locations[depth], &CM_VEC_LAST(&list->calls));
         }
     }
     if (tool)

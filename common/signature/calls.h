@@ -28,7 +28,7 @@ typedef enum {
 /** A frame, or a call that was inlined into one. */
 typedef struct {
     cm_match_target target;
-    const cm_glob *rule;        // What decided its fate, where a pattern did.
+    const cm_glob *rule;        // What decided, where a pattern did.
     const cm_glob *system_rule; // Set where it belongs to the system.
     uint64_t identity;          // The same for calls with one name in images with one name.
     uint32_t frame;
@@ -38,20 +38,28 @@ typedef struct {
     bool awaits_symbols; // Its image has an id and no mapping.
 } cm_call;
 
+/** What the signer made of each call of the crashed thread, innermost first. */
+typedef struct {
+    const cm_call *calls;
+    size_t count;
+    size_t sure_frames; // It was not shown the frames after these.
+} cm_decisions;
+
 /** What one project's rules make of an image's path. */
 typedef struct {
     const cm_project_rules *rules;
     const cm_glob *system_rule;
-    uint32_t earlier; // One more than the index of other rules' answer for the path, or 0.
-} cm_judged_path;
+    bool is_by_folder; // No rule fits the name alone.
+    uint32_t earlier;  // One more than the index of other rules' answer for the path, or 0.
+} cm_known_path;
 
 /** It remembers names and images from one crash to the next. All zero is empty. */
 typedef struct {
     CM_VEC(cm_call) calls;
     cm_buf text;
     cm_arena scratch;
-    cm_string_map paths; // One more than an index into `judged`.
-    CM_VEC(cm_judged_path) judged;
+    cm_string_map paths; // One more than an index into `known_paths`.
+    CM_VEC(cm_known_path) known_paths;
     cm_string_map normalised; // A number in `names`, by function.
     cm_string_set names;      // Of functions and images.
 } cm_call_list;
@@ -62,9 +70,8 @@ void cm_call_list_fill(cm_call_list *list, const cm_project_rules *rules, const 
 /** The rule that makes the image a system library, or NULL. */
 const cm_glob *cm_call_list_system_rule(cm_call_list *list, const cm_project_rules *rules,
                                         const cm_image *image);
-
-/** The texts live in the arena. */
-cm_match_target cm_match_target_of_image(cm_arena *arena, const cm_image *image);
+/** Sets the `owner` of each of the crashed thread's images. */
+void cm_call_list_set_owners(cm_call_list *list, const cm_project_rules *rules, cm_crash *crash);
 
 /** Whose rules hold for the crash. */
 static inline cm_dialect cm_dialect_of_rules(const cm_crash *crash) {

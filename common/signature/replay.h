@@ -1,20 +1,18 @@
-// Signing a published result again, with no symbols at hand.
+// Signing a published result again, with no symbols at hand. The crash and the published verdict
+// are as result/reader.h gives them.
 #pragma once
 
-#include "base/json.h"
-#include "signature/signature.h"
+#include "signature/sure_frames.h"
 
-/** A result's crashed thread. It lives in the arena, and borrows the result's bytes. */
-typedef struct {
-    cm_crash crash;
-    cm_verdict verdict; // As published.
-    cm_str rules;
-    bool lacked_rules;
-} cm_replay;
+#define CM_WHY_NO_REPLAY                                                                           \
+    "was cut, or is from a release that did not record the report's kind, its walk and the "       \
+    "system's folders"
 
-bool cm_replay_read(cm_json *json, cm_str bytes, cm_arena *arena, cm_replay *replay, cm_error *err);
-/** A result does not say who wrote its stack, or where its images lay. This looks for a reading in
- *  which `rules` give the published verdict. If there is none, it leaves the plainest. */
-bool cm_replay_fit(cm_replay *replay, cm_signer *signer, const cm_rules *rules, cm_arena *arena);
-cm_verdict cm_replay_sign(const cm_replay *replay, cm_signer *signer, const cm_rules *rules,
-                          cm_arena *arena);
+/** Whether the crash gives its published signature or failure under these rules. If they made the
+ *  result and it does not, the result lacks something, and CM_WHY_NO_REPLAY says what. */
+bool cm_replay_agrees(cm_signer *signer, const cm_rules *rules, const cm_crash *crash,
+                      const cm_verdict *published, cm_arena *arena);
+
+/** The image that a failure is due to, for a result that does not state it. It is the one that the
+ *  built-in rules stop at, or NULL. The crash's frames are changed. Any thread may call. */
+const cm_image *cm_replay_blame(cm_crash crash, cm_failure failure, cm_arena *arena);

@@ -323,7 +323,7 @@ const cm_glob *cm_rules_match(const cm_project_rules *rules, cm_rule_kind kind,
     return rule;
 }
 
-void cm_unwind_rule_describe(const cm_glob *rule, cm_buf *out) {
+void cm_glob_describe(const cm_glob *rule, cm_buf *out) {
     for (size_t i = 0; i < CM_COUNT(glob_directives); i++)
         if (glob_directives[i].kind == rule->kind)
             cm_buf_printf(out, "%s ", glob_directives[i].word);

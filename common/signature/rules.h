@@ -52,4 +52,4 @@ const cm_project_rules *cm_rules_for_project(const cm_rules *rules, cm_str proje
 const cm_glob *cm_rules_match(const cm_project_rules *rules, cm_rule_kind kind,
                               const cm_match_target *target);
 /** Appends the rule as a file would spell it, and where it comes from. */
-void cm_unwind_rule_describe(const cm_glob *rule, cm_buf *out);
+void cm_glob_describe(const cm_glob *rule, cm_buf *out);

@@ -50,6 +50,10 @@ bool cm_signer_is_system(cm_signer *signer, const cm_project_rules *rules, const
     return cm_call_list_system_rule(&signer->list, rules, image) != NULL;
 }
 
+void cm_signer_set_owners(cm_signer *signer, const cm_project_rules *rules, cm_crash *crash) {
+    cm_call_list_set_owners(&signer->list, rules, crash);
+}
+
 static const cm_glob *fits_dialect(const signing *job, cm_rule_kind kind, size_t position) {
     cm_dialect dialect = cm_dialect_of_rules(job->crash);
     return dialect == CM_DIALECT_PLAIN
@@ -120,7 +124,8 @@ static bool unmapped_is_noise(const cm_project_rules *rules) {
     return rules->unmapped_is_noise || (rules->outer && rules->outer->unmapped_is_noise);
 }
 
-static cm_decision sift(const signing *job, size_t at, bool system_counts, const cm_glob **rule) {
+static cm_decision decide_noise(const signing *job, size_t at, bool system_counts,
+                                const cm_glob **rule) {
     const cm_call *each = &job->calls[at];
     *rule = job->entry && at + 1 == job->end ? job->entry : matches(job, CM_RULE_KEEP, at);
     if (*rule)
@@ -140,7 +145,7 @@ static void drop_noise(signing *job, bool system_counts) {
     job->first_doubt = SIZE_MAX;
     for (size_t at = job->start; at < job->end; at++) {
         cm_call *each = &job->calls[at];
-        each->decision = (uint8_t)sift(job, at, system_counts, &each->rule);
+        each->decision = (uint8_t)decide_noise(job, at, system_counts, &each->rule);
         bool counts = each->decision == CM_DECISION_COUNTS;
         if (each->awaits_symbols &&
             (counts || (each->decision == CM_DECISION_NOISE && each->target.name.size)))
@@ -171,7 +176,7 @@ static void doubt_hidden_trampoline(signing *job) {
 }
 
 // Leaves only the resolved frames in `counted`.
-static cm_verdict judge(signing *job) {
+static cm_verdict check_trust(signing *job) {
     cm_signer *signer = job->signer;
     const cm_thread *thread = &job->crash->threads[job->crash->crashed];
     size_t kept = 0;
@@ -279,13 +284,15 @@ cm_verdict cm_sign(cm_signer *signer, const cm_project_rules *rules, const cm_cr
     if (signer->counted.count <= (job.entry != NULL))
         drop_noise(&job, true);
     doubt_hidden_trampoline(&job);
-    cm_verdict verdict = judge(&job);
+    cm_verdict verdict = check_trust(&job);
     if (verdict.failure == CM_FAILURE_NONE)
         name_group(&job, &verdict, arena);
     return verdict;
 }
 
-const cm_call *cm_signer_decisions(const cm_signer *signer, size_t *count) {
-    *count = signer->list.calls.count;
-    return signer->list.calls.items;
+cm_decisions cm_signer_decisions(const cm_signer *signer, cm_arena *arena) {
+    cm_call *calls = CM_ARENA_COPY_VEC(arena, &signer->list.calls);
+    for (size_t i = 0; i < signer->list.calls.count; i++)
+        calls[i].target = (cm_match_target){.name = cm_arena_copy(arena, calls[i].target.name)};
+    return (cm_decisions){calls, signer->list.calls.count, SIZE_MAX};
 }

@@ -26,12 +26,6 @@ static size_t count_sure_frames(const signing *job) {
     return count;
 }
 
-size_t cm_count_sure_frames(cm_signer *signer, const cm_project_rules *rules,
-                            const cm_crash *crash) {
-    return count_sure_frames(
-        &(signing){signer, rules, crash, &crash->threads[crash->crashed], NULL});
-}
-
 static cm_verdict sign_thread(const signing *job, cm_crash crash, cm_thread thread,
                               size_t frame_count) {
     thread.frame_count = frame_count;
@@ -101,31 +95,41 @@ static size_t find_blamed(const signing *job, size_t count) {
                : count;
 }
 
-cm_verdict cm_sign_sure_frames(cm_signer *signer, const cm_project_rules *rules,
-                               const cm_crash *crash, cm_arena *arena) {
-    if (!crash->dump || !crash->thread_count)
-        return cm_sign(signer, rules, crash, arena);
-    const signing job = {signer, rules, crash, &crash->threads[crash->crashed], arena};
-    const cm_frame *frames = job.thread->frames;
-    size_t count = count_sure_frames(&job);
+static cm_verdict sign_walked(const signing *job, size_t count) {
+    const cm_frame *frames = job->thread->frames;
     for (size_t i = 0; i < count; i++) // The walk knows a trampoline even where no mapping does.
         if (frames[i].walked & CM_WALKED_TRAMPOLINE)
-            job.thread->chains[i].handler_entry = CM_ENTRY_TRAMPOLINE;
-    size_t blamed = find_blamed(&job, count);
+            job->thread->chains[i].handler_entry = CM_ENTRY_TRAMPOLINE;
+    size_t blamed = find_blamed(job, count);
     bool is_cut = blamed < count;
-    cm_verdict verdict = is_cut ? sign_cut_stack(&job, count, blamed)
-                                : sign_thread(&job, *crash, *job.thread, count);
+    cm_verdict verdict = is_cut ? sign_cut_stack(job, count, blamed)
+                                : sign_thread(job, *job->crash, *job->thread, count);
     // The system's frames make a group only where they are known to be the whole stack.
-    if (!is_cut && !is_whole(&job, count) &&
+    if (!is_cut && !is_whole(job, count) &&
         (verdict.failure == CM_FAILURE_ONLY_NOISE ||
-         (!verdict.failure && !has_own_frame(&job, count))))
+         (!verdict.failure && !has_own_frame(job, count))))
         return (cm_verdict){.failure = CM_FAILURE_TOO_FEW_FRAMES};
     for (uint32_t i = 1; i < count && !verdict.failure && !verdict.provisional; i++) {
-        if (frames[i].walked & CM_WALKED_UNCONFIRMED && !is_system(&job, i - 1) &&
-            cm_frame_image(crash, &frames[i - 1])->id.size) {
+        if (frames[i].walked & CM_WALKED_UNCONFIRMED && !is_system(job, i - 1) &&
+            cm_frame_image(job->crash, &frames[i - 1])->id.size) {
             verdict.provisional = verdict.lacks_rules = true;
             verdict.failed_frame = i - 1;
         }
+    }
+    return verdict;
+}
+
+cm_verdict cm_sign_sure_frames(cm_signer *signer, const cm_project_rules *rules,
+                               const cm_crash *crash, cm_arena *arena, cm_decisions *decisions) {
+    if (!crash->thread_count)
+        return (cm_verdict){.failure = CM_FAILURE_NO_FRAMES};
+    const signing job = {signer, rules, crash, &crash->threads[crash->crashed], arena};
+    size_t count = crash->is_walked ? count_sure_frames(&job) : SIZE_MAX;
+    cm_verdict verdict =
+        crash->is_walked ? sign_walked(&job, count) : cm_sign(signer, rules, crash, arena);
+    if (decisions) {
+        *decisions = cm_signer_decisions(signer, arena);
+        decisions->sure_frames = count;
     }
     return verdict;
 }

@@ -3,6 +3,8 @@
 
 #include "profile/flame/stacks.h"
 #include "report/split.h"
+#include "result/reader.h"
+#include "result/writer.h"
 #include "signature/replay.h"
 #include "targets.h"
 
@@ -63,7 +65,13 @@ static void read_result(cm_str result, cm_arena *arena) {
     CM_SCOPED(cm_stacks) stacks = {0};
     CM_SCOPED(cm_buf) out = {0};
     cm_error err;
-    cm_replay_read(kept.json, result, arena, &(cm_replay){0}, &err);
+    cm_result typed;
+    cm_result_read(kept.json, result, CM_RESULT_HEAD, arena, &typed, &err);
+    if (cm_result_read_checked(kept.json, result, arena, &typed, &err)) {
+        cm_result_write_sample(&typed, &out);
+        cm_replay_blame(*typed.crash, typed.verdict.failure, arena);
+        out.size = 0;
+    }
     if (!cm_stacks_probe(kept.json, result) ||
         !cm_stacks_add_result(&stacks, kept.json, result, &err))
         return;

@@ -3,10 +3,10 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "cli/inputs.h"
-#include "cli/settings.h"
+#include "cli/one_off.h"
+#include "cli/source_flags.h"
 #include "commands/commands.h"
 #include "profile/flame/stacks.h"
-#include "symbols/downloads.h"
 
 static const cm_flag flag_folded = {"folded", .help = "print folded stacks: outer;inner count"};
 static const cm_flag flag_pprof = {"pprof", .help = "print a gzipped pprof profile"};
@@ -16,9 +16,7 @@ static const cm_flag flag_title = {"title", "TEXT", .help = "the heading of the 
 enum { MOST_RESULT_BYTES = 256 << 20 };
 
 typedef struct {
-    cm_setup setup;
-    cm_downloads *downloads;
-    cm_engine *engine;
+    cm_one_off run;
     cm_pipeline *pipeline; // NULL without a store.
     cm_json *json;
     cm_stacks stacks;
@@ -29,9 +27,7 @@ static void drawing_deinit(drawing *self) {
     cm_stacks_deinit(&self->stacks);
     cm_json_destroy(self->json);
     cm_pipeline_destroy(self->pipeline);
-    cm_engine_destroy(self->engine);
-    cm_downloads_destroy(self->downloads);
-    cm_setup_deinit(&self->setup);
+    cm_one_off_deinit(&self->run);
 }
 
 static void take_outcome(size_t index, const cm_outcome *outcome, void *context) {
@@ -53,7 +49,7 @@ static bool add_input(drawing *self, cm_str bytes) {
         return cm_stacks_add_result(&self->stacks, self->json, bytes, &self->fault);
     if (!self->pipeline)
         return cm_fail(&self->fault, CM_USAGE, "not a profile result; a session needs --store");
-    cm_run_after_downloads(self->downloads, cm_clock_wall_us(), self->pipeline, &bytes, 1,
+    cm_run_after_downloads(self->run.downloads, cm_clock_wall_us(), self->pipeline, &bytes, 1,
                            take_outcome, self);
     return self->fault.code == CM_OK;
 }
@@ -84,13 +80,11 @@ static bool start(drawing *self, const cm_arguments *args, cm_error *err) {
         return cm_fail(err, CM_USAGE, "a pprof profile is binary: redirect it to a file");
     if (!cm_flag_is_set(args, &cm_flag_optional_store))
         return true;
-    if (!cm_setup_init(&self->setup, args, err) ||
-        !cm_downloads_from_flags(args, cm_process_stop(), &self->downloads, err))
+    if (!cm_one_off_init(&self->run, args, err))
         return false;
-    self->setup.settings.max_result_bytes = MOST_RESULT_BYTES;
-    self->setup.settings.without_memory_caches = true;
-    self->engine = cm_engine_create(&self->setup.settings);
-    self->pipeline = cm_pipeline_create(self->engine);
+    self->run.setup.settings.max_result_bytes = MOST_RESULT_BYTES;
+    self->run.engine = cm_engine_create(&self->run.setup.settings);
+    self->pipeline = cm_pipeline_create(self->run.engine);
     return true;
 }
 

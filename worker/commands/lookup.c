@@ -1,14 +1,17 @@
 #include <errno.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <unistd.h>
 
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/settings.h"
+#include "cli/source_flags.h"
 #include "commands/commands.h"
 #include "convert/convert.h"
 #include "model/arch.h"
-#include "render/result.h"
+#include "render/text.h"
+#include "result/writer.h"
 #include "symbols/fetch_process.h"
 
 static const cm_flag flag_arch = {"arch", "CPU",
@@ -96,6 +99,16 @@ static void add_text(uint64_t offset, const cm_inline_chain *chain, cm_buf *out)
     }
 }
 
+static void add_json(uint64_t offset, const cm_inline_chain *chain, cm_buf *out) {
+    cm_buf_printf(out, "{\"offset\":\"0x%" PRIx64 "\",\"frames\":[", offset);
+    for (uint32_t depth = 0; depth < chain->depth; depth++) {
+        cm_buf_add(out, depth ? ",{" : "{");
+        cm_result_write_location(chain, depth, out);
+        cm_buf_add_char(out, '}');
+    }
+    cm_buf_add(out, "]}");
+}
+
 static bool look_up(session *run, cm_str text, const char *source, size_t line) {
     cm_location locations[CM_MAX_INLINE_DEPTH];
     cm_inline_chain chain;
@@ -110,7 +123,7 @@ static bool look_up(session *run, cm_str text, const char *source, size_t line) 
         return false;
     }
     run->out.size = 0;
-    (run->as_json ? cm_render_lookup_json : add_text)(offset, &chain, &run->out);
+    (run->as_json ? add_json : add_text)(offset, &chain, &run->out);
     cm_buf_add_char(&run->out, '\n');
     cm_print(cm_buf_str(&run->out));
     return true;
@@ -138,7 +151,7 @@ static bool look_up_lines(session *run, cm_str text, size_t *number, cm_buf *tit
     return ok;
 }
 
-// Answers each line as it comes, so that another program can hold a conversation.
+// Answers each line as it comes, so that another program can wait for each answer.
 static bool look_up_stdin(session *run) {
     enum { CHUNK = 64 * 1024 };
     CM_SCOPED(cm_buf) pending = {0};
@@ -151,8 +164,9 @@ static bool look_up_stdin(session *run) {
         got = TEMP_FAILURE_RETRY(read(STDIN_FILENO, cm_buf_room(&pending, CHUNK), CHUNK));
         pending.size += (size_t)CM_MAX(got, 0);
         cm_str text = cm_buf_str(&pending);
-        bool is_utf16 = cm_str_starts(text, "\xff") || cm_str_starts(text, "\xfe");
-        while (got > 0 && text.size && (is_utf16 || text.data[text.size - 1] != '\n'))
+        // Text that needs decoding is answered at its end, since its lines do not end in one byte.
+        bool is_plain = cm_text_decode(cm_str_head(text, 2), &arena).size > 0;
+        while (got > 0 && text.size && (!is_plain || text.data[text.size - 1] != '\n'))
             text.size--;
         ok &= look_up_lines(run, cm_text_decode(text, &arena), &number, &title);
         pending.size -= text.size;

@@ -1,9 +1,7 @@
-#include "base/clock.h"
-#include "cli/inputs.h"
-#include "cli/settings.h"
+#include "cli/one_off.h"
+#include "cli/source_flags.h"
 #include "commands/commands.h"
 #include "frame_trace/trace.h"
-#include "symbols/downloads.h"
 
 static const cm_flag flag_frame_trace = {
     "frame-trace", .help = "show each frame's registers, stack words and parameters"};
@@ -12,38 +10,18 @@ static const cm_flag flag_debug_file = {
     .repeats = true};
 
 typedef struct {
-    cm_pipeline *pipeline;
-    cm_downloads *downloads;
+    cm_one_off *run;
     cm_tracer *tracer; // May be NULL.
-    bool as_json, crashed_thread_only, printed_any, refused_any;
-    const cm_input_batch *batch;
-} session;
+} printing;
 
-static void print_outcome(size_t index, const cm_outcome *outcome, void *context) {
-    session *run = context;
-    if (outcome->refusal) {
-        cm_print_refusal(run->batch->source, run->batch->lines[index], outcome->refusal,
-                         run->as_json);
-        run->refused_any = true;
-        return;
-    }
-    cm_print(cm_str_of(!run->as_json && run->printed_any ? "\n" : ""));
+static bool print_result(const cm_outcome *outcome, void *context, cm_error *err) {
+    (void)err;
+    const printing *self = context;
     CM_SCOPED(cm_buf) traced = {0};
-    if (run->tracer) {
-        cm_buf_add_str(&traced, outcome->result);
-        cm_tracer_add(run->tracer, outcome->crash, run->crashed_thread_only, run->as_json, &traced);
-    }
-    cm_print(run->tracer ? cm_buf_str(&traced) : outcome->result);
-    cm_print(cm_str_of(run->as_json ? "\n" : ""));
-    run->printed_any = true;
-}
-
-static bool run_batch(const cm_input_batch *batch, void *context) {
-    session *run = context;
-    run->batch = batch;
-    cm_run_after_downloads(run->downloads, cm_clock_wall_us(), run->pipeline, batch->reports,
-                           batch->count, print_outcome, run);
-    return !run->refused_any;
+    if (self->tracer && outcome->typed)
+        cm_tracer_write(self->tracer, outcome->typed, &self->run->setup.settings, &traced);
+    cm_one_off_print(self->run, cm_str_or(cm_buf_str(&traced), outcome->result));
+    return true;
 }
 
 static bool tracer_from_flags(const cm_arguments *args, cm_store *store, cm_tracer **tracer,
@@ -58,26 +36,16 @@ static bool tracer_from_flags(const cm_arguments *args, cm_store *store, cm_trac
 }
 
 static int symbolicate(const cm_arguments *args) {
-    CM_SCOPED(cm_setup) setup = {0};
-    cm_error err;
-    CM_AUTO(cm_downloads) downloads = NULL;
+    CM_SCOPED(cm_one_off) run = {0};
     CM_AUTO(cm_tracer) tracer = NULL;
-    if (!cm_setup_init(&setup, args, &err) ||
-        !tracer_from_flags(args, setup.settings.store, &tracer, &err) ||
-        !cm_downloads_from_flags(args, cm_process_stop(), &downloads, &err))
+    cm_error err;
+    if (!cm_one_off_init(&run, args, &err) ||
+        !tracer_from_flags(args, run.setup.settings.store, &tracer, &err))
         return cm_exit_with(&err);
-    bool as_json = cm_flag_is_set(args, &cm_flag_json);
-    setup.settings.as_text = !as_json;
-    setup.settings.without_memory_caches = true; // Filling them costs more than a short run gains.
-    CM_AUTO(cm_engine) engine = cm_engine_create(&setup.settings);
-    CM_AUTO(cm_pipeline) pipeline = cm_pipeline_create(engine);
-    session run = {.pipeline = pipeline,
-                   .downloads = downloads,
-                   .tracer = tracer,
-                   .as_json = as_json,
-                   .crashed_thread_only = setup.settings.crashed_thread_only};
-    return cm_read_inputs(&args->operands, as_json, run_batch, &run) ? CM_EXIT_DONE
-                                                                     : CM_EXIT_FAILED;
+    run.setup.settings.as_text = !run.as_json;
+    run.setup.settings.keeps_details = tracer != NULL;
+    bool ok = cm_one_off_run(&run, &args->operands, print_result, &(printing){&run, tracer});
+    return ok ? CM_EXIT_DONE : CM_EXIT_FAILED;
 }
 
 const cm_command cm_command_symbolicate = {

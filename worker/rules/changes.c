@@ -1,5 +1,6 @@
 #include "rules/changes.h"
 
+#include "base/json_out.h"
 #include "base/text.h"
 
 typedef enum { MERGE, SPLIT, RENAME, LOST, GAINED } kind;
@@ -135,52 +136,59 @@ static change_list find_changes(const cm_changes *changes, cm_arena *arena) {
     return found;
 }
 
-static void add_group(const cm_changes *changes, uint32_t number, size_t crashes, bool as_json,
-                      cm_buf *out) {
-    const cm_changed_group *group = &changes->groups.items[number - 1];
-    const char *id = cm_string_set_get(&changes->texts, group->id).data;
-    if (as_json)
-        cm_buf_printf(out, "{\"signature_id\":\"%s\",\"count\":%zu,\"signature\":[", id, crashes);
-    else
-        cm_buf_printf(out, "%s %7zu  ", id, crashes);
-    for (cm_str rest = cm_string_set_get(&changes->texts, group->names); rest.size;) {
-        cm_str name = cm_str_of(rest.data);
-        (as_json ? cm_text_add_json : cm_text_add_printable)(out, name);
-        rest = cm_str_skip(rest, name.size + 1);
-        cm_buf_add(out, !rest.size ? "" : as_json ? "," : " | ");
-    }
-    cm_buf_add(out, as_json ? "]}" : "\n");
+static json_t *group_json(const cm_changes *changes, const cm_changed_group *group,
+                          size_t crashes) {
+    json_t *names = json_array();
+    for (cm_str rest = cm_string_set_get(&changes->texts, group->names); rest.size;
+         rest = cm_str_skip(rest, strlen(rest.data) + 1))
+        json_array_append_new(names, cm_json_string(cm_str_of(rest.data)));
+    return json_pack("{sssIso}", "signature_id", cm_string_set_get(&changes->texts, group->id).data,
+                     "count", (json_int_t)crashes, "signature", names);
 }
 
-static void add_side(const cm_changes *changes, const change *each, bool is_source, bool as_json,
+static void add_group_text(const cm_changes *changes, const cm_changed_group *group, size_t crashes,
+                           cm_buf *out) {
+    cm_buf_printf(out, "%s %7zu  ", cm_string_set_get(&changes->texts, group->id).data, crashes);
+    for (cm_str rest = cm_string_set_get(&changes->texts, group->names); rest.size;) {
+        cm_text_add_printable(out, cm_str_of(rest.data));
+        rest = cm_str_skip(rest, strlen(rest.data) + 1);
+        cm_buf_add(out, rest.size ? " | " : "");
+    }
+    cm_buf_add_char(out, '\n');
+}
+
+// Adds the groups that the crashes come from or go to: to `list`, or as text if that is NULL.
+static void add_side(const cm_changes *changes, const change *each, bool is_source, json_t *list,
                      cm_buf *out) {
     bool is_shared = is_source != (each->kind == MERGE);
-    cm_buf_add(out, !as_json ? "" : is_source ? ",\"from\":[" : ",\"to\":[");
     for (size_t i = 0; i < (is_shared ? 1 : each->move_count); i++) {
-        const cm_move *move = &each->moves[i];
-        uint32_t group = is_source ? move->from : move->to;
-        if (!group)
-            continue;
-        cm_buf_add(out, as_json ? i ? "," : "" : is_source ? "  from " : "  to   ");
-        add_group(changes, group, is_shared ? each->crashes : move->count, as_json, out);
+        uint32_t number = is_source ? each->moves[i].from : each->moves[i].to;
+        size_t crashes = is_shared ? each->crashes : each->moves[i].count;
+        if (number && list) {
+            json_array_append_new(list,
+                                  group_json(changes, &changes->groups.items[number - 1], crashes));
+        } else if (number) {
+            cm_buf_add(out, is_source ? "  from " : "  to   ");
+            add_group_text(changes, &changes->groups.items[number - 1], crashes, out);
+        }
     }
-    cm_buf_add(out, as_json ? "]" : "");
 }
 
 static void add_change(const cm_changes *changes, const change *each, bool as_json, cm_buf *out) {
     uint32_t group = each->moves->to ? each->moves->to : each->moves->from;
     cm_str project = cm_string_set_get(&changes->texts, changes->groups.items[group - 1].project);
-    if (as_json) {
-        cm_buf_printf(out, "{\"change\":\"%s\"", kinds[each->kind].word);
-        cm_text_add_json_field(out, "project", project);
-    } else {
+    json_t *from = as_json ? json_array() : NULL, *to = as_json ? json_array() : NULL;
+    if (!as_json) {
         cm_buf_printf(out, "%s%s", kinds[each->kind].title, project.size ? ", in " : "");
         cm_text_add_printable(out, project);
         cm_buf_add_char(out, '\n');
     }
-    add_side(changes, each, true, as_json, out);
-    add_side(changes, each, false, as_json, out);
-    cm_buf_add(out, as_json ? "}\n" : "\n");
+    add_side(changes, each, true, from, out);
+    add_side(changes, each, false, to, out);
+    if (as_json)
+        cm_json_append(out, json_pack("{ssso*soso}", "change", kinds[each->kind].word, "project",
+                                      cm_json_string_if_any(project), "from", from, "to", to));
+    cm_buf_add_char(out, '\n');
 }
 
 void cm_changes_render(cm_changes *changes, bool as_json, cm_buf *out) {

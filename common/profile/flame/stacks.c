@@ -175,7 +175,8 @@ static bool check(const listing *self, uint64_t samples) {
                    CM_MAX_SAMPLES);
 }
 
-// Frames with no name are merged by image, as perf's are. Each address alone would be dust.
+// Frames with no name are merged by image, as perf's are. Each address alone would be too narrow to
+// see.
 static uint32_t stand_in(cm_stacks *stacks, const listed_frame *frame, const listed_image *image) {
     cm_str word = frame->label;
     if (cm_str_is(frame->kernel, "true"))
@@ -291,8 +292,6 @@ bool cm_stacks_probe(cm_json *json, cm_str text) {
     CM_SCOPED(cm_arena) arena = {0};
     cm_str schema = {0};
     cm_error ignored;
-    if (!cm_str_starts(cm_str_trim(text), "{") || !cm_str_holds(text, "crashmill.profile"))
-        return false;
     cm_json_read_fields(json, text, &arena, (cm_json_field[]){{"schema", &schema}, {0}}, &ignored);
     return cm_str_starts(schema, CM_PROFILE_SCHEMA_FAMILY);
 }

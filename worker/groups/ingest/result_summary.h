@@ -1,8 +1,8 @@
 // What the database takes from a result.
 #pragma once
 
-#include "base/buf.h"
 #include "base/json_tree.h"
+#include "result/reader.h"
 
 /** A result never replaces one of a higher rank. These numbers are stored. */
 typedef enum { CM_RANK_FAILURE, CM_RANK_PROVISIONAL, CM_RANK_FINAL, CM_RANK_FORGOTTEN } cm_rank;
@@ -11,7 +11,7 @@ enum { CM_ENTRY_MOST_IMAGES = 64 };
 
 typedef struct {
     cm_str name, id, symbols;
-    bool is_blamed; // The failure's message names it.
+    bool is_blamed; // The failure is due to it.
 } cm_result_summary_image;
 
 typedef struct {
@@ -23,16 +23,21 @@ typedef struct {
     cm_result_summary_image *images; // Those of a failure that lack symbols.
 } cm_result_summary;
 
-/** The part of a worker's result that an entry needs, as an object of its own. */
-cm_str cm_result_summary_without_stacks(cm_str result, cm_arena *arena);
-/** The entry borrows `result` and lives in the arena. The result existed at `seen_at`. */
-bool cm_result_summary_read(cm_json *json, cm_str result, int64_t seen_at, cm_arena *arena,
-                            cm_result_summary *entry, cm_error *err);
-
-/** Appends the result's description and its crashed thread, without tags, user or values. */
-void cm_result_summary_add_sample(const cm_json_node *result, cm_buf *out);
-/** Appends the result's signature as a JSON array. */
-void cm_result_summary_add_signature(const cm_json_node *result, cm_buf *out);
+/** The summary borrows `text` and lives in the arena. The result existed at `seen_at`. The code is
+ *  CM_NO_CRASH for the line of a refused report. */
+bool cm_result_summary_read(cm_json *json, cm_str text, int64_t seen_at, cm_arena *arena,
+                            cm_result_summary *summary, cm_error *err);
+/** The same for a result as a worker wrote it, in a time that does not depend on its stacks. */
+bool cm_result_summary_read_head(cm_json *json, cm_str text, int64_t seen_at, cm_arena *arena,
+                                 cm_result_summary *summary, cm_error *err);
 
 /** A signature's name without its image prefix. */
 cm_str cm_result_summary_bare_name(cm_str name);
+
+// For callers that do not use result/reader.h and result/writer.h.
+static inline cm_str cm_result_summary_without_stacks(cm_str result, cm_arena *arena) {
+    (void)arena;
+    return result;
+}
+void cm_result_summary_add_sample(const cm_json_node *result, cm_buf *out);
+void cm_result_summary_add_signature(const cm_json_node *result, cm_buf *out);

@@ -1,11 +1,11 @@
 // The routes that take reports.
 #include "base/clock.h"
 #include "base/json.h"
+#include "base/json_out.h"
 #include "base/metrics.h"
 #include "base/text.h"
 #include "intake/routes/contents.h"
 #include "intake/routes/routes.h"
-#include "report/wrapper.h"
 
 enum { MOST_BYTES_A_REQUEST = 4 * CM_MAX_REPORT_BYTES };
 
@@ -13,14 +13,6 @@ typedef struct {
     cm_str id;
     cm_error *fault; // NULL once it is safe.
 } receipt;
-
-static cm_origin or_else(cm_origin first, cm_origin second) {
-    return (cm_origin){.id = cm_str_or(first.id, second.id),
-                       .project = cm_str_or(first.project, second.project),
-                       .release = cm_str_or(first.release, second.release),
-                       .user = cm_str_or(first.user, second.user),
-                       .received_at = first.received_at};
-}
 
 static cm_origin origin_in_url(const cm_request *request) {
     return (cm_origin){
@@ -34,12 +26,7 @@ static cm_origin origin_in_request(const cm_request *request, const cm_contents 
     const cm_origin crashpads = {.project = cm_request_query(request, "product"),
                                  .release = cm_request_query(request, "version"),
                                  .user = cm_request_query(request, "guid")};
-    return or_else(origin_in_url(request), or_else(contents->annotations, crashpads));
-}
-
-// A dump's uploader knows it better than the dump does. Any other report speaks for itself.
-static cm_origin settle_origin(const cm_contents *contents, cm_origin given, cm_origin own) {
-    return contents->is_dump_upload ? or_else(given, own) : or_else(own, given);
+    return cm_origin_or(origin_in_url(request), cm_origin_or(contents->annotations, crashpads));
 }
 
 static bool read_raw_report(cm_report_reader *reader, cm_request *request,
@@ -51,7 +38,9 @@ static bool read_raw_report(cm_report_reader *reader, cm_request *request,
     cm_report report;
     if (!cm_report_read(reader, bytes, NULL, &request->arena, &report, err))
         return false;
-    report.crash.origin = settle_origin(contents, given, report.crash.origin);
+    // A dump's uploader knows it better than the dump does. Any other report speaks for itself.
+    cm_origin *own = &report.crash.origin;
+    *own = contents->is_dump_upload ? cm_origin_or(given, *own) : cm_origin_or(*own, given);
     return cm_raw_report_init(raw_report, &report, &given, &request->arena, err);
 }
 
@@ -79,9 +68,7 @@ static receipt *keep(const cm_services *services, cm_request *request,
 }
 
 static void add_id_line(cm_buf *out, cm_str id) {
-    cm_buf_add(out, "{\"id\":");
-    cm_text_add_json(out, id);
-    cm_buf_add(out, "}\n");
+    cm_json_append_line(out, json_pack("{so*}", "id", cm_json_string_if_any(id)));
 }
 
 static cm_buf *begin_lines(cm_request *request, const cm_contents *contents) {
@@ -137,12 +124,7 @@ static void keep_from_sdk(const cm_services *services, cm_request *request, cm_s
     }
     *cm_metrics_counter("Sentry requests that held no crash.", "crashmill_intake_ignored_total") +=
         only->fault != NULL;
-    cm_buf *out = cm_request_succeed(request, CM_TYPE_JSON);
-    cm_str id = cm_str_or(only->id, event_id);
-    if (id.size)
-        add_id_line(out, id);
-    else
-        cm_buf_add(out, "{}\n");
+    add_id_line(cm_request_succeed(request, CM_TYPE_JSON), cm_str_or(only->id, event_id));
 }
 
 void cm_answer_envelope(const cm_services *services, cm_request *request) {
@@ -182,39 +164,15 @@ static void add_result(size_t index, const cm_outcome *outcome, void *context) {
     }
 }
 
-// Wraps a report with what the request adds. A reference to the store is refused, as on the other
-// routes.
-static bool complete(cm_request *request, const cm_contents *contents, cm_str *bytes,
-                     cm_error *err) {
-    CM_AUTO(cm_report_reader) reader = cm_report_reader_create();
-    CM_SCOPED(cm_arena) arena = {0};
-    CM_SCOPED(cm_buf) wrapped = {0};
-    cm_report report;
-    if (!cm_report_read(reader, *bytes, NULL, &arena, &report, err))
-        return false;
-    cm_origin origin =
-        settle_origin(contents, origin_in_request(request, contents), report.crash.origin);
-    cm_wrapper_write(&origin, (cm_str){0}, &wrapped);
-    cm_buf_add_str(&wrapped, report.body);
-    *bytes = cm_arena_copy(&request->arena, cm_buf_str(&wrapped));
-    return true;
-}
-
 void cm_answer_symbolicate(const cm_services *services, cm_request *request) {
     CM_SCOPED(cm_contents) contents = {0};
     if (!cm_contents_init(&contents, request))
         return;
     CM_AUTO(cm_pipeline) pipeline = cm_pipeline_create(services->engine);
     begin_lines(request, &contents);
-    int64_t since_us = cm_clock_wall_us();
-    for (size_t i = 0; i < contents.reports.count; i++) {
-        cm_str *each = &contents.reports.items[i];
-        cm_error err;
-        if (complete(request, &contents, each, &err))
-            cm_run_after_downloads(services->downloads, since_us, pipeline, each, 1, add_result,
-                                   request);
-        else
-            cm_request_add_error(request, &err);
-    }
+    cm_origin given = origin_in_request(request, &contents);
+    cm_pipeline_set_origin(pipeline, &given, contents.is_dump_upload);
+    cm_run_after_downloads(services->downloads, cm_clock_wall_us(), pipeline,
+                           contents.reports.items, contents.reports.count, add_result, request);
     end_lines(request, &contents);
 }

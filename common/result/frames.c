@@ -2,7 +2,7 @@
 #include "base/put.h"
 #include "base/text.h"
 #include "mask/text.h"
-#include "render/result.h"
+#include "result/writer.h"
 
 enum { ROOM_BESIDE_TEXTS = 256 };
 
@@ -43,7 +43,7 @@ CM_INLINE char *put_location(cm_buf *out, char *at, const cm_inline_chain *chain
     return chain->ambiguous ? cm_put(at, ",\"ambiguous\":true") : at;
 }
 
-void cm_render_location_json(const cm_inline_chain *chain, uint32_t depth, cm_buf *out) {
+void cm_result_write_location(const cm_inline_chain *chain, uint32_t depth, cm_buf *out) {
     size_t room = room_for(chain, depth);
     cm_buf_end_at(out, put_location(out, cm_buf_room(out, room), chain, depth, room));
 }
@@ -64,35 +64,28 @@ CM_INLINE char *put_trust(char *at, cm_trust trust) {
                                        : cm_put(cm_put(at, cm_trust_name(trust)), "\"");
 }
 
-void cm_render_frames_json(const cm_crash *crash, const cm_thread *thread, cm_buf *out) {
-    for (size_t i = 0; i < thread->frame_count; i++) {
-        const cm_frame *frame = &thread->frames[i];
-        const cm_image *image = cm_frame_image(crash, frame);
-        const cm_inline_chain *chain = &thread->chains[i];
-        for (uint32_t depth = 0; depth < CM_MAX(chain->depth, 1); depth++) {
-            size_t room = room_for(chain, depth) + (image ? image->name.size : 0);
-            char *at = cm_buf_room(out, room);
-            at =
-                put_place(out, i || depth ? cm_put(at, ",{") : cm_put(at, "{"), image, frame, room);
-            if (chain->depth)
-                at = put_location(out, cm_put(at, "\"status\":\"resolved\","), chain, depth, room);
-            else if (image && image->symbols->state == CM_SYMBOLS_FOUND)
-                at = cm_put(at, "\"status\":\"module_only\"");
-            else
-                at = cm_put(at, "\"status\":\"unknown\"");
-            cm_buf_end_at(out, cm_put(put_trust(at, frame->trust), "}"));
-        }
-    }
+// `before` and `after` are literals of a few bytes.
+CM_INLINE void add_call(const cm_crash *crash, const cm_frame *frame, const cm_inline_chain *chain,
+                        uint32_t depth, const char *before, const char *after, cm_buf *out) {
+    const cm_image *image = cm_frame_image(crash, frame);
+    size_t room = room_for(chain, depth) + (image ? image->name.size : 0);
+    char *at = put_place(out, cm_put(cm_buf_room(out, room), before), image, frame, room);
+    if (chain->depth)
+        at = put_location(out, cm_put(at, "\"status\":\"resolved\","), chain, depth, room);
+    else if (image && image->symbols->state == CM_SYMBOLS_FOUND)
+        at = cm_put(at, "\"status\":\"module_only\"");
+    else
+        at = cm_put(at, "\"status\":\"unknown\"");
+    cm_buf_end_at(out, cm_put(put_trust(at, frame->trust), after));
 }
 
-void cm_render_lookup_json(uint64_t offset, const cm_inline_chain *chain, cm_buf *out) {
-    cm_buf_add(out, "{\"offset\":\"");
-    cm_buf_add_hex(out, offset);
-    cm_buf_add(out, "\",\"frames\":[");
-    for (uint32_t depth = 0; depth < chain->depth; depth++) {
-        cm_buf_add(out, depth ? ",{" : "{");
-        cm_render_location_json(chain, depth, out);
-        cm_buf_add_char(out, '}');
-    }
-    cm_buf_add(out, "]}");
+void cm_result_write_call(const cm_crash *crash, const cm_call_cursor *at, cm_buf *out) {
+    add_call(crash, at->frame, at->chain, at->depth, "", "", out);
+}
+
+void cm_result_write_frames(const cm_crash *crash, const cm_thread *thread, cm_buf *out) {
+    for (size_t i = 0; i < thread->frame_count; i++)
+        for (uint32_t depth = 0; depth < CM_MAX(thread->chains[i].depth, 1); depth++)
+            add_call(crash, &thread->frames[i], &thread->chains[i], depth, "{", "},", out);
+    out->size -= thread->frame_count > 0; // No comma follows the last.
 }

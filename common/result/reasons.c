@@ -1,5 +1,9 @@
-// Reasons and fixes, in words. They go into results, so they name no path and no server.
-#include "render/result.h"
+// The words of results. Reasons and fixes name no path and no server, since results are published.
+#include "result/result.h"
+
+const char *const cm_dialect_names[] = {"plain", "tool", "tracer", "kernel"};
+const char *const cm_walked_names[] = {"lacks_rules", "may_skip",  "unconfirmed",
+                                       "trampoline",  "outermost", "lost_sp"};
 
 static void add_image(const cm_image *image, cm_buf *out) {
     cm_buf_add_str(out, image->name.size ? image->name : cm_str_of("an unnamed image"));
@@ -37,7 +41,7 @@ void cm_explain_frame(const cm_crash *crash, const cm_frame *frame, cm_buf *out)
     }
 }
 
-void cm_explain_failure(const cm_result *result, cm_buf *out) {
+void cm_explain_verdict(const cm_result *result, cm_buf *out) {
     const cm_crash *crash = result->crash;
     if (result->verdict.lacks_rules) {
         const cm_thread *thread = &crash->threads[crash->crashed];
@@ -58,7 +62,7 @@ void cm_explain_failure(const cm_result *result, cm_buf *out) {
     case CM_FAILURE_TOO_FEW_FRAMES:
         cm_buf_add(
             out,
-            crash->dump
+            crash->is_walked
                 ? "the stack has fewer than four sure frames and reaches no entry point: it is "
                   "damaged, or the dump holds too little of it"
                 : "the stack has fewer than four frames and reaches no entry point: send a "

@@ -1,13 +1,14 @@
-#include "render/decisions.h"
+#include "rules/explain.h"
 
 #include "base/text.h"
-#include "render/call_chain.h"
+#include "render/text.h"
+#include "result/writer.h"
 
 typedef struct {
     const char *word, *why;
 } wording;
 
-static const wording fates[CM_DECISION_COUNT] = {
+static const wording wordings[CM_DECISION_COUNT] = {
     [CM_DECISION_COUNTS] = {"counts", "would count"},
     [CM_DECISION_SIGNED] = {"signed", "in the signature"},
     [CM_DECISION_IN_HANDLER] = {"crash_handler", "part of the crash handler"},
@@ -31,8 +32,7 @@ static const wording first_guess = {"guess", "the walk is not sure of this calle
                      unread = {"too_deep", "past the frames that are read"};
 
 typedef struct {
-    size_t number, frame;
-    uint32_t depth;
+    cm_call_cursor at;
     const cm_call *call; // NULL where the signer did not see it.
     wording says;
 } row;
@@ -42,7 +42,6 @@ static bool is_kept(const row *each) {
 }
 
 static void add_reason(const cm_result *result, const row *each, cm_buf *out) {
-    const cm_crash *crash = result->crash;
     const cm_call *call = each->call;
     bool is_unresolved = call && !call->target.name.size;
     cm_buf_add(out, each->says.why);
@@ -54,35 +53,34 @@ static void add_reason(const cm_result *result, const row *each, cm_buf *out) {
     }
     if (call->rule) {
         cm_buf_add(out, ": ");
-        cm_unwind_rule_describe(call->rule, out);
+        cm_glob_describe(call->rule, out);
     } else if (is_kept(each) && call->system_rule) {
         cm_buf_add(out, ": system code, and nothing else is left");
     }
     if (is_unresolved &&
         (call->decision == CM_DECISION_UNTRUSTED || call->decision == CM_DECISION_SKIPPED)) {
         cm_buf_add(out, ": ");
-        cm_explain_frame(crash, &crash->threads[crash->crashed].frames[each->frame], out);
+        cm_explain_frame(result->crash, each->at.frame, out);
     }
 }
 
+// It shares members with results, so it is written with their writer.
 static void add_json_row(const cm_result *result, const row *each, cm_buf *out) {
-    const cm_thread *thread = &result->crash->threads[result->crash->crashed];
-    const cm_image *image = cm_frame_image(result->crash, &thread->frames[each->frame]);
-    const cm_inline_chain *chain = &thread->chains[each->frame];
+    const cm_image *image = cm_frame_image(result->crash, each->at.frame);
     CM_SCOPED(cm_buf) text = {0};
-    cm_buf_printf(out, "%s{\"kept\":%s,\"decision\":\"%s\"", each->number ? "," : "",
+    cm_buf_printf(out, "%s{\"kept\":%s,\"decision\":\"%s\"", each->at.number ? "," : "",
                   is_kept(each) ? "true" : "false", each->says.word);
     cm_text_add_json_field(out, "image", image ? image->name : (cm_str){0});
-    if (chain->depth) {
+    if (each->at.location) {
         cm_buf_add_char(out, ',');
-        cm_render_location_json(chain, each->depth, out);
+        cm_result_write_location(each->at.chain, each->at.depth, out);
     }
     if (each->call)
         cm_text_add_json_field(out, "normalised", each->call->target.name);
     if (each->call && each->call->place)
         cm_buf_printf(out, ",\"place\":%u", each->call->place);
     if (each->call && each->call->rule)
-        cm_unwind_rule_describe(each->call->rule, &text);
+        cm_glob_describe(each->call->rule, &text);
     cm_text_add_json_field(out, "rule", cm_buf_str(&text));
     text.size = 0;
     add_reason(result, each, &text);
@@ -91,54 +89,40 @@ static void add_json_row(const cm_result *result, const row *each, cm_buf *out) 
 }
 
 static void add_text_row(const cm_result *result, const row *each, cm_buf *out) {
-    const cm_thread *thread = &result->crash->threads[result->crash->crashed];
     CM_SCOPED(cm_buf) reason = {0};
     add_reason(result, each, &reason);
-    cm_buf_printf(out, "  #%-3zu %-8s ", each->number, is_kept(each) ? "kept" : "dropped");
-    cm_render_call_text(result->crash, &thread->frames[each->frame], &thread->chains[each->frame],
-                        each->depth, out);
+    cm_buf_printf(out, "  #%-3zu %-8s ", each->at.number, is_kept(each) ? "kept" : "dropped");
+    cm_render_call_text(result->crash, &each->at, out);
     cm_buf_printf(out, "\n%18s", "");
     cm_text_add_printable(out, cm_buf_str(&reason));
     cm_buf_add_char(out, '\n');
 }
 
-static void add_rows(const cm_result *result, cm_decisions decisions, bool as_json, cm_buf *out) {
+static void add_rows(const cm_result *result, bool as_json, cm_buf *out) {
     const cm_thread *thread = &result->crash->threads[result->crash->crashed];
-    for (row each = {0}; each.frame < thread->frame_count; each.frame++) {
-        uint32_t depth = CM_MAX(thread->chains[each.frame].depth, 1);
-        for (each.depth = 0; each.depth < depth; each.depth++, each.number++) {
-            bool is_sure = each.frame < decisions.sure_frames;
-            each.call =
-                is_sure && each.number < decisions.count ? &decisions.calls[each.number] : NULL;
-            each.says = each.call                             ? fates[each.call->decision]
-                        : is_sure                             ? unread
-                        : each.frame == decisions.sure_frames ? first_guess
-                                                              : after_guess;
-            (as_json ? add_json_row : add_text_row)(result, &each, out);
-        }
+    const cm_decisions *decisions = &result->decisions;
+    for (row each = {0}; cm_thread_next_call(thread, &each.at);) {
+        bool is_sure = each.at.frame_index < decisions->sure_frames;
+        bool was_seen = is_sure && each.at.number < decisions->count;
+        each.call = was_seen ? &decisions->calls[each.at.number] : NULL;
+        each.says = was_seen                                        ? wordings[each.call->decision]
+                    : is_sure                                       ? unread
+                    : each.at.frame_index == decisions->sure_frames ? first_guess
+                                                                    : after_guess;
+        (as_json ? add_json_row : add_text_row)(result, &each, out);
     }
 }
 
-// What makes the signature provisional.
-static void add_doubt(const cm_result *result, cm_buf *out) {
-    const cm_thread *thread = &result->crash->threads[result->crash->crashed];
-    if (result->verdict.lacks_rules)
-        cm_explain_failure(result, out);
-    else
-        cm_explain_frame(result->crash, &thread->frames[result->verdict.failed_frame], out);
-}
-
-void cm_render_decisions(const cm_result *result, cm_decisions decisions, bool as_json,
-                         cm_buf *out) {
+void cm_explain_decisions(const cm_result *result, bool as_json, cm_buf *out) {
     const cm_crash *crash = result->crash;
     CM_SCOPED(cm_buf) doubt = {0};
     if (result->verdict.provisional)
-        add_doubt(result, &doubt);
+        cm_explain_verdict(result, &doubt);
     if (as_json) {
         cm_buf_add(out, "{\"id\":");
         cm_text_add_json(out, crash->origin.id);
         cm_text_add_json_field(out, "project", crash->origin.project);
-        cm_render_verdict_json(result, out);
+        cm_result_write_verdict(result, out);
         cm_text_add_json_field(out, "doubt", cm_buf_str(&doubt));
         cm_buf_add(out, ",\"frames\":[");
     } else {
@@ -150,6 +134,6 @@ void cm_render_decisions(const cm_result *result, cm_decisions decisions, bool a
         cm_buf_add_char(out, '\n');
     }
     if (crash->thread_count)
-        add_rows(result, decisions, as_json, out);
-    cm_buf_add(out, as_json ? "]}\n" : "");
+        add_rows(result, as_json, out);
+    cm_buf_add(out, as_json ? "]}" : "");
 }
