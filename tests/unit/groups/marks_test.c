@@ -202,6 +202,7 @@ TEST(samples_tell_a_regrouped_stack_from_a_new_bug) {
         {"free check draw main", NULL, "other/1", "regrouped free"},
         {"bug check draw main", NULL, "other/1", "new bug 2"},
         {"draw main", NULL, "other/1", "new draw 2"},
+        {"check main", NULL, "other/1", "new check 2"},
         {"free check draw main", NULL, "default/1", "new free 2"},
     };
     for (size_t i = 0; i < CM_COUNT(cases); i++) {

@@ -38,10 +38,11 @@ static cm_names stacks_of(cm_db *db, int64_t group, size_t most, cm_arena *arena
     cm_names names = {0};
     cm_samples samples = cm_query_samples(db, group, arena);
     for (size_t i = samples.count - CM_MIN(most, samples.count); i < samples.count; i++) {
-        for (size_t at = 0; at < samples.items[i].frames.count; at++, name.size = 0) {
-            if (!samples.items[i].frames.items[at].function.size)
+        const cm_thread *thread = samples.items[i].result.crash->threads;
+        for (cm_call_cursor at = {0}; cm_thread_next_call(thread, &at); name.size = 0) {
+            if (!at.location || !at.location->function.size)
                 continue;
-            cm_normalise(samples.items[i].frames.items[at].function, &name);
+            cm_normalise(at.location->function, &name);
             CM_ROWS_PUSH(arena, &names, cm_arena_copy(arena, cm_buf_str(&name)));
         }
     }

@@ -165,8 +165,7 @@ static void upgrade(cm_db *db) {
     cm_db_begin(db);
     for (int64_t version = version_of(db); !db->fault.code && version < CM_SCHEMA_VERSION;) {
         CM_SCOPED(cm_buf) script = {0};
-        for (const char *const *part = cm_schema_steps[version++]; *part; part++)
-            cm_buf_add(&script, *part);
+        run_script(db, cm_schema_steps[version++]);
         cm_buf_printf(&script, "PRAGMA application_id = %d; PRAGMA user_version = %d",
                       APPLICATION_ID, (int)version);
         run_script(db, cm_buf_cstr(&script));

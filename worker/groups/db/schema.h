@@ -2,9 +2,8 @@
 
 enum { CM_SCHEMA_VERSION = 1 };
 
-/** Step N takes a database from version N to N + 1. Each is SQL in parts, ending with NULL. A step
- *  that was released never changes. */
-extern const char *const *const cm_schema_steps[CM_SCHEMA_VERSION];
+/** The SQL of step N takes a database from version N to N + 1. A released step never changes. */
+extern const char *const cm_schema_steps[CM_SCHEMA_VERSION];
 
 /** SQL for the tables that a file of this version may lack. Only writers use them. */
 extern const char cm_schema_additions[];

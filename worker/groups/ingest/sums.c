@@ -148,8 +148,8 @@ static void replace_reason(cm_db *db, int64_t group) {
         cm_db_run(
             db,
             "UPDATE groups SET reason = nullif(substr(?, 1, 80), ''), reason_from = ? WHERE id = ?",
-            CM_TEXT(CM_VEC_LAST(&samples).reason), CM_INT(CM_VEC_LAST(&samples).crash),
-            CM_INT(group));
+            CM_TEXT(CM_VEC_LAST(&samples).result.crash->reason),
+            CM_INT(CM_VEC_LAST(&samples).crash), CM_INT(group));
 }
 
 static void write_group(cm_db *db, const cm_sum *sum) {

@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "groups/ingest/dating.h"
 #include "groups/ingest/transaction.h"
+#include "result/writer.h"
 
 enum { SAMPLES = 3, MOST_EXPIRED_AT_ONCE = 200000 };
 
@@ -17,8 +18,8 @@ struct cm_writer {
     // Of one result.
     cm_arena arena;
     cm_str result;
+    cm_result whole; // It has no crash until it has been read.
     cm_buf text;
-    const cm_json_node *tree;
 };
 
 cm_writer *cm_writer_create(cm_db *db, uint64_t retention_days) {
@@ -54,19 +55,23 @@ static int64_t oldest_kept(const cm_writer *writer) {
 }
 
 // Few results need more than their summary, so the whole is read only on demand.
-static const cm_json_node *tree_of(cm_writer *writer) {
-    static const char *const unwanted[] = {"images", "tags", "call_chain", NULL};
-    static const cm_json_node unreadable;
-    if (!writer->tree)
-        writer->tree = cm_json_tree_read(writer->json, writer->result, unwanted, &writer->arena,
-                                         &(cm_error){0});
-    return writer->tree ? writer->tree : &unreadable;
+static const cm_result *whole_of(cm_writer *writer) {
+    cm_error err;
+    if (writer->whole.crash || cm_result_read(writer->json, writer->result, CM_RESULT_WHOLE,
+                                              &writer->arena, &writer->whole, &err))
+        return &writer->whole;
+    // A message may be damaged behind the part that gave its summary. It then reads as empty.
+    cm_result_read(writer->json, cm_str_of("{}"), CM_RESULT_WHOLE, &writer->arena, &writer->whole,
+                   &err);
+    return &writer->whole;
 }
 
 static int64_t create_group(cm_writer *writer, const cm_result_summary *summary, int64_t key) {
-    const cm_json_node *tree = tree_of(writer), *names = cm_json_at(tree, "signature");
+    const cm_verdict *verdict = &whole_of(writer)->verdict;
+    cm_str head =
+        verdict->name_count ? cm_result_summary_bare_name(verdict->names[0]) : (cm_str){0};
     writer->text.size = 0;
-    cm_result_summary_add_signature(tree, &writer->text);
+    cm_result_write_signature(verdict, &writer->text);
     int64_t id = cm_db_run(
         writer->db,
         "INSERT INTO groups(project, name, is_failure, family, signature, head, reason, rules,"
@@ -75,8 +80,7 @@ static int64_t create_group(cm_writer *writer, const cm_result_summary *summary,
         " FROM (SELECT 1) LEFT JOIN expired_groups ON name = ?2 AND project = ?1 AND NOT ?3"
         " RETURNING id",
         CM_TEXT(summary->project), CM_TEXT(summary->name), CM_INT(summary->rank == CM_RANK_FAILURE),
-        CM_TEXT(summary->family), CM_TEXT(cm_buf_str(&writer->text)),
-        CM_TEXT(names->count ? cm_result_summary_bare_name(names->items[0].text) : (cm_str){0}),
+        CM_TEXT(summary->family), CM_TEXT(cm_buf_str(&writer->text)), CM_TEXT(head),
         CM_TEXT(cm_str_clip(summary->reason, 80)), CM_TEXT(summary->rules), CM_INT(key));
     cm_db_run(writer->db, "DELETE FROM expired_groups WHERE name = ? AND project = ? AND id = ?",
               CM_TEXT(summary->name), CM_TEXT(summary->project), CM_INT(id));
@@ -104,7 +108,7 @@ static void keep_sample(cm_writer *writer, cm_known_row *group, const cm_crash_r
         group->samples++;
     group->sampled_at = CM_MAX(group->sampled_at, crash->time);
     writer->text.size = 0;
-    cm_result_summary_add_sample(tree_of(writer), &writer->text);
+    cm_result_write_sample(whole_of(writer), &writer->text);
     cm_db_run(writer->db, "INSERT INTO samples VALUES(?, ?, ?, ?)", CM_INT(crash->key),
               CM_INT(group->id), CM_INT(crash->time), CM_TEXT(cm_buf_str(&writer->text)));
 }
@@ -206,7 +210,7 @@ static uint64_t *count(cm_writer *writer, const cm_result_summary *summary, int6
 static void count_result(cm_writer *writer, const cm_result_summary *summary, cm_str result,
                          int64_t seen_at, bool is_from_topic) {
     cm_confirmed_time *confirmed = &writer->transaction.confirmed;
-    writer->tree = NULL;
+    writer->whole.crash = NULL;
     writer->result = result;
     cm_dating dating = cm_dating_of(summary, seen_at, is_from_topic);
     int64_t stated = summary->received_at ? summary->received_at : dating.time;

@@ -24,7 +24,7 @@ void cm_html_add_count(cm_buf *out, int64_t count) {
     cm_buf_printf(out, count >= 1000 ? ",%03d" : "%d", (int)(count % 1000));
 }
 
-void cm_html_add_int(cm_buf *out, int number) { cm_buf_printf(out, "%d", number); }
+void cm_html_add_int(cm_buf *out, int64_t number) { cm_buf_add_decimal(out, (uint64_t)number); }
 
 void cm_html_add_time(cm_buf *out, cm_html_time time) {
     cm_timestamp stamp = cm_clock_timestamp(time.seconds);

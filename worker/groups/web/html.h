@@ -20,10 +20,10 @@ typedef struct {
 /** Both are safe as text, and in an attribute with double quotes. */
 void cm_html_add_text(cm_buf *out, cm_str text);
 void cm_html_add_c_text(cm_buf *out, const char *text);
-/** With commas, for people. */
+/** An int64_t, with commas. */
 void cm_html_add_count(cm_buf *out, int64_t count);
-/** Plain digits, for attributes. */
-void cm_html_add_int(cm_buf *out, int number);
+/** An int or a uint32_t, as plain digits. No number in a page is negative. */
+void cm_html_add_int(cm_buf *out, int64_t number);
 /** Such as "5 min ago", with the exact time as its title. */
 void cm_html_add_time(cm_buf *out, cm_html_time time);
 /** The query string that asks for the filter, for a link. */
@@ -36,6 +36,7 @@ void cm_html_add_query(cm_buf *out, cm_filter filter);
         const char *: cm_html_add_c_text,                                                          \
         int64_t: cm_html_add_count,                                                                \
         int: cm_html_add_int,                                                                      \
+        uint32_t: cm_html_add_int,                                                                 \
         cm_html_time: cm_html_add_time,                                                            \
         cm_filter: cm_html_add_query)(out, value)
 #define CM_HTML_1(out, m, v, ...) CM_HTML_PAIR(out, m, v) __VA_OPT__(, CM_HTML_2(out, __VA_ARGS__))
