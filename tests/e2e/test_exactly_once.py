@@ -27,7 +27,7 @@ def test_a_worker_that_wakes_after_its_eviction_adds_nothing(crashmill, topics, 
     first = start_worker(*words).await_events(1)
     with first.frozen():
         second = start_worker(*words).await_ready()
-        wait_for(lambda: len(topics.read("grouped")) >= len(values))
+        wait_for(lambda: sum(each.offset for each in topics.committed()) == len(values))
     wait_for(lambda: "may be read again" in first.log.read_text())
     first.await_ready().stop()
     second.stop()

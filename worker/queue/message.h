@@ -29,7 +29,8 @@ typedef struct {
     const char *topic;
     int32_t partition;
     int64_t offset;
-    void *handle; // The queue's own.
+    bool is_from_worker; // Of a result, whose form can then be relied on.
+    void *handle;        // The queue's own.
 } cm_message;
 
 enum { CM_BATCH_MESSAGES = 64 };

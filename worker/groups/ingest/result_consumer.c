@@ -26,9 +26,8 @@ static void read_message(cm_result_consumer *self, const cm_message *message,
         message->value,
         .seen_at = (message->time_ms ? CM_MIN(message->time_ms, now_ms) : now_ms) / 1000};
     cm_error err;
-    if (cm_result_summary_read(self->json,
-                               cm_result_summary_without_stacks(read.result, &batch->arena),
-                               read.seen_at, &batch->arena, &read.summary, &err))
+    if ((message->is_from_worker ? cm_result_summary_read_head : cm_result_summary_read)(
+            self->json, read.result, read.seen_at, &batch->arena, &read.summary, &err))
         CM_VEC_PUSH(&batch->results, read);
     else
         cm_log(CM_LOG_WARNING, "%s, partition %d, offset %" PRId64 ": skipped: %s", message->topic,

@@ -151,13 +151,10 @@ size_t cm_kafka_number(rd_kafka_t *client, const char *property) {
 
 cm_message cm_kafka_message(rd_kafka_message_t *message) {
     int64_t time_ms = rd_kafka_message_timestamp(message, NULL);
-    return (cm_message){cm_kafka_key(message),
-                        cm_kafka_value(message),
-                        CM_MAX(time_ms, 0),
-                        rd_kafka_topic_name(message->rkt),
-                        message->partition,
-                        message->offset,
-                        message};
+    return (cm_message){cm_kafka_key(message), cm_kafka_value(message),
+                        CM_MAX(time_ms, 0),    rd_kafka_topic_name(message->rkt),
+                        message->partition,    message->offset,
+                        .handle = message};
 }
 
 cm_str cm_kafka_header(const rd_kafka_message_t *message, const char *name) {

@@ -138,6 +138,7 @@ static bool read_results(cm_results *side, cm_messages *out, cm_error *err) {
             break;
         }
         CM_VEC_PUSH(out, cm_kafka_message(message));
+        CM_VEC_LAST(out).is_from_worker = cm_kafka_header(message, "processed-at-ms").size;
         bytes += message->len;
     }
     note_ends(self);
