@@ -2,8 +2,11 @@
 #pragma once
 
 #include <endian.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <string.h>
 
-#include "base/str.h"
+#include "base/inline.h"
 
 /** Signed, so that bytes outside ASCII are below every character. */
 typedef int8_t cm_chunk __attribute__((vector_size(16)));
@@ -52,11 +55,10 @@ CM_INLINE cm_chunk cm_chunk_hex_digits(cm_chunk bytes) {
 }
 
 /** Reads 8 to 16 hex digits, as two halves that may overlap. */
-CM_INLINE bool cm_chunk_read_hex(cm_str digits, uint64_t *value) {
+CM_INLINE bool cm_chunk_read_hex(const char *digits, size_t size, uint64_t *value) {
     typedef uint16_t pairs __attribute__((vector_size(16)));
     typedef uint8_t packed __attribute__((vector_size(8)));
-    cm_chunk bytes =
-        cm_chunk_of_words(cm_word_at(digits.data), cm_word_at(digits.data + digits.size - 8));
+    cm_chunk bytes = cm_chunk_of_words(cm_word_at(digits), cm_word_at(digits + size - 8));
     pairs nibbles = (pairs)((bytes & 15) + ((bytes > '9') & 9));
 #if __BYTE_ORDER == __LITTLE_ENDIAN
     packed joined = __builtin_convertvector(nibbles << 4 | nibbles >> 8, packed);
@@ -64,6 +66,6 @@ CM_INLINE bool cm_chunk_read_hex(cm_str digits, uint64_t *value) {
     packed joined = __builtin_convertvector(nibbles >> 4 | nibbles, packed);
 #endif
     uint64_t halves = be64toh((uint64_t)joined);
-    *value = halves >> 32 << 4 * (digits.size - 8) | (uint32_t)halves;
+    *value = halves >> 32 << 4 * (size - 8) | (uint32_t)halves;
     return cm_chunk_bits(cm_chunk_hex_digits(bytes)) == CM_WHOLE_CHUNK;
 }

@@ -210,8 +210,8 @@ static bool enter_root(const cm_json_value *root, void *context) {
 }
 
 static cm_simdjson_status parse(cm_json *json, cm_str text, visitor *members) {
-    if (!json->parser && !(json->parser = cm_simdjson_create()))
-        abort();
+    if (!json->parser)
+        json->parser = cm_allocated(cm_simdjson_create());
     json->padded.size = 0;
     char *copy = cm_buf_room(&json->padded, text.size + CM_SIMDJSON_PADDING);
     json->padded.size = text.size;

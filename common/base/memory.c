@@ -7,7 +7,7 @@
 
 #include "base/log.h"
 
-static void *checked(void *memory) {
+void *cm_allocated(void *memory) {
     if (!memory) {
         cm_log(CM_LOG_ERROR, "out of memory");
         abort();
@@ -15,15 +15,15 @@ static void *checked(void *memory) {
     return memory;
 }
 
-void *cm_alloc(size_t count, size_t each) { return checked(calloc(CM_MAX(count, 1), each)); }
+void *cm_alloc(size_t count, size_t each) { return cm_allocated(calloc(CM_MAX(count, 1), each)); }
 
 void *cm_realloc(void *items, size_t count, size_t each) {
-    return checked(reallocarray(items, CM_MAX(count, 1), each));
+    return cm_allocated(reallocarray(items, CM_MAX(count, 1), each));
 }
 
 void *cm_alloc_table(size_t size) {
     void *table = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    madvise(checked(table == MAP_FAILED ? NULL : table), size, MADV_HUGEPAGE);
+    madvise(cm_allocated(table == MAP_FAILED ? NULL : table), size, MADV_HUGEPAGE);
     return table;
 }
 
@@ -34,7 +34,7 @@ void cm_clear_table(void *table, size_t size) {
 
 void cm_free_table(void *table, size_t size) { munmap(table, size); }
 
-char *cm_strdup(const char *text) { return checked(strdup(text)); }
+char *cm_strdup(const char *text) { return cm_allocated(strdup(text)); }
 
 char *cm_format(const char *format, ...) {
     char *text = NULL;
@@ -42,7 +42,7 @@ char *cm_format(const char *format, ...) {
     va_start(args, format);
     int size = vasprintf(&text, format, args);
     va_end(args);
-    return checked(size < 0 ? NULL : text);
+    return cm_allocated(size < 0 ? NULL : text);
 }
 
 void cm_sort(void *items, size_t count, size_t each, int (*compare)(const void *, const void *)) {

@@ -24,6 +24,8 @@
         type##_destroy(*object);                                                                   \
     }
 
+/** Passes on what a library allocated, and ends the process if that is NULL. */
+__attribute__((returns_nonnull)) void *cm_allocated(void *memory);
 /** Zeroed memory. */
 __attribute__((returns_nonnull)) void *cm_alloc(size_t count, size_t each);
 __attribute__((returns_nonnull)) void *cm_realloc(void *items, size_t count, size_t each);

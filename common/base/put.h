@@ -4,6 +4,7 @@
 
 #include "base/chunk.h"
 #include "base/memory.h"
+#include "base/str.h"
 
 /** The room that any number needs. */
 enum { CM_PUT_NUMBER_ROOM = 24 };

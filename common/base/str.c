@@ -87,6 +87,12 @@ cm_str cm_str_trim(cm_str text) {
     return text;
 }
 
+cm_str cm_str_trim_end(cm_str text, const char *characters) {
+    while (text.size && cm_is_one_of(text.data[text.size - 1], characters))
+        text.size--;
+    return text;
+}
+
 cm_str cm_str_clip(cm_str text, size_t size) {
     if (text.size <= size)
         return text;
@@ -137,7 +143,7 @@ bool cm_str_to_hex(cm_str text, uint64_t *value) {
     if (text.size == 0 || text.size > 16)
         return false;
     uint64_t sum = 0;
-    int all_digits = text.size < 8 || cm_chunk_read_hex(text, &sum) ? 0 : -1;
+    int all_digits = text.size < 8 || cm_chunk_read_hex(text.data, text.size, &sum) ? 0 : -1;
     for (size_t i = 0; text.size < 8 && i < text.size; i++) {
         int digit = cm_hex_value(text.data[i]);
         all_digits |= digit;

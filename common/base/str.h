@@ -1,17 +1,21 @@
-// Borrowed runs of bytes. They need not end in NUL. Letter case means ASCII's, in any locale.
+// base/ is what all other code stands on, and it knows nothing of crashes. Bytes are borrowed as a
+// cm_str, grown in a cm_buf, read through a cm_cursor, and kept for a batch in a cm_arena. Failures
+// fill a cm_error. cm_intmap is the one hash table, and cm_string_set and cm_string_map build on
+// it. JSON is read through json.h or json_tree.h, and written through json_out.h.
+//
+// A cm_str need not end in NUL. Letter case means ASCII's, in any locale.
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
 
+#include "base/inline.h"
+
 typedef struct {
     const char *data;
     size_t size;
 } cm_str;
-
-/** For helpers whose literal arguments should be measured and compared at compile time. */
-#define CM_INLINE __attribute__((always_inline)) static inline
 
 /** A string literal, for initialisers. */
 #define CM_LITERAL(text) {(text), sizeof(text) - 1}
@@ -39,6 +43,11 @@ static inline cm_str cm_str_head(cm_str text, size_t size) {
 static inline cm_str cm_str_skip(cm_str text, size_t size) {
     size = size < text.size ? size : text.size;
     return size ? (cm_str){text.data + size, text.size - size} : text;
+}
+
+/** The `size` bytes from `offset` on, or as many of them as there are. */
+static inline cm_str cm_str_slice(cm_str text, size_t offset, size_t size) {
+    return cm_str_head(cm_str_skip(text, offset), size);
 }
 
 CM_INLINE bool cm_str_equal(cm_str a, cm_str b) {
@@ -96,6 +105,8 @@ static inline cm_str cm_str_trim_start(cm_str text) {
 }
 
 cm_str cm_str_trim(cm_str text);
+/** Without any of the `characters` at its end. */
+cm_str cm_str_trim_end(cm_str text, const char *characters);
 /** At most `size` bytes, without cutting a UTF-8 character. */
 cm_str cm_str_clip(cm_str text, size_t size);
 /** The last part of a Unix or Windows path. */

@@ -1,7 +1,7 @@
 #include "base/text.h"
 
-#include "base/cursor.h"
 #include "base/put.h"
+#include "base/utf16.h"
 
 #define REPLACEMENT "\xef\xbf\xbd"
 
@@ -38,23 +38,18 @@ void cm_text_add_code_point(cm_buf *out, uint32_t code_point) {
         cm_buf_add_char(out, (char)(0x80 | (code_point >> (6 * more) & 0x3f)));
 }
 
+bool cm_text_is_utf16(cm_str bytes) {
+    return cm_str_starts(bytes, "\xfe\xff") || cm_str_starts(bytes, "\xff\xfe");
+}
+
 cm_str cm_text_decode(cm_str bytes, cm_arena *arena) {
-    bool big_endian = cm_str_eat(&bytes, "\xfe\xff");
-    if (!big_endian && !cm_str_eat(&bytes, "\xff\xfe")) {
+    if (!cm_text_is_utf16(bytes)) {
         cm_str_eat(&bytes, "\xef\xbb\xbf");
         return bytes;
     }
+    CM_SCOPED(cm_utf16) decoder = {.big_endian = cm_str_starts(bytes, "\xfe")};
     CM_SCOPED(cm_buf) text = {0};
-    for (cm_cursor units = {.rest = bytes, .big_endian = big_endian}; units.rest.size >= 2;) {
-        uint32_t unit = cm_cursor_u16(&units);
-        cm_cursor ahead = units;
-        uint32_t next = cm_cursor_u16(&ahead);
-        if (unit >> 10 == 0x36 && next >> 10 == 0x37) {
-            unit = 0x10000 + ((unit & 0x3ff) << 10 | (next & 0x3ff));
-            units = ahead;
-        }
-        cm_text_add_code_point(&text, unit);
-    }
+    cm_utf16_decode(&decoder, cm_str_skip(bytes, 2), &text);
     return cm_arena_copy(arena, cm_buf_str(&text));
 }
 

@@ -8,6 +8,8 @@
 size_t cm_text_character_size(cm_str text);
 void cm_text_add_code_point(cm_buf *out, uint32_t code_point);
 
+/** Whether the bytes start with UTF-16's byte order mark. */
+bool cm_text_is_utf16(cm_str bytes);
 /** Drops a byte order mark, and turns UTF-16 into UTF-8. Other bytes come back as they are. */
 cm_str cm_text_decode(cm_str bytes, cm_arena *arena);
 /** Appends the text, with U+FFFD for each byte that is not UTF-8. */

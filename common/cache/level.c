@@ -8,7 +8,7 @@
 enum { MS_FOR_A_WRITE = 2, BYTES_FOR_A_WRITE = 4096, FULL_MS = 48000, KEPT_FOR_REPEATS_MS = 4000 };
 
 // Asking for what could be worked out here pays only while a fair share of the answers are hits.
-// So hits earn more questions, and a few come each second to see whether that has changed.
+// So hits earn more requests, and a few come each second to see whether that has changed.
 enum { FULL_CREDIT = 4096, CREDIT_FOR_A_HIT = 3, CREDIT_EACH_SECOND = 256 };
 
 static cm_counter *counter(const char *level, const char *tier, const char *result) {

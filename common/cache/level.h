@@ -1,4 +1,7 @@
-// One level of the cache, such as whole threads: this process's memory, and then Redis.
+// cache/ keeps values under 128-bit keys, and may lose any of them. A level, such as frames or
+// whole threads, looks in this process's memory (memory.h) and then in Redis (redis.h), which it
+// asks once for a whole batch. The other redis_ files hold the address, a cluster's nodes, and the
+// connections.
 #pragma once
 
 #include "base/memory.h"
@@ -30,7 +33,7 @@ typedef struct {
     } of_memory, of_redis;
     size_t memory_hits, memory_misses; // Not yet added to the counters, which threads share.
     int64_t now_ms;                    // As of the last fetch.
-    int64_t credit;                    // Questions that cm_cache_level_ask_if_it_pays may ask.
+    int64_t credit;                    // How many items cm_cache_level_ask_if_it_pays may ask for.
 } cm_cache_level;
 
 /** Borrows the tiers. */
@@ -46,7 +49,7 @@ static inline void cm_cache_level_count_repeat(cm_cache_level *level) {
     level->memory_hits += level->memory != NULL;
     level->memory_misses -= level->memory != NULL;
 }
-/** Adds an item to the next question to Redis. It must not move until then. */
+/** Adds an item to the next request to Redis. It must not move until then. */
 void cm_cache_level_ask(cm_cache_level *level, cm_cache_item *item);
 /** The same for an item that is cheap to work out. It asks only while such items are often found.
  */

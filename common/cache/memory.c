@@ -157,8 +157,8 @@ static void put(cm_memory_cache *cache, cm_hash key, cm_str value, bool mark, bo
     slot *place = slot_for(cache, key);
     bool is_full = in->written + sizeof(entry_header) + value.size > 2 * cache->ring_size;
     bool fits = sizeof(entry_header) + value.size <= CM_MIN(cache->ring_size / 4, UINT32_MAX);
-    if (fits && is_offer && is_full &&
-        place->tag != key.low) // It is noted as one just overwritten.
+    // A key that is turned away is noted as one just overwritten.
+    if (fits && is_offer && is_full && place->tag != key.low)
         fill(place, key, in->written - cache->ring_size - 1);
     else if (fits)
         append(cache, in, place, key, value, mark);

@@ -80,7 +80,7 @@ static bool ask_for_map(cm_redis *redis, cm_redis_link *link) {
 // A node that fails may have been replaced, which only the others can tell.
 static bool renew_map_if_due(cm_redis *redis) {
     cm_redis_nodes *nodes = &redis->nodes;
-    if (!(redis->wants_map || (nodes->owners && nodes->site.failing)) ||
+    if (!(redis->wants_map || (nodes->owners && nodes->config.failing)) ||
         cm_clock_ms() < redis->map_at)
         return false;
     redis->map_at = cm_clock_ms() + MAP_EVERY_MS;

@@ -1,24 +1,21 @@
 #include "cache/redis_address.h"
 
+#include <curl/curl.h>
+
 #include "base/host.h"
+#include "base/memory.h"
 
 enum { DEFAULT_PORT = 6379 };
 
 static bool percent_decode(cm_str text, char *out, size_t room) {
-    size_t size = 0;
-    for (size_t i = 0; i < text.size; i++) {
-        char c = text.data[i];
-        int high = c == '%' && i + 2 < text.size ? cm_hex_value(text.data[i + 1]) : -1;
-        if (high >= 0 && cm_hex_value(text.data[i + 2]) >= 0) {
-            c = (char)(high * 16 + cm_hex_value(text.data[i + 2]));
-            i += 2;
-        }
-        if (size + 1 == room)
-            return false;
-        out[size++] = c;
-    }
-    out[size] = '\0';
-    return true;
+    int size = 0; // To curl, a length of 0 means up to the NUL.
+    char *plain =
+        cm_allocated(curl_easy_unescape(NULL, text.size ? text.data : "", (int)text.size, &size));
+    bool fits = (size_t)size < room;
+    if (fits)
+        memcpy(out, plain, (size_t)size + 1);
+    curl_free(plain);
+    return fits;
 }
 
 static bool take_login(cm_str *rest, cm_redis_address *address) {

@@ -1,3 +1,4 @@
+// Where a Redis server is, and how to log in to it.
 #pragma once
 
 #include "base/error.h"

@@ -22,7 +22,7 @@ static void close_connection(cm_redis_link *link) {
 }
 
 void cm_redis_link_deinit(cm_redis_link *link) {
-    link->site->failing -= link->pause_ms != 0;
+    link->config->failing -= link->pause_ms != 0;
     close_connection(link);
     cm_buf_deinit(&link->commands);
 }
@@ -31,21 +31,21 @@ void cm_redis_link_fail(cm_redis_link *link, const char *cause) {
     if (!link->pause_ms)
         cm_log(CM_LOG_WARNING, "Redis at %s:%d failed, so work goes on without it: %s",
                link->host.name, link->host.port, cause);
-    (*link->site->failures)++;
-    link->site->failing += !link->pause_ms;
+    (*link->config->failures)++;
+    link->config->failing += !link->pause_ms;
     link->pause_ms = CM_MIN(CM_MAX(link->pause_ms * 2, SHORTEST_PAUSE_MS), LONGEST_PAUSE_MS);
     // However many servers hang, waiting for them takes a small share of the time.
     int64_t now = cm_clock_ms(), lost_ms = CM_MIN(now - link->began_at, MOST_MS_LOST);
     link->retry_at =
-        now + CM_MAX(link->pause_ms, lost_ms * PAUSE_FOR_EACH_MS_LOST * link->site->failing);
-    close_connection(link); // A late reply would answer the next question.
+        now + CM_MAX(link->pause_ms, lost_ms * PAUSE_FOR_EACH_MS_LOST * link->config->failing);
+    close_connection(link); // A late reply would answer the next request.
 }
 
 void cm_redis_link_succeed(cm_redis_link *link) {
     if (!link->pause_ms)
         return;
     cm_log(CM_LOG_INFO, "Redis at %s:%d is back", link->host.name, link->host.port);
-    link->site->failing--;
+    link->config->failing--;
     link->pause_ms = 0;
 }
 
@@ -120,7 +120,7 @@ void cm_redis_add_word(cm_buf *out, cm_str word) {
     cm_buf_add(out, "\r\n");
 }
 
-static bool greet(cm_redis_link *link, size_t count, const char **words) {
+static bool run_command(cm_redis_link *link, size_t count, const char **words) {
     cm_redis_add_count(&link->commands, '*', count);
     for (size_t i = 0; i < count; i++)
         cm_redis_add_word(&link->commands, cm_str_of(words[i]));
@@ -134,38 +134,42 @@ static bool greet(cm_redis_link *link, size_t count, const char **words) {
 }
 
 static bool log_in(cm_redis_link *link) {
-    const cm_redis_address *address = &link->site->address;
+    const cm_redis_address *address = &link->config->address;
     CM_SCOPED(cm_buf) database = {0};
     cm_buf_add_decimal(&database, address->database);
     bool has_user = address->user[0];
     const char *login[] = {"AUTH", has_user ? address->user : address->password, address->password};
-    return (!address->password[0] || greet(link, 2 + has_user, login)) &&
-           (address->database ? greet(link, 2, (const char *[]){"SELECT", cm_buf_cstr(&database)})
-                              : greet(link, 1, (const char *[]){"PING"}));
+    if (address->password[0] && !run_command(link, 2 + has_user, login))
+        return false;
+    return address->database
+               ? run_command(link, 2, (const char *[]){"SELECT", cm_buf_cstr(&database)})
+               : run_command(link, 1, (const char *[]){"PING"});
 }
 
 // The files are read anew after a failure, because certificates get replaced.
 static bool start_tls(cm_redis_link *link, cm_error *err) {
-    cm_redis_config *site = link->site;
+    cm_redis_config *config = link->config;
     if (link->pause_ms) {
-        SSL_CTX_free(site->tls);
-        site->tls = NULL;
+        SSL_CTX_free(config->tls);
+        config->tls = NULL;
     }
-    return (site->tls || (site->tls = cm_redis_tls_create(&site->address, err))) &&
-           (link->tls = cm_redis_tls_connect(site->tls, link->connection->fd, link->host.name,
-                                             &site->address, err));
+    if (!config->tls)
+        config->tls = cm_redis_tls_create(&config->address, err);
+    if (config->tls)
+        link->tls = cm_redis_tls_connect(config->tls, link->connection->fd, link->host.name,
+                                         &config->address, err);
+    return link->tls != NULL;
 }
 
 static void connect_to_host(cm_redis_link *link) {
     link->began_at = cm_clock_ms();
     struct timeval timeout = {.tv_usec = TIMEOUT_MS * 1000L};
-    link->connection = redisConnectWithTimeout(link->host.name, link->host.port, timeout);
-    if (!link->connection)
-        abort();
+    link->connection =
+        cm_allocated(redisConnectWithTimeout(link->host.name, link->host.port, timeout));
     cm_error err;
     if (link->connection->err || redisSetTimeout(link->connection, timeout) != REDIS_OK)
         cm_redis_link_fail(link, link->connection->errstr);
-    else if (link->site->address.has_tls && !start_tls(link, &err))
+    else if (link->config->address.has_tls && !start_tls(link, &err))
         cm_redis_link_fail(link, err.text);
 }
 

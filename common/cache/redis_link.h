@@ -16,9 +16,9 @@ typedef struct {
     int64_t failing; // How many links are.
 } cm_redis_config;
 
-/** Set `site` and `host`, and zero the rest. */
+/** Set `config` and `host`, and zero the rest. */
 typedef struct {
-    cm_redis_config *site;
+    cm_redis_config *config;
     cm_host host;
     cm_buf commands;       // Not sent yet.
     size_t queued, unread; // Writes among those, and writes whose replies are on their way.

@@ -9,14 +9,14 @@ static size_t link_to(cm_redis_nodes *nodes, const cm_host *host) {
         if (known->port == host->port && strcmp(known->name, host->name) == 0)
             return i;
     }
-    CM_VEC_PUSH(&nodes->links, (cm_redis_link){.site = &nodes->site, .host = *host});
+    CM_VEC_PUSH(&nodes->links, (cm_redis_link){.config = &nodes->config, .host = *host});
     return nodes->links.count - 1;
 }
 
 void cm_redis_nodes_init(cm_redis_nodes *nodes, const cm_redis_address *address) {
-    *nodes = (cm_redis_nodes){.site.address = *address};
-    nodes->site.failures = cm_metrics_counter("Times that Redis failed or did not answer in time.",
-                                              "crashmill_redis_failures_total");
+    *nodes = (cm_redis_nodes){.config.address = *address};
+    nodes->config.failures = cm_metrics_counter(
+        "Times that Redis failed or did not answer in time.", "crashmill_redis_failures_total");
     cm_host host = {.port = address->port};
     memcpy(host.name, address->host, sizeof host.name);
     link_to(nodes, &host);
@@ -27,7 +27,7 @@ void cm_redis_nodes_deinit(cm_redis_nodes *nodes) {
         cm_redis_link_deinit(&nodes->links.items[i]);
     free(nodes->links.items);
     free(nodes->owners);
-    SSL_CTX_free(nodes->site.tls);
+    SSL_CTX_free(nodes->config.tls);
 }
 
 // CRC-16/XMODEM. Our keys hold no braces, so all of a key counts.

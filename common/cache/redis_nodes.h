@@ -7,7 +7,7 @@ enum { CM_REDIS_SLOTS = 16384 };
 
 /** It must not move. */
 typedef struct {
-    cm_redis_config site;
+    cm_redis_config config;
     CM_VEC(cm_redis_link) links; // The first is the one that was named.
     uint16_t *owners;            // For each slot of a cluster, a link's index plus one. Else NULL.
 } cm_redis_nodes;

@@ -5,6 +5,8 @@
 #include <openssl/x509v3.h>
 #include <string.h>
 
+#include "base/memory.h"
+
 const char *cm_redis_tls_cause(void) {
     unsigned long code = ERR_peek_error();
     ERR_clear_error();
@@ -33,9 +35,7 @@ static bool load_files(SSL_CTX *context, const cm_redis_address *address, cm_err
 }
 
 SSL_CTX *cm_redis_tls_create(const cm_redis_address *address, cm_error *err) {
-    SSL_CTX *context = SSL_CTX_new(TLS_client_method());
-    if (!context)
-        abort();
+    SSL_CTX *context = cm_allocated(SSL_CTX_new(TLS_client_method()));
     SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);
     SSL_CTX_set_verify(context, SSL_VERIFY_PEER, NULL);
     SSL_CTX_set_mode(context, SSL_MODE_ENABLE_PARTIAL_WRITE);
@@ -58,9 +58,7 @@ static bool names(X509 *certificate, const char *host) {
 
 SSL *cm_redis_tls_connect(SSL_CTX *context, int socket, const char *host,
                           const cm_redis_address *address, cm_error *err) {
-    SSL *tls = SSL_new(context);
-    if (!tls)
-        abort();
+    SSL *tls = cm_allocated(SSL_new(context));
     const char *name = is_ip_address(host) ? address->host : host;
     if (!is_ip_address(name))
         SSL_set_tlsext_host_name(tls, name);

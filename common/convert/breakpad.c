@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "convert/conversion.h"
 #include "convert/inline_list.h"
-#include "convert/unwind/stack_records.h"
+#include "convert/unwind/readers.h"
 
 // A PUBLIC record has no size. It lasts until the next thing starts; the last one lasts this long.
 enum { LAST_PUBLIC_SIZE = 64 * 1024, MOST_LINES_BEFORE_MODULE = 8 };
@@ -171,22 +171,25 @@ static bool read_public(reader *from, cm_str rest) {
     return true;
 }
 
-static bool skip(reader *from, cm_str rest) {
-    (void)from;
-    (void)rest;
-    return true;
-}
-
-static const struct {
+typedef struct {
     const char *keyword;
-    bool (*read)(reader *from, cm_str rest);
-    bool is_table; // Other records refer to it, and it may stand after them.
-} records[] = {
-    {"STACK", skip, false},         {"INLINE", read_inline, false},
-    {"FUNC", read_function, false}, {"PUBLIC", read_public, false},
-    {"FILE", read_file, true},      {"INLINE_ORIGIN", read_origin, true},
-    {"INFO", read_info, true},
-};
+    bool (*read)(reader *from, cm_str rest); // NULL for one that is read elsewhere.
+    bool is_table;            // Other records refer to it, and it may stand after them.
+    size_t words_before_name; // 0 for one that has no name and no path.
+} record_kind;
+
+static const record_kind *kind_of(cm_str keyword) {
+    static const record_kind kinds[] = {
+        {"STACK", NULL, false, 0},         {"INLINE", read_inline, false, 0},
+        {"FUNC", read_function, false, 4}, {"PUBLIC", read_public, false, 3},
+        {"FILE", read_file, true, 2},      {"INLINE_ORIGIN", read_origin, true, 2},
+        {"INFO", read_info, true, 3},      {"MODULE", NULL, false, 4},
+    };
+    for (size_t i = 0; i < CM_COUNT(kinds); i++)
+        if (cm_str_is_nocase(keyword, kinds[i].keyword))
+            return &kinds[i];
+    return NULL;
+}
 
 static bool read_record(reader *from, cm_str line, bool tables, cm_error *err) {
     cm_str rest = line, keyword = cm_str_next_word(&rest);
@@ -194,29 +197,21 @@ static bool read_record(reader *from, cm_str line, bool tables, cm_error *err) {
     if (cm_str_to_hex(keyword, &address))
         return tables || read_line(from, line) ||
                cm_fail(err, CM_MALFORMED, "expected 'address size line file' after a FUNC record");
-    for (size_t i = 0; i < CM_COUNT(records); i++)
-        if (cm_str_is_nocase(keyword, records[i].keyword))
-            return records[i].is_table != tables || records[i].read(from, rest) ||
-                   cm_fail(err, CM_MALFORMED, "malformed %s record", records[i].keyword);
+    const record_kind *kind = kind_of(keyword);
+    if (kind && kind->read && kind->is_table == tables && !kind->read(from, rest))
+        return cm_fail(err, CM_MALFORMED, "malformed %s record", kind->keyword);
     if (cm_str_is_nocase(keyword, "MODULE"))
         return cm_fail(err, CM_MALFORMED, "a second MODULE record; a file holds one module");
-    if (keyword.size && !tables)
+    if (!kind && keyword.size && !tables)
         cm_conversion_note(from->conversion, "lines of an unknown kind were skipped");
     return true;
 }
 
 // How many words start the line before its name or path, if it has one.
 static size_t count_fields(cm_str line) {
-    static const struct {
-        const char *keyword;
-        size_t count;
-    } named[] = {{"MODULE", 4}, {"FUNC", 4},          {"PUBLIC", 3},
-                 {"FILE", 2},   {"INLINE_ORIGIN", 2}, {"INFO", 3}};
-    cm_str keyword = cm_str_next_word(&line);
-    for (size_t i = 0; i < CM_COUNT(named); i++)
-        if (cm_str_is_nocase(keyword, named[i].keyword))
-            return named[i].count + take_multiple_flag(&line);
-    return SIZE_MAX;
+    const record_kind *kind = kind_of(cm_str_next_word(&line));
+    return kind && kind->words_before_name ? kind->words_before_name + take_multiple_flag(&line)
+                                           : SIZE_MAX;
 }
 
 // A path may really hold such a mark, and a lambda's name holds a path, so there it is only noted.
@@ -312,8 +307,7 @@ static bool probe(cm_str head) {
     if (find_module(&text, &fields))
         return true;
     // Such a file is refused with the cause, and not skipped as some other text.
-    text =
-        cm_pasted_clean(cm_text_decode(cm_str_head(head, CM_CONVERT_PROBE_SIZE), &arena), &arena);
+    text = cm_pasted_clean(cm_text_decode(head, &arena), &arena);
     return find_module(&text, &fields) != 0;
 }
 

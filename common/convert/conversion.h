@@ -3,7 +3,7 @@
 
 #include "base/arena.h"
 #include "base/string_map.h"
-#include "convert/convert.h"
+#include "convert/debug_file.h"
 #include "symmap/builder.h"
 #include "symmap/unwind_writer.h"
 
@@ -23,9 +23,6 @@ typedef struct {
     /** Fills the builder and calls cm_conversion_emit, once for each image. */
     bool (*read)(cm_conversion *conversion, cm_error *err);
 } cm_debug_format;
-
-extern const cm_debug_format cm_format_elf, cm_format_macho, cm_format_pe, cm_format_pdb,
-    cm_format_breakpad;
 
 /** The number of a function's readable name. */
 uint32_t cm_conversion_name(cm_conversion *conversion, cm_str symbol);

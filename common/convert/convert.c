@@ -13,6 +13,9 @@ static bool pass_mapping_on(cm_conversion *conversion, cm_error *err) {
 
 static const cm_debug_format format_symmap = {cm_symmap_probe, pass_mapping_on};
 
+extern const cm_debug_format cm_format_elf, cm_format_macho, cm_format_pe, cm_format_pdb,
+    cm_format_breakpad;
+
 static const cm_debug_format *const formats[] = {&format_symmap,   &cm_format_elf,
                                                  &cm_format_macho, &cm_format_pe,
                                                  &cm_format_pdb,   &cm_format_breakpad};

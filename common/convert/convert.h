@@ -1,34 +1,15 @@
-// Debug files in, mapping files out.
+// Debug files in, mapping files out. convert.c picks a format by a file's first bytes. Its reader
+// (elf/, macho.c, pe.c, pdb/ or breakpad.c) fills a conversion (conversion.h), with the help of
+// dwarf/ for functions and lines and of unwind/ for rules. A damaged file can use much memory and
+// time, so the program converts in a child process.
 #pragma once
 
-#include "base/file.h"
-#include "symmap/info.h"
-
-/** Raise it when a reader gives better answers, so that a new upload replaces the old mapping. */
-enum { CM_CONVERTER_VERSION = 3 };
-
-typedef struct {
-    cm_str bytes;
-    const char *path; // Names the image where the file does not.
-    bool is_local;    // The user's own file, so the paths that it names may be opened.
-    /** Gets a part that the file names by build id. May be NULL. */
-    bool (*fetch)(void *context, const cm_id *build_id, cm_file *part);
-    void *fetch_context;
-} cm_debug_file;
-
-typedef struct {
-    cm_str mapping; // A `.symmap` file, with the image's unwind rules attached.
-    const cm_symmap_info *info;
-    cm_str notes; // What the user should know, such as what the file lacks. May be empty.
-} cm_converted;
-
-/** Takes one image's mapping, which lasts only for the call. */
-typedef bool (*cm_converted_sink)(const cm_converted *converted, void *context, cm_error *err);
+#include "convert/debug_file.h"
 
 /** Whether the first bytes of a file are those of a format that we read. */
 bool cm_convert_probe(cm_str head);
 enum { CM_CONVERT_PROBE_SIZE = 4096 };
 
 /** Passes on a mapping for each image in the file. A mapping file is checked and passed on as it
- *  is. Fails with CM_UNSUPPORTED on a file that is no debug file. */
+ *  is. Fails with CM_UNSUPPORTED on a file that is no debug file. It starts threads of its own. */
 bool cm_convert(const cm_debug_file *file, cm_converted_sink sink, void *context, cm_error *err);

@@ -1,8 +1,7 @@
 // Mach-O programs, libraries and dSYM files, alone or in a fat file.
 #include "convert/dwarf/reader.h"
 #include "convert/symbol_extents.h"
-#include "convert/unwind/cfi.h"
-#include "convert/unwind/compact.h"
+#include "convert/unwind/readers.h"
 #include "demangle/demangle.h"
 
 enum {
@@ -95,7 +94,7 @@ static void read_segment(image *file, cm_cursor in) {
             cm_code_map_add(&file->code, start, size);
         cm_cursor_take(&in, file->word + 4);
         // A dSYM lists the sections that it leaves out, at offset 0.
-        cm_str content = cm_str_head(cm_str_skip(file->bytes, offset), offset ? size : 0);
+        cm_str content = cm_str_slice(file->bytes, offset, offset ? size : 0);
         if (cm_str_is(name, "__unwind_info"))
             file->compact_unwind = content;
         if (cm_str_is(name, "__eh_frame"))
@@ -117,8 +116,7 @@ static void read_command(image *file, uint32_t kind, cm_cursor in) {
     } else if (kind == LC_FUNCTION_STARTS) {
         // A dSYM keeps this command, but not always what it points to.
         uint32_t offset = cm_cursor_u32(&in);
-        file->function_starts =
-            cm_str_head(cm_str_skip(file->bytes, offset), offset ? cm_cursor_u32(&in) : 0);
+        file->function_starts = cm_str_slice(file->bytes, offset, offset ? cm_cursor_u32(&in) : 0);
     } else if (kind == LC_ID_DYLIB) {
         cm_cursor_take(&in, (uint64_t)cm_cursor_u32(&in) - 12);
         file->name = cm_cursor_cstr(&in);

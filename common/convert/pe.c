@@ -4,8 +4,7 @@
 #include "base/hash.h"
 #include "convert/dwarf/reader.h"
 #include "convert/symbol_extents.h"
-#include "convert/unwind/cfi.h"
-#include "convert/unwind/pe.h"
+#include "convert/unwind/readers.h"
 #include "convert/windows.h"
 
 enum { EXPORTS = 0, UNWIND_TABLE = 3, DEBUG_ENTRIES = 6, SYMBOL_SIZE = 18 };
@@ -36,8 +35,8 @@ static cm_cursor at_header(cm_str bytes) {
 }
 
 static cm_str content_of(const image *file, const cm_coff_section *section) {
-    return cm_str_head(cm_str_skip(file->bytes, section->file_offset),
-                       CM_MIN(section->size, section->file_size));
+    return cm_str_slice(file->bytes, section->file_offset,
+                        CM_MIN(section->size, section->file_size));
 }
 
 static cm_cursor at_address(const image *file, uint64_t address) {
@@ -168,8 +167,8 @@ static void read_unwind_table(image *file) {
     for (cm_cursor in = directory(file, UNWIND_TABLE);
          in.rest.size && (is_arm64 || file->machine == CM_MACHINE_X64);) {
         uint32_t start = cm_cursor_u32(&in), end = cm_cursor_u32(&in);
-        if (is_arm64) { // The length is packed into the entry, or starts the record that it points
-                        // to.
+        if (is_arm64) {
+            // The length is packed into the entry, or starts the record that it points to.
             cm_cursor record = at_address(file, end);
             end = start + 4 * (end & 3 ? end >> 2 & 0x7ff : cm_cursor_u32(&record) & 0x3ffff);
         } else {
@@ -188,8 +187,8 @@ static uint32_t size_by_code(const image *file, const cm_symbol *symbol) {
     while (in.rest.size) {
         if (file->machine == CM_MACHINE_ARM64) {
             uint32_t instruction = cm_cursor_u32(&in);
-            if (instruction >> 26 == 0x05 ||
-                (instruction & 0xffbffc1f) == 0xd61f0000) // b, br or ret
+            // b, br or ret
+            if (instruction >> 26 == 0x05 || (instruction & 0xffbffc1f) == 0xd61f0000)
                 break;
         } else {
             uint8_t last = cm_cursor_u8(&in); // ret, or padding, before a 16-byte boundary

@@ -3,7 +3,7 @@
 #include <libiberty/demangle.h>
 #include <setjmp.h>
 
-#include "demangle/demangle_shim.h"
+#include "demangle/shims.h"
 #include "demangle/swift.h"
 
 // The demanglers recurse as deep as a name is long, and back references let a short name expand

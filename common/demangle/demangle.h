@@ -1,3 +1,7 @@
+// Turns the linker's names into the ones that people write. libiberty reads Rust and most C++, LLVM
+// reads MSVC's names and the newest C++, and the Swift project's demangler reads Swift. The last
+// two are C++, behind shims.h. Names come from reports too, so each demangler runs under a bound on
+// its input and its output.
 #pragma once
 
 #include "base/buf.h"

@@ -1,6 +1,6 @@
 // Back references let a short name expand to gigabytes, and LLVM has no way to stop. So its
 // allocations come here (cmake/demangle.cmake), and past a budget we jump out and release them.
-#include "demangle/demangle_shim.h"
+#include "demangle/shims.h"
 
 #include <csetjmp>
 #include <cstdlib>

@@ -4,7 +4,7 @@
 #include <pthread.h>
 
 #include "base/memory.h"
-#include "demangle/swift_shim.h"
+#include "demangle/shims.h"
 
 static size_t (*from_toolchain)(const char *name, char *out, size_t room);
 

@@ -1,4 +1,4 @@
-#include "demangle/swift_shim.h"
+#include "demangle/shims.h"
 
 #include <cstring>
 #include <swift/Demangling/Demangle.h>

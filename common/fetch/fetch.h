@@ -1,5 +1,6 @@
-// Symbols from a symbol server into the store. It converts what a server sent, so it belongs in a
-// process that may be lost.
+// Brings an image's symbols from a symbol server into the store. paths.h says where each kind of
+// server keeps them, and a claim in the store lets only one process download them. It converts what
+// a server sent, so it belongs in a process that may be lost.
 #pragma once
 
 #include "fetch/paths.h"

@@ -64,11 +64,11 @@ static cm_id with_capitals(const char *hex, size_t count) {
     return id;
 }
 
-static cm_str debug_name_of(const cm_wanted_image *wanted, cm_buf *room) {
+static cm_str debug_name_of(const cm_wanted_image *wanted, cm_buf *scratch) {
     if (wanted->debug_name.size || !is_for_windows(wanted))
         return wanted->debug_name.size ? wanted->debug_name : wanted->name;
-    cm_buf_printf(room, "%.*s.pdb", CM_STR_ARG(windows_stem(wanted->name)));
-    return cm_buf_str(room);
+    cm_buf_printf(scratch, "%.*s.pdb", CM_STR_ARG(windows_stem(wanted->name)));
+    return cm_buf_str(scratch);
 }
 
 // The second is a cabinet.
@@ -78,7 +78,7 @@ static void add_microsoft_pair(cm_string_set *paths, cm_str name, const char *id
 }
 
 static void add_symsrv(const cm_wanted_image *wanted, cm_string_set *paths) {
-    CM_SCOPED(cm_buf) room = {0};
+    CM_SCOPED(cm_buf) scratch = {0};
     const char *code_id = wanted->code_id.hex, *debug_id = wanted->debug_ids[0].hex;
     if (!is_for_windows(wanted)) {
         if (*code_id)
@@ -90,7 +90,7 @@ static void add_symsrv(const cm_wanted_image *wanted, cm_string_set *paths) {
         return;
     }
     if (*debug_id)
-        add_microsoft_pair(paths, debug_name_of(wanted, &room),
+        add_microsoft_pair(paths, debug_name_of(wanted, &scratch),
                            with_capitals(debug_id, SIZE_MAX).hex);
     if (*code_id && strlen(code_id) < GUID_DIGITS && wanted->name.size)
         add_microsoft_pair(paths, wanted->name, with_capitals(code_id, TIMESTAMP_DIGITS).hex);
@@ -105,12 +105,12 @@ static void add_breakpad_as(cm_str name, const cm_wanted_image *wanted, cm_strin
 }
 
 static void add_breakpad(const cm_wanted_image *wanted, cm_string_set *paths) {
-    CM_SCOPED(cm_buf) room = {0};
-    add_breakpad_as(debug_name_of(wanted, &room), wanted, paths);
+    CM_SCOPED(cm_buf) scratch = {0};
+    add_breakpad_as(debug_name_of(wanted, &scratch), wanted, paths);
 }
 
 // What the image was called in Electron, if it may be a part that apps rename. Otherwise empty.
-static cm_str electron_name_of(const cm_wanted_image *wanted, cm_buf *room) {
+static cm_str electron_name_of(const cm_wanted_image *wanted, cm_buf *scratch) {
     static const char *const library_marks[] = {".so", ".dylib", ".node", ".ko", NULL};
     cm_str name = wanted->name;
     if (is_for_windows(wanted)) {
@@ -119,16 +119,17 @@ static cm_str electron_name_of(const cm_wanted_image *wanted, cm_buf *room) {
     }
     cm_str part = cm_str_skip(name, cm_str_find_last(name, " Helper"));
     if (part.size || cm_str_ends(name, " Framework")) {
-        cm_buf_printf(room, "Electron%.*s", CM_STR_ARG(cm_str_or(part, cm_str_of(" Framework"))));
-        return cm_buf_str(room);
+        cm_buf_printf(scratch, "Electron%.*s",
+                      CM_STR_ARG(cm_str_or(part, cm_str_of(" Framework"))));
+        return cm_buf_str(scratch);
     }
     return cm_str_of(name.size && !cm_str_holds_any(name, library_marks) ? "electron" : "");
 }
 
 // Electron's server files symbols under their first names. The id still decides which build it is.
 static void add_electron(cm_source_kind kind, const cm_wanted_image *wanted, cm_string_set *paths) {
-    CM_SCOPED(cm_buf) room = {0};
-    cm_str name = electron_name_of(wanted, &room);
+    CM_SCOPED(cm_buf) scratch = {0};
+    cm_str name = electron_name_of(wanted, &scratch);
     const char *debug_id = wanted->debug_ids[0].hex;
     if (kind == CM_SOURCE_BREAKPAD || kind == CM_SOURCE_S3)
         add_breakpad_as(name, wanted, paths);

@@ -77,7 +77,7 @@ static size_t take_bytes(const char *bytes, size_t size, size_t count, void *con
 }
 
 // No crash waits for a write, and giving up on one would fail an upload.
-static int patience_of(const transfer *each) {
+static int stall_seconds_of(const transfer *each) {
     return CM_MAX(each->exchange->method ? WRITE_STALL_SECONDS : 0, each->settings->stall_seconds);
 }
 
@@ -89,7 +89,7 @@ static int watch_for_stall(void *context, curl_off_t to_get, curl_off_t got, cur
     if (got + sent != each->moved)
         each->moved_at_ms = cm_clock_ms();
     each->moved = got + sent;
-    return cm_clock_ms() - each->moved_at_ms > patience_of(each) * 1000L;
+    return cm_clock_ms() - each->moved_at_ms > stall_seconds_of(each) * 1000L;
 }
 
 static void add_header(transfer *each, const char *name, const char *value) {
@@ -159,7 +159,7 @@ static void describe_failure(const transfer *each, CURLcode code, cm_error *err)
         cm_error_set(err, CM_TOO_LARGE, "larger than the limit of %zu MiB",
                      each->settings->most_bytes >> 20);
     else if (code == CURLE_ABORTED_BY_CALLBACK)
-        cm_error_set(err, CM_UNAVAILABLE, "it sent nothing for %d s", patience_of(each));
+        cm_error_set(err, CM_UNAVAILABLE, "it sent nothing for %d s", stall_seconds_of(each));
     else
         cm_error_set(err, CM_UNAVAILABLE, "%s",
                      *each->cause ? each->cause : curl_easy_strerror(code));
@@ -190,8 +190,8 @@ void cm_http_run(cm_http *http, cm_http_exchange *exchanges, size_t count) {
     pthread_mutex_unlock(&http->lock);
     curl_multi_setopt(multi, CURLMOPT_MAXCONNECTS, (long)MOST_AT_ONCE);
     transfer *transfers = cm_alloc(count, sizeof *transfers);
-    const cm_error *outage =
-        NULL; // After one, the requests that are not begun yet would fare alike.
+    // After an outage, the requests that are not begun yet would fare alike.
+    const cm_error *outage = NULL;
     for (size_t next = 0, running = 0; next < count || running;) {
         for (; next < count && running < MOST_AT_ONCE; next++) {
             cm_http_exchange *exchange = &exchanges[next];

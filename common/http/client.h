@@ -1,4 +1,6 @@
-// HTTP requests through libcurl, several at once, signed for S3 where that is asked for.
+// The HTTP client, on libcurl. A caller fills in exchanges and runs several at once, signed for S3
+// where it asks for that. A transfer fails when it stalls, however long it takes in all. Nothing is
+// retried here.
 #pragma once
 
 #include "base/buf.h"

@@ -201,8 +201,9 @@ static cm_thread finish_thread(cm_draft *draft, size_t index) {
 
 static cm_hash hash_content(const cm_draft *draft) {
     const cm_crash *crash = draft->crash;
-    const cm_str texts[] = {draft->occasion, crash->timestamp, crash->reason,
-                            crash->message,  crash->os,        crash->origin.release};
+    const cm_str texts[] = {
+        draft->distinguishing_text, crash->timestamp, crash->reason, crash->message, crash->os,
+        crash->origin.release};
     CM_SCOPED(cm_buf) all = {0};
     for (size_t i = 0; i < CM_COUNT(texts); i++)
         cm_buf_add_sized(&all, texts[i]);

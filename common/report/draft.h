@@ -29,7 +29,8 @@ typedef struct {
     CM_VEC(cm_draft_frame) frames;
     CM_VEC(cm_tag) tags;
     cm_buf message;
-    cm_str occasion; // Text that tells this crash from another of the same bug, such as a PID.
+    cm_str distinguishing_text; // Text that tells this crash from another of the same bug, such as
+                                // a PID.
     bool overflowed_stack, has_too_many_threads, has_too_many_images;
 } cm_draft;
 

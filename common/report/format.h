@@ -4,31 +4,39 @@
 #include "base/json.h"
 #include "report/images.h"
 
+typedef struct cm_report_reader cm_report_reader;
+
+/** Fills the zeroed crash, which borrows `bytes` and lives in the arena. */
+typedef bool cm_report_read_function(cm_report_reader *reader, cm_str bytes, cm_arena *arena,
+                                     cm_crash *crash, cm_error *err);
+
 /** Scratch space, which is kept from one report to the next. */
-typedef struct cm_report_reader {
+struct cm_report_reader {
+    /** Reads a report that came inside another: a dump or text, which may be compressed. */
+    cm_report_read_function *read_attachment;
     cm_json *json;
     cm_image_list images;
     cm_hash content_hash; // Of what was read, where a reader sets it. It stands in for an id.
-} cm_report_reader;
+};
 
 typedef struct {
     bool (*probe)(cm_str bytes);
-    bool (*read)(cm_report_reader *reader, cm_str bytes, cm_arena *arena, cm_crash *crash,
-                 cm_error *err);
+    cm_report_read_function *read;
 } cm_report_format;
 
-extern const cm_report_format cm_format_native, cm_format_sentry, cm_format_envelope, cm_format_ips,
-    cm_format_apple, cm_format_android, cm_format_android_proto, cm_format_sanitizer, cm_format_gdb,
-    cm_format_windbg, cm_format_kernel, cm_format_session, cm_format_session_json;
+/** Makes the reader and the crash ready for another reading. */
+void cm_report_reader_reset(cm_report_reader *reader, cm_crash *crash);
 
-/** Reads a report that came inside another: a dump, or text. */
-bool cm_report_read_attachment(cm_report_reader *reader, cm_str bytes, cm_arena *arena,
-                               cm_crash *crash, cm_error *err);
+static inline bool cm_report_starts_with_brace(cm_str bytes) {
+    return cm_str_starts(cm_str_trim(bytes), "{");
+}
 /** Whether the text starts as only JSON does. */
 bool cm_report_opens_object(cm_str text);
+/** Whether the first bytes hold few control characters. */
 bool cm_report_is_text(cm_str bytes);
-/** Whether the bytes are one report of a format that is not JSON. */
-bool cm_report_is_plain(cm_str bytes);
+
+/** Fails past the limit on images or threads. Call it before spending memory on them. */
+bool cm_report_check_counts(uint64_t images, uint64_t threads, cm_error *err);
 
 /** The name that a report gives for a frame, demangled. NULL for none, or for a placeholder. */
 const cm_location *cm_report_location(cm_arena *arena, cm_location given);

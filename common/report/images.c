@@ -226,12 +226,12 @@ static cm_str fold_name(cm_str path, char folded[CM_MAX_NAME_BYTES]) {
 static void index_name(const cm_image_list *images, cm_string_map *map, cm_str name, size_t index) {
     const cm_listed_image *image = &images->listed.items[index];
     uint32_t *found = cm_string_map_at(map, name);
-    const cm_listed_image *rival =
+    const cm_listed_image *other =
         *found && *found != SEVERAL ? &images->listed.items[*found - 1] : NULL;
     if (!*found)
         *found = (uint32_t)index + 1;
-    else if (rival && !(cm_str_equal_nocase(rival->id, image->id) &&
-                        cm_str_equal_nocase(rival->code_id, image->code_id)))
+    else if (other && !(cm_str_equal_nocase(other->id, image->id) &&
+                        cm_str_equal_nocase(other->code_id, image->code_id)))
         *found = SEVERAL;
 }
 

@@ -1,4 +1,7 @@
-// A report's bytes in, a crash out. The format is told by content.
+// A report's bytes in, a crash out. report.c takes off the wrapper and the compression, and
+// formats.c tells the format by the content. The readers lie in json/, text/ and dump/. Most of
+// them gather a draft (draft.h, or dump/draft.h), and images.h ties the frames to their images.
+// split.h finds the reports in a file that holds several.
 #pragma once
 
 #include "base/arena.h"

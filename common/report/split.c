@@ -1,7 +1,8 @@
 #include "report/split.h"
 
 #include "report/dump/dump.h"
-#include "report/format.h"
+#include "report/formats.h"
+#include "report/json/sentry.h"
 #include "report/report.h"
 #include "report/wrapper.h"
 
@@ -30,7 +31,7 @@ static void find_json(cm_splitter *splitter) {
     bool is_surely_json = cm_report_opens_object(first) &&
                           (rest.data == start.data || cm_str_holds(rest, "\"threads\""));
     if (!is_surely_json &&
-        (!cm_report_is_text(splitter->rest) || cm_report_is_plain(splitter->rest)))
+        (!cm_report_is_text(splitter->rest) || cm_formats_probe_plain(splitter->rest)))
         return;
     splitter->is_json = true;
     if (is_title) {

@@ -46,6 +46,7 @@ static void add_field(cm_buf *out, const char *key, cm_str text) {
         cm_text_add_json_field(out, key, text);
 }
 
+// Not through Jansson, because the intake writes one for every report.
 void cm_wrapper_write(const cm_origin *origin, cm_str ref, cm_buf *out) {
     cm_buf_add(out, "{\"schema\":\"" SCHEMA_FAMILY "1\"");
     add_field(out, "id", origin->id);

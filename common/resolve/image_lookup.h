@@ -29,9 +29,9 @@ typedef struct {
 } cm_image_lookup;
 
 cm_memory_cache *cm_image_lookup_create_answers(void);
-void cm_image_lookup_deinit(cm_image_lookup *image_lookup);
+void cm_image_lookup_deinit(cm_image_lookup *lookup);
 
 /** Points an image to its `symbols`, which hold the answer once cm_image_lookup_settle has run. */
-void cm_image_lookup_add(cm_image_lookup *image_lookup, cm_image *image, cm_arena *arena);
+void cm_image_lookup_add(cm_image_lookup *lookup, cm_image *image, cm_arena *arena);
 /** Ends the batch. */
-void cm_image_lookup_settle(cm_image_lookup *image_lookup);
+void cm_image_lookup_settle(cm_image_lookup *lookup);

@@ -11,15 +11,15 @@ enum { FRAME_FORMAT = 1 };
 enum { PREFETCH_STEP = 2 };
 
 // An address that memory did not know.
-typedef struct question {
+typedef struct lookup {
     cm_cache_item item;
     cm_symbols *symbols;
     uint64_t offset;
     bool exact;
-    cm_inline_chain *chain;      // Where the answer goes.
-    const struct question *twin; // An earlier one with the same key.
+    cm_inline_chain *chain;       // Where the answer goes.
+    const struct lookup *same_as; // An earlier one with the same key.
     cm_symmap_trail trail;
-} question;
+} lookup;
 
 typedef struct {
     const cm_crash *crash;
@@ -31,7 +31,7 @@ struct cm_resolver {
     cm_cache_level cache;
     cm_counter *lookups;
     CM_VEC(job) jobs;
-    CM_VEC(question *) missed, looked_up;
+    CM_VEC(lookup *) missed, looked_up;
     cm_intmap by_key;
     CM_VEC(cm_symbols *) in_use;
 };
@@ -135,19 +135,19 @@ static void ask(cm_resolver *resolver, const job *each, size_t index, bool exact
         decode_chain(item.value, arena, chain))
         return;
     const cm_frame *frame = &each->thread->frames[index];
-    question *asked = cm_arena_take(arena, sizeof *asked);
-    *asked = (question){.item.key = *key,
-                        .symbols = symbols_of(each->crash, frame),
-                        .offset = frame->address,
-                        .exact = exact,
-                        .chain = chain};
+    lookup *asked = cm_arena_take(arena, sizeof *asked);
+    *asked = (lookup){.item.key = *key,
+                      .symbols = symbols_of(each->crash, frame),
+                      .offset = frame->address,
+                      .exact = exact,
+                      .chain = chain};
     *chain = (cm_inline_chain){0};
     CM_VEC_PUSH(&resolver->missed, asked);
     uint32_t *number = cm_intmap_at(&resolver->by_key, asked->item.key.low);
-    const question *earlier = *number ? resolver->missed.items[*number - 1] : NULL;
+    const lookup *earlier = *number ? resolver->missed.items[*number - 1] : NULL;
     if (earlier && earlier->symbols == asked->symbols &&
         cm_hash_equal(earlier->item.key, asked->item.key)) {
-        asked->twin = earlier;
+        asked->same_as = earlier;
         cm_cache_level_count_repeat(&resolver->cache);
         return;
     }
@@ -157,7 +157,7 @@ static void ask(cm_resolver *resolver, const job *each, size_t index, bool exact
 }
 
 // The chain's texts are the mapping's, until it is kept.
-static bool look_up(cm_resolver *resolver, const question *asked, cm_arena *arena) {
+static bool look_up(cm_resolver *resolver, const lookup *asked, cm_arena *arena) {
     cm_symbols *symbols = asked->symbols;
     cm_error err;
     if (symbols->state != CM_SYMBOLS_FOUND)
@@ -186,7 +186,7 @@ static bool look_up(cm_resolver *resolver, const question *asked, cm_arena *aren
     return true;
 }
 
-static void keep(cm_resolver *resolver, const question *asked, cm_arena *arena) {
+static void keep(cm_resolver *resolver, const lookup *asked, cm_arena *arena) {
     cm_cache_level_put(&resolver->cache, asked->item.key,
                        encode_chain(asked->chain, (cm_location *)asked->chain->locations, arena));
 }
@@ -194,20 +194,20 @@ static void keep(cm_resolver *resolver, const question *asked, cm_arena *arena) 
 // A look-up is a chain of reads that each miss the CPU's cache, so the next ones are begun early.
 static void prefetch_lookups(const cm_resolver *resolver, size_t newest) {
     for (size_t reads = 1; reads <= CM_SYMMAP_PREFETCH_READS; reads++, newest -= PREFETCH_STEP) {
-        question *asked = newest < resolver->missed.count ? resolver->missed.items[newest] : NULL;
+        lookup *asked = newest < resolver->missed.count ? resolver->missed.items[newest] : NULL;
         if (asked && asked->symbols->map)
             cm_symmap_prefetch(asked->symbols->map, asked->offset - !asked->exact, reads,
                                &asked->trail);
     }
 }
 
-static void answer_questions(cm_resolver *resolver, cm_arena *arena) {
+static void run_lookups(cm_resolver *resolver, cm_arena *arena) {
     const size_t ahead = (size_t)CM_SYMMAP_PREFETCH_READS * PREFETCH_STEP;
     cm_cache_level_fetch(&resolver->cache, arena);
     for (size_t i = 0; i < resolver->missed.count + ahead; i++) {
         prefetch_lookups(resolver, i);
-        question *asked = i < ahead ? NULL : resolver->missed.items[i - ahead];
-        if (asked && !asked->twin &&
+        lookup *asked = i < ahead ? NULL : resolver->missed.items[i - ahead];
+        if (asked && !asked->same_as &&
             !(asked->item.found && decode_chain(asked->item.value, arena, asked->chain)) &&
             look_up(resolver, asked, arena))
             CM_VEC_PUSH(&resolver->looked_up, asked);
@@ -215,8 +215,8 @@ static void answer_questions(cm_resolver *resolver, cm_arena *arena) {
     for (size_t i = 0; i < resolver->looked_up.count; i++)
         keep(resolver, resolver->looked_up.items[i], arena);
     for (size_t i = 0; i < resolver->missed.count; i++)
-        if (resolver->missed.items[i]->twin)
-            *resolver->missed.items[i]->chain = *resolver->missed.items[i]->twin->chain;
+        if (resolver->missed.items[i]->same_as)
+            *resolver->missed.items[i]->chain = *resolver->missed.items[i]->same_as->chain;
     *resolver->lookups += resolver->looked_up.count;
     resolver->missed.count = resolver->looked_up.count = 0;
     cm_intmap_clear(&resolver->by_key);
@@ -277,10 +277,10 @@ static void ask_again_after_handlers(cm_resolver *resolver, const job *each, cm_
 void cm_resolver_run(cm_resolver *resolver, cm_arena *arena) {
     if (!resolver->jobs.count)
         return;
-    answer_questions(resolver, arena);
+    run_lookups(resolver, arena);
     for (size_t i = 0; i < resolver->jobs.count; i++)
         ask_again_after_handlers(resolver, &resolver->jobs.items[i], arena);
-    answer_questions(resolver, arena);
+    run_lookups(resolver, arena);
     for (size_t i = 0; i < resolver->jobs.count; i++) {
         const job *each = &resolver->jobs.items[i];
         for (size_t frame = 0; frame < each->thread->frame_count; frame++)

@@ -1,4 +1,7 @@
-// Addresses to functions, through the frame caches and then the mappings.
+// From addresses to functions, for a batch of crashes. image_lookup.h first finds which mapping
+// each image has. The resolver then asks the frame caches, and looks the rest up in the mappings,
+// which mappings.h keeps open for all threads. shared_blobs.h lets workers pass mappings to one
+// another through Redis.
 #pragma once
 
 #include "cache/level.h"

@@ -48,7 +48,7 @@ static void keep(cm_blob_cache *cache, cm_hash blob, cm_str bytes) {
     pthread_mutex_lock(&self->lock);
     for (size_t part = 0; part < parts && parts <= MOST_PARTS; part++) {
         cm_redis_put(self->redis, KIND, key_of(blob, part),
-                     cm_str_head(cm_str_skip(bytes, part * PART_SIZE), PART_SIZE));
+                     cm_str_slice(bytes, part * PART_SIZE, PART_SIZE));
         cm_redis_flush(self->redis);
     }
     pthread_mutex_unlock(&self->lock);

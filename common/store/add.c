@@ -1,6 +1,7 @@
 // Putting a mapping into the store. The blob is written before the record that names it.
-#include "store/layout.h"
 #include "store/share_layout.h"
+#include "store/state.h"
+#include "store/store.h"
 #include "symmap/file_header.h"
 
 typedef struct {
@@ -24,7 +25,7 @@ static bool is_damaged(cm_store *store, cm_hash blob, uint64_t converter, uint64
 }
 
 // A record that cannot be read is of no use to anyone, so it is written afresh.
-static cm_record salvage(cm_str text) {
+static cm_record parse_leniently(cm_str text) {
     cm_record record = {0};
     cm_error ignored;
     cm_record_parse(text, &record, &ignored);
@@ -56,14 +57,14 @@ static bool takes_unwind(const addition *added, const cm_unwind_entry *held) {
 
 static bool add_entry(cm_str present, cm_buf *next, void *context, cm_error *err) {
     addition *added = context;
-    CM_SCOPED(cm_record) record = salvage(present);
+    CM_SCOPED(cm_record) record = parse_leniently(present);
     cm_id build_id = build_id_of(&added->entry.info);
     size_t index = cm_record_find_build(&record, &build_id);
-    CM_SCOPED(cm_buf) room = {0};
+    CM_SCOPED(cm_buf) scratch = {0};
     addition attempt = *added; // Another writer may make us start again.
     if (index < record.count &&
         !cm_store_share_layout(added->store, &record.items[index], &attempt.entry, &attempt.mapping,
-                               &room, err))
+                               &scratch, err))
         return false;
     added->change = CM_STORE_ADDED;
     if (index < record.count)
@@ -89,7 +90,7 @@ static bool add_entry(cm_str present, cm_buf *next, void *context, cm_error *err
 static bool add_alias(cm_str present, cm_buf *next, void *context, cm_error *err) {
     (void)err;
     const cm_symmap_info *info = context;
-    CM_SCOPED(cm_record) record = salvage(present);
+    CM_SCOPED(cm_record) record = parse_leniently(present);
     for (size_t i = 0; i < record.count; i++)
         if (record.items[i].is_alias &&
             strcmp(record.items[i].info.debug_id.hex, info->debug_id.hex) == 0)

@@ -36,13 +36,6 @@ static const char *variable(const char *prefix, const char *ending, const char *
     return value && *value ? value : otherwise;
 }
 
-static cm_str without_last_slashes(const char *url) {
-    cm_str text = cm_str_of(url);
-    while (cm_str_ends(text, "/"))
-        text.size--;
-    return text;
-}
-
 // It becomes a part of a host's name.
 static bool is_region(const char *text) {
     return *text && !text[strspn(text, "abcdefghijklmnopqrstuvwxyz0123456789-")];
@@ -72,9 +65,9 @@ bool cm_bucket_init(cm_bucket *bucket, cm_str name, cm_str options, cm_error *er
     CM_SCOPED(bucket_options) given = {0};
     if (!parse_options(options, &given, err))
         return false;
-    cm_str usual = without_last_slashes(
-        variable("AWS", "ENDPOINT_URL_S3", variable("AWS", "ENDPOINT_URL", "")));
-    cm_str endpoint = given.endpoint ? without_last_slashes(given.endpoint) : usual;
+    const char *usual_url = variable("AWS", "ENDPOINT_URL_S3", variable("AWS", "ENDPOINT_URL", ""));
+    cm_str usual = cm_str_trim_end(cm_str_of(usual_url), "/");
+    cm_str endpoint = given.endpoint ? cm_str_trim_end(cm_str_of(given.endpoint), "/") : usual;
     if (given.endpoint && !cm_str_starts(endpoint, "https://") &&
         !cm_str_starts(endpoint, "http://"))
         return cm_fail(err, CM_USAGE, "endpoint= takes a URL that starts with https:// or http://");

@@ -5,7 +5,7 @@
 
 #include "base/clock.h"
 #include "base/thread.h"
-#include "store/layout.h"
+#include "store/state.h"
 
 enum { LASTS_SECONDS = 12, RENEW_SECONDS = 4, RETRY_MS = 200 };
 
@@ -19,7 +19,7 @@ struct cm_claim {
     pthread_t renewer;
 };
 
-static bool stake(cm_str present, cm_buf *next, void *context, cm_error *err) {
+static bool try_to_claim(cm_str present, cm_buf *next, void *context, cm_error *err) {
     (void)err;
     cm_claim *claim = context;
     uint64_t now = (uint64_t)cm_clock_wall_us(), until;
@@ -34,7 +34,7 @@ static void *renew(void *context) {
     cm_error ignored;
     while (sem_timedwait(&claim->ended, &(struct timespec){time(NULL) + RENEW_SECONDS, 0}) != 0) {
         CM_SCOPED(cm_buf) text = {0};
-        stake((cm_str){0}, &text, claim, &ignored);
+        try_to_claim((cm_str){0}, &text, claim, &ignored);
         if (cm_store_prepare(claim->store, &ignored))
             claim->backend->write(claim->backend, claim->key.text, cm_buf_str(&text), &ignored);
     }
@@ -47,7 +47,7 @@ cm_claim *cm_claim_create(cm_store *store, cm_hash job, cm_error *err) {
     claim->backend = store->backend;
     claim->key = cm_store_key_of("claims", cm_hash_to_hex(job).text);
     while (cm_store_prepare(store, err) &&
-           claim->backend->update(claim->backend, claim->key.text, stake, claim, err)) {
+           claim->backend->update(claim->backend, claim->key.text, try_to_claim, claim, err)) {
         if (claim->is_held) {
             sem_init(&claim->ended, 0, 0);
             claim->renewer = cm_thread_start(renew, claim);

@@ -1,6 +1,7 @@
 // Removing the stored reports whose marks are old.
 #include "base/clock.h"
-#include "store/layout.h"
+#include "store/state.h"
+#include "store/store.h"
 
 enum { SECONDS_A_DAY = 24 * 60 * 60, MOST_SECONDS_AHEAD = 60 * 60 };
 
@@ -70,8 +71,8 @@ static bool check_clock(cm_backend *backend, int64_t now, cm_error *err) {
                    cm_clock_timestamp(now).text, cm_clock_timestamp(store_now).text);
 }
 
-bool cm_store_expire_reports(cm_store *store, unsigned days, bool (*should_stop)(void),
-                             size_t *removed, cm_error *err) {
+bool cm_store_remove_old_reports(cm_store *store, unsigned days, cm_should_stop should_stop,
+                                 void *context, size_t *removed, cm_error *err) {
     cm_backend *backend = store->backend;
     *removed = 0;
     if (backend->is_web_server)
@@ -88,8 +89,16 @@ bool cm_store_expire_reports(cm_store *store, unsigned days, bool (*should_stop)
     // An outage may have cut the listing short.
     if (!cm_marker_check(&store->marker, CM_ANY_STORE, err) || !check_clock(backend, now, err))
         return false;
-    for (uint32_t i = 1; i < cm_string_set_count(&found.expired) && !should_stop(); i++)
+    for (uint32_t i = 1; i < cm_string_set_count(&found.expired) && !should_stop(context); i++)
         if (!expire(store, &found, cm_string_set_get(&found.expired, i), removed, err))
             return false;
     return true;
+}
+
+static bool call_without_context(void *context) { return (*(bool (**)(void))context)(); }
+
+bool cm_store_expire_reports(cm_store *store, unsigned days, bool (*should_stop)(void),
+                             size_t *removed, cm_error *err) {
+    return cm_store_remove_old_reports(store, days, call_without_context, (void *)&should_stop,
+                                       removed, err);
 }

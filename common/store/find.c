@@ -1,5 +1,6 @@
 // From any spelling of an id to its entry.
-#include "store/layout.h"
+#include "store/state.h"
+#include "store/store.h"
 
 typedef enum { AS_DEBUG_ID, AS_BUILD_ID, AS_ALIAS, BY_ALIAS, FINISHED } step;
 
@@ -12,7 +13,7 @@ typedef struct {
 } search;
 
 // Sets the record to read next. False when the search has ended.
-static bool aim(search *state, const cm_store_query *query) {
+static bool choose_record(search *state, const cm_store_query *query) {
     cm_id id;
     if (state->at == FINISHED || !cm_id_parse(query->id, &id))
         return false;
@@ -32,7 +33,7 @@ static bool aim(search *state, const cm_store_query *query) {
 
 static void advance(cm_store *store, search *state, cm_store_query *query, cm_backend_read *read) {
     CM_SCOPED(cm_record) record = {0};
-    bool is_read = cm_store_parse_read(read, &record);
+    bool is_read = cm_record_take_read(read, &record);
     if (is_read)
         cm_marker_note_file(&store->marker, read->key);
     state->was_refused |= read->may_be_absent;
@@ -79,7 +80,7 @@ void cm_store_find(cm_store *store, cm_store_query *queries, size_t count) {
     for (size_t wanted = count; wanted;) {
         wanted = 0;
         for (size_t i = 0; i < count; i++) {
-            if (aim(&states[i], &queries[i]))
+            if (choose_record(&states[i], &queries[i]))
                 reads[wanted++] = (cm_backend_read){.key = states[i].key.text};
             else
                 states[i].at = FINISHED;

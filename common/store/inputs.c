@@ -1,5 +1,6 @@
 // Which debug files the store has seen, so that a build pipeline converts nothing twice.
-#include "store/layout.h"
+#include "store/state.h"
+#include "store/store.h"
 
 static bool still_holds(cm_store *store, const cm_store_entry *entry) {
     cm_store_query query = {.id = cm_str_of(entry->info.debug_id.hex),
@@ -7,18 +8,20 @@ static bool still_holds(cm_store *store, const cm_store_entry *entry) {
     cm_store_find(store, &query, 1);
     CM_SCOPED(cm_mapping) mapping = {0};
     CM_SCOPED(cm_mapping) rules = {0};
-    return query.error.code == CM_OK && !cm_store_entry_outranks(entry, &query.entry) &&
-           !cm_unwind_entry_outranks(&entry->unwind, &query.entry.unwind) &&
-           (!entry->unwind.size ||
-            cm_store_open_blob(store, NULL, query.entry.unwind.blob, &rules, &query.error)) &&
-           cm_store_open_mapping(store, query.entry.blob, &mapping, &query.error);
+    if (query.error.code != CM_OK || cm_store_entry_outranks(entry, &query.entry) ||
+        cm_unwind_entry_outranks(&entry->unwind, &query.entry.unwind))
+        return false;
+    if (entry->unwind.size &&
+        !cm_store_open_blob(store, NULL, query.entry.unwind.blob, &rules, &query.error))
+        return false;
+    return cm_store_open_mapping(store, query.entry.blob, &mapping, &query.error);
 }
 
 bool cm_store_recall_input(cm_store *store, cm_hash input, uint64_t converter, cm_record *images) {
     cm_store_key key = cm_store_key_of("inputs", cm_hash_to_hex(input).text);
     cm_backend_read read = {.key = key.text};
     cm_backend_load_all(store->backend, &read, 1);
-    bool is_known = cm_store_parse_read(&read, images);
+    bool is_known = cm_record_take_read(&read, images);
     for (size_t i = 0; is_known && i < images->count; i++)
         is_known =
             images->items[i].info.converter >= converter && still_holds(store, &images->items[i]);

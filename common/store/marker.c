@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/clock.h"
+#include "base/hash.h"
 
 #define MARKER_KEY "crashmill-store"
 
@@ -16,23 +17,23 @@ void cm_marker_note_file(cm_marker *marker, const char *key) {
     if (marker->was_marked)
         return;
     pthread_mutex_lock(&marker->lock);
-    snprintf(marker->witness.text, sizeof marker->witness.text, "%s", key);
+    snprintf(marker->known_file.text, sizeof marker->known_file.text, "%s", key);
     pthread_mutex_unlock(&marker->lock);
 }
 
-static cm_store_key witness_of(cm_marker *marker) {
+static cm_store_key known_file_of(cm_marker *marker) {
     pthread_mutex_lock(&marker->lock);
-    cm_store_key key = marker->witness;
+    cm_store_key key = marker->known_file;
     pthread_mutex_unlock(&marker->lock);
     return key;
 }
 
 bool cm_marker_knows_store(cm_marker *marker) {
-    return marker->was_marked || witness_of(marker).text[0];
+    return marker->was_marked || known_file_of(marker).text[0];
 }
 
 // Ends the listing at the first file that is named as ours are.
-static bool take_witness(const char *key, void *context, cm_error *err) {
+static bool take_known_file(const char *key, void *context, cm_error *err) {
     cm_hash hash;
     if (!cm_hash_from_hex(cm_str_head(cm_str_base_name(cm_str_of(key)), 32), &hash))
         return true;
@@ -44,12 +45,12 @@ static bool take_witness(const char *key, void *context, cm_error *err) {
 static finding look_for_files(cm_marker *marker, cm_error *err) {
     static const char *const folders[] = {"ids", "report-days", "reports"};
     cm_backend *backend = marker->backend;
-    cm_store_key witness = witness_of(marker);
+    cm_store_key known_file = known_file_of(marker);
     CM_SCOPED(cm_file) file = {0};
-    if (witness.text[0] && cm_backend_load(backend, witness.text, &file, err))
+    if (known_file.text[0] && cm_backend_load(backend, known_file.text, &file, err))
         return UNMARKED;
     for (size_t i = 0; i < CM_COUNT(folders) && !backend->is_web_server; i++)
-        if (!backend->list(backend, folders[i], take_witness, marker, err) &&
+        if (!backend->list(backend, folders[i], take_known_file, marker, err) &&
             err->code != CM_NOT_FOUND)
             return err->code == CM_OK ? UNMARKED : FAILED;
     return EMPTY;

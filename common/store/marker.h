@@ -5,7 +5,7 @@
 #include <pthread.h>
 
 #include "store/backend.h"
-#include "store/store.h"
+#include "store/key.h"
 
 /** Stands for the time of a store's making where any store will do. */
 #define CM_ANY_STORE UINT64_MAX
@@ -16,7 +16,7 @@ typedef struct {
     _Atomic uint64_t made_at; // Microseconds since 1970. It is 0 for a store older than its marker.
     _Atomic bool was_marked;
     pthread_mutex_t lock;
-    cm_store_key witness; // A file that stands in for a marker that the store lacks.
+    cm_store_key known_file; // A file that stands in for a marker that the store lacks.
 } cm_marker;
 
 /** Borrows the backend. */

@@ -1,67 +1,43 @@
 #include "store/record.h"
 
-#include <inttypes.h>
-
-#include "base/json.h"
-#include "base/text.h"
+#include "base/json_out.h"
+#include "base/json_tree.h"
 
 void cm_record_deinit(cm_record *record) {
     free(record->items);
     *record = (cm_record){0};
 }
 
-static uint64_t number_in(cm_str text) {
+static uint64_t number_at(const cm_json_node *line, const char *key) {
     uint64_t value;
-    return cm_str_to_decimal(text, &value) ? value : 0;
+    return cm_str_to_decimal(cm_json_text_at(line, key), &value) ? value : 0;
 }
 
-static bool parse_entry(cm_json *json, cm_str line, cm_store_entry *entry, cm_error *err) {
+static bool parse_entry(cm_json *json, cm_str text, cm_store_entry *entry, cm_error *err) {
     CM_SCOPED(cm_arena) arena = {0};
-    struct {
-        cm_str debug_id, alias_of, code_id, name, arch, lines;
-        cm_str size, detail, functions, missing_parts, converter;
-        cm_str unwind, unwind_size, unwind_coverage, unwind_converter;
-    } text = {0};
-    const cm_json_field fields[] = {
-        {"debug_id", &text.debug_id},
-        {"alias_of", &text.alias_of},
-        {"code_id", &text.code_id},
-        {"name", &text.name},
-        {"arch", &text.arch},
-        {"lines", &text.lines},
-        {"size", &text.size},
-        {"detail", &text.detail},
-        {"functions", &text.functions},
-        {"missing_parts", &text.missing_parts},
-        {"converter", &text.converter},
-        {"unwind", &text.unwind},
-        {"unwind_size", &text.unwind_size},
-        {"unwind_coverage", &text.unwind_coverage},
-        {"unwind_converter", &text.unwind_converter},
-        {0},
-    };
-    if (!cm_json_read_fields(json, line, &arena, fields, err))
+    const cm_json_node *line = cm_json_tree_read(json, text, (const char *[]){NULL}, &arena, err);
+    if (!line)
         return false;
     cm_symmap_info *info = &entry->info;
-    entry->is_alias = text.alias_of.size > 0;
+    entry->is_alias = cm_json_text_at(line, "alias_of").size > 0;
     cm_id id;
-    if (!cm_id_parse(entry->is_alias ? text.alias_of : text.debug_id, &id) ||
+    if (!cm_id_parse(cm_json_text_at(line, "alias_of|debug_id"), &id) ||
         !cm_debug_id_from_id(&id, &info->debug_id) ||
-        (!entry->is_alias && !cm_hash_from_hex(text.lines, &entry->blob)))
+        (!entry->is_alias && !cm_hash_from_hex(cm_json_text_at(line, "lines"), &entry->blob)))
         return cm_fail(err, CM_MALFORMED, "an entry has no id or names no mapping");
-    cm_id_parse(text.code_id, &info->code_id);
-    cm_symmap_info_copy(info->name, sizeof info->name, text.name);
-    cm_symmap_info_copy(info->arch, sizeof info->arch, text.arch);
-    info->detail = (cm_detail)CM_MIN(number_in(text.detail), CM_DETAIL_INLINES);
-    info->function_count = number_in(text.functions);
-    info->missing_parts = number_in(text.missing_parts);
-    info->converter = number_in(text.converter);
-    entry->size = number_in(text.size);
+    cm_id_parse(cm_json_text_at(line, "code_id"), &info->code_id);
+    cm_symmap_info_copy(info->name, sizeof info->name, cm_json_text_at(line, "name"));
+    cm_symmap_info_copy(info->arch, sizeof info->arch, cm_json_text_at(line, "arch"));
+    info->detail = (cm_detail)CM_MIN(number_at(line, "detail"), CM_DETAIL_INLINES);
+    info->function_count = number_at(line, "functions");
+    info->missing_parts = number_at(line, "missing_parts");
+    info->converter = number_at(line, "converter");
+    entry->size = number_at(line, "size");
     cm_hash unwind;
-    if (cm_hash_from_hex(text.unwind, &unwind))
-        entry->unwind =
-            (cm_unwind_entry){unwind, number_in(text.unwind_size), number_in(text.unwind_coverage),
-                              number_in(text.unwind_converter)};
+    if (cm_hash_from_hex(cm_json_text_at(line, "unwind"), &unwind))
+        entry->unwind = (cm_unwind_entry){unwind, number_at(line, "unwind_size"),
+                                          number_at(line, "unwind_coverage"),
+                                          number_at(line, "unwind_converter")};
     return true;
 }
 
@@ -78,30 +54,52 @@ bool cm_record_parse(cm_str text, cm_record *record, cm_error *err) {
     return record->count || cm_fail(err, CM_MALFORMED, "it is empty");
 }
 
+bool cm_record_take_read(cm_backend_read *read, cm_record *record) {
+    CM_SCOPED(cm_file) file = read->file;
+    if (read->error.code != CM_OK)
+        return false;
+    if (cm_record_parse(file.bytes, record, &read->error))
+        return true;
+    read->error.code = CM_MALFORMED;
+    return cm_fail_in(&read->error, "the record %s is damaged", read->key);
+}
+
+// Jansson's integers are signed, and only a damaged file has numbers past them.
+static void set_number(json_t *line, const char *key, uint64_t number) {
+    json_object_set_new(line, key, json_integer((json_int_t)CM_MIN(number, INT64_MAX)));
+}
+
+static void set_text(json_t *line, const char *key, const char *text) {
+    if (*text)
+        json_object_set_new(line, key, cm_json_string(cm_str_of(text)));
+}
+
+static json_t *line_of(const cm_store_entry *entry) {
+    const cm_symmap_info *info = &entry->info;
+    json_t *line = json_pack("{ss}", entry->is_alias ? "alias_of" : "debug_id", info->debug_id.hex);
+    set_text(line, "code_id", info->code_id.hex);
+    set_text(line, "name", info->name);
+    set_text(line, "arch", info->arch);
+    if (entry->is_alias)
+        return line;
+    set_text(line, "lines", cm_hash_to_hex(entry->blob).text);
+    set_number(line, "size", entry->size);
+    set_number(line, "detail", info->detail);
+    set_number(line, "functions", info->function_count);
+    set_number(line, "missing_parts", info->missing_parts);
+    set_number(line, "converter", info->converter);
+    if (!cm_hash_is_set(entry->unwind.blob))
+        return line;
+    set_text(line, "unwind", cm_hash_to_hex(entry->unwind.blob).text);
+    set_number(line, "unwind_size", entry->unwind.size);
+    set_number(line, "unwind_coverage", entry->unwind.coverage);
+    set_number(line, "unwind_converter", entry->unwind.converter);
+    return line;
+}
+
 void cm_record_write(const cm_record *record, cm_buf *out) {
-    for (size_t i = 0; i < record->count; i++) {
-        const cm_store_entry *entry = &record->items[i];
-        const cm_symmap_info *info = &entry->info;
-        cm_buf_printf(out, "{\"%s\":\"%s\"", entry->is_alias ? "alias_of" : "debug_id",
-                      info->debug_id.hex);
-        cm_text_add_json_field(out, "code_id", cm_str_of(info->code_id.hex));
-        cm_text_add_json_field(out, "name", cm_str_of(info->name));
-        cm_text_add_json_field(out, "arch", cm_str_of(info->arch));
-        if (!entry->is_alias)
-            cm_buf_printf(out,
-                          ",\"lines\":\"%s\",\"size\":%" PRIu64
-                          ",\"detail\":%d,\"functions\":%" PRIu64 ",\"missing_parts\":%" PRIu64
-                          ",\"converter\":%" PRIu64,
-                          cm_hash_to_hex(entry->blob).text, entry->size, (int)info->detail,
-                          info->function_count, info->missing_parts, info->converter);
-        if (cm_hash_is_set(entry->unwind.blob))
-            cm_buf_printf(out,
-                          ",\"unwind\":\"%s\",\"unwind_size\":%" PRIu64
-                          ",\"unwind_coverage\":%" PRIu64 ",\"unwind_converter\":%" PRIu64,
-                          cm_hash_to_hex(entry->unwind.blob).text, entry->unwind.size,
-                          entry->unwind.coverage, entry->unwind.converter);
-        cm_buf_add(out, "}\n");
-    }
+    for (size_t i = 0; i < record->count; i++)
+        cm_json_append_line(out, line_of(&record->items[i]));
 }
 
 // Some clients pad a short build id with zeros.

@@ -1,9 +1,8 @@
 // The small files that lead from an id to a mapping: one JSON object a line.
 #pragma once
 
-#include "base/buf.h"
-#include "base/error.h"
 #include "base/hash.h"
+#include "store/backend.h"
 #include "symmap/info.h"
 
 /** All zero for an image with no unwind rules. */
@@ -24,7 +23,11 @@ typedef struct {
 typedef CM_VEC(cm_store_entry) cm_record;
 
 void cm_record_deinit(cm_record *record);
+/** Appends the entries. After a failure, `record` has those before the broken line. */
 bool cm_record_parse(cm_str text, cm_record *record, cm_error *err);
+/** Parses a record that was just read, and releases its bytes. The read holds the error. */
+bool cm_record_take_read(cm_backend_read *read, cm_record *record);
+/** Appends a line for each entry. */
 void cm_record_write(const cm_record *record, cm_buf *out);
 
 /** The index of the one image that the record has for this GNU build id, or else the record's

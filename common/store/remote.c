@@ -65,7 +65,7 @@ static bool check(const remote *self, const cm_http_exchange *exchange, const ch
     return cm_fail_in(err, "%s/%s", self->backend.name, key);
 }
 
-static void aim(const remote *self, cm_http_exchange *exchange, const char *rest) {
+static void set_url(const remote *self, cm_http_exchange *exchange, const char *rest) {
     free(exchange->url);
     exchange->s3_region = cm_bucket_region(&self->bucket);
     exchange->url = self->web_root ? cm_format("%s%s", self->web_root, rest)
@@ -84,7 +84,7 @@ static void send_all(remote *self, cm_http_exchange *exchanges, size_t count) {
     char **rests = (char **)cm_alloc(count, sizeof *rests);
     for (size_t i = 0; i < count; i++) {
         rests[i] = cm_strdup(exchanges[i].url);
-        aim(self, &exchanges[i], rests[i]);
+        set_url(self, &exchanges[i], rests[i]);
     }
     for (int64_t sends = 1, pause_ms = FIRST_RESEND_MS;; sends++, pause_ms *= 2) {
         cm_http_run(self->http, exchanges, count);
@@ -92,7 +92,7 @@ static void send_all(remote *self, cm_http_exchange *exchanges, size_t count) {
         for (size_t i = 0; i < count && sends < MOST_SENDS; i++) {
             if (!should_send_again(self, &exchanges[i]))
                 continue;
-            aim(self, &exchanges[i], rests[i]);
+            set_url(self, &exchanges[i], rests[i]);
             cm_file_deinit(&exchanges[i].spilled);
             exchanges[i].reply.size = 0;
             exchanges[i].status = 0;
@@ -247,15 +247,9 @@ static void destroy(cm_backend *backend) {
     free(self);
 }
 
-static cm_str without_last_slashes(cm_str text) {
-    while (cm_str_ends(text, "/"))
-        text.size--;
-    return text;
-}
-
 cm_backend *cm_backend_create(const char *location, const cm_remote_limits *limits, cm_error *err) {
     cm_str url = cm_str_of(location), scheme = cm_str_head(url, cm_str_find(url, "://"));
-    cm_str place = without_last_slashes(cm_str_head(url, cm_str_find(url, "?"))),
+    cm_str place = cm_str_trim_end(cm_str_head(url, cm_str_find(url, "?")), "/"),
            path = cm_str_skip(place, scheme.size + 3);
     if (scheme.size == url.size || cm_str_is_nocase(scheme, "file"))
         return cm_folder_backend_create(
@@ -280,7 +274,7 @@ cm_backend *cm_backend_create(const char *location, const cm_remote_limits *limi
         self->web_root = cm_format("%.*s", (int)place.size, place.data);
     }
     char *name = cm_url_without_secrets(location);
-    name[without_last_slashes(cm_str_of(name)).size] = '\0';
+    name[cm_str_trim_end(cm_str_of(name), "/").size] = '\0';
     self->backend = (cm_backend){
         read_files, write_file, update_file, list_files,        remove_file,
         read_clock, destroy,    name,        .is_remote = true, .is_web_server = !is_bucket};

@@ -6,7 +6,8 @@
 
 #include "base/clock.h"
 #include "store/cipher.h"
-#include "store/layout.h"
+#include "store/state.h"
+#include "store/store.h"
 
 typedef struct {
     cm_hash name;
@@ -17,13 +18,6 @@ typedef struct {
 
 static cm_store_key path_of(const reference *report) {
     return cm_store_key_of("reports", cm_hash_to_hex(report->name).text);
-}
-
-cm_store_key cm_store_mark_of(int64_t seconds, cm_str name) {
-    cm_store_key key;
-    snprintf(key.text, sizeof key.text, "report-days/%.10s/%.*s", cm_clock_timestamp(seconds).text,
-             CM_STR_ARG(name));
-    return key;
 }
 
 static bool write_report(cm_store *store, cm_str bytes, reference *report, cm_error *err) {

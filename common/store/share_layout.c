@@ -1,6 +1,6 @@
 #include "store/share_layout.h"
 
-#include "store/layout.h"
+#include "store/state.h"
 #include "symmap/writer.h"
 
 static bool improve(cm_str bytes, const cm_symmap *map, const cm_symmap *other,
@@ -14,7 +14,7 @@ static bool improve(cm_str bytes, const cm_symmap *map, const cm_symmap *other,
 }
 
 bool cm_store_share_layout(cm_store *store, cm_store_entry *held, cm_store_entry *offered,
-                           cm_str *bytes, cm_buf *room, cm_error *err) {
+                           cm_str *bytes, cm_buf *scratch, cm_error *err) {
     CM_SCOPED(cm_mapping) stored = {0};
     // Only ELF images have a layout, and only they have a GNU build id.
     if (cm_hash_equal(held->blob, offered->blob) ||
@@ -28,9 +28,9 @@ bool cm_store_share_layout(cm_store *store, cm_store_entry *held, cm_store_entry
         return false;
     CM_SCOPED(cm_buf) rewritten = {0};
     if (improve(*bytes, map, stored.map, offered, &rewritten)) {
-        room->size = 0;
-        cm_buf_add_str(room, cm_buf_str(&rewritten));
-        *bytes = cm_buf_str(room);
+        scratch->size = 0;
+        cm_buf_add_str(scratch, cm_buf_str(&rewritten));
+        *bytes = cm_buf_str(scratch);
     } else if (improve(stored.file.bytes, stored.map, map, held, &rewritten)) {
         return cm_store_write_blob(store, held->blob, cm_buf_str(&rewritten), err);
     }

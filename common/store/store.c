@@ -1,6 +1,7 @@
 #include <stdio.h>
 
-#include "store/layout.h"
+#include "store/state.h"
+#include "store/store.h"
 
 cm_store *cm_store_create(const char *location, cm_error *err) {
     const cm_remote_limits limits = {
@@ -34,22 +35,6 @@ void cm_store_keep_copies(cm_store *store, const char *folder, uint64_t most_byt
     store->copies.most_bytes = most_bytes;
 }
 
-cm_store_key cm_store_key_of(const char *folder, const char *hex) {
-    cm_store_key key;
-    snprintf(key.text, sizeof key.text, "%s/%.2s/%.200s", folder, hex, hex);
-    return key;
-}
-
-bool cm_store_parse_read(cm_backend_read *read, cm_record *record) {
-    CM_SCOPED(cm_file) file = read->file;
-    if (read->error.code != CM_OK)
-        return false;
-    if (cm_record_parse(file.bytes, record, &read->error))
-        return true;
-    read->error.code = CM_MALFORMED;
-    return cm_fail_in(&read->error, "the record %s is damaged", read->key);
-}
-
 static bool open_bytes(cm_mapping *mapping, cm_hash blob, cm_error *err) {
     cm_str bytes = mapping->file.bytes;
     bool is_sound = cm_unwind_probe(bytes)
@@ -63,11 +48,6 @@ static bool open_bytes(cm_mapping *mapping, cm_hash blob, cm_error *err) {
         cm_error_set(err, CM_MALFORMED, "it holds another mapping than its name says");
     cm_mapping_deinit(mapping);
     return false;
-}
-
-bool cm_store_write_blob(cm_store *store, cm_hash blob, cm_str bytes, cm_error *err) {
-    cm_store_key key = cm_store_key_of("blobs", cm_hash_to_hex(blob).text);
-    return store->backend->write(store->backend, key.text, bytes, err);
 }
 
 static bool open_original(cm_store *store, cm_hash blob, cm_mapping *mapping, cm_error *err) {
@@ -139,7 +119,7 @@ static void visit_records(listing *list) {
     cm_backend_load_all(list->store->backend, reads, list->count);
     for (cm_backend_read *read = reads; read < reads + list->count; read++) {
         CM_SCOPED(cm_record) record = {0};
-        if (!cm_store_parse_read(read, &record))
+        if (!cm_record_take_read(read, &record))
             list->visit(NULL, &read->error, list->context);
         for (size_t i = 0; i < record.count; i++)
             if (!record.items[i].is_alias)

@@ -1,7 +1,14 @@
-// From an image's id to its mapping, as docs/symbols.md describes. Any thread may call.
+// The store leads from an image's id to its mapping and its unwind rules, as docs/symbols.md
+// describes. Those are blobs, which are named by their hash and never change. A small record for
+// each id names the best of them (record.h). The store also holds reports that are too large for a
+// topic.
+//
+// The files lie in a folder, a bucket or on a web server (backend.h), and a marker file tells an
+// absent file from a store that is away (marker.h). Any thread may call.
 #pragma once
 
 #include "base/file.h"
+#include "store/key.h"
 #include "store/record.h"
 #include "symmap/reader.h"
 #include "symmap/unwind_reader.h"
@@ -46,6 +53,7 @@ typedef struct {
     cm_error error;
 } cm_store_query;
 
+/** Answers all the queries, with as few round trips as it can. */
 void cm_store_find(cm_store *store, cm_store_query *queries, size_t count);
 
 /** An open blob: a mapping, or unwind rules. All zero is closed. */
@@ -55,7 +63,8 @@ typedef struct {
     cm_unwind_table *unwind;
 } cm_mapping;
 
-/** Fails with CM_MALFORMED if it is absent or damaged. */
+/** The caller calls cm_mapping_deinit. Fails with CM_MALFORMED if the blob is absent or damaged,
+ * and with CM_UNAVAILABLE if the store is away. */
 bool cm_store_open_mapping(cm_store *store, cm_hash blob, cm_mapping *mapping, cm_error *err);
 
 /** A place that answers sooner than a remote store. What it gives is checked. */
@@ -73,16 +82,17 @@ void cm_mapping_deinit(cm_mapping *mapping);
 typedef void (*cm_store_visit)(const cm_store_entry *entry, const cm_error *fault, void *context);
 bool cm_store_list(cm_store *store, cm_store_visit visit, void *context, cm_error *err);
 
-typedef struct {
-    char text[320];
-} cm_store_key;
-
 /** Keeps a report that is too large for a topic, encrypted. `ref` names it and holds its key, so
  *  it must not be logged. Fails with CM_UNAVAILABLE if a retry may help, or else CM_DENIED. */
 bool cm_store_put_report(cm_store *store, cm_str bytes, cm_store_key *ref, cm_error *err);
 /** Fails with CM_NOT_FOUND or CM_MALFORMED only while the store shows that it is there, and for
  *  damage only once that has lasted. Otherwise it fails with CM_UNAVAILABLE. */
 bool cm_store_get_report(cm_store *store, cm_str ref, cm_file *report, cm_error *err);
-/** Removes the reports that were last put more than `days` whole days ago. */
+
+typedef bool (*cm_should_stop)(void *context);
+/** Removes the reports that were last put more than `days` whole days ago. It asks `should_stop`
+ *  before each, and stopping early is no failure. */
+bool cm_store_remove_old_reports(cm_store *store, unsigned days, cm_should_stop should_stop,
+                                 void *context, size_t *removed, cm_error *err);
 bool cm_store_expire_reports(cm_store *store, unsigned days, bool (*should_stop)(void),
                              size_t *removed, cm_error *err);

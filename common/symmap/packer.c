@@ -1,10 +1,9 @@
 #include "symmap/packer.h"
 
-#include <pthread.h>
 #include <stdatomic.h>
 #include <zstd.h>
 
-#include "base/parallel.h"
+#include "base/thread.h"
 
 enum { COMPRESSION_LEVEL = 6 }; // Level 9 takes twice as long, to save a hundredth.
 
@@ -76,9 +75,7 @@ static void *work(void *context) {
         pthread_mutex_unlock(&packer->lock);
         pthread_cond_broadcast(&packer->has_changed);
     }
-    ZSTD_CCtx *zstd = ZSTD_createCCtx();
-    if (!zstd)
-        abort();
+    ZSTD_CCtx *zstd = cm_allocated(ZSTD_createCCtx());
     ZSTD_CCtx_setParameter(zstd, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
     ZSTD_CCtx_setParameter(zstd, ZSTD_c_checksumFlag, 1);
     CM_SCOPED(cm_buf) scratch = {0};

@@ -1,4 +1,10 @@
-// Look-ups in a `.symmap` file. Any number of threads may share one reader.
+// symmap/ holds crashmill's own two kinds of file: mappings, from an address to its functions and
+// lines, and unwind files, from an address to a rule. docs/symmap.md and docs/unwinding.md describe
+// them. A converter fills builder.h, settle.h and flatten.h turn its claims into rows, and writer.h
+// encodes and compresses them in pages. unwind_writer.h and unwind_reader.h do the same for rules.
+//
+// This header looks addresses up in a mapping, and inflates a page on its first use. Any number of
+// threads may share one reader.
 #pragma once
 
 #include "base/error.h"

@@ -140,9 +140,7 @@ void cm_unwind_write(cm_unwind_builder *builder, cm_buf *out) {
     cm_buf_add_varint(out, covered);
     cm_buf_add_varint(out, (rows->count - 1) / CM_UNWIND_ROWS_PER_PAGE + 1);
 
-    ZSTD_CCtx *zstd = ZSTD_createCCtx();
-    if (!zstd)
-        abort();
+    ZSTD_CCtx *zstd = cm_allocated(ZSTD_createCCtx());
     CM_SCOPED(cm_buf) page = {0};
     CM_SCOPED(cm_buf) pages = {0};
     for (size_t first = 0; first < rows->count; first += CM_UNWIND_ROWS_PER_PAGE, page.size = 0) {

@@ -76,7 +76,7 @@ static void end_row_page(writer *to) {
     to->rows_in_page = 0;
 }
 
-static void take_stock(writer *to, const cm_flat_row *row) {
+static void update_summary(writer *to, const cm_flat_row *row) {
     cm_builder *builder = to->builder;
     if (to->previous_entry != CM_ENTRY_NONE)
         CM_VEC_PUSH(&builder->handler_ranges,
@@ -97,7 +97,7 @@ static void take_stock(writer *to, const cm_flat_row *row) {
 
 static void add_row(const cm_flat_row *row, void *context) {
     writer *to = context;
-    take_stock(to, row);
+    update_summary(to, row);
     if (to->rows_in_page == ROWS_PER_PAGE || row->address - to->page_start > UINT32_MAX)
         end_row_page(to);
     if (to->rows_in_page++ == 0)

@@ -8,7 +8,7 @@ enum { SEARCHED_WORDS = 40 };
 static cm_value search(const cm_walker *walker, uint64_t address, cm_value parameters,
                        cm_frame_state *caller) {
     address += parameters.value;
-    for (int i = 0; i < SEARCHED_WORDS; i++, address += walker->thread_context->cpu->word) {
+    for (int i = 0; i < SEARCHED_WORDS; i++, address += walker->thread->cpu->word) {
         if (cm_walker_may_return_to(
                 walker, cm_walk_dependencies_look_for_code(walker->dependencies, address))) {
             caller->trust =
@@ -34,10 +34,10 @@ static cm_value run_step(const cm_walker *walker, const cm_operands *operands, c
     walker->dependencies->is_incomplete |= source.from == CM_FROM_RULE;
     if (source.from == CM_FROM_NOWHERE)
         return (cm_value){0};
-    address &= walker->thread_context->dump->address_mask;
+    address &= walker->thread->dump->address_mask;
     if (step->kind == CM_STEP_SEARCH)
         return search(walker, address, operands->own[CM_SLOT_CALLEE_PARAMETERS], caller);
-    return step->kind == CM_STEP_AT ? cm_thread_context_word(walker->thread_context, address)
+    return step->kind == CM_STEP_AT ? cm_thread_context_word(walker->thread, address)
                                     : cm_on_stack(address);
 }
 
@@ -52,7 +52,7 @@ static cm_step cfa_by_frame_pointer(const cm_cpu *cpu, cm_cursor steps) {
 
 cm_caller cm_step_by_rule(const cm_walker *walker, cm_str rule, const cm_frame_state *frame,
                           cm_frame_state *caller) {
-    const cm_cpu *cpu = walker->thread_context->cpu;
+    const cm_cpu *cpu = walker->thread->cpu;
     const cm_operands operands = {walker->dependencies, frame->slots, caller->slots};
     cm_cursor in = cm_cursor_over(rule);
     cm_unwind_rule_head head = cm_unwind_rule_take_head(&in);

@@ -14,7 +14,7 @@ typedef struct {
     cm_span stack; // It reaches down to `sp`, also after an overflow.
 } cm_thread_context;
 
-cm_thread_context cm_thread_context_of(cm_dump *dump, size_t thread);
+cm_thread_context cm_thread_context_of(cm_dump *dump, size_t thread_index);
 
 typedef enum {
     CM_FROM_NOWHERE, // The value is not known.
@@ -25,7 +25,7 @@ typedef enum {
 } cm_provenance;
 
 /** Most saved registers are data, which differs from crash to crash. So a value remembers its
- *  place, and becomes evidence only when the walk looks at it. */
+ *  place, and becomes a dependency only when the walk looks at it. */
 typedef struct {
     uint64_t value;
     uint64_t place; // A register's number, or an address.
@@ -47,15 +47,15 @@ typedef struct {
     cm_module *module;
 } cm_word_class;
 
-cm_value cm_thread_context_register(const cm_thread_context *thread_context, uint8_t number);
-cm_value cm_thread_context_word(const cm_thread_context *thread_context, uint64_t address);
-cm_word_class cm_thread_context_classify(const cm_thread_context *thread_context, cm_value value);
+cm_value cm_thread_context_register(const cm_thread_context *thread, uint8_t number);
+cm_value cm_thread_context_word(const cm_thread_context *thread, uint64_t address);
+cm_word_class cm_thread_context_classify(const cm_thread_context *thread, cm_value value);
 
 typedef CM_VEC(cm_module *) cm_modules;
 
 /** It keeps its memory from one walk to the next. All zero is empty. */
 typedef struct {
-    const cm_thread_context *thread_context;
+    const cm_thread_context *thread;
     cm_buf facts;
     cm_modules modules;            // Those that the facts name, in order.
     uint64_t run_start, run_count; // Of words that are no code, and are not yet among the facts.
@@ -64,7 +64,7 @@ typedef struct {
 
 void cm_walk_dependencies_deinit(cm_walk_dependencies *dependencies);
 void cm_walk_dependencies_start(cm_walk_dependencies *dependencies,
-                                const cm_thread_context *thread_context);
+                                const cm_thread_context *thread);
 
 /** Looks at a value, and notes what it is. */
 cm_word_class cm_walk_dependencies_look(cm_walk_dependencies *dependencies, cm_value value);
@@ -74,11 +74,10 @@ cm_word_class cm_walk_dependencies_look_for_code(cm_walk_dependencies *dependenc
 /** Notes and tells whether these bits of a word are as expected. */
 bool cm_walk_dependencies_word_is(cm_walk_dependencies *dependencies, uint64_t address,
                                   uint64_t mask, uint64_t expected);
-/** The module's index among the evidence's modules. */
+/** The module's index in `modules`. */
 size_t cm_walk_dependencies_index_of(cm_walk_dependencies *dependencies, cm_module *module);
 cm_str cm_walk_dependencies_finish(cm_walk_dependencies *dependencies);
 
-/** Whether the scene shows the same facts. `modules` gets those that take the named ones' places:
+/** Whether the thread shows the same facts. `modules` gets those that take the named ones' places:
  *  the caller must check that they are the same images. */
-bool cm_walk_dependencies_holds(cm_str facts, const cm_thread_context *thread_context,
-                                cm_modules *modules);
+bool cm_walk_dependencies_holds(cm_str facts, const cm_thread_context *thread, cm_modules *modules);

@@ -23,9 +23,8 @@ cm_value cm_operand_at(const cm_operands *operands, cm_value address) {
     cm_walk_dependencies *dependencies = operands->dependencies;
     uint64_t place = cm_use_as_base(dependencies, address);
     dependencies->is_incomplete |= address.from == CM_FROM_RULE;
-    return address.from == CM_FROM_NOWHERE
-               ? (cm_value){0}
-               : cm_thread_context_word(dependencies->thread_context, place);
+    return address.from == CM_FROM_NOWHERE ? (cm_value){0}
+                                           : cm_thread_context_word(dependencies->thread, place);
 }
 
 static void push(machine *run, cm_value value) {
@@ -50,63 +49,52 @@ static cm_value pop(machine *run) {
 
 static cm_value constant(uint64_t value) { return (cm_value){value, 0, CM_FROM_RULE}; }
 
-bool cm_expression_calculate(uint8_t op, uint64_t a, uint64_t b, uint64_t *result) {
+static uint64_t calculate(uint8_t op, uint64_t a, uint64_t b, bool *is_known) {
     switch (op) {
     case DW_OP_plus:
-        *result = a + b;
-        break;
+        return a + b;
     case DW_OP_minus:
-        *result = a - b;
-        break;
+        return a - b;
     case DW_OP_mul:
-        *result = a * b;
-        break;
+        return a * b;
     case DW_OP_div:
-        *result = b == UINT64_MAX ? -a : b ? (uint64_t)((int64_t)a / (int64_t)b) : 0;
-        break;
+        return b == UINT64_MAX ? -a : b ? (uint64_t)((int64_t)a / (int64_t)b) : 0;
     case DW_OP_mod:
-        *result = b ? a % b : 0;
-        break;
+        return b ? a % b : 0;
     case DW_OP_and:
-        *result = a & b;
-        break;
+        return a & b;
     case DW_OP_or:
-        *result = a | b;
-        break;
+        return a | b;
     case DW_OP_xor:
-        *result = a ^ b;
-        break;
+        return a ^ b;
     case DW_OP_shl:
-        *result = a << (b & 63);
-        break;
+        return a << (b & 63);
     case DW_OP_shr:
-        *result = a >> (b & 63);
-        break;
+        return a >> (b & 63);
     case DW_OP_shra:
-        *result = (uint64_t)((int64_t)a >> (b & 63));
-        break;
+        return (uint64_t)((int64_t)a >> (b & 63));
     case DW_OP_eq:
-        *result = a == b;
-        break;
+        return a == b;
     case DW_OP_ne:
-        *result = a != b;
-        break;
+        return a != b;
     case DW_OP_ge:
-        *result = (int64_t)a >= (int64_t)b;
-        break;
+        return (int64_t)a >= (int64_t)b;
     case DW_OP_gt:
-        *result = (int64_t)a > (int64_t)b;
-        break;
+        return (int64_t)a > (int64_t)b;
     case DW_OP_le:
-        *result = (int64_t)a <= (int64_t)b;
-        break;
+        return (int64_t)a <= (int64_t)b;
     case DW_OP_lt:
-        *result = (int64_t)a < (int64_t)b;
-        break;
+        return (int64_t)a < (int64_t)b;
     default:
-        return false;
+        *is_known = false;
+        return 0;
     }
-    return true;
+}
+
+bool cm_expression_calculate(uint8_t op, uint64_t a, uint64_t b, uint64_t *result) {
+    bool is_known = true;
+    *result = calculate(op, a, b, &is_known);
+    return is_known;
 }
 
 // Only adding a constant moves with the stack. Anything else, such as aligning, depends on where it

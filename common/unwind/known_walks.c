@@ -6,16 +6,20 @@
 
 enum { MOST_WALKS = 32, LARGEST_ENTRY = 32 * 1024, STACK_ALIGNMENT = 16 };
 
-bool cm_known_walks_key(const cm_thread_context *thread_context, size_t most_frames, cm_hash *key) {
-    cm_word_class pc = cm_thread_context_classify(
-        thread_context, cm_thread_context_register(thread_context, thread_context->cpu->pc));
+bool cm_known_walks_key(const cm_thread_context *thread, size_t most_frames, cm_hash *key) {
+    cm_word_class pc =
+        cm_thread_context_classify(thread, cm_thread_context_register(thread, thread->cpu->pc));
     if (!pc.module || !pc.module->image.id.size)
         return false;
     cm_hash image = cm_hash_str(pc.module->image.id);
-    uint64_t words[] = {
-        CM_WALK_FORMAT, thread_context->dump->arch,           thread_context->dump->system,
-        most_frames,    thread_context->sp % STACK_ALIGNMENT, image.low,
-        image.high,     pc.address - pc.module->span.start};
+    uint64_t words[] = {CM_WALK_FORMAT,
+                        thread->dump->arch,
+                        thread->dump->system,
+                        most_frames,
+                        thread->sp % STACK_ALIGNMENT,
+                        image.low,
+                        image.high,
+                        pc.address - pc.module->span.start};
     for (size_t i = 0; i < CM_COUNT(words); i++)
         words[i] = htole64(words[i]);
     *key = cm_hash_bytes(words, sizeof words);
@@ -34,13 +38,13 @@ static bool read_frames(cm_cursor in, const cm_modules *modules, cm_walked_frame
     return !in.failed && !in.rest.size;
 }
 
-bool cm_known_walks_find(cm_str entry, const cm_thread_context *thread_context,
-                         cm_module_stamp stamp, void *context, cm_walked_frames *frames) {
+bool cm_known_walks_find(cm_str entry, const cm_thread_context *thread, cm_module_stamp stamp,
+                         void *context, cm_walked_frames *frames) {
     cm_modules modules = {0};
     bool found = false;
     for (cm_cursor all = cm_cursor_over(entry); all.rest.size && !found;) {
         cm_cursor in = cm_cursor_over(cm_cursor_sized(&all));
-        found = cm_walk_dependencies_holds(cm_cursor_sized(&in), thread_context, &modules) &&
+        found = cm_walk_dependencies_holds(cm_cursor_sized(&in), thread, &modules) &&
                 cm_cursor_varint(&in) == modules.count;
         for (size_t i = 0; i < modules.count && found; i++) {
             cm_hash now = stamp(modules.items[i], context);

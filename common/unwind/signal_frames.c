@@ -37,7 +37,7 @@ static const shape shapes[] = {
 };
 
 static bool has_shape(const cm_walker *walker, const shape *wanted, uint64_t sp) {
-    bool fits = wanted->arch == walker->thread_context->dump->arch;
+    bool fits = wanted->arch == walker->thread->dump->arch;
     for (size_t i = 0; i < CM_COUNT(wanted->marks) && fits; i++)
         fits = cm_walk_dependencies_word_is(walker->dependencies, sp + wanted->marks[i].offset,
                                             wanted->marks[i].mask, wanted->marks[i].expected);
@@ -46,7 +46,7 @@ static bool has_shape(const cm_walker *walker, const shape *wanted, uint64_t sp)
 
 cm_caller cm_step_through_signal(const cm_walker *walker, const cm_frame_state *frame,
                                  cm_frame_state *caller) {
-    const cm_cpu *cpu = walker->thread_context->cpu;
+    const cm_cpu *cpu = walker->thread->cpu;
     for (const shape *each = shapes; each < shapes + CM_COUNT(shapes); each++) {
         if (!has_shape(walker, each, frame->sp))
             continue;
@@ -54,7 +54,7 @@ cm_caller cm_step_through_signal(const cm_walker *walker, const cm_frame_state *
             size_t number = each->numbers ? each->numbers[i] : i;
             if (number != X)
                 caller->slots[number] = cm_thread_context_word(
-                    walker->thread_context, frame->sp + each->registers_at + i * cpu->word);
+                    walker->thread, frame->sp + each->registers_at + i * cpu->word);
         }
         caller->sp = cm_use_as_base(walker->dependencies, caller->slots[cpu->sp]);
         caller->pc = cm_walk_dependencies_look(walker->dependencies, caller->slots[cpu->pc]);

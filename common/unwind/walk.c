@@ -1,57 +1,8 @@
+#include "unwind/walk.h"
+
 #include "unwind/steps.h"
 
-enum {
-    NULL_PAGE = 4096,
-    MOST_INTERRUPTS = 32,
-    SCANNED_FOR_EACH_FRAME = 32,
-    WINDOWS_RSI_AND_RDI = 0x30
-};
-
-static cm_unwind_table *rules_of(const cm_walker *walker, cm_module *module) {
-    return module ? walker->sources->rules(module, walker->sources->context) : NULL;
-}
-
-cm_str cm_walker_rule_at(const cm_walker *walker, cm_word_class pc, bool is_exact) {
-    cm_unwind_table *table = rules_of(walker, pc.module);
-    uint64_t address =
-        walker->thread_context->dump->arch == CM_ARCH_ARM ? pc.address & ~(uint64_t)1 : pc.address;
-    return table ? cm_unwind_table_find(table, address - pc.module->span.start - !is_exact)
-                 : (cm_str){0};
-}
-
-bool cm_walker_may_return_to(const cm_walker *walker, cm_word_class address) {
-    if (address.kind != CM_WORD_CODE || address.address == address.module->span.start)
-        return false;
-    if (cm_walker_rule_at(walker, address, false).size)
-        return true;
-    cm_symmap *map = walker->sources->mapping(address.module, walker->sources->context);
-    if (!map || cm_walker_function_at(walker, address, false).size)
-        return true;
-    return cm_symmap_get_info(map)->detail < CM_DETAIL_LINES && !rules_of(walker, address.module);
-}
-
-cm_str cm_walker_function_at(const cm_walker *walker, cm_word_class address, bool is_exact) {
-    cm_symmap *map =
-        address.module ? walker->sources->mapping(address.module, walker->sources->context) : NULL;
-    cm_location locations[CM_MAX_INLINE_DEPTH];
-    cm_inline_chain chain;
-    return map &&
-                   cm_symmap_lookup(map, address.address - address.module->span.start, is_exact,
-                                    locations, &chain) &&
-                   chain.depth
-               ? locations[chain.depth - 1].function
-               : (cm_str){0};
-}
-
-void cm_walker_inherit(const cm_walker *walker, const cm_frame_state *frame,
-                       cm_frame_state *caller) {
-    const cm_dump *dump = walker->thread_context->dump;
-    uint64_t preserved = walker->thread_context->cpu->preserved;
-    preserved |=
-        dump->system == CM_SYSTEM_WINDOWS && dump->arch == CM_ARCH_X86_64 ? WINDOWS_RSI_AND_RDI : 0;
-    for (; preserved; preserved &= preserved - 1)
-        caller->slots[__builtin_ctzll(preserved)] = frame->slots[__builtin_ctzll(preserved)];
-}
+enum { NULL_PAGE = 4096, MOST_INTERRUPTS = 32, SCANNED_FOR_EACH_FRAME = 32 };
 
 // On x64 Windows rbp may point anywhere into a frame. 32-bit ARM has no one layout but on Apple's
 // systems.
@@ -61,8 +12,8 @@ static bool has_frame_records(const cm_dump *dump) {
                : dump->arch != CM_ARCH_ARM || dump->system == CM_SYSTEM_APPLE;
 }
 
-static uint8_t doubts_of_frame_pointer(const cm_dump *dump, const cm_frame_state *frame,
-                                       bool lacks_rules) {
+static uint8_t flags_of_frame_pointer(const cm_dump *dump, const cm_frame_state *frame,
+                                      bool lacks_rules) {
     if (dump->system == CM_SYSTEM_APPLE)
         return 0;
     // x86 Windows keeps frame pointers in all but leaves, such as memcpy.
@@ -74,11 +25,10 @@ static uint8_t doubts_of_frame_pointer(const cm_dump *dump, const cm_frame_state
 
 // 64-bit Windows has a rule for every function but leaves. No code has run at a null pointer.
 static bool is_surely_leaf(const cm_walker *walker, const cm_frame_state *frame, bool has_table) {
-    return frame->is_exact &&
-           (frame->pc.kind == CM_WORD_ZERO ||
-            (frame->pc.kind == CM_WORD_OTHER && frame->pc.address < NULL_PAGE) ||
-            (has_table && walker->thread_context->dump->system == CM_SYSTEM_WINDOWS &&
-             walker->thread_context->cpu->word == 8));
+    return frame->is_exact && (frame->pc.kind == CM_WORD_ZERO ||
+                               (frame->pc.kind == CM_WORD_OTHER && frame->pc.address < NULL_PAGE) ||
+                               (has_table && walker->thread->dump->system == CM_SYSTEM_WINDOWS &&
+                                walker->thread->cpu->word == 8));
 }
 
 static cm_frame_state *cleared(cm_frame_state *state) { return memset(state, 0, sizeof *state); }
@@ -100,8 +50,7 @@ static cm_caller follow_rule(const cm_walker *walker, cm_str rule, const cm_fram
 
 // An earlier signal may have left its frame within any other function's.
 static bool may_be_trampoline(const cm_walker *walker, const cm_frame_state *frame) {
-    if (walker->thread_context->dump->system != CM_SYSTEM_LINUX || frame->is_exact ||
-        frame->sp_is_loose)
+    if (walker->thread->dump->system != CM_SYSTEM_LINUX || frame->is_exact || frame->sp_is_loose)
         return false;
     cm_str name = cm_walker_function_at(walker, frame->pc, true);
     return !name.size || cm_str_holds(name, "restore") || cm_str_holds(name, "sigreturn");
@@ -110,8 +59,8 @@ static bool may_be_trampoline(const cm_walker *walker, const cm_frame_state *fra
 // Notes what it learns of the frame in `own`, and of its caller in `next`.
 static cm_caller find_caller(const cm_walker *walker, const cm_frame_state *frame,
                              cm_frame_state *caller, uint8_t *own, uint8_t *next) {
-    const cm_dump *dump = walker->thread_context->dump;
-    bool has_table = rules_of(walker, frame->pc.module) != NULL,
+    const cm_dump *dump = walker->thread->dump;
+    bool has_table = cm_walker_rules_of(walker, frame->pc.module) != NULL,
          is_linux = dump->system == CM_SYSTEM_LINUX;
     cm_str rule = cm_walker_rule_at(walker, frame->pc, frame->is_exact);
     cm_caller outcome = rule.size ? follow_rule(walker, rule, frame, caller) : CM_CALLER_UNKNOWN;
@@ -136,7 +85,7 @@ static cm_caller find_caller(const cm_walker *walker, const cm_frame_state *fram
                   : CM_CALLER_UNKNOWN;
     if (!outcome)
         return cm_step_by_scanning(walker, frame, cleared(caller));
-    *next = doubts_of_frame_pointer(dump, frame, *own & CM_WALKED_LACKS_RULES);
+    *next = flags_of_frame_pointer(dump, frame, *own & CM_WALKED_LACKS_RULES);
     return outcome;
 }
 
@@ -158,12 +107,12 @@ static cm_registers registers_of(const cm_frame_state *frame) {
     return registers;
 }
 
-static void start(const cm_thread_context *thread_context, cm_walk_dependencies *dependencies,
+static void start(const cm_thread_context *thread, cm_walk_dependencies *dependencies,
                   cm_frame_state *frame) {
     for (int i = 0; i < CM_REGISTER_COUNT; i++)
-        frame->slots[i] = cm_thread_context_register(thread_context, (uint8_t)i);
-    frame->pc = cm_walk_dependencies_look(dependencies, frame->slots[thread_context->cpu->pc]);
-    frame->sp = thread_context->sp;
+        frame->slots[i] = cm_thread_context_register(thread, (uint8_t)i);
+    frame->pc = cm_walk_dependencies_look(dependencies, frame->slots[thread->cpu->pc]);
+    frame->sp = thread->sp;
     frame->trust = CM_TRUST_CONTEXT;
     frame->is_exact = true;
     frame->slots[CM_SLOT_CALLEE_PARAMETERS].from = CM_FROM_RULE;
@@ -171,11 +120,11 @@ static void start(const cm_thread_context *thread_context, cm_walk_dependencies 
 
 void cm_walk(cm_walk_dependencies *dependencies, const cm_walk_sources *sources, size_t most_frames,
              cm_walked_frames *frames, cm_registers *registers) {
-    cm_thread_context first = *dependencies->thread_context, moved = first;
+    cm_thread_context first = *dependencies->thread, moved = first;
     size_t words_to_scan = SCANNED_FOR_EACH_FRAME * most_frames;
     cm_walker walker = {dependencies, &moved, sources, &words_to_scan};
-    const cm_thread_context *given = dependencies->thread_context;
-    dependencies->thread_context = &moved;
+    const cm_thread_context *given = dependencies->thread;
+    dependencies->thread = &moved;
     cm_frame_state states[2] = {0};
     start(&moved, dependencies, &states[0]);
     frames->count = 0;
@@ -201,5 +150,5 @@ void cm_walk(cm_walk_dependencies *dependencies, const cm_walk_sources *sources,
         caller->slots[moved.cpu->pc] = (cm_value){caller->pc.address, 0, CM_FROM_RULE};
         interrupts += caller->is_exact;
     }
-    dependencies->thread_context = given;
+    dependencies->thread = given;
 }

@@ -1,16 +1,10 @@
-// From a thread's registers and stack to its frames: by rules, else frame pointers, else scanning.
+// From a thread's registers and stack to its frames. For each frame, walk.c tries the steps of
+// steps.h in turn: the image's unwind rule, then the frame pointer, then a scan of the stack. Every
+// value that a step looks at is noted (dependencies.h), so known_walks.h can use a cached walk for
+// another thread that shows the same.
 #pragma once
 
-#include "symmap/reader.h"
-#include "symmap/unwind_reader.h"
-#include "unwind/dependencies.h"
-
-/** Where a walk gets an image's files. Each gives NULL for an image that has none. */
-typedef struct {
-    cm_unwind_table *(*rules)(cm_module *module, void *context);
-    cm_symmap *(*mapping)(cm_module *module, void *context);
-    void *context;
-} cm_walk_sources;
+#include "unwind/walker.h"
 
 typedef struct {
     cm_module *module; // May be NULL.
@@ -21,7 +15,7 @@ typedef struct {
 
 typedef CM_VEC(cm_walked_frame) cm_walked_frames;
 
-/** Replaces `frames`, and adds to `evidence`, which says what is walked. `registers` is NULL, or
+/** Replaces `frames`, and adds to `dependencies`, which say what is walked. `registers` is NULL, or
  * has room for those of every frame. */
 void cm_walk(cm_walk_dependencies *dependencies, const cm_walk_sources *sources, size_t most_frames,
              cm_walked_frames *frames, cm_registers *registers);

@@ -1,8 +1,9 @@
 // The three targets for reports. They differ only in what they take.
 #include "base/inflate.h"
-#include "report/dump/dump.h"
 #include "report/format.h"
 #include "targets.h"
+
+extern const cm_report_format cm_format_dump, cm_format_session, cm_format_android_proto;
 
 static bool is_form(cm_str bytes) { return cm_str_starts(bytes, "--fuzz"); }
 static bool is_grpc(cm_str bytes) {

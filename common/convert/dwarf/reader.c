@@ -2,7 +2,7 @@
 // conversion in the units' order, so the mapping is the same however many there are.
 #include "convert/dwarf/reader.h"
 
-#include "base/parallel.h"
+#include "base/thread.h"
 #include "convert/dwarf/unit.h"
 
 enum { BYTES_WORTH_A_THREAD = 256 * 1024 };

@@ -69,9 +69,8 @@ bool cm_dwarf_pick_from_package(cm_dwarf_sections *sections, uint64_t unit_id) {
         cm_dwarf_section section = section_of_column(cm_cursor_u32(&kinds), is_version_5);
         uint64_t cell = (row - 1) * columns + column;
         if (section != CM_DWARF_SECTION_COUNT)
-            sections->bytes[section] =
-                cm_str_head(cm_str_skip(sections->bytes[section], item_at(offsets, cell, 4)),
-                            item_at(sizes, cell, 4));
+            sections->bytes[section] = cm_str_slice(
+                sections->bytes[section], item_at(offsets, cell, 4), item_at(sizes, cell, 4));
     }
     return true;
 }

@@ -1,10 +1,10 @@
 // Reading one unit of DWARF into a builder of its own.
 #pragma once
 
+#include "convert/dwarf/input.h"
 #include "convert/dwarf/lines.h"
 #include "convert/dwarf/names.h"
 #include "convert/dwarf/ranges.h"
-#include "convert/dwarf/reader.h"
 
 /** What the threads share. */
 typedef struct {

@@ -2,10 +2,7 @@
 
 #include <sys/stat.h>
 
-#include "base/inflate.h"
-#include "convert/elf/relocate.h"
-
-enum { PAGE_SIZE = 4096, MOST_INFLATION = 4096 };
+enum { PAGE_SIZE = 4096 };
 
 static bool is_code(const GElf_Shdr *header) {
     return (header->sh_flags & SHF_ALLOC) && (header->sh_flags & SHF_EXECINSTR);
@@ -33,7 +30,7 @@ static bool read_sections(cm_elf *file, cm_error *err) {
 }
 
 static void read_notes(cm_elf *file, uint64_t offset, uint64_t size, uint64_t alignment) {
-    cm_cursor notes = {.rest = cm_str_head(cm_str_skip(file->bytes, offset), size),
+    cm_cursor notes = {.rest = cm_str_slice(file->bytes, offset, size),
                        .big_endian = cm_elf_is_big_endian(file)};
     uint64_t mask = alignment == 8 ? 7 : 3;
     while (notes.rest.size && !file->build_id.hex[0]) {
@@ -139,59 +136,7 @@ const cm_elf_section *cm_elf_find(const cm_elf *file, const char *name) {
 cm_str cm_elf_raw_bytes(const cm_elf *file, const cm_elf_section *section) {
     if (!section || section->header.sh_type == SHT_NOBITS)
         return (cm_str){0};
-    return cm_str_head(cm_str_skip(file->bytes, section->header.sh_offset),
-                       section->header.sh_size);
-}
-
-// libelf 0.188 does not know zstd.
-static bool inflate_section(const cm_elf *file, const cm_elf_section *section, cm_buf *out,
-                            cm_error *err) {
-    cm_cursor in = {.rest = cm_elf_raw_bytes(file, section), .big_endian = true};
-    uint64_t size;
-    if (cm_str_eat(&in.rest, "ZLIB")) {
-        size = cm_cursor_u64(&in);
-    } else {
-        size_t word = file->header.e_ident[EI_CLASS] == ELFCLASS64 ? 8 : 4;
-        in.big_endian = cm_elf_is_big_endian(file);
-        cm_cursor_take(&in, word); // The method, which the data tells too.
-        size = cm_cursor_uint(&in, word);
-        cm_cursor_take(&in, word);
-    }
-    if (size / MOST_INFLATION <= in.rest.size)
-        cm_buf_room(out, size + 1);
-    return cm_inflate(in.rest, CM_MIN(size, SIZE_MAX / 2), out, err) ||
-           cm_fail_in(err, "section %.*s", CM_STR_ARG(section->name));
-}
-
-static bool read_content(cm_elf *file, const cm_elf_section *section, cm_str *content,
-                         cm_error *err) {
-    *content = cm_elf_raw_bytes(file, section);
-    bool is_packed = (section->header.sh_flags & SHF_COMPRESSED) ||
-                     (cm_str_starts(section->name, ".z") && cm_str_starts(*content, "ZLIB"));
-    bool is_unlinked = file->header.e_type == ET_REL && file->code.ranges.count;
-    if (!is_packed && !is_unlinked)
-        return true;
-    cm_buf copy = {0};
-    bool ok = !is_packed || inflate_section(file, section, &copy, err);
-    if (!is_packed)
-        cm_buf_add_str(&copy, *content);
-    CM_VEC_PUSH(&file->owned, copy.data);
-    *content = cm_buf_str(&copy);
-    return ok && (!is_unlinked || cm_elf_relocate(file, section, &copy, err));
-}
-
-bool cm_elf_read_dwarf(cm_elf *file, cm_dwarf_sections *sections, cm_error *err) {
-    *sections = (cm_dwarf_sections){.big_endian = cm_elf_is_big_endian(file)};
-    for (size_t i = 0; i < file->section_count; i++) {
-        const cm_elf_section *section = &file->sections[i];
-        cm_dwarf_section kind = cm_dwarf_section_by_name(section->name);
-        if (kind == CM_DWARF_SECTION_COUNT || !cm_elf_raw_bytes(file, section).size)
-            continue;
-        // Of several sections with one name, the last holds the code and the others hold types.
-        if (!read_content(file, section, &sections->bytes[kind], err))
-            return false;
-    }
-    return true;
+    return cm_str_slice(file->bytes, section->header.sh_offset, section->header.sh_size);
 }
 
 cm_str cm_elf_soname(const cm_elf *file) {

@@ -4,10 +4,10 @@
 #include <gelf.h>
 
 #include "base/buf.h"
+#include "base/cursor.h"
 #include "base/error.h"
 #include "base/file.h"
 #include "convert/code_map.h"
-#include "convert/dwarf/sections.h"
 #include "model/id.h"
 
 typedef struct {
@@ -43,8 +43,6 @@ static inline bool cm_elf_is_big_endian(const cm_elf *file) {
 const cm_elf_section *cm_elf_find(const cm_elf *file, const char *name);
 /** The bytes as they lie in the file. Empty for NULL. */
 cm_str cm_elf_raw_bytes(const cm_elf *file, const cm_elf_section *section);
-/** Gathers the DWARF sections, which last as long as `file`. */
-bool cm_elf_read_dwarf(cm_elf *file, cm_dwarf_sections *sections, cm_error *err);
 /** The name that the library gives itself, or empty. */
 cm_str cm_elf_soname(const cm_elf *file);
 /** Where a symbol is in memory. */

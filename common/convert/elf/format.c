@@ -1,9 +1,6 @@
 // ELF programs, libraries, debug files, kernels and kernel modules.
-#include "convert/elf/layout.h"
 #include "convert/elf/parts.h"
-#include "convert/elf/signal_frames.h"
-#include "convert/elf/symbols.h"
-#include "convert/elf/unwind.h"
+#include "convert/elf/readers.h"
 
 enum { HASHED_TEXT_SIZE = 4096, GUID_SIZE = 16 };
 

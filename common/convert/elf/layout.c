@@ -1,4 +1,4 @@
-#include "convert/elf/layout.h"
+#include "convert/elf/readers.h"
 
 static bool lacks_code(const cm_elf *file) {
     for (size_t i = 0; i < file->section_count; i++) {

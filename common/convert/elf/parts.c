@@ -2,6 +2,8 @@
 
 #include <zlib.h>
 
+#include "convert/elf/readers.h"
+
 #define SYSTEM_DEBUG_FOLDER "/usr/lib/debug"
 
 void cm_elf_parts_deinit(cm_elf_parts *parts) {
@@ -46,8 +48,9 @@ static bool open_by_build_id(const cm_elf_parts *parts, cm_elf *file, const cm_i
             return true;
     cm_elf_deinit(file);
     cm_error ignored;
-    if (source->fetch && source->fetch(source->fetch_context, id, &file->loaded) &&
-        cm_elf_init(file, file->loaded.bytes, &ignored) && strcmp(file->build_id.hex, id->hex) == 0)
+    bool is_fetched = source->fetch && source->fetch(source->fetch_context, id, &file->loaded);
+    if (is_fetched && cm_elf_init(file, file->loaded.bytes, &ignored) &&
+        strcmp(file->build_id.hex, id->hex) == 0)
         return true;
     cm_elf_deinit(file);
     return false;

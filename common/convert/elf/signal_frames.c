@@ -1,4 +1,4 @@
-#include "convert/elf/signal_frames.h"
+#include "convert/elf/readers.h"
 
 #include <dwarf.h>
 #include <elfutils/libdw.h>

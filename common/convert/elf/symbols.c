@@ -1,4 +1,4 @@
-#include "convert/elf/symbols.h"
+#include "convert/elf/readers.h"
 
 #include "base/inflate.h"
 #include "demangle/demangle.h"

@@ -1,7 +1,6 @@
-#include "convert/elf/unwind.h"
+#include "convert/elf/readers.h"
 
-#include "convert/unwind/cfi.h"
-#include "convert/unwind/exidx.h"
+#include "convert/unwind/readers.h"
 
 void cm_elf_read_unwind(cm_conversion *conversion, const cm_elf *file, cm_str debug_frame) {
     if (file->header.e_type == ET_REL || cm_elf_is_big_endian(file))

@@ -1,6 +1,5 @@
 // Microsoft's PDB files.
-#include "convert/pdb/frames.h"
-#include "convert/pdb/modules.h"
+#include "convert/pdb/readers.h"
 
 enum { INFO_STREAM = 1, DBI_STREAM = 3 };
 enum {
@@ -78,8 +77,8 @@ static void read_publics(cm_conversion *conversion, cm_str records, const conten
         uint32_t offset = (uint32_t)(cm_cursor_u64(&in) >> 32);
         uint64_t start = cm_pdb_address(layout, cm_cursor_u16(&in), offset);
         cm_str name = cm_cursor_cstr(&in);
-        if (start &&
-            (cm_str_starts(name, "??_C@") || cm_str_starts(name, "__imp_"))) // Data among the code.
+        // These two are data among the code.
+        if (start && (cm_str_starts(name, "??_C@") || cm_str_starts(name, "__imp_")))
             CM_VEC_PUSH(bounds, start);
         else if (start)
             cm_builder_add_symbol(builder, cm_coff_symbol(conversion, dbi->machine, name, start));

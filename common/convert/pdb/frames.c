@@ -1,4 +1,4 @@
-#include "convert/pdb/frames.h"
+#include "convert/pdb/readers.h"
 
 #include "convert/unwind/frame_data.h"
 

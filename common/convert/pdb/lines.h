@@ -34,7 +34,7 @@ uint32_t cm_pdb_take_subsection(cm_cursor *in, cm_cursor *body);
 void cm_pdb_lines_deinit(cm_pdb_lines *lines);
 void cm_pdb_lines_read(cm_pdb_lines *lines, cm_str subsections);
 
-/** Paints the lines of the function that the canvas has just begun. */
+/** Adds the lines of the function that the overlay has just begun. */
 void cm_pdb_paint_function(cm_pdb_lines *lines);
 /** Paints one inlined call, from the little program that describes it. */
 void cm_pdb_paint_site(cm_pdb_lines *lines, const cm_inline_site *site, uint32_t inlinee,

@@ -1,4 +1,4 @@
-#include "convert/pdb/modules.h"
+#include "convert/pdb/readers.h"
 
 #include "convert/pdb/lines.h"
 #include "convert/pdb/types.h"

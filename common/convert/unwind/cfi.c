@@ -1,6 +1,6 @@
 // libdw answers for one address at a time, and hides whether a register is undefined or merely not
 // mentioned. So the programs are run here, once each.
-#include "convert/unwind/cfi.h"
+#include "convert/unwind/readers.h"
 
 #include <dwarf.h>
 
@@ -87,50 +87,35 @@ static cm_step saved_at(const machine *run, cm_step_kind kind, uint64_t factored
     return (cm_step){(uint8_t)kind, CM_SOURCE_CFA, scaled(run, factored), {0}};
 }
 
-static void restore(machine *run, uint64_t column) {
-    *step_of(run, &run->rule, column) = *step_of(run, &run->common.initial, column);
-}
-
-static bool run_register_instruction(machine *run, uint8_t op, cm_cursor *in) {
-    uint64_t column = cm_cursor_varint(in);
-    cm_step *step = step_of(run, &run->rule, column);
+// Where an instruction says that the column's register is. One that is unknown fails the cursor.
+static cm_step take_register_step(machine *run, uint8_t op, uint64_t column, cm_cursor *in) {
     switch (op) {
     case DW_CFA_offset_extended:
-        *step = saved_at(run, CM_STEP_AT, cm_cursor_varint(in));
-        break;
+        return saved_at(run, CM_STEP_AT, cm_cursor_varint(in));
     case DW_CFA_offset_extended_sf:
-        *step = saved_at(run, CM_STEP_AT, take_signed(in));
-        break;
+        return saved_at(run, CM_STEP_AT, take_signed(in));
     case DW_CFA_GNU_negative_offset_extended:
-        *step = saved_at(run, CM_STEP_AT, -cm_cursor_varint(in));
-        break;
+        return saved_at(run, CM_STEP_AT, -cm_cursor_varint(in));
     case DW_CFA_val_offset:
-        *step = saved_at(run, CM_STEP_VALUE, cm_cursor_varint(in));
-        break;
+        return saved_at(run, CM_STEP_VALUE, cm_cursor_varint(in));
     case DW_CFA_val_offset_sf:
-        *step = saved_at(run, CM_STEP_VALUE, take_signed(in));
-        break;
+        return saved_at(run, CM_STEP_VALUE, take_signed(in));
     case DW_CFA_restore_extended:
-        restore(run, column);
-        break;
+        return *step_of(run, &run->common.initial, column);
     case DW_CFA_undefined:
-        *step = (cm_step){.kind = CM_STEP_UNDEFINED};
-        break;
+        return (cm_step){.kind = CM_STEP_UNDEFINED};
     case DW_CFA_same_value:
-        *step = cm_step_value(register_of(run, column), 0);
-        break;
+        return cm_step_value(register_of(run, column), 0);
     case DW_CFA_register:
-        *step = cm_step_value(register_of(run, cm_cursor_varint(in)), 0);
-        break;
+        return cm_step_value(register_of(run, cm_cursor_varint(in)), 0);
     case DW_CFA_expression:
     case DW_CFA_val_expression:
-        *step = (cm_step){op == DW_CFA_expression ? CM_STEP_AT_EXPRESSION : CM_STEP_EXPRESSION,
-                          .expression = cm_cursor_sized(in)};
-        break;
+        return (cm_step){op == DW_CFA_expression ? CM_STEP_AT_EXPRESSION : CM_STEP_EXPRESSION,
+                         .expression = cm_cursor_sized(in)};
     default:
-        return false;
+        cm_cursor_fail(in);
+        return (cm_step){0};
     }
-    return true;
 }
 
 static bool run_instruction(machine *run, uint8_t op, cm_cursor *in) {
@@ -179,8 +164,10 @@ static bool run_instruction(machine *run, uint8_t op, cm_cursor *in) {
         cfa->kind = CM_STEP_EXPRESSION;
         cfa->expression = cm_cursor_sized(in);
         break;
-    default:
-        return run_register_instruction(run, op, in);
+    default: {
+        uint64_t column = cm_cursor_varint(in);
+        *step_of(run, &run->rule, column) = take_register_step(run, op, column, in);
+    }
     }
     return true;
 }
@@ -190,7 +177,7 @@ static bool run_program(machine *run, cm_cursor in) {
     while (in.rest.size) {
         uint8_t op = cm_cursor_u8(&in), operand = op & 0x3f;
         if (op >= DW_CFA_restore)
-            restore(run, operand);
+            *step_of(run, &run->rule, operand) = *step_of(run, &run->common.initial, operand);
         else if (op >= DW_CFA_offset)
             *step_of(run, &run->rule, operand) = saved_at(run, CM_STEP_AT, cm_cursor_varint(&in));
         else if (op >= DW_CFA_advance_loc)

@@ -1,4 +1,4 @@
-#include "convert/unwind/compact.h"
+#include "convert/unwind/readers.h"
 
 enum { REGULAR_PAGE = 2, COMPRESSED_PAGE = 3, INDEX_ENTRY_SIZE = 12, X86_SAVED = 6 };
 enum {

@@ -1,4 +1,4 @@
-#include "convert/unwind/exidx.h"
+#include "convert/unwind/readers.h"
 
 enum { SP = 13, LR = 14, PC = 15, CANNOT_UNWIND = 1, FINISH = 0xb0 };
 

@@ -62,7 +62,7 @@ static cm_str program_of(const cm_frame_data *frame) {
 
 void cm_frame_data_compile(const cm_frame_data *frame, cm_buf *rule) {
     compiler job = {.frame = frame};
-    CM_SCOPED(cm_buf) room = {0};
+    CM_SCOPED(cm_buf) scratch = {0};
     cm_str program = program_of(frame);
     rule->size = 0;
     cm_unwind_rule_add_head(rule, (cm_unwind_rule_head){.parameter_size = frame->parameter_size});
@@ -77,7 +77,7 @@ void cm_frame_data_compile(const cm_frame_data *frame, cm_buf *rule) {
          program = cm_str_skip(program, end + 1)) {
         cm_str assignment = cm_str_head(program, end);
         uint8_t target = slot_of(cm_str_next_word(&assignment));
-        cm_step step = cm_postfix_compile(assignment, find_meaning, &job, &room);
+        cm_step step = cm_postfix_compile(assignment, find_meaning, &job, &scratch);
         if (target != CM_NO_REGISTER && step.kind != CM_STEP_NONE) {
             cm_unwind_rule_add_step(rule, target, &step);
             job.assigned |= (uint64_t)1 << target;

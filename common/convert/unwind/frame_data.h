@@ -5,8 +5,8 @@
 
 typedef struct {
     uint32_t parameter_size, saved_size, local_size;
-    cm_str
-        program; // Assignments in postfix. The older records have none, and the next two instead.
+    // Assignments in postfix. The older records have none, and the next two instead.
+    cm_str program;
     bool saves_ebp, has_frame_pointer;
 } cm_frame_data;
 

@@ -1,4 +1,4 @@
-#include "convert/unwind/pe.h"
+#include "convert/unwind/readers.h"
 
 enum {
     X19 = 19,

@@ -7,6 +7,6 @@
  */
 typedef bool (*cm_postfix_names)(cm_str name, cm_step *meaning, void *context);
 
-/** Compiles "$rsp 8 + ^". A step that needs an expression borrows `room`, whose content it
+/** Compiles "$rsp 8 + ^". A step that needs an expression borrows `scratch`, whose content it
  *  replaces. Text that cannot be read gives CM_STEP_NONE. */
-cm_step cm_postfix_compile(cm_str text, cm_postfix_names names, void *context, cm_buf *room);
+cm_step cm_postfix_compile(cm_str text, cm_postfix_names names, void *context, cm_buf *scratch);

@@ -1,4 +1,4 @@
-#include "convert/unwind/stack_records.h"
+#include "convert/unwind/readers.h"
 
 #include "convert/unwind/frame_data.h"
 #include "convert/unwind/postfix.h"
@@ -11,7 +11,7 @@ typedef struct {
     cm_unwind_rule rule;
     uint64_t at, end;
     cm_arena expressions;
-    cm_buf room;
+    cm_buf scratch;
     CM_VEC(cm_str) older; // FPO records, which give way to all others.
 } reader;
 
@@ -34,7 +34,7 @@ static bool assign(reader *from, cm_str name, cm_str text) {
         return name.size > 0;
     *step = cm_str_is_nocase(cm_str_trim(text), ".undef")
                 ? (cm_step){.kind = CM_STEP_UNDEFINED}
-                : cm_postfix_compile(text, find_meaning, from, &from->room);
+                : cm_postfix_compile(text, find_meaning, from, &from->scratch);
     if (step->expression.size)
         step->expression = cm_arena_copy(&from->expressions, step->expression);
     return step->kind != CM_STEP_NONE;
@@ -113,10 +113,10 @@ static bool read_win(reader *from, cm_str line, bool is_turn_of_older) {
                                            (uint32_t)fields[LOCALS],
                                            .program = fields[HAS_PROGRAM] ? rest : (cm_str){0},
                                            .saves_ebp = cm_str_is(rest, "1")},
-                          &from->room);
+                          &from->scratch);
     cm_unwind_builder_add_bytes(from->builder, fields[START], fields[START] + fields[SIZE],
-                                cm_buf_str(&from->room));
-    return from->room.size > 0;
+                                cm_buf_str(&from->scratch));
+    return from->scratch.size > 0;
 }
 
 size_t cm_stack_records_read(cm_str text, cm_arch arch, cm_unwind_builder *builder) {
@@ -136,7 +136,7 @@ size_t cm_stack_records_read(cm_str text, cm_arch arch, cm_unwind_builder *build
     for (size_t i = 0; i < from.older.count; i++)
         faults += !read_win(&from, from.older.items[i], true);
     cm_arena_deinit(&from.expressions);
-    cm_buf_deinit(&from.room);
+    cm_buf_deinit(&from.scratch);
     free(from.older.items);
     return faults;
 }

@@ -8,7 +8,7 @@ void cm_minidump_read_annotations(cm_dump_draft *draft, cm_cursor stream);
 /** Takes a size and an offset, and gives that part of the file, or as much of it as there is. */
 static inline cm_str cm_minidump_take_part(const cm_dump_draft *draft, cm_cursor *in) {
     uint32_t size = cm_cursor_u32(in), offset = cm_cursor_u32(in);
-    return cm_str_head(cm_str_skip(draft->bytes, offset), offset ? size : 0);
+    return cm_str_slice(draft->bytes, offset, offset ? size : 0);
 }
 
 /** The bytes that follow their size at this offset. */

@@ -6,6 +6,7 @@
 #include "model/id.h"
 #include "report/dump/context.h"
 #include "report/dump/elf_view.h"
+#include "report/dump/readers.h"
 #include "report/dump/reason.h"
 
 enum { PAGE_SIZE = 4096, LONGEST_ID = 128, MOST_IMAGE_SEGMENTS = 64, MOST_NOTE_BYTES = 4096 };
@@ -127,8 +128,8 @@ static cm_module module_from_headers(cm_dump_draft *draft, const cm_region *regi
             base = CM_MIN(base, segment.address & -(uint64_t)PAGE_SIZE);
             module.span.size = segment.address + segment.size - base;
         } else if (segment.type == PT_NOTE && !module.image.id.size) {
-            cm_str notes = cm_str_head(cm_str_skip(bytes, segment.offset),
-                                       CM_MIN(segment.file_size, MOST_NOTE_BYTES));
+            cm_str notes =
+                cm_str_slice(bytes, segment.offset, CM_MIN(segment.file_size, MOST_NOTE_BYTES));
             module.image.id = find_build_id(draft, cm_cursor_over(notes), segment.alignment);
         }
     }
@@ -193,7 +194,7 @@ bool cm_core_read(cm_dump_draft *draft, cm_error *err) {
     CM_SCOPED(reader) from = {.draft = draft, .word = core.word};
     size_t note_bytes = 0;
     for (cm_elf_segment segment; cm_elf_view_next_segment(&core, &segment);) {
-        cm_str content = cm_str_head(cm_str_skip(draft->bytes, segment.offset), segment.file_size);
+        cm_str content = cm_str_slice(draft->bytes, segment.offset, segment.file_size);
         // Many segments may name the same bytes.
         if (segment.type == PT_NOTE && (note_bytes += content.size) <= draft->bytes.size)
             read_notes(&from, cm_cursor_over(content));
@@ -205,9 +206,10 @@ bool cm_core_read(cm_dump_draft *draft, cm_error *err) {
     find_modules(&from);
     if (from.exception.code)
         cm_dump_set_reason(draft, &from.exception);
-    draft->crash->has_fault_address &=
-        from.exception.detail != 0; // 0 is `kill`, with its sender there.
-    return cm_dump_check_counts(draft->modules.count, draft->threads.count, err) &&
-           (draft->threads.count ||
-            cm_fail(err, CM_MALFORMED, "the core file is cut short or damaged: it has no threads"));
+    // A detail of 0 means `kill`, which has its sender in the address's place.
+    draft->crash->has_fault_address &= from.exception.detail != 0;
+    if (!cm_report_check_counts(draft->modules.count, draft->threads.count, err))
+        return false;
+    return draft->threads.count ||
+           cm_fail(err, CM_MALFORMED, "the core file is cut short or damaged: it has no threads");
 }

@@ -4,9 +4,9 @@
 #include <endian.h>
 
 #include "base/buf.h"
-#include "report/dump/draft.h"
 #include "report/dump/dump.h"
 #include "report/dump/elf_view.h"
+#include "report/dump/readers.h"
 
 enum { PAGE_SIZE = 4096, RED_ZONE = 128, SIGNAL_FRAMES_WITHIN = 32 * 1024 };
 enum {
@@ -85,8 +85,8 @@ static void write_trimmed(cm_str bytes, const spans *wanted, cm_buf *out) {
     for (cm_elf_segment segment;
          out->size <= CM_MAX_REPORT_BYTES && cm_elf_view_next_segment(&core, &segment);
          entry = table_end - core.segments.rest.size) {
-        cm_str content = cm_str_head(
-            cm_str_skip(bytes, segment.offset),
+        cm_str content = cm_str_slice(
+            bytes, segment.offset,
             CM_MIN(segment.file_size, segment.type == PT_LOAD ? SIZE_MAX : CM_MAX_REPORT_BYTES));
         cm_span kept = part_to_keep(&segment, content, wanted);
         set_field(out, entry, core.word, OFFSET, out->size);

@@ -1,11 +1,9 @@
 // What the readers of dumps collect, in any order.
 #pragma once
 
-#include "base/arena.h"
 #include "base/cursor.h"
-#include "base/error.h"
-#include "base/memory.h"
 #include "model/dump.h"
+#include "report/format.h"
 
 typedef struct {
     cm_str bytes;
@@ -31,11 +29,6 @@ void cm_dump_add_thread(cm_dump_draft *draft, uint64_t id, cm_registers register
 bool cm_dump_may_keep_text(cm_dump_draft *draft, size_t size);
 __attribute__((format(printf, 2, 3))) cm_str cm_dump_format(cm_dump_draft *draft,
                                                             const char *format, ...);
-/** Fails past the limit on images or threads. Call it before spending memory on them. */
-bool cm_dump_check_counts(uint64_t images, uint64_t threads, cm_error *err);
 
-bool cm_minidump_read(cm_dump_draft *draft, cm_error *err);
-bool cm_microdump_read(cm_dump_draft *draft, cm_error *err);
-bool cm_core_read(cm_dump_draft *draft, cm_error *err);
-
-#define CM_MICRODUMP_BEGIN "-----BEGIN BREAKPAD MICRODUMP-----"
+/** Orders what was collected, and gives the crash its `dump`. */
+void cm_dump_draft_finish(cm_dump_draft *draft);

@@ -4,8 +4,6 @@
 
 #include "report/format.h"
 
-extern const cm_report_format cm_format_dump;
-
 /** Whether the bytes are a minidump or a core file, and so no text. */
 bool cm_dump_is_binary(cm_str bytes);
 /** Makes a core file that is past the limit on reports small. Other bytes come back as they are. */

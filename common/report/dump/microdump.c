@@ -2,6 +2,7 @@
 #include "base/buf.h"
 #include "model/id.h"
 #include "report/dump/context.h"
+#include "report/dump/readers.h"
 #include "report/dump/reason.h"
 
 enum { LARGEST_STACK = 1 << 20 };
@@ -84,8 +85,8 @@ bool cm_microdump_read(cm_dump_draft *draft, cm_error *err) {
            !cm_str_holds(line, "-----END BREAKPAD MICRODUMP-----") &&
            draft->modules.count <= CM_MAX_IMAGES) {
         cm_str content = content_of(line), kind = cm_str_next_word(&content);
-        if (kind.size != 1 ||
-            !cm_is_letter(kind.data[0])) { // Another log's prefix is as wide as on the first line.
+        // Another log's prefix is as wide as on the first line.
+        if (kind.size != 1 || !cm_is_letter(kind.data[0])) {
             content = cm_str_skip(line, prefix_size);
             kind = cm_str_next_word(&content);
         }
@@ -94,7 +95,7 @@ bool cm_microdump_read(cm_dump_draft *draft, cm_error *err) {
     }
     CM_SCOPED(cm_buf) stack = from.stack;
     CM_SCOPED(cm_buf) context = {0};
-    if (!cm_dump_check_counts(draft->modules.count, 0, err))
+    if (!cm_report_check_counts(draft->modules.count, 0, err))
         return false;
     if (!draft->arch)
         return cm_fail(err, draft->crash->os.size ? CM_UNSUPPORTED : CM_MALFORMED,

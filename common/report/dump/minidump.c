@@ -4,10 +4,11 @@
 
 #include "base/clock.h"
 #include "base/intmap.h"
-#include "base/text.h"
+#include "base/utf16.h"
 #include "model/id.h"
 #include "report/dump/annotations.h"
 #include "report/dump/context.h"
+#include "report/dump/readers.h"
 #include "report/dump/reason.h"
 
 enum {
@@ -39,11 +40,13 @@ typedef struct {
     cm_str directory;
     cm_cursor breakpad_info;
     cm_intmap thread_numbers; // One more than the index, by id.
+    cm_utf16 decoder;
     cm_buf text;
 } reader;
 
 static void reader_deinit(reader *from) {
     cm_intmap_deinit(&from->thread_numbers);
+    cm_utf16_deinit(&from->decoder);
     cm_buf_deinit(&from->text);
 }
 
@@ -67,25 +70,13 @@ static cm_cursor entries_of(const reader *from, uint32_t type, size_t size) {
 
 static cm_str text_at(reader *from, uint64_t offset) {
     cm_str units = cm_minidump_sized_at(from->draft, offset);
-    cm_cursor in = cm_cursor_over(cm_str_head(units, (size_t)2 * LONGEST_PATH));
-    from->draft->crash->truncated |= in.rest.size < units.size;
-    if (!cm_dump_may_keep_text(from->draft, in.rest.size / 2))
+    cm_str kept = cm_str_head(units, (size_t)2 * LONGEST_PATH);
+    from->draft->crash->truncated |= kept.size < units.size;
+    if (!cm_dump_may_keep_text(from->draft, kept.size / 2))
         return (cm_str){0};
     from->text.size = 0;
-    for (uint32_t unit; (unit = cm_cursor_u16(&in));) {
-        if (unit < 0x80) {
-            cm_buf_add_char(&from->text, (char)unit);
-            continue;
-        }
-        cm_cursor ahead = in;
-        uint32_t low = cm_cursor_u16(&ahead);
-        if (unit >> 10 == 0xd800 >> 10 && low >> 10 == 0xdc00 >> 10) {
-            unit = 0x10000 + ((unit & 0x3ff) << 10 | (low & 0x3ff));
-            in = ahead;
-        }
-        cm_text_add_code_point(&from->text, unit >> 11 == 0xd800 >> 11 ? 0xfffd : unit);
-    }
-    return cm_arena_copy(from->draft->arena, cm_buf_str(&from->text));
+    cm_utf16_decode(&from->decoder, kept, &from->text);
+    return cm_arena_copy(from->draft->arena, cm_str_of(cm_buf_cstr(&from->text))); // Up to a NUL.
 }
 
 static bool read_system(reader *from, cm_error *err) {
@@ -169,7 +160,7 @@ static cm_module take_module(reader *from, cm_cursor *in) {
 static bool read_modules(reader *from, cm_error *err) {
     cm_dump_draft *draft = from->draft;
     cm_cursor loaded = entries_of(from, MODULES, MODULE_SIZE), head = stream(from, UNLOADED);
-    if (!cm_dump_check_counts(loaded.rest.size / MODULE_SIZE, 0, err))
+    if (!cm_report_check_counts(loaded.rest.size / MODULE_SIZE, 0, err))
         return false;
     while (loaded.rest.size) {
         cm_cursor entry = cm_cursor_split(&loaded, MODULE_SIZE);
@@ -259,7 +250,7 @@ static bool is_writer(const reader *from, uint32_t id) {
 
 static bool read_threads(reader *from, cm_error *err) {
     cm_cursor in = entries_of(from, THREADS, THREAD_SIZE);
-    if (!cm_dump_check_counts(0, in.rest.size / THREAD_SIZE, err))
+    if (!cm_report_check_counts(0, in.rest.size / THREAD_SIZE, err))
         return false;
     while (in.rest.size) {
         uint32_t id = cm_cursor_u32(&in);
@@ -322,8 +313,7 @@ bool cm_minidump_read(cm_dump_draft *draft, cm_error *err) {
     cm_cursor header = cm_cursor_at(draft->bytes, 8);
     uint64_t count = cm_cursor_u32(&header);
     CM_SCOPED(reader)
-    from = {draft, .directory =
-                       cm_str_head(cm_str_skip(draft->bytes, cm_cursor_u32(&header)), count * 12)};
+    from = {draft, .directory = cm_str_slice(draft->bytes, cm_cursor_u32(&header), count * 12)};
     uint32_t time = (uint32_t)(cm_cursor_u64(&header) >> 32);
     if (time)
         draft->crash->timestamp =

@@ -1,6 +1,5 @@
 // A Sentry envelope: a header line, then items that each have a header line and a payload.
 #include "report/json/sentry.h"
-#include "report/report.h"
 
 enum { LONGEST_HEADER = 64 * 1024 };
 
@@ -95,8 +94,7 @@ static bool read_crash(cm_report_reader *reader, cm_str attachment, const cm_jso
         return event ? cm_sentry_read_event(reader, event, arena, crash, err)
                      : cm_fail(err, CM_NO_CRASH,
                                "the envelope holds no crash: it has no event and no minidump");
-    if (cm_report_unpack(&attachment, arena, err) &&
-        cm_report_read_attachment(reader, attachment, arena, crash, err)) {
+    if (reader->read_attachment(reader, attachment, arena, crash, err)) {
         if (event)
             cm_sentry_describe(event, arena, crash);
         return true;

@@ -75,7 +75,8 @@ CM_INLINE bool take_number(scanner *in, bool is_quoted, uint64_t *number) {
     if (!take_text(in, &text))
         return false;
     bool is_usual = text.size >= 2 + 8 && text.size <= 2 + 16 && cm_str_starts(text, "0x");
-    return is_usual ? cm_chunk_read_hex(cm_str_skip(text, 2), number) : cm_str_to_hex(text, number);
+    return is_usual ? cm_chunk_read_hex(text.data + 2, text.size - 2, number)
+                    : cm_str_to_hex(text, number);
 }
 
 CM_INLINE bool take_value(scanner *in, field which, bool is_quoted, cm_listed_image *image) {

@@ -123,7 +123,7 @@ static bool read_document(cm_report_reader *reader, const cm_json_node *body, cm
     crash->arch = cm_json_text_at(body, "cpuType");
     crash->os = cm_draft_pair(&draft, cm_json_text_at(body, "osVersion.train"),
                               cm_json_text_at(body, "osVersion.build"));
-    draft.occasion = cm_json_text_at(body, "pid");
+    draft.distinguishing_text = cm_json_text_at(body, "pid");
     cm_draft_set_time(&draft, cm_json_text_at(body, "captureTime"));
     cm_draft_add_tag(&draft, "device", cm_json_text_at(body, "modelCode"));
     cm_draft_add_tag(&draft, "app",
@@ -164,7 +164,7 @@ static bool read_ips(cm_report_reader *reader, cm_str bytes, cm_arena *arena, cm
     const cm_json_node *header = NULL, *body;
     if (first_line.size && !(header = parse(reader->json, first_line, arena, err)))
         return cm_fail_in(err, "the .ips header");
-    if (cm_format_native.probe(bytes)) {
+    if (cm_report_starts_with_brace(bytes)) {
         if (!(body = parse(reader->json, bytes, arena, err)))
             return cm_fail_in(err, "the .ips report");
         if (!read_document(reader, body, arena, crash, err))
@@ -180,7 +180,7 @@ static bool read_ips(cm_report_reader *reader, cm_str bytes, cm_arena *arena, cm
 }
 
 static bool probe(cm_str bytes) {
-    return cm_format_native.probe(bytes) &&
+    return cm_report_starts_with_brace(bytes) &&
            (take_header(&bytes).size || cm_str_holds(bytes, "\"usedImages\""));
 }
 

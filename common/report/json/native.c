@@ -348,8 +348,9 @@ static bool read_event(cm_report_reader *shared, cm_str bytes, const char *stand
                    .frames = frames,
                    .image_names = image_names};
     bool ok = cm_json_read_object(from.json, bytes, arena, read_event_field, &from, err) &&
-              !from.stand_in &&
-              (from.has_threads || cm_fail(err, CM_MALFORMED, "the event has no \"threads\""));
+              !from.stand_in;
+    if (ok && !from.has_threads)
+        ok = cm_fail(err, CM_MALFORMED, "the event has no \"threads\"");
     if (ok)
         finish(&from);
     free(from.threads.items);
@@ -376,6 +377,4 @@ static bool read_native(cm_report_reader *shared, cm_str bytes, cm_arena *arena,
     return read_event(shared, bytes, NULL, arena, crash, err);
 }
 
-static bool probe(cm_str bytes) { return cm_str_starts(cm_str_trim(bytes), "{"); }
-
-const cm_report_format cm_format_native = {probe, read_native};
+const cm_report_format cm_format_native = {cm_report_starts_with_brace, read_native};

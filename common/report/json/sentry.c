@@ -169,8 +169,8 @@ static void add_frames(cm_draft *draft, const cm_json_node *owner) {
     cm_str adjusted = cm_json_text_at(owner, "stacktrace.instruction_addr_adjustment");
     for (size_t i = frames->count; i--;) {
         cm_draft_frame frame = frame_of(draft, &frames->items[i]);
-        if (!i && frames->count > 1 && frame.has_address &&
-            !frame.address) // Marks the stack's end.
+        // A null address marks the stack's end.
+        if (!i && frames->count > 1 && frame.has_address && !frame.address)
             break;
         cm_str own = cm_json_text_at(&frames->items[i], "adjust_instruction_addr");
         frame.exact = own.size ? cm_str_is(own, "false") : cm_str_is(adjusted, "none");
@@ -291,7 +291,7 @@ static bool probe(cm_str bytes) {
                                            "\"level\"",
                                            "\"sdk\"",
                                            NULL};
-    return cm_format_native.probe(bytes) &&
+    return cm_report_starts_with_brace(bytes) &&
            (cm_str_holds(bytes, "\"stacktrace\"") || cm_str_holds(bytes, "\"debug_meta\"") ||
             (!cm_str_holds(bytes, "\"frames\"") && cm_str_holds_any(bytes, own_keys)));
 }

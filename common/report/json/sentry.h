@@ -4,6 +4,8 @@
 #include "base/json_tree.h"
 #include "report/format.h"
 
+extern const cm_report_format cm_format_envelope;
+
 /** The event lives in the arena. Returns NULL on failure. */
 const cm_json_node *cm_sentry_parse(cm_json *json, cm_str text, cm_arena *arena, cm_error *err);
 /** Fails with CM_NO_CRASH for an event that only logs something. */

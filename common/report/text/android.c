@@ -13,6 +13,8 @@ typedef struct {
     cm_str last_listed;
 } reader;
 
+static void reader_deinit(reader *from) { cm_draft_deinit(&from->draft); }
+
 // A library that is mapped straight from its APK is spelled "base.apk!libone.so".
 static cm_str library_path(cm_arena *arena, cm_str path) {
     size_t mark = cm_str_find_last(path, "!");
@@ -171,7 +173,7 @@ static int clue(cm_str line, size_t *column) {
 
 static bool read_android(cm_report_reader *shared, cm_str bytes, cm_arena *arena, cm_crash *crash,
                          cm_error *err) {
-    reader from = {.draft = cm_draft_start(shared, arena, crash, CM_DIALECT_TOOL)};
+    CM_SCOPED(reader) from = {.draft = cm_draft_start(shared, arena, crash, CM_DIALECT_TOOL)};
     cm_lines lines = cm_lines_open(bytes, clue, arena);
     if (lines.rank == BY_BANNER)
         lines.rest = lines.from_clue;
@@ -181,9 +183,7 @@ static bool read_android(cm_report_reader *shared, cm_str bytes, cm_arena *arena
             break;
         read_line(&from, line);
     }
-    bool ok = cm_draft_finish(&from.draft, err);
-    cm_draft_deinit(&from.draft);
-    return ok;
+    return cm_draft_finish(&from.draft, err);
 }
 
 static bool probe(cm_str bytes) { return cm_lines_probe(bytes, clue); }

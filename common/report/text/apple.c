@@ -13,6 +13,8 @@ typedef struct {
     bool has_crashed, has_threads;
 } reader;
 
+static void reader_deinit(reader *from) { cm_draft_deinit(&from->draft); }
+
 // "0x100000000 + 4242", "Viewer + 4242", "main + 12 (main.m:3)" or "main (in Viewer) (main.m:3)".
 static void parse_symbol(cm_str text, cm_draft_frame *frame) {
     cm_str inner, source = text;
@@ -150,7 +152,7 @@ static void read_field(reader *from, cm_str value) {
         cm_draft_add_message(draft,
                              (cm_str){key.data, (size_t)(value.data + value.size - key.data)});
     } else if (cm_str_is(key, "Process")) {
-        draft->occasion = value;
+        draft->distinguishing_text = value;
     } else if (cm_str_starts(key, "--")) { // An arrow at the region of memory that was hit.
         cm_apple_read_detail(draft, key);
     } else if (cm_str_starts(key, "Exception ")) {
@@ -229,7 +231,7 @@ static int clue(cm_str line, size_t *column) {
 
 static bool read_apple(cm_report_reader *shared, cm_str bytes, cm_arena *arena, cm_crash *crash,
                        cm_error *err) {
-    reader from = {.draft = cm_draft_start(shared, arena, crash, CM_DIALECT_TOOL)};
+    CM_SCOPED(reader) from = {.draft = cm_draft_start(shared, arena, crash, CM_DIALECT_TOOL)};
     cm_lines lines = cm_lines_open(bytes, clue, arena);
     for (cm_str line; !cm_draft_is_past_limit(&from.draft) && cm_lines_next(&lines, &line) &&
                       !cm_str_is(line, "Full Report");) {
@@ -242,9 +244,7 @@ static bool read_apple(cm_report_reader *shared, cm_str bytes, cm_arena *arena, 
         crash->crashed = cm_draft_add_thread(&from.draft, from.crashed_id, (cm_str){0});
     lines.rest = from.exception_lines;
     read_exception(&from.draft, lines);
-    bool ok = cm_draft_finish(&from.draft, err);
-    cm_draft_deinit(&from.draft);
-    return ok;
+    return cm_draft_finish(&from.draft, err);
 }
 
 static bool probe(cm_str bytes) { return cm_lines_probe(bytes, clue); }

@@ -15,6 +15,8 @@ typedef struct {
     bool is_partial; // As "bt 2" leaves it.
 } reader;
 
+static void reader_deinit(reader *from) { cm_draft_deinit(&from->draft); }
+
 // " (" starts the arguments where "name=", "..." or the line's end follows. Types hold " (" too.
 static size_t find_arguments(cm_str text) {
     for (size_t at = 0; at + 1 < text.size; at++) {
@@ -78,7 +80,7 @@ static bool is_same_call(const cm_draft_frame *a, const cm_draft_frame *b) {
     return a->address == b->address && cm_str_equal(a->name.function, b->name.function);
 }
 
-static void suspect_thread(reader *from, int sign) {
+static void rank_as_crashed(reader *from, int sign) {
     if (sign > from->best_sign) {
         from->best_sign = sign;
         from->draft.crash->crashed = from->draft.threads.count - 1;
@@ -90,10 +92,10 @@ static void look_for_signs(reader *from) {
     const cm_draft_frame *last = cm_draft_last_frame(&from->draft);
     for (size_t i = 0; i < CM_COUNT(endings); i++)
         if (cm_str_is(last->name.function, endings[i]))
-            suspect_thread(from, WAS_SIGNALLED);
+            rank_as_crashed(from, WAS_SIGNALLED);
     if (cm_draft_frame_count(&from->draft) == 2 && from->alone[1].name.function.size &&
         is_same_call(last - 1, &from->alone[0]) && is_same_call(last, &from->alone[1]))
-        suspect_thread(from, WAS_SHOWN_ALONE);
+        rank_as_crashed(from, WAS_SHOWN_ALONE);
 }
 
 static void forget_stacks(reader *from) {
@@ -146,9 +148,9 @@ static bool read_thread_line(reader *from, cm_str line) {
     from->has_titles = true;
     from->is_closed = from->awaits_place = false;
     from->next_number = 0;
-    suspect_thread(from, cm_str_equal(number, from->current) ? IS_CURRENT
-                         : cm_str_is(number, "1")            ? IS_FIRST
-                                                             : 0);
+    rank_as_crashed(from, cm_str_equal(number, from->current) ? IS_CURRENT
+                          : cm_str_is(number, "1")            ? IS_FIRST
+                                                              : 0);
     return true;
 }
 
@@ -177,7 +179,7 @@ static void read_remark(reader *from, cm_str line) {
     } else if (from->draft.frames.count <= 1 && cm_str_holds_any(line, last_words)) {
         cm_draft_add_message(&from->draft, line);
     } else if (cm_str_holds(line, "(LWP ") || cm_str_starts(line, "[New LWP ")) {
-        from->draft.occasion = cm_str_or(from->draft.occasion, line);
+        from->draft.distinguishing_text = cm_str_or(from->draft.distinguishing_text, line);
     }
 }
 
@@ -194,7 +196,7 @@ static int clue(cm_str line, size_t *column) {
 
 static bool read_gdb(cm_report_reader *shared, cm_str bytes, cm_arena *arena, cm_crash *crash,
                      cm_error *err) {
-    reader from = {.draft = cm_draft_start(shared, arena, crash, CM_DIALECT_TOOL)};
+    CM_SCOPED(reader) from = {.draft = cm_draft_start(shared, arena, crash, CM_DIALECT_TOOL)};
     cm_lines lines = cm_lines_open(bytes, clue, arena);
     for (cm_str line, rest; !cm_draft_is_past_limit(&from.draft) && cm_lines_next(&lines, &line);) {
         uint64_t number;
@@ -217,9 +219,7 @@ static bool read_gdb(cm_report_reader *shared, cm_str bytes, cm_arena *arena, cm
     from.draft.overflowed_stack =
         threads && !cm_str_is(crash->reason, "SIGABRT") &&
         end - from.draft.threads.items[crashed].first_frame > CM_MAX_FRAMES;
-    bool ok = cm_draft_finish(&from.draft, err);
-    cm_draft_deinit(&from.draft);
-    return ok;
+    return cm_draft_finish(&from.draft, err);
 }
 
 static bool probe(cm_str bytes) { return cm_lines_probe(bytes, clue); }

@@ -51,6 +51,8 @@ typedef struct {
     cm_str pid, command;
 } reader;
 
+static void reader_deinit(reader *from) { cm_draft_deinit(&from->draft); }
+
 static bool is_name_character(char c) {
     return cm_is_letter(c) || cm_is_digit(c) || cm_is_one_of(c, "_.$");
 }
@@ -241,7 +243,7 @@ static bool read_line(reader *from, cm_str line) {
     else if (cm_str_starts(line, "r10: "))
         from->draft.crash->arch = cm_str_of("arm");
     else if (cm_str_starts(line, "sp : ") || cm_str_starts(line, "RSP: "))
-        from->draft.occasion = cm_str_or(from->draft.occasion, line);
+        from->draft.distinguishing_text = cm_str_or(from->draft.distinguishing_text, line);
     else if (!from->follows_label)
         read_frame(from, line);
     // Such as "Preemption disabled at:", whose place is no frame of the trace.
@@ -273,7 +275,7 @@ static int clue(cm_str line, size_t *column) {
 
 static bool read_kernel(cm_report_reader *shared, cm_str bytes, cm_arena *arena, cm_crash *crash,
                         cm_error *err) {
-    reader from = {.draft = cm_draft_start(shared, arena, crash, CM_DIALECT_KERNEL)};
+    CM_SCOPED(reader) from = {.draft = cm_draft_start(shared, arena, crash, CM_DIALECT_KERNEL)};
     cm_lines lines = cm_lines_open(bytes, clue, arena);
     lines.rest = lines.rank >= BY_WARNING ? lines.from_clue : lines.rest;
     crash->os = cm_str_of("Linux");
@@ -281,12 +283,10 @@ static bool read_kernel(cm_report_reader *shared, cm_str bytes, cm_arena *arena,
         continue;
     cm_draft_name_thread(&from.draft, from.pid, from.command);
     // The titles are plain words, which other logs hold too.
-    bool ok =
-        (from.draft.frames.count || from.pid.size ||
-         cm_fail(err, CM_MALFORMED, "the kernel's report has no call trace; is it cut short?")) &&
-        cm_draft_finish(&from.draft, err);
-    cm_draft_deinit(&from.draft);
-    return ok;
+    if (!from.draft.frames.count && !from.pid.size)
+        return cm_fail(err, CM_MALFORMED,
+                       "the kernel's report has no call trace; is it cut short?");
+    return cm_draft_finish(&from.draft, err);
 }
 
 static bool probe(cm_str bytes) { return cm_lines_probe(bytes, clue); }

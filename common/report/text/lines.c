@@ -1,6 +1,6 @@
 #include "report/text/lines.h"
 
-#include "base/buf.h"
+#include "base/memory.h"
 
 enum {
     LONGEST_LINE = 32 * 1024,

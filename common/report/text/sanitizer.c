@@ -128,7 +128,7 @@ static void read_header(cm_draft *draft, cm_str line, int rank, cm_str what) {
                                           " at pc", " after ", NULL};
     cm_crash *crash = draft->crash;
     cm_str address;
-    draft->occasion = line;
+    draft->distinguishing_text = line;
     cm_draft_add_message(draft, rank == BY_UBSAN ? line : what);
     crash->reason = rank == BY_UBSAN  ? cm_str_of("undefined-behavior")
                     : rank == BY_LEAK ? cm_str_of("memory-leak")
@@ -182,7 +182,8 @@ static bool read_sanitizer(cm_report_reader *reader, cm_str bytes, cm_arena *are
         }
     }
     // TSan keeps its own list of calls, so a stack that another follows is whole, however short.
-    if (draft.threads.count > 1 && cm_str_holds(draft.occasion, "WARNING: ThreadSanitizer"))
+    if (draft.threads.count > 1 &&
+        cm_str_holds(draft.distinguishing_text, "WARNING: ThreadSanitizer"))
         crash->dialect = CM_DIALECT_TRACER;
     return cm_draft_finish(&draft, err);
 }

@@ -136,7 +136,7 @@ static void read_remark(cm_draft *draft, cm_str line, bool before_stack) {
         cm_str name = cm_str_cut(&value, " - code ");
         if (before_stack || !crash->reason.size) {
             crash->reason = cm_draft_pair(draft, name, cm_str_next_word(&value));
-            draft->occasion = line;
+            draft->distinguishing_text = line;
         }
     } else if (is_bug_check(line) ||
                (cm_str_starts(line, "Breakpoint ") && cm_str_ends(line, " hit"))) {

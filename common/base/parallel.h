@@ -1,7 +1,0 @@
-#pragma once
-
-#include <stddef.h>
-
-/** Runs `work` on this thread and on others at once, and waits for all of them. There are at most
- *  `most` in all, and no more than the CPUs. They must share out the work among themselves. */
-void cm_run_in_parallel(size_t most, void *(*work)(void *context), void *context);
