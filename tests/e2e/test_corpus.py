@@ -9,6 +9,19 @@ from support import CORPUS, breakpad, needs_corpus
 
 pytestmark = needs_corpus
 MANGLED = re.compile(r"_?(_Z|_R[A-Z]|\$[sS]|_T[0FT])|\?")
+# Where our function is not the oracle's, by case and offset.
+KNOWN_LOOKUPS = {
+    # We drop the number that the compiler gave to `__destroy_helper_block_.72`.
+    "lookup-dsym-objc": {"0x3693c": "__destroy_helper_block_"},
+    # The linker folded several functions into this one, and we choose another of their names.
+    "lookup-pdb-x64": {"0x1b30": "_should_initialize_environment()"},
+}
+# The list is of a newer Swift than the built-in demangler.
+KNOWN_SWIFT_NAMES = {
+    "_TFC3foo3barZ": "_TFC3foo3barZ",
+    "_$s4main1fSiyYaFTQ0_": "(1) await resume partial function for f()",
+    "_$s4main1fSiyYaFTY0_": "(1) suspend resume partial function for f()",
+}
 
 
 def last_part(path):
@@ -45,22 +58,22 @@ def agrees(ours, theirs, readable):
 def test_lookups(crashmill, case):
     expected = json.loads((CORPUS / case / "expected.json").read_text())
     crashmill.add(CORPUS / case / "symbols")
+    differing = {}
     for image in [expected, *expected.get("other_slices", [])]:
         lookups = image["lookups"]
         chains = crashmill.lookup(image["id"], [int(each["offset"], 16) for each in lookups])
         readable = oracle.demangled(
             frame.get("symbol", "_") for each in lookups for frame in each["frames"]
         )
-        differing = [
-            (each, ours)
+        differing |= {
+            each["offset"]: ours[0]["function"] if ours else None
             for each, ours in zip(lookups, chains, strict=True)
             if not agrees(ours, each["frames"], readable)
-        ]
-        print(f"{len(lookups) - len(differing)} of {len(lookups)} agree", *differing, sep="\n")
-        assert len(differing) <= 0.02 * len(lookups)
+        }
         assert not [
             frame for chain in chains for frame in chain if MANGLED.match(frame["function"])
         ]
+    assert differing == KNOWN_LOOKUPS.get(case, {})
 
 
 def test_every_debug_file_converts(crashmill):
@@ -78,11 +91,9 @@ def test_swift_names(crashmill):
     rows = [row for row in rows if MANGLED.match(row[0])]
     crashmill.add_text(breakpad("aa", [mangled for mangled, _ in rows]))
     chains = crashmill.lookup("aa", range(0x1000, 0x1000 + 0x100 * len(rows), 0x100))
-    differing = [
-        (row, chain)
-        for row, chain in zip(rows, chains, strict=True)
-        if chain[0]["function"] != row[1]
-    ]
-    print(f"{len(rows) - len(differing)} of {len(rows)} agree", *differing, sep="\n")
-    # The list is of a newer Swift than the built-in demangler.
-    assert len(differing) <= 0.05 * len(rows)
+    differing = {
+        mangled: chain[0]["function"]
+        for (mangled, readable), chain in zip(rows, chains, strict=True)
+        if chain[0]["function"] != readable
+    }
+    assert differing == KNOWN_SWIFT_NAMES
