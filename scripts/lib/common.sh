@@ -58,16 +58,30 @@ free_port() {
     done
 }
 
-# build_in DIR [CMAKE OPTION]...: shows the build's output only if it fails.
+# quietly COMMAND...: shows the command's output only if it fails.
+quietly() {
+    local output
+    if ! output=$("$@" 2>&1); then
+        tail -n 60 <<<"$output" >&2
+        die "this failed: $*"
+    fi
+}
+
+# build_preset NAME [BUILD OPTION]...: builds one of CMakePresets.json.
+build_preset() (
+    cd "$ROOT" || exit
+    echo "Building the preset $1" >&2
+    quietly cmake --preset "$1"
+    quietly cmake --build --preset "$@"
+)
+
+# build_in DIR [CMAKE OPTION]...: for a build that has no preset.
 build_in() {
     local dir=$1
     shift
-    mkdir -p "$dir"
     echo "Building in $dir" >&2
-    if ! { cmake -S "$ROOT" -B "$dir" -G Ninja "$@" && cmake --build "$dir"; } >"$dir/build.log" 2>&1; then
-        tail -n 60 "$dir/build.log" >&2
-        die "the build failed"
-    fi
+    quietly cmake -S "$ROOT" -B "$dir" -G Ninja "$@"
+    quietly cmake --build "$dir"
 }
 
 # Puts the Python tools of the tests and benchmarks on the PATH.
@@ -76,7 +90,7 @@ need_python_tools() {
     if ! cmp -s "$ROOT/tests/requirements.txt" "$venv/requirements.txt"; then
         echo "Installing the Python tools" >&2
         python3 -m venv "$venv"
-        "$venv/bin/pip" install --quiet --disable-pip-version-check -r "$ROOT/tests/requirements.txt"
+        "$venv/bin/pip" install --quiet --no-compile --disable-pip-version-check -r "$ROOT/tests/requirements.txt"
         cp "$ROOT/tests/requirements.txt" "$venv"
     fi
     PATH=$venv/bin:$PATH

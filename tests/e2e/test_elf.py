@@ -1,6 +1,7 @@
 """ELF and DWARF in every form, against llvm-symbolizer."""
 
 import random
+import shutil
 import subprocess
 import uuid
 
@@ -41,11 +42,22 @@ SOURCES = {
 GCC, CLANG = "g++ -g -O2", "clang++-19 -g -O2 -fuse-ld=lld -Wl,--build-id"
 
 
+def shell_in(folder):
+    for name, text in SOURCES.items():
+        (folder / name).write_text(text)
+    return lambda line: subprocess.run(line, shell=True, check=True, cwd=folder)
+
+
 @pytest.fixture
 def shell(tmp_path):
-    for name, text in SOURCES.items():
-        (tmp_path / name).write_text(text)
-    return lambda line: subprocess.run(line, shell=True, check=True, cwd=tmp_path)
+    return shell_in(tmp_path)
+
+
+@pytest.fixture
+def plain(made_once, tmp_path):
+    """Copies the program, as gcc builds it, to `plain`."""
+    folder = made_once("shapes", lambda folder: shell_in(folder)(WHOLE))
+    shutil.copy(folder / "plain", tmp_path)
 
 
 def every_address(path):
@@ -99,7 +111,8 @@ def test_real_debug_files(crashmill, tmp_path, name):
 def test_compilers(crashmill, tmp_path, shell, compiler):
     # A long dropped function overlaps live code, which misleads LLVM. So LLVM reads a twin, in
     # which that function is short.
-    line = f"{compiler} shapes.cpp main.cpp -ffunction-sections -Wl,--gc-sections"
+    shell(f"{compiler} -ffunction-sections -w -c shapes.cpp")
+    line = f"{compiler} shapes.o main.cpp -ffunction-sections -Wl,--gc-sections"
     shell(f"{line} -DLONG -o app & {line} -o twin && wait $!")
     assert oracle.symbols(tmp_path / "app") == oracle.symbols(tmp_path / "twin")
     assert_agrees(crashmill, "app", tmp_path / "twin")
@@ -121,7 +134,7 @@ def test_rust(crashmill, tmp_path, shell):
 
 
 SPLIT = "shapes.cpp main.cpp -gsplit-dwarf -c && {} shapes.o main.o -o app"
-PACK = " && llvm-dwp-19 -e app -o app.dwp && rm *.dwo"
+PACK = "llvm-dwp-19 -e app -o app.dwp && rm *.dwo"
 WHOLE = f"{GCC} shapes.cpp main.cpp -o plain"
 DEBUG_LINK = "objcopy --only-keep-debug plain part && objcopy -S --add-gnu-debuglink=part plain app"
 DWZ = "cp plain app && cp plain twin && dwz -m part app twin"
@@ -140,8 +153,8 @@ DWZ = "cp plain app && cp plain twin && dwz -m part app twin"
         "xz -c plain >app",
     ],
 )
-def test_repackaged_files_give_the_plain_answers(crashmill, tmp_path, shell, recipe):
-    shell(f"{WHOLE} && {recipe}")
+def test_repackaged_files_give_the_plain_answers(crashmill, tmp_path, shell, plain, recipe):
+    shell(recipe)
     (added,) = crashmill.add("app")
     assert "notes" not in added
     chains = assert_agrees(crashmill, added["id"], tmp_path / "plain")
@@ -150,27 +163,30 @@ def test_repackaged_files_give_the_plain_answers(crashmill, tmp_path, shell, rec
     )
 
 
-@pytest.mark.parametrize("packed", [False, True], ids=["dwo", "dwp"])
 @pytest.mark.parametrize(
     "compiler", [f"{each} -gdwarf-{version}" for each in (GCC, CLANG) for version in (4, 5)]
 )
-def test_split_dwarf(crashmill, tmp_path, shell, compiler, packed):
+def test_split_dwarf(crashmill, tmp_path, shell, compiler):
     link = "g++" if compiler.startswith("g++") else CLANG
     compiler = compiler.replace("-fuse-ld=lld -Wl,--build-id", "")
     shell(f"{compiler} -c shapes.cpp main.cpp && {link} shapes.o main.o -o plain")
-    shell(f"{compiler} {SPLIT.format(link)}" + PACK * packed)
+    shell(f"{compiler} {SPLIT.format(link)}")
+    assert_agrees(crashmill, "app", tmp_path / "plain")
+    shell(PACK)
     assert_agrees(crashmill, "app", tmp_path / "plain")
 
 
 @pytest.mark.parametrize(
     ("recipe", "part", "said"),
     [
-        (f"{WHOLE} && {DEBUG_LINK}", "part", "its debug file part is absent"),
-        (f"{WHOLE} && {DWZ}", "part", "its dwz file part is absent"),
+        (DEBUG_LINK, "part", "its debug file part is absent"),
+        (DWZ, "part", "its dwz file part is absent"),
         (f"{GCC} {SPLIT.format('g++')}", "main.dwo", "main.dwo is absent"),
     ],
 )
-def test_an_absent_part_is_named_and_the_whole_file_wins(crashmill, shell, recipe, part, said):
+def test_an_absent_part_is_named_and_the_whole_file_wins(
+    crashmill, shell, plain, recipe, part, said
+):
     shell(f"{recipe} && mv {part} away")
     assert said in crashmill.add("app")[0]["notes"]
     shell(f"mv away {part}")
@@ -179,14 +195,14 @@ def test_an_absent_part_is_named_and_the_whole_file_wins(crashmill, shell, recip
     assert crashmill.add("app")[0]["change"] == "kept_better"
 
 
-def test_a_stripped_file_does_not_miss_its_dwz_file(crashmill, tmp_path, shell):
-    shell(f"{WHOLE} && {DWZ} && strip --keep-section=.gnu_debugaltlink app && rm part")
+def test_a_stripped_file_does_not_miss_its_dwz_file(crashmill, tmp_path, shell, plain):
+    shell(f"{DWZ} && strip --keep-section=.gnu_debugaltlink app && rm part")
     assert ".gnu_debugaltlink" in oracle.output("llvm-readelf-19", "-S", tmp_path / "app")
     assert "dwz" not in crashmill.add("app")[0]["notes"]
 
 
-def test_mini_debug_info(crashmill, tmp_path, shell):
-    shell(f"{WHOLE} && objcopy --only-keep-debug plain part && strip -g part && xz part")
+def test_mini_debug_info(crashmill, tmp_path, shell, plain):
+    shell("objcopy --only-keep-debug plain part && strip -g part && xz part")
     shell("objcopy -S --add-section .gnu_debugdata=part.xz plain app")
     check = oracle.symbol(tmp_path / "plain", "_ZN12_GLOBAL__N_15checkEi")
     assert crashmill.lookup("app", [check.start + 1]) == [

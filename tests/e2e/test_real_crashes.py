@@ -52,23 +52,17 @@ def handler(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def programs(tmp_path_factory, handler):
-    folder = tmp_path_factory.mktemp("programs")
-
-    def build(number):
+def programs(made_once, handler):
+    def build(folder, number):
         flags = ["-g", "-fno-optimize-sibling-calls", "-Wl,--build-id", "-pthread"]
-        oracle.output(
-            *BUILDS[number].split(),
-            *flags,
-            EXAMPLE / "viewer.cpp",
-            handler,
-            "-o",
-            folder / f"viewer{number}",
-        )
+        sources = [EXAMPLE / "viewer.cpp", handler]
+        oracle.output(*BUILDS[number].split(), *flags, *sources, "-o", folder / f"viewer{number}")
 
-    with ThreadPoolExecutor(2) as pool:
-        list(pool.map(build, range(len(BUILDS))))
-    return folder
+    def build_all(folder):
+        with ThreadPoolExecutor(2) as pool:
+            list(pool.map(lambda number: build(folder, number), range(len(BUILDS))))
+
+    return made_once("viewers", build_all)
 
 
 def test_each_bug_makes_exactly_one_group(crashmill, programs):
