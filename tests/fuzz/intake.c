@@ -25,7 +25,7 @@ void fuzz_form(cm_str body) {
     }
 }
 
-// This one stands in for the depot, which needs a broker.
+// This one stands in for the report sink, which needs a broker.
 bool cm_report_sink_keep_all(cm_report_sink *sink, const cm_raw_report *raw_reports, size_t count,
                              bool *is_safe, cm_error *err) {
     (void)sink, (void)err;

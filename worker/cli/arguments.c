@@ -1,7 +1,8 @@
 #include "cli/arguments.h"
 
 #include <inttypes.h>
-#include <unistd.h>
+
+#include "process/child.h"
 
 void cm_arguments_deinit(cm_arguments *args) {
     free(args->given.items);
@@ -41,47 +42,57 @@ static bool take_flag(cm_arguments *args, const cm_flag *const *flags, char ***n
     return true;
 }
 
-// Values part at line ends, and at a space, comma or semicolon that stands before "key=". A secret
-// may hold those, so it lasts to its line's end, or in a lone line to a key with a dot.
-static size_t first_value_size(cm_str text, bool has_lines) {
-    cm_str key = cm_str_head(text, cm_str_find(text, "="));
+// `a=1 b=2` would set `a` to all the rest. A secret may hold such text, so there it counts only if
+// the key has a dot and the variable has no other line.
+static bool check_one_setting(const char *variable, cm_str line, bool is_only_line, cm_error *err) {
+    cm_str key = cm_str_cut(&line, "=");
     bool is_secret =
         cm_str_ends(key, "password") || cm_str_ends(key, "secret") || cm_str_ends(key, ".config");
-    for (size_t i = 0; i < text.size; i++) {
-        const char *next = text.data + i + 1;
-        size_t key_size = strspn(next, "abcdefghijklmnopqrstuvwxyz0123456789._");
-        bool may_part = !is_secret || (!has_lines && memchr(next, '.', key_size));
-        if (text.data[i] == '\n' ||
-            (may_part && strchr(" ,;", text.data[i]) && key_size && next[key_size] == '='))
-            return i;
+    for (const char *at = line.data; at < line.data + line.size; at++) {
+        cm_str next = {at + 1, strspn(at + 1, "abcdefghijklmnopqrstuvwxyz0123456789._")};
+        bool is_key = cm_is_one_of(*at, " \t,;") && next.size && next.data[next.size] == '=';
+        if (is_key && (!is_secret || (is_only_line && cm_str_holds(next, "."))))
+            return cm_fail(err, CM_USAGE,
+                           "%s takes one setting to a line: start a new line at %.*s=", variable,
+                           CM_STR_ARG(next));
     }
-    return text.size;
+    return true;
+}
+
+static bool take_lines(cm_arguments *args, const cm_flag *flag, const char *variable, cm_str text,
+                       cm_error *err) {
+    bool is_checked = strchr(flag->value, '=') && !getenv(CM_CHILD_VARIABLE);
+    for (cm_str rest = text, line; cm_str_next_line(&rest, &line);) {
+        line = cm_arena_copy(&args->arena, cm_str_trim(line));
+        if (is_checked && !check_one_setting(variable, line, line.size == text.size, err))
+            return false;
+        if (line.size)
+            CM_VEC_PUSH(&args->given, (cm_given_flag){flag, line.data});
+    }
+    return true;
+}
+
+static bool is_any_of(cm_str text, const char *words) {
+    for (cm_str rest = cm_str_of(words); rest.size;)
+        if (cm_str_equal_nocase(text, cm_str_next_word(&rest)))
+            return true;
+    return false;
 }
 
 static bool take_variable(cm_arguments *args, const cm_flag *flag, cm_error *err) {
     CM_SCOPED(cm_buf) name = {0};
     cm_str text = cm_str_trim(cm_str_of(getenv(variable_of(flag, &name))));
-    if (!flag->value) {
-        if (!text.size || cm_str_is(text, "0") || cm_str_is_nocase(text, "false") ||
-            cm_str_is_nocase(text, "no") || cm_str_is_nocase(text, "off"))
-            return true;
-        if (!cm_str_is(text, "1") && !cm_str_is_nocase(text, "true") &&
-            !cm_str_is_nocase(text, "yes") && !cm_str_is_nocase(text, "on"))
-            return cm_fail(err, CM_USAGE, "%s must be true or false", name.data);
-    }
-    for (bool has_lines = cm_str_holds(text, "\n"); text.size;) {
-        size_t size = flag->repeats ? first_value_size(text, has_lines) : text.size;
-        cm_str value = cm_str_trim(cm_str_head(text, size));
-        text = cm_str_skip(text, size + 1);
-        if (text.size && (cm_str_ends(value, ",") || cm_str_ends(value, ";")))
-            value.size--;
-        if (value.size)
-            CM_VEC_PUSH(&args->given,
-                        (cm_given_flag){flag, cm_arena_copy(&args->arena, value).data});
-    }
-    return !flag->is_required || cm_flag_is_set(args, flag) ||
-           cm_fail(err, CM_USAGE, "--%s %s is required, or the variable %s", flag->name,
-                   flag->value, name.data);
+    if (!text.size && flag->is_required)
+        return cm_fail(err, CM_USAGE, "--%s %s is required, or the variable %s", flag->name,
+                       flag->value, name.data);
+    if (!text.size || (!flag->value && is_any_of(text, "0 false no off")))
+        return true;
+    if (!flag->value && !is_any_of(text, "1 true yes on"))
+        return cm_fail(err, CM_USAGE, "%s must be true or false", name.data);
+    if (flag->value && flag->repeats)
+        return take_lines(args, flag, name.data, text, err);
+    CM_VEC_PUSH(&args->given, (cm_given_flag){flag, cm_arena_copy(&args->arena, text).data});
+    return true;
 }
 
 bool cm_arguments_parse(cm_arguments *args, const cm_flag *const *flags, int count, char **words,
@@ -136,10 +147,7 @@ cm_texts cm_flag_texts(const cm_arguments *args, const cm_flag *flag) {
 }
 
 cm_texts cm_arguments_as_environment(const cm_arguments *args, cm_arena *arena) {
-    cm_texts all = {0};
-    for (char **each = environ; *each; each++)
-        if (!cm_str_starts(cm_str_of(*each), "CRASHMILL_"))
-            CM_VEC_PUSH(&all, *each);
+    cm_texts all = cm_inherited_environment();
     for (size_t i = 0; i < args->given.count; i++) {
         const cm_flag *flag = args->given.items[i].flag;
         if (cm_flag_text(args, flag, NULL) != args->given.items[i].value)
@@ -159,10 +167,11 @@ cm_texts cm_arguments_as_environment(const cm_arguments *args, cm_arena *arena) 
 bool cm_flag_number(const cm_arguments *args, const cm_flag *flag, uint64_t least, uint64_t most,
                     uint64_t *value, cm_error *err) {
     const char *text = cm_flag_text(args, flag, NULL);
-    return !text ||
-           (cm_str_to_decimal(cm_str_trim(cm_str_of(text)), value) && *value >= least &&
-            *value <= most) ||
-           cm_fail(err, CM_USAGE,
+    if (!text)
+        return true;
+    if (cm_str_to_decimal(cm_str_trim(cm_str_of(text)), value) && *value >= least && *value <= most)
+        return true;
+    return cm_fail(err, CM_USAGE,
                    "--%s takes a whole number from %" PRIu64 " to %" PRIu64 ", not '%s'",
                    flag->name, least, most, text);
 }

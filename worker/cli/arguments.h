@@ -25,10 +25,12 @@ typedef struct {
     cm_arena arena;
 } cm_arguments;
 
-/** `flags` ends with NULL. A flag on the command line hides its variable. */
+/** `flags` ends with NULL. A flag on the command line hides its variable. In a variable, the
+ *  values of a flag that repeats go one to a line. `args` borrows `words`. */
 bool cm_arguments_parse(cm_arguments *args, const cm_flag *const *flags, int count, char **words,
                         cm_error *err);
 void cm_arguments_deinit(cm_arguments *args);
+/** Appends a line of help for each flag. */
 void cm_flags_describe(const cm_flag *const *flags, cm_buf *out);
 
 /** The environment for a child process that is to have the same flags, ending with NULL. Other

@@ -9,6 +9,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "process/refusal.h"
 
 static const char *program_name;
 
@@ -26,11 +27,11 @@ static void print_message(cm_log_level level, const char *text) {
 static void print_json_message(cm_log_level level, const char *text) {
     static const char *const levels[] = {"info", "warning", "error"};
     int64_t now_ms = cm_clock_wall_us() / 1000;
+    json_t *time =
+        json_sprintf("%.19s.%03dZ", cm_clock_timestamp(now_ms / 1000).text, (int)(now_ms % 1000));
     CM_SCOPED(cm_buf) line = {0};
-    cm_buf_printf(&line, "{\"time\":\"%.19s.%03dZ\",\"level\":\"%s\"",
-                  cm_clock_timestamp(now_ms / 1000).text, (int)(now_ms % 1000), levels[level]);
-    cm_text_add_json_field(&line, "message", cm_str_of(text));
-    cm_buf_add(&line, "}\n");
+    cm_json_append_line(&line, json_pack("{s:o, s:s, s:o*}", "time", time, "level", levels[level],
+                                         "message", cm_json_string_if_any(cm_str_of(text))));
     cm_file_write_all(STDERR_FILENO, cm_buf_str(&line));
 }
 
@@ -47,6 +48,7 @@ void cm_program_init(const char *name) {
     program_name = name;
     cm_log_set_sink(print_message);
     signal(SIGPIPE, SIG_IGN);
+    signal(SIGCHLD, SIG_DFL); // If our parent ignored it, no child's status would reach us.
 }
 
 static void leave_if_output_failed(void) {
@@ -70,14 +72,12 @@ int cm_exit_with(const cm_error *err) {
 
 void cm_print_refusal(const char *source, size_t line, const cm_error *err, bool as_json) {
     CM_SCOPED(cm_buf) text = {0};
-    if (as_json) {
-        cm_text_open_json_error(&text, cm_code_name(err->code), err->text);
-        cm_buf_add(&text, err->no_response ? ",\"no_answer\":true}" : "}");
-        cm_text_add_json_field(&text, "source", cm_str_of(source));
-        cm_buf_add(&text, "}\n");
-        cm_print(cm_buf_str(&text));
-    }
+    if (as_json)
+        cm_json_append_line(&text, cm_refusal_to_json(cm_code_name(err->code), err->text,
+                                                      err->no_response, source));
+    cm_print(cm_buf_str(&text));
     fflush(stdout);
+    // An error from opening the file names it already.
     cm_str cause = cm_str_of(err->text), rest = cause;
     cause = cm_str_eat(&rest, source) && cm_str_eat(&rest, ": ") ? rest : cause;
     if (line)
@@ -107,7 +107,8 @@ static void add_usage(const cm_command *command, cm_buf *out) {
 static bool check_operands(const cm_command *command, const cm_arguments *args, cm_error *err) {
     if (!command->operands && args->operands.count)
         return cm_fail(err, CM_USAGE, "this command takes only flags");
-    return !command->operands || command->operands_are_optional || args->operands.count ||
+    bool needs_operands = command->operands && !command->operands_are_optional;
+    return !needs_operands || args->operands.count ||
            cm_fail(err, CM_USAGE, "expected %s", command->operands);
 }
 

@@ -45,9 +45,9 @@ cm_store *cm_store_from_flags(const cm_arguments *args, cm_error *err) {
 
 cm_store *cm_store_for_reading(const cm_arguments *args, cm_error *err) {
     uint64_t mib = 1024;
-    cm_store *store = cm_flag_number(args, &cm_flag_store_cache_size, 0, 1 << 30, &mib, err)
-                          ? cm_store_from_flags(args, err)
-                          : NULL;
+    if (!cm_flag_number(args, &cm_flag_store_cache_size, 0, 1 << 30, &mib, err))
+        return NULL;
+    cm_store *store = cm_store_from_flags(args, err);
     if (!store || !strstr(cm_flag_text(args, &cm_flag_store, ""), "://"))
         return store;
     const char *caches = getenv("XDG_CACHE_HOME"), *home = getenv("HOME");

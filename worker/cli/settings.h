@@ -21,6 +21,7 @@ extern const cm_flag cm_flag_redis_password, cm_flag_redis_ca, cm_flag_redis_cer
     CM_STORE_FLAGS, &cm_flag_rules, &cm_flag_user_key, &cm_flag_max_result_bytes,                  \
         &cm_flag_crashed_thread_only, &cm_flag_memory
 
+/** The caller owns the store. */
 cm_store *cm_store_from_flags(const cm_arguments *args, cm_error *err);
 /** The same, with local copies of a remote store's mappings. Those would hide its damage from a
  * writer. */
@@ -33,8 +34,9 @@ typedef struct {
     cm_redis_address redis;
 } cm_setup;
 
-/** The rules that a flag chooses. */
+/** The rules that a flag chooses. The caller owns them. */
 cm_rules *cm_rules_from_flag(const cm_arguments *args, const cm_flag *flag, cm_error *err);
 
+/** It borrows `args`. The caller deinitialises it, also after a failure. */
 bool cm_setup_init(cm_setup *setup, const cm_arguments *args, cm_error *err);
 void cm_setup_deinit(cm_setup *setup);

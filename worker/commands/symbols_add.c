@@ -5,10 +5,11 @@
 #include "base/string_map.h"
 #include "base/text.h"
 #include "cli/settings.h"
+#include "cli/source_flags.h"
+#include "cli/store_entries.h"
 #include "commands/commands.h"
 #include "process/cpus.h"
-#include "symbols/children.h"
-#include "symbols/describe.h"
+#include "symbols/add.h"
 
 static const cm_flag flag_require = {
     "require", "DETAIL", .help = "fail unless every image has: symbols, lines, inlines or unwind",
@@ -31,20 +32,17 @@ typedef struct {
 
 typedef struct {
     bool as_json, shows_progress, failed;
-    const char *stdin_name;
-    size_t file_count;
-    uint64_t total_bytes;
     CM_VEC(image) images;
     cm_string_map by_id;
 } session;
 
-static void show_progress(size_t files_done, uint64_t bytes_done, void *context) {
-    enum { WIDTH = 30 };
+static void show_progress(size_t files_done, size_t files, double share_of_bytes, void *context) {
+    const int width = 30;
     const session *run = context;
-    int filled = (int)(bytes_done * WIDTH / CM_MAX(run->total_bytes, 1));
+    int filled = (int)(share_of_bytes * width);
     if (run->shows_progress)
         fprintf(stderr, "\r[%.*s%*s] %zu of %zu files", filled, "##############################",
-                WIDTH - filled, "", files_done, run->file_count);
+                width - filled, "", files_done, files);
 }
 
 static void hide_progress(const session *run) {
@@ -52,16 +50,17 @@ static void hide_progress(const session *run) {
         fputs("\r\033[K", stderr);
 }
 
-static void add_line(const char *path, const cm_upload_report *report, bool as_json, cm_buf *out) {
+static void add_line(const char *path, const cm_add_report *report, bool as_json, cm_buf *out) {
     static const char *const phrases[] = {
         "added", "replaced the store's mapping", "already in the store",
         "the store keeps the mapping that it has, which is as good or better"};
     if (as_json) {
-        cm_add_entry_json(&report->entry, out);
-        cm_text_add_json_field(out, "source", cm_str_of(path));
-        cm_text_add_json_field(out, "change", cm_str_of(cm_upload_change_name(report->change)));
-        cm_text_add_json_field(out, "notes", cm_str_of(report->notes));
-        cm_buf_add(out, "}\n");
+        json_t *line = cm_entry_to_json(&report->entry);
+        json_object_set_new(line, "source", cm_json_string(cm_str_of(path)));
+        json_object_set_new(line, "change", json_string(cm_store_change_name(report->change)));
+        if (*report->notes)
+            json_object_set_new(line, "notes", cm_json_string(cm_str_of(report->notes)));
+        cm_json_append_line(out, line);
         return;
     }
     cm_text_add_printable(out, cm_str_of(path));
@@ -84,13 +83,9 @@ static void count_image(session *run, const char *path, const cm_store_entry *en
     known->has.unwind |= entry->unwind.size > 0;
 }
 
-static void print_report(const cm_found_file *file, const cm_upload_report *report, void *context) {
+static void print_report(const char *path, const cm_add_report *report, void *context) {
     session *run = context;
-    if (report->fault.code == CM_UNSUPPORTED && !file->is_named)
-        return;
     hide_progress(run);
-    char *path = cm_format("%s%s%s", strcmp(file->path, "-") == 0 ? run->stdin_name : file->path,
-                           *report->member ? "!" : "", report->member);
     if (report->fault.code == CM_OK) {
         CM_SCOPED(cm_buf) line = {0};
         add_line(path, report, run->as_json, &line);
@@ -101,7 +96,6 @@ static void print_report(const cm_found_file *file, const cm_upload_report *repo
         cm_print_refusal(path, 0, &report->fault, run->as_json);
         run->failed = true;
     }
-    free(path);
 }
 
 static bool require(const char *word, contents *required, cm_error *err) {
@@ -152,34 +146,22 @@ static int conclude(session *run, contents required) {
 
 static int add_symbols(const cm_arguments *args) {
     session run = {.as_json = cm_flag_is_set(args, &cm_flag_json),
-                   .shows_progress = isatty(STDERR_FILENO),
-                   .stdin_name = cm_flag_text(args, &flag_name, "-")};
-    cm_upload_plan plan = {.stdin_name = run.stdin_name,
-                           .report = print_report,
-                           .progress = show_progress,
-                           .context = &run};
-    uint64_t jobs = cm_usable_cpus();
+                   .shows_progress = isatty(STDERR_FILENO)};
+    cm_add_config config = {.upload_token = cm_flag_text(args, &flag_upload_token, NULL),
+                            .stdin_name = cm_flag_text(args, &flag_name, "-"),
+                            .jobs = CM_MIN(cm_usable_cpus(), CM_MOST_CHILDREN),
+                            .report = print_report,
+                            .progress = show_progress,
+                            .context = &run};
     contents required = {0};
     cm_error err;
     if (!read_requirements(args, &required, &err) ||
-        !cm_limits_from_flags(args, &plan.limits, &err) ||
-        !cm_flag_number(args, &flag_jobs, 1, 256, &jobs, &err))
+        !cm_converter_from_flags(args, &config.converter, &err) ||
+        !cm_flag_number(args, &flag_jobs, 1, CM_MOST_CHILDREN, &config.jobs, &err))
         return cm_exit_with(&err);
-    const char *location = cm_flag_text(args, &cm_flag_store, "");
-    const char *token = cm_flag_text(args, &flag_upload_token, NULL);
-    bool is_upload = token && cm_uploader_takes(location);
-    CM_AUTO(cm_uploader) server = is_upload ? cm_uploader_create(location, token, &err) : NULL;
-    CM_AUTO(cm_store) store = is_upload ? NULL : cm_store_from_flags(args, &err);
-    if (!store && !server)
+    // A signal ends it at once, which is safe: no file in the store is ever half written.
+    if (!cm_symbols_add(&config, &args->operands, NULL, &err))
         return cm_exit_with(&err);
-    plan.target = (cm_upload_target){store, server};
-    plan.parallel = jobs;
-    CM_SCOPED(cm_found_files) files = {0};
-    run.failed = !cm_find_files(&args->operands, location, run.as_json, &files);
-    run.file_count = files.count;
-    for (size_t i = 0; i < files.count; i++)
-        run.total_bytes += files.items[i].size;
-    cm_upload_files(&plan, &files);
     hide_progress(&run);
     return conclude(&run, required);
 }

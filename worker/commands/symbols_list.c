@@ -1,27 +1,25 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/settings.h"
+#include "cli/store_entries.h"
 #include "commands/commands.h"
-#include "symbols/describe.h"
 
 typedef struct {
     bool as_json, saw_fault;
     size_t count;
 } listing;
 
+#define COLUMNS "%-40s  %-24s  %-7s  %-31s  %s\n"
+
 static void add_row(const cm_store_entry *entry, cm_buf *out) {
     const cm_symmap_info *info = &entry->info;
-    CM_SCOPED(cm_buf) cell = {0};
-    cm_text_add_printable(&cell, cm_str_of(info->name));
-    cm_buf_printf(out, "%-40s  %-24s  ", cm_id_for_display(&info->debug_id, &info->code_id).hex,
-                  cm_buf_cstr(&cell));
-    cell.size = 0;
-    cm_text_add_printable(&cell, cm_str_of(info->arch));
-    cm_buf_printf(out, "%-7s  ", cm_buf_cstr(&cell));
-    cell.size = 0;
-    cm_add_detail_text(entry, &cell);
-    cm_buf_printf(out, "%-31s  ", cm_buf_cstr(&cell));
-    cm_add_size(out, entry->size);
+    CM_SCOPED(cm_buf) name = {0}, arch = {0}, detail = {0}, size = {0};
+    cm_text_add_printable(&name, cm_str_of(info->name));
+    cm_text_add_printable(&arch, cm_str_of(info->arch));
+    cm_add_detail_text(entry, &detail);
+    cm_add_size(&size, entry->size);
+    cm_buf_printf(out, COLUMNS, cm_id_for_display(&info->debug_id, &info->code_id).hex,
+                  cm_buf_cstr(&name), cm_buf_cstr(&arch), cm_buf_cstr(&detail), cm_buf_cstr(&size));
 }
 
 static void print_entry(const cm_store_entry *entry, const cm_error *fault, void *context) {
@@ -33,9 +31,11 @@ static void print_entry(const cm_store_entry *entry, const cm_error *fault, void
         return;
     }
     if (list->count++ == 0 && !list->as_json)
-        cm_buf_printf(&line, "%-40s  %-24s  %-7s  %-31s  SIZE\n", "ID", "NAME", "CPU", "DETAIL");
-    (list->as_json ? cm_add_entry_json : add_row)(entry, &line);
-    cm_buf_add(&line, list->as_json ? "}\n" : "\n");
+        cm_buf_printf(&line, COLUMNS, "ID", "NAME", "CPU", "DETAIL", "SIZE");
+    if (list->as_json)
+        cm_json_append_line(&line, cm_entry_to_json(entry));
+    else
+        add_row(entry, &line);
     cm_print(cm_buf_str(&line));
 }
 

@@ -5,7 +5,6 @@
 #include <linux/tcp.h>
 #include <netinet/in.h>
 #include <poll.h>
-#include <stdatomic.h>
 #include <sys/queue.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -13,18 +12,19 @@
 #include "base/clock.h"
 #include "base/thread.h"
 #include "http/listener.h"
+#include "process/lock.h"
 
-enum { TICK_MS = 100, MOMENT_MS = 2000, CLOSING_MS = 10000, MOST_CLOSING = 256 };
+enum { TICK_MS = 100, REPLY_MS = 2000, CLOSING_MS = 10000, MOST_CLOSING = 256 };
 
-typedef enum { READING, REFUSING, ANSWERING, RESTING, CUT_OFF } phase;
+typedef enum { READING, REFUSING, ANSWERING, IDLE, CUT_OFF } connection_phase;
 
 struct cm_deadline {
     cm_http_deadlines *all;
     int fd;
-    phase now;
+    connection_phase phase;
     int64_t end_ms;
     bool wants_timeout_reply, may_have_input;
-    cm_buf refusal;
+    cm_str refusal;
     LIST_ENTRY(cm_deadline) link;
 };
 
@@ -35,9 +35,8 @@ typedef struct {
 
 struct cm_http_deadlines {
     cm_http_deadlines_config config;
-    cm_buf timeout_reply;
     pthread_t thread;
-    atomic_bool is_stopping;
+    _Atomic bool is_stopping;
     pthread_mutex_t lock;
     LIST_HEAD(, cm_deadline) open;
     closing_socket closing[MOST_CLOSING];
@@ -54,28 +53,25 @@ static bool has_sent_anything(int fd) {
 static cm_str last_reply(const cm_deadline *late) {
     if (late->all->config.is_tls)
         return (cm_str){0};
-    if (late->now == REFUSING)
-        return cm_buf_str(&late->refusal);
-    if (late->now == READING && late->wants_timeout_reply && has_sent_anything(late->fd))
-        return cm_buf_str(&late->all->timeout_reply);
+    if (late->phase == REFUSING)
+        return late->refusal;
+    if (late->phase == READING && late->wants_timeout_reply && has_sent_anything(late->fd))
+        return late->all->config.timeout_reply;
     return (cm_str){0};
 }
 
 // The client gets a moment to read a reply. Only then is the connection's thread woken.
 static void expire(cm_deadline *late) {
     cm_str reply = last_reply(late);
-    if (late->now == READING && late->all->config.timeouts)
+    if (late->phase == READING && late->all->config.timeouts)
         *late->all->config.timeouts += 1;
     if (reply.size) {
         send(late->fd, reply.data, reply.size, MSG_DONTWAIT | MSG_NOSIGNAL);
-        shutdown(late->fd, SHUT_WR);
         late->may_have_input = true;
-        late->end_ms = cm_clock_ms() + MOMENT_MS;
-    } else {
-        shutdown(late->fd, SHUT_RDWR);
-        late->end_ms = INT64_MAX;
     }
-    late->now = CUT_OFF;
+    shutdown(late->fd, reply.size ? SHUT_WR : SHUT_RDWR);
+    late->end_ms = reply.size ? cm_clock_ms() + REPLY_MS : INT64_MAX;
+    late->phase = CUT_OFF;
 }
 
 static bool discard_input(const closing_socket *each) {
@@ -118,7 +114,6 @@ cm_http_deadlines *cm_http_deadlines_create(const cm_http_deadlines_config *conf
     cm_http_deadlines *self = cm_alloc(1, sizeof *self);
     *self = (cm_http_deadlines){.config = *config, .lock = PTHREAD_MUTEX_INITIALIZER};
     self->config.most_closing = CM_MIN(config->most_closing, MOST_CLOSING);
-    cm_buf_add_str(&self->timeout_reply, config->timeout_reply);
     self->thread = cm_thread_start(check_until_stopped, self);
     return self;
 }
@@ -130,7 +125,6 @@ void cm_http_deadlines_destroy(cm_http_deadlines *deadlines) {
     pthread_join(deadlines->thread, NULL);
     for (size_t i = 0; i < deadlines->closing_count; i++)
         close(deadlines->closing[i].fd);
-    cm_buf_deinit(&deadlines->timeout_reply);
     free(deadlines);
 }
 
@@ -138,72 +132,60 @@ cm_deadline *cm_deadline_open(cm_http_deadlines *deadlines, int fd) {
     cm_deadline *deadline = cm_alloc(1, sizeof *deadline);
     *deadline = (cm_deadline){deadlines, fd, READING, cm_clock_ms() + deadlines->config.timeout_ms,
                               .wants_timeout_reply = true};
-    pthread_mutex_lock(&deadlines->lock);
+    CM_LOCK(&deadlines->lock);
     LIST_INSERT_HEAD(&deadlines->open, deadline, link);
-    pthread_mutex_unlock(&deadlines->lock);
     return deadline;
 }
 
 void cm_deadline_close(cm_deadline *deadline) {
     cm_http_deadlines *all = deadline->all;
-    pthread_mutex_lock(&all->lock);
+    CM_LOCK(&all->lock);
     LIST_REMOVE(deadline, link);
     if (deadline->may_have_input && all->closing_count < all->config.most_closing) {
         int copy = fcntl(deadline->fd, F_DUPFD_CLOEXEC, 0);
         if (copy >= 0)
             all->closing[all->closing_count++] = (closing_socket){copy, cm_clock_ms() + CLOSING_MS};
     }
-    pthread_mutex_unlock(&all->lock);
-    cm_buf_deinit(&deadline->refusal);
     free(deadline);
 }
 
-static bool enter(cm_deadline *deadline, phase next, int64_t end_ms) {
-    if (deadline->now == CUT_OFF)
+static bool enter(cm_deadline *deadline, connection_phase next, int64_t end_ms) {
+    if (deadline->phase == CUT_OFF)
         return false;
-    deadline->now = next;
+    deadline->phase = next;
     deadline->end_ms = end_ms;
     return true;
 }
 
 void cm_deadline_begin(cm_deadline *deadline, bool wants_timeout_reply) {
-    pthread_mutex_lock(&deadline->all->lock);
+    CM_LOCK(&deadline->all->lock);
     deadline->wants_timeout_reply = wants_timeout_reply;
-    if (deadline->now == RESTING)
+    if (deadline->phase == IDLE)
         enter(deadline, READING, cm_clock_ms() + deadline->all->config.timeout_ms);
-    pthread_mutex_unlock(&deadline->all->lock);
 }
 
 bool cm_deadline_advance(cm_deadline *deadline, size_t bytes) {
     int64_t earned_ms = (int64_t)(bytes * 1000 / CM_LEAST_BYTES_A_SECOND);
     int64_t latest_ms = cm_clock_ms() + deadline->all->config.timeout_ms;
-    pthread_mutex_lock(&deadline->all->lock);
-    if (deadline->now == READING)
+    CM_LOCK(&deadline->all->lock);
+    if (deadline->phase == READING)
         deadline->end_ms = CM_MIN(deadline->end_ms + earned_ms, latest_ms);
-    bool goes_on = deadline->now != CUT_OFF;
-    pthread_mutex_unlock(&deadline->all->lock);
-    return goes_on;
+    return deadline->phase != CUT_OFF;
 }
 
 void cm_deadline_refuse(cm_deadline *deadline, cm_str reply) {
-    pthread_mutex_lock(&deadline->all->lock);
-    deadline->refusal.size = 0;
-    cm_buf_add_str(&deadline->refusal, reply);
-    enter(deadline, REFUSING, cm_clock_ms() + MOMENT_MS);
-    pthread_mutex_unlock(&deadline->all->lock);
+    CM_LOCK(&deadline->all->lock);
+    deadline->refusal = reply;
+    enter(deadline, REFUSING, cm_clock_ms() + REPLY_MS);
 }
 
 bool cm_deadline_pause(cm_deadline *deadline, bool is_all_read) {
-    pthread_mutex_lock(&deadline->all->lock);
+    CM_LOCK(&deadline->all->lock);
     deadline->may_have_input |= !is_all_read;
-    bool goes_on = enter(deadline, ANSWERING, INT64_MAX);
-    pthread_mutex_unlock(&deadline->all->lock);
-    return goes_on;
+    return enter(deadline, ANSWERING, INT64_MAX);
 }
 
-bool cm_deadline_rest(cm_deadline *deadline) {
-    pthread_mutex_lock(&deadline->all->lock);
-    bool goes_on = enter(deadline, RESTING, cm_clock_ms() + CM_IDLE_SECONDS * 1000);
-    pthread_mutex_unlock(&deadline->all->lock);
-    return goes_on;
+bool cm_deadline_idle(cm_deadline *deadline) {
+    CM_LOCK(&deadline->all->lock);
+    return enter(deadline, IDLE, cm_clock_ms() + CM_IDLE_SECONDS * 1000);
 }

@@ -11,7 +11,7 @@ typedef struct cm_deadline cm_deadline;
 
 typedef struct {
     int64_t timeout_ms;   // How far a request may fall behind the least speed before it is cut off.
-    cm_str timeout_reply; // A whole HTTP message, which is copied.
+    cm_str timeout_reply; // A whole HTTP message, which is borrowed.
     cm_counter *timeouts; // May be NULL.
     bool is_tls;          // No reply can be written then.
     size_t most_closing;  // Of the sockets that stay open so that no reset overtakes their answer.
@@ -30,9 +30,10 @@ void cm_deadline_close(cm_deadline *deadline);
 void cm_deadline_begin(cm_deadline *deadline, bool wants_timeout_reply);
 /** `bytes` more of the request have come. Returns false if it was cut off. */
 bool cm_deadline_advance(cm_deadline *deadline, size_t bytes);
-/** Unless the request ends within a moment, it is cut off with this HTTP message. */
+/** Unless the request ends within a moment, it is cut off with this HTTP message, which
+ *  must live until `cm_deadline_idle`. */
 void cm_deadline_refuse(cm_deadline *deadline, cm_str reply);
 /** Stops the clock while the request is answered. Returns false if it was cut off. */
 bool cm_deadline_pause(cm_deadline *deadline, bool is_all_read);
 /** The connection waits for its next request. Returns false if it was cut off. */
-bool cm_deadline_rest(cm_deadline *deadline);
+bool cm_deadline_idle(cm_deadline *deadline);

@@ -1,10 +1,8 @@
 #include "http/listener.h"
 
-#include <stdatomic.h>
 #include <sys/queue.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -12,11 +10,12 @@
 #include "base/metrics.h"
 #include "base/thread.h"
 #include "http/listen_socket.h"
+#include "process/lock.h"
 
 enum {
     GRACE_MS = 100, // For a connection's thread to read what has come, or to write its answer.
     MOST_LEAD_MS = 15000,
-    MOST_LEAVING = 16,
+    MOST_DROPPED = 16,
     OPEN_MS = 1000,
     RETRY_MS = 10,
     WARN_EVERY_MS = 10000,
@@ -27,7 +26,7 @@ struct cm_connection {
     int fd;
     int64_t resumed_ms;
     int64_t progress_ms; // When a client at the least speed would have sent as much.
-    bool is_paused, is_leaving;
+    bool is_paused, is_dropped;
     TAILQ_ENTRY(cm_connection) link;
 };
 
@@ -35,19 +34,19 @@ struct cm_listener {
     cm_listener_config config;
     int fd, port;
     pthread_t thread;
-    atomic_bool is_stopping;
+    _Atomic bool is_stopping;
     pthread_mutex_t lock;
     pthread_cond_t changed;
-    TAILQ_HEAD(, cm_connection) staying; // Oldest first.
-    size_t staying_count, leaving_count;
+    TAILQ_HEAD(, cm_connection) active; // Oldest first.
+    size_t active_count, dropped_count; // A dropped connection counts until its thread closes it.
     bool is_opening;
     int64_t next_warning_ms;
 };
 
 // The newer half has had no time to show progress, and is left out.
 static cm_connection *find_slowest(const cm_listener *self) {
-    cm_connection *slowest = NULL, *each = TAILQ_FIRST(&self->staying);
-    for (size_t i = 0; 2 * i < self->staying_count; i++, each = TAILQ_NEXT(each, link))
+    cm_connection *slowest = NULL, *each = TAILQ_FIRST(&self->active);
+    for (size_t i = 0; 2 * i < self->active_count; i++, each = TAILQ_NEXT(each, link))
         if (!each->is_paused && (!slowest || each->progress_ms < slowest->progress_ms))
             slowest = each;
     return slowest;
@@ -59,10 +58,10 @@ static void drop_slowest(cm_listener *self) {
     if (!slowest || now_ms < slowest->resumed_ms + GRACE_MS)
         return;
     shutdown(slowest->fd, SHUT_RDWR);
-    slowest->is_leaving = true;
-    TAILQ_REMOVE(&self->staying, slowest, link);
-    self->staying_count--;
-    self->leaving_count++;
+    slowest->is_dropped = true;
+    TAILQ_REMOVE(&self->active, slowest, link);
+    self->active_count--;
+    self->dropped_count++;
     *cm_metrics_counter("Connections that gave way to new ones on a full server.",
                         "crashmill_connections_dropped_total") += 1;
     if (now_ms >= self->next_warning_ms) {
@@ -73,11 +72,11 @@ static void drop_slowest(cm_listener *self) {
 }
 
 static bool make_room(cm_listener *self) {
-    if (self->leaving_count >= MOST_LEAVING)
+    if (self->dropped_count >= MOST_DROPPED)
         return false;
-    if (self->staying_count >= self->config.most_connections)
+    if (self->active_count >= self->config.most_connections)
         drop_slowest(self);
-    return self->staying_count < self->config.most_connections;
+    return self->active_count < self->config.most_connections;
 }
 
 static void await_change(cm_listener *self) {
@@ -95,10 +94,9 @@ static void admit(cm_listener *self, int fd) {
     pthread_mutex_unlock(&self->lock);
     if (!self->config.serve(self->config.context, fd))
         return;
-    pthread_mutex_lock(&self->lock);
+    CM_LOCK(&self->lock);
     for (int64_t end_ms = cm_clock_ms() + OPEN_MS; self->is_opening && cm_clock_ms() < end_ms;)
         await_change(self);
-    pthread_mutex_unlock(&self->lock);
 }
 
 static void *accept_until_stopped(void *context) {
@@ -132,7 +130,7 @@ cm_listener *cm_listener_create(const cm_listener_config *config, cm_error *err)
                           .port = port,
                           .lock = PTHREAD_MUTEX_INITIALIZER,
                           .changed = PTHREAD_COND_INITIALIZER};
-    TAILQ_INIT(&self->staying);
+    TAILQ_INIT(&self->active);
     size_t descriptors = claim_descriptors();
     if (descriptors < config->most_connections) {
         self->config.most_connections = descriptors;
@@ -153,8 +151,13 @@ void cm_listener_stop(cm_listener *listener) {
 }
 
 void cm_listener_destroy(cm_listener *listener) {
-    if (listener)
-        close(listener->fd);
+    if (!listener)
+        return;
+    pthread_mutex_lock(&listener->lock);
+    while (listener->active_count || listener->dropped_count)
+        await_change(listener);
+    pthread_mutex_unlock(&listener->lock);
+    close(listener->fd);
     free(listener);
 }
 
@@ -168,49 +171,43 @@ cm_connection *cm_connection_open(cm_listener *listener, int fd) {
     cm_connection *connection = cm_alloc(1, sizeof *connection);
     int64_t now_ms = cm_clock_ms();
     *connection = (cm_connection){listener, fd, .resumed_ms = now_ms, .progress_ms = now_ms};
-    pthread_mutex_lock(&listener->lock);
-    TAILQ_INSERT_TAIL(&listener->staying, connection, link);
-    listener->staying_count++;
+    CM_LOCK(&listener->lock);
+    TAILQ_INSERT_TAIL(&listener->active, connection, link);
+    listener->active_count++;
     listener->is_opening = false;
     pthread_cond_signal(&listener->changed);
-    pthread_mutex_unlock(&listener->lock);
     return connection;
 }
 
 void cm_connection_close(cm_connection *connection) {
     cm_listener *listener = connection->listener;
-    pthread_mutex_lock(&listener->lock);
-    if (connection->is_leaving) {
-        listener->leaving_count--;
+    CM_LOCK(&listener->lock);
+    if (connection->is_dropped) {
+        listener->dropped_count--;
     } else {
-        TAILQ_REMOVE(&listener->staying, connection, link);
-        listener->staying_count--;
+        TAILQ_REMOVE(&listener->active, connection, link);
+        listener->active_count--;
     }
     pthread_cond_signal(&listener->changed);
-    pthread_mutex_unlock(&listener->lock);
     free(connection);
 }
 
 void cm_connection_resume(cm_connection *connection) {
-    pthread_mutex_lock(&connection->listener->lock);
+    CM_LOCK(&connection->listener->lock);
     connection->is_paused = false;
     connection->resumed_ms = cm_clock_ms();
     connection->progress_ms = CM_MAX(connection->progress_ms, connection->resumed_ms);
-    pthread_mutex_unlock(&connection->listener->lock);
 }
 
 void cm_connection_advance(cm_connection *connection, size_t bytes) {
     int64_t earned_ms = (int64_t)(bytes * 1000 / CM_LEAST_BYTES_A_SECOND);
     int64_t most_ms = cm_clock_ms() + MOST_LEAD_MS;
-    pthread_mutex_lock(&connection->listener->lock);
+    CM_LOCK(&connection->listener->lock);
     connection->progress_ms = CM_MIN(connection->progress_ms + earned_ms, most_ms);
-    pthread_mutex_unlock(&connection->listener->lock);
 }
 
 bool cm_connection_pause(cm_connection *connection) {
-    pthread_mutex_lock(&connection->listener->lock);
+    CM_LOCK(&connection->listener->lock);
     connection->is_paused = true;
-    bool is_staying = !connection->is_leaving;
-    pthread_mutex_unlock(&connection->listener->lock);
-    return is_staying;
+    return !connection->is_dropped;
 }

@@ -23,7 +23,7 @@ cm_listener *cm_listener_create(const cm_listener_config *config, cm_error *err)
 void cm_listener_start(cm_listener *listener);
 /** Afterwards new clients are refused, and `serve` is not called. */
 void cm_listener_stop(cm_listener *listener);
-/** It must be stopped if it was started, and every connection closed. Accepts NULL. */
+/** It must be stopped if it was started. Waits until every connection is closed. Accepts NULL. */
 void cm_listener_destroy(cm_listener *listener);
 
 int cm_listener_port(const cm_listener *listener);

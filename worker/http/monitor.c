@@ -1,9 +1,8 @@
 #include "http/monitor.h"
 
-#include <microhttpd.h>
-
 #include "base/log.h"
 #include "http/health.h"
+#include "http/router.h"
 #include "http/server.h"
 
 enum { MOST_CONNECTIONS = 256 };
@@ -18,11 +17,11 @@ static void answer(void *monitor, cm_request *request) {
     const cm_monitor *self = monitor;
     if (!cm_request_allow_methods(request, "GET, HEAD"))
         return;
-    if (strcmp(request->path, "/metrics") == 0)
+    if (cm_route_matches("/metrics", cm_str_of(request->path), NULL))
         cm_metrics_render(cm_request_succeed(request, CM_TYPE_METRICS));
-    else if (strcmp(request->path, "/healthz") == 0)
+    else if (cm_route_matches("/healthz", cm_str_of(request->path), NULL))
         cm_health_answer(request, NULL);
-    else if (strcmp(request->path, "/readyz") == 0)
+    else if (cm_route_matches("/readyz", cm_str_of(request->path), NULL))
         cm_health_answer(request, self->is_ready(self->context) ? NULL : "not ready");
     else
         cm_request_refuse_as(request, MHD_HTTP_NOT_FOUND, "try /metrics, /healthz or /readyz");

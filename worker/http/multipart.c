@@ -74,8 +74,6 @@ bool cm_form_read(cm_form *form, cm_str content_type, cm_str body, cm_error *err
     return true;
 }
 
-void cm_form_deinit(cm_form *form) { free(form->items); }
-
 const cm_form_part *cm_form_find(const cm_form *form, const char *name) {
     for (size_t i = 0; i < form->count; i++)
         if (cm_str_is(form->items[i].name, name))

@@ -16,7 +16,7 @@ typedef CM_VEC(cm_form_part) cm_form;
 bool cm_form_is_type(cm_str content_type);
 /** With no boundary in the type, the body's first line is taken as one. */
 bool cm_form_read(cm_form *form, cm_str content_type, cm_str body, cm_error *err);
-void cm_form_deinit(cm_form *form);
+static inline void cm_form_deinit(cm_form *form) { free(form->items); }
 
 /** The first part of that name, or NULL. */
 const cm_form_part *cm_form_find(const cm_form *form, const char *name);

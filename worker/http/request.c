@@ -1,13 +1,12 @@
 #include "http/request.h"
 
-#include <microhttpd.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <unistd.h>
 
 #include "base/inflate.h"
-#include "base/text.h"
 #include "model/crash.h"
+#include "process/refusal.h"
 
 void cm_request_deinit(cm_request *request) {
     if (request->body_fd >= 0)
@@ -83,11 +82,6 @@ cm_buf *cm_request_succeed(cm_request *request, const char *type) {
     return &request->reply;
 }
 
-static void add_error_line(cm_buf *out, const char *code, const char *message) {
-    cm_text_open_json_error(out, code, message);
-    cm_buf_add(out, "}}\n");
-}
-
 void cm_request_note_error(cm_request *request, const cm_error *err) {
     unsigned status = err->code == CM_TOO_LARGE     ? MHD_HTTP_CONTENT_TOO_LARGE
                       : err->code == CM_UNAVAILABLE ? MHD_HTTP_SERVICE_UNAVAILABLE
@@ -100,7 +94,8 @@ void cm_request_note_error(cm_request *request, const cm_error *err) {
 
 void cm_request_add_error(cm_request *request, const cm_error *err) {
     cm_request_note_error(request, err);
-    add_error_line(&request->reply, cm_code_name(err->code), err->text);
+    cm_json_append_line(&request->reply,
+                        cm_refusal_to_json(cm_code_name(err->code), err->text, false, NULL));
 }
 
 bool cm_request_refuse(cm_request *request, const cm_error *err) {
@@ -110,21 +105,14 @@ bool cm_request_refuse(cm_request *request, const cm_error *err) {
 }
 
 static const char *code_of(unsigned status) {
-    switch (status) {
-    case MHD_HTTP_UNAUTHORIZED:
-    case MHD_HTTP_FORBIDDEN:
+    if (status == MHD_HTTP_UNAUTHORIZED || status == MHD_HTTP_FORBIDDEN)
         return "forbidden";
-    case MHD_HTTP_REQUEST_TIMEOUT:
+    if (status == MHD_HTTP_REQUEST_TIMEOUT)
         return "too_slow";
-    case MHD_HTTP_NOT_FOUND:
-        return cm_code_name(CM_NOT_FOUND);
-    case MHD_HTTP_CONTENT_TOO_LARGE:
-        return cm_code_name(CM_TOO_LARGE);
-    case MHD_HTTP_SERVICE_UNAVAILABLE:
-        return cm_code_name(CM_UNAVAILABLE);
-    default:
-        return cm_code_name(CM_UNSUPPORTED);
-    }
+    return cm_code_name(status == MHD_HTTP_NOT_FOUND             ? CM_NOT_FOUND
+                        : status == MHD_HTTP_CONTENT_TOO_LARGE   ? CM_TOO_LARGE
+                        : status == MHD_HTTP_SERVICE_UNAVAILABLE ? CM_UNAVAILABLE
+                                                                 : CM_UNSUPPORTED);
 }
 
 bool cm_request_refuse_as(cm_request *request, unsigned status, const char *format, ...) {
@@ -134,7 +122,8 @@ bool cm_request_refuse_as(cm_request *request, unsigned status, const char *form
     va_end(args);
     cm_request_succeed(request, CM_TYPE_JSON)->size = 0;
     request->status = status;
-    add_error_line(&request->reply, code_of(status), request->cause.text);
+    cm_json_append_line(&request->reply,
+                        cm_refusal_to_json(code_of(status), request->cause.text, false, NULL));
     return false;
 }
 

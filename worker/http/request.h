@@ -1,6 +1,8 @@
 // One HTTP request and its reply, as a route sees them.
 #pragma once
 
+#include <microhttpd.h>
+
 #include "base/arena.h"
 #include "base/buf.h"
 #include "base/error.h"
@@ -14,7 +16,8 @@ typedef struct {
     cm_buf body;
     int body_fd; // Instead of `body`, on a route that takes files.
     cm_arena arena;
-    unsigned status; // 0 until it is answered.
+    unsigned status;  // 0 until it is answered.
+    bool is_finished; // The handler is done with it.
     const char *reply_type, *allowed_methods;
     cm_buf reply;
     cm_error cause; // Of a refusal, for the log.

@@ -1,9 +1,7 @@
 #include "http/server.h"
 
 #include <limits.h>
-#include <microhttpd.h>
 #include <netinet/in.h>
-#include <stdatomic.h>
 
 #include "base/clock.h"
 #include "http/deadlines.h"
@@ -18,6 +16,7 @@ struct cm_http_server {
     cm_http_config config;
     cm_listener *listener;
     cm_http_deadlines *deadlines;
+    cm_request late; // Holds the reply to every request that is too slow.
     struct MHD_Daemon *daemon;
     _Atomic size_t open_requests;
 };
@@ -71,6 +70,14 @@ static bool send_reply(const cm_http_server *self, cm_request *request) {
     return result == MHD_YES;
 }
 
+static void finish(const cm_http_server *self, cm_request *request) {
+    if (!request->is_finished && self->config.handler.finish)
+        self->config.handler.finish(self->config.context, request);
+    request->is_finished = true;
+    cm_buf_deinit(&request->body);
+    request->body = (cm_buf){0};
+}
+
 // Each of these three returns false to close the connection.
 static bool take_headers(const cm_http_server *self, const client *from, cm_request *request) {
     const cm_http_config *config = &self->config;
@@ -82,9 +89,8 @@ static bool take_headers(const cm_http_server *self, const client *from, cm_requ
 static bool take_body(const cm_http_server *self, const client *from, cm_request *request,
                       cm_str bytes) {
     const cm_http_config *config = &self->config;
-    if (request->status || !config->handler.receive)
-        return true;
-    if (config->handler.receive(config->context, request, bytes))
+    if (request->status || !config->handler.receive ||
+        config->handler.receive(config->context, request, bytes))
         return true;
     if (cm_request_gets_no_status(request))
         return false;
@@ -129,6 +135,8 @@ static enum MHD_Result on_request(void *server, struct MHD_Connection *connectio
     } else {
         goes_on = take_end(self, from, request);
     }
+    if (request->status)
+        finish(self, request);
     return goes_on ? MHD_YES : MHD_NO;
 }
 
@@ -136,8 +144,7 @@ static void *on_first_line(void *server, const char *uri, struct MHD_Connection 
     const cm_http_config *config = &((cm_http_server *)server)->config;
     client *from = client_of(connection);
     cm_str rest = cm_str_of(uri), path = cm_str_cut(&rest, "?");
-    from->hides_failures =
-        config->handler.hides_failures && config->handler.hides_failures(config->context, path);
+    from->hides_failures = config->handler.hides_failures && config->handler.hides_failures(path);
     cm_connection_resume(from->connection);
     cm_deadline_begin(from->deadline, !from->hides_failures);
     return NULL;
@@ -148,13 +155,12 @@ static void on_end(void *server, struct MHD_Connection *connection, void **state
     (void)how;
     cm_http_server *self = server;
     cm_request *request = *state;
-    bool was_cut_off = !cm_deadline_rest(client_of(connection)->deadline);
+    bool was_cut_off = !cm_deadline_idle(client_of(connection)->deadline);
     if (!request)
         return;
     if (was_cut_off && !request->status)
         refuse_as_late(self, request);
-    if (self->config.handler.end)
-        self->config.handler.end(self->config.context, request);
+    finish(self, request);
     cm_request_deinit(request);
     free(request);
     *state = NULL;
@@ -181,18 +187,6 @@ static bool serve(void *server, int fd) {
     const struct sockaddr_in unused = {.sin_family = AF_INET};
     return MHD_add_connection(((cm_http_server *)server)->daemon, fd,
                               (const struct sockaddr *)&unused, sizeof unused) == MHD_YES;
-}
-
-static void start_deadlines(cm_http_server *self) {
-    CM_SCOPED(cm_request) late = {.body_fd = -1};
-    refuse_as_late(self, &late);
-    self->deadlines = cm_http_deadlines_create(&(cm_http_deadlines_config){
-        .timeout_ms = self->config.timeout_ms,
-        .timeout_reply = as_http(&late),
-        .timeouts = self->config.timeouts,
-        .is_tls = self->config.key != NULL,
-        .most_closing = cm_listener_most_connections(self->listener) / 8,
-    });
 }
 
 static bool start_daemon(cm_http_server *self, cm_error *err) {
@@ -223,7 +217,7 @@ static bool start_daemon(cm_http_server *self, cm_error *err) {
 
 cm_http_server *cm_http_server_create(const cm_http_config *config, cm_error *err) {
     cm_http_server *self = cm_alloc(1, sizeof *self);
-    self->config = *config;
+    *self = (cm_http_server){.config = *config, .late.body_fd = -1};
     const cm_listener_config listening = {config->address, config->flag_name,
                                           config->most_connections, serve, self};
     self->listener = cm_listener_create(&listening, err);
@@ -231,7 +225,14 @@ cm_http_server *cm_http_server_create(const cm_http_config *config, cm_error *er
         cm_http_server_destroy(self);
         return NULL;
     }
-    start_deadlines(self);
+    refuse_as_late(self, &self->late);
+    self->deadlines = cm_http_deadlines_create(&(cm_http_deadlines_config){
+        .timeout_ms = config->timeout_ms,
+        .timeout_reply = as_http(&self->late),
+        .timeouts = config->timeouts,
+        .is_tls = config->key != NULL,
+        .most_closing = cm_listener_most_connections(self->listener) / 8,
+    });
     cm_listener_start(self->listener);
     return self;
 }
@@ -248,6 +249,7 @@ void cm_http_server_destroy(cm_http_server *server) {
     }
     cm_http_deadlines_destroy(server->deadlines);
     cm_listener_destroy(server->listener);
+    cm_request_deinit(&server->late);
     free(server);
 }
 

@@ -2,12 +2,12 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <pthread.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/file.h"
+#include "process/lock.h"
 
 static bool sync_folder(const char *path) {
     int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -35,23 +35,19 @@ static bool make_folder(const char *path) {
     return ok;
 }
 
-bool cm_private_folder_make(const char *path) {
+static bool make_folders(const char *path) {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; // No one builds on an unsynced folder.
-    char *part = cm_strdup(path);
-    bool ok = true;
-    pthread_mutex_lock(&lock);
-    for (char *slash = strchr(part + 1, '/'); ok && slash; slash = strchr(slash + 1, '/')) {
-        *slash = '\0';
-        ok = make_folder(part);
-        *slash = '/';
+    CM_LOCK(&lock);
+    CM_SCOPED(cm_buf) folder = {0};
+    for (cm_str rest = cm_str_of(path); rest.size; cm_buf_add_char(&folder, '/')) {
+        cm_buf_add_str(&folder, cm_str_cut(&rest, "/"));
+        if (folder.size && !make_folder(cm_buf_cstr(&folder)))
+            return false;
     }
-    ok = ok && make_folder(path);
-    pthread_mutex_unlock(&lock);
-    free(part);
-    return ok;
+    return true;
 }
 
-static bool add_by_way_of(char *temporary, const char *folder, const char *path, cm_str bytes) {
+static bool write_and_rename(char *temporary, const char *folder, const char *path, cm_str bytes) {
     int fd = mkostemp(temporary, O_CLOEXEC); // Its mode is 0600.
     if (fd < 0)
         return false;
@@ -64,7 +60,7 @@ static bool add_by_way_of(char *temporary, const char *folder, const char *path,
 bool cm_private_file_add(const char *folder, const char *name, cm_str bytes) {
     char *temporary = cm_format("%s/" CM_FILE_TEMPORARY_PREFIX "XXXXXX", folder);
     char *path = cm_format("%s/%s", folder, name);
-    bool ok = add_by_way_of(temporary, folder, path, bytes);
+    bool ok = make_folders(folder) && write_and_rename(temporary, folder, path, bytes);
     free(temporary);
     free(path);
     return ok;

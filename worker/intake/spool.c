@@ -4,9 +4,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <pthread.h>
-#include <stdatomic.h>
-#include <stdio.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -14,18 +11,19 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "intake/private_files.h"
+#include "process/lock.h"
 #include "report/wrapper.h"
 
 #define ENDING ".report"
 #define LOCK_NAME ".lock"
-#define TRIAL_NAME CM_FILE_TEMPORARY_PREFIX "trial"
+#define TEST_NAME CM_FILE_TEMPORARY_PREFIX "test"
 
 enum { BLOCK = 4096, BATCH_REPORTS = 256, BATCH_BYTES = 4 << 20, ABANDONED_SECONDS = 3600 };
 
 struct cm_spool {
     char *folder;
     uint64_t most_bytes;
-    atomic_bool is_broken;
+    _Atomic bool is_broken;
     pthread_mutex_t lock;
     cm_spool_usage usage;
     uint64_t writing_bytes;
@@ -72,12 +70,11 @@ static listing recount(cm_spool *self) {
             cm_clock_wall_us() / 1000000 - status.st_mtime > ABANDONED_SECONDS)
             unlink(path);
     }
-    pthread_mutex_lock(&self->lock);
+    CM_LOCK(&self->lock);
     found.reports += self->put_reports;
     found.bytes += self->put_bytes;
     found.is_full = self->usage.is_full && found.reports && found.bytes >= self->usage.bytes;
     self->usage = found;
-    pthread_mutex_unlock(&self->lock);
     return files;
 }
 
@@ -89,9 +86,8 @@ cm_spool *cm_spool_create(const char *folder, uint64_t most_bytes) {
 }
 
 void cm_spool_destroy(cm_spool *spool) {
-    if (!spool)
-        return;
-    free(spool->folder);
+    if (spool)
+        free(spool->folder);
     free(spool);
 }
 
@@ -102,16 +98,15 @@ void cm_spool_make_private(const cm_spool *spool) {
 
 // Clients see the error, so it names no path.
 static bool write_file(cm_spool *self, const char *name, cm_str content, cm_error *err) {
-    bool ok =
-        cm_private_folder_make(self->folder) && cm_private_file_add(self->folder, name, content);
+    bool ok = cm_private_file_add(self->folder, name, content);
     self->is_broken = !ok;
     return ok || cm_fail(err, CM_UNAVAILABLE, "cannot write the spool: %m");
 }
 
 bool cm_spool_check(cm_spool *spool, cm_error *err) {
     CM_SCOPED(cm_arena) arena = {0};
-    bool ok = write_file(spool, TRIAL_NAME, cm_str_of("\n"), err);
-    unlink(path_of(spool, TRIAL_NAME, &arena));
+    bool ok = write_file(spool, TEST_NAME, cm_str_of("\n"), err);
+    unlink(path_of(spool, TEST_NAME, &arena));
     return ok;
 }
 
@@ -140,20 +135,18 @@ bool cm_spool_put(cm_spool *spool, const cm_raw_report *raw_report, cm_error *er
                            cm_hash_to_hex(cm_hash_str(cm_buf_str(&content))).text);
     bool ok = write_file(spool, name, cm_buf_str(&content), err);
     free(name);
-    pthread_mutex_lock(&spool->lock);
+    CM_LOCK(&spool->lock);
     spool->writing_bytes -= size;
     spool->usage.reports += ok;
     spool->put_reports += ok;
     spool->usage.bytes += ok ? size : 0;
     spool->put_bytes += ok ? size : 0;
-    pthread_mutex_unlock(&spool->lock);
     return ok;
 }
 
 cm_spool_usage cm_spool_measure(cm_spool *spool) {
-    pthread_mutex_lock(&spool->lock);
+    CM_LOCK(&spool->lock);
     cm_spool_usage usage = spool->usage;
-    pthread_mutex_unlock(&spool->lock);
     usage.is_full |= usage.bytes + BLOCK > spool->most_bytes;
     usage.is_broken = spool->is_broken;
     return usage;
@@ -190,15 +183,13 @@ static bool remove_delivered(cm_spool *self, batch *sent, const bool *delivered)
     for (size_t i = 0; i < sent->count; i++) {
         bool is_gone = delivered[i] && unlink(sent->paths[i]) == 0;
         are_all_gone &= is_gone;
-        pthread_mutex_lock(&self->lock);
+        uint64_t size = size_on_disk(sent->files[i].bytes.size);
+        cm_file_deinit(&sent->files[i]);
+        CM_LOCK(&self->lock);
         cm_spool_usage *usage = &self->usage;
         if (is_gone && usage->reports)
-            *usage = (cm_spool_usage){
-                .reports = usage->reports - 1,
-                .bytes =
-                    usage->bytes - CM_MIN(usage->bytes, size_on_disk(sent->files[i].bytes.size))};
-        pthread_mutex_unlock(&self->lock);
-        cm_file_deinit(&sent->files[i]);
+            *usage = (cm_spool_usage){.reports = usage->reports - 1,
+                                      .bytes = usage->bytes - CM_MIN(usage->bytes, size)};
     }
     cm_arena_deinit(&sent->arena);
     return are_all_gone;
@@ -225,14 +216,12 @@ bool cm_spool_drain(cm_spool *spool, cm_spool_taker take, void *context) {
     int fault = errno;
     bool is_ours = lock >= 0 && flock(lock, LOCK_EX | LOCK_NB) == 0;
     CM_SCOPED(listing) files = recount(spool);
-    if (lock >= 0) {
-        bool ok = !is_ours || drain_files(spool, &files, take, context);
+    // If another process holds the lock, it drains. A folder that is not there holds nothing.
+    bool ok = is_ours ? drain_files(spool, &files, take, context)
+                      : lock >= 0 || !cm_spool_measure(spool).reports;
+    if (lock >= 0)
         close(lock);
-        return ok;
-    }
-    if (!cm_spool_measure(spool).reports)
-        return true;
-    errno = fault;
-    cm_log(CM_LOG_WARNING, "cannot drain %s: %m", spool->folder);
-    return false;
+    else if (!ok)
+        cm_log(CM_LOG_WARNING, "cannot drain %s: %s", spool->folder, strerror(fault));
+    return ok;
 }

@@ -1,4 +1,4 @@
-// A folder of reports that wait for Kafka. Each file is one wrapped report, as `send` reads it.
+// A folder of reports that wait for the queue. Each file is one wrapped report, as `send` reads it.
 // Any thread may call, and several processes may share a folder.
 #pragma once
 
@@ -29,7 +29,7 @@ typedef struct {
 
 cm_spool_usage cm_spool_measure(cm_spool *spool);
 
-/** Says which parcels were delivered. Returns false if offering more is pointless. */
+/** Says which reports were delivered. Returns false if offering more is pointless. */
 typedef bool (*cm_spool_taker)(const cm_raw_report *raw_reports, size_t count, bool *delivered,
                                void *context);
 

@@ -1,11 +1,10 @@
 #include "process/heap.h"
 
 #include <malloc.h>
-#include <stdio.h>
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/str.h"
+#include "base/file.h"
 
 void cm_heap_keep_freed(void) {
     mallopt(M_MMAP_THRESHOLD, 16 << 20);
@@ -13,12 +12,9 @@ void cm_heap_keep_freed(void) {
 }
 
 static size_t resident_bytes(void) {
-    char line[128] = "";
-    FILE *file = fopen("/proc/self/statm", "re");
-    if (!file)
-        return 0;
-    cm_str rest = cm_str_of(fgets(line, sizeof line, file));
-    fclose(file);
+    CM_SCOPED(cm_file) file = {0};
+    cm_file_load(&file, "/proc/self/statm", &(cm_error){0});
+    cm_str rest = file.bytes;
     uint64_t pages;
     cm_str_next_word(&rest);
     return cm_str_to_decimal(cm_str_next_word(&rest), &pages) ? pages * (size_t)getpagesize() : 0;

@@ -1,4 +1,5 @@
-// Starts this program again. A process with threads cannot simply fork.
+// Starts this program again, because a process with threads cannot simply fork. child.h builds on
+// it.
 #pragma once
 
 #include <sys/types.h>

@@ -1,10 +1,7 @@
-// One download from one source, by running `crashmill symbols fetch`. A process with threads cannot
-// simply fork.
+// For `lookup`, which has no stop token.
 #pragma once
 
-#include "model/crash.h"
-#include "symbols/sources.h"
+#include "symbols/converter.h"
 
-/** Fails as cm_fetch does. If the process is told to stop meanwhile, the source is unavailable. */
-bool cm_run_fetch_process(const char *store, const cm_sources *sources, size_t source,
-                          const cm_image *image, cm_error *err);
+#define cm_run_fetch_process(store, sources, source, image, err)                                   \
+    cm_converter_fetch(sources, source, image, NULL, err)

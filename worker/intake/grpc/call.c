@@ -1,7 +1,5 @@
 #include "intake/grpc/call.h"
 
-#include <stdatomic.h>
-
 #include "base/cursor.h"
 #include "base/inflate.h"
 #include "base/metrics.h"
@@ -12,19 +10,17 @@
 
 enum { PREFIX_SIZE = 5, MOST_HELD_BYTES = 256 << 20 };
 
-static void release(cm_grpc_call *call) {
+void cm_grpc_call_deinit(cm_grpc_call *call) {
     call->service->held_bytes -= call->held_bytes;
     call->held_bytes = 0;
     cm_buf_deinit(&call->request);
 }
 
-void cm_grpc_call_deinit(cm_grpc_call *call) { release(call); }
-
 static void decide(cm_grpc_call *call, cm_grpc_status status) {
     call->is_decided = true;
     call->status = status;
     call->http_status = !call->is_post ? "405" : !call->is_grpc ? "415" : "200";
-    release(call);
+    cm_grpc_call_deinit(call); // The message is of no more use.
     ++*cm_metrics_counter("gRPC calls, by their status code.",
                           "crashmill_grpc_calls_total{code=\"%d\"}", (int)status);
 }
@@ -42,7 +38,7 @@ static void refuse_as(cm_grpc_call *call, cm_grpc_status if_malformed) {
 
 static bool hold(cm_grpc_call *call, size_t size) {
     call->held_bytes += size;
-    if (atomic_fetch_add(&call->service->held_bytes, size) + size <= MOST_HELD_BYTES)
+    if ((call->service->held_bytes += size) <= MOST_HELD_BYTES)
         return true;
     refuse(call, CM_GRPC_UNAVAILABLE, "too many large sessions are under way; try again");
     return false;

@@ -3,8 +3,10 @@
 
 #include <semaphore.h>
 
+#include "http/listener.h"
 #include "intake/keys.h"
 #include "intake/report_sink.h"
+#include "process/stop.h"
 
 /** What the connections share. */
 typedef struct {
@@ -13,7 +15,8 @@ typedef struct {
     int64_t timeout_ms;
     sem_t readers;             // Inflating and reading a session takes memory, so few do at once.
     _Atomic size_t held_bytes; // Of all the calls' messages.
-    _Atomic bool is_closing;
+    cm_stop *stop;
+    cm_listener *listener;
 } cm_grpc_service;
 
 typedef enum {

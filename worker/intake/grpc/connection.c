@@ -6,14 +6,16 @@
 #include <nghttp2/nghttp2.h>
 #include <poll.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #include "base/clock.h"
+#include "base/thread.h"
 
 enum { MOST_STREAMS = 32, WINDOW_SIZE = 1 << 20, READ_SIZE = 64 * 1024, EMPTY_REPLY_SIZE = 5 };
-enum { LOOK_EVERY_MS = 100, IDLE_MS = 60000, FAREWELL_MS = 1000, SEND_SECONDS = 5 };
+enum { POLL_MS = 100, IDLE_MS = 60000, NOTICE_MS = 1000, SEND_SECONDS = 5 };
 
 typedef struct {
-    int32_t id; // 0 for a free place.
+    int32_t id; // 0 for a free slot.
     int64_t deadline;
     bool has_arrived, is_answered;
     size_t replied_bytes;
@@ -22,12 +24,12 @@ typedef struct {
 
 typedef struct {
     cm_grpc_service *service;
-    cm_connection *place;
+    cm_connection *tracked;
     int fd;
     nghttp2_session *session;
     stream streams[MOST_STREAMS];
     int64_t idle_at;
-    int64_t farewell_ends_at; // 0 until the client is asked to leave.
+    int64_t notice_ends_at; // 0 until the client is asked to leave.
 } connection;
 
 static stream *find_stream(connection *self, int32_t id) {
@@ -38,9 +40,10 @@ static stream *find_stream(connection *self, int32_t id) {
 }
 
 static void end_stream(stream *ended) {
-    if (ended->id)
+    if (ended && ended->id) {
         cm_grpc_call_deinit(&ended->call);
-    ended->id = 0;
+        ended->id = 0;
+    }
 }
 
 static int on_begin_headers(nghttp2_session *session, const nghttp2_frame *frame, void *context) {
@@ -50,7 +53,7 @@ static int on_begin_headers(nghttp2_session *session, const nghttp2_frame *frame
     stream *begun = find_stream(self, 0);
     if (!begun)
         return nghttp2_submit_rst_stream(session, 0, frame->hd.stream_id, NGHTTP2_REFUSED_STREAM);
-    cm_connection_resume(self->place);
+    cm_connection_resume(self->tracked);
     *begun = (stream){.id = frame->hd.stream_id,
                       .deadline = cm_clock_ms() + self->service->timeout_ms,
                       .call.service = self->service};
@@ -98,9 +101,7 @@ static int on_stream_close(nghttp2_session *session, int32_t id, uint32_t error,
     (void)session;
     (void)error;
     connection *self = context;
-    stream *found = find_stream(self, id);
-    if (found)
-        end_stream(found);
+    end_stream(find_stream(self, id));
     self->idle_at = cm_clock_ms() + IDLE_MS;
     return 0;
 }
@@ -152,7 +153,7 @@ static void answer(connection *self, stream *decided) {
     nghttp2_submit_response(self->session, decided->id, headers,
                             ok ? WITHOUT_STATUS : CM_COUNT(headers), ok ? &reply : NULL);
     decided->is_answered = true;
-    decided->deadline = cm_clock_ms() + (ok ? self->service->timeout_ms : FAREWELL_MS);
+    decided->deadline = cm_clock_ms() + (ok ? self->service->timeout_ms : NOTICE_MS);
 }
 
 // A client that was refused early gets a moment to see that, because some take a reset for a
@@ -164,7 +165,7 @@ static void expire(connection *self, stream *late) {
         cm_grpc_call_time_out(&late->call);
 }
 
-static void settle_calls(connection *self) {
+static void answer_calls(connection *self) {
     cm_grpc_call *arrived[MOST_STREAMS];
     size_t count = 0;
     int64_t start = cm_clock_ms();
@@ -176,9 +177,9 @@ static void settle_calls(connection *self) {
             expire(self, each);
     }
     if (count) {
-        cm_connection_pause(self->place);
+        cm_connection_pause(self->tracked);
         cm_grpc_calls_finish(arrived, count);
-        cm_connection_resume(self->place);
+        cm_connection_resume(self->tracked);
     }
     int64_t waited = cm_clock_ms() - start; // Nothing was read meanwhile, which is not their fault.
     for (stream *each = self->streams; each < end; each++) {
@@ -186,7 +187,7 @@ static void settle_calls(connection *self) {
         if (!each->id || !each->call.is_decided || each->is_answered)
             continue;
         // curl hangs if the answer overtakes its request, so a refusal waits a moment for the end.
-        each->deadline = CM_MIN(each->deadline, start + waited + FAREWELL_MS);
+        each->deadline = CM_MIN(each->deadline, start + waited + NOTICE_MS);
         if (each->has_arrived || start + waited >= each->deadline)
             answer(self, each);
     }
@@ -203,13 +204,13 @@ static bool flush(connection *self) {
 }
 
 static bool receive(connection *self) {
-    if (poll(&(struct pollfd){self->fd, POLLIN, 0}, 1, LOOK_EVERY_MS) <= 0)
+    if (poll(&(struct pollfd){self->fd, POLLIN, 0}, 1, POLL_MS) <= 0)
         return true;
     uint8_t bytes[READ_SIZE];
     ssize_t size = recv(self->fd, bytes, sizeof bytes, MSG_DONTWAIT);
     if (size < 0)
         return errno == EINTR || errno == EAGAIN;
-    cm_connection_advance(self->place, (size_t)size);
+    cm_connection_advance(self->tracked, (size_t)size);
     return size > 0 && nghttp2_session_mem_recv(self->session, bytes, (size_t)size) >= 0;
 }
 
@@ -219,51 +220,62 @@ static bool stays_open(connection *self) {
     bool has_calls = false;
     for (size_t i = 0; i < MOST_STREAMS; i++)
         has_calls |= self->streams[i].id != 0;
-    bool is_closing = self->service->is_closing;
-    if (!self->farewell_ends_at && (is_closing || (!has_calls && now >= self->idle_at))) {
+    bool is_closing = cm_stop_is_requested(self->service->stop);
+    if (!self->notice_ends_at && (is_closing || (!has_calls && now >= self->idle_at))) {
         nghttp2_submit_shutdown_notice(self->session);
-        self->farewell_ends_at = now + FAREWELL_MS;
+        self->notice_ends_at = now + NOTICE_MS;
     }
-    if (self->farewell_ends_at && now >= self->farewell_ends_at && (is_closing || !has_calls))
+    if (self->notice_ends_at && now >= self->notice_ends_at && (is_closing || !has_calls))
         return false;
     return nghttp2_session_want_read(self->session) || nghttp2_session_want_write(self->session);
 }
 
-static bool open_session(connection *self) {
+// Only a lack of memory fails here.
+static void open_session(connection *self) {
     nghttp2_session_callbacks *callbacks;
     if (nghttp2_session_callbacks_new(&callbacks))
-        return false;
+        abort();
     nghttp2_session_callbacks_set_on_begin_headers_callback(callbacks, on_begin_headers);
     nghttp2_session_callbacks_set_on_header_callback(callbacks, on_header);
     nghttp2_session_callbacks_set_on_data_chunk_recv_callback(callbacks, on_data);
     nghttp2_session_callbacks_set_on_frame_recv_callback(callbacks, on_frame);
     nghttp2_session_callbacks_set_on_stream_close_callback(callbacks, on_stream_close);
-    int status = nghttp2_session_server_new(&self->session, callbacks, self);
-    nghttp2_session_callbacks_del(callbacks);
     const nghttp2_settings_entry settings[] = {
         {NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS, MOST_STREAMS},
         {NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE, WINDOW_SIZE},
     };
-    return !status && !nghttp2_submit_settings(self->session, 0, settings, CM_COUNT(settings)) &&
-           !nghttp2_session_set_local_window_size(self->session, 0, 0, WINDOW_SIZE);
+    if (nghttp2_session_server_new(&self->session, callbacks, self) ||
+        nghttp2_submit_settings(self->session, 0, settings, CM_COUNT(settings)) ||
+        nghttp2_session_set_local_window_size(self->session, 0, 0, WINDOW_SIZE))
+        abort();
+    nghttp2_session_callbacks_del(callbacks);
 }
 
-void cm_grpc_serve_connection(cm_grpc_service *service, cm_connection *place, int fd) {
+static void *serve(void *context) {
+    connection *self = context;
+    open_session(self);
+    while (stays_open(self) && flush(self) && receive(self))
+        answer_calls(self);
+    flush(self);
+    nghttp2_session_terminate_session(self->session, NGHTTP2_NO_ERROR);
+    flush(self);
+    nghttp2_session_del(self->session);
+    for (size_t i = 0; i < MOST_STREAMS; i++)
+        end_stream(&self->streams[i]);
+    cm_connection_close(self->tracked); // From here on the service may be gone.
+    close(self->fd);
+    free(self);
+    return NULL;
+}
+
+bool cm_grpc_connection_start(void *service, int fd) {
     setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
     setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &(struct timeval){.tv_sec = SEND_SECONDS},
                sizeof(struct timeval));
-    connection self = {.service = service,
-                       .place = place,
-                       .fd = fd,
-                       .idle_at = cm_clock_ms() + service->timeout_ms};
-    if (!open_session(&self))
-        abort(); // Only a lack of memory fails.
-    while (stays_open(&self) && flush(&self) && receive(&self))
-        settle_calls(&self);
-    flush(&self);
-    nghttp2_session_terminate_session(self.session, NGHTTP2_NO_ERROR);
-    flush(&self);
-    nghttp2_session_del(self.session);
-    for (size_t i = 0; i < MOST_STREAMS; i++)
-        end_stream(&self.streams[i]);
+    connection *self = cm_alloc(1, sizeof *self);
+    *self = (connection){service, .fd = fd};
+    self->tracked = cm_connection_open(self->service->listener, fd);
+    self->idle_at = cm_clock_ms() + self->service->timeout_ms;
+    pthread_detach(cm_thread_start(serve, self));
+    return true;
 }

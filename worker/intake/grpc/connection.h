@@ -1,7 +1,9 @@
+// HTTP/2 for one client, by way of nghttp2.
 #pragma once
 
-#include "http/listener.h"
 #include "intake/grpc/call.h"
 
-/** Speaks HTTP/2 until the client leaves, stays idle, or the service closes. Leaves `fd` open. */
-void cm_grpc_serve_connection(cm_grpc_service *service, cm_connection *place, int fd);
+/** The listener's `serve` for a cm_grpc_service. It starts a thread that owns `fd`, and serves
+ * until the client leaves, stays idle, or the service stops. The listener counts the connection
+ * until then. */
+bool cm_grpc_connection_start(void *service, int fd);

@@ -1,17 +1,20 @@
-// Bistouri's CaptureService over cleartext HTTP/2, as docs/profiles.md describes.
+// Bistouri's CaptureService over cleartext HTTP/2, as docs/profiles.md describes. Each connection
+// has a thread, because a call waits for the queue and only its own client should wait with it.
+// connection.h speaks HTTP/2, and call.h has gRPC's rules.
 #pragma once
 
-#include "intake/keys.h"
-#include "intake/report_sink.h"
+#include "intake/grpc/connection.h"
 
-extern const cm_flag cm_flag_grpc, cm_flag_grpc_timeout, cm_flag_grpc_connections;
-#define CM_GRPC_FLAGS &cm_flag_grpc, &cm_flag_grpc_timeout, &cm_flag_grpc_connections
+typedef struct {
+    const char *address; // As for `cm_listen`.
+    int64_t timeout_ms;  // How long a session may take to arrive.
+    uint64_t most_connections;
+} cm_grpc_config;
 
-typedef struct cm_grpc_server cm_grpc_server;
-
-/** Starts to serve, on threads of its own. Without --grpc it succeeds and leaves `server` NULL.
- *  Borrows the depot and the keys. */
-bool cm_grpc_from_flags(const cm_arguments *args, cm_report_sink *sink, const cm_keys *client_keys,
-                        cm_grpc_server **server, cm_error *err);
-/** Answers the calls that have arrived in full first. Accepts NULL. */
-void cm_grpc_destroy(cm_grpc_server *server);
+/** Starts to serve, on threads of its own. Borrows the sink and the keys. `service` must not move.
+ */
+bool cm_grpc_service_init(cm_grpc_service *service, const cm_grpc_config *config,
+                          cm_report_sink *sink, const cm_keys *client_keys, const cm_stop *stop,
+                          cm_error *err);
+/** First answers the calls that have arrived in full. Accepts a service that is all zero. */
+void cm_grpc_service_deinit(cm_grpc_service *service);

@@ -1,5 +1,7 @@
 #include "intake/routes/annotations.h"
 
+#include <msgpack.h>
+
 #include "base/buf.h"
 #include "base/cursor.h"
 #include "base/json.h"
@@ -62,32 +64,29 @@ static bool note_json(const cm_json_value *value, void *context) {
 }
 
 typedef struct {
-    cm_str text;       // Of a string.
-    uint64_t children; // The values that follow as its own. A map's keys count.
+    cm_str text;      // Of a string.
+    uint64_t members; // Of a container. They follow it, each after its key in a map.
     bool is_map;
 } packed_value;
 
+// libmsgpack would allocate for as many members as a container claims to have, which is gigabytes
+// for five bytes. So it reads only the other values.
 static packed_value next_packed(cm_cursor *in) {
-    static const uint8_t fixed_sizes[] = {4, 8, 1, 2, 4, 8, 1, 2, 4, 8, 2, 3, 5, 9, 17};
+    cm_str start = in->rest;
     unsigned tag = cm_cursor_u8(in);
-    if (tag >= 0x80 && tag <= 0x8f)
-        return (packed_value){.children = 2 * (tag & 15), .is_map = true};
-    if (tag >= 0x90 && tag <= 0x9f)
-        return (packed_value){.children = tag & 15};
-    if (tag >= 0xa0 && tag <= 0xbf)
-        return (packed_value){.text = cm_cursor_take(in, tag & 31)};
-    if (tag >= 0xd9 && tag <= 0xdb)
-        return (packed_value){.text = cm_cursor_take(in, cm_cursor_uint(in, 1U << (tag - 0xd9)))};
-    if (tag == 0xdc || tag == 0xdd)
-        return (packed_value){.children = cm_cursor_uint(in, tag == 0xdc ? 2 : 4)};
-    if (tag == 0xde || tag == 0xdf)
-        return (packed_value){.children = 2 * cm_cursor_uint(in, tag == 0xde ? 2 : 4),
-                              .is_map = true};
-    if (tag >= 0xc4 && tag <= 0xc9) // Bytes, and then extensions, which have a type too.
-        cm_cursor_take(in, cm_cursor_uint(in, 1U << (tag - 0xc4) % 3) + (tag >= 0xc7));
-    else if (tag >= 0xca && tag <= 0xd8)
-        cm_cursor_take(in, fixed_sizes[tag - 0xca]);
-    return (packed_value){0};
+    if ((tag >= 0x80 && tag <= 0x9f) || (tag >= 0xdc && tag <= 0xdf))
+        return (packed_value){.members =
+                                  tag < 0xdc ? tag & 15 : cm_cursor_uint(in, tag & 1 ? 4 : 2),
+                              .is_map = tag <= 0x8f || tag >= 0xde};
+    msgpack_object value;
+    size_t size = 0;
+    if (msgpack_unpack(start.data, start.size, &size, &(msgpack_zone){0}, &value) <=
+        MSGPACK_UNPACK_CONTINUE)
+        cm_cursor_fail(in);
+    in->rest = cm_str_skip(in->rest, size - 1);
+    if (in->failed || value.type != MSGPACK_OBJECT_STR)
+        return (packed_value){0};
+    return (packed_value){.text = {value.via.str.ptr, value.via.str.size}};
 }
 
 static void note_message_pack(notes *self, cm_cursor *in, int depth) {
@@ -95,7 +94,7 @@ static void note_message_pack(notes *self, cm_cursor *in, int depth) {
     note(self, cm_buf_str(&self->name), value.text);
     if (depth == DEEPEST)
         cm_cursor_fail(in);
-    for (uint64_t i = 0; i < value.children && !in->failed; i += 1 + value.is_map) {
+    for (uint64_t i = 0; i < value.members && !in->failed; i++) {
         size_t outer = enter(self, value.is_map ? next_packed(in).text : (cm_str){0});
         note_message_pack(self, in, depth + 1);
         self->name.size = outer;
@@ -106,14 +105,13 @@ static void note_part(notes *self, const cm_form_part *part, cm_arena *arena) {
     bool is_packed = cm_str_is(part->name, "__sentry-event");
     bool is_sentrys = is_packed || cm_str_is(part->name, "sentry");
     cm_str document = cm_str_head(part->content, LARGEST_DOCUMENT);
-    cm_cursor in = cm_cursor_over(document);
-    cm_error ignored;
+    cm_cursor in = {.rest = document, .big_endian = true};
     self->name.size = 0;
     cm_buf_add(&self->name, is_sentrys ? "sentry" : "");
     if (is_packed)
         note_message_pack(self, &in, 0);
     else if (is_sentrys || cm_str_is(part->name, "extra"))
-        (void)cm_json_read_object(self->json, document, arena, note_json, self, &ignored);
+        (void)cm_json_read_object(self->json, document, arena, note_json, self, &(cm_error){0});
     else if (!part->is_file)
         note(self, part->name, part->content);
 }

@@ -1,5 +1,4 @@
 // Who may send what.
-#include <microhttpd.h>
 
 #include "intake/routes/routes.h"
 

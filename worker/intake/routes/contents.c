@@ -64,5 +64,3 @@ bool cm_contents_init(cm_contents *contents, cm_request *request) {
                                   : add_list(contents, body, &request->arena, &err)) ||
            cm_request_refuse(request, &err);
 }
-
-void cm_contents_deinit(cm_contents *contents) { free(contents->reports.items); }

@@ -16,4 +16,4 @@ typedef struct {
 
 /** Refuses the request if it holds no report at all, or too many. */
 bool cm_contents_init(cm_contents *contents, cm_request *request);
-void cm_contents_deinit(cm_contents *contents);
+static inline void cm_contents_deinit(cm_contents *contents) { free(contents->reports.items); }

@@ -2,14 +2,9 @@
 
 #include "base/metrics.h"
 #include "http/health.h"
-#include "process/stop.h"
+#include "http/router.h"
 
-static void answer_index(const cm_services *services, cm_request *request) {
-    (void)services;
-    cm_buf *out = cm_request_succeed(request, CM_TYPE_TEXT);
-    for (const cm_route *each = cm_routes; each->path; each++)
-        cm_buf_printf(out, "%-26s %s\n", each->path, each->methods);
-}
+static void answer_index(const cm_services *services, cm_request *request);
 
 static void answer_metrics(const cm_services *services, cm_request *request) {
     cm_report_sink_update_gauges(services->sink);
@@ -22,23 +17,44 @@ static void answer_health(const cm_services *services, cm_request *request) {
 }
 
 static void answer_readiness(const cm_services *services, cm_request *request) {
-    cm_health_answer(request, cm_stop_is_requested(cm_process_stop())
+    cm_health_answer(request, cm_stop_is_requested(services->stop)
                                   ? "it is stopping"
                                   : cm_report_sink_fault(services->sink));
 }
 
-const cm_route cm_routes[] = {
-    {"POST", "/v1/crashes", CM_LANE_REPORTS, cm_admit_client, cm_answer_crashes},
-    {"POST", "/api/{project}/envelope/", CM_LANE_REPORTS, cm_admit_envelope, cm_answer_envelope},
-    {"POST", "/api/{project}/store/", CM_LANE_REPORTS, cm_admit_client, cm_answer_event},
-    {"POST", "/api/store/", CM_LANE_REPORTS, cm_admit_client, cm_answer_event},
-    {"POST", "/api/{project}/minidump/", CM_LANE_REPORTS, cm_admit_client, cm_answer_minidump},
-    {"POST", "/v1/symbolicate", CM_LANE_SYMBOLICATE, cm_admit_uploader, cm_answer_symbolicate},
-    {"POST, PUT", "/v1/symbols", CM_LANE_FILES, cm_admit_uploader, cm_answer_symbols},
-    {"POST, PUT", "/v1/symbols/{name}", CM_LANE_FILES, cm_admit_uploader, cm_answer_symbols},
-    {"GET, HEAD", "/metrics", CM_LANE_STATUS, NULL, answer_metrics},
-    {"GET, HEAD", "/healthz", CM_LANE_STATUS, NULL, answer_health},
-    {"GET, HEAD", "/readyz", CM_LANE_STATUS, NULL, answer_readiness},
-    {"GET, HEAD", "/", CM_LANE_STATUS, NULL, answer_index},
-    {0},
+static const cm_intake_route routes[] = {
+    {"POST", "/v1/crashes", CM_ROUTE_REPORTS, cm_admit_client, cm_answer_crashes},
+    {"POST", "/api/{project}/envelope/", CM_ROUTE_REPORTS, cm_admit_envelope, cm_answer_envelope},
+    {"POST", "/api/{project}/store/", CM_ROUTE_REPORTS, cm_admit_client, cm_answer_event},
+    {"POST", "/api/store/", CM_ROUTE_REPORTS, cm_admit_client, cm_answer_event},
+    {"POST", "/api/{project}/minidump/", CM_ROUTE_REPORTS, cm_admit_client, cm_answer_minidump},
+    {"POST", "/v1/symbolicate", CM_ROUTE_SYMBOLICATE, cm_admit_uploader, cm_answer_symbolicate},
+    {"POST, PUT", "/v1/symbols", CM_ROUTE_FILES, cm_admit_uploader, cm_answer_symbols},
+    {"POST, PUT", "/v1/symbols/{name}", CM_ROUTE_FILES, cm_admit_uploader, cm_answer_symbols},
+    {"GET, HEAD", "/metrics", CM_ROUTE_STATUS, NULL, answer_metrics},
+    {"GET, HEAD", "/healthz", CM_ROUTE_STATUS, NULL, answer_health},
+    {"GET, HEAD", "/readyz", CM_ROUTE_STATUS, NULL, answer_readiness},
+    {"GET, HEAD", "/", CM_ROUTE_STATUS, NULL, answer_index},
 };
+
+static void answer_index(const cm_services *services, cm_request *request) {
+    (void)services;
+    cm_buf *out = cm_request_succeed(request, CM_TYPE_TEXT);
+    for (size_t i = 0; i < CM_COUNT(routes); i++)
+        cm_buf_printf(out, "%-26s %s\n", routes[i].path, routes[i].methods);
+}
+
+static bool is_sentrys(const cm_intake_route *route) {
+    return route && cm_str_starts(cm_str_of(route->path), "/api/");
+}
+
+// A Sentry DSN may put a path of its own before /api/.
+const cm_intake_route *cm_intake_route_find(cm_str path, cm_str *parameter) {
+    for (const cm_intake_route *each = routes; each < routes + CM_COUNT(routes); each++)
+        if (is_sentrys(each) ? cm_route_matches_end(each->path, path, parameter)
+                             : cm_route_matches(each->path, path, parameter))
+            return each;
+    return NULL;
+}
+
+bool cm_intake_hides_failures(cm_str path) { return is_sentrys(cm_intake_route_find(path, NULL)); }

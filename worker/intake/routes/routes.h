@@ -1,24 +1,50 @@
-// What `serve` answers: schemas/openapi.json.
+// What the intake answers, as schemas/openapi.json describes. routes.c has the table. A route first
+// admits a request by its headers (clients.c), and answers it once the body has come (reports.c and
+// symbols.c). contents.h and annotations.h read bodies.
 #pragma once
 
+#include "http/request.h"
 #include "intake/keys.h"
 #include "intake/report_sink.h"
-#include "intake/router.h"
 #include "symbols/downloads.h"
 
-struct cm_services {
+/** What the routes share. Many threads use it at once. */
+typedef struct {
     cm_report_sink *sink;
     cm_engine *engine;
     cm_downloads *downloads; // May be NULL.
     cm_keys client_keys, upload_tokens;
     cm_store *store;
-    const char *store_location;
-    cm_limits conversion;
-};
+    cm_converter_config converter;
+    const cm_stop *stop;
+} cm_services;
 
-extern const cm_route cm_routes[];
+/** Each kind has a limit of its own on the requests that are answered at once, so that a slow kind
+ *  holds up no other. */
+typedef enum {
+    CM_ROUTE_STATUS, // These take no body, and never wait.
+    CM_ROUTE_REPORTS,
+    CM_ROUTE_SYMBOLICATE,
+    CM_ROUTE_FILES, // The body goes to a temporary file.
+    CM_ROUTE_KIND_COUNT,
+} cm_route_kind;
 
-// intake/clients.c
+typedef struct {
+    const char *methods; // As in an Allow header.
+    const char *path;    // A pattern, as in http/router.h.
+    cm_route_kind kind;
+    /** Sees the request before its body, and may refuse it. May be NULL. */
+    bool (*admit)(const cm_services *services, cm_request *request);
+    void (*answer)(const cm_services *services, cm_request *request);
+} cm_intake_route;
+
+/** The route for the path, or NULL. `parameter` is as for cm_route_matches. */
+const cm_intake_route *cm_intake_route_find(cm_str path, cm_str *parameter);
+/** Sentry's SDKs delete a report after any status, and keep it for later when none comes. So this
+ * is true for their routes. */
+bool cm_intake_hides_failures(cm_str path);
+
+// clients.c
 /** A request needs a client key, wherever it carries one. */
 bool cm_admit_client(const cm_services *services, cm_request *request);
 /** An envelope may carry its key in the body instead, so it is checked twice. */
@@ -27,12 +53,12 @@ bool cm_admit_envelope_dsn(const cm_services *services, cm_request *request, cm_
 /** For what changes or shows the symbols. A client key will not do: it ships in programs. */
 bool cm_admit_uploader(const cm_services *services, cm_request *request);
 
-// intake/reports.c
+// reports.c
 void cm_answer_crashes(const cm_services *services, cm_request *request);
 void cm_answer_envelope(const cm_services *services, cm_request *request);
 void cm_answer_event(const cm_services *services, cm_request *request);
 void cm_answer_minidump(const cm_services *services, cm_request *request);
 void cm_answer_symbolicate(const cm_services *services, cm_request *request);
 
-// intake/symbols.c
+// symbols.c
 void cm_answer_symbols(const cm_services *services, cm_request *request);

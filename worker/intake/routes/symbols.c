@@ -1,30 +1,24 @@
-// The route that takes debug files and mappings. `symbols add` does the work, in a process that may
-// be lost, and reads each from stdin, so that no path that a file names is opened.
-#include <microhttpd.h>
+// The route that takes debug files and mappings. A converter does the work, and its lines are the
+// reply.
 #include <unistd.h>
 
 #include "http/multipart.h"
 #include "intake/routes/routes.h"
-#include "process/stop.h"
-#include "process/subprocess.h"
+#include "process/refusal.h"
 
 static void add_file(const cm_services *services, cm_request *request, int fd, cm_str name) {
-    CM_SCOPED(cm_subprocess) child = {0};
-    cm_subprocess_set(&child, "STORE", cm_str_of(services->store_location));
-    cm_subprocess_set(&child, "NAME", cm_str_or(cm_str_base_name(name), cm_str_of("upload")));
-    cm_subprocess_set_limits(&child, &services->conversion);
-    lseek(fd, 0, SEEK_SET);
+    CM_SCOPED(cm_child) child = {0};
     cm_error err;
-    if (!cm_subprocess_run(&child, (char *[]){"crashmill", "symbols", "add", "--json", "-", NULL},
-                           fd, &err)) {
+    name = cm_str_or(cm_str_base_name(name), cm_str_of("upload"));
+    if (!cm_converter_add(&services->converter, fd, name, services->stop, &child, &err)) {
         cm_request_add_error(request, &err);
         return;
     }
     bool has_fault = false;
-    for (cm_str rest = child.output.bytes, line; cm_str_next_line(&rest, &line);) {
+    for (cm_str rest = cm_buf_str(&child.output), line; cm_str_next_line(&rest, &line);) {
         cm_buf_add_str(&request->reply, line);
         cm_buf_add_char(&request->reply, '\n');
-        if (cm_read_refusal(line, &err)) {
+        if (cm_refusal_read(line, &err)) {
             has_fault = true;
             err.code = err.code == CM_USAGE ? CM_UNAVAILABLE : err.code; // It is our own setting.
             cm_request_note_error(request, &err);
@@ -32,7 +26,7 @@ static void add_file(const cm_services *services, cm_request *request, int fd, c
     }
     if (child.status != 0 && !has_fault) {
         cm_error_set(&err, CM_UNAVAILABLE, "%s",
-                     cm_stop_is_requested(cm_process_stop())
+                     cm_stop_is_requested(services->stop)
                          ? "the server is stopping"
                          : "the converter could not reach the store");
         cm_request_add_error(request, &err);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "convert/convert.h"
-#include "symbols/uploader.h"
+#include "symbols/upload_client.h"
 
 /** What became of one image, or of a file that gave none. It is flat, to pass between processes. */
 typedef struct {
@@ -11,22 +11,18 @@ typedef struct {
     cm_store_entry entry;
     cm_store_change change;
     char notes[1024];
-} cm_upload_report;
-
-/** The word for a change, in JSON. */
-const char *cm_upload_change_name(cm_store_change change);
+} cm_add_report;
 
 /** One of the two is set. */
 typedef struct {
     cm_store *store;
-    cm_uploader *server;
-} cm_upload_target;
+    cm_upload_client *client;
+} cm_add_target;
 
-typedef void (*cm_upload_sink)(const cm_upload_report *report, void *context);
+typedef void (*cm_add_sink)(const cm_add_report *report, void *context);
 
 /** Whether the first bytes are those of a debug file, an archive or a compressed file. */
-bool cm_upload_probe(cm_str head);
+bool cm_add_probe(cm_str head);
 /** Passes on at least one report. A file that the store has seen is not converted again,
  *  unless the store is behind a server. */
-void cm_upload(cm_upload_target target, const cm_debug_file *file, cm_upload_sink sink,
-               void *context);
+void cm_add_file(cm_add_target target, const cm_debug_file *file, cm_add_sink sink, void *context);

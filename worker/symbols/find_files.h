@@ -1,7 +1,9 @@
 // The files that `symbols add` works on.
 #pragma once
 
-#include "cli/arguments.h"
+#include <stdbool.h>
+
+#include "base/memory.h"
 
 typedef struct {
     char *path;
@@ -14,6 +16,6 @@ typedef CM_VEC(cm_found_file) cm_found_files;
 void cm_found_files_deinit(cm_found_files *files);
 
 /** Lists each file once, however many links lead to it. In folders it takes only what looks like a
- *  debug file or an archive, and never enters `store`. "-" is stdin. Prints what it cannot read,
- * and then returns false. */
-bool cm_find_files(const cm_texts *paths, const char *store, bool as_json, cm_found_files *files);
+ *  debug file or an archive, and never enters `store`. "-" is stdin. Paths that cannot be read
+ *  come first, as named files, so that opening them reports the cause. The caller owns the list. */
+cm_found_files cm_find_files(const cm_texts *paths, const char *store);
