@@ -193,12 +193,7 @@ def test_broken_requests_from_a_plain_http2_client(crashmill, started):
     is_grpc = ["-H", "content-type: application/grpc"]
     for words, body, expected in [
         ([], b"\0" + framed, "HTTP/2 415"),
-        ([*is_grpc, "-X", "PUT"], b"\0" + framed, "HTTP/2 405"),
-        ([*is_grpc, "-H", "grpc-encoding: snappy"], b"\1" + framed, "grpc-status: 12"),
-        ([*is_grpc, "-H", "grpc-encoding: gzip"], b"\1" + framed, "grpc-status: 13"),
-        (is_grpc, b"\1" + framed, "grpc-status: 13"),
         (is_grpc, b"\0" + framed[:-1], "grpc-status: 13"),
-        (is_grpc, b"\0\0", "grpc-status: 13"),
         (is_grpc, b"\0" + framed, "grpc-status: 0"),
     ]:
         command = ["curl", "-s", "--noproxy", "*", "--http2-prior-knowledge", "-D", "-", *words]

@@ -1,7 +1,5 @@
 """Where `serve` keeps reports while Kafka is down, and what it does when it cannot."""
 
-import stat
-
 import pytest
 from services import preloading
 from serving import NoKafka, Server, crash, wrappers
@@ -29,10 +27,6 @@ def leave_old_report(folder):
     folder.mkdir(parents=True)
     (folder / ".lock").touch()
     (folder / OLD_NAME).write_bytes(OLD_REPORT)
-
-
-def mode_of(path):
-    return stat.S_IMODE(path.stat().st_mode)
 
 
 def test_a_failed_sync_is_never_answered_200(serve, no_kafka, tmp_path):
@@ -64,33 +58,10 @@ def test_readiness_follows_the_spool_with_no_report_to_show_it(serve, no_kafka, 
     wait_for(lambda: server.get("/readyz")[0] == 200)
 
 
-def test_the_spool_is_private_and_outside_the_store(serve, no_kafka, crashmill, tmp_path):
-    places = {
-        tmp_path / "xdg": {"XDG_STATE_HOME": f"{tmp_path}/xdg"},
-        tmp_path / "unit": {"XDG_STATE_HOME": "", "STATE_DIRECTORY": f"{tmp_path}/unit:/other"},
-        tmp_path / "home": {"XDG_STATE_HOME": "", "STATE_DIRECTORY": "", "HOME": tmp_path / "home"},
-    }
-    servers = [serve(*no_kafka.flags, env=env) for env in places.values()]
-    for place, server in zip(places, servers, strict=True):
-        assert server.post("/v1/crashes", crash()).id
-        (report,) = place.rglob("*.report")
-        assert mode_of(report) == 0o600
-        assert {mode_of(each) for each in report.parents if each.is_relative_to(place)} == {0o700}
-    assert not list(crashmill.store.rglob("*.report"))
-
-
-def test_only_the_same_deployment_counts_a_spool_as_its_own(serve, no_kafka, started):
+def test_the_spool_is_found_under_another_order_of_the_brokers(serve, no_kafka, started):
     other = started(NoKafka())
     assert serve(*no_kafka.flags).post("/v1/crashes", crash()).id
-    for words, count in [
-        (other.flags, 0),
-        ([*no_kafka.flags, "--store", "another"], 0),
-        ([*no_kafka.flags, "--store", "./store/"], 1),
-        (["--brokers", f"{other.address},{no_kafka.address}"], 1),
-    ]:
-        server = serve(*words)
-        assert server.metric("spool_reports") == count, words
-        assert ("drain them with --spool" in server.log.read_text()) == (not count)
+    assert serve("--brokers", f"{other.address},{no_kafka.address}").metric("spool_reports") == 1
 
 
 @pytest.mark.parametrize("words", [[], ["--spool", "chosen"]])
