@@ -1,4 +1,6 @@
-// A crash as JSON results show it. Signatures are made first, so masking never changes one.
+// A crash as JSON results show it, without personal data and secrets. text.h finds those in any
+// text, and names.h knows the names of values that are private. Signatures are made first, so
+// masking never changes one.
 #pragma once
 
 #include "base/arena.h"

@@ -254,8 +254,12 @@ static void add_threads(cm_pipeline *pipeline, item *each) {
 static cm_outcome render_profile(cm_pipeline *pipeline, const item *each) {
     const cm_crash *crash = &each->report.crash;
     pipeline->rendered.size = 0;
-    cm_profile_render(crash, pipeline->mappings, pipeline->settings->as_text,
-                      pipeline->settings->max_result_bytes, &pipeline->rendered);
+    CM_SCOPED(cm_arena) arena = {0};
+    cm_profile_resolve(crash, pipeline->mappings, &arena);
+    if (pipeline->settings->as_text)
+        cm_profile_render_text(crash, &pipeline->rendered);
+    else
+        cm_profile_render_json(crash, pipeline->settings->max_result_bytes, &pipeline->rendered);
     return (cm_outcome){.crash = crash,
                         .verdict = &each->result.verdict,
                         .result = cm_buf_str(&pipeline->rendered),

@@ -1,5 +1,8 @@
-// A profiler's session: counted stacks. It hangs on a cm_crash, which holds its origin, its labels
-// as tags and its images, and it lives in the same arena.
+// A profiler's session: counted stacks. It belongs to a cm_crash, which holds its origin, its
+// labels as tags and its images, and it lives in the same arena.
+//
+// session.h reads one from protobuf or JSON, and result.h resolves its frames and writes its
+// result. flame/ is the one reader of those results: it adds them up, and draws or exports the sum.
 #pragma once
 
 #include "model/crash.h"

@@ -18,7 +18,3 @@ void cm_profile_resolve(const cm_crash *crash, cm_mappings *mappings, cm_arena *
 void cm_profile_render_json(const cm_crash *crash, size_t most_bytes, cm_buf *out);
 /** Appends the traces for a terminal, heaviest first. */
 void cm_profile_render_text(const cm_crash *crash, cm_buf *out);
-
-/** Resolves the profile and appends one of the two. What it resolved does not outlast the call. */
-void cm_profile_render(const cm_crash *crash, cm_mappings *mappings, bool as_text,
-                       size_t most_bytes, cm_buf *out);

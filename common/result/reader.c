@@ -1,12 +1,30 @@
 #include "result/reader.h"
 
 #include "base/json_tree.h"
+#include "model/id.h"
 
 typedef struct {
     cm_arena *arena;
     CM_VEC(cm_image) images;
     cm_string_map by_name; // One more than an index into `images`.
 } reading;
+
+// The ingester reads every result, so a key is compared as it is, and not taken for a path.
+CM_INLINE const cm_json_node *member(const cm_json_node *object, const char *key) {
+    static const cm_json_node absent;
+    for (uint32_t i = 0; i < object->count; i++)
+        if (cm_str_is(object->items[i].key, key))
+            return &object->items[i];
+    return &absent;
+}
+
+CM_INLINE cm_str text_of(const cm_json_node *object, const char *key) {
+    return member(object, key)->text;
+}
+
+CM_INLINE bool is_true(const cm_json_node *object, const char *key) {
+    return cm_str_is(text_of(object, key), "true");
+}
 
 static int32_t add_image(reading *self, cm_str name, cm_symbols_state state) {
     cm_symbols *symbols = CM_ARENA_NEW(self->arena, cm_symbols, 1);
@@ -16,25 +34,25 @@ static int32_t add_image(reading *self, cm_str name, cm_symbols_state state) {
 }
 
 static void read_image(reading *self, const cm_json_node *node) {
-    cm_str word = cm_json_text_at(node, "symbols");
+    cm_str word = text_of(node, "symbols");
     cm_symbols_state state = word.size ? CM_SYMBOLS_UNAVAILABLE : CM_SYMBOLS_FOUND;
     while (word.size && state && !cm_str_is(word, cm_symbols_state_name(state)))
         state--;
-    add_image(self, cm_json_text_at(node, "name"), state);
+    add_image(self, text_of(node, "name"), state);
     cm_image *image = &CM_VEC_LAST(&self->images);
-    image->id = cm_json_text_at(node, "id");
-    image->is_unloaded = cm_json_true_at(node, "unloaded");
-    if (cm_json_true_at(node, "system_folder"))
+    image->id = text_of(node, "id");
+    image->is_unloaded = is_true(node, "unloaded");
+    if (is_true(node, "system_folder"))
         image->owner = CM_OWNER_SYSTEM_BY_FOLDER;
 }
 
 // A sample lists no images, so there a frame's status says whether its image has symbols.
 static int32_t image_of(reading *self, const cm_json_node *call) {
-    const cm_json_node *name = cm_json_at(call, "image");
+    const cm_json_node *name = member(call, "image");
     if (name->type == CM_JSON_NULL)
         return CM_NO_IMAGE;
     uint32_t *number = cm_string_map_at(&self->by_name, name->text);
-    bool is_unknown = cm_str_is(cm_json_text_at(call, "status"), "unknown");
+    bool is_unknown = cm_str_is(text_of(call, "status"), "unknown");
     if (!*number)
         *number =
             1 + add_image(self, name->text, is_unknown ? CM_SYMBOLS_MISSING : CM_SYMBOLS_FOUND);
@@ -42,30 +60,30 @@ static int32_t image_of(reading *self, const cm_json_node *call) {
 }
 
 static cm_thread read_thread(reading *self, const cm_json_node *node) {
-    const cm_json_node *calls = cm_json_at(node, "frames");
+    const cm_json_node *calls = member(node, "frames");
     cm_location *locations = CM_ARENA_NEW(self->arena, cm_location, calls->count);
-    cm_thread thread = {.id = cm_json_text_at(node, "id"),
-                        .id_is_number = cm_json_at(node, "id")->type == CM_JSON_NUMBER,
-                        .name = cm_json_text_at(node, "name"),
-                        .truncated = cm_json_true_at(node, "truncated"),
+    cm_thread thread = {.id = text_of(node, "id"),
+                        .id_is_number = member(node, "id")->type == CM_JSON_NUMBER,
+                        .name = text_of(node, "name"),
+                        .truncated = is_true(node, "truncated"),
                         .frames = CM_ARENA_NEW(self->arena, cm_frame, calls->count),
                         .chains = CM_ARENA_NEW(self->arena, cm_inline_chain, calls->count)};
     for (uint32_t i = 0, first = 0; i < calls->count; i++) {
         const cm_json_node *call = &calls->items[i];
         uint64_t line = 0;
-        cm_json_number_at(call, "line", &line);
-        cm_str function = cm_json_text_at(call, "function");
-        locations[i] = (cm_location){function, cm_json_text_at(call, "file"), (uint32_t)line};
-        if (cm_json_true_at(call, "inline") && i + 1 < calls->count)
+        cm_str_to_decimal(text_of(call, "line"), &line);
+        cm_str function = text_of(call, "function");
+        locations[i] = (cm_location){function, text_of(call, "file"), (uint32_t)line};
+        if (is_true(call, "inline") && i + 1 < calls->count)
             continue;
         cm_frame *frame = &thread.frames[thread.frame_count];
         frame->image = image_of(self, call);
-        frame->trust = (uint8_t)cm_trust_parse(cm_json_text_at(call, "trust"));
-        frame->has_address = cm_json_number_at(call, "offset|address", &frame->address);
-        thread.chains[thread.frame_count++] =
-            (cm_inline_chain){&locations[first], function.size ? i + 1 - first : 0,
-                              cm_json_true_at(call, "ambiguous"),
-                              .handler_entry = (uint8_t)cm_handler_entry_by_name(function)};
+        frame->trust = (uint8_t)cm_trust_parse(text_of(call, "trust"));
+        cm_str address = cm_str_or(text_of(call, "offset"), text_of(call, "address"));
+        frame->has_address = cm_str_to_hex(address, &frame->address);
+        thread.chains[thread.frame_count++] = (cm_inline_chain){
+            &locations[first], function.size ? i + 1 - first : 0, is_true(call, "ambiguous"),
+            .handler_entry = (uint8_t)cm_handler_entry_by_name(function)};
         first = i + 1;
     }
     return thread;
@@ -73,7 +91,7 @@ static cm_thread read_thread(reading *self, const cm_json_node *node) {
 
 static void read_walk(const cm_json_node *walk, cm_thread *thread) {
     for (size_t bit = 0; bit < CM_COUNT(cm_walked_names); bit++) {
-        const cm_json_node *list = cm_json_at(walk, cm_walked_names[bit]);
+        const cm_json_node *list = member(walk, cm_walked_names[bit]);
         for (uint64_t i = 0, frame; i < list->count; i++)
             if (cm_str_to_decimal(list->items[i].text, &frame) && frame < thread->frame_count)
                 thread->frames[frame].walked |= (uint8_t)(1U << bit);
@@ -83,7 +101,7 @@ static void read_walk(const cm_json_node *walk, cm_thread *thread) {
 static void read_stacks(const cm_json_node *root, const cm_json_node *threads, cm_arena *arena,
                         cm_crash *crash) {
     reading self = {.arena = arena};
-    const cm_json_node *images = cm_json_at(root, "images"), *walk = cm_json_at(root, "walk");
+    const cm_json_node *images = member(root, "images"), *walk = member(root, "walk");
     for (uint32_t i = 0; i < images->count; i++)
         read_image(&self, &images->items[i]);
     for (uint32_t i = images->count; i && threads->count; i--)
@@ -92,7 +110,7 @@ static void read_stacks(const cm_json_node *root, const cm_json_node *threads, c
     crash->threads = CM_ARENA_NEW(arena, cm_thread, threads->count);
     for (uint32_t i = threads->count; i--;) {
         crash->threads[i] = read_thread(&self, &threads->items[i]);
-        crash->crashed = cm_json_true_at(&threads->items[i], "crashed") ? i : crash->crashed;
+        crash->crashed = is_true(&threads->items[i], "crashed") ? i : crash->crashed;
     }
     crash->is_walked = walk->type == CM_JSON_OBJECT && threads->count;
     if (crash->is_walked)
@@ -110,78 +128,59 @@ static void copy_id(cm_str text, char *id) {
 
 static void read_failure(const cm_json_node *node, cm_verdict *verdict, cm_stated *stated) {
     uint64_t frame = 0;
-    stated->failure_reason = cm_json_text_at(node, "reason");
-    stated->failure_message = cm_str_or(node->text, cm_json_text_at(node, "message"));
-    stated->has_blame = cm_json_number_at(node, "frame", &frame);
-    stated->blamed_name = cm_json_text_at(node, "image");
-    stated->blamed_id = cm_json_text_at(node, "image_id");
+    stated->failure_reason = text_of(node, "reason");
+    stated->failure_message =
+        cm_str_or(node->text, text_of(node, "message")); // A sample has only that.
+    stated->has_blame = cm_str_to_decimal(text_of(node, "frame"), &frame);
+    stated->blamed_name = text_of(node, "image");
+    stated->blamed_id = text_of(node, "image_id");
     verdict->failed_frame = (uint32_t)frame;
-    verdict->lacks_rules = cm_json_true_at(node, "lacks_rules");
-    for (int failure = 1; failure < CM_FAILURE_COUNT; failure++)
+    verdict->lacks_rules = is_true(node, "lacks_rules");
+    for (int failure = 1; stated->failure_reason.size && failure < CM_FAILURE_COUNT; failure++)
         if (cm_str_is(stated->failure_reason, cm_failure_name((cm_failure)failure)))
             verdict->failure = (cm_failure)failure;
 }
 
-// The ingester reads every result, so the members are passed once and not sought one by one.
-static void read_members(const cm_json_node *root, cm_arena *arena, cm_crash *crash,
-                         cm_stated *stated, cm_result *result) {
-    cm_str dialect = {0}, fault_address = {0}, provisional = {0}, truncated = {0};
-    const struct {
-        cm_str key, *text;
-    } fields[] = {
-        {CM_LITERAL("schema"), &stated->schema},
-        {CM_LITERAL("id"), &crash->origin.id},
-        {CM_LITERAL("project"), &crash->origin.project},
-        {CM_LITERAL("release"), &crash->origin.release},
-        {CM_LITERAL("timestamp"), &crash->timestamp},
-        {CM_LITERAL("received_at"), &crash->origin.received_at},
-        {CM_LITERAL("arch"), &crash->arch},
-        {CM_LITERAL("os"), &crash->os},
-        {CM_LITERAL("reason"), &crash->reason},
-        {CM_LITERAL("message"), &crash->message},
-        {CM_LITERAL("fault_address"), &fault_address},
-        {CM_LITERAL("user"), &result->user_hash},
-        {CM_LITERAL("signature_id"), &stated->signature_id},
-        {CM_LITERAL("family_id"), &stated->family_id},
-        {CM_LITERAL("rules"), &result->rules},
-        {CM_LITERAL("provisional"), &provisional},
-        {CM_LITERAL("truncated"), &truncated},
-        {CM_LITERAL("dialect"), &dialect},
+static cm_crash read_description(const cm_json_node *root, cm_arena *arena) {
+    const cm_json_node *tags = member(root, "tags");
+    cm_crash crash = {
+        .origin = {text_of(root, "id"), text_of(root, "project"), text_of(root, "release"),
+                   .received_at = text_of(root, "received_at")},
+        .timestamp = text_of(root, "timestamp"),
+        .arch = text_of(root, "arch"),
+        .os = text_of(root, "os"),
+        .reason = text_of(root, "reason"),
+        .message = text_of(root, "message"),
+        .truncated = is_true(root, "truncated"),
+        .tags = CM_ARENA_NEW(arena, cm_tag, tags->count),
     };
-    for (const cm_json_node *member = root->items;
-         root->count && member < root->items + root->count; member++) {
-        for (size_t i = 0; i < CM_COUNT(fields); i++)
-            if (cm_str_equal(member->key, fields[i].key))
-                *fields[i].text = member->text;
-        stated->is_refusal |= member->count && cm_str_is(member->key, "error");
-        if (cm_str_is(member->key, "failure"))
-            read_failure(member, &result->verdict, stated);
-    }
-    crash->has_fault_address = cm_str_to_hex(fault_address, &crash->fault_address);
-    crash->truncated = cm_str_is(truncated, "true");
-    for (int i = 0; i < CM_DIALECT_COUNT; i++)
-        crash->dialect = cm_str_is(dialect, cm_dialect_names[i]) ? (cm_dialect)i : crash->dialect;
-    result->verdict.provisional = cm_str_is(provisional, "true");
-    copy_id(stated->signature_id, result->verdict.signature_id);
-    copy_id(stated->family_id, result->verdict.family_id);
-
-    const cm_json_node *tags = cm_json_at(root, "tags"), *signature = cm_json_at(root, "signature");
-    crash->tags = CM_ARENA_NEW(arena, cm_tag, tags->count);
+    crash.has_fault_address = cm_str_to_hex(text_of(root, "fault_address"), &crash.fault_address);
     for (size_t i = 0; i < tags->count; i++)
-        crash->tags[crash->tag_count++] = (cm_tag){tags->items[i].key, tags->items[i].text};
-    cm_str *names = CM_ARENA_NEW(arena, cm_str, signature->count);
-    for (size_t i = 0; i < signature->count; i++)
-        names[result->verdict.name_count++] = signature->items[i].text;
-    result->verdict.names = names;
+        crash.tags[crash.tag_count++] = (cm_tag){tags->items[i].key, tags->items[i].text};
+    for (int i = 1; i < CM_DIALECT_COUNT; i++)
+        if (cm_str_is(text_of(root, "dialect"), cm_dialect_names[i]))
+            crash.dialect = (cm_dialect)i;
+    return crash;
 }
 
-void cm_result_of_tree(const cm_json_node *root, const cm_json_node *threads, cm_arena *arena,
-                       cm_result *result) {
+static cm_result read_tree(const cm_json_node *root, const cm_json_node *threads, cm_arena *arena) {
     cm_crash *crash = CM_ARENA_NEW(arena, cm_crash, 1);
-    cm_stated *stated = CM_ARENA_NEW(arena, cm_stated, 1);
-    *result = (cm_result){.crash = crash, .stated = stated};
-    read_members(root, arena, crash, stated, result);
+    *crash = read_description(root, arena);
     read_stacks(root, threads, arena, crash);
+    cm_stated *stated = CM_ARENA_NEW(arena, cm_stated, 1);
+    *stated = (cm_stated){text_of(root, "schema"), text_of(root, "signature_id"),
+                          text_of(root, "family_id"),
+                          .is_refusal = member(root, "error")->type >= CM_JSON_ARRAY};
+    const cm_json_node *signature = member(root, "signature");
+    cm_str *names = CM_ARENA_NEW(arena, cm_str, signature->count);
+    cm_verdict verdict = {.provisional = is_true(root, "provisional"), .names = names};
+    for (size_t i = 0; i < signature->count; i++)
+        names[verdict.name_count++] = signature->items[i].text;
+    copy_id(stated->signature_id, verdict.signature_id);
+    copy_id(stated->family_id, verdict.family_id);
+    read_failure(member(root, "failure"), &verdict, stated);
+    return (cm_result){crash, verdict, text_of(root, "rules"), text_of(root, "user"),
+                       .stated = stated};
 }
 
 // simdjson indexes a whole document before it gives the first member. So this follows the
@@ -219,7 +218,7 @@ bool cm_result_read(cm_json *json, cm_str text, cm_result_parts parts, cm_arena 
         cm_json_tree_read(json, parts == CM_RESULT_HEAD ? head_of(text, arena) : text,
                           parts == CM_RESULT_WHOLE ? never_read : stacks, arena, err);
     if (root)
-        cm_result_of_tree(root, cm_json_at(root, "threads"), arena, result);
+        *result = read_tree(root, member(root, "threads"), arena);
     return root != NULL;
 }
 
@@ -235,6 +234,9 @@ bool cm_result_read_checked(cm_json *json, cm_str text, cm_arena *arena, cm_resu
     const cm_verdict *verdict = &result->verdict;
     if (!verdict->failure && !(verdict->signature_id[0] && verdict->family_id[0]))
         return cm_fail(err, CM_MALFORMED, "the result has neither a signature nor a failure");
+    for (size_t i = 0; i < result->crash->image_count; i++)
+        if (!cm_id_is_valid(result->crash->images[i].id)) // The writer relies on valid ones.
+            result->crash->images[i].id.size = 0;
     return true;
 }
 
@@ -243,6 +245,6 @@ bool cm_result_read_sample(cm_json *json, cm_str text, cm_arena *arena, cm_resul
                            cm_error *err) {
     const cm_json_node *root = cm_json_tree_read(json, text, (const char *[]){NULL}, arena, err);
     if (root)
-        cm_result_of_tree(root, &(cm_json_node){.items = root, .count = 1}, arena, result);
+        *result = read_tree(root, &(cm_json_node){.items = root, .count = 1}, arena);
     return root != NULL;
 }

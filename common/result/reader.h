@@ -6,7 +6,7 @@
 // first.
 #pragma once
 
-#include "base/json_tree.h"
+#include "base/json.h"
 #include "result/result.h"
 
 /** What the typed form has no exact place for. Each text may be empty. */
@@ -36,7 +36,3 @@ bool cm_result_read_checked(cm_json *json, cm_str text, cm_arena *arena, cm_resu
 /** Reads what cm_result_write_sample wrote. The crash always has one thread. */
 bool cm_result_read_sample(cm_json *json, cm_str text, cm_arena *arena, cm_result *result,
                            cm_error *err);
-
-/** For a caller that has parsed the text already. */
-void cm_result_of_tree(const cm_json_node *root, const cm_json_node *threads, cm_arena *arena,
-                       cm_result *result);

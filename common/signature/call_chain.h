@@ -1,4 +1,4 @@
-// A procedure call chain: the crashed thread glued to the threads that called it.
+// A procedure call chain: the crashed thread joined to the threads that called it.
 #pragma once
 
 #include "base/arena.h"

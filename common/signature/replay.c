@@ -23,9 +23,13 @@ const cm_image *cm_replay_blame(cm_crash crash, cm_failure failure, cm_arena *ar
     const cm_thread *thread = &crash.threads[crash.crashed];
     // A walk starts from a thread's registers, and is cut short where an image lacks unwind rules.
     crash.is_walked = thread->frames->trust == CM_TRUST_CONTEXT;
-    for (cm_frame *frame = thread->frames; frame < thread->frames + thread->frame_count; frame++)
-        frame->walked = (frame->image != CM_NO_IMAGE ? CM_WALKED_LACKS_RULES : 0) |
-                        (frame->trust == CM_TRUST_FP ? CM_WALKED_MAY_SKIP : 0);
+    bool keeps_frame_pointers =
+        cm_arch_parse(crash.arch) == CM_ARCH_ARM64 || cm_str_starts(crash.os, "macOS");
+    for (cm_frame *frame = thread->frames; frame < thread->frames + thread->frame_count; frame++) {
+        frame->walked = frame->image != CM_NO_IMAGE ? CM_WALKED_LACKS_RULES : 0;
+        if (frame->trust == CM_TRUST_FP && !keeps_frame_pointers)
+            frame->walked |= CM_WALKED_MAY_SKIP;
+    }
     CM_AUTO(cm_signer) signer = cm_signer_create();
     const cm_project_rules *rules = cm_rules_for_project(built_in, (cm_str){0});
     cm_verdict verdict = cm_sign_sure_frames(signer, rules, &crash, arena, NULL);

@@ -13,6 +13,12 @@ static bool is_system(const signing *job, size_t index) {
     return image && cm_signer_is_system(job->signer, job->rules, image);
 }
 
+// Only for such an image can symbols or unwind rules be added.
+static bool has_id(const signing *job, size_t index) {
+    const cm_image *image = cm_frame_image(job->crash, &job->thread->frames[index]);
+    return image && image->id.size;
+}
+
 static size_t count_sure_frames(const signing *job) {
     size_t count = CM_MIN(job->thread->frame_count, 1);
     for (; count < job->thread->frame_count; count++) {
@@ -89,10 +95,7 @@ static size_t find_blamed(const signing *job, size_t count) {
     while (at && frames[count - 1].walked & CM_WALKED_LOST_SP &&
            !(frames[at].walked & CM_WALKED_LACKS_RULES))
         at--;
-    return frames[at].walked & CM_WALKED_LACKS_RULES &&
-                   cm_frame_image(job->crash, &frames[at])->id.size
-               ? at
-               : count;
+    return frames[at].walked & CM_WALKED_LACKS_RULES && has_id(job, at) ? at : count;
 }
 
 static cm_verdict sign_walked(const signing *job, size_t count) {
@@ -111,7 +114,7 @@ static cm_verdict sign_walked(const signing *job, size_t count) {
         return (cm_verdict){.failure = CM_FAILURE_TOO_FEW_FRAMES};
     for (uint32_t i = 1; i < count && !verdict.failure && !verdict.provisional; i++) {
         if (frames[i].walked & CM_WALKED_UNCONFIRMED && !is_system(job, i - 1) &&
-            cm_frame_image(job->crash, &frames[i - 1])->id.size) {
+            has_id(job, i - 1)) {
             verdict.provisional = verdict.lacks_rules = true;
             verdict.failed_frame = i - 1;
         }

@@ -133,7 +133,7 @@ def test_results_of_other_rules_are_compared_with_those(crashmill):
     assert "--current" in done.stderr
 
 
-def test_a_system_folder_that_the_result_does_not_show_is_no_change(crashmill):
+def test_a_system_folder_is_no_change(crashmill):
     frames = [
         {"address": "/system/lib64/libgui.so!0x10", "function": "queue"},
         *({"address": "app!0x10", "function": name} for name in ("log", "draw", "main")),
@@ -173,3 +173,19 @@ def test_real_reports_are_explained_and_replayed(crashmill):
         if old["signature"] != new["signature"] != []
     }
     assert {name for _, _, to in foretold for name in to} == changed != set()
+
+
+def test_a_result_is_explained_as_its_report_is(crashmill):
+    frames = [
+        {"address": "/system/lib64/libgui.so!0x10", "function": "queue"},
+        *({"address": "app!0x10", "function": name} for name in ("draw", "main")),
+    ]
+    (result,) = crashmill.results([{"threads": [{"frames": frames}]}])
+    assert decisions(explain(crashmill, result)) == ["system", "signed", "signed"]
+
+    # An older result does not say where the library lay.
+    del result["images"][0]["system_folder"]
+    for words in (["explain"], ["rules", "try", "--rules", "strict"]):
+        done = crashmill.run(*words, "-", stdin=json_lines([result]))
+        assert "a release that did not record" in done.stderr
+    assert b"Of 0 crashes" in done.stdout

@@ -1,6 +1,5 @@
 // The field numbers are those of profile.proto in github.com/google/pprof.
-#define ZLIB_CONST
-#include <zlib.h>
+#include <libdeflate.h>
 
 #include "base/protobuf.h"
 #include "base/text.h"
@@ -145,23 +144,14 @@ static uint32_t find_program(const cm_stacks *stacks) {
 }
 
 static void add_gzipped(cm_str bytes, cm_buf *out) {
-    enum { GZIP_HEADER = 16, MEMORY_LEVEL = 8, STEP = 1 << 20 };
-    z_stream stream = {0};
-    int status = deflateInit2(&stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, MAX_WBITS + GZIP_HEADER,
-                              MEMORY_LEVEL, Z_DEFAULT_STRATEGY);
-    while (status == Z_OK) {
-        uInt offered = (uInt)CM_MIN(bytes.size, STEP);
-        stream.next_in = (const Bytef *)bytes.data;
-        stream.avail_in = offered;
-        stream.next_out = (Bytef *)cm_buf_room(out, STEP);
-        stream.avail_out = STEP;
-        status = deflate(&stream, offered == bytes.size ? Z_FINISH : Z_NO_FLUSH);
-        bytes = cm_str_skip(bytes, offered - stream.avail_in);
-        out->size += STEP - stream.avail_out;
-    }
-    if (status != Z_STREAM_END)
+    enum { LEVEL = 6 };
+    struct libdeflate_compressor *gzip = libdeflate_alloc_compressor(LEVEL);
+    if (!gzip)
         abort(); // Only a lack of memory fails.
-    deflateEnd(&stream);
+    size_t most = libdeflate_gzip_compress_bound(gzip, bytes.size);
+    char *room = cm_buf_room(out, most);
+    out->size += libdeflate_gzip_compress(gzip, bytes.data, bytes.size, room, most);
+    libdeflate_free_compressor(gzip);
 }
 
 void cm_stacks_write_pprof(const cm_stacks *stacks, cm_buf *out) {

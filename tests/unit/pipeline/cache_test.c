@@ -29,7 +29,7 @@ static void add_event(cm_buf *out) {
     cm_buf_printf(out, "{\"project\":\"%s\",\"reason\":\"%s\",", ONE_OF("a", "short"),
                   ONE_OF("SIGSEGV", "stack overflow"));
     cm_buf_printf(out, "\"images\":[{\"base\":0,\"size\":80,\"name\":\"%s\",",
-                  ONE_OF("app", "libc.so.6", "/usr/lib/app"));
+                  ONE_OF("app", "libc.so.6", "/usr/lib/app", "/system/lib/app"));
     cm_buf_printf(out, "\"id\":\"%s\"}],\"threads\":[",
                   ONE_OF("11111111111111111111111111111111", "22222222222222222222222222222222",
                          "33333333333333333333333333333333", ""));
@@ -103,6 +103,18 @@ TEST(no_cache_of_any_size_changes_a_result) {
         run_all(&settings, events, &found);
         assert_true(cm_str_equal(cm_buf_str(&found), cm_buf_str(&wanted)));
     }
+
+    // A thread that comes from the cache is cut at the same frame.
+    CM_SCOPED(cm_buf) cut = {0};
+    settings.memory_bytes = 16 << 20;
+    settings.max_result_bytes = 500;
+    run_all(&settings, events, &cut);
+    assert_true(
+        cm_str_holds(cm_buf_str(&cut), "\"crashed\":true,\"truncated\":true,\"frames\":[{"));
+    settings.without_memory_caches = true;
+    wanted.size = 0;
+    run_all(&settings, events, &wanted);
+    assert_true(cm_str_equal(cm_buf_str(&cut), cm_buf_str(&wanted)));
     assert_true(hits_of("thread") > EVENTS / 10 && hits_of("frame") > EVENTS / 10);
     nftw(folder, remove_one, 8, FTW_DEPTH | FTW_PHYS);
 }

@@ -65,10 +65,6 @@ static cm_thread any_thread(const cm_crash *crash, bool is_crashed) {
         frame->address = frame->has_address ? random_below(UINT64_MAX) >> random_below(64) : 0;
         if (is_crashed && crash->is_walked && !random_below(3))
             frame->walked = (uint8_t)random_below(64);
-        if (frame->image == CM_NO_IMAGE) // Only an image can lack rules.
-            frame->walked &= (uint8_t)~CM_WALKED_LACKS_RULES;
-        if (i && frame[-1].image == CM_NO_IMAGE)
-            frame->walked &= (uint8_t)~CM_WALKED_UNCONFIRMED;
         thread.chains[i] = any_chain();
     }
     return thread;

@@ -2,7 +2,6 @@
 
 #include "base/clock.h"
 #include "groups/db/db.h"
-#include "result/writer.h"
 #include "signature/replay.h"
 
 // Also reads seconds or milliseconds since 1970. 0 is no time.
@@ -97,20 +96,6 @@ bool cm_result_summary_read(cm_json *json, cm_str text, int64_t seen_at, cm_aren
 bool cm_result_summary_read_head(cm_json *json, cm_str text, int64_t seen_at, cm_arena *arena,
                                  cm_result_summary *summary, cm_error *err) {
     return read_summary(json, text, CM_RESULT_HEAD, seen_at, arena, summary, err);
-}
-
-void cm_result_summary_add_sample(const cm_json_node *tree, cm_buf *out) {
-    CM_SCOPED(cm_arena) arena = {0};
-    cm_result result;
-    cm_result_of_tree(tree, cm_json_at(tree, "threads"), &arena, &result);
-    cm_result_write_sample(&result, out);
-}
-
-void cm_result_summary_add_signature(const cm_json_node *tree, cm_buf *out) {
-    CM_SCOPED(cm_arena) arena = {0};
-    cm_result result;
-    cm_result_of_tree(tree, &(cm_json_node){0}, &arena, &result);
-    cm_result_write_signature(&result.verdict, out);
 }
 
 cm_str cm_result_summary_bare_name(cm_str name) {

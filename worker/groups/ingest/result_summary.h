@@ -1,7 +1,6 @@
 // What the database takes from a result.
 #pragma once
 
-#include "base/json_tree.h"
 #include "result/reader.h"
 
 /** A result never replaces one of a higher rank. These numbers are stored. */
@@ -33,11 +32,3 @@ bool cm_result_summary_read_head(cm_json *json, cm_str text, int64_t seen_at, cm
 
 /** A signature's name without its image prefix. */
 cm_str cm_result_summary_bare_name(cm_str name);
-
-// For callers that do not use result/reader.h and result/writer.h.
-static inline cm_str cm_result_summary_without_stacks(cm_str result, cm_arena *arena) {
-    (void)arena;
-    return result;
-}
-void cm_result_summary_add_sample(const cm_json_node *result, cm_buf *out);
-void cm_result_summary_add_signature(const cm_json_node *result, cm_buf *out);
