@@ -71,8 +71,7 @@ static double percentile(const bench_samples *sorted, size_t percent) {
     return sorted->count ? sorted->items[(sorted->count * percent + 99) / 100 - 1] : 0;
 }
 
-void bench_note_latencies(bench_figures *figures, bench_samples *milliseconds, double unused) {
-    (void)unused;
+void bench_note_latencies(bench_figures *figures, bench_samples *milliseconds) {
     static const char chart[] = "Latency, ms";
     CM_VEC_SORT(milliseconds, compare_doubles);
     bench_note(figures, (bench_meaning){"p50_ms", "p50 latency, ms", 1, .chart = chart},

@@ -30,7 +30,7 @@ void bench_figures_deinit(bench_figures *figures);
 void bench_note(bench_figures *figures, bench_meaning meaning, double value);
 /** Adds the cache hit rates between two readings of the metrics. */
 void bench_note_hits(bench_figures *figures, cm_str before, cm_str after);
-void bench_note_latencies(bench_figures *figures, bench_samples *milliseconds, double unused);
+void bench_note_latencies(bench_figures *figures, bench_samples *milliseconds);
 
 double bench_median(const bench_figure *figure);
 /** The sum of the series that start with `prefix`. */

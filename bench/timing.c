@@ -98,7 +98,7 @@ bool bench_time(bench_run *run, const bench_events *events, cm_settings settings
         bench_note_throughput(run, (double)events->file.bytes.size / (double)events->count - 1,
                               *cost);
         bench_note_hits(&run->figures, cm_buf_str(&before), cm_buf_str(&after));
-        bench_note_latencies(&run->figures, &batch_ms, 0);
+        bench_note_latencies(&run->figures, &batch_ms);
     }
     free(batch_ms.items);
     free(hands);

@@ -215,7 +215,7 @@ static void send_steadily(bench_traffic *self, const cm_buf *texts) {
     pthread_join(reader, NULL);
     bench_note(&run->figures,
                (bench_meaning){"paced_rate", .label = "steady rate, events a second"}, rate);
-    bench_note_latencies(&run->figures, &self->latencies_ms, run->rate <= 1000 ? 100 : 0);
+    bench_note_latencies(&run->figures, &self->latencies_ms);
     bench_note(
         &run->figures,
         (bench_meaning){"sender_late_ms", "the most that the sender was late, ms", .decimals = 1},

@@ -44,7 +44,7 @@ static void on_signal(int number) {
 }
 
 cm_stop *cm_stop_on_signals(cm_stop_cuts cuts) {
-    cm_stop *stop = cm_process_stop();
+    cm_stop *stop = cm_stop_create(NULL); // The thread keeps it for as long as the process lives.
     unfinished = cuts == CM_STOP_CUTS_KAFKA
                      ? "Kafka confirmed everything; what was not committed will be read again"
                      : "the server had closed; open requests get no answer";

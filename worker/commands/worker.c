@@ -64,7 +64,6 @@ static int run_worker(const cm_arguments *args) {
     cm_worker_end end = cm_worker_run(&config, stop, &err);
     if (end == CM_WORKER_STUCK)
         _exit(cm_exit_with(&err));
-    cm_stop_request(stop); // For the downloads, and to bound the time that they take to end.
     return end == CM_WORKER_DONE ? CM_EXIT_DONE : cm_exit_with(&err);
 }
 

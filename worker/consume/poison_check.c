@@ -134,7 +134,6 @@ static bool spawn(cm_poison_check *check) {
     setsockopt(ends[0], SOL_SOCKET, SO_RCVTIMEO, &step, sizeof step);
     setsockopt(ends[0], SOL_SOCKET, SO_SNDTIMEO, &step, sizeof step);
     char *const words[] = {"crashmill", "worker", "--trial-child", NULL};
-    signal(SIGCHLD, SIG_DFL); // If our parent ignored it, no status would reach us.
     bool ok = cm_spawn_self(words, check->environment, ends[1], -1, &check->child) == 0;
     close(ends[1]);
     check->socket = ends[0];

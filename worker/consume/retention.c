@@ -12,14 +12,15 @@ struct cm_retention {
     pthread_t thread;
 };
 
-static bool should_stop(void) { return cm_stop_is_requested(cm_process_stop()); }
+static bool should_stop(void *stop) { return cm_stop_is_requested(stop); }
 
 static void *run(void *context) {
     const cm_retention *self = context;
     do {
         size_t removed;
         cm_error err;
-        if (!cm_store_expire_reports(self->store, self->days, should_stop, &removed, &err))
+        if (!cm_store_remove_old_reports(self->store, self->days, should_stop, self->stop, &removed,
+                                         &err))
             cm_log(CM_LOG_WARNING, "old reports were not removed: %s", err.text);
         if (removed)
             cm_log(CM_LOG_INFO, "removed %zu stored reports that were more than %u days old",

@@ -44,8 +44,3 @@ bool cm_stop_wait(const cm_stop *stop, int64_t timeout_ms) {
     pthread_mutex_unlock(&lock);
     return cm_stop_is_requested(stop);
 }
-
-cm_stop *cm_process_stop(void) {
-    static cm_stop stop;
-    return &stop;
-}

@@ -19,6 +19,3 @@ void cm_stop_request(cm_stop *stop);
 bool cm_stop_is_requested(const cm_stop *stop);
 /** Sleeps, and returns true as soon as it is requested. */
 bool cm_stop_wait(const cm_stop *stop, int64_t timeout_ms);
-
-/** The one that signals request. */
-cm_stop *cm_process_stop(void);
