@@ -33,7 +33,7 @@ static void apply(const cm_elf *file, const cm_elf_section *table, size_t kind, 
     Elf_Data *symbols = elf_getdata(elf_getscn(file->elf, table->header.sh_link), NULL);
     bool has_addend = table->header.sh_type == SHT_RELA, big_endian = cm_elf_is_big_endian(file);
     GElf_Rela entry;
-    for (int i = 0; read_entry(entries, i, has_addend, &entry); i++) {
+    for (int i = 0; content->data && read_entry(entries, i, has_addend, &entry); i++) {
         uint64_t type = GELF_R_TYPE(entry.r_info);
         size_t width = type == kinds[kind].of_4_bytes ? 4 : type == kinds[kind].of_8_bytes ? 8 : 0;
         cm_cursor place = cm_cursor_at(cm_buf_str(content), entry.r_offset);
