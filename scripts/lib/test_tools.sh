@@ -13,7 +13,7 @@ TEST_PACKAGES=(
 build_rust_clients() {
     local client
     for client in sentry_app dump_writer; do
-        cargo build --quiet --locked --manifest-path "tests/e2e/$client/Cargo.toml" --target-dir build/rust ||
+        with_huge_pages cargo build --quiet --locked --manifest-path "tests/e2e/$client/Cargo.toml" --target-dir build/rust ||
             echo "tests/e2e/$client needs a recent Rust, so its tests are skipped" >&2
     done
 }
