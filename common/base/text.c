@@ -112,11 +112,6 @@ void cm_text_add_json_field(cm_buf *out, const char *key, cm_str text) {
     cm_text_add_json(out, text);
 }
 
-void cm_text_open_json_error(cm_buf *out, const char *code, const char *message) {
-    cm_buf_printf(out, "{\"error\":{\"code\":\"%s\"", code);
-    cm_text_add_json_field(out, "message", cm_str_of(message));
-}
-
 static bool steers_terminal(uint32_t c) {
     bool reorders_text = (c >= 0x202a && c <= 0x202e) || (c >= 0x2066 && c <= 0x2069);
     return c < 0x20 || (c >= 0x7f && c <= 0x9f) || reorders_text;

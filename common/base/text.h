@@ -20,5 +20,3 @@ void cm_text_add_json(cm_buf *out, cm_str text);
 void cm_text_add_json_field(cm_buf *out, const char *key, cm_str text);
 /** Appends the text on one line, spelling out whatever could steer a terminal. */
 void cm_text_add_printable(cm_buf *out, cm_str text);
-/** Appends `{"error":{` with the code and the message, and leaves both objects open. */
-void cm_text_open_json_error(cm_buf *out, const char *code, const char *message);

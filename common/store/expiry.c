@@ -94,11 +94,3 @@ bool cm_store_remove_old_reports(cm_store *store, unsigned days, cm_should_stop 
             return false;
     return true;
 }
-
-static bool call_without_context(void *context) { return (*(bool (**)(void))context)(); }
-
-bool cm_store_expire_reports(cm_store *store, unsigned days, bool (*should_stop)(void),
-                             size_t *removed, cm_error *err) {
-    return cm_store_remove_old_reports(store, days, call_without_context, (void *)&should_stop,
-                                       removed, err);
-}

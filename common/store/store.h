@@ -94,5 +94,3 @@ typedef bool (*cm_should_stop)(void *context);
  *  before each, and stopping early is no failure. */
 bool cm_store_remove_old_reports(cm_store *store, unsigned days, cm_should_stop should_stop,
                                  void *context, size_t *removed, cm_error *err);
-bool cm_store_expire_reports(cm_store *store, unsigned days, bool (*should_stop)(void),
-                             size_t *removed, cm_error *err);
