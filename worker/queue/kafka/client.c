@@ -258,16 +258,11 @@ bool cm_kafka_is_too_large(rd_kafka_resp_err_t error) {
            error == RD_KAFKA_RESP_ERR_RECORD_LIST_TOO_LARGE;
 }
 
-size_t cm_kafka_largest_batch(rd_kafka_t *producer) {
-    size_t batch = cm_kafka_number(producer, "batch.size");
-    size_t message = cm_kafka_number(producer, "message.max.bytes");
-    return CM_MIN(batch, message);
-}
-
 size_t cm_kafka_smaller_batch(rd_kafka_t *producer, const rd_kafka_message_t *report) {
     if (!cm_kafka_is_too_large(report->err))
         return 0;
-    size_t largest = cm_kafka_largest_batch(producer);
+    size_t batch = cm_kafka_number(producer, "batch.size");
+    size_t largest = CM_MIN(batch, cm_kafka_number(producer, "message.max.bytes"));
     bool was_alone = largest == 1 || report->key_len + report->len >= largest;
     return was_alone ? 0 : CM_MAX(largest / 4, 1);
 }

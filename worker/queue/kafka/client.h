@@ -5,6 +5,13 @@
 
 #include "queue/kafka/kafka.h"
 
+/** Partitions, each with an offset. */
+typedef rd_kafka_topic_partition_list_t cm_kafka_offsets;
+static inline void cm_kafka_offsets_drop(cm_kafka_offsets **list) {
+    if (*list)
+        rd_kafka_topic_partition_list_destroy(*list);
+}
+
 /** The queue. Each side that is opened works with a copy of its own. */
 typedef struct {
     cm_queue queue;
@@ -94,8 +101,6 @@ typedef struct {
 /** Copies the message and takes its headers. It waits while the producer's queue is full. */
 rd_kafka_resp_err_t cm_kafka_produce(rd_kafka_t *producer, const cm_outgoing *message);
 bool cm_kafka_is_too_large(rd_kafka_resp_err_t error);
-/** The most that the producer puts in one batch, unless a single message is larger. */
-size_t cm_kafka_largest_batch(rd_kafka_t *producer);
 /** A broker refuses a whole batch that is too large. For a message that may have gone down with its
  *  batch in that way, this gives a smaller size of batch to try. Otherwise it gives 0. */
 size_t cm_kafka_smaller_batch(rd_kafka_t *producer, const rd_kafka_message_t *report);

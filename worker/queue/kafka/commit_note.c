@@ -40,7 +40,7 @@ static rd_kafka_event_t *list_offsets(rd_kafka_t *client, const char *group) {
 bool cm_commit_notes_find_other_stamp(rd_kafka_t *client, const char *group, const char *topic,
                                       const cm_stamp *own, cm_stamp *other) {
     rd_kafka_event_t *reply = list_offsets(client, group);
-    const rd_kafka_topic_partition_list_t *offsets = NULL;
+    const cm_kafka_offsets *offsets = NULL;
     if (!rd_kafka_event_error(reply)) {
         size_t count;
         const rd_kafka_group_result_t **groups = rd_kafka_ListConsumerGroupOffsets_result_groups(

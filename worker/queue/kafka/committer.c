@@ -24,7 +24,7 @@ struct cm_committer {
     // What the present attempt holds:
     CM_VEC(uint64_t) left_out; // For each batch, the messages that it skips.
     cm_outputs outputs;
-    rd_kafka_topic_partition_list_t *offsets;
+    cm_kafka_offsets *offsets;
     cm_counter *committed, *aborted;
     cm_fault *fault;
     bool is_refused;
@@ -35,7 +35,7 @@ static size_t index_of(const cm_output *output) { return output->input - output-
 // Chooses the outputs of an attempt, and the offsets that follow their inputs.
 static void choose(cm_committer *self) {
     rd_kafka_topic_partition_list_destroy(self->offsets);
-    rd_kafka_topic_partition_list_t *offsets = self->offsets = rd_kafka_topic_partition_list_new(1);
+    cm_kafka_offsets *offsets = self->offsets = rd_kafka_topic_partition_list_new(1);
     rd_kafka_topic_partition_t *last = NULL;
     self->left_out.count = self->outputs.count = 0;
     for (size_t i = 0; i < self->batches.count; i++) {
@@ -66,7 +66,7 @@ static void count_outcomes(const cm_open_batch *batch, uint64_t inputs) {
 // The transaction that seemed to fail may have been committed after all.
 static bool skip_what_is_committed(cm_committer *self, cm_error *err) {
     choose(self);
-    rd_kafka_topic_partition_list_t *offsets = self->offsets;
+    cm_kafka_offsets *offsets = self->offsets;
     rd_kafka_resp_err_t code =
         offsets->cnt ? rd_kafka_committed(cm_consumer_client(self->consumer), offsets, REQUEST_MS)
                      : 0;

@@ -33,20 +33,18 @@ struct cm_consumer {
 
 // librdkafka's own commits would carry no note.
 static rd_kafka_resp_err_t commit_delivered(cm_consumer *consumer, bool waits) {
-    rd_kafka_topic_partition_list_t *offsets = cm_inflight_offsets(
-        consumer->inflight, consumer->topic, waits || consumer->has_commit_failed);
+    CM_AUTO(cm_kafka_offsets)
+    offsets = cm_inflight_offsets(consumer->inflight, consumer->topic,
+                                  waits || consumer->has_commit_failed);
     cm_partitions_attach_notes(consumer->partitions, offsets);
     consumer->has_commit_failed = false;
     consumer->bytes_since_commit = consumer->messages_since_commit = 0;
     consumer->commit_at_ms = cm_clock_ms() + consumer->commit_every_ms;
-    rd_kafka_resp_err_t error =
-        offsets->cnt ? rd_kafka_commit(consumer->client, offsets, !waits) : 0;
-    rd_kafka_topic_partition_list_destroy(offsets);
-    return error;
+    return offsets->cnt ? rd_kafka_commit(consumer->client, offsets, !waits) : 0;
 }
 
-static void on_commit(rd_kafka_t *client, rd_kafka_resp_err_t error,
-                      rd_kafka_topic_partition_list_t *offsets, void *context) {
+static void on_commit(rd_kafka_t *client, rd_kafka_resp_err_t error, cm_kafka_offsets *offsets,
+                      void *context) {
     (void)client;
     cm_consumer *consumer = context;
     consumer->has_commit_failed |= error != RD_KAFKA_RESP_ERR_NO_ERROR;
@@ -76,15 +74,14 @@ static void hand_over(cm_consumer *consumer) {
 }
 
 static void set_paused(cm_consumer *consumer, bool paused) {
-    rd_kafka_topic_partition_list_t *partitions;
+    CM_AUTO(cm_kafka_offsets) partitions = NULL;
     if (paused == consumer->is_paused || rd_kafka_assignment(consumer->client, &partitions))
         return;
     (paused ? rd_kafka_pause_partitions : rd_kafka_resume_partitions)(consumer->client, partitions);
-    rd_kafka_topic_partition_list_destroy(partitions);
     consumer->is_paused = paused;
 }
 
-static void give_up(cm_consumer *consumer, const rd_kafka_topic_partition_list_t *partitions) {
+static void give_up(cm_consumer *consumer, const cm_kafka_offsets *partitions) {
     hand_over(consumer);
     // The group may have given them to another member already.
     bool is_lost = rd_kafka_assignment_lost(consumer->client);
@@ -106,7 +103,7 @@ static void give_up(cm_consumer *consumer, const rd_kafka_topic_partition_list_t
 }
 
 static void on_rebalance(rd_kafka_t *client, rd_kafka_resp_err_t event,
-                         rd_kafka_topic_partition_list_t *partitions, void *context) {
+                         cm_kafka_offsets *partitions, void *context) {
     cm_consumer *consumer = context;
     bool is_assignment = event == RD_KAFKA_RESP_ERR__ASSIGN_PARTITIONS;
     bool is_incremental = strcmp(rd_kafka_rebalance_protocol(client), "COOPERATIVE") == 0;
@@ -253,8 +250,8 @@ static void compare_settings(cm_consumer *consumer) {
 // Returns whether the partition `wanted` is among those that start over.
 static bool rewind_if_replaced(cm_consumer *consumer, int32_t wanted) {
     hand_over(consumer);
-    rd_kafka_topic_partition_list_t *replaced =
-        cm_partitions_find_replaced(consumer->partitions, consumer->checker);
+    CM_AUTO(cm_kafka_offsets)
+    replaced = cm_partitions_find_replaced(consumer->partitions, consumer->checker);
     bool is_rewound = false;
     if (replaced->cnt && cm_inflight_await_empty(consumer->inflight, DRAIN_MS)) {
         set_paused(consumer, false);
@@ -262,7 +259,6 @@ static bool rewind_if_replaced(cm_consumer *consumer, int32_t wanted) {
         is_rewound = cm_partitions_rewind(consumer->partitions, replaced) &&
                      rd_kafka_topic_partition_list_find(replaced, consumer->topic, wanted);
     }
-    rd_kafka_topic_partition_list_destroy(replaced);
     consumer->check_at_ms = cm_clock_ms() + CM_BOOKMARK_CHECK_MS;
     return is_rewound;
 }
@@ -315,10 +311,9 @@ static void read_batch(cm_consumer *consumer) {
 
 static void *read_until_stopped(void *context) {
     cm_consumer *consumer = context;
-    rd_kafka_topic_partition_list_t *topics = rd_kafka_topic_partition_list_new(1);
+    CM_AUTO(cm_kafka_offsets) topics = rd_kafka_topic_partition_list_new(1);
     rd_kafka_topic_partition_list_add(topics, consumer->topic, RD_KAFKA_PARTITION_UA);
     rd_kafka_resp_err_t error = rd_kafka_subscribe(consumer->client, topics);
-    rd_kafka_topic_partition_list_destroy(topics);
     if (error)
         fail(consumer, rd_kafka_err2str(error));
     while (!cm_stop_is_requested(consumer->stop)) {

@@ -1,9 +1,9 @@
 #include "queue/kafka/inflight.h"
 
-#include <pthread.h>
 #include <time.h>
 
 #include "base/clock.h"
+#include "process/lock.h"
 #include "queue/routing.h"
 
 enum { MOST_OUTPUT_BYTES = 32 << 20 };
@@ -48,10 +48,6 @@ void cm_inflight_destroy(cm_inflight *inflight) {
         return;
     while (inflight->oldest)
         drop_oldest(inflight);
-    pthread_mutex_destroy(&inflight->lock);
-    pthread_cond_destroy(&inflight->has_work);
-    pthread_cond_destroy(&inflight->has_shrunk);
-    pthread_cond_destroy(&inflight->has_settled);
     free(inflight->offsets.items);
     free(inflight);
 }
@@ -83,7 +79,7 @@ static cm_open_batch *next_work(const cm_inflight *inflight) {
 
 bool cm_inflight_take(cm_inflight *inflight, int timeout_ms, cm_batch **batch) {
     int64_t end = cm_clock_ms() + timeout_ms;
-    pthread_mutex_lock(&inflight->lock);
+    CM_LOCK(&inflight->lock);
     while (!next_work(inflight) && !inflight->is_closed &&
            wait_until(inflight, &inflight->has_work, end))
         continue;
@@ -92,7 +88,6 @@ bool cm_inflight_take(cm_inflight *inflight, int timeout_ms, cm_batch **batch) {
     if (next)
         inflight->next_to_take = next->next;
     *batch = next ? &next->batch : NULL;
-    pthread_mutex_unlock(&inflight->lock);
     return is_open;
 }
 
@@ -116,16 +111,14 @@ static void store_offsets(cm_inflight *inflight, const cm_open_batch *open) {
     }
 }
 
-rd_kafka_topic_partition_list_t *cm_inflight_offsets(cm_inflight *inflight, const char *topic,
-                                                     bool even_unmoved) {
-    rd_kafka_topic_partition_list_t *list = rd_kafka_topic_partition_list_new(1);
-    pthread_mutex_lock(&inflight->lock);
+cm_kafka_offsets *cm_inflight_offsets(cm_inflight *inflight, const char *topic, bool even_unmoved) {
+    cm_kafka_offsets *list = rd_kafka_topic_partition_list_new(1);
+    CM_LOCK(&inflight->lock);
     for (size_t i = 0; i < inflight->offsets.count; i++)
         if (inflight->offsets.items[i] && (even_unmoved || inflight->have_offsets_moved))
             rd_kafka_topic_partition_list_add(list, topic, (int32_t)i)->offset =
                 inflight->offsets.items[i];
     inflight->have_offsets_moved = false;
-    pthread_mutex_unlock(&inflight->lock);
     return list;
 }
 
@@ -138,7 +131,7 @@ void cm_batch_release(cm_batch *batch, bool ok) {
         open->has_failed = true;
     if (--open->holds)
         return;
-    pthread_mutex_lock(&inflight->lock);
+    CM_LOCK(&inflight->lock);
     open->is_settled = true;
     while (inflight->oldest && inflight->oldest->is_settled && !inflight->has_transactions) {
         inflight->has_failed |= inflight->oldest->has_failed;
@@ -148,17 +141,15 @@ void cm_batch_release(cm_batch *batch, bool ok) {
     }
     pthread_cond_broadcast(inflight->has_transactions ? &inflight->has_settled
                                                       : &inflight->has_shrunk);
-    pthread_mutex_unlock(&inflight->lock);
 }
 
 static bool await_fewer(cm_inflight *inflight, size_t bytes, size_t messages, int timeout_ms) {
     int64_t end = cm_clock_ms() + timeout_ms;
-    pthread_mutex_lock(&inflight->lock);
+    CM_LOCK(&inflight->lock);
     bool ok;
     while (!(ok = inflight->bytes <= bytes && inflight->messages <= messages) && timeout_ms &&
            wait_until(inflight, &inflight->has_shrunk, end))
         continue;
-    pthread_mutex_unlock(&inflight->lock);
     return ok;
 }
 
@@ -170,8 +161,8 @@ bool cm_inflight_await_empty(cm_inflight *inflight, int timeout_ms) {
     return await_fewer(inflight, 0, 0, timeout_ms);
 }
 
-void cm_inflight_revoke(cm_inflight *inflight, const rd_kafka_topic_partition_list_t *partitions) {
-    pthread_mutex_lock(&inflight->lock);
+void cm_inflight_revoke(cm_inflight *inflight, const cm_kafka_offsets *partitions) {
+    CM_LOCK(&inflight->lock);
     for (cm_open_batch *open = inflight->oldest; open; open = open->next)
         for (size_t i = 0; i < open->batch.count; i++)
             for (int gone = 0; gone < partitions->cnt; gone++)
@@ -180,44 +171,36 @@ void cm_inflight_revoke(cm_inflight *inflight, const rd_kafka_topic_partition_li
     for (int gone = 0; gone < partitions->cnt; gone++)
         if ((size_t)partitions->elems[gone].partition < inflight->offsets.count)
             inflight->offsets.items[partitions->elems[gone].partition] = 0;
-    pthread_mutex_unlock(&inflight->lock);
 }
 
 bool cm_inflight_has_failed(cm_inflight *inflight) {
-    pthread_mutex_lock(&inflight->lock);
-    bool has_failed = inflight->has_failed;
-    pthread_mutex_unlock(&inflight->lock);
-    return has_failed;
+    CM_LOCK(&inflight->lock);
+    return inflight->has_failed;
 }
 
 size_t cm_inflight_open_messages(cm_inflight *inflight) {
-    pthread_mutex_lock(&inflight->lock);
-    size_t messages = inflight->messages;
-    pthread_mutex_unlock(&inflight->lock);
-    return messages;
+    CM_LOCK(&inflight->lock);
+    return inflight->messages;
 }
 
 void cm_batch_add_output(cm_batch *batch, cm_output *output) {
     cm_open_batch *open = (cm_open_batch *)batch;
     size_t size = sizeof *output + output->own_value.size;
     cm_inflight *inflight = open->inflight;
-    pthread_mutex_lock(&inflight->lock);
+    CM_LOCK(&inflight->lock);
     *(open->outputs ? &open->last_output->next : &open->outputs) = output;
     open->last_output = output;
     open->output_bytes += size;
     inflight->output_bytes += size;
-    pthread_mutex_unlock(&inflight->lock);
 }
 
 bool cm_inflight_holds_outputs(cm_inflight *inflight) {
-    pthread_mutex_lock(&inflight->lock);
-    bool has_outputs = inflight->output_bytes > 0;
-    pthread_mutex_unlock(&inflight->lock);
-    return has_outputs;
+    CM_LOCK(&inflight->lock);
+    return inflight->output_bytes > 0;
 }
 
 bool cm_inflight_await_settled(cm_inflight *inflight, cm_open_batches *settled) {
-    pthread_mutex_lock(&inflight->lock);
+    CM_LOCK(&inflight->lock);
     while (!inflight->is_closed && !(inflight->oldest && inflight->oldest->is_settled))
         pthread_cond_wait(&inflight->has_settled, &inflight->lock);
     settled->count = 0;
@@ -227,18 +210,15 @@ bool cm_inflight_await_settled(cm_inflight *inflight, cm_open_batches *settled) 
             open->batch.revoked = UINT64_MAX;
         CM_VEC_PUSH(settled, open);
     }
-    bool is_open = !inflight->is_closed;
-    pthread_mutex_unlock(&inflight->lock);
-    return is_open;
+    return !inflight->is_closed;
 }
 
 void cm_inflight_drop(cm_inflight *inflight, const cm_open_batches *settled) {
-    pthread_mutex_lock(&inflight->lock);
+    CM_LOCK(&inflight->lock);
     for (size_t i = 0; i < settled->count; i++) {
         inflight->has_failed |= inflight->oldest->has_failed;
         drop_oldest(inflight);
     }
     pthread_cond_broadcast(&inflight->has_shrunk);
     pthread_cond_broadcast(&inflight->has_work);
-    pthread_mutex_unlock(&inflight->lock);
 }

@@ -3,8 +3,7 @@
 // call.
 #pragma once
 
-#include <librdkafka/rdkafka.h>
-
+#include "queue/kafka/client.h"
 #include "queue/message.h"
 
 enum { CM_BATCH_BYTES = 2 << 20, CM_INFLIGHT_MESSAGES = 8192, CM_INFLIGHT_BYTES = 32 << 20 };
@@ -45,11 +44,10 @@ void cm_batch_release(cm_batch *batch, bool ok);
 bool cm_inflight_await_room(cm_inflight *inflight, int timeout_ms);
 bool cm_inflight_await_empty(cm_inflight *inflight, int timeout_ms);
 /** These partitions are no longer ours, so nothing that was read from them may be committed. */
-void cm_inflight_revoke(cm_inflight *inflight, const rd_kafka_topic_partition_list_t *partitions);
+void cm_inflight_revoke(cm_inflight *inflight, const cm_kafka_offsets *partitions);
 /** The offsets that may be committed, if they have moved since the last call or `even_unmoved`.
  *  The caller owns the list. */
-rd_kafka_topic_partition_list_t *cm_inflight_offsets(cm_inflight *inflight, const char *topic,
-                                                     bool even_unmoved);
+cm_kafka_offsets *cm_inflight_offsets(cm_inflight *inflight, const char *topic, bool even_unmoved);
 bool cm_inflight_has_failed(cm_inflight *inflight);
 size_t cm_inflight_open_messages(cm_inflight *inflight);
 

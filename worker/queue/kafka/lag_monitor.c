@@ -25,9 +25,9 @@ struct cm_lag_monitor {
 // Returns whether Kafka answered.
 static bool measure_lag(cm_lag_monitor *monitor, const watched *each) {
     uint64_t lag = cm_inflight_open_messages(cm_consumer_inflight(each->consumer));
-    rd_kafka_topic_partition_list_t *read =
-        cm_partitions_positions(cm_consumer_partitions(each->consumer));
-    rd_kafka_topic_partition_list_t *ends = rd_kafka_topic_partition_list_copy(read);
+    CM_AUTO(cm_kafka_offsets)
+    read = cm_partitions_positions(cm_consumer_partitions(each->consumer));
+    CM_AUTO(cm_kafka_offsets) ends = rd_kafka_topic_partition_list_copy(read);
     for (int i = 0; i < ends->cnt; i++)
         ends->elems[i].offset = RD_KAFKA_OFFSET_END;
     bool has_answer = ends->cnt && !rd_kafka_offsets_for_times(monitor->client, ends, REQUEST_MS);
@@ -35,8 +35,6 @@ static bool measure_lag(cm_lag_monitor *monitor, const watched *each) {
         lag += (uint64_t)CM_MAX(ends->elems[i].offset - read->elems[i].offset, 0);
     if (has_answer || !ends->cnt)
         *each->lag = lag;
-    rd_kafka_topic_partition_list_destroy(read);
-    rd_kafka_topic_partition_list_destroy(ends);
     return has_answer;
 }
 

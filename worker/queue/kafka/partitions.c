@@ -1,10 +1,10 @@
 #include "queue/kafka/partitions.h"
 
 #include <inttypes.h>
-#include <pthread.h>
 
 #include "base/log.h"
 #include "base/metrics.h"
+#include "process/lock.h"
 #include "queue/kafka/inflight.h"
 
 // A worker commits after half of what may be in flight, so it is never more than twice that past
@@ -49,14 +49,12 @@ cm_partitions *cm_partitions_create(rd_kafka_t *consumer, const char *topic,
 void cm_partitions_destroy(cm_partitions *partitions) {
     if (!partitions)
         return;
-    pthread_mutex_destroy(&partitions->lock);
     free(partitions->all.items);
     free(partitions);
 }
 
-static void reset(cm_partitions *partitions, const rd_kafka_topic_partition_list_t *list,
-                  bool is_assigned) {
-    pthread_mutex_lock(&partitions->lock);
+static void reset(cm_partitions *partitions, const cm_kafka_offsets *list, bool is_assigned) {
+    CM_LOCK(&partitions->lock);
     for (int i = 0; i < list->cnt; i++) {
         size_t number = (size_t)list->elems[i].partition;
         while (partitions->all.count <= number)
@@ -66,27 +64,24 @@ static void reset(cm_partitions *partitions, const rd_kafka_topic_partition_list
         *in = (partition){.is_assigned = is_assigned, .bookmark = in->bookmark, .next = -1};
     }
     partitions->offered = (cm_bookmark){0};
-    pthread_mutex_unlock(&partitions->lock);
 }
 
-void cm_partitions_add(cm_partitions *partitions, const rd_kafka_topic_partition_list_t *list) {
+void cm_partitions_add(cm_partitions *partitions, const cm_kafka_offsets *list) {
     reset(partitions, list, true);
 }
 
-void cm_partitions_remove(cm_partitions *partitions, const rd_kafka_topic_partition_list_t *list) {
+void cm_partitions_remove(cm_partitions *partitions, const cm_kafka_offsets *list) {
     reset(partitions, list, false);
 }
 
 static void set_next(cm_partitions *partitions, partition *in, int64_t next) {
-    pthread_mutex_lock(&partitions->lock);
+    CM_LOCK(&partitions->lock);
     in->next = next;
-    pthread_mutex_unlock(&partitions->lock);
 }
 
 static void set_bookmark(cm_partitions *partitions, partition *in, cm_bookmark bookmark) {
-    pthread_mutex_lock(&partitions->lock);
+    CM_LOCK(&partitions->lock);
     in->bookmark = bookmark;
-    pthread_mutex_unlock(&partitions->lock);
 }
 
 static partition *find_assigned(cm_partitions *partitions, int32_t number) {
@@ -95,8 +90,8 @@ static partition *find_assigned(cm_partitions *partitions, int32_t number) {
     return is_assigned ? &partitions->all.items[number] : NULL;
 }
 
-static void add_offset(cm_partitions *partitions, rd_kafka_topic_partition_list_t *offsets,
-                       int32_t number, int64_t offset, cm_commit_note note) {
+static void add_offset(cm_partitions *partitions, cm_kafka_offsets *offsets, int32_t number,
+                       int64_t offset, cm_commit_note note) {
     rd_kafka_topic_partition_t *added =
         rd_kafka_topic_partition_list_add(offsets, partitions->topic, number);
     added->offset = offset;
@@ -104,24 +99,17 @@ static void add_offset(cm_partitions *partitions, rd_kafka_topic_partition_list_
     cm_commit_note_attach(&note, added);
 }
 
-void cm_partitions_attach_notes(cm_partitions *partitions,
-                                rd_kafka_topic_partition_list_t *offsets) {
-    pthread_mutex_lock(&partitions->lock);
+void cm_partitions_attach_notes(cm_partitions *partitions, cm_kafka_offsets *offsets) {
+    CM_LOCK(&partitions->lock);
     for (int i = 0; i < offsets->cnt; i++) {
         cm_commit_note note = {.stamp = *partitions->stamp};
         note.bookmark = partitions->all.items[offsets->elems[i].partition].bookmark;
         cm_commit_note_attach(&note, &offsets->elems[i]);
     }
-    pthread_mutex_unlock(&partitions->lock);
 }
 
-// Takes the list.
-static rd_kafka_resp_err_t commit(cm_partitions *partitions,
-                                  rd_kafka_topic_partition_list_t *offsets) {
-    rd_kafka_resp_err_t error =
-        offsets->cnt ? rd_kafka_commit(partitions->consumer, offsets, 0) : 0;
-    rd_kafka_topic_partition_list_destroy(offsets);
-    return error;
+static rd_kafka_resp_err_t commit(cm_partitions *partitions, const cm_kafka_offsets *offsets) {
+    return offsets->cnt ? rd_kafka_commit(partitions->consumer, offsets, 0) : 0;
 }
 
 static bool has_suspects(const partition *in) {
@@ -130,9 +118,8 @@ static bool has_suspects(const partition *in) {
     return in->next < in->suspects_end && in->suspect_bytes > 0;
 }
 
-rd_kafka_resp_err_t cm_partitions_close(cm_partitions *partitions,
-                                        const rd_kafka_topic_partition_list_t *list) {
-    rd_kafka_topic_partition_list_t *offsets = rd_kafka_topic_partition_list_new(list->cnt);
+rd_kafka_resp_err_t cm_partitions_close(cm_partitions *partitions, const cm_kafka_offsets *list) {
+    CM_AUTO(cm_kafka_offsets) offsets = rd_kafka_topic_partition_list_new(list->cnt);
     for (int i = 0; i < list->cnt; i++) {
         const partition *in = find_assigned(partitions, list->elems[i].partition);
         if (in && in->is_marked_open && in->has_begun)
@@ -145,7 +132,7 @@ rd_kafka_resp_err_t cm_partitions_close(cm_partitions *partitions,
 // Asking at the assignment could mean waiting for a dead worker's transaction. Once anything has
 // been fetched, that is over.
 static void look_up_commits(cm_partitions *partitions) {
-    rd_kafka_topic_partition_list_t *list = rd_kafka_topic_partition_list_new(1);
+    CM_AUTO(cm_kafka_offsets) list = rd_kafka_topic_partition_list_new(1);
     for (size_t i = 0; i < partitions->all.count; i++)
         if (partitions->all.items[i].is_assigned && !partitions->all.items[i].is_looked_up)
             rd_kafka_topic_partition_list_add(list, partitions->topic, (int32_t)i);
@@ -165,7 +152,6 @@ static void look_up_commits(cm_partitions *partitions) {
         if (has_commit || !is_known)
             set_bookmark(partitions, in, note.bookmark);
     }
-    rd_kafka_topic_partition_list_destroy(list);
 }
 
 bool cm_partitions_is_surprise(cm_partitions *partitions, const rd_kafka_message_t *message) {
@@ -179,7 +165,7 @@ bool cm_partitions_is_surprise(cm_partitions *partitions, const rd_kafka_message
 // If it fails, the next commit of any kind carries the note.
 static void commit_note(cm_partitions *partitions, partition *in, const rd_kafka_message_t *message,
                         bool is_open) {
-    rd_kafka_topic_partition_list_t *offsets = rd_kafka_topic_partition_list_new(1);
+    CM_AUTO(cm_kafka_offsets) offsets = rd_kafka_topic_partition_list_new(1);
     add_offset(partitions, offsets, message->partition, message->offset,
                (cm_commit_note){.is_closed = !is_open, .bookmark = in->bookmark});
     (void)commit(partitions, offsets);
@@ -250,9 +236,8 @@ static cm_bookmark_state check_bookmark(cm_partitions *partitions, size_t number
     return cm_bookmark_check(bookmark, reader, partitions->topic);
 }
 
-rd_kafka_topic_partition_list_t *cm_partitions_find_replaced(cm_partitions *partitions,
-                                                             cm_topic_reader *reader) {
-    rd_kafka_topic_partition_list_t *replaced = rd_kafka_topic_partition_list_new(1);
+cm_kafka_offsets *cm_partitions_find_replaced(cm_partitions *partitions, cm_topic_reader *reader) {
+    cm_kafka_offsets *replaced = rd_kafka_topic_partition_list_new(1);
     cm_bookmark_state *states = cm_alloc(partitions->all.count, sizeof *states);
     bool has_answer = true;
     for (size_t i = 0; i < partitions->all.count && has_answer; i++) {
@@ -277,24 +262,20 @@ rd_kafka_topic_partition_list_t *cm_partitions_find_replaced(cm_partitions *part
     return replaced;
 }
 
-bool cm_partitions_rewind(cm_partitions *partitions, const rd_kafka_topic_partition_list_t *list) {
+bool cm_partitions_rewind(cm_partitions *partitions, const cm_kafka_offsets *list) {
     // The old offsets must go first: a transaction that is tried again trusts what is committed.
-    rd_kafka_topic_partition_list_t *starts = rd_kafka_topic_partition_list_new(list->cnt);
+    CM_AUTO(cm_kafka_offsets) starts = rd_kafka_topic_partition_list_new(list->cnt);
     for (int i = 0; i < list->cnt; i++)
         add_offset(partitions, starts, list->elems[i].partition, 0,
                    (cm_commit_note){.is_closed = true});
-    if (commit(partitions, rd_kafka_topic_partition_list_copy(starts))) {
-        rd_kafka_topic_partition_list_destroy(starts);
+    if (commit(partitions, starts))
         return false;
-    }
     rd_kafka_error_destroy(rd_kafka_seek_partitions(partitions->consumer, starts, REQUEST_MS));
-    pthread_mutex_lock(&partitions->lock);
+    CM_LOCK(&partitions->lock);
     for (int i = 0; i < starts->cnt; i++) // One that could not seek is found again.
         if (!starts->elems[i].err)
             partitions->all.items[starts->elems[i].partition] =
                 (partition){.is_assigned = true, .is_looked_up = true, .is_stamped = true};
-    pthread_mutex_unlock(&partitions->lock);
-    rd_kafka_topic_partition_list_destroy(starts);
     ++*partitions->replaced;
     cm_bookmark_log_gone(partitions->topic);
     return true;
@@ -307,13 +288,12 @@ bool cm_partitions_have_begun(const cm_partitions *partitions) {
     return true;
 }
 
-rd_kafka_topic_partition_list_t *cm_partitions_positions(cm_partitions *partitions) {
-    rd_kafka_topic_partition_list_t *list = rd_kafka_topic_partition_list_new(1);
-    pthread_mutex_lock(&partitions->lock);
+cm_kafka_offsets *cm_partitions_positions(cm_partitions *partitions) {
+    cm_kafka_offsets *list = rd_kafka_topic_partition_list_new(1);
+    CM_LOCK(&partitions->lock);
     for (size_t i = 0; i < partitions->all.count; i++)
         if (partitions->all.items[i].next >= 0)
             rd_kafka_topic_partition_list_add(list, partitions->topic, (int32_t)i)->offset =
                 partitions->all.items[i].next;
-    pthread_mutex_unlock(&partitions->lock);
     return list;
 }

@@ -10,14 +10,12 @@ typedef struct cm_partitions cm_partitions;
 cm_partitions *cm_partitions_create(rd_kafka_t *consumer, const char *topic, const cm_stamp *stamp);
 void cm_partitions_destroy(cm_partitions *partitions);
 
-void cm_partitions_add(cm_partitions *partitions, const rd_kafka_topic_partition_list_t *list);
-void cm_partitions_remove(cm_partitions *partitions, const rd_kafka_topic_partition_list_t *list);
+void cm_partitions_add(cm_partitions *partitions, const cm_kafka_offsets *list);
+void cm_partitions_remove(cm_partitions *partitions, const cm_kafka_offsets *list);
 /** Commits all that was read from them, and says that they were left in good order. */
-rd_kafka_resp_err_t cm_partitions_close(cm_partitions *partitions,
-                                        const rd_kafka_topic_partition_list_t *list);
+rd_kafka_resp_err_t cm_partitions_close(cm_partitions *partitions, const cm_kafka_offsets *list);
 /** Gives offsets that are to be committed their notes. Any thread may call. */
-void cm_partitions_attach_notes(cm_partitions *partitions,
-                                rd_kafka_topic_partition_list_t *offsets);
+void cm_partitions_attach_notes(cm_partitions *partitions, cm_kafka_offsets *offsets);
 
 /** Whether a message, or a partition's end, is the first since an assignment or lies before what
  *  was read. The topic should then be checked before it is noted. */
@@ -27,14 +25,13 @@ bool cm_partitions_is_surprise(cm_partitions *partitions, const rd_kafka_message
 bool cm_partitions_note(cm_partitions *partitions, const rd_kafka_message_t *message);
 
 /** Those whose offsets belong to a topic that has been deleted since. The caller owns the list. */
-rd_kafka_topic_partition_list_t *cm_partitions_find_replaced(cm_partitions *partitions,
-                                                             cm_topic_reader *reader);
+cm_kafka_offsets *cm_partitions_find_replaced(cm_partitions *partitions, cm_topic_reader *reader);
 /** Reads them from their start. None of their messages may be open. */
-bool cm_partitions_rewind(cm_partitions *partitions, const rd_kafka_topic_partition_list_t *list);
+bool cm_partitions_rewind(cm_partitions *partitions, const cm_kafka_offsets *list);
 
 /** Whether each has given a message or its end. */
 bool cm_partitions_have_begun(const cm_partitions *partitions);
 
 /** The next offset to read in each partition where that is known. The caller owns the list. Any
  *  thread may call. */
-rd_kafka_topic_partition_list_t *cm_partitions_positions(cm_partitions *partitions);
+cm_kafka_offsets *cm_partitions_positions(cm_partitions *partitions);

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/thread.h"
+#include "process/lock.h"
 #include "queue/delivery_metrics.h"
 #include "queue/kafka/inflight.h"
 #include "queue/kafka/output.h"
@@ -34,10 +35,9 @@ static void fail(cm_publisher *publisher, cm_output *output, const cm_error *cau
 
 // Making it smaller may wait for the store, so that is left to the publisher's own thread.
 static void set_aside(cm_publisher *publisher, cm_output *output) {
-    pthread_mutex_lock(&publisher->lock);
+    CM_LOCK(&publisher->lock);
     output->next = publisher->too_large;
     publisher->too_large = output;
-    pthread_mutex_unlock(&publisher->lock);
 }
 
 static void conclude(cm_publisher *publisher, cm_output *output, rd_kafka_resp_err_t error) {

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/thread.h"
+#include "process/lock.h"
 #include "queue/kafka/output.h"
 #include "queue/kafka/producer.h"
 #include "queue/kafka/sides.h"
@@ -47,7 +48,6 @@ static void release(send_batch *batch) {
         pthread_cond_signal(&batch->settled);
     if (batch->holders)
         return;
-    pthread_cond_destroy(&batch->settled);
     free(batch);
 }
 
@@ -63,10 +63,9 @@ static void on_delivery(rd_kafka_t *client, const rd_kafka_message_t *report, vo
     self->is_refused = report->err != RD_KAFKA_RESP_ERR_NO_ERROR;
     if (report->err && !cm_kafka_is_too_large(report->err))
         disconnect(self, rd_kafka_err2str(report->err));
-    pthread_mutex_lock(&self->batches_lock);
+    CM_LOCK(&self->batches_lock);
     one->error = report->err;
     release(one->batch);
-    pthread_mutex_unlock(&self->batches_lock);
 }
 
 static void set_producer(submitter *self, cm_producer *producer) {
