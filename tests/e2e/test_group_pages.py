@@ -138,6 +138,14 @@ def test_filters_as_json(groups):
         assert (family["count"], family["group_count"], sum(family["trend"])) == (7, 2, count)
 
 
+def test_search_finds_names_with_quotes_and_backslashes(groups):
+    literal, path = 'operator""_km', "run<a\\b>"
+    groups.ingest([result(f"{name} main") for name in (literal, path, "plain")])
+    for words, expected in {"OPERATOR%22%22_km": literal, "%22": literal, "a%5Cb": path}.items():
+        found = groups.get(f"groups?q={words}")["groups"]
+        assert [group["signature"][0] for group in found] == [expected], words
+
+
 def test_wrong_requests(groups):
     for path, status in {
         "group?id=0": 404,
@@ -148,6 +156,9 @@ def test_wrong_requests(groups):
         "?hours=1e9": 400,
         "?q=%ff%00&project=%ff&fold=family": 200,
         "healthz": 200,
+        "healthz/": 200,
+        "api/groups/": 200,
+        "api/groups/1": 404,
     }.items():
         assert http_get(f"{groups.url}/{path}")[0] == status, path
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))

@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/intmap.h"
+#include "base/text.h"
 #include "groups/db/schema.h"
 
 enum { APPLICATION_ID = 0x636d6c6c, LOCK_TIMEOUT_MS = 600000 };
@@ -113,18 +114,23 @@ static int wait_for_lock(void *context, int tries) {
     return tries < LOCK_TIMEOUT_MS;
 }
 
-// has_words(WORDS, TEXT...): whether each word is in one of the texts, in any letter case.
+// has_words(WORDS, JSON, TEXT...): whether each word is in the JSON's strings or in one of the
+// texts, in any letter case.
 static void has_words(sqlite3_context *call, int count, sqlite3_value **values) {
     bool found = true;
     cm_str rest = cm_str_trim(cm_str_of((const char *)sqlite3_value_text(values[0])));
     while (rest.size && found) {
         char word[256] = {0};
-        cm_str next = cm_str_head(cm_str_next_word(&rest), sizeof word - 1);
+        cm_str next = cm_str_clip(cm_str_next_word(&rest), sizeof word - 1);
         memcpy(word, next.data, next.size);
+        CM_SCOPED(cm_buf) quoted = {0};
+        cm_text_add_json(&quoted, next);
+        quoted.size--;
+        const char *escaped = cm_buf_cstr(&quoted) + 1; // Without either quote.
         found = false;
         for (int i = 1; i < count && !found; i++) {
             const char *text = (const char *)sqlite3_value_text(values[i]);
-            found = text && strcasestr(text, word);
+            found = text && strcasestr(text, i == 1 ? escaped : word);
         }
     }
     sqlite3_result_int(call, found);

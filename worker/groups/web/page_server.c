@@ -10,7 +10,9 @@
 #include "groups/web/pages.h"
 #include "http/health.h"
 #include "http/host_check.h"
+#include "http/router.h"
 #include "http/server.h"
+#include "process/refusal.h"
 
 enum { QUERIES_AT_ONCE = 4, MOST_CONNECTIONS = 512, MOST_ROWS = 1000, MOST_HOURS = 366 * 24 };
 
@@ -22,17 +24,22 @@ typedef struct {
 
 typedef enum { GROUP_LIST, GROUP_DETAILS, FAILURE_LIST, NO_ROUTE } route;
 
-static route route_of(cm_str path) {
-    static const char *const paths[NO_ROUTE][2] = {
-        {"/", "/api/groups"}, {"/group", "/api/group"}, {"/failures", "/api/failures"}};
-    route at = GROUP_LIST;
-    while (at < NO_ROUTE && !cm_str_is(path, paths[at][0]) && !cm_str_is(path, paths[at][1]))
-        at++;
-    return at;
+static bool asks_for(const cm_request *request, const char *pattern) {
+    return cm_route_matches(pattern, cm_str_of(request->path), NULL);
+}
+
+static route route_of(const cm_request *request) {
+    if (asks_for(request, "/") || asks_for(request, "/api/groups"))
+        return GROUP_LIST;
+    if (asks_for(request, "/group") || asks_for(request, "/api/group"))
+        return GROUP_DETAILS;
+    if (asks_for(request, "/failures") || asks_for(request, "/api/failures"))
+        return FAILURE_LIST;
+    return NO_ROUTE;
 }
 
 static bool wants_json(const cm_request *request) {
-    return cm_str_starts(cm_str_of(request->path), "/api/");
+    return cm_str_starts(cm_str_of(request->path + strspn(request->path, "/")), "api/");
 }
 
 // Unlike cm_request_query, it keeps a NUL, which a project's name may hold.
@@ -111,7 +118,7 @@ static bool write_reply(cm_db *db, route asked, const cm_filter *filter, cm_requ
 
 // Each request opens the database, which is cheap, and lets the file appear or be replaced.
 static bool look_up(const char *db_path, cm_request *request, cm_error *err) {
-    route asked = route_of(cm_str_of(request->path));
+    route asked = route_of(request);
     if (asked == NO_ROUTE)
         return cm_fail(err, CM_NOT_FOUND, "there is no such page");
     cm_filter filter;
@@ -132,8 +139,7 @@ static void refuse(cm_request *request, unsigned status, const cm_error *err) {
     request->reply.size = 0;
     if (wants_json(request))
         cm_json_append(&request->reply,
-                       json_pack("{s{ss so}}", "error", "code", cm_code_name(err->code), "message",
-                                 cm_json_string(cm_str_of(err->text))));
+                       cm_refusal_to_json(cm_code_name(err->code), err->text, false, NULL));
     else
         cm_page_fault(MHD_get_reason_phrase_for(status), err->text, &request->reply);
 }
@@ -162,7 +168,7 @@ static void answer(void *server, cm_request *request) {
     if (!is_read) {
         refuse(request, MHD_HTTP_METHOD_NOT_ALLOWED,
                &(cm_error){CM_USAGE, .text = "only GET is allowed"});
-    } else if (strcmp(request->path, "/healthz") == 0 || strcmp(request->path, "/readyz") == 0) {
+    } else if (asks_for(request, "/healthz") || asks_for(request, "/readyz")) {
         cm_health_answer(request, NULL);
     } else if (cm_host_is_allowed(host, &self->host)) {
         answer_query(self, request);

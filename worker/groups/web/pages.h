@@ -1,4 +1,4 @@
-// The pages of `groups serve`. server.c takes a request, runs its query from db/queries.h, and
+// The pages of `groups serve`. page_server.c takes a request, runs its query from db/queries.h, and
 // gives the rows either to a page here or to api.h. The pages have no scripts, and their links are
 // relative, so they work under any prefix behind a proxy.
 #pragma once
