@@ -88,8 +88,8 @@ bool cm_look_up_stdin(cm_symmap *map, bool as_json) {
         got = TEMP_FAILURE_RETRY(read(STDIN_FILENO, cm_buf_room(&pending, CHUNK), CHUNK));
         pending.size += (size_t)CM_MAX(got, 0);
         cm_str text = cm_buf_str(&pending);
-        // Text that needs decoding is answered at its end, since its lines do not end in one byte.
-        bool is_plain = cm_text_decode(cm_str_head(text, 2), &arena).size > 0;
+        // UTF-16 is answered at its end, since its lines do not end in one byte.
+        bool is_plain = !cm_text_is_utf16(text);
         while (got > 0 && text.size && (!is_plain || text.data[text.size - 1] != '\n'))
             text.size--;
         ok &= look_up_lines(map, as_json, cm_text_decode(text, &arena), &number, &title);

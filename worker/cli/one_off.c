@@ -4,7 +4,6 @@
 #include "base/log.h"
 #include "cli/command.h"
 #include "cli/inputs.h"
-#include "cli/source_flags.h"
 #include "result/reader.h"
 #include "signature/replay.h"
 
@@ -19,25 +18,14 @@ typedef struct {
     bool has_refused;
 } running;
 
-static bool init_without_symbols(cm_setup *setup, const cm_arguments *args, cm_error *err) {
-    if (cm_flag_is_set(args, &(cm_flag){.name = "source"}))
-        return cm_fail(err, CM_USAGE, "--source needs --store");
-    if (!(setup->rules = cm_rules_from_flag(args, &cm_flag_rules, err)))
-        return false;
-    // A folder that is not there reads as an empty store, and by custom this one never is.
-    setup->settings = (cm_settings){.store = cm_store_create("/nonexistent", err),
-                                    .rules = setup->rules,
-                                    .memory_bytes = (size_t)CM_DEFAULT_MEMORY_MIB << 20,
-                                    .max_result_bytes = CM_DEFAULT_MAX_RESULT_BYTES};
-    return setup->settings.store != NULL;
-}
-
 bool cm_one_off_init(cm_one_off *self, const cm_arguments *args, cm_error *err) {
-    bool ok = cm_flag_is_set(args, &cm_flag_store) ? cm_setup_init(&self->setup, args, err)
-                                                   : init_without_symbols(&self->setup, args, err);
+    if (cm_flag_is_set(args, &cm_flag_source) && !cm_flag_is_set(args, &cm_flag_store))
+        return cm_fail(err, CM_USAGE, "--source needs --store");
+    if (!cm_setup_init(&self->setup, args, err))
+        return false;
     self->setup.settings.without_memory_caches = true;
     self->as_json = cm_flag_is_set(args, &cm_flag_json);
-    return ok && cm_downloads_from_flags(args, NULL, &self->downloads, err);
+    return cm_downloads_from_flags(args, NULL, &self->downloads, err);
 }
 
 void cm_one_off_deinit(cm_one_off *self) {

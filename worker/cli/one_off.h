@@ -2,10 +2,10 @@
 #pragma once
 
 #include "cli/settings.h"
-#include "symbols/downloads.h"
+#include "cli/source_flags.h"
 
 #define CM_ONE_OFF_FLAGS                                                                           \
-    &cm_flag_optional_store, CM_STORE_CACHE_FLAGS, &cm_flag_rules, &cm_flag_json
+    &cm_flag_optional_store, CM_STORE_CACHE_FLAGS, &cm_flag_rules, &cm_flag_json, CM_SOURCE_FLAGS
 
 /** It must not move. All zero is empty. Its settings may be changed before the first run. */
 typedef struct {

@@ -44,6 +44,9 @@ cm_store *cm_store_from_flags(const cm_arguments *args, cm_error *err) {
 }
 
 cm_store *cm_store_for_reading(const cm_arguments *args, cm_error *err) {
+    // A folder that is not there reads as an empty store, and by custom this one never is.
+    if (!cm_flag_is_set(args, &cm_flag_store))
+        return cm_store_create("/nonexistent", err);
     uint64_t mib = 1024;
     if (!cm_flag_number(args, &cm_flag_store_cache_size, 0, 1 << 30, &mib, err))
         return NULL;
@@ -107,8 +110,9 @@ bool cm_setup_init(cm_setup *setup, const cm_arguments *args, cm_error *err) {
         .max_result_bytes = result_bytes,
         .crashed_thread_only = cm_flag_is_set(args, &cm_flag_crashed_thread_only),
     };
-    const char *location = cm_flag_text(args, &cm_flag_store, "");
-    if (setup->settings.store && !strstr(location, "://") && access(location, F_OK) != 0 &&
+    const char *location = cm_flag_text(args, &cm_flag_store, NULL);
+    bool is_folder = location && !strstr(location, "://");
+    if (setup->settings.store && is_folder && access(location, F_OK) != 0 &&
         !cm_flag_is_set(args, &(cm_flag){.name = "source"}))
         cm_log(CM_LOG_WARNING, "there is no store at %s yet: 'crashmill symbols add' makes it",
                location);

@@ -24,7 +24,7 @@ extern const cm_flag cm_flag_redis_password, cm_flag_redis_ca, cm_flag_redis_cer
 /** The caller owns the store. */
 cm_store *cm_store_from_flags(const cm_arguments *args, cm_error *err);
 /** The same, with local copies of a remote store's mappings. Those would hide its damage from a
- * writer. */
+ *  writer. Without --store it is empty. */
 cm_store *cm_store_for_reading(const cm_arguments *args, cm_error *err);
 
 /** It owns what `settings` points to, and must not move. All zero is empty. */

@@ -1,5 +1,4 @@
 #include "cli/one_off.h"
-#include "cli/source_flags.h"
 #include "commands/commands.h"
 #include "render/text.h"
 #include "result/join.h"
@@ -63,6 +62,6 @@ const cm_command cm_command_chain = {
     .operands = "FILE...",
     .summary = "Glue stacks that called one another into one call chain.\n"
                "Give the callee first. Each file is one report, such as a WinDbg stack.",
-    .flags = (const cm_flag *const[]){CM_ONE_OFF_FLAGS, CM_SOURCE_FLAGS, NULL},
+    .flags = (const cm_flag *const[]){CM_ONE_OFF_FLAGS, NULL},
     .run = chain,
 };

@@ -1,7 +1,6 @@
 #include "rules/explain.h"
 
 #include "cli/one_off.h"
-#include "cli/source_flags.h"
 #include "commands/commands.h"
 
 static bool print_decisions(const cm_outcome *outcome, void *context, cm_error *err) {
@@ -29,6 +28,6 @@ const cm_command cm_command_explain = {
     .operands = "REPORT...",
     .summary = "Show which rule kept or dropped each frame of a signature.\n"
                "'-' is stdin. A report that holds its own names needs no --store.",
-    .flags = (const cm_flag *const[]){CM_ONE_OFF_FLAGS, CM_SOURCE_FLAGS, NULL},
+    .flags = (const cm_flag *const[]){CM_ONE_OFF_FLAGS, NULL},
     .run = explain,
 };

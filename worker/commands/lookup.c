@@ -7,7 +7,6 @@
 #include "commands/commands.h"
 #include "convert/convert.h"
 #include "model/arch.h"
-#include "symbols/fetch_process.h"
 
 static const cm_flag flag_arch = {"arch", "CPU",
                                   .help = "which image to use, of a file that holds several"};
@@ -68,8 +67,7 @@ static bool open_target(const cm_arguments *args, cm_mapping *mapping, cm_error 
     cm_store_find(store, &query, 1);
     *err = query.error;
     for (size_t i = 0; i < sources.texts.count && query.error.code == CM_NOT_FOUND; i++) {
-        if (cm_run_fetch_process(cm_flag_text(args, &cm_flag_store, ""), &sources, i,
-                                 &(cm_image){.id = query.id}, err)) {
+        if (cm_converter_fetch(&sources, i, &(cm_image){.id = query.id}, NULL, err)) {
             cm_store_find(store, &query, 1);
             *err = query.error;
         }

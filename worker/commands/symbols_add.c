@@ -160,7 +160,7 @@ static int add_symbols(const cm_arguments *args) {
         !cm_flag_number(args, &flag_jobs, 1, CM_MOST_CHILDREN, &config.jobs, &err))
         return cm_exit_with(&err);
     // A signal ends it at once, which is safe: no file in the store is ever half written.
-    if (!cm_symbols_add(&config, &args->operands, NULL, &err))
+    if (!cm_symbols_add(&config, &args->operands, &err))
         return cm_exit_with(&err);
     hide_progress(&run);
     return conclude(&run, required);

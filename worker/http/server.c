@@ -75,7 +75,6 @@ static void finish(const cm_http_server *self, cm_request *request) {
         self->config.handler.finish(self->config.context, request);
     request->is_finished = true;
     cm_buf_deinit(&request->body);
-    request->body = (cm_buf){0};
 }
 
 // Each of these three returns false to close the connection.

@@ -123,7 +123,6 @@ static void answer(void *server, cm_request *request) {
     TEMP_FAILURE_RETRY(sem_wait(turns));
     each->route->answer(&self->services, request);
     cm_arena_deinit(&request->arena);
-    request->arena = (cm_arena){0};
     sem_post(turns);
 }
 

@@ -9,16 +9,14 @@ bool cm_raw_report_init(cm_raw_report *raw_report, const cm_report *report,
     *raw_report = (cm_raw_report){report->crash.origin, report->body};
     cm_origin *origin = &raw_report->origin;
     if (!report->has_own_id) // Two users' crashes may be alike to the byte, and are still two.
-        origin->id = defaults->id;
+        origin->id = (cm_str){0};
+    *origin = cm_origin_or(*origin, *defaults);
     if (!origin->id.size) {
         cm_hash random;
         if (getentropy(&random, sizeof random) != 0)
             return cm_fail_errno(err, "getentropy");
         origin->id = cm_arena_copy(arena, cm_str_of(cm_hash_to_hex(random).text));
     }
-    origin->project = cm_str_or(origin->project, defaults->project);
-    origin->release = cm_str_or(origin->release, defaults->release);
-    origin->user = cm_str_or(origin->user, defaults->user);
     if (!origin->received_at.size)
         origin->received_at =
             cm_arena_copy(arena, cm_str_of(cm_clock_timestamp(cm_clock_wall_us() / 1000000).text));

@@ -65,7 +65,7 @@ static void pass_on_output(const cm_add_config *config, const cm_found_file *fil
     cm_child_deinit(child);
 }
 
-static void add_files(addition *self, const cm_found_files *files, const cm_stop *stop) {
+static void add_files(addition *self, const cm_found_files *files) {
     const cm_add_config *config = self->config;
     cm_child *children = cm_alloc(files->count, sizeof *children);
     double bytes = 0, bytes_done = 0;
@@ -78,7 +78,7 @@ static void add_files(addition *self, const cm_found_files *files, const cm_stop
                          config->context);
         if (running) {
             size_t ended =
-                reported + cm_child_wait_any(children + reported, started - reported, stop);
+                reported + cm_child_wait_any(children + reported, started - reported, NULL);
             bytes_done += (double)files->items[ended].size;
             running--;
         }
@@ -88,16 +88,15 @@ static void add_files(addition *self, const cm_found_files *files, const cm_stop
     free(children);
 }
 
-bool cm_symbols_add(const cm_add_config *config, const cm_texts *paths, const cm_stop *stop,
-                    cm_error *err) {
+bool cm_symbols_add(const cm_add_config *config, const cm_texts *paths, cm_error *err) {
     const char *location = config->converter.store, *token = config->upload_token;
     bool is_upload = token && cm_upload_client_takes(location);
     CM_AUTO(cm_upload_client)
-    client = is_upload ? cm_upload_client_create(location, token, stop, err) : NULL;
+    client = is_upload ? cm_upload_client_create(location, token, err) : NULL;
     CM_AUTO(cm_store) store = is_upload ? NULL : cm_store_create(location, err);
     if (!store && !client)
         return false;
     CM_SCOPED(cm_found_files) files = cm_find_files(paths, location);
-    add_files(&(addition){config, .target = {store, client}}, &files, stop);
+    add_files(&(addition){config, .target = {store, client}}, &files);
     return true;
 }

@@ -21,5 +21,4 @@ typedef struct {
 
 /** A path is a file, a folder, or "-" for stdin. It fails only if it cannot begin: a file's fault
  *  is reported. The process must have only one thread. */
-bool cm_symbols_add(const cm_add_config *config, const cm_texts *paths, const cm_stop *stop,
-                    cm_error *err);
+bool cm_symbols_add(const cm_add_config *config, const cm_texts *paths, cm_error *err);

@@ -10,7 +10,7 @@ typedef struct {
     cm_add_target target;
     cm_add_sink sink;
     void *context;
-    const cm_debug_file *outermost;
+    const char *path; // Of the outermost file.
     cm_buf member;
     int depth;
     size_t report_count;
@@ -66,15 +66,12 @@ static void take_member(const char *name, cm_str bytes, void *context) {
     size_t outer_size = self->member.size;
     cm_buf_printf(&self->member, "%s%s", outer_size && *name ? "!" : "", name);
     // A compressed file has one member with no name, which is called as the file is.
-    cm_str outer = self->member.size ? cm_buf_str(&self->member) : cm_str_of(self->outermost->path);
+    cm_str outer = self->member.size ? cm_buf_str(&self->member) : cm_str_of(self->path);
     const char *dot = *name ? NULL : memrchr(outer.data, '.', outer.size);
     char *path =
         cm_format("%.*s", (int)(dot ? (size_t)(dot - outer.data) : outer.size), outer.data);
     self->depth++;
-    take_file(self, &(cm_debug_file){.bytes = bytes,
-                                     .path = path,
-                                     .fetch = self->outermost->fetch,
-                                     .fetch_context = self->outermost->fetch_context});
+    take_file(self, &(cm_debug_file){.bytes = bytes, .path = path});
     self->depth--;
     self->member.size = outer_size;
     free(path);
@@ -95,7 +92,7 @@ static void take_file(file_addition *self, const cm_debug_file *file) {
 }
 
 void cm_add_file(cm_add_target target, const cm_debug_file *file, cm_add_sink sink, void *context) {
-    file_addition self = {.target = target, .sink = sink, .context = context, .outermost = file};
+    file_addition self = {.target = target, .sink = sink, .context = context, .path = file->path};
     take_file(&self, file);
     cm_buf_deinit(&self.member);
     cm_record_deinit(&self.images);

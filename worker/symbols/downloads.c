@@ -259,8 +259,7 @@ static void pass_on_in_order(size_t index, const cm_outcome *outcome, void *cont
     ordered_sink *to = context;
     if (to->first + index != to->passed || (outcome->is_waiting && !cm_stop_is_requested(to->stop)))
         return;
-    if (to->sink)
-        to->sink(to->passed, outcome, to->context);
+    to->sink(to->passed, outcome, to->context);
     to->passed++;
 }
 

@@ -21,7 +21,7 @@ uint64_t cm_downloads_progress(const cm_downloads *downloads);
 void cm_run_and_download(cm_downloads *downloads, int64_t waiting_since_us, cm_pipeline *pipeline,
                          const cm_str *reports, size_t count, cm_outcome_sink sink, void *context);
 /** The same, but it waits for the downloads, so no outcome is waiting unless the stop token is
- *  requested. `sink` may be NULL. */
+ *  requested. */
 void cm_run_after_downloads(cm_downloads *downloads, int64_t waiting_since_us,
                             cm_pipeline *pipeline, const cm_str *reports, size_t count,
                             cm_outcome_sink sink, void *context);

@@ -1,5 +1,6 @@
 #include "symbols/upload_client.h"
 
+#include "base/clock.h"
 #include "base/log.h"
 #include "http/client.h"
 #include "process/refusal.h"
@@ -10,7 +11,6 @@ enum { STALL_SECONDS = 300, MOST_TRIES = 3, RETRY_MS = 500, LONGEST_REPLY = 1 <<
 struct cm_upload_client {
     cm_http *http;
     char *url, *shown, *authorization;
-    const cm_stop *stop;
 };
 
 const char *cm_store_change_name(cm_store_change change) {
@@ -31,8 +31,7 @@ static bool is_exposed(const char *url) {
            !has_scheme(url, "http://localhost") && !has_scheme(url, "http://[::1]");
 }
 
-cm_upload_client *cm_upload_client_create(const char *url, const char *token, const cm_stop *stop,
-                                          cm_error *err) {
+cm_upload_client *cm_upload_client_create(const char *url, const char *token, cm_error *err) {
     cm_str secret = cm_str_trim(cm_str_of(token));
     if (cm_str_holds(secret, "\n") || cm_str_holds(secret, "\r")) {
         cm_error_set(err, CM_USAGE, "--upload-token takes one line");
@@ -50,7 +49,6 @@ cm_upload_client *cm_upload_client_create(const char *url, const char *token, co
         .url = cm_format("%.*s/v1/symbols%s", size, url, url + query_at),
         .shown = cm_url_without_secrets(url),
         .authorization = cm_format("Authorization: Bearer %.*s", (int)secret.size, secret.data),
-        .stop = stop,
     };
     return self;
 }
@@ -96,8 +94,8 @@ bool cm_upload_client_send(cm_upload_client *client, cm_str mapping, cm_store_en
         CM_SCOPED(cm_http_exchange)
         post = {"POST", cm_strdup(client->url), .header = client->authorization, .body = mapping};
         cm_http_run(client->http, &post, 1);
-        if (post.status < 502 || tries == MOST_TRIES ||
-            cm_stop_wait(client->stop, RETRY_MS * tries))
+        if (post.status < 502 || tries == MOST_TRIES)
             return read_answer(&post, entry, change, err) || cm_fail_in(err, "%s", client->shown);
+        cm_clock_sleep_ms(RETRY_MS * tries);
     }
 }

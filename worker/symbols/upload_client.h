@@ -1,7 +1,6 @@
 // Sends mappings to `crashmill serve`, which adds them to its store.
 #pragma once
 
-#include "process/stop.h"
 #include "store/store.h"
 
 /** It keeps its connection, so it must not be used both before and after a fork. */
@@ -12,9 +11,7 @@ const char *cm_store_change_name(cm_store_change change);
 
 /** Whether the location is a web address. */
 bool cm_upload_client_takes(const char *store_location);
-/** Borrows `stop`, which ends its retries. */
-cm_upload_client *cm_upload_client_create(const char *url, const char *token, const cm_stop *stop,
-                                          cm_error *err);
+cm_upload_client *cm_upload_client_create(const char *url, const char *token, cm_error *err);
 void cm_upload_client_destroy(cm_upload_client *client);
 CM_DEFINE_DROP(cm_upload_client)
 

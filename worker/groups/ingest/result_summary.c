@@ -4,6 +4,8 @@
 #include "groups/db/db.h"
 #include "signature/replay.h"
 
+enum { MOST_IMAGES = 64 };
+
 // Also reads seconds or milliseconds since 1970. 0 is no time.
 static int64_t time_of(cm_str text) {
     const uint64_t year_5000 = 95617584000;
@@ -45,7 +47,7 @@ static void add_images(cm_json *json, cm_str text, const cm_result *result, cm_a
         blamed = cm_replay_blame(*whole.crash, whole.verdict.failure, arena);
     const cm_crash *crash = result->crash;
     summary->images = CM_ARENA_NEW(arena, cm_result_summary_image, crash->image_count);
-    for (size_t i = 0; i < crash->image_count && summary->image_count < CM_ENTRY_MOST_IMAGES; i++)
+    for (size_t i = 0; i < crash->image_count && summary->image_count < MOST_IMAGES; i++)
         if (crash->images[i].symbols->state != CM_SYMBOLS_FOUND)
             add_image(&crash->images[i], blamed, summary);
 }

@@ -6,8 +6,6 @@
 /** A result never replaces one of a higher rank. These numbers are stored. */
 typedef enum { CM_RANK_FAILURE, CM_RANK_PROVISIONAL, CM_RANK_FINAL, CM_RANK_FORGOTTEN } cm_rank;
 
-enum { CM_ENTRY_MOST_IMAGES = 64 };
-
 typedef struct {
     cm_str name, id, symbols;
     bool is_blamed; // The failure is due to it.

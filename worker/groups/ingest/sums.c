@@ -10,7 +10,6 @@ enum { LONGEST_DELAY = 30 * CM_DAY };
 static void sum_table_deinit(cm_sum_table *table) {
     cm_intmap_deinit(&table->places);
     free(table->all.items);
-    *table = (cm_sum_table){0};
 }
 
 void cm_sums_deinit(cm_sums *sums) {

@@ -26,7 +26,7 @@ static bool check_keys(const cm_services *services, cm_request *request, cm_str 
         if (key.size && given[i].size && !cm_str_equal(key, given[i]))
             return cm_request_refuse_as(request, MHD_HTTP_FORBIDDEN,
                                         "the request gives two different client keys");
-        key = key.size ? key : given[i];
+        key = cm_str_or(key, given[i]);
     }
     if (!key.size)
         return may_come_later ||

@@ -84,8 +84,8 @@ static void end_lines(cm_request *request, const cm_contents *contents) {
 static void keep_and_answer(const cm_services *services, cm_request *request,
                             const cm_contents *contents) {
     const receipt *receipts = keep(services, request, contents);
-    if (contents->is_dump_upload &&
-        !receipts->fault) { // Uploaders store the whole reply as the id.
+    // Uploaders store the whole reply as the id.
+    if (contents->is_dump_upload && !receipts->fault) {
         cm_text_add_printable(cm_request_succeed(request, CM_TYPE_TEXT), receipts->id);
         return;
     }
