@@ -2,24 +2,34 @@ import json
 import re
 
 import pytest
-from support import ROOT, breakpad, event, signature_id
+from support import ROOT, Crashmill, breakpad, event, signature_id
 
 VECTORS = [json.loads(line) for line in (ROOT / "tests/signature-vectors.jsonl").open()]
 APP = "a1" * 20
 
 
-def stack_event(crashmill, stack, **fields):
-    """In a stack, `image!name` is in another image, `image!?` has no mapping, and None neither."""
+def stack_symbols(stack, number=0):
+    """The frames, the images' ids and their symbol files. Each `number` has ids of its own.
+
+    In a stack, `image!name` is in another image, `image!?` has no mapping, and None neither.
+    """
     places = [("app", *re.split("(?<!operator)!", each or "libthird.so!?"))[-2:] for each in stack]
-    ids, frames = {}, [None] * len(places)
-    for number, image in enumerate(dict.fromkeys(image for image, _ in places)):
-        ids[image] = f"{number + 1:02x}" * 20
+    ids, files, frames = {}, {}, [None] * len(places)
+    for image in dict.fromkeys(image for image, _ in places):
+        ids[image] = f"{number:02x}{len(ids) + 1:02x}" * 10
         names = list(dict.fromkeys(name for each, name in places if each == image))
         if names != ["?"]:
-            crashmill.add_text(breakpad(ids[image], names))
+            files[ids[image]] = breakpad(ids[image], names)
         for index, (each, name) in enumerate(places):
             if each == image:
                 frames[index] = f"{image}!{0x1010 + names.index(name) * 0x100:#x}"
+    return frames, ids, files
+
+
+def stack_event(crashmill, stack, **fields):
+    frames, ids, files = stack_symbols(stack)
+    for text in files.values():
+        crashmill.add_text(text)
     return event(frames, ids, **fields)
 
 
@@ -119,18 +129,35 @@ MORE = [
 ]
 
 
-@pytest.mark.parametrize(
-    "vector", [v for v in VECTORS if "stack" in v] + MORE, ids=lambda v: v["about"]
-)
-def test_stack_vectors(crashmill, tmp_path, vector):
-    rules = vector.get("rules", "default")
-    if rules not in ("default", "strict"):
-        (tmp_path / "rules").write_text(rules)
-        rules = "rules"
-    crash = stack_event(
-        crashmill, vector["stack"], reason=vector.get("reason"), project=vector.get("project")
-    )
-    result = crashmill.result(crash, "--rules", rules)
+STACKS = [each for each in VECTORS if "stack" in each] + MORE
+
+
+@pytest.fixture(scope="module")
+def stack_results(build, tmp_path_factory):
+    """The result of each of STACKS, from one store and one run for each set of rules."""
+    crashmill = Crashmill(build, tmp_path_factory.mktemp("stacks"))
+    symbols = crashmill.folder / "symbols"
+    symbols.mkdir()
+    by_rules = {}
+    for number, vector in enumerate(STACKS):
+        frames, ids, files = stack_symbols(vector["stack"], number)
+        for id, text in files.items():
+            (symbols / f"{id}.sym").write_text(text)
+        crash = event(frames, ids, reason=vector.get("reason"), project=vector.get("project"))
+        by_rules.setdefault(vector.get("rules", "default"), {})[number] = crash
+    crashmill.add(symbols)
+    results = {}
+    for rules, crashes in by_rules.items():
+        (crashmill.folder / "rules").write_text(rules)
+        choice = rules if rules in ("default", "strict") else "rules"
+        made = crashmill.results(crashes.values(), "--rules", choice)
+        results.update(zip(crashes, made, strict=True))
+    return results
+
+
+@pytest.mark.parametrize("number", range(len(STACKS)), ids=[each["about"] for each in STACKS])
+def test_stack_vectors(stack_results, number):
+    vector, result = STACKS[number], stack_results[number]
     assert result.get("failure", {}).get("reason") == vector.get("failure")
     if "signature" in vector:
         assert result["signature"] == vector["signature"]
