@@ -7,10 +7,10 @@
 typedef enum { CM_VARIABLE_KNOWN, CM_VARIABLE_OPTIMISED_OUT, CM_VARIABLE_ABSENT } cm_variable_state;
 
 typedef struct {
-    cm_str function; // The frame's own, or one that was inlined into it.
-    unsigned depth;  // Of inlining.
-    uint64_t order;  // As in the source.
-    cm_str name, value;
+    cm_str function;    // The frame's own, or one that was inlined into it.
+    unsigned depth;     // Of inlining.
+    uint64_t order;     // As in the source.
+    cm_str name, value; // The value is empty unless it is known.
     cm_variable_state state;
     bool is_parameter;
 } cm_variable;
@@ -38,7 +38,6 @@ typedef struct {
     const cm_stack_word *words;
     size_t word_count;
     bool has_more_words;
-    const cm_variable *variables;
-    size_t variable_count;
+    cm_variables variables;
     cm_str parameters; // As a debugger printed them.
 } cm_traced_frame;

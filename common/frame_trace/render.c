@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "base/json_out.h"
 #include "base/text.h"
 #include "mask/names.h"
 #include "mask/text.h"
@@ -31,13 +32,10 @@ static void add_registers_text(const cm_traced_frame *frame, cm_buf *out) {
 }
 
 static void add_variable_text(const cm_variable *variable, cm_buf *out) {
+    static const char *const stand_ins[] = {"", "<optimised out>", "<not in the dump>"};
     cm_text_add_printable(out, variable->name);
     cm_buf_add(out, " = ");
-    cm_text_add_printable(out, variable->state == CM_VARIABLE_KNOWN
-                                   ? variable->value
-                                   : cm_str_of(variable->state == CM_VARIABLE_ABSENT
-                                                   ? "<not in the dump>"
-                                                   : "<optimised out>"));
+    cm_text_add_printable(out, cm_str_or(variable->value, cm_str_of(stand_ins[variable->state])));
 }
 
 static void add_call_text(const cm_variable *first, const cm_variable *end, cm_buf *out) {
@@ -71,11 +69,11 @@ void cm_traced_frame_write_text(const cm_traced_frame *frame, cm_buf *out) {
         cm_buf_add_char(out, '\n');
     }
     add_registers_text(frame, out);
-    for (size_t first = 0, end = 0; first < frame->variable_count; first = end) {
-        while (end < frame->variable_count &&
-               frame->variables[end].depth == frame->variables[first].depth)
+    const cm_variable *variables = frame->variables.items;
+    for (size_t first = 0, end = 0; first < frame->variables.count; first = end) {
+        while (end < frame->variables.count && variables[end].depth == variables[first].depth)
             end++;
-        add_call_text(frame->variables + first, frame->variables + end, out);
+        add_call_text(variables + first, variables + end, out);
     }
     for (size_t i = 0; i < frame->word_count; i++) {
         const cm_stack_word *word = &frame->words[i];
@@ -90,51 +88,52 @@ void cm_traced_frame_write_text(const cm_traced_frame *frame, cm_buf *out) {
     cm_buf_add(out, frame->has_more_words ? INDENT "(further words are left out)\n" : "");
 }
 
-static void add_place_json(const cm_code_place *place, cm_buf *out) {
-    cm_text_add_json_field(out, "image", place->image);
-    if (place->offset)
-        cm_buf_printf(out, ",\"%s\":\"0x%" PRIx64 "\"", place->image.size ? "offset" : "address",
-                      place->offset);
-    cm_text_add_json_field(out, "function", place->function);
+static json_t *hex_json(uint64_t value) { return json_sprintf("0x%" PRIx64, value); }
+
+// Adds the place's members to the object, and returns it.
+static json_t *with_place(json_t *object, const cm_code_place *place) {
+    json_object_update_new(object,
+                           json_pack("{so*so*so*}", "image", cm_json_string_if_any(place->image),
+                                     place->image.size ? "offset" : "address",
+                                     place->offset ? hex_json(place->offset) : NULL, "function",
+                                     cm_json_string_if_any(place->function)));
+    return object;
 }
 
-static void add_variable_json(const cm_variable *variable, cm_buf *out) {
+static json_t *variable_json(const cm_variable *variable) {
     static const char *const states[] = {"known", "optimised_out", "not_in_dump"};
-    cm_buf_printf(out, "{\"kind\":\"%s\",\"state\":\"%s\"",
-                  variable->is_parameter ? "parameter" : "local", states[variable->state]);
-    cm_text_add_json_field(out, "function", variable->function);
-    cm_text_add_json_field(out, "name", variable->name);
     bool is_private = variable->value.size && cm_name_is_private(variable->name);
-    cm_text_add_json_field(out, "value",
-                           is_private ? cm_str_of(CM_MASKED_SECRET) : variable->value);
-    cm_buf_add(out, variable->depth ? ",\"inline\":true}" : "}");
+    cm_str value = is_private ? cm_str_of(CM_MASKED_SECRET) : variable->value;
+    return json_pack("{ssssso*so*so*so*}", "kind", variable->is_parameter ? "parameter" : "local",
+                     "state", states[variable->state], "function",
+                     cm_json_string_if_any(variable->function), "name",
+                     cm_json_string_if_any(variable->name), "value", cm_json_string_if_any(value),
+                     "inline", variable->depth ? json_true() : NULL);
+}
+
+static json_t *word_json(const cm_stack_word *word) {
+    json_t *object =
+        json_pack("{soso}", "at", hex_json(word->address), "value", hex_json(word->value));
+    return with_place(object, &word->place);
 }
 
 void cm_traced_frame_write_json(const cm_traced_frame *frame, cm_buf *out) {
-    cm_buf_printf(out, "{\"trust\":\"%s\"", cm_trust_name(frame->trust));
-    add_place_json(&frame->place, out);
-    if (frame->parameters.size) {
-        cm_buf_add(out, ",\"parameters\":");
-        cm_mask_add_json(out, frame->parameters);
-    }
-    cm_buf_add(out, ",\"registers\":{");
-    size_t start = out->size;
+    json_t *registers = json_object(), *variables = json_array(), *stack = json_array();
     for (int i = 0; i < CM_REGISTER_COUNT; i++)
         if (frame->registers.known >> i & 1)
-            cm_buf_printf(out, "%s\"%s\":\"0x%" PRIx64 "\"", out->size > start ? "," : "",
-                          cm_register_name(frame->arch, (uint8_t)i).text,
-                          frame->registers.values[i]);
-    cm_buf_add(out, "},\"variables\":[");
-    for (size_t i = 0; i < frame->variable_count; i++) {
-        cm_buf_add(out, i ? "," : "");
-        add_variable_json(&frame->variables[i], out);
-    }
-    cm_buf_add(out, "],\"stack\":[");
-    for (size_t i = 0; i < frame->word_count; i++) {
-        cm_buf_printf(out, "%s{\"at\":\"0x%" PRIx64 "\",\"value\":\"0x%" PRIx64 "\"", i ? "," : "",
-                      frame->words[i].address, frame->words[i].value);
-        add_place_json(&frame->words[i].place, out);
-        cm_buf_add_char(out, '}');
-    }
-    cm_buf_add(out, frame->has_more_words ? "],\"truncated\":true}" : "]}");
+            json_object_set_new(registers, cm_register_name(frame->arch, (uint8_t)i).text,
+                                hex_json(frame->registers.values[i]));
+    for (size_t i = 0; i < frame->variables.count; i++)
+        json_array_append_new(variables, variable_json(&frame->variables.items[i]));
+    for (size_t i = 0; i < frame->word_count; i++)
+        json_array_append_new(stack, word_json(&frame->words[i]));
+    CM_SCOPED(cm_arena) arena = {0};
+    json_t *parameters = cm_json_string_if_any(cm_mask_text(frame->parameters, &arena));
+    json_t *object =
+        with_place(json_pack("{ss}", "trust", cm_trust_name(frame->trust)), &frame->place);
+    json_object_update_new(object,
+                           json_pack("{so*sosososo*}", "parameters", parameters, "registers",
+                                     registers, "variables", variables, "stack", stack, "truncated",
+                                     frame->has_more_words ? json_true() : NULL));
+    cm_json_append(out, object);
 }

@@ -1,5 +1,5 @@
 // One frame of a trace, for a terminal or as in schemas/frame-trace.schema.json. The JSON is part
-// of a result, so it is masked, and escaped as results are.
+// of a result, so it is masked.
 #pragma once
 
 #include "base/buf.h"

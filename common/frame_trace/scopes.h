@@ -28,8 +28,3 @@ void cm_scopes_find(const cm_debug_info *info, uint64_t address, cm_scopes *scop
 
 /** Visits the DIEs below this one, until `visit` says that it has found what it wants. */
 bool cm_die_search(Dwarf_Die *parent, bool (*visit)(Dwarf_Die *die, void *context), void *context);
-
-static inline bool cm_die_refer(Dwarf_Die *die, unsigned attribute, Dwarf_Die *target) {
-    Dwarf_Attribute found;
-    return dwarf_formref_die(dwarf_attr(die, attribute, &found), target) != NULL;
-}

@@ -28,7 +28,6 @@ typedef struct {
     module_mapping *mappings; // For each module.
     bool as_json;
     cm_buf *out;
-    size_t shown; // Frames of this thread.
     cm_arena arena;
 } tracing;
 
@@ -94,20 +93,19 @@ static const cm_debug_info *debug_file_of(const cm_tracer *tracer, const cm_modu
 }
 
 static void show(tracing *job, const cm_traced_frame *frame) {
-    cm_buf_add(job->out, job->as_json && job->shown++ ? "," : "");
+    cm_buf_add(job->out, job->as_json && frame->number ? "," : "");
     (job->as_json ? cm_traced_frame_write_json : cm_traced_frame_write_text)(frame, job->out);
 }
 
-static void read_words(tracing *job, const cm_thread_context *thread_context, uint64_t start,
-                       uint64_t end, cm_traced_frame *frame) {
-    size_t wanted = end > start ? (end - start) / thread_context->cpu->word : 0;
+static void read_words(tracing *job, const cm_thread_context *context, uint64_t start, uint64_t end,
+                       cm_traced_frame *frame) {
+    size_t wanted = end > start ? (end - start) / context->cpu->word : 0;
     cm_stack_word *words = CM_ARENA_NEW(&job->arena, cm_stack_word, CM_MIN(wanted, MOST_WORDS));
     frame->words = words;
     frame->has_more_words = wanted > MOST_WORDS;
     for (size_t i = 0; i < CM_MIN(wanted, MOST_WORDS); i++) {
-        cm_value word =
-            cm_thread_context_word(thread_context, start + i * thread_context->cpu->word);
-        cm_word_class word_class = cm_thread_context_classify(thread_context, word);
+        cm_value word = cm_thread_context_word(context, start + i * context->cpu->word);
+        cm_word_class word_class = cm_thread_context_classify(context, word);
         if (word_class.kind == CM_WORD_UNKNOWN)
             continue;
         cm_stack_word *added = &words[frame->word_count++];
@@ -115,10 +113,10 @@ static void read_words(tracing *job, const cm_thread_context *thread_context, ui
         if (word_class.kind != CM_WORD_CODE)
             continue;
         // A return address may lie just past its function.
-        added->place = place_of(job, word_class.module,
-                                word_class.address - word_class.module->span.start, true);
+        uint64_t offset = word_class.address - word_class.module->span.start;
+        added->place = place_of(job, word_class.module, offset, true);
         if (!added->place.function.size)
-            added->place = place_of(job, word_class.module, added->place.offset, false);
+            added->place = place_of(job, word_class.module, offset, false);
     }
 }
 
@@ -130,63 +128,49 @@ static size_t count_sure(const cm_walked_frames *frames) {
     return count;
 }
 
-static cm_live_frame *make_live(tracing *job, const cm_walked_frames *frames,
-                                const cm_registers *registers) {
+static cm_live_frame *make_live(tracing *job, const cm_kept_walk *walk, size_t sure) {
     const cm_dump *dump = job->crash->dump;
-    size_t sure = count_sure(frames);
-    cm_live_frame *live = CM_ARENA_NEW(&job->arena, cm_live_frame, frames->count);
+    cm_live_frame *frames = CM_ARENA_NEW(&job->arena, cm_live_frame, walk->frames.count);
     for (size_t i = 0; i < sure; i++) {
-        const cm_walked_frame *frame = &frames->items[i];
-        const cm_debug_info *info = debug_file_of(job->tracer, frame->module);
-        live[i] = (cm_live_frame){.registers = registers[i],
-                                  .callee = frame->is_exact ? NULL : &live[i - 1]};
-        if (!info)
+        const cm_walked_frame *walked = &walk->frames.items[i];
+        cm_live_frame *live = &frames[i];
+        *live = (cm_live_frame){dump, debug_file_of(job->tracer, walked->module),
+                                .registers = walk->registers[i],
+                                .callee = walked->is_exact ? NULL : live - 1};
+        if (!live->info)
             continue;
-        uint64_t address = info->file.code.base + frame->address;
-        address -= dump->arch == CM_ARCH_ARM ? address & 1 : 0;
-        bool has_caller = i + 1 < sure && frame[1].trust == CM_TRUST_CFI && !frame[1].is_exact;
-        live[i] =
-            (cm_live_frame){dump,
-                            info,
-                            frame->module->span.start - info->file.code.base,
-                            address,
-                            address - !frame->is_exact,
-                            registers[i],
-                            has_caller ? registers[i + 1].values[cm_cpu_of(dump->arch)->sp] : 0,
-                            has_caller ? &live[i + 1] : NULL,
-                            live[i].callee};
+        uint64_t base = live->info->file.code.base, address = base + walked->address;
+        live->bias = walked->module->span.start - base;
+        live->return_address = dump->arch == CM_ARCH_ARM ? address & ~UINT64_C(1) : address;
+        live->address = live->return_address - !walked->is_exact;
+        if (i + 1 < sure && walked[1].trust == CM_TRUST_CFI && !walked[1].is_exact) {
+            live->caller = live + 1;
+            live->cfa = walk->registers[i + 1].values[cm_cpu_of(dump->arch)->sp];
+        }
     }
-    return live;
+    return frames;
 }
 
 static void trace_walked_thread(tracing *job, size_t thread) {
-    cm_thread_context thread_context = cm_thread_context_of(job->crash->dump, thread);
-    const cm_walked_frames frames = job->walks[thread].frames;
-    const cm_registers *registers = job->walks[thread].registers;
-    const cm_live_frame *live = make_live(job, &frames, registers);
-    cm_variables variables = {0};
-    size_t sure = count_sure(&frames);
-    for (size_t i = 0; i < job->crash->threads[thread].frame_count; i++, variables.count = 0) {
-        const cm_walked_frame *walked = &frames.items[i];
+    const cm_thread_context context = cm_thread_context_of(job->crash->dump, thread);
+    const cm_kept_walk *walk = &job->walks[thread];
+    size_t sure = count_sure(&walk->frames);
+    const cm_live_frame *live = make_live(job, walk, sure);
+    for (size_t i = 0; i < job->crash->threads[thread].frame_count; i++) {
+        const cm_walked_frame *walked = &walk->frames.items[i];
+        cm_traced_frame frame = {i, .trust = walked->trust, .is_guess = i >= sure,
+                                 .arch = context.dump->arch, .registers = walk->registers[i]};
+        frame.place = place_of(job, walked->module, walked->address, walked->is_exact);
         if (live[i].info)
-            cm_variables_read(&live[i], &job->arena, &variables);
-        cm_traced_frame frame = {i,
-                                 place_of(job, walked->module, walked->address, walked->is_exact),
-                                 walked->trust,
-                                 i >= sure,
-                                 thread_context.dump->arch,
-                                 registers[i],
-                                 .variables = variables.items,
-                                 .variable_count = variables.count};
-        uint64_t sp = registers[i].values[thread_context.cpu->sp];
-        read_words(job, &thread_context, sp,
-                   i + 1 < frames.count
-                       ? registers[i + 1].values[thread_context.cpu->sp]
-                       : sp + (uint64_t)WORDS_OF_LAST_FRAME * thread_context.cpu->word,
-                   &frame);
+            cm_variables_read(&live[i], &job->arena, &frame.variables);
+        uint64_t start = frame.registers.values[context.cpu->sp];
+        uint64_t end = i + 1 < walk->frames.count
+                           ? walk->registers[i + 1].values[context.cpu->sp]
+                           : start + (uint64_t)WORDS_OF_LAST_FRAME * context.cpu->word;
+        read_words(job, &context, start, end, &frame);
         show(job, &frame);
+        free(frame.variables.items);
     }
-    free(variables.items);
 }
 
 static void trace_reported_thread(tracing *job, const cm_thread *thread) {
@@ -207,6 +191,7 @@ static void trace_reported_thread(tracing *job, const cm_thread *thread) {
 
 static void trace_thread(tracing *job, size_t index) {
     const cm_thread *thread = &job->crash->threads[index];
+    // Jansson's numbers cannot hold every id, so it writes only the frames, one at a time.
     if (job->as_json) {
         cm_buf_printf(job->out, "%s{\"crashed\":%s", index == job->crash->crashed ? "" : ",",
                       index == job->crash->crashed ? "true" : "false");
@@ -220,7 +205,6 @@ static void trace_thread(tracing *job, size_t index) {
         cm_text_add_printable(job->out, thread->id);
         cm_buf_add_char(job->out, '\n');
     }
-    job->shown = 0;
     if (job->crash->dump)
         trace_walked_thread(job, index);
     else
@@ -249,9 +233,8 @@ static void add_trace(const cm_tracer *tracer, const cm_result *result, bool as_
     if (crash->dump)
         warn_of_other_builds(tracer, crash->dump);
     size_t module_count = crash->dump ? crash->dump->module_count : 0;
-    tracing job = {tracer,        crash,
-                   result->walks, cm_alloc(module_count, sizeof(module_mapping)),
-                   as_json,       .out = out};
+    tracing job = {tracer, crash, result->walks, .as_json = as_json, .out = out};
+    job.mappings = cm_alloc(module_count, sizeof *job.mappings);
     cm_buf_add(out, as_json ? "[" : "");
     trace_thread(&job, crash->crashed);
     for (size_t i = 0; i < crash->thread_count && !result->crashed_thread_only; i++)

@@ -17,6 +17,11 @@ typedef struct {
     enum { UNSIGNED, SIGNED, BOOLEAN, POINTER } kind;
 } scalar;
 
+static bool find_origin(Dwarf_Die *die, Dwarf_Die *origin) {
+    Dwarf_Attribute found;
+    return dwarf_formref_die(dwarf_attr(die, DW_AT_abstract_origin, &found), origin) != NULL;
+}
+
 static bool find_type(Dwarf_Die *die, Dwarf_Die *type) {
     Dwarf_Attribute found;
     return dwarf_formref_die(dwarf_attr_integrate(die, DW_AT_type, &found), type) &&
@@ -87,8 +92,7 @@ static void add_variable(reader *from, Dwarf_Die *die) {
     uint64_t value;
     added.name = cm_str_of(dwarf_diename(die));
     Dwarf_Die origin; // gcc lists an inlined call's parameters backwards.
-    added.order =
-        dwarf_dieoffset(cm_die_refer(die, DW_AT_abstract_origin, &origin) ? &origin : die);
+    added.order = dwarf_dieoffset(find_origin(die, &origin) ? &origin : die);
     added.is_parameter = tag == DW_TAG_formal_parameter;
     added.state = cm_location_read(from->frame, from->scopes.dies, die, type.size, &value);
     if (added.state == CM_VARIABLE_KNOWN)
@@ -113,9 +117,8 @@ static void add_scope(reader *from, Dwarf_Die *scope) {
 // A variable that left no trace may be only in the scope's abstract origin.
 static void add_vanished(reader *from, Dwarf_Die *scope, size_t first) {
     Dwarf_Die origin, each;
-    for (int status =
-             cm_die_refer(scope, DW_AT_abstract_origin, &origin) ? dwarf_child(&origin, &each) : 1;
-         status == 0; status = dwarf_siblingof(&each, &each))
+    for (int status = find_origin(scope, &origin) ? dwarf_child(&origin, &each) : 1; status == 0;
+         status = dwarf_siblingof(&each, &each))
         if (dwarf_diename(&each) && !is_listed(from, first, dwarf_diename(&each)))
             add_variable(from, &each);
 }
@@ -130,7 +133,6 @@ void cm_variables_read(const cm_live_frame *frame, cm_arena *arena, cm_variables
     reader from = {.frame = frame, .arena = arena, .found = found};
     cm_scopes_find(frame->info, frame->address, &from.scopes);
     Dwarf_Die *dies = from.scopes.dies;
-    found->count = 0;
     for (size_t end = from.scopes.count, first = end; first--;) {
         if (!is_call(&dies[first]))
             continue;

@@ -1,5 +1,6 @@
 #include "mask/crash.h"
 
+#include "base/memory.h"
 #include "mask/names.h"
 #include "mask/text.h"
 

@@ -2,7 +2,7 @@
 // finder looks around each. A finder that fails reads a bounded amount, or stops at its next sign.
 #include "mask/text.h"
 
-#include "base/text.h"
+#include "base/buf.h"
 #include "mask/names.h"
 
 typedef struct {
@@ -266,9 +266,4 @@ cm_str cm_mask_text(cm_str text, cm_arena *arena) {
     }
     cm_buf_add_str(&masked, text);
     return cm_arena_copy(arena, cm_buf_str(&masked));
-}
-
-void cm_mask_add_json(cm_buf *out, cm_str text) {
-    CM_SCOPED(cm_arena) arena = {0};
-    cm_text_add_json(out, cm_mask_text(text, &arena));
 }

@@ -17,8 +17,9 @@ CM_INLINE char *put_text(cm_buf *out, char *at, cm_str text, size_t room) {
 }
 
 static char *put_masked(cm_buf *out, char *at, cm_str text, size_t room) {
+    CM_SCOPED(cm_arena) arena = {0};
     cm_buf_end_at(out, at);
-    cm_mask_add_json(out, text);
+    cm_text_add_json(out, cm_mask_text(text, &arena));
     return cm_buf_room(out, room);
 }
 

@@ -1,3 +1,4 @@
+#include "base/buf.h"
 #include "mask/names.h"
 #include "mask/text.h"
 #include "unit.h"
