@@ -8,7 +8,7 @@ static void add_image_name(const cm_crash *crash, size_t image, cm_buf *out) {
     cm_str name = crash->profile->images[image].name, id = crash->images[image].id;
     if ((int32_t)image == crash->profile->kernel_image && !name.size)
         name = cm_str_of("kernel");
-    cm_text_add_printable(out, name.size ? name : id.size ? id : cm_str_of("?"));
+    cm_text_add_printable(out, cm_str_or(name, cm_str_or(id, cm_str_of("?"))));
 }
 
 static void add_description(const cm_crash *crash, cm_buf *out) {
@@ -40,7 +40,7 @@ static void add_frame(const cm_crash *crash, const cm_profile_frame *frame, uint
     if (frame->chain.depth)
         cm_render_location_text(&frame->chain, depth, out);
     else
-        cm_text_add_printable(out, frame->label.size ? frame->label : cm_str_of("??"));
+        cm_text_add_printable(out, cm_str_or(frame->label, cm_str_of("??")));
     cm_buf_add(out, "  (");
     if (frame->image != CM_NO_IMAGE) {
         add_image_name(crash, (size_t)frame->image, out);

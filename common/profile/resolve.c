@@ -20,11 +20,10 @@ static void place_in_kernel(const cm_profile *profile, const cm_layout *layout,
 static void place(const cm_profile *profile, const cm_symmap *map, cm_profile_frame *frame) {
     static const cm_layout unknown;
     const cm_layout *layout = map ? cm_symmap_get_layout(map) : &unknown;
-    if (frame->is_kernel) {
+    if (frame->is_kernel)
         place_in_kernel(profile, layout, frame);
-    } else if (layout->source) {
+    else if (layout->source)
         frame->has_offset = cm_layout_find_file_offset(layout, frame->address, &frame->offset);
-    }
 }
 
 static cm_inline_chain copy_of(cm_inline_chain chain, cm_arena *arena) {

@@ -23,9 +23,7 @@ typedef struct {
     mapping kernel;
     CM_VEC(mapping) mappings;
     CM_VEC(cm_tag) labels;
-    CM_VEC(cm_image) images;
     CM_VEC(cm_profile_frame) frames;
-    CM_VEC(cm_profile_stack) traces;
     CM_VEC(uint32_t) kernel_stack, user_stack; // Of the trace that is being read.
     cm_intmap frame_numbers;
     size_t all_frames;
@@ -34,9 +32,7 @@ typedef struct {
 static void reading_deinit(reading *self) {
     free(self->mappings.items);
     free(self->labels.items);
-    free(self->images.items);
     free(self->frames.items);
-    free(self->traces.items);
     free(self->kernel_stack.items);
     free(self->user_stack.items);
     cm_intmap_deinit(&self->frame_numbers);
@@ -63,8 +59,8 @@ static int32_t use_image(reading *self, mapping *used) {
     if (used->image == CM_NO_IMAGE) {
         cm_id hex = cm_id_from_bytes(without_padding(used->build_id));
         cm_str id = cm_arena_copy(self->arena, cm_str_of(hex.hex));
-        used->image = (int32_t)self->images.count;
-        CM_VEC_PUSH(&self->images, (cm_image){.id = id, .code_id = id});
+        used->image = (int32_t)self->crash->image_count++;
+        self->crash->images[used->image] = (cm_image){.id = id, .code_id = id};
     }
     return used->image;
 }
@@ -96,9 +92,8 @@ static bool has_room(size_t count, cm_profile_stack *trace) {
 static void add_kernel_frame(reading *self, uint64_t address, cm_profile_stack *trace) {
     if (!has_room(self->kernel_stack.count, trace))
         return;
-    self->profile->kernel_image = use_image(self, &self->kernel);
     uint32_t number = number_of(self, (cm_profile_frame){.address = address,
-                                                         .image = self->kernel.image,
+                                                         .image = use_image(self, &self->kernel),
                                                          .is_kernel = true,
                                                          .exact = !self->kernel_stack.count});
     CM_VEC_PUSH(&self->kernel_stack, number);
@@ -115,7 +110,7 @@ static bool add_user_frame(reading *self, cm_str message, cm_profile_stack *trac
             return cm_fail(self->err, CM_MALFORMED,
                            "trace %zu has a frame in mapping %" PRIu64
                            ", and the session lists %zu mappings",
-                           self->traces.count, index, self->mappings.count);
+                           self->profile->trace_count, index, self->mappings.count);
         frame.image = use_image(self, &self->mappings.items[index]);
         frame.address = pick(resolved.bytes, CM_RESOLVED_FILE_OFFSET).value;
     } else {
@@ -161,7 +156,7 @@ static bool read_trace(reading *self, cm_str message) {
                               .off_cpu = pick(message, CM_COUNTED_OFF_CPU).value};
     if (!read_stack(self, pick(message, CM_COUNTED_TRACE).bytes, &trace))
         return false;
-    CM_VEC_PUSH(&self->traces, trace);
+    self->profile->traces[self->profile->trace_count++] = trace;
     self->all_frames += trace.frame_count;
     self->profile->sample_count +=
         CM_MIN(trace.on_cpu, CM_MAX_SAMPLES + 1) + CM_MIN(trace.off_cpu, CM_MAX_SAMPLES + 1);
@@ -237,7 +232,8 @@ static int compare_labels(const void *left, const void *right) {
     return cm_str_compare(((const cm_tag *)left)->key, ((const cm_tag *)right)->key);
 }
 
-static bool check_counts(reading *self, cm_str session) {
+// Counts the traces and the mappings, and makes room for what they give.
+static bool make_room(reading *self, cm_str session) {
     size_t traces = 0, mappings = 0;
     cm_protobuf_field field;
     for (cm_cursor in = cm_cursor_over(session); cm_protobuf_next(&in, &field);) {
@@ -247,14 +243,17 @@ static bool check_counts(reading *self, cm_str session) {
             !check_limit(self, mappings, CM_MAX_IMAGES, "mappings"))
             return false;
     }
+    self->profile->traces = CM_ARENA_NEW(self->arena, cm_profile_stack, traces);
+    self->crash->images = CM_ARENA_NEW(self->arena, cm_image, mappings + 1); // With the kernel.
     return true;
 }
 
-bool cm_session_read(cm_str bytes, cm_arena *arena, cm_crash *crash, cm_error *err) {
+bool cm_session_read(cm_report_reader *reader, cm_str bytes, cm_arena *arena, cm_crash *crash,
+                     cm_error *err) {
+    (void)reader;
     cm_profile *profile = CM_ARENA_NEW(arena, cm_profile, 1);
-    profile->kernel_image = CM_NO_IMAGE;
     CM_SCOPED(reading) self = {arena, err, crash, profile, .kernel.image = CM_NO_IMAGE};
-    if (!check_counts(&self, bytes) || !cm_session_check(bytes, err) ||
+    if (!make_room(&self, bytes) || !cm_session_check(bytes, err) ||
         !read_description(&self, bytes))
         return false;
     cm_protobuf_field field;
@@ -264,13 +263,10 @@ bool cm_session_read(cm_str bytes, cm_arena *arena, cm_crash *crash, cm_error *e
     CM_VEC_SORT(&self.labels, compare_labels);
     crash->tags = CM_ARENA_COPY_VEC(arena, &self.labels);
     crash->tag_count = self.labels.count;
-    crash->images = CM_ARENA_COPY_VEC(arena, &self.images);
-    crash->image_count = self.images.count;
     crash->profile = profile;
     profile->frames = CM_ARENA_COPY_VEC(arena, &self.frames);
     profile->frame_count = self.frames.count;
-    profile->traces = CM_ARENA_COPY_VEC(arena, &self.traces);
-    profile->trace_count = self.traces.count;
+    profile->kernel_image = self.kernel.image;
     return true;
 }
 
@@ -290,3 +286,5 @@ bool cm_session_probe(cm_str bytes) {
     return cm_session_check(bytes, &ignored) && (has_id || pick(bytes, CM_SESSION_TRACES).number ||
                                                  pick(bytes, CM_SESSION_METADATA).number);
 }
+
+const cm_report_format cm_format_session = {.probe = cm_session_probe, .read = cm_session_read};

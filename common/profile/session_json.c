@@ -179,18 +179,16 @@ static bool add_member(const cm_json_value *value, void *context) {
     return !inner.fields || add_value(value, &inner);
 }
 
-bool cm_session_from_json(cm_json *json, cm_str text, cm_arena *arena, cm_str *bytes,
-                          cm_error *err) {
-    CM_SCOPED(cm_buf) out = {0};
-    if (!cm_json_read_object(json, text, arena, add_member,
-                             &(target){json, err, cm_session_fields, &out, 0}, err))
-        return false;
-    *bytes = cm_arena_copy(arena, cm_buf_str(&out));
-    return true;
+static bool read_session(cm_report_reader *reader, cm_str text, cm_arena *arena, cm_crash *crash,
+                         cm_error *err) {
+    CM_SCOPED(cm_buf) binary = {0};
+    target to = {reader->json, err, cm_session_fields, &binary, 0};
+    return cm_json_read_object(reader->json, text, arena, add_member, &to, err) &&
+           cm_session_read(reader, cm_arena_copy(arena, cm_buf_str(&binary)), arena, crash, err);
 }
 
 // Crashes pass here too, so only the first key is read unless it is a session's.
-bool cm_session_probe_json(cm_str text) {
+static bool probe(cm_str text) {
     enum { LONGEST_KEY = 32 };
     cm_str rest = cm_str_trim(text);
     if (!cm_str_eat(&rest, "{"))
@@ -198,8 +196,7 @@ bool cm_session_probe_json(cm_str text) {
     rest = cm_str_head(cm_str_trim(rest), LONGEST_KEY);
     if (!cm_str_eat(&rest, "\""))
         return false;
-    const cm_session_field *first =
-        find_field(cm_session_fields, cm_str_head(rest, cm_str_find(rest, "\"")));
+    const cm_session_field *first = find_field(cm_session_fields, cm_str_cut(&rest, "\""));
     if (!first)
         return false;
     if (cm_str_holds(text, "\"threads\"") || cm_str_holds(text, "\"stacktrace\""))
@@ -207,3 +204,5 @@ bool cm_session_probe_json(cm_str text) {
     return first->number == CM_SESSION_ID || cm_str_holds(text, "\"traces\"") ||
            cm_str_holds(text, "\"sessionId\"");
 }
+
+const cm_report_format cm_format_session_json = {.probe = probe, .read = read_session};

@@ -145,9 +145,7 @@ static uint32_t find_program(const cm_stacks *stacks) {
 
 static void add_gzipped(cm_str bytes, cm_buf *out) {
     enum { LEVEL = 6 };
-    struct libdeflate_compressor *gzip = libdeflate_alloc_compressor(LEVEL);
-    if (!gzip)
-        abort(); // Only a lack of memory fails.
+    struct libdeflate_compressor *gzip = cm_allocated(libdeflate_alloc_compressor(LEVEL));
     size_t most = libdeflate_gzip_compress_bound(gzip, bytes.size);
     char *room = cm_buf_room(out, most);
     out->size += libdeflate_gzip_compress(gzip, bytes.data, bytes.size, room, most);

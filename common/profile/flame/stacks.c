@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "base/string_map.h"
 #include "profile/result.h"
 
 typedef struct {
@@ -182,22 +183,19 @@ static uint32_t stand_in(cm_stacks *stacks, const listed_frame *frame, const lis
     if (cm_str_is(frame->kernel, "true"))
         word = cm_str_of("kernel");
     else if (image)
-        word = image->name.size ? image->name : image->id;
+        word = cm_str_or(image->name, image->id);
     bool has_brackets = cm_str_starts(word, "[");
     CM_SCOPED(cm_buf) name = {0};
     cm_buf_add(&name, has_brackets ? "" : "[");
-    cm_buf_add_str(&name, word.size ? word : cm_str_of("unknown"));
+    cm_buf_add_str(&name, cm_str_or(word, cm_str_of("unknown")));
     cm_buf_add(&name, has_brackets ? "" : "]");
     return cm_string_set_add(&stacks->texts, cm_buf_str(&name));
 }
 
 static uint32_t add_frame(cm_stacks *stacks, const listed_frame *listed,
                           const listed_image *image) {
-    uint64_t line, offset;
+    uint64_t line;
     cm_stack_frame frame = {
-        .offset = cm_str_to_hex(listed->offset.size ? listed->offset : listed->file_offset, &offset)
-                      ? offset
-                      : 0,
         .function = listed->function.size ? cm_string_set_add(&stacks->texts, listed->function)
                                           : stand_in(stacks, listed, image),
         .file = cm_string_set_add(&stacks->texts, listed->file),
@@ -206,12 +204,13 @@ static uint32_t add_frame(cm_stacks *stacks, const listed_frame *listed,
         .is_inline = cm_str_is(listed->is_inline, "true"),
         .is_resolved = listed->function.size > 0,
     };
+    cm_str_to_hex(cm_str_or(listed->offset, listed->file_offset), &frame.offset);
     if (image) {
         cm_stack_image texts = {cm_string_set_add(&stacks->texts, image->name),
                                 cm_string_set_add(&stacks->texts, image->id)};
-        frame.image = cm_string_set_add(&stacks->images, (cm_str){(char *)&texts, sizeof texts});
+        frame.image = cm_string_set_add(&stacks->images, CM_BYTES_OF(texts));
     }
-    return cm_string_set_add(&stacks->frames, (cm_str){(char *)&frame, sizeof frame});
+    return cm_string_set_add(&stacks->frames, CM_BYTES_OF(frame));
 }
 
 static void count(cm_stacks *stacks, const listing *self, const listed_trace *trace,
@@ -233,7 +232,7 @@ static void count(cm_stacks *stacks, const listing *self, const listed_trace *tr
 static void count_under(cm_stacks *stacks, const listing *self, const listed_trace *trace,
                         const char *label) {
     uint32_t frame = add_frame(stacks, &(listed_frame){.label = cm_str_of(label)}, NULL);
-    count(stacks, self, trace, (cm_str){(char *)&frame, sizeof frame});
+    count(stacks, self, trace, CM_BYTES_OF(frame));
 }
 
 static void add_traces(cm_stacks *stacks, listing *self) {
@@ -285,7 +284,7 @@ static void warn(cm_stacks *stacks, const listing *self) {
 static bool is_repeat(cm_stacks *stacks, cm_str text) {
     cm_hash hash = cm_hash_str(cm_str_trim(text));
     size_t known = cm_string_set_count(&stacks->seen);
-    return cm_string_set_add(&stacks->seen, (cm_str){(char *)&hash, sizeof hash}) < known;
+    return cm_string_set_add(&stacks->seen, CM_BYTES_OF(hash)) < known;
 }
 
 bool cm_stacks_probe(cm_json *json, cm_str text) {
