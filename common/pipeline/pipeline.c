@@ -63,29 +63,20 @@ struct cm_pipeline {
 
 cm_engine *cm_engine_create(const cm_settings *settings) {
     cm_engine *engine = cm_alloc(1, sizeof *engine);
+    engine->settings = *settings;
     size_t eighth = settings->memory_bytes / 8;
-    bool has_all_levels = !settings->without_thread_cache && !settings->without_frame_cache;
-    cm_blob_cache *blobs =
-        settings->redis && has_all_levels
-            ? cm_shared_blobs_create(settings->redis, settings->redis_ttl_seconds)
-            : NULL;
-    *engine = (cm_engine){
-        .settings = *settings,
-        .threads =
-            settings->as_text || settings->without_memory_caches || settings->without_thread_cache
-                ? NULL
-                : cm_memory_cache_create(2 * eighth, USUAL_THREAD_BYTES),
-        .frames = settings->without_memory_caches || settings->without_frame_cache
-                      ? NULL
-                      : cm_memory_cache_create(eighth, USUAL_FRAME_BYTES),
-        .walks = settings->without_memory_caches
-                     ? NULL
-                     : cm_memory_cache_create(eighth / 2, USUAL_WALK_BYTES),
-        .answers = cm_image_lookup_create_answers(),
-        .blobs = blobs,
-        .mappings = cm_mappings_create(settings->store, blobs, cm_memory_budget_for_mappings,
-                                       &engine->budget),
-    };
+    if (!settings->without_memory_caches) {
+        if (!settings->as_text && !settings->without_thread_cache)
+            engine->threads = cm_memory_cache_create(2 * eighth, USUAL_THREAD_BYTES);
+        if (!settings->without_frame_cache)
+            engine->frames = cm_memory_cache_create(eighth, USUAL_FRAME_BYTES);
+        engine->walks = cm_memory_cache_create(eighth / 2, USUAL_WALK_BYTES);
+    }
+    engine->answers = cm_image_lookup_create_answers();
+    if (settings->redis && !settings->without_thread_cache && !settings->without_frame_cache)
+        engine->blobs = cm_shared_blobs_create(settings->redis, settings->redis_ttl_seconds);
+    engine->mappings = cm_mappings_create(settings->store, engine->blobs,
+                                          cm_memory_budget_for_mappings, &engine->budget);
     engine->budget = (cm_memory_budget){settings->memory_bytes, 7 * eighth / 2,
                                         .caches = {engine->threads, engine->frames, engine->walks}};
     return engine;
@@ -251,19 +242,13 @@ static void add_threads(cm_pipeline *pipeline, item *each) {
     }
 }
 
-static cm_outcome render_profile(cm_pipeline *pipeline, const item *each) {
-    const cm_crash *crash = &each->report.crash;
-    pipeline->rendered.size = 0;
+static void write_profile(cm_pipeline *pipeline, const cm_crash *crash) {
     CM_SCOPED(cm_arena) arena = {0};
     cm_profile_resolve(crash, pipeline->mappings, &arena);
     if (pipeline->settings->as_text)
         cm_profile_render_text(crash, &pipeline->rendered);
     else
         cm_profile_render_json(crash, pipeline->settings->max_result_bytes, &pipeline->rendered);
-    return (cm_outcome){.crash = crash,
-                        .verdict = &each->result.verdict,
-                        .result = cm_buf_str(&pipeline->rendered),
-                        .holder = &pipeline->rendered};
 }
 
 // The thread cache gives only text, so a crashed thread that must be cut is resolved after all.
@@ -278,30 +263,36 @@ static void write_json(cm_pipeline *pipeline, item *each) {
     }
 }
 
-static cm_outcome render(cm_pipeline *pipeline, item *each) {
-    if (each->refusal)
-        return (cm_outcome){.refusal = each->refusal};
-    if (each->is_waiting)
-        return (cm_outcome){.crash = &each->report.crash, .is_waiting = true};
-    if (each->report.crash.profile)
-        return render_profile(pipeline, each);
+static void write_crash(cm_pipeline *pipeline, item *each) {
     cm_result *result = &each->result;
     if (pipeline->given_user)
         result->user_hash = *pipeline->given_user;
     else if (pipeline->users)
         result->user_hash = cm_hash_user(pipeline->users, result->crash->origin.user);
-    pipeline->rendered.size = 0;
     if (pipeline->settings->keeps_details)
-        return (cm_outcome){.crash = result->crash, .verdict = &result->verdict, .typed = result};
+        return;
     if (pipeline->settings->as_text)
         cm_render_text(result, &pipeline->rendered);
     else
         write_json(pipeline, each);
-    return (cm_outcome){.crash = result->crash,
-                        .verdict = &result->verdict,
+}
+
+static cm_outcome render(cm_pipeline *pipeline, item *each) {
+    const cm_crash *crash = &each->report.crash;
+    if (each->refusal)
+        return (cm_outcome){.refusal = each->refusal};
+    if (each->is_waiting)
+        return (cm_outcome){.crash = crash, .is_waiting = true};
+    pipeline->rendered.size = 0;
+    if (crash->profile)
+        write_profile(pipeline, crash);
+    else
+        write_crash(pipeline, each);
+    return (cm_outcome){.crash = crash,
+                        .verdict = &each->result.verdict,
                         .result = cm_buf_str(&pipeline->rendered),
-                        .user_hash = result->user_hash,
-                        .typed = result,
+                        .user_hash = each->result.user_hash,
+                        .typed = crash->profile ? NULL : &each->result,
                         .holder = &pipeline->rendered};
 }
 

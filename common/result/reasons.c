@@ -6,7 +6,7 @@ const char *const cm_walked_names[] = {"lacks_rules", "may_skip",  "unconfirmed"
                                        "trampoline",  "outermost", "lost_sp"};
 
 static void add_image(const cm_image *image, cm_buf *out) {
-    cm_buf_add_str(out, image->name.size ? image->name : cm_str_of("an unnamed image"));
+    cm_buf_add_str(out, cm_str_or(image->name, cm_str_of("an unnamed image")));
     cm_buf_add(out, image->id.size ? " " : "");
     cm_buf_add_lower(out, image->id);
 }

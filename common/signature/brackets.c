@@ -12,7 +12,7 @@ size_t cm_operator_size(cm_str text) {
     for (size_t i = 0; i < CM_COUNT(symbols); i++)
         if (cm_str_starts(text, symbols[i]))
             return strlen(symbols[i]);
-    return text.size && text.data[0] && strchr("+-*/%^&|~!=<>,", text.data[0]);
+    return text.size && cm_is_one_of(text.data[0], "+-*/%^&|~!=<>,");
 }
 
 static size_t pair_size(cm_str text, char closer) {

@@ -90,9 +90,8 @@ static cm_str without_block_numbers(cm_str name) {
 }
 
 static void drop_java_lambda_numbers(cm_buf *out, size_t start) {
-    cm_str name = cm_str_skip(cm_buf_str(out), start);
-    if (!cm_str_holds(name, "lambda$") && !cm_str_holds(name, "$lambda") &&
-        !cm_str_holds(name, "$$Lambda") && !cm_str_holds(name, "SyntheticLambda"))
+    static const char *const marks[] = {"lambda$", "$lambda", "$$Lambda", "SyntheticLambda", NULL};
+    if (!cm_str_holds_any(cm_str_skip(cm_buf_str(out), start), marks))
         return;
     size_t kept = start;
     for (size_t i = start; i < out->size;) {
@@ -156,7 +155,7 @@ static bool is_swift_thunk(cm_str name) {
                                            "key path getter for ",
                                            "key path setter for ",
                                            NULL};
-    return eat_any(&name, prefixes);
+    return cm_str_starts_any(name, prefixes);
 }
 
 // "closure #2 (Int) -> () in outer()" gives "closure in ", and leaves "outer()".

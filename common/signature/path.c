@@ -11,7 +11,7 @@ typedef struct {
     cm_buf *out;
     size_t start;     // Where this path begins in `out`.
     size_t last_word; // What stands before it is a return type, if this is a declaration.
-    bool is_declaration, after_parameters, ended;
+    bool is_declaration, ended;
     int nesting;
 } scanner;
 
@@ -124,11 +124,11 @@ static void read_word(scanner *at) {
     }
 }
 
-static bool eat_qualifier(scanner *at) {
+static bool eat_qualifier(scanner *at, bool after_parameters) {
     static const char *const words[] = {"const",    "volatile", "restrict", "__restrict", "__ptr64",
                                         "noexcept", "mutable",  "infix",    NULL};
     cm_str rest = cm_str_trim(at->rest), word = peek_word(rest);
-    if (at->after_parameters && cm_str_starts(rest, "&"))
+    if (after_parameters && cm_str_starts(rest, "&"))
         word = cm_str_head(rest, 1);
     else if (!is_one_of(word, words))
         return false;
@@ -145,7 +145,7 @@ static void start_word(scanner *at) {
 static void read_space(scanner *at) {
     static const char *const conventions[] = {"__cdecl",    "__thiscall",   "__stdcall",
                                               "__fastcall", "__vectorcall", NULL};
-    if (eat_qualifier(at))
+    if (eat_qualifier(at, false))
         return;
     at->rest = cm_str_trim(at->rest);
     at->is_declaration |= is_one_of(peek_word(at->rest), conventions);
@@ -175,10 +175,9 @@ static void read_parentheses(scanner *at) {
         cm_buf_add_str(at->out, cm_str_head(inner, cm_str_find(inner, "[")));
         cm_buf_add_char(at->out, ')');
     } else {
-        at->is_declaration = at->after_parameters = true;
-        while (eat_qualifier(at))
+        at->is_declaration = true;
+        while (eat_qualifier(at, true))
             continue;
-        at->after_parameters = false;
         at->ended = !cm_str_starts(at->rest, "::");
     }
 }

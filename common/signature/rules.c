@@ -28,17 +28,15 @@ typedef struct {
     size_t line;
 } reader;
 
-static const struct {
-    const char *word;
-    cm_rule_kind kind;
-} glob_directives[] = {
-    {"noise", CM_RULE_NOISE},
-    {"noise-module", CM_RULE_SYSTEM_IMAGE},
-    {"keep", CM_RULE_KEEP},
-    {"stop", CM_RULE_STOP},
-    {"start-after", CM_RULE_START_AFTER},
-    {"qualify", CM_RULE_QUALIFY},
-    {"middleware", CM_RULE_MIDDLEWARE},
+// The later kinds have built-in rules only.
+static const char *const glob_directives[] = {
+    [CM_RULE_NOISE] = "noise",
+    [CM_RULE_SYSTEM_IMAGE] = "noise-module",
+    [CM_RULE_KEEP] = "keep",
+    [CM_RULE_STOP] = "stop",
+    [CM_RULE_START_AFTER] = "start-after",
+    [CM_RULE_QUALIFY] = "qualify",
+    [CM_RULE_MIDDLEWARE] = "middleware",
 };
 
 static cm_glob parse_glob(cm_rule_kind kind, cm_str text) {
@@ -53,14 +51,10 @@ static cm_glob parse_glob(cm_rule_kind kind, cm_str text) {
 }
 
 static void add_defaults(cm_project_rules *section, cm_rule_kind kind, const char *const *texts) {
-    for (; *texts; texts++) {
-        for (cm_str rest = cm_str_of(*texts); rest.size;) {
-            size_t size = cm_str_find(rest, ",");
+    for (; *texts; texts++)
+        for (cm_str rest = cm_str_of(*texts); rest.size;)
             cm_glob_set_add(&section->globs[kind],
-                            parse_glob(kind, cm_str_trim(cm_str_head(rest, size))));
-            rest = cm_str_skip(rest, size + 1);
-        }
-    }
+                            parse_glob(kind, cm_str_trim(cm_str_cut(&rest, ","))));
 }
 
 static cm_project_rules *section_of(const cm_rules *rules, cm_str project) {
@@ -156,8 +150,8 @@ static bool read_directive(reader *from, cm_str line, cm_error *err) {
     cm_buf_add_lower(understood, word);
     cm_buf_add_char(understood, '\t');
     for (size_t i = 0; i < CM_COUNT(glob_directives); i++)
-        if (cm_str_is_nocase(word, glob_directives[i].word))
-            return read_glob(from, glob_directives[i].kind, line, err);
+        if (cm_str_is_nocase(word, glob_directives[i]))
+            return read_glob(from, (cm_rule_kind)i, line, err);
     if (cm_str_is_nocase(word, "depth"))
         return read_depth(from, line, &from->section->depth, err);
     if (cm_str_is_nocase(word, "family-depth"))
@@ -324,9 +318,8 @@ const cm_glob *cm_rules_match(const cm_project_rules *rules, cm_rule_kind kind,
 }
 
 void cm_glob_describe(const cm_glob *rule, cm_buf *out) {
-    for (size_t i = 0; i < CM_COUNT(glob_directives); i++)
-        if (glob_directives[i].kind == rule->kind)
-            cm_buf_printf(out, "%s ", glob_directives[i].word);
+    if (rule->kind < CM_COUNT(glob_directives))
+        cm_buf_printf(out, "%s ", glob_directives[rule->kind]);
     cm_buf_add_str(out, rule->image);
     if (rule->kind != CM_RULE_SYSTEM_IMAGE) {
         cm_buf_add(out, rule->image.size ? "!" : "");

@@ -1,4 +1,4 @@
-// The signature of a thread that we walked. docs/unwinding.md gives the rule and its reasons.
+// The signature of a thread that we walked. docs/dumps.md gives the rule and its reasons.
 #pragma once
 
 #include "signature/signature.h"
