@@ -27,6 +27,12 @@ cm_value cm_thread_context_word(const cm_thread_context *thread, uint64_t addres
     return (cm_value){value, address, in.failed ? CM_FROM_NOWHERE : CM_FROM_MEMORY};
 }
 
+cm_str cm_thread_context_next_code(const cm_thread_context *thread) {
+    enum { LONGEST_EPILOGUE = 64 };
+    cm_str code = cm_dump_memory(thread->dump, thread->registers->values[thread->cpu->pc]);
+    return cm_str_head(code, thread->cpu->word == 8 ? LONGEST_EPILOGUE : 0);
+}
+
 cm_word_class cm_thread_context_classify(const cm_thread_context *thread, cm_value value) {
     cm_word_class word = {.address = value.value & thread->dump->address_mask};
     if (value.from == CM_FROM_NOWHERE || !word.address)

@@ -49,6 +49,9 @@ typedef struct {
 
 cm_value cm_thread_context_register(const cm_thread_context *thread, uint8_t number);
 cm_value cm_thread_context_word(const cm_thread_context *thread, uint64_t address);
+/** The instructions that a 64-bit thread was about to run, as far as the dump holds them. They are
+ *  not among a walk's dependencies, but in its key. */
+cm_str cm_thread_context_next_code(const cm_thread_context *thread);
 cm_word_class cm_thread_context_classify(const cm_thread_context *thread, cm_value value);
 
 typedef CM_VEC(cm_module *) cm_modules;

@@ -12,11 +12,14 @@ bool cm_known_walks_key(const cm_thread_context *thread, size_t most_frames, cm_
     if (!pc.module || !pc.module->image.id.size)
         return false;
     cm_hash image = cm_hash_str(pc.module->image.id);
+    cm_hash code = cm_hash_str(cm_thread_context_next_code(thread));
     uint64_t words[] = {CM_WALK_FORMAT,
                         thread->dump->arch,
                         thread->dump->system,
                         most_frames,
                         thread->sp % STACK_ALIGNMENT,
+                        code.low,
+                        code.high,
                         image.low,
                         image.high,
                         pc.address - pc.module->span.start};

@@ -14,6 +14,9 @@ cm_caller cm_step_from_leaf(const cm_walker *walker, const cm_frame_state *frame
  *  address by that rule or by the frame pointer. */
 cm_caller cm_step_from_prologue(const cm_walker *walker, const cm_frame_state *frame,
                                 cm_word_class later, cm_frame_state *caller);
+/** For a thread's first frame, if the dump holds its code and that only returns. */
+cm_caller cm_step_from_epilogue(const cm_walker *walker, const cm_frame_state *frame,
+                                cm_frame_state *caller);
 /** Knows the kernel's signal frames by their shape. */
 cm_caller cm_step_through_signal(const cm_walker *walker, const cm_frame_state *frame,
                                  cm_frame_state *caller);

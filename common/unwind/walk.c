@@ -36,7 +36,12 @@ static cm_frame_state *cleared(cm_frame_state *state) { return memset(state, 0, 
 // A stack overflow mostly strikes in a prologue, where a rule for the body would skip the caller.
 static cm_caller follow_rule(const cm_walker *walker, cm_str rule, const cm_frame_state *frame,
                              cm_frame_state *caller) {
-    cm_caller outcome = cm_step_by_rule(walker, rule, frame, cleared(caller));
+    cm_caller outcome = frame->trust == CM_TRUST_CONTEXT
+                            ? cm_step_from_epilogue(walker, frame, cleared(caller))
+                            : CM_CALLER_UNKNOWN;
+    if (outcome)
+        return outcome;
+    outcome = cm_step_by_rule(walker, rule, frame, cleared(caller));
     cm_cursor in = cm_cursor_over(rule);
     if (!frame->is_exact || !cm_unwind_rule_take_head(&in).is_for_body ||
         !cm_walker_function_at(walker, frame->pc, true).size)

@@ -69,6 +69,10 @@ class Minidump:
             self.names.append(struct.pack("<I", id) + self.text(name) + bytes(4))
         return self
 
+    def memory(self, address, content):
+        self.streams[5] = self.listed([struct.pack("<Q", address) + self.put(content)])
+        return self
+
     def exception(self, code, detail=0, address=0, parameters=(), thread=1, **registers):
         head = struct.pack("<I4xII8xQI4x", thread, code, detail, address, len(parameters))
         context = self.context(registers) if registers else bytes(8)

@@ -44,8 +44,8 @@ def apple(cpu, flags=""):
     return f"{cpu}-apple-macos11 {flags} && ld64.lld-19 -arch {cpu} -platform_version macos 11 11 app.o -o app"
 
 
-# Where a format claims to be right.
-EVERYWHERE, NOT_IN_EPILOGUES, IN_BODIES = range(3)
+# Where the walk claims to be right.
+EVERYWHERE, PAST_PROLOGUES, IN_BODIES = range(3)
 FORMATS = {
     "eh_frame x86_64": ("x86_64", "linux", f"x86_64-linux-gnu{OMIT}{ELF}", EVERYWHERE),
     "eh_frame x86": ("x86", "linux", f"i686-linux-gnu -fno-pic{OMIT}{ELF}", EVERYWHERE),
@@ -63,17 +63,17 @@ FORMATS = {
         f"armv7a-linux-gnueabihf -mthumb -funwind-tables{ELF}",
         IN_BODIES,
     ),
-    "compact x86_64": ("x86_64", "macos", apple("x86_64"), IN_BODIES),
-    "compact x86_64 frameless": ("x86_64", "macos", apple("x86_64", OMIT), IN_BODIES),
-    "compact arm64": ("arm64", "ios", apple("arm64"), IN_BODIES),
-    "compact arm64 frameless": ("arm64", "ios", apple("arm64", OMIT), IN_BODIES),
-    "pe x64": ("x86_64", "windows", f"x86_64-pc-windows-msvc{PE}", NOT_IN_EPILOGUES),
-    "pe arm64": ("arm64", "windows", f"aarch64-pc-windows-msvc{PE}", NOT_IN_EPILOGUES),
+    "compact x86_64": ("x86_64", "macos", apple("x86_64"), PAST_PROLOGUES),
+    "compact x86_64 frameless": ("x86_64", "macos", apple("x86_64", OMIT), PAST_PROLOGUES),
+    "compact arm64": ("arm64", "ios", apple("arm64"), PAST_PROLOGUES),
+    "compact arm64 frameless": ("arm64", "ios", apple("arm64", OMIT), PAST_PROLOGUES),
+    "pe x64": ("x86_64", "windows", f"x86_64-pc-windows-msvc{PE}", EVERYWHERE),
+    "pe arm64": ("arm64", "windows", f"aarch64-pc-windows-msvc{PE}", EVERYWHERE),
     "pe arm64 with records": (
         "arm64",
         "windows",
         f"aarch64-pc-windows-msvc -fno-omit-frame-pointer{PE}",
-        NOT_IN_EPILOGUES,
+        EVERYWHERE,
     ),
     "pdb frame data": (
         "x86",
@@ -141,7 +141,7 @@ def epilogues(listing):
 
 
 def snapshots(cpu, path, base, is_thumb):
-    """For each instruction that runs: its address, the registers, the stack and the callers."""
+    """For each instruction that runs: its address, the registers, the stack, the code and the callers."""
     arch, mode, constants, prefix, aliases = MACHINES[cpu]
     numbers = {
         name: getattr(constants, f"UC_{prefix}_REG_{aliases.get(name, name).upper()}")
@@ -169,7 +169,8 @@ def snapshots(cpu, path, base, is_thumb):
             callers.pop(0)
         registers = {name: machine.reg_read(number) for name, number in numbers.items()}
         stack = bytes(machine.mem_read(registers["sp"], STACK + STACK_SIZE - registers["sp"]))
-        found.append((address, registers, stack, list(callers)))
+        code = bytes(machine.mem_read(address, 128))
+        found.append((address, registers, stack, code, list(callers)))
         if CALL.match(listing[address]):
             callers.insert(0, address + size)
         elif not callers and RETURN.match(listing[address]):
@@ -201,10 +202,11 @@ def test_every_instruction(crashmill, tmp_path, name):
     (added,) = crashmill.add("app.pdb" if "pdb" in name else path)
     assert "unwind" in added["detail"]
     base, listing, id = image_base(path), instructions(path), id_in(path)
+    outside_bodies = {at for at, text in listing.items() if not BODY.match(text)}
     left_out = {
         EVERYWHERE: set(),
-        NOT_IN_EPILOGUES: epilogues(listing),
-        IN_BODIES: {at for at, text in listing.items() if not BODY.match(text)},
+        PAST_PROLOGUES: outside_bodies - epilogues(listing),
+        IN_BODIES: outside_bodies,
     }[reach]
     if (
         "compact" in name or "exidx" in name
@@ -218,10 +220,13 @@ def test_every_instruction(crashmill, tmp_path, name):
     ]
     assert max(len(callers) for *_, callers in stops) == 8 and len(stops) > 15
     dumps = [
-        Minidump(cpu, system).module("app", base, id, IMAGE_SIZE).thread(stack, **registers)
-        for _, registers, stack, _ in stops
+        Minidump(cpu, system)
+        .module("app", base, id, IMAGE_SIZE)
+        .thread(stack, **registers)
+        .memory(address, code)
+        for address, registers, stack, code, _ in stops
     ]
-    for (address, _, _, callers), result in zip(stops, results_of(crashmill, dumps), strict=True):
+    for (address, *_, callers), result in zip(stops, results_of(crashmill, dumps), strict=True):
         ours = [
             (offset & ~(cpu == "arm"), trust)
             for _, offset, trust in physical(crashed_thread(result))

@@ -357,6 +357,22 @@ def test_an_old_signal_frame_within_a_named_function_is_ignored(crashmill):
     assert crashmill.result(bytes(dump))["signature"] == ["leaf"]
 
 
+def test_a_smashed_return_address_gets_no_caller_from_further_up_the_stack(crashmill):
+    crashmill.add_text(
+        breakpad(APP, NAMES) + rules("x86_64", draw=".cfa: $rsp 24 + .ra: .cfa -8 + ^")
+    )
+    smashed = 0x4141414141414141
+    in_body, at_return = (
+        process("x86_64", "windows")
+        .thread([smashed, 7, at("stale"), 0], pc=at("draw"), sp=SP)
+        .memory(at("draw"), code)
+        for code in (b"\x90", b"\xc3")
+    )
+    walks = [crashed_thread(each)["frames"] for each in results_of(crashmill, [in_body, at_return])]
+    assert [frames[1].get("function") for frames in walks] == ["stale", None]
+    assert int(walks[1][1]["address"], 16) == smashed
+
+
 @pytest.mark.parametrize("has_rules", [False, True])
 def test_an_overflow_in_a_prologue(crashmill, has_rules):
     body = ".cfa: x29 16 + .ra: .cfa -8 + ^ x29: .cfa -16 + ^"
