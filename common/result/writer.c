@@ -93,7 +93,7 @@ void cm_result_write_signature(const cm_verdict *verdict, cm_buf *out) {
     cm_buf_add_char(out, ']');
 }
 
-static void add_verdict(const cm_result *result, cm_buf *out) {
+void cm_result_write_verdict(const cm_result *result, cm_buf *out) {
     const cm_verdict *verdict = &result->verdict;
     if (verdict->failure) {
         CM_SCOPED(cm_buf) message = {0};
@@ -267,7 +267,7 @@ static bool write_members(const cm_result *result, const extent *kept, cm_buf *o
     const cm_crash *crash = result->crash;
     out->size = kept->start;
     add_metadata(result, kept, out);
-    add_verdict(result, out);
+    cm_result_write_verdict(result, out);
     cm_buf_add(out, kept->is_cut ? ",\"truncated\":true" : "");
     add_images(result, kept, out);
     cm_buf_add(out, ",\"threads\":[");

@@ -61,21 +61,6 @@ def test_a_failure_points_at_its_frame(crashmill):
     assert explain(crashmill, {"threads": []})["frames"] == []
 
 
-def test_the_verdict_is_spelled_as_in_a_result(crashmill):
-    crashmill.add_text(breakpad(APP, ["draw", "main"]))
-    ids = {"app": APP, "libx.so": "C3" * 20}
-    stacks = [[], ["0x10"], ["libx.so!0x10"], ["app!0x1010"] * 4 + ["libx.so!0x10"], ["app!0x1110"]]
-    reports = [event(frames, ids, project="p") for frames in stacks]
-    keys = "id project bucket signature_id family_id failure signature rules provisional".split()
-    explained = crashmill.json(
-        "explain", "--store", crashmill.store, "-", stdin=json_lines(reports)
-    )
-    for ours, result in zip(explained, crashmill.results(reports), strict=True):
-        assert {k: ours[k] for k in keys if k in ours} == {
-            k: result[k] for k in keys if k in result
-        }
-
-
 def test_an_overflow_keeps_one_cycle(crashmill):
     explained = explain(crashmill, named("leaf b a b a main", reason="stack overflow"))
     assert [each.get("place") for each in explained["frames"]] == [None, None, 1, 2, None, None]

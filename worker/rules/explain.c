@@ -1,9 +1,8 @@
 #include "rules/explain.h"
 
-#include "base/json_out.h"
 #include "base/text.h"
-#include "mask/text.h"
 #include "render/text.h"
+#include "result/writer.h"
 
 typedef struct {
     const char *word, *why;
@@ -65,56 +64,44 @@ static void add_reason(const cm_result *result, const row *each, cm_buf *out) {
     }
 }
 
-// As in a result, an empty text is left out.
-static void set_text(json_t *object, const char *key, cm_str text) {
-    if (text.size)
-        json_object_set_new(object, key, cm_json_string(text));
-}
-
-static void set_location(json_t *object, const cm_call_cursor *at) {
-    CM_SCOPED(cm_arena) arena = {0};
-    cm_str file = at->location->file;
-    json_object_set_new(object, "function", cm_json_string(at->location->function));
-    set_text(object, "file", at->chain->is_reported ? cm_mask_text(file, &arena) : file);
-    if (at->location->line)
-        json_object_set_new(object, "line", json_integer(at->location->line));
-    if (at->is_inline || at->chain->ambiguous)
-        json_object_set_new(object, at->is_inline ? "inline" : "ambiguous", json_true());
-}
-
-static json_t *row_json(const cm_result *result, const row *each, cm_str reason) {
+// It shares members with results, so it is written with their writer.
+static void add_json_row(const cm_result *result, const row *each, cm_buf *out) {
     const cm_image *image = cm_frame_image(result->crash, each->at.frame);
-    const cm_call call = each->call ? *each->call : (cm_call){0};
-    json_t *object = json_pack("{sbss}", "kept", is_kept(each), "decision", each->says.word);
-    if (image)
-        set_text(object, "image", image->name);
-    if (each->at.location)
-        set_location(object, &each->at);
-    set_text(object, "normalised", call.target.name);
-    if (call.place)
-        json_object_set_new(object, "place", json_integer(call.place));
-    CM_SCOPED(cm_buf) rule = {0};
-    if (call.rule)
-        cm_glob_describe(call.rule, &rule);
-    set_text(object, "rule", cm_buf_str(&rule));
-    set_text(object, "why", reason);
-    return object;
+    CM_SCOPED(cm_buf) text = {0};
+    cm_buf_printf(out, "%s{\"kept\":%s,\"decision\":\"%s\"", each->at.number ? "," : "",
+                  is_kept(each) ? "true" : "false", each->says.word);
+    cm_text_add_json_field(out, "image", image ? image->name : (cm_str){0});
+    if (each->at.location) {
+        cm_buf_add_char(out, ',');
+        cm_result_write_location(each->at.chain, each->at.depth, out);
+    }
+    if (each->call)
+        cm_text_add_json_field(out, "normalised", each->call->target.name);
+    if (each->call && each->call->place)
+        cm_buf_printf(out, ",\"place\":%u", each->call->place);
+    if (each->call && each->call->rule)
+        cm_glob_describe(each->call->rule, &text);
+    cm_text_add_json_field(out, "rule", cm_buf_str(&text));
+    text.size = 0;
+    add_reason(result, each, &text);
+    cm_text_add_json_field(out, "why", cm_buf_str(&text));
+    cm_buf_add_char(out, '}');
 }
 
-static void add_text_row(const cm_result *result, const row *each, cm_str reason, cm_buf *out) {
+static void add_text_row(const cm_result *result, const row *each, cm_buf *out) {
+    CM_SCOPED(cm_buf) reason = {0};
+    add_reason(result, each, &reason);
     cm_buf_printf(out, "  #%-3zu %-8s ", each->at.number, is_kept(each) ? "kept" : "dropped");
     cm_render_call_text(result->crash, &each->at, out);
     cm_buf_printf(out, "\n%18s", "");
-    cm_text_add_printable(out, reason);
+    cm_text_add_printable(out, cm_buf_str(&reason));
     cm_buf_add_char(out, '\n');
 }
 
-// Adds them to `list`, or as text if that is NULL.
-static void add_rows(const cm_result *result, json_t *list, cm_buf *out) {
-    const cm_crash *crash = result->crash;
+static void add_rows(const cm_result *result, bool as_json, cm_buf *out) {
+    const cm_thread *thread = &result->crash->threads[result->crash->crashed];
     const cm_decisions *decisions = &result->decisions;
-    for (row each = {0};
-         crash->thread_count && cm_thread_next_call(&crash->threads[crash->crashed], &each.at);) {
+    for (row each = {0}; cm_thread_next_call(thread, &each.at);) {
         bool is_sure = each.at.frame_index < decisions->sure_frames;
         bool was_seen = is_sure && each.at.number < decisions->count;
         each.call = was_seen ? &decisions->calls[each.at.number] : NULL;
@@ -122,75 +109,31 @@ static void add_rows(const cm_result *result, json_t *list, cm_buf *out) {
                     : is_sure                                       ? unread
                     : each.at.frame_index == decisions->sure_frames ? first_guess
                                                                     : after_guess;
-        CM_SCOPED(cm_buf) reason = {0};
-        add_reason(result, &each, &reason);
-        if (list)
-            json_array_append_new(list, row_json(result, &each, cm_buf_str(&reason)));
-        else
-            add_text_row(result, &each, cm_buf_str(&reason), out);
+        (as_json ? add_json_row : add_text_row)(result, &each, out);
     }
-}
-
-static json_t *failure_json(const cm_result *result) {
-    const cm_crash *crash = result->crash;
-    const cm_verdict *verdict = &result->verdict;
-    CM_SCOPED(cm_buf) text = {0};
-    cm_explain_verdict(result, &text);
-    json_t *object = json_pack("{ss}", "reason", cm_failure_name(verdict->failure));
-    set_text(object, "message", cm_buf_str(&text));
-    if (!cm_failure_has_frame(verdict->failure))
-        return object;
-    json_object_set_new(object, "frame", json_integer(verdict->failed_frame));
-    const cm_image *image =
-        cm_frame_image(crash, &crash->threads[crash->crashed].frames[verdict->failed_frame]);
-    if (image) {
-        text.size = 0;
-        cm_buf_add_lower(&text, image->id);
-        set_text(object, "image", cm_str_clip(image->name, CM_MAX_NAME_BYTES));
-        set_text(object, "image_id", cm_buf_str(&text));
-    }
-    if (verdict->lacks_rules)
-        json_object_set_new(object, "lacks_rules", json_true());
-    return object;
-}
-
-// The verdict's members are those of a result.
-static json_t *decisions_json(const cm_result *result, cm_str doubt) {
-    const cm_verdict *verdict = &result->verdict;
-    json_t *object = json_pack("{so}", "id", cm_json_string(result->crash->origin.id));
-    set_text(object, "project", result->crash->origin.project);
-    json_object_update_new(
-        object, verdict->failure
-                    ? json_pack("{sssnsnso}", "bucket", "symbolication_failure", "signature_id",
-                                "family_id", "failure", failure_json(result))
-                    : json_pack("{ssssss}", "bucket", "cluster", "signature_id",
-                                verdict->signature_id, "family_id", verdict->family_id));
-    json_t *names = json_array(), *frames = json_array();
-    for (size_t i = 0; i < verdict->name_count; i++)
-        json_array_append_new(names, cm_json_string(verdict->names[i]));
-    json_object_set_new(object, "signature", names);
-    set_text(object, "rules", result->rules);
-    if (verdict->provisional)
-        json_object_set_new(object, "provisional", json_true());
-    set_text(object, "doubt", doubt);
-    add_rows(result, frames, NULL);
-    json_object_set_new(object, "frames", frames);
-    return object;
 }
 
 void cm_explain_decisions(const cm_result *result, bool as_json, cm_buf *out) {
+    const cm_crash *crash = result->crash;
     CM_SCOPED(cm_buf) doubt = {0};
     if (result->verdict.provisional)
         cm_explain_verdict(result, &doubt);
     if (as_json) {
-        cm_json_append(out, decisions_json(result, cm_buf_str(&doubt)));
-        return;
+        cm_buf_add(out, "{\"id\":");
+        cm_text_add_json(out, crash->origin.id);
+        cm_text_add_json_field(out, "project", crash->origin.project);
+        cm_result_write_verdict(result, out);
+        cm_text_add_json_field(out, "doubt", cm_buf_str(&doubt));
+        cm_buf_add(out, ",\"frames\":[");
+    } else {
+        cm_render_summary_text(result, out);
+        cm_render_field_text("doubt", cm_buf_str(&doubt), out);
+        cm_render_field_text(
+            "family", cm_str_of(result->verdict.failure ? "" : result->verdict.family_id), out);
+        cm_render_field_text("rules", result->rules, out);
+        cm_buf_add_char(out, '\n');
     }
-    cm_render_summary_text(result, out);
-    cm_render_field_text("doubt", cm_buf_str(&doubt), out);
-    cm_render_field_text("family",
-                         cm_str_of(result->verdict.failure ? "" : result->verdict.family_id), out);
-    cm_render_field_text("rules", result->rules, out);
-    cm_buf_add_char(out, '\n');
-    add_rows(result, NULL, out);
+    if (crash->thread_count)
+        add_rows(result, as_json, out);
+    cm_buf_add(out, as_json ? "]}" : "");
 }
