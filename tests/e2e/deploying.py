@@ -22,7 +22,9 @@ def needs(*tools):
 
 @pytest.fixture(autouse=True, scope="module")
 def plain_build(build):
-    if re.search("CRASHMILL_(SANITIZE|TSAN):BOOL=ON", (build / "CMakeCache.txt").read_text()):
+    if re.search(
+        "CRASHMILL_(SANITIZE|TSAN):BOOL=(ON|TRUE)", (build / "CMakeCache.txt").read_text()
+    ):
         pytest.skip("only the plain build is packaged")
 
 
