@@ -350,7 +350,9 @@ class Storm:
         self.drain()
         self.fleet.stop_all()
         for status, log in self.fleet.exits:
-            assert status in self.expected_exits, log.read_text()
+            text = log.read_text()
+            # A planted report aborts in silence. A library that aborts says why.
+            assert status in self.expected_exits and "Assertion" not in text, text
         seconds = round(time.monotonic() - start)
         audit = self.traffic.audit(self.crashmill.store, self.excuses)
         return audit | {"faults": len(faults), "seconds": seconds}

@@ -1,9 +1,12 @@
 """Nothing that Kafka has acknowledged is lost when topics, limits or the store change."""
 
 import json
+import os
 import random
+import time
 
 import pytest
+from confluent_kafka import TopicPartition
 from counting import publish, result
 from services import IMPATIENT, WebServer
 from support import breakpad, event, json_lines, wait_for
@@ -63,6 +66,49 @@ def test_an_offset_of_the_old_topic_is_not_trusted_by_the_next_worker(topics, st
     topics.commit(committed)  # As a worker does that has not noticed yet.
     start_worker().await_events(20)
     await_results(topics, old + new)
+
+
+def test_an_offset_that_an_operator_set_is_not_trusted_in_a_new_topic(topics, start_worker):
+    topics.create("raw", partitions=1)
+    topics.produce(reports("old", 10))
+    topics.commit([TopicPartition(f"{topics.prefix}.raw", 0, 10)])
+    worker = start_worker()
+    wait_for(lambda: topics.committed()[0].metadata)
+    with worker.frozen():
+        topics.replace("raw", 1)
+        topics.produce(new := reports("new", 30))
+    await_results(topics, new)
+
+
+def test_a_broker_that_loses_power_ends_no_worker_and_replays_no_other_partition(
+    kafka, topics, start_worker
+):
+    def send(partition, values):
+        for each in values:
+            producer.produce(f"{topics.prefix}.raw", each, partition=partition)
+        producer.flush()
+
+    topics.create("raw", partitions=2)
+    producer, worker = topics.producer(), start_worker("--exactly-once")
+    send(0, reports("cut", 5))
+    send(1, whole := reports("whole", 5))
+    worker.await_events(10)
+    (log,) = kafka.folder.glob(f"kafka/data/{topics.prefix}.raw-0/*.log")
+    flushed = log.stat().st_size
+    time.sleep(6)  # Workers look at the topic, and at each other's settings, every 5 seconds.
+    send(0, reports("last", 1))
+    time.sleep(6)
+    kafka.kill()
+    os.truncate(log, flushed)
+    time.sleep(8)
+    kafka.start()
+    send(1, later := reports("later", 1))
+    wait_for(lambda: worker.process.poll() is not None or "later0" in ids_of(topics.results()), 60)
+    time.sleep(6)
+    worker.stop()
+    kept = [each for each in ids_of(topics.results()) if each.startswith(("whole", "later"))]
+    assert kept == ids_of(whole + later)
+    assert "made anew" not in worker.log.read_text()
 
 
 def test_an_output_topic_that_is_made_anew(groups, topics, started):

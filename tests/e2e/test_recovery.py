@@ -6,6 +6,7 @@ import json
 import random
 
 import pytest
+from confluent_kafka import Producer
 from services import IMPATIENT, Service, with_mishaps
 from support import breakpad, event, json_lines, wait_for
 
@@ -80,6 +81,23 @@ def test_a_second_run_leaves_the_watcher_working(crashmill, topics, work, reproc
         each.stop()
     assert len({each["id"] for each in values(topics, "grouped")}) == 1000
     assert len(topics.read("grouped")) == 1000
+
+
+def test_an_open_transaction_does_not_hide_an_earlier_run(
+    crashmill, kafka, topics, work, reprocess
+):
+    topics.create("pending", partitions=1)
+    work([event(["late!0x1010"], IDS, id=str(n)) for n in range(20)])
+    crashmill.add_text(breakpad(LATE, ["main"]))
+    settings = {"transactional.id": topics.prefix, "transaction.timeout.ms": 3000}
+    dead_worker = Producer(settings | {"bootstrap.servers": kafka.brokers})
+    dead_worker.init_transactions()
+    dead_worker.begin_transaction()
+    dead_worker.produce(f"{topics.prefix}.pending", b"{}", b"never committed")
+    dead_worker.flush()
+    reprocess()
+    reprocess()
+    assert len(topics.read("grouped")) == 20
 
 
 def test_a_crash_keeps_the_user_that_its_worker_gave_it(crashmill, topics, work, reprocess):

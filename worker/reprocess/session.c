@@ -93,8 +93,15 @@ bool cm_reprocess_batch(cm_reprocess_session *session, const cm_kept_report *rep
     run_reports(&run, under_own_key, own_count);
     bool ok = session->backlog->settle(session->backlog, &run.outputs, err);
     session->published += ok ? run.results : 0;
-    for (size_t i = 0; i < run.outputs.count; i++)
-        cm_output_destroy(run.outputs.items[i]);
+    for (size_t i = 0; i < run.outputs.count; i++) {
+        cm_output *output = run.outputs.items[i];
+        if (ok && output->refusal) { // The queue did not take the result.
+            session->published--;
+            cm_log(CM_LOG_ERROR, "%.*s is rejected, until `reprocess --rejected` is run: %s",
+                   CM_STR_ARG(output->input->key), output->refusal->text);
+        }
+        cm_output_destroy(output);
+    }
     free((void *)run.outputs.items);
     return ok;
 }

@@ -1,4 +1,5 @@
 // `reprocess`, on a backlog that holds one report.
+#include "convert/convert.h"
 #include "queue/reports.h"
 #include "reprocess/pending.h"
 
@@ -113,11 +114,70 @@ TEST(only_a_failure_that_may_pass_is_tried_again) {
     }
 }
 
+// A watcher's backlog. The report's symbols are added after the first reading.
+typedef struct {
+    one_report held;
+    cm_store *store;
+    cm_stop *stop;
+    int readings;
+    bool is_due;
+} watched_report;
+
+static bool add_mapping(const cm_converted *converted, void *store, cm_error *err) {
+    return cm_store_add(store, converted->mapping, &(cm_store_entry){0}, &(cm_store_change){0},
+                        err);
+}
+
+static bool read_if_due(cm_backlog *backlog, cm_kept_report_sink *sink, void *context,
+                        cm_error *err) {
+    static const cm_debug_file symbols = {
+        .bytes = CM_LITERAL("MODULE Linux x86_64 B2B2B2B2B2B2B2B2B2B2B2B2B2B2B2B20 lib\n"
+                            "FUNC 0 20 0 main\n"),
+        .path = "lib.sym"};
+    watched_report *self = (watched_report *)backlog;
+    bool ok = !self->is_due || read_pending(backlog, sink, context, err);
+    self->is_due = false;
+    if (self->readings++)
+        cm_stop_request(self->stop);
+    else
+        assert_true(cm_convert(&symbols, add_mapping, self->store, err));
+    return ok;
+}
+
+static void make_due(cm_backlog *backlog, const cm_string_set *images) {
+    (void)images;
+    ((watched_report *)backlog)->is_due = true;
+}
+
+TEST(a_watcher_runs_a_report_again_once_its_symbols_are_added) {
+    fixture with;
+    fixture_init(&with, NULL);
+    CM_AUTO(cm_stop) stop = cm_stop_create(NULL);
+    watched_report watched = {
+        {{.read_pending = read_if_due,
+          .rewind = make_due,
+          .result_limit = result_limit,
+          .settle = settle},
+         .report = {{.value = CM_LITERAL(FAILED_REPORT)}, labels_from_worker(NULL)}},
+        with.settings.store,
+        .stop = stop};
+    cm_reprocess_session session = {&with.settings, .stamp = with.stamp,
+                                    .backlog = &watched.held.backlog, .stop = stop};
+    assert_true(cm_reprocess_pending(&session, true, &(cm_error){0}));
+    assert_int_equal(watched.held.results, 1);
+    assert_non_null(strstr(cm_buf_cstr(&watched.held.result), "\"signature\":[\"main\"]"));
+    cm_buf_deinit(&watched.held.result);
+    cm_pipeline_destroy(session.pipeline);
+    cm_engine_destroy(session.engine);
+    fixture_deinit(&with);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_crash_gets_its_workers_user_or_is_not_published),
         cmocka_unit_test(the_same_failure_is_not_published_again),
         cmocka_unit_test(only_a_failure_that_may_pass_is_tried_again),
+        cmocka_unit_test(a_watcher_runs_a_report_again_once_its_symbols_are_added),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

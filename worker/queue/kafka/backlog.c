@@ -1,6 +1,7 @@
 // A new result goes out in one transaction with the record which says that it did. All backlogs of
 // one group and topic share a transactional id, so only the one that connected last can write, and
 // it reads the pending topic only after that.
+#include "base/clock.h"
 #include "base/log.h"
 #include "queue/kafka/commit_note.h"
 #include "queue/kafka/pending_index.h"
@@ -9,6 +10,7 @@
 #include "queue/kafka/transactor.h"
 
 enum { CONNECT_MS = 30000, CONNECT_TO_READ_MS = 10000 };
+enum { TRANSACTIONS_MS = 30000, LOOK_EVERY_MS = 100 };
 
 static const int32_t recovery_partition = 0;
 
@@ -36,13 +38,33 @@ static bool note_records(rd_kafka_message_t *const *records, size_t count, void 
     return true;
 }
 
+// A worker's open transaction hides all that follows it, also the records of an earlier run.
+static bool await_open_transactions(backlog *self, const char *topic, cm_error *err) {
+    if (!cm_topic_reader_find_ranges(self->checker, topic, &self->ranges, err))
+        return false;
+    int64_t deadline_ms = cm_clock_ms() + TRANSACTIONS_MS;
+    for (size_t i = 0; i < self->ranges.count;) {
+        cm_offset_range visible;
+        if (!cm_topic_reader_find_range(self->reader, topic, (int32_t)i, &visible, err))
+            return false;
+        if (visible.end >= self->ranges.items[i].end)
+            i++;
+        else if (cm_stop_wait(self->kafka.stop, LOOK_EVERY_MS) || cm_clock_ms() > deadline_ms)
+            return cm_fail(err, CM_UNAVAILABLE, "a transaction on %s is still open", topic);
+    }
+    return true;
+}
+
 static bool catch_up(backlog *self, cm_error *err) {
     const char *topic = self->kafka.topics[CM_TOPIC_PENDING];
-    if (self->transactor && !cm_transactor_connect(self->transactor, err))
+    if (self->transactor && !(cm_transactor_connect(self->transactor, err) &&
+                              await_open_transactions(self, topic, err)))
         return false;
     if (!cm_topic_reader_find_ranges(self->reader, topic, &self->ranges, err))
         return false;
-    cm_bookmark_state state = cm_bookmark_check(&self->bookmark, self->checker, topic);
+    cm_bookmark_state state = self->bookmark.is_set
+                                  ? cm_bookmark_check(&self->bookmark, self->checker, topic)
+                                  : CM_BOOKMARK_HOLDS;
     if (state == CM_BOOKMARK_NO_ANSWER)
         return cm_fail(err, CM_UNAVAILABLE, "cannot read %s: Kafka does not answer", topic);
     if (state == CM_BOOKMARK_IS_GONE) {
@@ -191,14 +213,15 @@ static bool connect_backlog(backlog *self, const cm_backlog_config *config, cm_e
     self->reader = cm_topic_reader_create(kafka, CM_READ_COMMITTED, err);
     self->checker =
         self->reader ? cm_topic_reader_create(kafka, CM_READ_SINGLE_MESSAGE, err) : NULL;
-    if (self->checker && config->stamp) {
-        self->transactor =
-            cm_transactor_create(kafka, kafka->config.group, kafka->topics[CM_TOPIC_PENDING]);
-        (void)cm_commit_notes_find_other_stamp(cm_topic_reader_client(self->checker),
-                                               kafka->config.group, kafka->topics[CM_TOPIC_RAW],
-                                               config->stamp, &self->backlog.workers_stamp);
-    }
-    return self->checker != NULL;
+    if (!self->checker || !config->stamp)
+        return self->checker != NULL;
+    self->transactor =
+        cm_transactor_create(kafka, kafka->config.group, kafka->topics[CM_TOPIC_PENDING]);
+    CM_AUTO(cm_topic_reader) notes = cm_topic_reader_create(kafka, CM_READ_GROUP_NOTES, err);
+    if (notes)
+        (void)cm_commit_notes_find_other_stamp(notes, kafka->topics[CM_TOPIC_RAW], config->stamp,
+                                               &self->backlog.workers_stamp);
+    return notes != NULL;
 }
 
 cm_backlog *cm_kafka_open_backlog(cm_queue *queue, const cm_backlog_config *config,

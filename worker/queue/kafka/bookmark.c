@@ -38,43 +38,45 @@ cm_bookmark cm_bookmark_parse(cm_str text) {
                     : (cm_bookmark){0};
 }
 
-static cm_bookmark_state compare_message(const cm_bookmark *bookmark, cm_topic_reader *reader,
-                                         const char *topic) {
-    cm_bookmark_state state = CM_BOOKMARK_NO_ANSWER;
-    cm_topic_reader_start(reader, topic, bookmark->partition, bookmark->offset);
+// Gives the message at the bookmark's place, or the oldest if there is no such place, or none at
+// the partition's end. Fails if Kafka does not answer.
+static bool fetch(const cm_bookmark *place, cm_topic_reader *reader, const char *topic,
+                  cm_bookmark *found) {
+    cm_topic_reader_start(reader, topic, place->partition, place->offset);
     rd_kafka_message_t *message = cm_topic_reader_poll(reader, FETCH_MS);
-    if (message && !message->err) {
-        cm_bookmark found = cm_bookmark_of(message);
-        state = cm_bookmark_equal(&found, bookmark) ? CM_BOOKMARK_HOLDS : CM_BOOKMARK_IS_GONE;
-    } else if (message && message->err == RD_KAFKA_RESP_ERR__PARTITION_EOF) {
-        state = CM_BOOKMARK_IS_GONE; // A transaction's marker stands in its place.
-    }
+    bool has_answer =
+        message && (!message->err || message->err == RD_KAFKA_RESP_ERR__PARTITION_EOF);
+    *found = message && !message->err ? cm_bookmark_of(message) : (cm_bookmark){0};
     if (message)
         rd_kafka_message_destroy(message);
     cm_topic_reader_stop(reader);
-    return state;
+    return has_answer;
 }
 
-cm_bookmark_state cm_bookmark_check(const cm_bookmark *bookmark, cm_topic_reader *reader,
+cm_bookmark_state cm_bookmark_check(cm_bookmark *bookmark, cm_topic_reader *reader,
                                     const char *topic) {
     size_t partitions;
     cm_offset_range range;
+    cm_bookmark found;
     cm_error err;
-    if (!bookmark->is_set)
-        return CM_BOOKMARK_HOLDS;
     if (!cm_topic_reader_count_partitions(reader, topic, &partitions, &err))
         return CM_BOOKMARK_NO_ANSWER;
     if ((size_t)bookmark->partition >= partitions)
         return CM_BOOKMARK_IS_GONE;
-    cm_bookmark_state state = compare_message(bookmark, reader, topic);
-    if (state == CM_BOOKMARK_HOLDS)
-        return state;
+    bool has_answer = fetch(bookmark, reader, topic, &found);
+    if (found.is_set && cm_bookmark_equal(&found, bookmark))
+        return CM_BOOKMARK_HOLDS;
     // Asked last, because retention may take the message at any moment.
     if (!cm_topic_reader_find_range(reader, topic, bookmark->partition, &range, &err))
         return CM_BOOKMARK_NO_ANSWER;
-    if (bookmark->offset < range.start)
-        return CM_BOOKMARK_HOLDS;
-    return bookmark->offset >= range.end ? CM_BOOKMARK_IS_GONE : state;
+    if (bookmark->is_set && bookmark->offset >= range.start)
+        return has_answer || bookmark->offset >= range.end ? CM_BOOKMARK_IS_GONE
+                                                           : CM_BOOKMARK_NO_ANSWER;
+    if (found.is_set)
+        *bookmark = found;
+    else if (range.start > 0) // No new topic starts so late, so the place alone tells.
+        *bookmark = (cm_bookmark){true, bookmark->partition, .offset = range.start - 1};
+    return CM_BOOKMARK_HOLDS;
 }
 
 void cm_bookmark_log_gone(const char *topic) {

@@ -1,6 +1,7 @@
 // Offsets mean nothing once their topic has been deleted and made anew. librdkafka 2.0 shows no
 // topic ids, and the new topic may already be longer than the old one. So whoever keeps offsets
 // keeps a bookmark too: what one message looked like. While it is there, the topic is the same.
+// It is a partition's oldest message, because a broker that loses power may lose the newest.
 #pragma once
 
 #include "queue/kafka/topic_reader.h"
@@ -33,8 +34,9 @@ typedef enum {
     CM_BOOKMARK_NO_ANSWER,
 } cm_bookmark_state;
 
-/** `reader` is for single messages. */
-cm_bookmark_state cm_bookmark_check(const cm_bookmark *bookmark, cm_topic_reader *reader,
+/** One that is not set, or that retention has passed, moves to the oldest message of its
+ *  `partition`. `reader` is for single messages. */
+cm_bookmark_state cm_bookmark_check(cm_bookmark *bookmark, cm_topic_reader *reader,
                                     const char *topic);
 /** Says that the topic is read from its start. */
 void cm_bookmark_log_gone(const char *topic);

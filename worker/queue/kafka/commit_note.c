@@ -20,40 +20,21 @@ cm_commit_note cm_commit_note_of(const rd_kafka_topic_partition_t *offset) {
                             cm_bookmark_parse(cm_str_next_word(&text))};
 }
 
-// rd_kafka_committed would wait for the group's open transactions.
-static rd_kafka_event_t *list_offsets(rd_kafka_t *client, const char *group) {
-    char ignored[128];
-    rd_kafka_queue_t *replies = rd_kafka_queue_new(client);
-    rd_kafka_ListConsumerGroupOffsets_t *request =
-        rd_kafka_ListConsumerGroupOffsets_new(group, NULL);
-    rd_kafka_AdminOptions_t *options =
-        rd_kafka_AdminOptions_new(client, RD_KAFKA_ADMIN_OP_LISTCONSUMERGROUPOFFSETS);
-    rd_kafka_AdminOptions_set_request_timeout(options, REQUEST_MS, ignored, sizeof ignored);
-    rd_kafka_ListConsumerGroupOffsets(client, &request, 1, options, replies);
-    rd_kafka_event_t *reply = rd_kafka_queue_poll(replies, -1);
-    rd_kafka_AdminOptions_destroy(options);
-    rd_kafka_ListConsumerGroupOffsets_destroy(request);
-    rd_kafka_queue_destroy(replies);
-    return reply;
-}
-
-bool cm_commit_notes_find_other_stamp(rd_kafka_t *client, const char *group, const char *topic,
+// librdkafka's admin call for a group's offsets would be simpler, but aborts if a broker restarts.
+bool cm_commit_notes_find_other_stamp(cm_topic_reader *reader, const char *topic,
                                       const cm_stamp *own, cm_stamp *other) {
-    rd_kafka_event_t *reply = list_offsets(client, group);
-    const cm_kafka_offsets *offsets = NULL;
-    if (!rd_kafka_event_error(reply)) {
-        size_t count;
-        const rd_kafka_group_result_t **groups = rd_kafka_ListConsumerGroupOffsets_result_groups(
-            rd_kafka_event_ListConsumerGroupOffsets_result(reply), &count);
-        offsets = count ? rd_kafka_group_result_partitions(groups[0]) : NULL;
-    }
+    size_t count;
+    if (!cm_topic_reader_count_partitions(reader, topic, &count, &(cm_error){0}))
+        return false;
+    CM_AUTO(cm_kafka_offsets) offsets = rd_kafka_topic_partition_list_new((int)count);
+    rd_kafka_topic_partition_list_add_range(offsets, topic, 0, (int32_t)count - 1);
+    if (rd_kafka_committed(cm_topic_reader_client(reader), offsets, REQUEST_MS))
+        return false;
     *other = (cm_stamp){0};
-    for (int i = 0; offsets && i < offsets->cnt && !cm_stamp_has_other_key(own, other); i++) {
+    for (int i = 0; i < offsets->cnt && !cm_stamp_has_other_key(own, other); i++) {
         cm_stamp stamp = cm_commit_note_of(&offsets->elems[i]).stamp;
-        if (strcmp(offsets->elems[i].topic, topic) == 0 && cm_stamp_differs(own, &stamp))
+        if (cm_stamp_differs(own, &stamp))
             *other = stamp;
     }
-    bool has_answer = offsets != NULL;
-    rd_kafka_event_destroy(reply);
-    return has_answer;
+    return true;
 }

@@ -16,6 +16,6 @@ void cm_commit_note_attach(const cm_commit_note *note, rd_kafka_topic_partition_
 cm_commit_note cm_commit_note_of(const rd_kafka_topic_partition_t *offset);
 
 /** Gives the stamp of a worker of the group that differs from `own`, or else an unknown one. Fails
- *  if Kafka does not say. */
-bool cm_commit_notes_find_other_stamp(rd_kafka_t *client, const char *group, const char *topic,
+ *  if Kafka does not say. `reader` is for the group's notes. */
+bool cm_commit_notes_find_other_stamp(cm_topic_reader *reader, const char *topic,
                                       const cm_stamp *own, cm_stamp *other);

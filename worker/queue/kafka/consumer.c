@@ -13,14 +13,14 @@ enum { SILENCE_MS = 250 };
 struct cm_consumer {
     rd_kafka_t *client;
     cm_inflight *inflight;
-    cm_topic_reader *checker;
+    cm_topic_reader *checker, *notes; // The second is NULL on the waiting topic.
     const cm_stop *stop;
     cm_fault *fault;
     pthread_t thread;
     const char *topic;
     char *group;
     const cm_stamp *stamp;
-    cm_gauge *settings_differ; // NULL on the waiting topic.
+    cm_gauge *settings_differ;
     int64_t commit_every_ms, commit_at_ms, check_at_ms, compare_at_ms, heard_at_ms;
     cm_partitions *partitions;
     cm_open_batch *filling;
@@ -175,7 +175,9 @@ cm_consumer *cm_consumer_create(const cm_kafka *kafka, cm_topic topic, const cm_
         cm_kafka_create(configure(kafka, consumer, is_raw, err), RD_KAFKA_CONSUMER, err);
     if (consumer->client)
         consumer->checker = cm_topic_reader_create(kafka, CM_READ_SINGLE_MESSAGE, err);
-    if (!consumer->checker) {
+    if (consumer->checker && is_raw)
+        consumer->notes = cm_topic_reader_create(kafka, CM_READ_GROUP_NOTES, err);
+    if (!consumer->checker || (is_raw && !consumer->notes)) {
         cm_consumer_destroy(consumer);
         return NULL;
     }
@@ -197,6 +199,7 @@ void cm_consumer_destroy(cm_consumer *consumer) {
         pthread_join(consumer->thread, NULL);
     cm_inflight_destroy(consumer->inflight);
     cm_topic_reader_destroy(consumer->checker);
+    cm_topic_reader_destroy(consumer->notes);
     cm_kafka_destroy_consumer(consumer->client);
     cm_partitions_destroy(consumer->partitions);
     free(consumer->group);
@@ -237,9 +240,8 @@ static void note_error(cm_consumer *consumer, const rd_kafka_message_t *message)
 
 static void compare_settings(cm_consumer *consumer) {
     cm_stamp other;
-    if (consumer->settings_differ &&
-        cm_commit_notes_find_other_stamp(cm_topic_reader_client(consumer->checker), consumer->group,
-                                         consumer->topic, consumer->stamp, &other)) {
+    if (consumer->notes && cm_commit_notes_find_other_stamp(consumer->notes, consumer->topic,
+                                                            consumer->stamp, &other)) {
         if (!*consumer->settings_differ)
             cm_stamp_warn(consumer->stamp, &other, "a worker that reads or last read this topic");
         *consumer->settings_differ = cm_stamp_differs(consumer->stamp, &other);

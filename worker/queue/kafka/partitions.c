@@ -26,7 +26,6 @@ struct cm_partitions {
     const char *topic;
     const cm_stamp *stamp;
     cm_counter *expired, *replaced;
-    cm_bookmark offered;  // It replaces those that are shown to hold, before retention takes them.
     pthread_mutex_t lock; // For the array, `is_assigned`, `bookmark` and `next`.
     CM_VEC(partition) all;
 };
@@ -63,7 +62,6 @@ static void reset(cm_partitions *partitions, const cm_kafka_offsets *list, bool 
         partition *in = &partitions->all.items[number];
         *in = (partition){.is_assigned = is_assigned, .bookmark = in->bookmark, .next = -1};
     }
-    partitions->offered = (cm_bookmark){0};
 }
 
 void cm_partitions_add(cm_partitions *partitions, const cm_kafka_offsets *list) {
@@ -210,8 +208,6 @@ bool cm_partitions_note(cm_partitions *partitions, const rd_kafka_message_t *mes
     if (!in)
         return false;
     bool is_end = message->err != RD_KAFKA_RESP_ERR_NO_ERROR;
-    if (!is_end && !partitions->offered.is_set)
-        partitions->offered = cm_bookmark_of(message);
     if (!is_end && !in->bookmark.is_set)
         set_bookmark(partitions, in, cm_bookmark_of(message));
     if (!in->has_begun || message->offset != in->next)
@@ -224,36 +220,30 @@ bool cm_partitions_note(cm_partitions *partitions, const rd_kafka_message_t *mes
     return is_suspect;
 }
 
-// Partitions mostly share one bookmark, which is then checked once.
-static cm_bookmark_state check_bookmark(cm_partitions *partitions, size_t number,
-                                        const cm_bookmark_state *earlier, cm_topic_reader *reader) {
-    const cm_bookmark *bookmark = &partitions->all.items[number].bookmark;
-    for (size_t i = 0; i < number; i++) {
-        const partition *other = &partitions->all.items[i];
-        if (other->is_looked_up && cm_bookmark_equal(&other->bookmark, bookmark))
-            return earlier[i];
-    }
-    return cm_bookmark_check(bookmark, reader, partitions->topic);
-}
-
+// Partitions come to share one bookmark, which is then checked once.
 cm_kafka_offsets *cm_partitions_find_replaced(cm_partitions *partitions, cm_topic_reader *reader) {
     cm_kafka_offsets *replaced = rd_kafka_topic_partition_list_new(1);
-    cm_bookmark_state *states = cm_alloc(partitions->all.count, sizeof *states);
-    bool has_answer = true;
-    for (size_t i = 0; i < partitions->all.count && has_answer; i++) {
-        if (!partitions->all.items[i].is_looked_up)
+    cm_bookmark checked = {0}, holding = {0};
+    cm_bookmark_state state = CM_BOOKMARK_HOLDS;
+    for (size_t i = 0; i < partitions->all.count && state != CM_BOOKMARK_NO_ANSWER; i++) {
+        const partition *in = &partitions->all.items[i];
+        cm_bookmark bookmark = in->bookmark;
+        if (!in->is_looked_up || (!bookmark.is_set && (in->next <= 0 || holding.is_set)))
             continue;
-        states[i] = check_bookmark(partitions, i, states, reader);
-        has_answer = states[i] != CM_BOOKMARK_NO_ANSWER;
-        if (states[i] == CM_BOOKMARK_IS_GONE)
+        if (!bookmark.is_set)
+            bookmark.partition = (int32_t)i;
+        if (!cm_bookmark_equal(&bookmark, &checked) || !bookmark.is_set) {
+            checked = bookmark;
+            state = cm_bookmark_check(&bookmark, reader, partitions->topic);
+            holding = holding.is_set || state != CM_BOOKMARK_HOLDS ? holding : bookmark;
+        }
+        if (state == CM_BOOKMARK_IS_GONE)
             rd_kafka_topic_partition_list_add(replaced, partitions->topic, (int32_t)i)->offset = 0;
     }
-    if (has_answer && !replaced->cnt && partitions->offered.is_set)
+    if (state == CM_BOOKMARK_HOLDS && !replaced->cnt && holding.is_set)
         for (size_t i = 0; i < partitions->all.count; i++)
             if (partitions->all.items[i].is_looked_up)
-                set_bookmark(partitions, &partitions->all.items[i], partitions->offered);
-    partitions->offered = (cm_bookmark){0};
-    free(states);
+                set_bookmark(partitions, &partitions->all.items[i], holding);
     size_t count; // The new topic may have fewer, and the group then takes the rest away.
     if (replaced->cnt &&
         cm_topic_reader_count_partitions(reader, partitions->topic, &count, &(cm_error){0}))

@@ -16,7 +16,6 @@ typedef struct {
 typedef struct {
     cm_result_cursor *cursor;
     CM_VEC(partition) partitions; // Those that are being read.
-    cm_bookmark offered;          // It takes over once the cursor's is shown to hold.
 } topic;
 
 typedef struct {
@@ -28,9 +27,9 @@ typedef struct {
     int64_t check_at_ms, warn_at_ms;
 } results;
 
-static void set_bookmark(topic *in, const cm_bookmark *bookmark) {
+static void set_bookmark(topic *in, cm_bookmark bookmark) {
     snprintf(in->cursor->bookmark, sizeof in->cursor->bookmark, "%s",
-             cm_bookmark_to_text(bookmark).text);
+             cm_bookmark_to_text(&bookmark).text);
 }
 
 static void start_partitions(results *self, topic *in, size_t count) {
@@ -64,12 +63,16 @@ static void check_topic(results *self, topic *in) {
         return;
     }
     cm_bookmark bookmark = cm_bookmark_parse(cm_str_of(in->cursor->bookmark));
-    cm_bookmark_state state = cm_bookmark_check(&bookmark, self->checker, in->cursor->topic);
-    if (state == CM_BOOKMARK_IS_GONE)
+    bool has_read = bookmark.is_set;
+    for (size_t i = 0; i < in->cursor->next.count && !has_read; i++) {
+        has_read = in->cursor->next.items[i] > 0;
+        bookmark.partition = (int32_t)i;
+    }
+    if (has_read &&
+        cm_bookmark_check(&bookmark, self->checker, in->cursor->topic) == CM_BOOKMARK_IS_GONE)
         start_over(self, in);
-    else if (state == CM_BOOKMARK_HOLDS && in->offered.is_set)
-        set_bookmark(in, &in->offered);
-    in->offered = (cm_bookmark){0};
+    else
+        set_bookmark(in, bookmark);
     start_partitions(self, in, count);
 }
 
@@ -93,10 +96,8 @@ static void note_read(results *self, const rd_kafka_message_t *message) {
     if (in->is_at_end)
         return;
     from->cursor->next.items[message->partition] = message->offset + 1;
-    if (!from->offered.is_set)
-        from->offered = cm_bookmark_of(message);
     if (!from->cursor->bookmark[0])
-        set_bookmark(from, &from->offered);
+        set_bookmark(from, cm_bookmark_of(message));
 }
 
 static void note_ends(results *self) {

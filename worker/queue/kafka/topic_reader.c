@@ -34,13 +34,15 @@ cm_topic_reader *cm_topic_reader_create(const cm_kafka *kafka, cm_reading readin
                                                   {"fetch.wait.max.ms", "5"},
                                                   {"log_level", "0"},
                                                   {0}};
-    bool is_single = reading == CM_READ_SINGLE_MESSAGE;
+    bool is_single = reading != CM_READ_COMMITTED;
     rd_kafka_conf_t *conf = cm_kafka_configure(kafka, RD_KAFKA_CONSUMER, defaults, err);
     if (!conf)
         return NULL;
     cm_kafka_set(conf, always);
     if (is_single)
         cm_kafka_set(conf, for_one_message);
+    if (reading == CM_READ_GROUP_NOTES)
+        cm_kafka_set(conf, (cm_property[]){{"group.id", kafka->config.group}, {0}});
     rd_kafka_t *client = cm_kafka_create(conf, RD_KAFKA_CONSUMER, err);
     if (!client)
         return NULL;

@@ -9,6 +9,7 @@ typedef struct cm_topic_reader cm_topic_reader;
 typedef enum {
     CM_READ_COMMITTED,      // Many messages, without those of aborted transactions.
     CM_READ_SINGLE_MESSAGE, // As little as it can, whatever became of its transaction.
+    CM_READ_GROUP_NOTES,    // No messages, but the workers' offsets, with no wait for transactions.
 } cm_reading;
 
 cm_topic_reader *cm_topic_reader_create(const cm_kafka *kafka, cm_reading reading, cm_error *err);

@@ -91,6 +91,7 @@ rd_kafka_message_t *cm_topic_reader_poll(cm_topic_reader *reader, int timeout_ms
 }
 
 void cm_topic_reader_stop(cm_topic_reader *reader) {}
+rd_kafka_t *cm_topic_reader_client(cm_topic_reader *reader) { return NULL; }
 // NOLINTEND(misc-unused-parameters, readability-inconsistent-declaration-parameter-name)
 
 static rd_kafka_topic_partition_list_t *assignment;
@@ -188,6 +189,34 @@ TEST(a_new_topic_of_any_length_is_read_from_its_start) {
     }
 }
 
+TEST(a_partition_that_loses_its_newest_messages_is_no_new_topic) {
+    cm_partitions *partitions = start_worker();
+    for (int64_t offset = 0; offset < 10; offset++) {
+        read_messages(partitions, offset, offset + 1);
+        assert_false(rewind_if_replaced(partitions));
+    }
+    broker.end = 8;
+    assert_false(rewind_if_replaced(partitions));
+    cm_partitions_destroy(partitions);
+}
+
+TEST(an_offset_with_no_note_gets_a_bookmark_before_any_message_comes) {
+    static const int64_t starts[] = {0, 6, 10}; // Retention has taken none, some or all.
+    for (size_t i = 0; i < CM_COUNT(starts); i++) {
+        set_up(NULL);
+        broker.start = starts[i];
+        broker.committed = 10;
+        cm_partitions *partitions = start_worker();
+        const rd_kafka_message_t end = message_at(10);
+        assert_true(cm_partitions_is_surprise(partitions, &end));
+        assert_false(rewind_if_replaced(partitions));
+        assert_false(rewind_if_replaced(partitions));
+        make_topic(30);
+        assert_true(rewind_if_replaced(partitions));
+        cm_partitions_destroy(partitions);
+    }
+}
+
 TEST(the_notes_of_the_first_release_still_read) {
     static const struct {
         const char *metadata;
@@ -208,6 +237,9 @@ int main(void) {
         cmocka_unit_test_setup(only_a_worker_that_died_leaves_suspects, set_up),
         cmocka_unit_test_setup(what_retention_took_is_counted_and_is_no_new_topic, set_up),
         cmocka_unit_test_setup(a_new_topic_of_any_length_is_read_from_its_start, set_up),
+        cmocka_unit_test_setup(a_partition_that_loses_its_newest_messages_is_no_new_topic, set_up),
+        cmocka_unit_test_setup(an_offset_with_no_note_gets_a_bookmark_before_any_message_comes,
+                               set_up),
         cmocka_unit_test_setup(the_notes_of_the_first_release_still_read, set_up),
     };
     assignment = rd_kafka_topic_partition_list_new(1);
