@@ -13,6 +13,12 @@ static bool holds_sentry_event(cm_str key) {
            (cm_str_starts(key, "sentry[") && !cm_str_starts_any(key, harmless));
 }
 
+// `ip` is also the name of the instruction pointer.
+static bool is_private(cm_tag tag) {
+    return cm_str_is_nocase(tag.key, "ip") ? !cm_str_starts(tag.value, "0x")
+                                           : cm_name_is_private(tag.key);
+}
+
 static void mask_tags(cm_crash *crash, cm_arena *arena) {
     const cm_tag *given = crash->tags;
     size_t count = crash->tag_count;
@@ -21,8 +27,7 @@ static void mask_tags(cm_crash *crash, cm_arena *arena) {
         cm_tag tag = given[i];
         if (holds_sentry_event(tag.key))
             continue;
-        tag.value = cm_name_is_private(tag.key) ? cm_str_of(CM_MASKED_SECRET)
-                                                : cm_mask_text(tag.value, arena);
+        tag.value = is_private(tag) ? cm_str_of(CM_MASKED_SECRET) : cm_mask_text(tag.value, arena);
         tag.key = cm_mask_text(tag.key, arena);
         size_t at = crash->tag_count++;
         if (memcmp(&tag, &crash->tags[at], sizeof tag) == 0)
@@ -37,11 +42,13 @@ static void mask_threads(cm_crash *crash, cm_arena *arena) {
     const cm_thread *given = crash->threads;
     for (size_t i = 0; i < crash->thread_count; i++) {
         cm_str name = cm_mask_text(given[i].name, arena);
-        if (name.data == given[i].name.data)
+        cm_str id = given[i].id_is_number ? given[i].id : cm_mask_text(given[i].id, arena);
+        if (name.data == given[i].name.data && id.data == given[i].id.data)
             continue;
         if (crash->threads == given)
             crash->threads = cm_arena_duplicate(arena, given, crash->thread_count * sizeof *given);
         crash->threads[i].name = name;
+        crash->threads[i].id = id;
     }
 }
 

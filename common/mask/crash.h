@@ -6,7 +6,7 @@
 #include "base/arena.h"
 #include "model/crash.h"
 
-/** A copy with its texts, tags and threads' names masked, and without tags that hold Sentry's
- * event. It borrows from `crash` and the arena. Frames are not copied: their renderer masks the
- * files that a report names. */
+/** A copy with its texts, tags and threads' names and ids masked, and without tags that hold
+ * Sentry's event. It borrows from `crash` and the arena. Frames are not copied: their renderer
+ * masks the files that a report names. */
 cm_crash cm_mask_crash(const cm_crash *crash, cm_arena *arena);

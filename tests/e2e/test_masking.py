@@ -54,6 +54,21 @@ def test_the_signature_is_made_from_the_unmasked_report(crashmill):
     assert result["signature_id"] == signature_id(["a", "b"])
 
 
+def test_a_threads_id_is_masked(crashmill):
+    crash = event([{"function": "f"}])
+    crash["threads"][0] |= {"id": "zed@example.com", "called_from": "zed@example.org"}
+    crash["threads"].append({"id": "zed@example.org", "frames": [{"function": "g"}]})
+    assert [each["id"] for each in crashmill.result(crash)["threads"]] == ["[email]"] * 2
+    words = ("--store", crashmill.store, "--json", "-")
+    for command in (["symbolicate"], ["explain"], ["chain"]):
+        assert b"zed" not in crashmill.run(*command, *words, stdin=json_lines([crash])).stdout
+
+
+def test_the_tag_ip_is_masked_unless_it_is_an_instruction_pointer(crashmill):
+    result = crashmill.result(event([], tags={"ip": "192.0.2.1", "IP": "0x1000"}))
+    assert result["tags"] == {"ip": "[secret]", "IP": "0x1000"}
+
+
 def test_a_refusal_masks_what_it_quotes(crashmill):
     result = crashmill.result(event(["/home/zed/app"]), status=1)
     assert "/home/[user]/app" in result["error"]["message"]
