@@ -145,3 +145,20 @@ def test_windbg_parameters_are_kept(crashmill):
         'char * label = 0x00000000`00000000 "hunter2"',
     ]
     assert "parameters" not in second
+
+
+def test_json_masks_variables_and_parameters(crashmill, tmp_path):
+    source = "int main(void) { volatile int password = 4711, rows = 815; *(volatile int *)8 = 1; }"
+    (tmp_path / "app.c").write_text(source)
+    oracle.output("gcc", "-g", "-Wl,--build-id", tmp_path / "app.c", "-o", tmp_path / "app")
+    oracle.output("gdb", "-batch", "-ex", "run", "-ex", f"gcore {tmp_path}/core", tmp_path / "app")
+    crashmill.add("app")
+    frame = trace(crashmill, "--debug-file", "app")["frame_trace"][0]["frames"][0]
+    values = {each["name"]: each["value"] for each in frame["variables"]}
+    assert values == {"password": "[secret]", "rows": "815"}
+
+    stack = b""" # Child-SP          RetAddr           Call Site
+00 000000e4`c0aff240 00007ffe`cc8f0aa2 app!greet(char * to = 0x10 "ada@example.com")+0x2e
+"""
+    (frame,) = crashmill.result(stack, "--frame-trace")["frame_trace"][0]["frames"]
+    assert frame["parameters"] == 'char * to = 0x10 "[email]"'
