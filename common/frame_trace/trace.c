@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "frame_trace/render.h"
 #include "frame_trace/variables.h"
+#include "mask/text.h"
 #include "pipeline/walks.h"
 #include "render/text.h"
 #include "result/writer.h"
@@ -193,12 +194,13 @@ static void trace_thread(tracing *job, size_t index) {
     const cm_thread *thread = &job->crash->threads[index];
     // Jansson's numbers cannot hold every id, so it writes only the frames, one at a time.
     if (job->as_json) {
+        CM_SCOPED(cm_arena) arena = {0};
         cm_buf_printf(job->out, "%s{\"crashed\":%s", index == job->crash->crashed ? "" : ",",
                       index == job->crash->crashed ? "true" : "false");
         if (thread->id_is_number)
             cm_buf_printf(job->out, ",\"id\":%.*s", CM_STR_ARG(thread->id));
         else
-            cm_text_add_json_field(job->out, "id", thread->id);
+            cm_text_add_json_field(job->out, "id", cm_mask_text(thread->id, &arena));
         cm_buf_add(job->out, ",\"frames\":[");
     } else {
         cm_buf_add(job->out, thread->id.size ? "\nFrame trace of thread " : "\nFrame trace");

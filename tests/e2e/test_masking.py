@@ -60,7 +60,7 @@ def test_a_threads_id_is_masked(crashmill):
     crash["threads"].append({"id": "zed@example.org", "frames": [{"function": "g"}]})
     assert [each["id"] for each in crashmill.result(crash)["threads"]] == ["[email]"] * 2
     words = ("--store", crashmill.store, "--json", "-")
-    for command in (["symbolicate"], ["explain"], ["chain"]):
+    for command in (["symbolicate", "--frame-trace"], ["explain"], ["chain"]):
         assert b"zed" not in crashmill.run(*command, *words, stdin=json_lines([crash])).stdout
 
 
