@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/random.h>
@@ -92,8 +93,8 @@ static bool sync_folder(const char *path, cm_error *err) {
     return ok;
 }
 
-static bool make_folder(const char *path, cm_error *err) {
-    if (mkdir(path, 0777) != 0)
+static bool make_folder(const char *path, mode_t mode, cm_error *err) {
+    if (mkdir(path, mode) != 0)
         return errno == EEXIST || cm_fail_errno(err, path);
     char *parent = cm_format("%s/..", path);
     bool ok = sync_folder(parent, err);
@@ -103,39 +104,56 @@ static bool make_folder(const char *path, cm_error *err) {
     return ok;
 }
 
-bool cm_file_make_folders(const char *path, cm_error *err) {
+// Makes each folder whose name ends with a slash in `path`.
+static bool make_folders_above(const char *path, mode_t mode, cm_error *err) {
     CM_SCOPED(cm_buf) folder = {0};
-    for (const char *at = path;; at++) {
-        bool ends_part = (*at == '/' || *at == '\0') && folder.size;
-        if (ends_part && !make_folder(cm_buf_cstr(&folder), err))
+    for (const char *at = path; *at; cm_buf_add_char(&folder, *at++))
+        if (*at == '/' && folder.size && !make_folder(cm_buf_cstr(&folder), mode, err))
             return false;
-        if (*at == '\0')
-            return true;
-        cm_buf_add_char(&folder, *at);
-    }
+    return true;
 }
 
-bool cm_file_replace(const char *path, cm_str bytes, cm_error *err) {
+bool cm_file_make_folders(const char *path, cm_error *err) {
+    return make_folders_above(path, 0777, err) && make_folder(path, 0777, err);
+}
+
+static bool write_and_rename(const char *path, cm_str bytes, bool is_private, cm_error *err) {
     const char *slash = strrchr(path, '/');
     CM_SCOPED(cm_buf) folder = {0};
     cm_buf_add_str(&folder, slash ? (cm_str){path, (size_t)(slash - path) + 1} : cm_str_of("./"));
-    if (!cm_file_make_folders(cm_buf_cstr(&folder), err))
-        return false;
-
     uint64_t unique;
     if (getentropy(&unique, sizeof unique) != 0)
         return cm_fail_errno(err, "getentropy");
     CM_SCOPED(cm_buf) temporary = {0};
-    cm_buf_printf(&temporary, "%s" CM_FILE_TEMPORARY_PREFIX, folder.data);
+    cm_buf_printf(&temporary, "%s" CM_FILE_TEMPORARY_PREFIX, cm_buf_cstr(&folder));
     cm_buf_add_hex(&temporary, unique);
-    int fd = open(cm_buf_cstr(&temporary), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    int fd = open(cm_buf_cstr(&temporary), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
+                  is_private ? 0600 : 0666);
     if (fd < 0)
         return cm_fail_errno(err, path);
     bool ok = cm_file_write_all(fd, bytes) && fsync(fd) == 0;
     ok = close(fd) == 0 && ok && rename(temporary.data, path) == 0;
-    if (ok)
-        return sync_folder(folder.data, err);
-    cm_error_set_errno(err, path);
-    unlink(temporary.data);
-    return false;
+    if (!ok) {
+        cm_error_set_errno(err, path);
+        unlink(temporary.data);
+        return false;
+    }
+    ok = sync_folder(folder.data, err);
+    if (!ok && is_private)
+        unlink(path);
+    return ok;
+}
+
+bool cm_file_replace(const char *path, cm_str bytes, cm_error *err) {
+    return make_folders_above(path, 0777, err) && write_and_rename(path, bytes, false, err);
+}
+
+bool cm_file_add_private(const char *path, cm_str bytes, cm_error *err) {
+    // No thread builds on a folder that is not synced yet. Other files do not take the lock, since
+    // they may be on a share that hangs.
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&lock);
+    bool has_folder = make_folders_above(path, 0700, err);
+    pthread_mutex_unlock(&lock);
+    return has_folder && write_and_rename(path, bytes, true, err);
 }

@@ -10,7 +10,6 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "intake/private_files.h"
 #include "process/lock.h"
 #include "report/wrapper.h"
 
@@ -98,9 +97,11 @@ void cm_spool_make_private(const cm_spool *spool) {
 
 // Clients see the error, so it names no path.
 static bool write_file(cm_spool *self, const char *name, cm_str content, cm_error *err) {
-    bool ok = cm_private_file_add(self->folder, name, content);
+    CM_SCOPED(cm_arena) arena = {0};
+    bool ok = cm_file_add_private(path_of(self, name, &arena), content, err);
     self->is_broken = !ok;
-    return ok || cm_fail(err, CM_UNAVAILABLE, "cannot write the spool: %m");
+    return ok ||
+           cm_fail(err, CM_UNAVAILABLE, "cannot write the spool: %s", strerror(err->errno_value));
 }
 
 bool cm_spool_check(cm_spool *spool, cm_error *err) {
