@@ -30,8 +30,11 @@ static bool write_report(cm_store *store, cm_str bytes, reference *report, cm_er
         return cm_fail_errno(err, "getentropy");
     if (!cm_encrypt(bytes, &report->key, &encrypted, err))
         return false;
-    cm_store_key mark = cm_store_mark_of(cm_clock_wall_us() / 1000000,
-                                         cm_str_of(cm_hash_to_hex(report->name).text));
+    // A mark from a clock that is behind would have the report removed at once.
+    int64_t now;
+    if (!backend->read_clock(backend, &now, err))
+        now = cm_clock_wall_us() / 1000000;
+    cm_store_key mark = cm_store_mark_of(now, cm_str_of(cm_hash_to_hex(report->name).text));
     bool ok = backend->write(backend, mark.text, cm_str_of("\n"), err) &&
               backend->write(backend, path_of(report).text, cm_buf_str(&encrypted), err);
     // A share may have gone meanwhile, and left its mount point to take or refuse the files.

@@ -6,9 +6,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "http/server.h"
 #include "store/damage.h"
 #include "store/store.h"
 #include "unit.h"
+#include "wrong_clock.h"
 
 static const cm_str report = CM_LITERAL("a report of ada@example.com");
 static const cm_str absent = CM_LITERAL("reports/00/00000000000000000000000000000000");
@@ -211,6 +213,71 @@ static void a_store_that_is_only_read_denies_a_report(void **state) {
     assert_int_equal(code, CM_DENIED);
 }
 
+typedef struct {
+    const char *name;
+    unsigned status;
+    cm_code code;
+} refusal;
+
+// A bucket that has its marker, and refuses every write.
+static void answer_as_bucket(void *context, cm_request *request) {
+    const refusal *given = context;
+    cm_buf *reply = cm_request_succeed(request, "application/xml");
+    if (strcmp(request->method, "GET") == 0) {
+        cm_buf_add(reply, "1\n");
+        return;
+    }
+    request->status = given->status;
+    cm_buf_printf(reply, "<Error><Code>%s</Code></Error>", given->name);
+}
+
+static void a_bucket_denies_a_report_only_where_a_retry_cannot_help(void **state) {
+    (void)state;
+    static refusal cases[] = {
+        {"AccessDenied", 403, CM_DENIED},      {"EntityTooLarge", 400, CM_DENIED},
+        {"ExpiredToken", 400, CM_UNAVAILABLE}, {"RequestTimeTooSkewed", 403, CM_UNAVAILABLE},
+        {"NoSuchBucket", 404, CM_UNAVAILABLE},
+    };
+    setenv("no_proxy", "*", true);
+    for (refusal *each = cases; each < cases + CM_COUNT(cases); each++) {
+        const cm_http_config config = {"127.0.0.1:0",
+                                       "listen",
+                                       {.answer = answer_as_bucket},
+                                       each,
+                                       .most_connections = 8,
+                                       .timeout_ms = CM_HTTP_TIMEOUT_MS};
+        cm_http_server *server = cm_http_server_create(&config, &(cm_error){0});
+        char *url = cm_format("s3://b?credentials=none&endpoint=http://127.0.0.1:%d",
+                              cm_http_server_port(server));
+        CM_AUTO(cm_store) store = cm_store_create(url, &(cm_error){0});
+        cm_error err;
+        assert_false(cm_store_put_report(store, report, &(cm_store_key){0}, &err));
+        cm_http_server_destroy(server);
+        free(url);
+        assert_non_null(strstr(err.text, each->name));
+        assert_int_equal(err.code, each->code);
+    }
+}
+
+static bool never(void *context) {
+    (void)context;
+    return false;
+}
+
+static void a_wrong_clock_does_not_make_a_report_old(void **state) {
+    (void)state;
+    CM_AUTO(cm_store) store = open_store();
+    cm_store_key ref;
+    size_t removed;
+    seconds_ahead = -400 * 86400L;
+    assert_int_equal(put(store, &ref), CM_OK);
+    seconds_ahead = 400 * 86400L;
+    assert_false(cm_store_remove_old_reports(store, 30, never, NULL, &removed, &(cm_error){0}));
+    seconds_ahead = 0;
+    assert_true(cm_store_remove_old_reports(store, 30, never, NULL, &removed, &(cm_error){0}));
+    assert_int_equal(get(store, cm_str_of(ref.text)), CM_OK);
+}
+
 #define IN_NEW_FOLDER(test) cmocka_unit_test_setup_teardown(test, enter_new_folder, remove_folder)
 
 int main(void) {
@@ -223,6 +290,8 @@ int main(void) {
         IN_NEW_FOLDER(a_report_that_is_cut_short_for_a_moment_is_not_lost),
         cmocka_unit_test(damage_counts_once_the_same_bytes_have_lasted),
         IN_NEW_FOLDER(a_store_that_is_only_read_denies_a_report),
+        cmocka_unit_test(a_bucket_denies_a_report_only_where_a_retry_cannot_help),
+        IN_NEW_FOLDER(a_wrong_clock_does_not_make_a_report_old),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
