@@ -151,6 +151,8 @@ def test_wrong_requests(groups):
         "group?id=0": 404,
         "api/group": 404,
         "groups.db": 404,
+        "failures/": 404,
+        "failures//?project=viewer": 404,
         "?limit=0": 400,
         "api/groups?sort=name": 400,
         "?hours=1e9": 400,

@@ -119,7 +119,9 @@ static bool write_reply(cm_db *db, route asked, const cm_filter *filter, cm_requ
 // Each request opens the database, which is cheap, and lets the file appear or be replaced.
 static bool look_up(const char *db_path, cm_request *request, cm_error *err) {
     route asked = route_of(request);
-    if (asked == NO_ROUTE)
+    // A page's links are relative, so a slash after its name would break them.
+    bool is_folder = cm_str_ends(cm_str_of(request->path), "/") && !wants_json(request);
+    if (asked == NO_ROUTE || (asked != GROUP_LIST && is_folder))
         return cm_fail(err, CM_NOT_FOUND, "there is no such page");
     cm_filter filter;
     if (!read_filter(request, &filter, err))
