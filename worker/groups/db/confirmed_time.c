@@ -13,7 +13,7 @@ void cm_confirmed_time_load(cm_confirmed_time *confirmed, cm_db *db) {
 
 void cm_confirmed_time_note(cm_confirmed_time *confirmed, int64_t time) {
     if (time > confirmed->time)
-        set(confirmed, time);
+        set(confirmed, CM_MIN(time, cm_db_now()));
 }
 
 void cm_confirmed_time_advance(cm_confirmed_time *confirmed, cm_db *db) {

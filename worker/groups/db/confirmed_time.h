@@ -13,7 +13,7 @@ typedef struct {
 
 /** Takes up the time that was saved, or else that of the latest crash. */
 void cm_confirmed_time_load(cm_confirmed_time *confirmed, cm_db *db);
-/** Another clock has shown `time`. */
+/** Another clock has shown `time`. It may be wrong too, so it counts only up to this machine's. */
 void cm_confirmed_time_note(cm_confirmed_time *confirmed, int64_t time);
 /** Moves on by the time that has passed, and saves it in the open transaction. */
 void cm_confirmed_time_advance(cm_confirmed_time *confirmed, cm_db *db);

@@ -16,7 +16,7 @@ typedef struct {
 static void count_batch(ingester *self, const cm_result_batch *batch) {
     for (size_t i = 0; i < batch->results.count; i++) {
         const cm_read_result *each = &batch->results.items[i];
-        cm_writer_count(self->config->writer, &each->summary, each->result, each->seen_at);
+        cm_writer_count(self->config->writer, &each->summary, each->result);
     }
     if (batch->messages.count) {
         self->heard_at_ms = cm_clock_ms();

@@ -21,13 +21,11 @@ struct cm_result_consumer {
 
 static void read_message(cm_result_consumer *self, const cm_message *message,
                          cm_result_batch *batch) {
-    int64_t now_ms = cm_clock_wall_us() / 1000;
-    cm_read_result read = {
-        message->value,
-        .seen_at = (message->time_ms ? CM_MIN(message->time_ms, now_ms) : now_ms) / 1000};
+    int64_t seen_at = message->time_ms ? message->time_ms / 1000 : cm_clock_wall_us() / 1000000;
+    cm_read_result read = {.result = message->value};
     cm_error err;
     if ((message->is_from_worker ? cm_result_summary_read_head : cm_result_summary_read)(
-            self->json, read.result, read.seen_at, &batch->arena, &read.summary, &err))
+            self->json, read.result, seen_at, &batch->arena, &read.summary, &err))
         CM_VEC_PUSH(&batch->results, read);
     else
         cm_log(CM_LOG_WARNING, "%s, partition %d, offset %" PRId64 ": skipped: %s", message->topic,

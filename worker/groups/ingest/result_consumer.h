@@ -7,7 +7,6 @@
 
 typedef struct {
     cm_str result;
-    int64_t seen_at;
     cm_result_summary summary;
 } cm_read_result;
 

@@ -19,10 +19,23 @@ static int64_t time_of(cm_str text) {
     return seconds > 0 && seconds < (int64_t)year_5000 ? seconds : 0;
 }
 
-// Nothing in a result can have happened after it was seen, whatever a clock said.
-static int64_t time_before(int64_t seen_at, cm_str text) {
-    int64_t time = time_of(text);
-    return time <= seen_at + CM_HOUR ? time : 0;
+static bool is_recent(int64_t time, int64_t now) {
+    return time && time >= now - 360L * CM_DAY && time <= now + CM_HOUR;
+}
+
+// The clock that gave `seen_at` may be wrong, so two others that agree overrule it.
+static void set_times(const cm_crash *crash, int64_t seen_at, cm_result_summary *summary) {
+    const int64_t year_2100 = 4102444800;
+    int64_t happened = time_of(crash->timestamp), received = time_of(crash->origin.received_at);
+    int64_t now = cm_db_now();
+    if (is_recent(happened, now) || is_recent(received, now))
+        seen_at = CM_MIN(seen_at, now);
+    if (CM_MIN(happened, received) > seen_at + CM_HOUR && received < year_2100)
+        seen_at = CM_MIN(happened, received);
+    // Nothing in a result can have happened after it was seen.
+    summary->seen_at = seen_at;
+    summary->timestamp = happened <= seen_at + CM_HOUR ? happened : 0;
+    summary->received_at = received <= seen_at + CM_HOUR ? received : 0;
 }
 
 static void add_image(const cm_image *image, const cm_image *blamed, cm_result_summary *summary) {
@@ -80,9 +93,8 @@ static bool read_summary(cm_json *json, cm_str text, cm_result_parts parts, int6
         .rules = result.rules,
         .family = cm_str_or(stated->family_id, stated->signature_id),
         .name = cm_str_or(stated->signature_id, stated->failure_reason),
-        .timestamp = time_before(seen_at, crash->timestamp),
-        .received_at = time_before(seen_at, crash->origin.received_at),
     };
+    set_times(crash, seen_at, summary);
     if (stated->signature_id.size)
         summary->rank = result.verdict.provisional ? CM_RANK_PROVISIONAL : CM_RANK_FINAL;
     else

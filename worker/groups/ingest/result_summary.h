@@ -16,12 +16,13 @@ typedef struct {
     cm_str name; // The signature's id, or the failure's reason.
     cm_rank rank;
     int64_t timestamp, received_at; // As the result states them. 0 if it cannot be so.
+    int64_t seen_at;                // When the result is known to have existed.
     size_t image_count;
     cm_result_summary_image *images; // Those of a failure that lack symbols.
 } cm_result_summary;
 
-/** The summary borrows `text` and lives in the arena. The result existed at `seen_at`. The code is
- *  CM_NO_CRASH for the line of a refused report. */
+/** The summary borrows `text` and lives in the arena. `seen_at` is the time of its message, or
+ *  else of reading its file. The code is CM_NO_CRASH for the line of a refused report. */
 bool cm_result_summary_read(cm_json *json, cm_str text, int64_t seen_at, cm_arena *arena,
                             cm_result_summary *summary, cm_error *err);
 /** The same for a result as a worker wrote it, in a time that does not depend on its stacks. */

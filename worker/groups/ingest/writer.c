@@ -208,7 +208,8 @@ static uint64_t *count(cm_writer *writer, const cm_result_summary *summary, int6
 }
 
 static void count_result(cm_writer *writer, const cm_result_summary *summary, cm_str result,
-                         int64_t seen_at, bool is_from_topic) {
+                         bool is_from_topic) {
+    int64_t seen_at = summary->seen_at;
     cm_confirmed_time *confirmed = &writer->transaction.confirmed;
     writer->whole.crash = NULL;
     writer->result = result;
@@ -221,9 +222,8 @@ static void count_result(cm_writer *writer, const cm_result_summary *summary, cm
     cm_arena_reset(&writer->arena);
 }
 
-void cm_writer_count(cm_writer *writer, const cm_result_summary *summary, cm_str result,
-                     int64_t seen_at) {
-    count_result(writer, summary, result, seen_at, true);
+void cm_writer_count(cm_writer *writer, const cm_result_summary *summary, cm_str result) {
+    count_result(writer, summary, result, true);
 }
 
 bool cm_writer_add(cm_writer *writer, cm_str result, int64_t seen_at, cm_error *err) {
@@ -231,7 +231,7 @@ bool cm_writer_add(cm_writer *writer, cm_str result, int64_t seen_at, cm_error *
     bool is_result =
         cm_result_summary_read(writer->json, result, seen_at, &writer->arena, &summary, err);
     if (is_result)
-        count_result(writer, &summary, result, seen_at, false);
+        count_result(writer, &summary, result, false);
     cm_arena_reset(&writer->arena);
     return is_result;
 }

@@ -27,9 +27,8 @@ CM_DEFINE_DROP(cm_writer)
 /** Counts a file's result, in the open transaction or a new one. `seen_at` serves if it has no
  * time. Returns false if it is not a result. */
 bool cm_writer_add(cm_writer *writer, cm_str result, int64_t seen_at, cm_error *err);
-/** The same for a topic's result, whose summary has been read. `seen_at` is its message's time. */
-void cm_writer_count(cm_writer *writer, const cm_result_summary *summary, cm_str result,
-                     int64_t seen_at);
+/** The same for a topic's result, whose summary has been read. */
+void cm_writer_count(cm_writer *writer, const cm_result_summary *summary, cm_str result);
 /** Removes the crashes of a user, as results name them, for good. Returns how many there were. */
 int64_t cm_writer_forget(cm_writer *writer, cm_str user);
 /** Keeps out the user's crashes from before `until` that have not been counted yet. */
