@@ -111,7 +111,7 @@ static void add_breakpad(const cm_wanted_image *wanted, cm_string_set *paths) {
 
 // What the image was called in Electron, if it may be a part that apps rename. Otherwise empty.
 static cm_str electron_name_of(const cm_wanted_image *wanted, cm_buf *scratch) {
-    static const char *const library_marks[] = {".so", ".dylib", ".node", ".ko", NULL};
+    static const char *const library_marks[] = {".so.", ".dylib.", ".node.", ".ko.", NULL};
     cm_str name = wanted->name;
     if (is_for_windows(wanted)) {
         bool is_program = cm_str_is_nocase(cm_str_skip(name, windows_stem(name).size), ".exe");
@@ -123,7 +123,9 @@ static cm_str electron_name_of(const cm_wanted_image *wanted, cm_buf *scratch) {
                       CM_STR_ARG(cm_str_or(part, cm_str_of(" Framework"))));
         return cm_buf_str(scratch);
     }
-    return cm_str_of(name.size && !cm_str_holds_any(name, library_marks) ? "electron" : "");
+    cm_buf_printf(scratch, "%.*s.", CM_STR_ARG(name));
+    bool is_library = cm_str_holds_any(cm_buf_str(scratch), library_marks);
+    return cm_str_of(name.size && !is_library ? "electron" : "");
 }
 
 // Electron's server files symbols under their first names. The id still decides which build it is.

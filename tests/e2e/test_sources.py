@@ -340,6 +340,7 @@ def test_a_bucket_as_a_source(crashmill, bucket, path):
     ("name", "filed_as", "file"),
     [
         ("notes", "electron", "electron.sym"),
+        ("org.social.notes", "electron", "electron.sym"),
         ("Notes.exe", "electron.exe.pdb", "electron.exe.sym"),
         ("Notes Helper (GPU)", "Electron Helper (GPU)", "Electron Helper (GPU).sym"),
         ("Notes Framework", "Electron Framework", "Electron Framework.sym"),
