@@ -64,8 +64,8 @@ ssize_t write(int fd, const void *buf, size_t n) {
 }
 
 // While the file "down" exists, nothing in the store opens. While "slow" does, each try takes 150
-// ms.
-int open(const char *file, int oflag, ...) {
+// ms. crashmill is built with 64-bit file offsets, so this is its `open`.
+int open64(const char *file, int oflag, ...) {
     va_list rest;
     va_start(rest, oflag);
     unsigned mode = oflag & O_CREAT ? va_arg(rest, unsigned) : 0;

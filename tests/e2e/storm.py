@@ -289,8 +289,10 @@ class Storm:
         with self.feeder.pause:
             self.drain()
             (self.folder / "slow").touch()
+            start = time.monotonic()
             self.traffic.send(["scattered"])
             self.drain()
+            assert time.monotonic() - start > 4, "the store was not slower than the hang timeout"
             (self.folder / "slow").unlink()
 
     def burst(self):
