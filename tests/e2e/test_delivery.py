@@ -8,7 +8,7 @@ import time
 import pytest
 from confluent_kafka import TopicPartition
 from counting import publish, result
-from services import IMPATIENT, WebServer
+from services import IMPATIENT, Topics, WebServer
 from support import breakpad, event, json_lines, wait_for
 
 APP = "a1" * 20
@@ -80,35 +80,49 @@ def test_an_offset_that_an_operator_set_is_not_trusted_in_a_new_topic(topics, st
     await_results(topics, new)
 
 
-def test_a_broker_that_loses_power_ends_no_worker_and_replays_no_other_partition(
-    kafka, topics, start_worker
-):
+def test_a_broker_that_loses_power(groups, kafka, topics, start_worker, started):
+    """It ends no process, what comes later is read, and no other partition is read again."""
+
     def send(partition, values):
+        producer = topics.producer()
         for each in values:
             producer.produce(f"{topics.prefix}.raw", each, partition=partition)
         producer.flush()
 
+    def send_results(count):
+        publish(others.producer(), others, [result("f main") for _ in range(count)])
+
+    def counted():
+        return sum(each["count"] for each in groups.top())
+
+    others = Topics(kafka)
     topics.create("raw", partitions=2)
-    producer, worker = topics.producer(), start_worker("--exactly-once")
-    send(0, reports("cut", 5))
+    others.create("grouped", partitions=1)
+    worker, ingester = start_worker(), started(groups.start("ingest", *others.flags))
+    send(0, reports("kept", 5))
     send(1, whole := reports("whole", 5))
-    worker.await_events(10)
-    (log,) = kafka.folder.glob(f"kafka/data/{topics.prefix}.raw-0/*.log")
-    flushed = log.stat().st_size
-    time.sleep(6)  # Workers look at the topic, and at each other's settings, every 5 seconds.
-    send(0, reports("last", 1))
-    time.sleep(6)
+    send_results(5)
+    names = (f"{topics.prefix}.raw", f"{others.prefix}.grouped")
+    logs = [kafka.folder / f"kafka/data/{name}-0/{0:020}.log" for name in names]
+    flushed = [log.stat().st_size for log in logs]
+    send(0, reports("cut", 5))
+    send_results(5)
+    worker.await_events(15)
+    wait_for(lambda: counted() == 10 and sum(each.offset for each in topics.committed()) == 15)
     kafka.kill()
-    os.truncate(log, flushed)
-    time.sleep(8)
-    kafka.start()
-    send(1, later := reports("later", 1))
-    wait_for(lambda: worker.process.poll() is not None or "later0" in ids_of(topics.results()), 60)
-    time.sleep(6)
+    for log, size in zip(logs, flushed, strict=True):
+        os.truncate(log, size)
+    time.sleep(8)  # Workers ask for each other's settings every 5 seconds.
+    with ingester.frozen(), worker.frozen():
+        kafka.start()
+        send(1, later := reports("later", 1))
+        send(0, refill := reports("refill", 8))
+        send_results(8)
+    await_results(topics, later + refill)
+    wait_for(lambda: counted() == 18, 30)
     worker.stop()
     kept = [each for each in ids_of(topics.results()) if each.startswith(("whole", "later"))]
     assert kept == ids_of(whole + later)
-    assert "made anew" not in worker.log.read_text()
 
 
 def test_an_output_topic_that_is_made_anew(groups, topics, started):

@@ -117,9 +117,8 @@ static counts read_results(world *self, cm_result_cursor cursors[CM_RESULT_TOPIC
     cm_results *results = self->queue->open_results(self->queue, TIMEOUT_MS, NULL, &err);
     assert_non_null(results);
     for (size_t i = 0; i < CM_RESULT_TOPICS; i++) {
-        for (size_t each = 0; each < cursors[i].next.count; each++)
-            CM_VEC_PUSH(&results->cursors[i].next, cursors[i].next.items[each]);
-        memcpy(results->cursors[i].bookmark, cursors[i].bookmark, sizeof cursors[i].bookmark);
+        for (size_t each = 0; each < cursors[i].places.count; each++)
+            CM_VEC_PUSH(&results->cursors[i].places, cursors[i].places.items[each]);
     }
     counts read = {0};
     cm_messages messages = {0};
@@ -133,10 +132,9 @@ static counts read_results(world *self, cm_result_cursor cursors[CM_RESULT_TOPIC
         results->discard(results, &messages);
     } while (!results->is_drained);
     for (size_t i = 0; i < CM_RESULT_TOPICS; i++) {
-        cursors[i].next.count = 0;
-        for (size_t each = 0; each < results->cursors[i].next.count; each++)
-            CM_VEC_PUSH(&cursors[i].next, results->cursors[i].next.items[each]);
-        memcpy(cursors[i].bookmark, results->cursors[i].bookmark, sizeof cursors[i].bookmark);
+        cursors[i].places.count = 0;
+        for (size_t each = 0; each < results->cursors[i].places.count; each++)
+            CM_VEC_PUSH(&cursors[i].places, results->cursors[i].places.items[each]);
     }
     free(messages.items);
     results->close(results);
@@ -158,7 +156,7 @@ static counts await_results(world *self, cm_result_cursor cursors[CM_RESULT_TOPI
 
 static void free_cursors(cm_result_cursor cursors[CM_RESULT_TOPICS]) {
     for (size_t i = 0; i < CM_RESULT_TOPICS; i++)
-        free(cursors[i].next.items);
+        free(cursors[i].places.items);
 }
 
 typedef struct {

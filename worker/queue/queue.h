@@ -102,11 +102,15 @@ struct cm_backlog {
 /** The results on the grouped and the unsymbolicated topic. For one thread at a time. */
 typedef struct cm_results cm_results;
 
+typedef struct {
+    int64_t next;
+    char bookmark[64]; // For the queue, to tell whether `next` still means the same.
+} cm_result_place;
+
 /** How far one topic has been read. */
 typedef struct {
-    const char *queue_id, *topic; // They tell one deployment's places from another's.
-    CM_VEC(int64_t) next;         // For each partition. One that is absent starts at 0.
-    char bookmark[80];            // For the queue, to tell a topic that was made anew.
+    const char *queue_id, *topic;   // They tell one deployment's places from another's.
+    CM_VEC(cm_result_place) places; // For each partition. One that is absent starts at 0.
 } cm_result_cursor;
 
 enum { CM_RESULT_TOPICS = 2 };

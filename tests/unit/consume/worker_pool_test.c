@@ -1,6 +1,8 @@
 // The pool, on an inbox that holds one batch.
 #include "consume/worker_pool.h"
 
+#include <unistd.h>
+
 #include "base/clock.h"
 #include "queue/reports.h"
 
@@ -38,15 +40,16 @@ static void release(cm_inbox *inbox, cm_batch *batch, bool is_whole) {
     ((one_batch *)inbox)->is_released = true;
 }
 
-static one_batch *start(const char *const *reports, uint64_t revoked) {
+static one_batch *start(const char *const *reports, uint64_t revoked, uint64_t suspects) {
     one_batch *self = cm_alloc(1, sizeof *self);
     self->inbox = (cm_inbox){.take = take, .settle = settle, .release = release};
     self->batch.revoked = revoked;
+    self->batch.suspects = suspects;
     for (; *reports; reports++)
         self->batch.messages[self->batch.count++].value = cm_str_of(*reports);
     fixture_init(&self->with, NULL);
     self->stop = cm_stop_create(NULL);
-    self->poison_check = cm_poison_check_create(NULL, 1000, self->stop);
+    self->poison_check = cm_poison_check_create(environ, 1000, self->stop);
     self->pool = cm_worker_pool_create(&(cm_worker_pool_config){&self->inbox, self->with.engine,
                                                                 NULL, self->poison_check,
                                                                 &self->with.stamp, 1, self->stop});
@@ -73,28 +76,38 @@ static void finish(one_batch *self, bool is_whole, const char *const *expected) 
 
 TEST(each_report_is_settled_once_before_its_batch_is_released) {
     one_batch *run =
-        start((const char *[]){GROUPED_REPORT, FAILED_REPORT, MALFORMED_REPORT, NULL}, 0);
+        start((const char *[]){GROUPED_REPORT, FAILED_REPORT, MALFORMED_REPORT, NULL}, 0, 0);
     finish(run, true, (const char *[]){GROUPED, FAILED, REJECTED});
 }
 
 TEST(a_revoked_report_is_left_to_its_next_owner) {
-    one_batch *run = start((const char *[]){STORED_REPORT, GROUPED_REPORT, NULL}, 1);
+    one_batch *run = start((const char *[]){STORED_REPORT, GROUPED_REPORT, NULL}, 1, 0);
     finish(run, true, (const char *[]){NOTHING, GROUPED});
 }
 
 TEST(a_report_in_a_store_that_is_away_is_neither_rejected_nor_done) {
-    one_batch *run = start((const char *[]){STORED_REPORT, GROUPED_REPORT, NULL}, 0);
+    one_batch *run = start((const char *[]){STORED_REPORT, GROUPED_REPORT, NULL}, 0, 0);
     while (!run->outputs[1][CM_TOPIC_GROUPED])
         cm_clock_sleep_ms(1);
     cm_stop_request(run->stop);
     finish(run, false, (const char *[]){NOTHING, GROUPED});
 }
 
-int main(void) {
+TEST(a_batch_whose_suspects_are_not_cleared_before_a_stop_is_not_done) {
+    one_batch *run = start((const char *[]){GROUPED_REPORT, NULL}, 0, 1);
+    cm_stop_request(run->stop);
+    finish(run, false, (const char *[]){NOTHING});
+}
+
+int main(int count, char **words) {
+    (void)words;
+    if (count > 1) // The poison check's child, which never answers.
+        return pause();
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_report_is_settled_once_before_its_batch_is_released),
         cmocka_unit_test(a_revoked_report_is_left_to_its_next_owner),
         cmocka_unit_test(a_report_in_a_store_that_is_away_is_neither_rejected_nor_done),
+        cmocka_unit_test(a_batch_whose_suspects_are_not_cleared_before_a_stop_is_not_done),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

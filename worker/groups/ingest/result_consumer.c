@@ -45,9 +45,9 @@ static bool fill(cm_result_consumer *self, cm_result_batch *batch) {
     for (size_t i = 0; i < CM_RESULT_TOPICS; i++) {
         cm_result_cursor *copy = &batch->cursors[i];
         *copy = results->cursors[i];
-        if (copy->next.count)
-            copy->next.items = cm_arena_duplicate(&batch->arena, copy->next.items,
-                                                  copy->next.count * sizeof *copy->next.items);
+        if (copy->places.count)
+            copy->places.items = cm_arena_duplicate(
+                &batch->arena, copy->places.items, copy->places.count * sizeof *copy->places.items);
     }
     batch->is_drained = results->is_drained;
     batch->has_caught_up = results->has_caught_up;

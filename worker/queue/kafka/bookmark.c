@@ -6,17 +6,12 @@
 #include "base/hash.h"
 #include "base/log.h"
 
-enum { FETCH_MS = 2000 };
+enum { FETCH_MS = 2000, HASHED_BYTES = 1024, TRIES = 10, PAUSE_MS = 200 };
 
 cm_bookmark cm_bookmark_of(const rd_kafka_message_t *message) {
     return (cm_bookmark){true, message->partition, message->offset,
                          rd_kafka_message_timestamp(message, NULL),
-                         cm_hash_str(cm_kafka_value(message)).low};
-}
-
-bool cm_bookmark_equal(const cm_bookmark *a, const cm_bookmark *b) {
-    return a->is_set == b->is_set && a->partition == b->partition && a->offset == b->offset &&
-           a->timestamp_ms == b->timestamp_ms && a->hash == b->hash;
+                         cm_hash_str(cm_str_head(cm_kafka_value(message), HASHED_BYTES)).low};
 }
 
 cm_bookmark_text cm_bookmark_to_text(const cm_bookmark *bookmark) {
@@ -38,8 +33,7 @@ cm_bookmark cm_bookmark_parse(cm_str text) {
                     : (cm_bookmark){0};
 }
 
-// Gives the message at the bookmark's place, or the oldest if there is no such place, or none at
-// the partition's end. Fails if Kafka does not answer.
+// Gives the first message from the bookmark's place on, or none. Fails if Kafka does not answer.
 static bool fetch(const cm_bookmark *place, cm_topic_reader *reader, const char *topic,
                   cm_bookmark *found) {
     cm_topic_reader_start(reader, topic, place->partition, place->offset);
@@ -63,25 +57,40 @@ cm_bookmark_state cm_bookmark_check(cm_bookmark *bookmark, cm_topic_reader *read
         return CM_BOOKMARK_NO_ANSWER;
     if ((size_t)bookmark->partition >= partitions)
         return CM_BOOKMARK_IS_GONE;
-    bool has_answer = fetch(bookmark, reader, topic, &found);
-    if (found.is_set && cm_bookmark_equal(&found, bookmark))
-        return CM_BOOKMARK_HOLDS;
-    // Asked last, because retention may take the message at any moment.
     if (!cm_topic_reader_find_range(reader, topic, bookmark->partition, &range, &err))
         return CM_BOOKMARK_NO_ANSWER;
-    if (bookmark->is_set && bookmark->offset >= range.start)
-        return has_answer || bookmark->offset >= range.end ? CM_BOOKMARK_IS_GONE
-                                                           : CM_BOOKMARK_NO_ANSWER;
-    if (found.is_set)
-        *bookmark = found;
-    else if (range.start > 0) // No new topic starts so late, so the place alone tells.
+    // An empty partition has only its start to show, and no new topic starts so late.
+    if (!bookmark->is_set && range.start > 0 && range.start == range.end)
         *bookmark = (cm_bookmark){true, bookmark->partition, .offset = range.start - 1};
-    return CM_BOOKMARK_HOLDS;
+    if (bookmark->is_set ? bookmark->offset < range.start : !range.end)
+        return CM_BOOKMARK_HOLDS;
+    if (bookmark->offset >= range.end)
+        return CM_BOOKMARK_IS_GONE;
+    if (!fetch(bookmark, reader, topic, &found))
+        return CM_BOOKMARK_NO_ANSWER;
+    if (!bookmark->is_set)
+        *bookmark = found;
+    if (found.offset == bookmark->offset && found.timestamp_ms == bookmark->timestamp_ms &&
+        found.hash == bookmark->hash)
+        return CM_BOOKMARK_HOLDS;
+    // Retention may have taken the message just now.
+    if (!cm_topic_reader_find_range(reader, topic, bookmark->partition, &range, &err))
+        return CM_BOOKMARK_NO_ANSWER;
+    return bookmark->offset < range.start ? CM_BOOKMARK_HOLDS : CM_BOOKMARK_IS_GONE;
+}
+
+cm_bookmark_state cm_bookmark_insist(cm_bookmark *bookmark, cm_topic_reader *reader,
+                                     const char *topic, const cm_stop *stop) {
+    cm_bookmark_state state = cm_bookmark_check(bookmark, reader, topic);
+    for (int i = 1; state == CM_BOOKMARK_NO_ANSWER && i < TRIES && !cm_stop_wait(stop, PAUSE_MS);
+         i++)
+        state = cm_bookmark_check(bookmark, reader, topic);
+    return state;
 }
 
 void cm_bookmark_log_gone(const char *topic) {
     cm_log(CM_LOG_ERROR,
-           "the topic %s was deleted and made anew, so it is read from its start; what had not "
-           "been read of the old one is lost",
+           "the topic %s was deleted and made anew, or its broker lost messages; what it holds now "
+           "is read again, and what had not been read before is lost",
            topic);
 }

@@ -1,7 +1,7 @@
-// Offsets mean nothing once their topic has been deleted and made anew. librdkafka 2.0 shows no
-// topic ids, and the new topic may already be longer than the old one. So whoever keeps offsets
-// keeps a bookmark too: what one message looked like. While it is there, the topic is the same.
-// It is a partition's oldest message, because a broker that loses power may lose the newest.
+// An offset means nothing once its topic has been made anew, or its broker has lost the newest
+// messages in a power cut: others may lie there by now. librdkafka 2.0 shows neither topic ids nor
+// leader epochs. So whoever keeps an offset keeps a bookmark too: what the last message that it
+// read looked like. While that is there, the offset is good.
 #pragma once
 
 #include "queue/kafka/topic_reader.h"
@@ -14,10 +14,15 @@ typedef struct {
     uint64_t hash;
 } cm_bookmark;
 
-enum { CM_BOOKMARK_CHECK_MS = 5000 }; // How often a reader that runs on should check.
+enum {
+    CM_BOOKMARK_CHECK_MS = 5000, // A reader that runs on checks some partition this often.
+    // Replacing a topic silences it for longer than this, and any one partition shows it.
+    CM_REPLACEMENT_SILENCE_MS = 250,
+    // A broker's restart silences it for longer than this, and each partition must be checked.
+    CM_RESTART_SILENCE_MS = 1000,
+};
 
 cm_bookmark cm_bookmark_of(const rd_kafka_message_t *message);
-bool cm_bookmark_equal(const cm_bookmark *a, const cm_bookmark *b);
 
 /** One word, or empty for none. */
 typedef struct {
@@ -34,9 +39,13 @@ typedef enum {
     CM_BOOKMARK_NO_ANSWER,
 } cm_bookmark_state;
 
-/** One that is not set, or that retention has passed, moves to the oldest message of its
- *  `partition`. `reader` is for single messages. */
+/** One that is not set moves to the oldest message of its `partition`. `reader` is for single
+ *  messages. */
 cm_bookmark_state cm_bookmark_check(cm_bookmark *bookmark, cm_topic_reader *reader,
                                     const char *topic);
+/** The same, but it asks again while a connection may still be on its way back. It is for a reader
+ *  that is about to move the bookmark on. */
+cm_bookmark_state cm_bookmark_insist(cm_bookmark *bookmark, cm_topic_reader *reader,
+                                     const char *topic, const cm_stop *stop);
 /** Says that the topic is read from its start. */
 void cm_bookmark_log_gone(const char *topic);

@@ -6,9 +6,6 @@
 #include "base/thread.h"
 
 enum { POLL_MS = 100, STALL_MS = 1000, DRAIN_MS = 20000, WAKE_EVERY_BYTES = 4 << 20 };
-// Replacing a topic silences it for longer than this. Checking then, before the next message is
-// worked on, spares repeats.
-enum { SILENCE_MS = 250 };
 
 struct cm_consumer {
     rd_kafka_t *client;
@@ -21,7 +18,8 @@ struct cm_consumer {
     char *group;
     const cm_stamp *stamp;
     cm_gauge *settings_differ;
-    int64_t commit_every_ms, commit_at_ms, check_at_ms, compare_at_ms, heard_at_ms;
+    int64_t commit_every_ms, commit_at_ms, check_at_ms, compare_at_ms;
+    size_t checks; // They take the partitions in turn.
     cm_partitions *partitions;
     cm_open_batch *filling;
     size_t bytes_since_wake, bytes_since_commit, messages_since_commit;
@@ -249,11 +247,14 @@ static void compare_settings(cm_consumer *consumer) {
     consumer->compare_at_ms = cm_clock_ms() + CM_BOOKMARK_CHECK_MS;
 }
 
-// Returns whether the partition `wanted` is among those that start over.
+// Returns whether the partition `wanted`, which may be none, is among those that start over.
 static bool rewind_if_replaced(cm_consumer *consumer, int32_t wanted) {
     hand_over(consumer);
+    bool is_routine = wanted == RD_KAFKA_PARTITION_UA;
     CM_AUTO(cm_kafka_offsets)
-    replaced = cm_partitions_find_replaced(consumer->partitions, consumer->checker);
+    replaced = cm_partitions_find_replaced(consumer->partitions,
+                                           is_routine ? consumer->checks++ : (size_t)wanted,
+                                           consumer->checker, is_routine ? NULL : consumer->stop);
     bool is_rewound = false;
     if (replaced->cnt && cm_inflight_await_empty(consumer->inflight, DRAIN_MS)) {
         set_paused(consumer, false);
@@ -262,16 +263,6 @@ static bool rewind_if_replaced(cm_consumer *consumer, int32_t wanted) {
                      rd_kafka_topic_partition_list_find(replaced, consumer->topic, wanted);
     }
     consumer->check_at_ms = cm_clock_ms() + CM_BOOKMARK_CHECK_MS;
-    return is_rewound;
-}
-
-// Whether the message, or the partition's end, was fetched at an offset of a deleted topic.
-static bool is_outdated(cm_consumer *consumer, const rd_kafka_message_t *message) {
-    bool follows_silence = !message->err && cm_clock_ms() - consumer->heard_at_ms > SILENCE_MS;
-    bool needs_check = cm_partitions_is_surprise(consumer->partitions, message) || follows_silence;
-    bool is_rewound = needs_check && rewind_if_replaced(consumer, message->partition);
-    if (!message->err)
-        consumer->heard_at_ms = cm_clock_ms();
     return is_rewound;
 }
 
@@ -285,7 +276,8 @@ static void read_batch(cm_consumer *consumer) {
             rd_kafka_message_destroy(message);
             break;
         }
-        if (is_outdated(consumer, message)) {
+        if (cm_partitions_is_surprise(consumer->partitions, message) &&
+            rewind_if_replaced(consumer, message->partition)) {
             rd_kafka_message_destroy(message);
             break;
         }

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "base/clock.h"
 #include "base/log.h"
 #include "base/metrics.h"
 #include "process/lock.h"
@@ -16,8 +17,9 @@ typedef struct {
     bool is_assigned, is_looked_up, has_begun;
     bool is_marked_open, is_stamped; // What the note on the broker says, and that it is like ours.
     bool was_left_open;
-    cm_bookmark bookmark; // From the topic that `next` counts in. It may be another partition's.
-    int64_t next;         // Negative while it is not known.
+    bool is_in_doubt; // The bookmark has not been checked since an assignment or a long silence.
+    cm_bookmark bookmark;
+    int64_t next;                        // Negative while it is not known.
     int64_t suspects_end, suspect_bytes; // Suspects end at whichever runs out first.
 } partition;
 
@@ -26,6 +28,7 @@ struct cm_partitions {
     const char *topic;
     const cm_stamp *stamp;
     cm_counter *expired, *replaced;
+    int64_t heard_at_ms;
     pthread_mutex_t lock; // For the array, `is_assigned`, `bookmark` and `next`.
     CM_VEC(partition) all;
 };
@@ -38,7 +41,7 @@ cm_partitions *cm_partitions_create(rd_kafka_t *consumer, const char *topic,
     partitions->expired = cm_metrics_counter("Messages that Kafka deleted before they were read.",
                                              "crashmill_expired_total{topic=\"%s\"}", topic);
     partitions->replaced =
-        cm_metrics_counter("Times that a topic was found to be deleted and made anew.",
+        cm_metrics_counter("Times that a topic was found to be made anew, or cut short.",
                            "crashmill_topic_replaced_total{topic=\"%s\"}", topic);
     partitions->stamp = stamp;
     pthread_mutex_init(&partitions->lock, NULL);
@@ -141,7 +144,7 @@ static void look_up_commits(cm_partitions *partitions) {
         bool is_known = !error && !each->err;
         bool has_commit = is_known && each->offset >= 0;
         cm_commit_note note = cm_commit_note_of(each);
-        in->is_looked_up = true;
+        in->is_looked_up = in->is_in_doubt = true;
         in->is_marked_open = has_commit && !note.is_closed;
         in->is_stamped =
             has_commit && *note.stamp.rules && !cm_stamp_differs(partitions->stamp, &note.stamp);
@@ -154,10 +157,18 @@ static void look_up_commits(cm_partitions *partitions) {
 
 bool cm_partitions_is_surprise(cm_partitions *partitions, const rd_kafka_message_t *message) {
     const partition *in = find_assigned(partitions, message->partition);
-    if (!in || in->is_looked_up)
-        return in && message->offset < in->next;
-    look_up_commits(partitions);
-    return true;
+    if (!in)
+        return false;
+    bool is_first = !in->is_looked_up;
+    if (is_first)
+        look_up_commits(partitions);
+    if (message->err)
+        return is_first || message->offset < in->next || (!in->bookmark.is_set && in->next > 0);
+    int64_t silence_ms = cm_clock_ms() - partitions->heard_at_ms;
+    for (size_t i = 0; silence_ms > CM_RESTART_SILENCE_MS && i < partitions->all.count; i++)
+        partitions->all.items[i].is_in_doubt = true;
+    return message->offset < in->next || (in->is_in_doubt && in->bookmark.is_set) ||
+           silence_ms > CM_REPLACEMENT_SILENCE_MS;
 }
 
 // If it fails, the next commit of any kind carries the note.
@@ -208,8 +219,11 @@ bool cm_partitions_note(cm_partitions *partitions, const rd_kafka_message_t *mes
     if (!in)
         return false;
     bool is_end = message->err != RD_KAFKA_RESP_ERR_NO_ERROR;
-    if (!is_end && !in->bookmark.is_set)
+    if (!is_end) {
         set_bookmark(partitions, in, cm_bookmark_of(message));
+        partitions->heard_at_ms = cm_clock_ms();
+        in->is_in_doubt = false;
+    }
     if (!in->has_begun || message->offset != in->next)
         note_jump(partitions, in, message);
     if (!in->is_stamped || (!is_end && !in->is_marked_open))
@@ -220,35 +234,35 @@ bool cm_partitions_note(cm_partitions *partitions, const rd_kafka_message_t *mes
     return is_suspect;
 }
 
-// Partitions come to share one bookmark, which is then checked once.
-cm_kafka_offsets *cm_partitions_find_replaced(cm_partitions *partitions, cm_topic_reader *reader) {
+// One partition is enough while its bookmark holds. Otherwise all are checked.
+cm_kafka_offsets *cm_partitions_find_replaced(cm_partitions *partitions, size_t first,
+                                              cm_topic_reader *reader, const cm_stop *stop) {
     cm_kafka_offsets *replaced = rd_kafka_topic_partition_list_new(1);
-    cm_bookmark checked = {0}, holding = {0};
-    cm_bookmark_state state = CM_BOOKMARK_HOLDS;
-    for (size_t i = 0; i < partitions->all.count && state != CM_BOOKMARK_NO_ANSWER; i++) {
-        const partition *in = &partitions->all.items[i];
+    bool checks_all = false;
+    for (size_t i = 0, count = 0; i < partitions->all.count; i++) {
+        int32_t number = (int32_t)((first + i) % partitions->all.count);
+        partition *in = &partitions->all.items[number];
         cm_bookmark bookmark = in->bookmark;
-        if (!in->is_looked_up || (!bookmark.is_set && (in->next <= 0 || holding.is_set)))
+        if (!in->is_looked_up || (!bookmark.is_set && in->next <= 0))
             continue;
-        if (!bookmark.is_set)
-            bookmark.partition = (int32_t)i;
-        if (!cm_bookmark_equal(&bookmark, &checked) || !bookmark.is_set) {
-            checked = bookmark;
-            state = cm_bookmark_check(&bookmark, reader, partitions->topic);
-            holding = holding.is_set || state != CM_BOOKMARK_HOLDS ? holding : bookmark;
-        }
-        if (state == CM_BOOKMARK_IS_GONE)
-            rd_kafka_topic_partition_list_add(replaced, partitions->topic, (int32_t)i)->offset = 0;
+        bookmark.partition = number;
+        cm_bookmark_state state =
+            stop ? cm_bookmark_insist(&bookmark, reader, partitions->topic, stop)
+                 : cm_bookmark_check(&bookmark, reader, partitions->topic);
+        set_bookmark(partitions, in, bookmark);
+        checks_all |= state == CM_BOOKMARK_IS_GONE;
+        if (!checks_all || state == CM_BOOKMARK_NO_ANSWER)
+            break;
+        cm_offset_range range;
+        cm_error err;
+        // A new topic may have fewer partitions, and the group then takes the rest away.
+        if (state == CM_BOOKMARK_IS_GONE &&
+            cm_topic_reader_count_partitions(reader, partitions->topic, &count, &err) &&
+            (size_t)number < count &&
+            cm_topic_reader_find_range(reader, partitions->topic, number, &range, &err))
+            rd_kafka_topic_partition_list_add(replaced, partitions->topic, number)->offset =
+                range.start;
     }
-    if (state == CM_BOOKMARK_HOLDS && !replaced->cnt && holding.is_set)
-        for (size_t i = 0; i < partitions->all.count; i++)
-            if (partitions->all.items[i].is_looked_up)
-                set_bookmark(partitions, &partitions->all.items[i], holding);
-    size_t count; // The new topic may have fewer, and the group then takes the rest away.
-    if (replaced->cnt &&
-        cm_topic_reader_count_partitions(reader, partitions->topic, &count, &(cm_error){0}))
-        while (replaced->cnt && (size_t)replaced->elems[replaced->cnt - 1].partition >= count)
-            rd_kafka_topic_partition_list_del_by_idx(replaced, replaced->cnt - 1);
     return replaced;
 }
 
@@ -256,7 +270,7 @@ bool cm_partitions_rewind(cm_partitions *partitions, const cm_kafka_offsets *lis
     // The old offsets must go first: a transaction that is tried again trusts what is committed.
     CM_AUTO(cm_kafka_offsets) starts = rd_kafka_topic_partition_list_new(list->cnt);
     for (int i = 0; i < list->cnt; i++)
-        add_offset(partitions, starts, list->elems[i].partition, 0,
+        add_offset(partitions, starts, list->elems[i].partition, list->elems[i].offset,
                    (cm_commit_note){.is_closed = true});
     if (commit(partitions, starts))
         return false;
@@ -265,7 +279,10 @@ bool cm_partitions_rewind(cm_partitions *partitions, const cm_kafka_offsets *lis
     for (int i = 0; i < starts->cnt; i++) // One that could not seek is found again.
         if (!starts->elems[i].err)
             partitions->all.items[starts->elems[i].partition] =
-                (partition){.is_assigned = true, .is_looked_up = true, .is_stamped = true};
+                (partition){.is_assigned = true,
+                            .is_looked_up = true,
+                            .is_stamped = true,
+                            .next = list->elems[i].offset};
     ++*partitions->replaced;
     cm_bookmark_log_gone(partitions->topic);
     return true;

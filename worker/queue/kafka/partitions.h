@@ -17,16 +17,18 @@ rd_kafka_resp_err_t cm_partitions_close(cm_partitions *partitions, const cm_kafk
 /** Gives offsets that are to be committed their notes. Any thread may call. */
 void cm_partitions_attach_notes(cm_partitions *partitions, cm_kafka_offsets *offsets);
 
-/** Whether a message, or a partition's end, is the first since an assignment or lies before what
- *  was read. The topic should then be checked before it is noted. */
+/** Whether a message, or a partition's end, follows an assignment or a silence, or lies before what
+ *  was read. Its partition should then be checked before it is noted. */
 bool cm_partitions_is_surprise(cm_partitions *partitions, const rd_kafka_message_t *message);
 /** Takes note of a message, or of a partition's end, before any work on it. Returns whether it is a
  *  suspect: a message that a worker may have had in hand when it died. */
 bool cm_partitions_note(cm_partitions *partitions, const rd_kafka_message_t *message);
 
-/** Those whose offsets belong to a topic that has been deleted since. The caller owns the list. */
-cm_kafka_offsets *cm_partitions_find_replaced(cm_partitions *partitions, cm_topic_reader *reader);
-/** Reads them from their start. None of their messages may be open. */
+/** Those whose bookmarks are gone, each with its start, if that of `first` is, or else of the next
+ *  that has one. With a `stop` it insists on an answer. The caller owns the list. */
+cm_kafka_offsets *cm_partitions_find_replaced(cm_partitions *partitions, size_t first,
+                                              cm_topic_reader *reader, const cm_stop *stop);
+/** Reads them from there. None of their messages may be open. */
 bool cm_partitions_rewind(cm_partitions *partitions, const cm_kafka_offsets *list);
 
 /** Whether each has given a message or its end. */

@@ -11,11 +11,13 @@ enum { MOST_MESSAGES = 1024, MOST_BYTES = 2 << 20 };
 
 typedef struct {
     bool is_at_end, was_at_end;
+    bool is_in_doubt; // The bookmark has not been checked since the start or a long silence.
 } partition;
 
 typedef struct {
     cm_result_cursor *cursor;
     CM_VEC(partition) partitions; // Those that are being read.
+    int64_t heard_at_ms;
 } topic;
 
 typedef struct {
@@ -25,33 +27,55 @@ typedef struct {
     char *cluster_id;
     topic topics[CM_RESULT_TOPICS];
     int64_t check_at_ms, warn_at_ms;
+    size_t checks; // They take the partitions in turn.
 } results;
 
-static void set_bookmark(topic *in, cm_bookmark bookmark) {
-    snprintf(in->cursor->bookmark, sizeof in->cursor->bookmark, "%s",
-             cm_bookmark_to_text(&bookmark).text);
+static void set_bookmark(cm_result_place *place, cm_bookmark bookmark) {
+    memcpy(place->bookmark, cm_bookmark_to_text(&bookmark).text, sizeof place->bookmark);
 }
 
 static void start_partitions(results *self, topic *in, size_t count) {
     for (size_t number = in->partitions.count; number < count; number++) {
-        CM_VEC_PUSH(&in->partitions, (partition){0});
-        if (in->cursor->next.count == number)
-            CM_VEC_PUSH(&in->cursor->next, 0);
+        CM_VEC_PUSH(&in->partitions, (partition){.is_in_doubt = true});
+        if (in->cursor->places.count == number)
+            CM_VEC_PUSH(&in->cursor->places, (cm_result_place){0});
         cm_topic_reader_start(self->reader, in->cursor->topic, (int32_t)number,
-                              in->cursor->next.items[number]);
+                              in->cursor->places.items[number].next);
     }
 }
 
 static void start_over(results *self, topic *replaced) {
     cm_bookmark_log_gone(replaced->cursor->topic);
-    replaced->cursor->next.count = replaced->partitions.count = 0;
-    replaced->cursor->bookmark[0] = '\0';
+    replaced->cursor->places.count = replaced->partitions.count = 0;
+    self->check_at_ms = 0; // For its partitions.
     cm_topic_reader_stop(self->reader);
     for (topic *each = self->topics; each < self->topics + CM_RESULT_TOPICS; each++) {
         size_t count = each->partitions.count;
         each->partitions.count = 0;
         start_partitions(self, each, count);
     }
+}
+
+// Checks the first partition from `first` on that has been read from. Starting the whole topic over
+// does no harm, as a result counts once.
+static bool start_over_if_replaced(results *self, topic *in, size_t first, bool insists) {
+    const cm_result_cursor *cursor = in->cursor;
+    for (size_t i = 0; i < cursor->places.count; i++) {
+        size_t number = (first + i) % cursor->places.count;
+        cm_result_place *place = &cursor->places.items[number];
+        if (!place->next)
+            continue;
+        cm_bookmark bookmark = cm_bookmark_parse(cm_str_of(place->bookmark));
+        bookmark.partition = (int32_t)number;
+        cm_bookmark_state state =
+            insists ? cm_bookmark_insist(&bookmark, self->checker, cursor->topic, self->kafka.stop)
+                    : cm_bookmark_check(&bookmark, self->checker, cursor->topic);
+        set_bookmark(place, bookmark);
+        if (state == CM_BOOKMARK_IS_GONE)
+            start_over(self, in);
+        return state == CM_BOOKMARK_IS_GONE;
+    }
+    return false;
 }
 
 // Looks for new partitions, and for a topic that was made anew.
@@ -62,18 +86,28 @@ static void check_topic(results *self, topic *in) {
         cm_log(CM_LOG_WARNING, "%s", err.text);
         return;
     }
-    cm_bookmark bookmark = cm_bookmark_parse(cm_str_of(in->cursor->bookmark));
-    bool has_read = bookmark.is_set;
-    for (size_t i = 0; i < in->cursor->next.count && !has_read; i++) {
-        has_read = in->cursor->next.items[i] > 0;
-        bookmark.partition = (int32_t)i;
-    }
-    if (has_read &&
-        cm_bookmark_check(&bookmark, self->checker, in->cursor->topic) == CM_BOOKMARK_IS_GONE)
-        start_over(self, in);
-    else
-        set_bookmark(in, bookmark);
+    start_over_if_replaced(self, in, self->checks, false);
     start_partitions(self, in, count);
+}
+
+static topic *topic_of(results *self, const rd_kafka_message_t *message) {
+    return &self->topics[strcmp(rd_kafka_topic_name(message->rkt), self->topics[0].cursor->topic) !=
+                         0];
+}
+
+// Whether the message was fetched at an offset that has lost its meaning.
+static bool is_outdated(results *self, const rd_kafka_message_t *message) {
+    topic *from = topic_of(self, message);
+    int64_t silence_ms = cm_clock_ms() - from->heard_at_ms;
+    for (size_t i = 0; silence_ms > CM_RESTART_SILENCE_MS && i < from->partitions.count; i++)
+        from->partitions.items[i].is_in_doubt = true;
+    int64_t next = from->cursor->places.items[message->partition].next;
+    bool is_surprise = (next && from->partitions.items[message->partition].is_in_doubt) ||
+                       message->offset < next || silence_ms > CM_REPLACEMENT_SILENCE_MS;
+    bool is_gone =
+        is_surprise && start_over_if_replaced(self, from, (size_t)message->partition, true);
+    from->heard_at_ms = cm_clock_ms();
+    return is_gone;
 }
 
 static bool bear_error(results *self, const rd_kafka_message_t *error, cm_error *err) {
@@ -88,16 +122,16 @@ static bool bear_error(results *self, const rd_kafka_message_t *error, cm_error 
 
 // Takes a message, or a partition's end.
 static void note_read(results *self, const rd_kafka_message_t *message) {
-    bool is_second = strcmp(rd_kafka_topic_name(message->rkt), self->topics[0].cursor->topic) != 0;
-    topic *from = &self->topics[is_second];
+    topic *from = topic_of(self, message);
     partition *in = &from->partitions.items[message->partition];
     in->is_at_end = message->err != 0;
     in->was_at_end |= in->is_at_end;
     if (in->is_at_end)
         return;
-    from->cursor->next.items[message->partition] = message->offset + 1;
-    if (!from->cursor->bookmark[0])
-        set_bookmark(from, cm_bookmark_of(message));
+    cm_result_place *place = &from->cursor->places.items[message->partition];
+    place->next = message->offset + 1;
+    set_bookmark(place, cm_bookmark_of(message));
+    in->is_in_doubt = false;
 }
 
 static void note_ends(results *self) {
@@ -123,6 +157,7 @@ static bool read_results(cm_results *side, cm_messages *out, cm_error *err) {
     if (cm_clock_ms() >= self->check_at_ms) {
         check_topic(self, &self->topics[0]);
         check_topic(self, &self->topics[1]);
+        self->checks++;
         self->check_at_ms = cm_clock_ms() + CM_BOOKMARK_CHECK_MS;
     }
     bool ok = true;
@@ -130,11 +165,12 @@ static bool read_results(cm_results *side, cm_messages *out, cm_error *err) {
         rd_kafka_message_t *message = cm_topic_reader_poll(self->reader, POLL_MS);
         if (!message)
             break;
+        bool is_dropped = !message->err && is_outdated(self, message);
         if (message->err && message->err != RD_KAFKA_RESP_ERR__PARTITION_EOF)
             ok = bear_error(self, message, err);
-        else
+        else if (!is_dropped)
             note_read(self, message);
-        if (message->err) {
+        if (message->err || is_dropped) {
             rd_kafka_message_destroy(message);
             break;
         }
@@ -155,7 +191,7 @@ static void discard(cm_results *side, cm_messages *messages) {
 static void close_results(cm_results *side) {
     results *self = (results *)side;
     for (size_t i = 0; i < CM_RESULT_TOPICS; i++) {
-        free(side->cursors[i].next.items);
+        free(side->cursors[i].places.items);
         free(self->topics[i].partitions.items);
     }
     rd_kafka_mem_free(NULL, self->cluster_id);

@@ -1,17 +1,19 @@
-// The backlog, over topics of one partition that are only these arrays.
+// The backlog, over topics that are only these arrays.
 #include "queue/kafka/commit_note.h"
 #include "queue/kafka/sides.h"
 #include "queue/kafka/topics.h"
 #include "queue/kafka/transactor.h"
 #include "unit.h"
 
-enum { MOST_RECORDS = 8 };
+enum { PARTITIONS = 2, MOST_RECORDS = 8 };
 
-static struct {
+typedef struct {
     rd_kafka_message_t records[MOST_RECORDS];
     char keys[MOST_RECORDS][80];
     int64_t count;
-} topics[CM_TOPIC_COUNT];
+} partition_log;
+
+static partition_log topics[CM_TOPIC_COUNT][PARTITIONS];
 static cm_kafka queue = {.topics = {[CM_TOPIC_GROUPED] = "grouped",
                                     [CM_TOPIC_REJECTED] = "rejected",
                                     [CM_TOPIC_PENDING] = "pending"}};
@@ -26,15 +28,17 @@ static cm_topic topic_named(const char *name) {
     return topic;
 }
 
-static void append(cm_topic topic, cm_str key, cm_str value) {
-    int64_t offset = topics[topic].count++;
+static void append(cm_topic topic, int32_t partition, cm_str key, cm_str value) {
+    partition_log *log = &topics[topic][partition];
+    int64_t offset = log->count++;
     assert_in_range(offset, 0, MOST_RECORDS - 1);
-    topics[topic].records[offset] =
+    log->records[offset] =
         (rd_kafka_message_t){.rkt = (rd_kafka_topic_t *)queue.topics[topic],
                              .payload = (void *)value.data,
                              .len = value.size,
-                             .key = memcpy(topics[topic].keys[offset], key.data, key.size),
+                             .key = memcpy(log->keys[offset], key.data, key.size),
                              .key_len = key.size,
+                             .partition = partition,
                              .offset = offset};
 }
 
@@ -69,8 +73,11 @@ bool cm_transactor_fit(cm_transactor *transactor, const cm_outputs *outputs, cm_
 }
 bool cm_transactor_publish(cm_transactor *transactor, const cm_outputs *outputs,
                            cm_offset_adder *add_offsets, void *context, cm_error *err) {
-    for (size_t i = 0; i < outputs->count; i++)
-        append(outputs->items[i]->topic, outputs->items[i]->key, outputs->items[i]->value);
+    for (size_t i = 0; i < outputs->count; i++) {
+        const cm_output *output = outputs->items[i];
+        append(output->topic, output->partition ? *output->partition : 0, output->key,
+               output->value);
+    }
     return true;
 }
 
@@ -84,29 +91,33 @@ rd_kafka_message_t *cm_topic_reader_poll(cm_topic_reader *reader, int timeout_ms
 void cm_topic_reader_stop(cm_topic_reader *reader) {}
 bool cm_topic_reader_count_partitions(cm_topic_reader *reader, const char *topic, size_t *count,
                                       cm_error *err) {
-    *count = 1;
+    *count = PARTITIONS;
     return true;
 }
 bool cm_topic_reader_find_range(cm_topic_reader *reader, const char *topic, int32_t partition,
                                 cm_offset_range *range, cm_error *err) {
     bool is_held_up = (char *)reader == &committed_reader &&
                       topic_named(topic) == CM_TOPIC_PENDING && looks_left-- > 0;
-    *range =
-        (cm_offset_range){0, is_held_up ? open_transaction_at : topics[topic_named(topic)].count};
+    *range = (cm_offset_range){0, is_held_up ? open_transaction_at
+                                             : topics[topic_named(topic)][partition].count};
     return true;
 }
 bool cm_topic_reader_find_ranges(cm_topic_reader *reader, const char *topic,
                                  cm_offset_ranges *ranges, cm_error *err) {
-    ranges->count = 0;
-    CM_VEC_PUSH(ranges, (cm_offset_range){0});
-    return cm_topic_reader_find_range(reader, topic, 0, ranges->items, err);
+    CM_VEC_RESERVE(ranges, PARTITIONS);
+    for (ranges->count = 0; ranges->count < PARTITIONS; ranges->count++)
+        cm_topic_reader_find_range(reader, topic, (int32_t)ranges->count,
+                                   &ranges->items[ranges->count], err);
+    return true;
 }
 bool cm_topic_reader_read(cm_topic_reader *reader, const char *topic,
                           const cm_offset_ranges *ranges, cm_message_sink *sink, void *context,
                           cm_error *err) {
-    for (int64_t offset = ranges->items->start; offset < ranges->items->end; offset++) {
-        rd_kafka_message_t *record = &topics[topic_named(topic)].records[offset];
-        assert_true(sink(&record, 1, context, err));
+    for (size_t i = 0; i < ranges->count; i++) {
+        for (int64_t offset = ranges->items[i].start; offset < ranges->items[i].end; offset++) {
+            rd_kafka_message_t *record = &topics[topic_named(topic)][i].records[offset];
+            assert_true(sink(&record, 1, context, err));
+        }
     }
     return true;
 }
@@ -125,9 +136,9 @@ static bool publish_results(const cm_kept_report *reports, size_t count, void *c
 
 static void run_twice(cm_topic kept_on, int looks_at_open_transaction) {
     memset(topics, 0, sizeof topics);
-    append(kept_on, cm_str_of("p/a"), cm_str_of("report a"));
-    append(kept_on, cm_str_of("p/b"), cm_str_of("report b"));
-    open_transaction_at = topics[CM_TOPIC_PENDING].count;
+    append(kept_on, 0, cm_str_of("p/a"), cm_str_of("report a"));
+    append(kept_on, 1, cm_str_of("p/b"), cm_str_of("report b"));
+    open_transaction_at = topics[CM_TOPIC_PENDING]->count;
     const cm_backlog_config config = {&(cm_stamp){.rules = ""}, kept_on == CM_TOPIC_REJECTED};
     for (int run = 0; run < 2; run++) {
         cm_error err;
@@ -136,7 +147,7 @@ static void run_twice(cm_topic kept_on, int looks_at_open_transaction) {
         assert_true((config.reads_rejected ? backlog->read_rejected : backlog->read_pending)(
             backlog, publish_results, backlog, &err));
         backlog->close(backlog);
-        assert_int_equal(topics[CM_TOPIC_GROUPED].count, 2);
+        assert_int_equal(topics[CM_TOPIC_GROUPED]->count, 2);
     }
 }
 

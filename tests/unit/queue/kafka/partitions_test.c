@@ -9,13 +9,15 @@
 
 static struct {
     int64_t start, end, made_at; // A message's timestamp is the time when its topic was made.
+    int64_t cut_at;              // Messages from here on were written after a power cut.
     int64_t committed, sought;
     char metadata[256];
     int64_t fetched;
 } broker;
 
 static void make_topic(int64_t end) {
-    broker.made_at++;
+    broker.made_at += 2;
+    broker.cut_at = INT64_MAX;
     broker.start = 0;
     broker.end = end;
 }
@@ -32,7 +34,7 @@ static rd_kafka_message_t message_at(int64_t offset) {
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 int64_t rd_kafka_message_timestamp(const rd_kafka_message_t *message,
                                    rd_kafka_timestamp_type_t *type) {
-    return broker.made_at;
+    return broker.made_at + (message->offset >= broker.cut_at);
 }
 
 void rd_kafka_message_destroy(rd_kafka_message_t *message) { free(message); }
@@ -115,7 +117,8 @@ static int read_messages(cm_partitions *partitions, int64_t first, int64_t end) 
 }
 
 static bool rewind_if_replaced(cm_partitions *partitions) {
-    rd_kafka_topic_partition_list_t *replaced = cm_partitions_find_replaced(partitions, NULL);
+    rd_kafka_topic_partition_list_t *replaced =
+        cm_partitions_find_replaced(partitions, 0, NULL, NULL);
     bool is_rewound = replaced->cnt && cm_partitions_rewind(partitions, replaced);
     rd_kafka_topic_partition_list_destroy(replaced);
     return is_rewound;
@@ -189,14 +192,22 @@ TEST(a_new_topic_of_any_length_is_read_from_its_start) {
     }
 }
 
-TEST(a_partition_that_loses_its_newest_messages_is_no_new_topic) {
+TEST(a_partition_whose_newest_messages_were_replaced_is_read_again) {
+    cm_counter *expired = cm_metrics_counter("", "crashmill_expired_total{topic=\"t\"}");
     cm_partitions *partitions = start_worker();
-    for (int64_t offset = 0; offset < 10; offset++) {
-        read_messages(partitions, offset, offset + 1);
-        assert_false(rewind_if_replaced(partitions));
-    }
-    broker.end = 8;
-    assert_false(rewind_if_replaced(partitions));
+    read_messages(partitions, 0, 10);
+    cm_partitions_close(partitions, assignment);
+    cm_partitions_destroy(partitions);
+    broker.start = 3;
+    broker.cut_at = 8;
+    broker.end = 15;
+    uint64_t before = *expired;
+    partitions = start_worker();
+    const rd_kafka_message_t first = message_at(10);
+    assert_true(cm_partitions_is_surprise(partitions, &first) && rewind_if_replaced(partitions));
+    assert_true(broker.committed == 3 && broker.sought == 3);
+    read_messages(partitions, 3, 15);
+    assert_true(*expired == before && !rewind_if_replaced(partitions));
     cm_partitions_destroy(partitions);
 }
 
@@ -237,7 +248,8 @@ int main(void) {
         cmocka_unit_test_setup(only_a_worker_that_died_leaves_suspects, set_up),
         cmocka_unit_test_setup(what_retention_took_is_counted_and_is_no_new_topic, set_up),
         cmocka_unit_test_setup(a_new_topic_of_any_length_is_read_from_its_start, set_up),
-        cmocka_unit_test_setup(a_partition_that_loses_its_newest_messages_is_no_new_topic, set_up),
+        cmocka_unit_test_setup(a_partition_whose_newest_messages_were_replaced_is_read_again,
+                               set_up),
         cmocka_unit_test_setup(an_offset_with_no_note_gets_a_bookmark_before_any_message_comes,
                                set_up),
         cmocka_unit_test_setup(the_notes_of_the_first_release_still_read, set_up),
