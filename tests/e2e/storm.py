@@ -65,7 +65,8 @@ class Fleet:
         worker.process.terminate()
         # A broker that is too busy to answer makes it give up, and that must lose nothing either.
         gave_up = worker.process.wait(60) == 1 and "stopped before Kafka" in worker.log.read_text()
-        assert worker.process.returncode == 0 or gave_up, worker.log.read_text()
+        status = worker.process.returncode
+        assert status == 0 or gave_up, f"exit status {status}: {worker.log.read_text()}"
 
     def stop_all(self):
         for worker in self.workers[:]:
@@ -119,8 +120,9 @@ class Storm:
     def busy_worker(self):
         self.fleet.await_rise("events_total")
         time.sleep(self.chance.random() / 4)
-        with self.fleet.lock:
-            return self.chance.choice(self.fleet.workers)
+        with self.fleet.lock:  # One that was just killed may not have been replaced yet.
+            living = [each for each in self.fleet.workers if each.process.poll() is None]
+            return self.chance.choice(living)
 
     def worker_killed(self):
         self.busy_worker().kill()
