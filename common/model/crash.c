@@ -49,9 +49,15 @@ static bool starts_with_letters(cm_str text, const char *letters) {
     return *letters == '\0';
 }
 
-bool cm_crash_overflowed_stack(const cm_crash *crash) {
-    for (cm_str rest = crash->reason; rest.size; rest = cm_str_skip(rest, 1))
-        if (starts_with_letters(rest, "stackoverflow"))
+static bool holds_letters(cm_str text, const char *letters) {
+    for (; text.size; text = cm_str_skip(text, 1))
+        if (starts_with_letters(text, letters))
             return true;
     return false;
 }
+
+bool cm_crash_overflowed_stack(const cm_crash *crash) {
+    return holds_letters(crash->reason, "stackoverflow");
+}
+
+bool cm_crash_aborted(const cm_crash *crash) { return cm_str_holds(crash->reason, "ABRT"); }

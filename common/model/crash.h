@@ -163,6 +163,8 @@ cm_trust cm_trust_parse(cm_str name);
 
 /** Whether the reason says "stack overflow", in any spelling. */
 bool cm_crash_overflowed_stack(const cm_crash *crash);
+/** Whether the reason says that the program ended itself. */
+bool cm_crash_aborted(const cm_crash *crash);
 
 /** What symbol servers say of an image that the store lacks. "Found" means that it now has it. */
 typedef cm_symbols_state (*cm_ask_sources)(const cm_image *image, void *context);

@@ -16,6 +16,13 @@ const char *cm_failure_name(cm_failure failure) {
     return names[failure];
 }
 
+void cm_culprit_set_image(cm_culprit *culprit, const cm_crash *crash) {
+    const cm_image *image =
+        cm_frame_image(crash, &crash->threads[crash->crashed].frames[culprit->frame]);
+    culprit->image = image ? image->name : (cm_str){0};
+    culprit->image_id = image ? image->id : (cm_str){0};
+}
+
 cm_failure cm_failure_of_frame(const cm_crash *crash, const cm_frame *frame) {
     static const cm_failure by_state[] = {
         [CM_SYMBOLS_MISSING] = CM_FAILURE_MISSING_SYMBOLS,

@@ -19,6 +19,14 @@ typedef enum {
 
 enum { CM_SIGNATURE_ID_DIGITS = 16, CM_MAX_SIGNATURE_DEPTH = 64 };
 
+/** The call that a family blames. */
+typedef struct {
+    cm_location location;
+    cm_str image, image_id; // Empty where it has none.
+    uint32_t frame;         // A result does not state it.
+    bool is_reported;       // The location is the report's own text.
+} cm_culprit;
+
 typedef struct {
     cm_failure failure;
     uint32_t
@@ -26,6 +34,8 @@ typedef struct {
     bool provisional;
     bool lacks_rules; // What that frame's image lacks is unwind rules.
     char signature_id[CM_SIGNATURE_ID_DIGITS + 1], family_id[CM_SIGNATURE_ID_DIGITS + 1];
+    char unresolved_id[CM_SIGNATURE_ID_DIGITS + 1]; // Of a failure.
+    cm_culprit culprit;
     const cm_str *names;
     size_t name_count;
 } cm_verdict;
@@ -36,6 +46,9 @@ const char *cm_failure_name(cm_failure failure);
 static inline bool cm_failure_has_frame(cm_failure failure) {
     return failure != CM_FAILURE_NONE && failure < CM_FAILURE_NO_FRAMES;
 }
+
+/** Gives the culprit the image of its `frame` in the crashed thread. */
+void cm_culprit_set_image(cm_culprit *culprit, const cm_crash *crash);
 
 /** Why a frame that has no function has none. */
 cm_failure cm_failure_of_frame(const cm_crash *crash, const cm_frame *frame);

@@ -14,6 +14,7 @@
 #include "resolve/image_lookup.h"
 #include "resolve/shared_blobs.h"
 #include "result/writer.h"
+#include "signature/unresolved.h"
 
 // Small messages may inflate to large reports, so a batch is worked in parts of bounded size.
 enum { MOST_BYTES_AT_ONCE = 16 << 20, MOST_FRAMES_AT_ONCE = 64 * 1024 };
@@ -265,6 +266,8 @@ static void write_json(cm_pipeline *pipeline, item *each) {
 
 static void write_crash(cm_pipeline *pipeline, item *each) {
     cm_result *result = &each->result;
+    if (result->verdict.failure)
+        cm_verdict_set_unresolved_id(&result->verdict, result->crash);
     if (pipeline->given_user)
         result->user_hash = *pipeline->given_user;
     else if (pipeline->users)

@@ -4,11 +4,12 @@
 
 #include "base/cursor.h"
 #include "base/intmap.h"
+#include "pipeline/cached_verdict.h"
 #include "result/writer.h"
 #include "signature/sure_frames.h"
 
 /** Raise it when the same thread gives another cached value: other JSON, or another verdict. */
-enum { THREAD_FORMAT = 4 };
+enum { THREAD_FORMAT = 5 };
 enum { PREFETCH_AHEAD = 2 };
 
 typedef struct entry {
@@ -96,7 +97,8 @@ static cm_hash key_of(cm_thread_stage *stage, const cm_thread_task *task) {
     if (rules) {
         cm_buf_add_sized(out, cm_rules_name(stage->rules));
         cm_buf_add_sized(out, rules->project);
-        cm_buf_add_char(out, (char)(crash->dialect << 1 | !crash->is_walked));
+        cm_buf_add_char(
+            out, (char)(crash->dialect << 2 | cm_crash_aborted(crash) << 1 | !crash->is_walked));
         add_folders(stage, rules, crash, thread);
     }
     char *at = cm_buf_room(out, thread->frame_count * 3 * sizeof(uint64_t));
@@ -112,44 +114,9 @@ static cm_hash key_of(cm_thread_stage *stage, const cm_thread_task *task) {
     return cm_hash_str(cm_buf_str(out));
 }
 
-static void encode_verdict(const cm_verdict *verdict, cm_buf *out) {
-    cm_buf_add_varint(out, (uint64_t)verdict->failure << 2 | (uint64_t)verdict->lacks_rules << 1 |
-                               verdict->provisional);
-    cm_buf_add_varint(out, verdict->failed_frame);
-    cm_buf_add_bytes(out, verdict->signature_id, CM_SIGNATURE_ID_DIGITS);
-    cm_buf_add_bytes(out, verdict->family_id, CM_SIGNATURE_ID_DIGITS);
-    cm_buf_add_varint(out, verdict->name_count);
-    for (size_t i = 0; i < verdict->name_count; i++)
-        cm_buf_add_sized(out, verdict->names[i]);
-}
-
-static bool decode_verdict(cm_cursor *in, const cm_thread *thread, cm_arena *arena,
-                           cm_verdict *verdict) {
-    uint64_t flags = cm_cursor_varint(in), failed_frame = cm_cursor_varint(in);
-    cm_str ids = cm_cursor_take(in, (uint64_t)2 * CM_SIGNATURE_ID_DIGITS);
-    uint64_t count = cm_cursor_varint(in);
-    if (in->failed || flags >> 2 >= CM_FAILURE_COUNT || failed_frame >= thread->frame_count ||
-        (flags & 2 && thread->frames[failed_frame].image == CM_NO_IMAGE) ||
-        count > CM_MAX_SIGNATURE_DEPTH)
-        return false;
-    cm_str *names = CM_ARENA_NEW(arena, cm_str, count);
-    for (uint64_t i = 0; i < count; i++)
-        names[i] = cm_cursor_sized(in);
-    *verdict = (cm_verdict){.failure = (cm_failure)(flags >> 2),
-                            .lacks_rules = flags & 2,
-                            .provisional = flags & 1,
-                            .failed_frame = (uint32_t)failed_frame,
-                            .names = names,
-                            .name_count = count};
-    memcpy(verdict->signature_id, ids.data, CM_SIGNATURE_ID_DIGITS);
-    memcpy(verdict->family_id, ids.data + CM_SIGNATURE_ID_DIGITS, CM_SIGNATURE_ID_DIGITS);
-    return !in->failed;
-}
-
 static bool deliver(const cm_thread_task *task, cm_str value, cm_arena *arena) {
     cm_cursor in = cm_cursor_over(value);
-    const cm_thread *thread = &task->crash->threads[task->thread];
-    bool ok = !task->verdict || decode_verdict(&in, thread, arena, task->verdict);
+    bool ok = !task->verdict || cm_cached_verdict_read(&in, task->crash, arena, task->verdict);
     *task->frames_json = in.rest;
     return ok;
 }
@@ -195,7 +162,7 @@ static void finish(cm_thread_stage *stage, entry *each, cm_arena *arena) {
     if (task->verdict) {
         *task->verdict = cm_sign_sure_frames(stage->signer, rules_of(stage, task->crash),
                                              task->crash, arena, task->decisions);
-        encode_verdict(task->verdict, out);
+        cm_cached_verdict_write(task->verdict, out);
     }
     size_t frames_start = out->size;
     cm_result_write_frames(task->crash, &task->crash->threads[task->thread], out);

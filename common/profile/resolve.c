@@ -29,9 +29,9 @@ static void place(const cm_profile *profile, const cm_symmap *map, cm_profile_fr
 static cm_inline_chain copy_of(cm_inline_chain chain, cm_arena *arena) {
     cm_location *locations = CM_ARENA_NEW(arena, cm_location, chain.depth);
     for (uint32_t i = 0; i < chain.depth; i++)
-        locations[i] =
-            (cm_location){cm_arena_copy(arena, chain.locations[i].function),
-                          cm_arena_copy(arena, chain.locations[i].file), chain.locations[i].line};
+        locations[i] = (cm_location){cm_arena_copy(arena, chain.locations[i].function),
+                                     cm_arena_copy(arena, chain.locations[i].file),
+                                     chain.locations[i].line, 0};
     chain.locations = locations;
     return chain;
 }

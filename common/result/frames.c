@@ -29,7 +29,7 @@ static size_t room_for(const cm_inline_chain *chain, uint32_t depth) {
 }
 
 CM_INLINE char *put_location(cm_buf *out, char *at, const cm_inline_chain *chain, uint32_t depth,
-                             size_t room) {
+                             bool is_crashed, size_t room) {
     const cm_location location = chain->locations[depth];
     at = put_text(out, cm_put(at, "\"function\":"), location.function, room);
     if (location.file.size) {
@@ -39,6 +39,8 @@ CM_INLINE char *put_location(cm_buf *out, char *at, const cm_inline_chain *chain
     }
     if (location.line)
         at = cm_put_decimal(cm_put(at, ",\"line\":"), location.line);
+    if (location.function_line && is_crashed)
+        at = cm_put_decimal(cm_put(at, ",\"function_line\":"), location.function_line);
     if (depth + 1 < chain->depth)
         return cm_put(at, ",\"inline\":true");
     return chain->ambiguous ? cm_put(at, ",\"ambiguous\":true") : at;
@@ -46,7 +48,7 @@ CM_INLINE char *put_location(cm_buf *out, char *at, const cm_inline_chain *chain
 
 void cm_result_write_location(const cm_inline_chain *chain, uint32_t depth, cm_buf *out) {
     size_t room = room_for(chain, depth);
-    cm_buf_end_at(out, put_location(out, cm_buf_room(out, room), chain, depth, room));
+    cm_buf_end_at(out, put_location(out, cm_buf_room(out, room), chain, depth, false, room));
 }
 
 CM_INLINE char *put_place(cm_buf *out, char *at, const cm_image *image, const cm_frame *frame,
@@ -67,12 +69,14 @@ CM_INLINE char *put_trust(char *at, cm_trust trust) {
 
 // `before` and `after` are literals of a few bytes.
 CM_INLINE void add_call(const cm_crash *crash, const cm_frame *frame, const cm_inline_chain *chain,
-                        uint32_t depth, const char *before, const char *after, cm_buf *out) {
+                        uint32_t depth, bool is_crashed, const char *before, const char *after,
+                        cm_buf *out) {
     const cm_image *image = cm_frame_image(crash, frame);
     size_t room = room_for(chain, depth) + (image ? image->name.size : 0);
     char *at = put_place(out, cm_put(cm_buf_room(out, room), before), image, frame, room);
     if (chain->depth)
-        at = put_location(out, cm_put(at, "\"status\":\"resolved\","), chain, depth, room);
+        at = put_location(out, cm_put(at, "\"status\":\"resolved\","), chain, depth, is_crashed,
+                          room);
     else if (image && image->symbols->state == CM_SYMBOLS_FOUND)
         at = cm_put(at, "\"status\":\"module_only\"");
     else
@@ -81,12 +85,14 @@ CM_INLINE void add_call(const cm_crash *crash, const cm_frame *frame, const cm_i
 }
 
 void cm_result_write_call(const cm_crash *crash, const cm_call_cursor *at, cm_buf *out) {
-    add_call(crash, at->frame, at->chain, at->depth, "", "", out);
+    add_call(crash, at->frame, at->chain, at->depth, false, "", "", out);
 }
 
 void cm_result_write_frames(const cm_crash *crash, const cm_thread *thread, cm_buf *out) {
+    bool is_crashed = thread == &crash->threads[crash->crashed];
     for (size_t i = 0; i < thread->frame_count; i++)
         for (uint32_t depth = 0; depth < CM_MAX(thread->chains[i].depth, 1); depth++)
-            add_call(crash, &thread->frames[i], &thread->chains[i], depth, "{", "},", out);
+            add_call(crash, &thread->frames[i], &thread->chains[i], depth, is_crashed, "{", "},",
+                     out);
     out->size -= thread->frame_count > 0; // No comma follows the last.
 }

@@ -59,6 +59,17 @@ static int32_t image_of(reading *self, const cm_json_node *call) {
     return (int32_t)*number - 1;
 }
 
+static uint32_t line_of(const cm_json_node *object, const char *key) {
+    uint64_t line = 0;
+    cm_str_to_decimal(text_of(object, key), &line);
+    return (uint32_t)line;
+}
+
+static cm_location location_of(const cm_json_node *call) {
+    return (cm_location){text_of(call, "function"), text_of(call, "file"), line_of(call, "line"),
+                         line_of(call, "function_line")};
+}
+
 static cm_thread read_thread(reading *self, const cm_json_node *node) {
     const cm_json_node *calls = member(node, "frames");
     cm_location *locations = CM_ARENA_NEW(self->arena, cm_location, calls->count);
@@ -70,10 +81,8 @@ static cm_thread read_thread(reading *self, const cm_json_node *node) {
                         .chains = CM_ARENA_NEW(self->arena, cm_inline_chain, calls->count)};
     for (uint32_t i = 0, first = 0; i < calls->count; i++) {
         const cm_json_node *call = &calls->items[i];
-        uint64_t line = 0;
-        cm_str_to_decimal(text_of(call, "line"), &line);
-        cm_str function = text_of(call, "function");
-        locations[i] = (cm_location){function, text_of(call, "file"), (uint32_t)line};
+        locations[i] = location_of(call);
+        cm_str function = locations[i].function;
         if (is_true(call, "inline") && i + 1 < calls->count)
             continue;
         cm_frame *frame = &thread.frames[thread.frame_count];
@@ -124,6 +133,12 @@ static void read_stacks(const cm_json_node *root, const cm_json_node *threads, c
 static void copy_id(cm_str text, char *id) {
     if (text.size == CM_SIGNATURE_ID_DIGITS && cm_str_to_hex(text, &(uint64_t){0}))
         memcpy(id, text.data, text.size);
+}
+
+static cm_culprit read_culprit(const cm_json_node *node) {
+    cm_str id = text_of(node, "image_id");
+    return (cm_culprit){location_of(node), text_of(node, "image"),
+                        .image_id = cm_id_is_valid(id) ? id : (cm_str){0}};
 }
 
 static void read_failure(const cm_json_node *node, cm_verdict *verdict, cm_stated *stated) {
@@ -178,6 +193,8 @@ static cm_result read_tree(const cm_json_node *root, const cm_json_node *threads
         names[verdict.name_count++] = signature->items[i].text;
     copy_id(stated->signature_id, verdict.signature_id);
     copy_id(stated->family_id, verdict.family_id);
+    copy_id(text_of(root, "unresolved_id"), verdict.unresolved_id);
+    verdict.culprit = read_culprit(member(root, "culprit"));
     read_failure(member(root, "failure"), &verdict, stated);
     return (cm_result){crash, verdict, text_of(root, "rules"), text_of(root, "user"),
                        .stated = stated};

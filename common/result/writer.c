@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "mask/crash.h"
+#include "mask/text.h"
 #include "result/reader.h"
 
 enum { CLIPPED_TEXT_SIZE = 256, MOST_SAMPLE_CALLS = 128, LONGEST_SAMPLE_TEXT = 2048 };
@@ -63,11 +64,11 @@ static void add_metadata(const cm_result *result, const extent *kept, cm_buf *ou
         cm_result_write_tags(crash, "tags", out);
 }
 
-CM_INLINE void add_id(const char *before, const cm_image *image, cm_buf *out) {
-    if (!image->id.size)
+CM_INLINE void add_id(const char *before, cm_str id, cm_buf *out) {
+    if (!id.size)
         return;
     cm_buf_add(out, before);
-    cm_buf_add_lower(out, image->id); // A valid id needs no escaping.
+    cm_buf_add_lower(out, id); // A valid id needs no escaping.
     cm_buf_add_char(out, '"');
 }
 
@@ -78,9 +79,25 @@ static void add_blame(const cm_crash *crash, const cm_verdict *verdict, cm_buf *
     cm_buf_add_decimal(out, verdict->failed_frame);
     if (image) {
         cm_text_add_json_field(out, "image", cm_str_clip(image->name, CM_MAX_NAME_BYTES));
-        add_id(",\"image_id\":\"", image, out);
+        add_id(",\"image_id\":\"", image->id, out);
     }
     cm_buf_add(out, verdict->lacks_rules ? ",\"lacks_rules\":true" : "");
+}
+
+void cm_result_write_culprit(const cm_culprit *culprit, cm_buf *out) {
+    CM_SCOPED(cm_arena) arena = {0};
+    const cm_location *at = &culprit->location;
+    cm_str file = culprit->is_reported ? cm_mask_text(at->file, &arena) : at->file;
+    cm_buf_add(out, "{\"function\":");
+    cm_text_add_json(out, cm_str_clip(at->function, CM_MAX_NAME_BYTES));
+    cm_text_add_json_field(out, "image", cm_str_clip(culprit->image, CM_MAX_NAME_BYTES));
+    add_id(",\"image_id\":\"", culprit->image_id, out);
+    cm_text_add_json_field(out, "file", cm_str_clip(file, CM_MAX_NAME_BYTES));
+    if (at->line) {
+        cm_buf_add(out, ",\"line\":");
+        cm_buf_add_decimal(out, at->line);
+    }
+    cm_buf_add_char(out, '}');
 }
 
 void cm_result_write_signature(const cm_verdict *verdict, cm_buf *out) {
@@ -99,7 +116,9 @@ void cm_result_write_verdict(const cm_result *result, cm_buf *out) {
         CM_SCOPED(cm_buf) message = {0};
         cm_explain_verdict(result, &message);
         cm_buf_add(out, ",\"bucket\":\"symbolication_failure\",\"signature_id\":null,"
-                        "\"family_id\":null,\"failure\":{\"reason\":");
+                        "\"family_id\":null");
+        cm_text_add_json_field(out, "unresolved_id", cm_str_of(verdict->unresolved_id));
+        cm_buf_add(out, ",\"failure\":{\"reason\":");
         cm_text_add_json(out, cm_str_of(cm_failure_name(verdict->failure)));
         cm_text_add_json_field(out, "message", cm_buf_str(&message));
         if (cm_failure_has_frame(verdict->failure))
@@ -109,6 +128,10 @@ void cm_result_write_verdict(const cm_result *result, cm_buf *out) {
         cm_buf_add(out, ",\"bucket\":\"cluster\"");
         cm_text_add_json_field(out, "signature_id", cm_str_of(verdict->signature_id));
         cm_text_add_json_field(out, "family_id", cm_str_of(verdict->family_id));
+        if (verdict->culprit.location.function.size) {
+            cm_buf_add(out, ",\"culprit\":");
+            cm_result_write_culprit(&verdict->culprit, out);
+        }
     }
     cm_buf_add(out, ",\"signature\":");
     cm_result_write_signature(verdict, out);
@@ -146,7 +169,7 @@ static void add_images(const cm_result *result, const extent *kept, cm_buf *out)
             continue;
         cm_buf_add(out, listed++ ? ",{\"name\":" : "{\"name\":");
         cm_text_add_json(out, image->name);
-        add_id(",\"id\":\"", image, out);
+        add_id(",\"id\":\"", image->id, out);
         cm_buf_add(out, ",\"symbols\":\"");
         cm_buf_add(out, cm_symbols_state_name(image->symbols->state));
         cm_buf_add_char(out, '"');

@@ -27,5 +27,7 @@ void cm_result_write_location(const cm_inline_chain *chain, uint32_t depth, cm_b
 void cm_result_write_tags(const cm_crash *crash, const char *key, cm_buf *out);
 /** The members from "bucket" to "provisional", each after a comma. */
 void cm_result_write_verdict(const cm_result *result, cm_buf *out);
+/** An object. */
+void cm_result_write_culprit(const cm_culprit *culprit, cm_buf *out);
 /** The signature's names as an array. */
 void cm_result_write_signature(const cm_verdict *verdict, cm_buf *out);

@@ -158,6 +158,7 @@ void cm_call_list_fill(cm_call_list *list, const cm_project_rules *rules, const 
             CM_VEC_PUSH(&list->calls, each);
         for (uint32_t depth = 0; depth < chain->depth; depth++) {
             uint32_t name = normalised(list, chain->locations[depth].function);
+            each.location = &chain->locations[depth];
             each.target.name = cm_string_set_get(&list->names, name);
             each.identity = (uint64_t)name << 32 | (uint32_t)each.identity;
             CM_VEC_PUSH(&list->calls, each);

@@ -28,9 +28,10 @@ typedef enum {
 /** A frame, or a call that was inlined into one. */
 typedef struct {
     cm_match_target target;
-    const cm_glob *rule;        // What decided, where a pattern did.
-    const cm_glob *system_rule; // Set where it belongs to the system.
-    uint64_t identity;          // The same for calls with one name in images with one name.
+    const cm_location *location; // NULL where it is unresolved.
+    const cm_glob *rule;         // What decided, where a pattern did.
+    const cm_glob *system_rule;  // Set where it belongs to the system.
+    uint64_t identity;           // The same for calls with one name in images with one name.
     uint32_t frame;
     uint8_t decision; // A cm_decision.
     uint8_t place;    // In the signature, from 1.

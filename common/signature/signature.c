@@ -266,6 +266,11 @@ static void name_group(const signing *job, cm_verdict *verdict, cm_arena *arena)
         names[i] = name_in_signature(job, i, count, arena);
     hash_names(job->signer, names, count, verdict->signature_id);
     verdict->names = names;
+    const cm_call *blamed = &job->calls[frames[0].position];
+    const cm_inline_chain *chain = &job->crash->threads[job->crash->crashed].chains[blamed->frame];
+    verdict->culprit =
+        (cm_culprit){*blamed->location, .frame = blamed->frame, .is_reported = chain->is_reported};
+    cm_culprit_set_image(&verdict->culprit, job->crash);
 }
 
 cm_verdict cm_sign(cm_signer *signer, const cm_project_rules *rules, const cm_crash *crash,

@@ -28,6 +28,7 @@ typedef struct {
     size_t frame_count;
     cm_frame *frames; // Room for a whole thread.
     cm_str *image_names;
+    bool *is_inline;
 } reader;
 
 static bool expected(const reader *from, const cm_json_value *value, const char *what) {
@@ -145,10 +146,14 @@ static bool read_place(reader *from, const cm_json_value *value) {
            expected(from, value, "a hex address of at most 64 bits, or IMAGE!0xOFFSET");
 }
 
+static uint32_t line_of(const cm_json_value *value) {
+    uint64_t line;
+    return cm_str_to_decimal(value->text, &line) && line <= INT32_MAX ? (uint32_t)line : 0;
+}
+
 static bool read_frame_field(const cm_json_value *value, void *context) {
     reader *from = context;
     cm_frame *frame = &from->frames[from->frame_count];
-    uint64_t line;
     if (value->type == CM_JSON_NULL)
         return true;
     if (cm_json_key_is(value, "address"))
@@ -159,10 +164,14 @@ static bool read_frame_field(const cm_json_value *value, void *context) {
         return read_text(from, value, &from->given.file);
     if (cm_json_key_is(value, "exact"))
         return read_flag(from, value, &frame->exact);
+    if (cm_json_key_is(value, "inline"))
+        return read_flag(from, value, &from->is_inline[from->frame_count]);
     if (cm_json_key_is(value, "trust"))
         frame->trust = (uint8_t)cm_trust_parse(value->text);
-    else if (cm_json_key_is(value, "line") && cm_str_to_decimal(value->text, &line))
-        from->given.line = line > INT32_MAX ? 0 : (uint32_t)line;
+    else if (cm_json_key_is(value, "line"))
+        from->given.line = line_of(value);
+    else if (cm_json_key_is(value, "function_line"))
+        from->given.function_line = line_of(value);
     return true;
 }
 
@@ -175,6 +184,7 @@ static bool read_frame(const cm_json_value *value, void *context) {
     cm_frame *frame = &from->frames[from->frame_count];
     *frame = (cm_frame){.image = CM_NO_IMAGE};
     from->image_names[from->frame_count] = (cm_str){0};
+    from->is_inline[from->frame_count] = false;
     bool ok = true;
     if (value->type == CM_JSON_OBJECT) {
         from->given = (cm_location){0};
@@ -189,6 +199,31 @@ static bool read_frame(const cm_json_value *value, void *context) {
     return true;
 }
 
+// Makes one frame of each run of inlined calls and the frame that holds them.
+static void join_inlined_calls(reader *from) {
+    size_t kept = 0;
+    for (size_t first = 0, last; first < from->frame_count; first = last + 1) {
+        const cm_frame *frames = from->frames;
+        last = first;
+        while (last + 1 < CM_MIN(from->frame_count, first + CM_MAX_INLINE_DEPTH) &&
+               from->is_inline[last] && frames[last].reported && frames[last + 1].reported)
+            last++;
+        size_t placed = frames[last].has_address ? last : first;
+        cm_frame joined = frames[placed];
+        if (last > first) {
+            cm_location *names = CM_ARENA_NEW(from->arena, cm_location, last - first + 1);
+            for (size_t i = first; i <= last; i++)
+                names[i - first] = *frames[i].reported;
+            joined.reported = names;
+            joined.reported_inlines = (uint8_t)(last - first);
+            joined.exact |= frames[first].exact;
+        }
+        from->image_names[kept] = from->image_names[placed];
+        from->frames[kept++] = joined;
+    }
+    from->frame_count = kept;
+}
+
 static bool read_frames(reader *from, const cm_json_value *value, draft *into) {
     from->has_image_names = false;
     from->frame_count =
@@ -197,7 +232,9 @@ static bool read_frames(reader *from, const cm_json_value *value, draft *into) {
             : 0;
     if (from->frame_count)
         cm_json_skip(from->json, value);
-    else if (!enter(from, value, CM_JSON_ARRAY, read_frame))
+    else if (enter(from, value, CM_JSON_ARRAY, read_frame))
+        join_inlined_calls(from);
+    else
         return false;
     size_t count = into->thread.frame_count = from->frame_count;
     into->thread.frames = cm_arena_duplicate(from->arena, from->frames, count * sizeof(cm_frame));
@@ -339,6 +376,7 @@ static bool read_event(cm_report_reader *shared, cm_str bytes, const char *stand
                        cm_arena *arena, cm_crash *crash, cm_error *err) {
     cm_frame frames[CM_MAX_FRAMES];
     cm_str image_names[CM_MAX_FRAMES];
+    bool is_inline[CM_MAX_FRAMES];
     reader from = {.json = shared->json,
                    .images = &shared->images,
                    .arena = arena,
@@ -346,7 +384,8 @@ static bool read_event(cm_report_reader *shared, cm_str bytes, const char *stand
                    .err = err,
                    .stand_in = stand_in,
                    .frames = frames,
-                   .image_names = image_names};
+                   .image_names = image_names,
+                   .is_inline = is_inline};
     bool ok = cm_json_read_object(from.json, bytes, arena, read_event_field, &from, err) &&
               !from.stand_in;
     if (ok && !from.has_threads)
