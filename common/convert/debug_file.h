@@ -5,7 +5,7 @@
 #include "symmap/info.h"
 
 /** Raise it when a reader gives better answers, so that a new upload replaces the old mapping. */
-enum { CM_CONVERTER_VERSION = 3 };
+enum { CM_CONVERTER_VERSION = 4 };
 
 typedef struct {
     cm_str bytes;

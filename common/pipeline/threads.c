@@ -9,7 +9,7 @@
 #include "signature/sure_frames.h"
 
 /** Raise it when the same thread gives another cached value: other JSON, or another verdict. */
-enum { THREAD_FORMAT = 5 };
+enum { THREAD_FORMAT = 6 };
 enum { PREFETCH_AHEAD = 2 };
 
 typedef struct entry {

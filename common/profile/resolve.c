@@ -31,7 +31,7 @@ static cm_inline_chain copy_of(cm_inline_chain chain, cm_arena *arena) {
     for (uint32_t i = 0; i < chain.depth; i++)
         locations[i] = (cm_location){cm_arena_copy(arena, chain.locations[i].function),
                                      cm_arena_copy(arena, chain.locations[i].file),
-                                     chain.locations[i].line, 0};
+                                     .line = chain.locations[i].line};
     chain.locations = locations;
     return chain;
 }

@@ -7,7 +7,7 @@
 #include "base/put.h"
 
 /** Raise it when the same mapping gives another cached value. */
-enum { FRAME_FORMAT = 1 };
+enum { FRAME_FORMAT = 2 };
 enum { PREFETCH_STEP = 2 };
 
 // An address that memory did not know.
@@ -69,13 +69,16 @@ static cm_str encode_chain(const cm_inline_chain *chain, cm_location *locations,
     enum { VARINT_ROOM = 5 }; // Each number here has at most 32 bits.
     size_t room = (size_t)2 * VARINT_ROOM;
     for (uint32_t i = 0; i < chain->depth; i++)
-        room += locations[i].function.size + locations[i].file.size + (size_t)3 * VARINT_ROOM;
+        room += locations[i].function.size + locations[i].file.size + (size_t)4 * VARINT_ROOM;
     char *start = cm_arena_take(arena, room);
     char *at = cm_put_varint(start, (uint64_t)chain->handler_entry << 1 | chain->ambiguous);
     at = cm_put_varint(at, chain->depth);
-    for (uint32_t i = 0; i < chain->depth; i++)
-        at = cm_put_varint(move_text(move_text(at, &locations[i].function), &locations[i].file),
-                           locations[i].line);
+    for (uint32_t i = 0; i < chain->depth; i++) {
+        at = move_text(move_text(at, &locations[i].function), &locations[i].file);
+        at = cm_put_varint(at, locations[i].line);
+        at = cm_put_varint(at, (uint64_t)locations[i].function_line << 1 |
+                                   locations[i].has_no_parameters);
+    }
     return (cm_str){start, (size_t)(at - start)};
 }
 
@@ -89,6 +92,9 @@ static bool decode_chain(cm_str bytes, cm_arena *arena, cm_inline_chain *chain) 
         locations[i].function = cm_cursor_sized(&in);
         locations[i].file = cm_cursor_sized(&in);
         locations[i].line = (uint32_t)cm_cursor_varint(&in);
+        uint64_t declared = cm_cursor_varint(&in);
+        locations[i].function_line = declared >> 1 & INT32_MAX;
+        locations[i].has_no_parameters = declared & 1;
     }
     if (!in.failed)
         *chain = (cm_inline_chain){locations, (uint32_t)depth, flags & 1,

@@ -4,7 +4,9 @@
 #include "mask/text.h"
 #include "result/writer.h"
 
-enum { ROOM_BESIDE_TEXTS = 256 };
+enum { ROOM_BESIDE_TEXTS = 320 };
+// Blame asks about a function's parameters only this near its start.
+enum { FIRST_LINES = 2 };
 
 // `room` is what the whole object needs. Escapes may use it up, so it is made again.
 CM_INLINE char *put_text(cm_buf *out, char *at, cm_str text, size_t room) {
@@ -41,6 +43,9 @@ CM_INLINE char *put_location(cm_buf *out, char *at, const cm_inline_chain *chain
         at = cm_put_decimal(cm_put(at, ",\"line\":"), location.line);
     if (location.function_line && is_crashed)
         at = cm_put_decimal(cm_put(at, ",\"function_line\":"), location.function_line);
+    if (location.has_no_parameters && is_crashed &&
+        location.line <= (uint32_t)location.function_line + FIRST_LINES)
+        at = cm_put(at, ",\"no_parameters\":true");
     if (depth + 1 < chain->depth)
         return cm_put(at, ",\"inline\":true");
     return chain->ambiguous ? cm_put(at, ",\"ambiguous\":true") : at;
@@ -48,7 +53,7 @@ CM_INLINE char *put_location(cm_buf *out, char *at, const cm_inline_chain *chain
 
 void cm_result_write_location(const cm_inline_chain *chain, uint32_t depth, cm_buf *out) {
     size_t room = room_for(chain, depth);
-    cm_buf_end_at(out, put_location(out, cm_buf_room(out, room), chain, depth, false, room));
+    cm_buf_end_at(out, put_location(out, cm_buf_room(out, room), chain, depth, true, room));
 }
 
 CM_INLINE char *put_place(cm_buf *out, char *at, const cm_image *image, const cm_frame *frame,

@@ -14,11 +14,14 @@ typedef struct {
 
 /** A function, or a call that was inlined into another scope. */
 typedef struct {
-    uint32_t name;        // Its number in `names`. A function with none takes its symbol's.
-    uint32_t parent;      // 0 for a function.
-    cm_position position; // The call site; for a function, where it is defined.
-    uint32_t unit;        // Ties a function to its own lines, where several claim an address.
+    uint32_t name;           // Its number in `names`. A function with none takes its symbol's.
+    uint32_t parent;         // 0 for a function.
+    cm_position position;    // The call site.
+    cm_position declaration; // Where its function is defined. With no line, its lowest one serves.
+    uint32_t origin;         // Tells functions of one name and file apart, where they have no line.
+    uint32_t unit;           // Ties a function to its own lines, where several claim an address.
     bool ambiguous;
+    bool has_no_parameters;
     bool may_be_alias; // Another name for the same code is no sign of folding.
     bool discarded;    // The linker dropped or folded it, so it has no ranges.
 } cm_scope;

@@ -1,7 +1,5 @@
 #include "symmap/flatten.h"
 
-#include "symmap/settle.h"
-
 typedef struct {
     uint64_t priority, end;
     uint32_t scope;
@@ -61,8 +59,9 @@ static int compare_sequences(const void *left, const void *right) {
 static uint64_t mismatch(const flattener *flat, const cm_line_sequence *sequence,
                          const cm_scope *function) {
     cm_position first = flat->builder->rows.items[sequence->first_row].position;
-    uint32_t distance =
-        first.file == function->position.file ? first.line - function->position.line : UINT32_MAX;
+    uint32_t distance = first.file == function->declaration.file
+                            ? first.line - function->declaration.line
+                            : UINT32_MAX;
     return (uint64_t)(sequence->unit != function->unit) << 32 | distance;
 }
 
@@ -124,8 +123,8 @@ static void emit_span(flattener *flat, uint64_t start, uint64_t end, uint32_t sc
     }
 }
 
-void cm_builder_flatten(cm_builder *builder, cm_flat_row_sink sink, void *context) {
-    uint32_t first_symbol = cm_builder_settle(builder);
+void cm_builder_flatten(cm_builder *builder, uint32_t first_symbol, cm_flat_row_sink sink,
+                        void *context) {
     CM_VEC_SORT(&builder->sequences, compare_sequences);
     flattener flat = {.builder = builder, .sink = sink, .context = context};
     const cm_scope_range *ranges = builder->ranges.items;

@@ -12,5 +12,7 @@ typedef struct {
 
 typedef void (*cm_flat_row_sink)(const cm_flat_row *row, void *context);
 
-/** Passes on rows in address order. The last has no scope. Call it once for a builder. */
-void cm_builder_flatten(cm_builder *builder, cm_flat_row_sink sink, void *context);
+/** Passes on rows in address order. The last has no scope. `first_symbol` is what cm_builder_settle
+ *  returned. */
+void cm_builder_flatten(cm_builder *builder, uint32_t first_symbol, cm_flat_row_sink sink,
+                        void *context);

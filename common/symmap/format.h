@@ -22,5 +22,6 @@ typedef enum {
     CM_SECTION_FILES = 4,
     CM_SECTION_HANDLER_ENTRIES = 5,
     CM_SECTION_LAYOUT = 6,
+    CM_SECTION_DECLARATIONS = 7,
     CM_SECTION_COUNT,
 } cm_symmap_section;

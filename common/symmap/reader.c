@@ -22,7 +22,7 @@ struct cm_symmap {
     cm_symmap_info info;
     cm_hash hash;
     bool has_thumb_bit;
-    page_table rows, names, files;
+    page_table rows, names, files, declarations;
     cm_str handler_entries;
     _Atomic size_t memory;
     cm_layout layout;
@@ -57,6 +57,10 @@ static bool read_table(page_table *table, cm_str section) {
     return true;
 }
 
+static bool read_optional_table(page_table *table, cm_str section) {
+    return !section.size || read_table(table, section);
+}
+
 static bool read_info(cm_symmap_info *info, cm_str section) {
     cm_cursor cursor = cm_cursor_over(section);
     cm_id debug_id;
@@ -89,7 +93,8 @@ static bool read_file(cm_symmap *map, cm_str bytes, cm_error *err) {
     if (cursor.failed || !read_info(&map->info, sections[CM_SECTION_INFO]) ||
         !read_table(&map->rows, sections[CM_SECTION_ROWS]) ||
         !read_table(&map->names, sections[CM_SECTION_NAMES]) ||
-        !read_table(&map->files, sections[CM_SECTION_FILES]))
+        !read_table(&map->files, sections[CM_SECTION_FILES]) ||
+        !read_optional_table(&map->declarations, sections[CM_SECTION_DECLARATIONS]))
         return cm_fail(err, CM_MALFORMED, "the mapping is damaged: a section is cut short");
     map->handler_entries = sections[CM_SECTION_HANDLER_ENTRIES];
     map->layout = cm_layout_read(sections[CM_SECTION_LAYOUT]);
@@ -119,6 +124,7 @@ void cm_symmap_destroy(cm_symmap *map) {
     free_table(&map->rows);
     free_table(&map->names);
     free_table(&map->files);
+    free_table(&map->declarations);
     free(map);
 }
 
@@ -148,6 +154,11 @@ static void *decode_strings(const page_table *table, cm_str bytes, size_t *memor
         return starts;
     free(starts);
     return NULL;
+}
+
+static void *decode_declarations(const page_table *table, cm_str bytes, size_t *memory) {
+    *memory = sizeof(cm_page_declaration) << table->shift;
+    return cm_declaration_page_decode(bytes, (size_t)1 << table->shift);
 }
 
 typedef void *page_decoder(const page_table *table, cm_str bytes, size_t *memory);
@@ -195,6 +206,28 @@ static bool get_string(cm_symmap *map, page_table *table, uint32_t number, cm_st
     return true;
 }
 
+// A line in another file than the declaration's has no distance from it, and gets none.
+static bool get_function_line(cm_symmap *map, uint32_t name, uint32_t file, cm_location *location) {
+    page_table *table = &map->declarations;
+    size_t page = --name >> table->shift;
+    if (page >= table->page_count || !file)
+        return true;
+    const cm_page_declaration *all = get_page(map, table, page, decode_declarations);
+    if (!all)
+        return false;
+    cm_page_declaration declared = all[name & ((1U << table->shift) - 1)];
+    if (declared.file && declared.file != file) {
+        cm_str path;
+        if (!get_string(map, &map->files, declared.file, &path))
+            return false;
+        if (!cm_str_equal(cm_str_base_name(path), cm_str_base_name(location->file)))
+            return true;
+    }
+    location->function_line = declared.line;
+    location->has_no_parameters = declared.has_no_parameters;
+    return true;
+}
+
 static cm_handler_entry handler_entry_at(const cm_symmap *map, uint64_t offset) {
     for (cm_str rest = map->handler_entries; rest.size >= CM_SYMMAP_HANDLER_ENTRY_SIZE;
          rest = cm_str_skip(rest, CM_SYMMAP_HANDLER_ENTRY_SIZE))
@@ -218,9 +251,10 @@ static bool read_chain(cm_symmap *map, const cm_row_index *page, cm_page_row row
         cm_page_scope scope = cm_row_index_scope(page, number);
         if (scope.name && (chain->depth + 1 < CM_MAX_INLINE_DEPTH || !scope.parent)) {
             cm_location *location = &locations[chain->depth++];
-            location->line = position.line;
+            *location = (cm_location){.line = position.line};
             if (!get_string(map, &map->names, scope.name, &location->function) ||
-                !get_string(map, &map->files, position.file, &location->file))
+                !get_string(map, &map->files, position.file, &location->file) ||
+                !get_function_line(map, scope.name, position.file, location))
                 return false;
         }
         chain->ambiguous = scope.ambiguous;
@@ -256,11 +290,11 @@ bool cm_symmap_follow(cm_symmap *map, uint64_t offset, bool exact, const cm_symm
     return page && read_chain(map, page, cm_row_index_find(page, offset), locations, chain);
 }
 
-static void prefetch_string(const page_table *table, uint32_t number) {
+static void prefetch_item(const page_table *table, uint32_t number, size_t size) {
     size_t page = --number >> table->shift;
     if (page < table->page_count)
         cm_prefetch((uintptr_t)table->inflated[page] +
-                    (number & ((1U << table->shift) - 1)) * sizeof(uint32_t));
+                    (number & ((1U << table->shift) - 1)) * size);
 }
 
 void cm_symmap_prefetch(const cm_symmap *map, uint64_t offset, size_t reads,
@@ -278,10 +312,11 @@ void cm_symmap_prefetch(const cm_symmap *map, uint64_t offset, size_t reads,
         return;
     }
     trail->row = cm_row_index_find(trail->page, trail->offset);
-    prefetch_string(&map->files, trail->row.position.file);
+    prefetch_item(&map->files, trail->row.position.file, sizeof(uint32_t));
     for (uint32_t number = trail->row.scope; number;) {
         cm_page_scope scope = cm_row_index_scope(trail->page, number);
-        prefetch_string(&map->names, scope.name);
+        prefetch_item(&map->names, scope.name, sizeof(uint32_t));
+        prefetch_item(&map->declarations, scope.name, sizeof(cm_page_declaration));
         number = scope.parent;
     }
 }

@@ -3,19 +3,21 @@
 
 struct cm_row_encoder {
     const cm_builder *builder;
-    cm_renumbering *names, *files;
+    cm_declarations *functions;
+    cm_renumbering *files;
     cm_row_model model;
-    cm_intmap page_scopes, name_slots; // By the builder's numbers.
+    cm_intmap page_scopes; // By the builder's numbers.
+    cm_intmap name_slots;  // By the function's number.
     CM_VEC(uint32_t) entered;
     cm_buf header, columns[CM_COLUMN_COUNT];
     size_t row_count, names_before;
     uint64_t address;
 };
 
-cm_row_encoder *cm_row_encoder_create(const cm_builder *builder, cm_renumbering *names,
+cm_row_encoder *cm_row_encoder_create(const cm_builder *builder, cm_declarations *functions,
                                       cm_renumbering *files) {
     cm_row_encoder *encoder = cm_alloc(1, sizeof *encoder);
-    *encoder = (cm_row_encoder){.builder = builder, .names = names, .files = files};
+    *encoder = (cm_row_encoder){.builder = builder, .functions = functions, .files = files};
     return encoder;
 }
 
@@ -44,7 +46,11 @@ static uint32_t renumber(cm_renumbering *renumbering, uint32_t number) {
 
 static void put_position(cm_row_encoder *encoder, cm_column column, uint32_t scope,
                          cm_position position) {
-    cm_position guess = encoder->model.scopes.items[scope].last;
+    const cm_row_model *model = &encoder->model;
+    cm_position guess = model->scopes.items[scope].last;
+    cm_declarations_add_line(encoder->functions,
+                             model->names.items[model->scopes.items[scope].name_slot].name,
+                             position);
     position.file = renumber(encoder->files, position.file);
     int64_t distance = (int64_t)position.line - guess.line;
     uint64_t zigzag = distance < 0 ? (uint64_t)-distance * 2 - 1 : (uint64_t)distance * 2;
@@ -54,19 +60,20 @@ static void put_position(cm_row_encoder *encoder, cm_column column, uint32_t sco
     cm_row_model_move(&encoder->model, scope, position);
 }
 
-static uint32_t put_name(cm_row_encoder *encoder, const cm_scope *scope) {
+static uint32_t put_name(cm_row_encoder *encoder, uint32_t scope, cm_position first) {
     cm_row_model *model = &encoder->model;
-    uint32_t *slot = cm_intmap_at(&encoder->name_slots, scope->name);
+    size_t used = encoder->functions->all.count;
+    uint32_t name = cm_declarations_number(encoder->functions, scope, first);
+    uint32_t *slot = cm_intmap_at(&encoder->name_slots, name);
     uint64_t code = CM_NAME_THIS_PAGE + (uint64_t)*slot - 1;
     if (!*slot) {
-        bool fresh = scope->name && !encoder->names->numbers[scope->name];
-        code = fresh ? CM_NAME_FRESH : CM_NAME_EARLIER_PAGE;
-        CM_VEC_PUSH(&model->names, (cm_model_name){.name = renumber(encoder->names, scope->name)});
+        code = name > used ? CM_NAME_FRESH : CM_NAME_EARLIER_PAGE;
+        CM_VEC_PUSH(&model->names, (cm_model_name){.name = name});
         *slot = (uint32_t)model->names.count;
     }
-    put(encoder, CM_COLUMN_NAMES, code << 1 | scope->ambiguous);
+    put(encoder, CM_COLUMN_NAMES, code << 1 | cm_builder_scope(encoder->builder, scope)->ambiguous);
     if (code == CM_NAME_EARLIER_PAGE)
-        put(encoder, CM_COLUMN_NAMES, CM_VEC_LAST(&model->names).name);
+        put(encoder, CM_COLUMN_NAMES, name);
     return *slot - 1;
 }
 
@@ -84,7 +91,7 @@ static uint64_t scope_reference(const cm_row_model *model, uint32_t scope) {
     return (model->scopes.count - scope) * 2;
 }
 
-static void put_scope(cm_row_encoder *encoder, uint32_t wanted) {
+static void put_scope(cm_row_encoder *encoder, uint32_t wanted, cm_position position) {
     cm_row_model *model = &encoder->model;
     uint32_t known = 0;
     encoder->entered.count = 0;
@@ -100,7 +107,11 @@ static void put_scope(cm_row_encoder *encoder, uint32_t wanted) {
         const cm_scope *scope = cm_builder_scope(encoder->builder, number);
         if (known)
             put_position(encoder, CM_COLUMN_CALL_LINES, known, scope->position);
-        known = cm_row_model_add_scope(model, known, put_name(encoder, scope));
+        cm_position first =
+            encoder->entered.count
+                ? cm_builder_scope(encoder->builder, CM_VEC_LAST(&encoder->entered))->position
+                : position;
+        known = cm_row_model_add_scope(model, known, put_name(encoder, number, first));
         *cm_intmap_at(&encoder->page_scopes, number) = known;
     }
     model->current = known;
@@ -112,7 +123,7 @@ static void start_page(cm_row_encoder *encoder, uint64_t address) {
     cm_intmap_clear(&encoder->name_slots);
     for (int i = 0; i < CM_COLUMN_COUNT; i++)
         encoder->columns[i].size = 0;
-    encoder->names_before = encoder->names->in_use.count;
+    encoder->names_before = encoder->functions->all.count;
     encoder->address = address;
 }
 
@@ -121,7 +132,7 @@ void cm_row_encoder_add(cm_row_encoder *encoder, const cm_flat_row *row) {
         start_page(encoder, row->address);
     put(encoder, CM_COLUMN_ADDRESSES, row->address - encoder->address);
     encoder->address = row->address;
-    put_scope(encoder, row->scope);
+    put_scope(encoder, row->scope, row->position);
     if (row->scope)
         put_position(encoder, CM_COLUMN_LINES, encoder->model.current, row->position);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/buf.h"
+#include "symmap/declarations.h"
 #include "symmap/flatten.h"
 #include "symmap/row_index.h"
 
@@ -16,7 +17,7 @@ typedef enum {
     CM_COLUMN_COUNT,
 } cm_column;
 
-/** Numbers strings in order of first use, so that neighbouring code has its names in one page. */
+/** Numbers files in order of first use, so that neighbouring code has its files in one page. */
 typedef struct {
     uint32_t *numbers;       // By the builder's number. 0 until used.
     CM_VEC(uint32_t) in_use; // The builder's numbers.
@@ -25,7 +26,7 @@ typedef struct {
 typedef struct cm_row_encoder cm_row_encoder;
 
 /** Borrows all three. */
-cm_row_encoder *cm_row_encoder_create(const cm_builder *builder, cm_renumbering *names,
+cm_row_encoder *cm_row_encoder_create(const cm_builder *builder, cm_declarations *functions,
                                       cm_renumbering *files);
 void cm_row_encoder_destroy(cm_row_encoder *encoder);
 /** The row must lie less than 4 GiB after the page's first. */

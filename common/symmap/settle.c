@@ -62,14 +62,16 @@ static void settle_rivals(cm_builder *builder, const cm_scope_range *rivals, siz
         winner->ambiguous = true;
         // The inlined calls that we know of are those of whichever copy the linker kept. They hold
         // for every rival only if all come from one source, as a template's instances do.
-        bool same_source = rival->position.file == winner->position.file &&
-                           rival->position.line == winner->position.line;
+        bool same_source = rival->declaration.file == winner->declaration.file &&
+                           rival->declaration.line == winner->declaration.line;
         if (rival->discarded && !same_source && fates[owner] == KEEP)
             fates[owner] = DROP_INLINES;
     }
     winner->name = named.name;
     winner->unit = named.unit;
-    winner->position = named.position;
+    winner->declaration = named.declaration;
+    winner->origin = named.origin;
+    winner->has_no_parameters = named.has_no_parameters;
 }
 
 static bool symbol_precedes(const cm_builder *builder, const cm_symbol *a, const cm_symbol *b) {

@@ -6,9 +6,11 @@
 #include "symmap/format.h"
 #include "symmap/packer.h"
 #include "symmap/row_page.h"
+#include "symmap/settle.h"
 
 // Larger pages compress better, and cost more to inflate for one look-up.
-enum { ROWS_PER_PAGE = 4096, STRING_PAGE_SIZE = 64 * 1024, ROWS_WORTH_A_THREAD = 8192 };
+enum { ROWS_PER_PAGE = 4096, STRING_PAGE_SIZE = 64 * 1024, DECLARATION_SHIFT = 9 };
+enum { ROWS_WORTH_A_THREAD = 8192 };
 
 typedef struct {
     CM_VEC(uint64_t) keys;
@@ -19,9 +21,10 @@ typedef struct {
 typedef struct {
     cm_builder *builder;
     cm_packer *packer;
-    cm_renumbering names, files;
+    cm_declarations functions;
+    cm_renumbering files;
     cm_row_encoder *encoder;
-    page_table rows, name_pages, file_pages;
+    page_table rows, name_pages, file_pages, declaration_pages;
     size_t rows_in_page;
     uint64_t page_start;
     cm_flat_row previous;
@@ -107,10 +110,10 @@ static void add_row(const cm_flat_row *row, void *context) {
 
 // Every page holds the same number of strings, so that a string's number says where it is.
 static void add_strings(writer *to, page_table *table, const cm_string_set *set,
-                        cm_renumbering *order) {
-    size_t count = order->in_use.count, total = 0;
+                        const uint32_t *order, size_t count) {
+    size_t total = 0;
     for (size_t i = 0; i < count; i++)
-        total += cm_string_set_get(set, order->in_use.items[i]).size + 1;
+        total += cm_string_set_get(set, order[i]).size + 1;
     unsigned shift = 0;
     while (count && shift < CM_SYMMAP_MAX_STRING_SHIFT &&
            total / count << (shift + 1) <= STRING_PAGE_SIZE)
@@ -121,15 +124,33 @@ static void add_strings(writer *to, page_table *table, const cm_string_set *set,
     for (size_t first = 0, each = (size_t)1 << shift; first < count; first += each) {
         page.size = 0;
         for (size_t i = first; i < CM_MIN(count, first + each); i++) {
-            cm_str text = cm_str_of(cm_string_set_get(set, order->in_use.items[i]).data);
+            cm_str text = cm_str_of(cm_string_set_get(set, order[i]).data);
             cm_buf_add_str(&page, cm_str_clip(text, CM_SYMMAP_MAX_STRING_SIZE));
             cm_buf_add_char(&page, '\0');
         }
         cm_str bytes = cm_buf_str(&page);
         add_page(to, table, first, &bytes, 1);
     }
-    free(order->numbers);
-    free(order->in_use.items);
+}
+
+static void add_functions(writer *to) {
+    const cm_declaration *functions = to->functions.all.items;
+    size_t count = to->functions.all.count, each = (size_t)1 << DECLARATION_SHIFT;
+    uint32_t *names = cm_alloc(count, sizeof *names);
+    for (size_t i = 0; i < count; i++)
+        names[i] = functions[i].name;
+    add_strings(to, &to->name_pages, &to->builder->names, names, count);
+    free(names);
+
+    to->declaration_pages.shift = DECLARATION_SHIFT;
+    CM_SCOPED(cm_buf) page = {0};
+    for (size_t first = 0; first < count && to->files.in_use.count; first += each) {
+        page.size = 0;
+        cm_declaration_page_encode(functions + first, CM_MIN(count - first, each),
+                                   to->files.numbers, &page);
+        cm_str bytes = cm_buf_str(&page);
+        add_page(to, &to->declaration_pages, first, &bytes, 1);
+    }
 }
 
 static void add_info(cm_buf *out, const cm_symmap_info *info) {
@@ -171,20 +192,23 @@ static void make_pages(cm_packer *packer, void *context) {
     writer *to = context;
     cm_builder *builder = to->builder;
     to->packer = packer;
-    to->encoder = cm_row_encoder_create(builder, &to->names, &to->files);
-    cm_builder_flatten(builder, add_row, to);
+    uint32_t first_symbol = cm_builder_settle(builder);
+    to->functions = cm_declarations_start(builder);
+    to->files.numbers = cm_alloc(cm_string_set_count(&builder->files), sizeof(uint32_t));
+    to->encoder = cm_row_encoder_create(builder, &to->functions, &to->files);
+    cm_builder_flatten(builder, first_symbol, add_row, to);
     end_row_page(to);
     cm_row_encoder_destroy(to->encoder);
-    add_strings(to, &to->name_pages, &builder->names, &to->names);
-    add_strings(to, &to->file_pages, &builder->files, &to->files);
+    add_functions(to);
+    add_strings(to, &to->file_pages, &builder->files, to->files.in_use.items,
+                to->files.in_use.count);
+    cm_declarations_deinit(&to->functions);
+    free(to->files.numbers);
+    free(to->files.in_use.items);
 }
 
 void cm_symmap_write(cm_builder *builder, cm_buf *out) {
-    writer to = {
-        .builder = builder,
-        .names.numbers = cm_alloc(cm_string_set_count(&builder->names), sizeof(uint32_t)),
-        .files.numbers = cm_alloc(cm_string_set_count(&builder->files), sizeof(uint32_t)),
-    };
+    writer to = {.builder = builder};
     CM_AUTO(cm_packer)
     packer = cm_packer_run(builder->rows.count / ROWS_WORTH_A_THREAD, make_pages, &to);
     cm_file_header_begin(out, CM_SYMMAP_MAGIC, CM_SYMMAP_VERSION);
@@ -193,6 +217,7 @@ void cm_symmap_write(cm_builder *builder, cm_buf *out) {
     add_table(out, CM_SECTION_ROWS, packer, &to.rows);
     add_table(out, CM_SECTION_NAMES, packer, &to.name_pages);
     add_table(out, CM_SECTION_FILES, packer, &to.file_pages);
+    add_table(out, CM_SECTION_DECLARATIONS, packer, &to.declaration_pages);
     finish(out, &builder->layout);
 }
 

@@ -31,13 +31,13 @@ PUBLIC 1040 0 folded
 PUBLIC 2000 0 ?run@@YAXH@Z
 STACK WIN 4 1000 30 0 0 0 0 0 0 1 $eip 4 + ^ =
 """
-OUTER = {"function": "outer(char const *, int)", "file": "c:\\my src\\a.cc"}
+OUTER = {"function": "outer(char const *, int)", "file": "c:\\my src\\a.cc", "function_line": 10}
 EXPECTED = {
     0xFFF: [],
     0x1000: [OUTER | {"line": 10}],
     0x1015: [
-        {"function": "inner()", "file": "b.h", "line": 31, "inline": True},
-        {"function": "middle(int)", "file": "b.h", "line": 21, "inline": True},
+        {"function": "inner()", "file": "b.h", "line": 31, "function_line": 31, "inline": True},
+        {"function": "middle(int)", "file": "b.h", "line": 21, "function_line": 21, "inline": True},
         OUTER | {"line": 11},
     ],
     0x1025: [{"function": OUTER["function"]}],

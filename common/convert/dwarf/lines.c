@@ -216,6 +216,13 @@ static void run_standard(const header *head, machine *state, cm_cursor *program,
     }
 }
 
+void cm_line_table_read_files(cm_line_table *table, uint64_t offset, cm_str unit_folder) {
+    cm_line_table_clear(table);
+    table->unit_folder = unit_folder;
+    cm_cursor program = cm_dwarf_cursor(table->sections, CM_DWARF_LINE, offset);
+    read_header(table, &program, &(header){0});
+}
+
 bool cm_line_table_read(cm_line_table *table, uint64_t offset, cm_str unit_folder, uint32_t unit) {
     cm_line_table_clear(table);
     table->unit_folder = unit_folder;

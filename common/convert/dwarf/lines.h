@@ -32,5 +32,7 @@ void cm_line_table_deinit(cm_line_table *table);
 void cm_line_table_clear(cm_line_table *table);
 /** Adds the rows of live code to the builder. Fails if the program is damaged. */
 bool cm_line_table_read(cm_line_table *table, uint64_t offset, cm_str unit_folder, uint32_t unit);
+/** Reads only the list of files. It needs no builder and no code. */
+void cm_line_table_read_files(cm_line_table *table, uint64_t offset, cm_str unit_folder);
 /** A place in one of the files of the table that was last read. */
 cm_position cm_line_table_position(cm_line_table *table, uint64_t file, uint64_t line);

@@ -17,20 +17,11 @@ typedef struct {
     Dwarf_Die die;
     cm_dwarf_names *names;
     cm_range_bases bases;
-    int language;
 } unit;
 
 static bool is_c(int language) {
     return language == DW_LANG_C89 || language == DW_LANG_C || language == DW_LANG_C99 ||
            language == DW_LANG_C11;
-}
-
-static bool is_cplusplus(int language) {
-    enum { CPLUSPLUS_17 = 0x2a, CPLUSPLUS_20 = 0x2b, CPLUSPLUS_23 = 0x3a };
-    return language == DW_LANG_C_plus_plus || language == DW_LANG_C_plus_plus_03 ||
-           language == DW_LANG_C_plus_plus_11 || language == DW_LANG_C_plus_plus_14 ||
-           language == CPLUSPLUS_17 || language == CPLUSPLUS_20 || language == CPLUSPLUS_23 ||
-           language == DW_LANG_ObjC_plus_plus;
 }
 
 static bool may_hold_code(int tag, int language) {
@@ -77,31 +68,18 @@ static uint32_t add_scope(reader *from, cm_scope scope) {
     return number;
 }
 
-static cm_position definition_of(reader *from, Dwarf_Die *die) {
-    Dwarf_Attribute file, line;
-    bool in_this_unit = dwarf_attr_integrate(die, DW_AT_decl_file, &file) && file.cu == die->cu;
-    return cm_line_table_position(
-        from->lines, in_this_unit ? cm_attribute_number(&file) : UINT64_MAX,
-        cm_attribute_number(dwarf_attr_integrate(die, DW_AT_decl_line, &line)));
-}
-
 static uint32_t read_function(reader *from, const unit *in, Dwarf_Die *die) {
     cm_die_facts facts;
     cm_die_read(die, &facts);
     bool live = read_live_ranges(from, in, &facts);
     uint64_t entry_point = live ? from->ranges.items[0].start : (uint64_t)CM_NO_ENTRY_POINT;
-    cm_scope scope = {
-        .name =
-            cm_dwarf_function_name(in->names, die, &facts, is_cplusplus(in->language), entry_point),
-        .unit = from->number,
-        .may_be_alias = in->language == DW_LANG_Mips_Assembler,
-        .discarded = !live,
-    };
-    scope.may_be_alias |= !scope.name;
+    cm_scope scope = cm_dwarf_describe_function(in->names, die, &facts, entry_point);
+    scope.unit = from->number;
+    scope.may_be_alias = in->names->language == DW_LANG_Mips_Assembler || !scope.name;
+    scope.discarded = !live;
     // A function that has lost its address but kept its symbol was folded into another.
     if (!live && !cm_intmap_get(&from->job->symbol_names, scope.name))
         return 0;
-    scope.position = definition_of(from, die);
     uint32_t number = add_scope(from, scope);
     return live ? number : 0;
 }
@@ -112,25 +90,27 @@ static uint32_t read_inlined_call(reader *from, const unit *in, Dwarf_Die *die, 
     if (!read_live_ranges(from, in, &facts))
         return 0;
     uint64_t file = facts.call_file.code ? cm_attribute_number(&facts.call_file) : UINT64_MAX;
-    cm_scope scope = {
-        .name = cm_dwarf_function_name(in->names, die, &facts, is_cplusplus(in->language),
-                                       (uint64_t)CM_NO_ENTRY_POINT),
-        .parent = parent,
-        .position =
-            cm_line_table_position(from->lines, file, cm_attribute_number(&facts.call_line)),
-    };
+    cm_scope scope =
+        cm_dwarf_describe_function(in->names, die, &facts, (uint64_t)CM_NO_ENTRY_POINT);
+    scope.parent = parent;
+    scope.position =
+        cm_line_table_position(from->lines, file, cm_attribute_number(&facts.call_line));
     return add_scope(from, scope);
 }
 
 static void read_entries(reader *from, unit *in) {
     Dwarf_Attribute language;
-    in->language = (int)cm_attribute_number(dwarf_attr(&in->die, DW_AT_language, &language));
+    in->names->language = (int)cm_attribute_number(dwarf_attr(&in->die, DW_AT_language, &language));
+    in->names->files.unit = in->die.cu;
+    in->names->files.lines = from->lines;
     CM_SCOPED(cm_die_walk) walk = cm_die_walk_start(in->names->own, in->die);
     from->open_scopes.count = 0;
     CM_VEC_PUSH(&from->open_scopes, 0);
+    bool describes_parameters = false; // With only line tables, no function lists any.
     for (bool descend = true; cm_die_walk_next(&walk, descend);) {
         int tag = walk.tag;
-        descend = may_hold_code(tag, in->language);
+        describes_parameters |= tag == DW_TAG_formal_parameter || tag == DW_TAG_base_type;
+        descend = may_hold_code(tag, in->names->language);
         if (!descend)
             continue;
         from->open_scopes.count = walk.depth;
@@ -141,6 +121,8 @@ static void read_entries(reader *from, unit *in) {
             scope = read_inlined_call(from, in, &walk.die, scope);
         CM_VEC_PUSH(&from->open_scopes, scope);
     }
+    for (size_t i = 0; i < from->into->builder.scopes.count && !describes_parameters; i++)
+        from->into->builder.scopes.items[i].has_no_parameters = false;
     from->into->damaged_count += walk.damaged;
 }
 

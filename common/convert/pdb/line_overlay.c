@@ -48,9 +48,11 @@ void cm_line_overlay_paint_call(cm_line_overlay *overlay, const cm_inline_site *
             uint32_t *scope = cm_string_map_at_pair(&overlay->scopes, CM_BYTES_OF(site->number),
                                                     CM_BYTES_OF(under));
             if (!*scope)
-                *scope = cm_builder_add_scope(
-                    overlay->builder,
-                    (cm_scope){.name = site->name, .parent = at->scope, .position = at->position});
+                *scope = cm_builder_add_scope(overlay->builder,
+                                              (cm_scope){.name = site->name,
+                                                         .parent = at->scope,
+                                                         .position = at->position,
+                                                         .declaration = site->declaration});
             over.scope = *scope;
         }
         *at = over;

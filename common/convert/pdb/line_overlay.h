@@ -24,6 +24,7 @@ typedef struct {
 
 typedef struct {
     uint32_t number, parent, name;
+    cm_position declaration;
 } cm_inline_site;
 
 void cm_line_overlay_deinit(cm_line_overlay *overlay);

@@ -148,11 +148,12 @@ static uint32_t signed_step(uint32_t operand) {
     return operand & 1 ? -(operand >> 1) : operand >> 1;
 }
 
-void cm_pdb_paint_site(cm_pdb_lines *lines, const cm_inline_site *site, uint32_t inlinee,
+void cm_pdb_paint_site(cm_pdb_lines *lines, cm_inline_site *site, uint32_t inlinee,
                        cm_cursor annotations) {
     uint32_t number = cm_intmap_get(&lines->inlinee_numbers, inlinee);
     cm_position place = number ? lines->inlinee_starts.items[number - 1] : (cm_position){0},
                 open_position = {0};
+    site->declaration = number ? position_of(lines, place) : (cm_position){0};
     uint64_t address = lines->overlay->start,
              open_start = 0; // A row is open until its end is known.
     for (uint32_t kind; (kind = take_operand(&annotations));) {

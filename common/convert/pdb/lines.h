@@ -36,6 +36,6 @@ void cm_pdb_lines_read(cm_pdb_lines *lines, cm_str subsections);
 
 /** Adds the lines of the function that the overlay has just begun. */
 void cm_pdb_paint_function(cm_pdb_lines *lines);
-/** Paints one inlined call, from the little program that describes it. */
-void cm_pdb_paint_site(cm_pdb_lines *lines, const cm_inline_site *site, uint32_t inlinee,
+/** Paints one inlined call, from the little program that describes it. Sets its declaration. */
+void cm_pdb_paint_site(cm_pdb_lines *lines, cm_inline_site *site, uint32_t inlinee,
                        cm_cursor annotations);

@@ -154,7 +154,8 @@ static void read_inline_site(reader *from, cm_cursor in, bool has_count) {
         *name = finish_name(from, cm_pdb_type_of_id(&from->types, id));
     }
     cm_inline_site site = {++from->site_count,
-                           from->open_sites.count ? CM_VEC_LAST(&from->open_sites) : 0, *name};
+                           from->open_sites.count ? CM_VEC_LAST(&from->open_sites) : 0,
+                           .name = *name};
     CM_VEC_PUSH(&from->open_sites, site.number);
     cm_pdb_paint_site(&from->lines, &site, inlinee, in);
 }

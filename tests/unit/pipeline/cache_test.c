@@ -107,7 +107,7 @@ TEST(no_cache_of_any_size_changes_a_result) {
     // A thread that comes from the cache is cut at the same frame.
     CM_SCOPED(cm_buf) cut = {0};
     settings.memory_bytes = 16 << 20;
-    settings.max_result_bytes = 500;
+    settings.max_result_bytes = 650;
     run_all(&settings, events, &cut);
     assert_true(
         cm_str_holds(cm_buf_str(&cut), "\"crashed\":true,\"truncated\":true,\"frames\":[{"));
