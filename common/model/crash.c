@@ -60,4 +60,13 @@ bool cm_crash_overflowed_stack(const cm_crash *crash) {
     return holds_letters(crash->reason, "stackoverflow");
 }
 
-bool cm_crash_aborted(const cm_crash *crash) { return cm_str_holds(crash->reason, "ABRT"); }
+// Checks end in a trap or an illegal instruction too, as Swift's and Chromium's do.
+bool cm_crash_aborted(const cm_crash *crash) {
+    static const char *const words[] = {"ABRT",          "abort",
+                                        "panic",         "SIGTRAP",
+                                        "BREAKPOINT",    "SIGILL",
+                                        "_INSTRUCTION",  "FAIL_FAST",
+                                        "FAST_FAIL",     "STACK_BUFFER_OVERRUN",
+                                        "CPP_EXCEPTION", NULL};
+    return !cm_str_starts(crash->reason, "SIGSEGV") && cm_str_holds_any(crash->reason, words);
+}

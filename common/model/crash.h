@@ -40,6 +40,7 @@ typedef enum {
     CM_OWNER_APP,
     CM_OWNER_SYSTEM,
     CM_OWNER_SYSTEM_BY_FOLDER, // Its name alone does not show it.
+    CM_OWNER_DISTRIBUTION,     // It lies among a distribution's libraries, and may be anyone's.
 } cm_owner;
 
 typedef struct {

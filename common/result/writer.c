@@ -177,6 +177,8 @@ static void add_images(const cm_result *result, const extent *kept, cm_buf *out)
             cm_buf_add(out, ",\"unloaded\":true");
         if (image->owner == CM_OWNER_SYSTEM_BY_FOLDER)
             cm_buf_add(out, ",\"system_folder\":true");
+        if (image->owner == CM_OWNER_DISTRIBUTION)
+            cm_buf_add(out, ",\"distribution_folder\":true");
         cm_buf_add_char(out, '}');
     }
     cm_buf_add_char(out, ']');

@@ -1,6 +1,7 @@
 #include "signature/calls.h"
 
 #include "signature/normalise.h"
+#include "signature/rust_library.h"
 
 enum {
     MOST_CALLS = 4096,
@@ -28,6 +29,23 @@ static cm_match_target target_of_path(cm_arena *arena, cm_str path) {
         .image_path = path, .image_name = name, .image_stem = cm_image_stem(name)};
 }
 
+static cm_known_path find_owner(const cm_project_rules *rules, cm_match_target target) {
+    cm_str path = target.image_path;
+    const cm_match_target folder = {.name = cm_str_head(path, path.size - target.image_name.size)};
+    cm_match_target by_name = target;
+    by_name.image_path = target.image_name;
+    const cm_glob *rule = cm_rules_match(rules, CM_RULE_SYSTEM_IMAGE, &by_name);
+    if (rule)
+        return (cm_known_path){rules, rule, .owner = CM_OWNER_SYSTEM};
+    if ((rule = cm_rules_match(rules, CM_RULE_SYSTEM_IMAGE, &target)))
+        return (cm_known_path){rules, rule, .owner = CM_OWNER_SYSTEM_BY_FOLDER};
+    if (!(rule = cm_rules_match(rules, CM_RULE_DISTRIBUTION_FOLDER, &folder)))
+        return (cm_known_path){rules, .owner = CM_OWNER_APP};
+    const cm_glob *common = cm_rules_match(rules, CM_RULE_COMMON_LIBRARY, &by_name);
+    return common ? (cm_known_path){rules, common, .owner = CM_OWNER_SYSTEM_BY_FOLDER}
+                  : (cm_known_path){rules, rule, .owner = CM_OWNER_DISTRIBUTION};
+}
+
 static cm_known_path classify_path(cm_call_list *list, const cm_project_rules *rules, cm_str path) {
     if (list->known_paths.count > MOST_REMEMBERED_IMAGES ||
         list->paths.keys.arena.size > MOST_REMEMBERED_BYTES) {
@@ -39,23 +57,28 @@ static cm_known_path classify_path(cm_call_list *list, const cm_project_rules *r
         if (list->known_paths.items[at - 1].rules == rules)
             return list->known_paths.items[at - 1];
     CM_SCOPED(cm_arena) arena = {0};
-    cm_match_target target = target_of_path(&arena, path);
-    const cm_glob *rule = cm_rules_match(rules, CM_RULE_SYSTEM_IMAGE, &target);
-    target.image_path = target.image_name;
-    bool is_by_folder = rule && !cm_rules_match(rules, CM_RULE_SYSTEM_IMAGE, &target);
-    CM_VEC_PUSH(&list->known_paths, (cm_known_path){rules, rule, is_by_folder, *newest});
+    cm_known_path known = find_owner(rules, target_of_path(&arena, path));
+    known.earlier = *newest;
+    CM_VEC_PUSH(&list->known_paths, known);
     *newest = (uint32_t)list->known_paths.count;
     return CM_VEC_LAST(&list->known_paths);
 }
 
-const cm_glob *cm_call_list_system_rule(cm_call_list *list, const cm_project_rules *rules,
-                                        const cm_image *image) {
-    // A result holds no paths, and says instead which images lay in a folder of the system's.
-    static const cm_glob stated = {CM_LITERAL("<its folder>"), CM_LITERAL("*"),
-                                   .kind = CM_RULE_SYSTEM_IMAGE};
-    if (image->owner == CM_OWNER_SYSTEM_BY_FOLDER && image->path.size == image->name.size)
-        return &stated;
-    return classify_path(list, rules, image->path).system_rule;
+static cm_known_path classify_owner(cm_call_list *list, const cm_project_rules *rules,
+                                    const cm_image *image) {
+    // A result holds no paths, and says instead what their folders made of its images.
+    static const cm_glob stated[] = {
+        {CM_LITERAL("<its folder>"), CM_LITERAL("*"), .kind = CM_RULE_SYSTEM_IMAGE},
+        {.name = CM_LITERAL("<its folder>"), .kind = CM_RULE_DISTRIBUTION_FOLDER}};
+    if (image->owner >= CM_OWNER_SYSTEM_BY_FOLDER && image->path.size == image->name.size)
+        return (cm_known_path){rules, &stated[image->owner == CM_OWNER_DISTRIBUTION],
+                               .owner = image->owner};
+    return classify_path(list, rules, image->path);
+}
+
+cm_owner cm_call_list_owner(cm_call_list *list, const cm_project_rules *rules,
+                            const cm_image *image) {
+    return classify_owner(list, rules, image).owner;
 }
 
 void cm_call_list_set_owners(cm_call_list *list, const cm_project_rules *rules, cm_crash *crash) {
@@ -65,12 +88,10 @@ void cm_call_list_set_owners(cm_call_list *list, const cm_project_rules *rules, 
         if (index == CM_NO_IMAGE || crash->images[index].owner)
             continue;
         cm_image *image = &crash->images[index];
-        cm_known_path known = classify_path(list, rules, image->path);
-        if (!known.system_rule && cm_dialect_of_rules(crash) == CM_DIALECT_TOOL)
-            known = classify_path(list, &rules->dialects[CM_DIALECT_TOOL], image->path);
-        image->owner = known.is_by_folder  ? CM_OWNER_SYSTEM_BY_FOLDER
-                       : known.system_rule ? CM_OWNER_SYSTEM
-                                           : CM_OWNER_APP;
+        image->owner = classify_path(list, rules, image->path).owner;
+        if (image->owner == CM_OWNER_APP && cm_dialect_of_rules(crash) == CM_DIALECT_TOOL)
+            image->owner =
+                classify_path(list, &rules->dialects[CM_DIALECT_TOOL], image->path).owner;
     }
 }
 
@@ -110,18 +131,32 @@ static void mark_sdk_helpers(cm_call_list *list, const cm_project_rules *tool) {
 
 typedef struct {
     cm_match_target target;
-    const cm_glob *system_rule;
+    cm_known_path known;
     uint32_t name_number;
 } image_facts;
 
 static image_facts classify_image(cm_call_list *list, const cm_project_rules *rules,
                                   const cm_project_rules *tool, const cm_image *image) {
     image_facts facts = {.target = target_of_path(&list->scratch, image->path),
-                         .system_rule = cm_call_list_system_rule(list, rules, image)};
-    if (tool && !facts.system_rule)
-        facts.system_rule = cm_rules_match(tool, CM_RULE_SYSTEM_IMAGE, &facts.target);
+                         .known = classify_owner(list, rules, image)};
+    if (tool && !facts.known.rule)
+        facts.known = classify_path(list, tool, image->path);
     facts.name_number = cm_string_set_add(&list->names, facts.target.image_name);
     return facts;
+}
+
+static void add_named_call(cm_call_list *list, const cm_project_rules *tool, cm_call each) {
+    static const cm_glob rust_library = {.name = CM_LITERAL("<Rust's standard library>"),
+                                         .kind = CM_RULE_SYSTEM_SOURCE};
+    uint32_t name = normalised(list, each.location->function);
+    each.target.name = cm_string_set_get(&list->names, name);
+    each.identity |= (uint64_t)name << 32;
+    each.is_rust_library = !each.system_rule && cm_is_rust_library(each.location, each.is_inline);
+    if (each.is_rust_library)
+        each.system_rule = &rust_library;
+    if (tool)
+        classify_printed_call(tool, each.location, &each);
+    CM_VEC_PUSH(&list->calls, each);
 }
 
 void cm_call_list_fill(cm_call_list *list, const cm_project_rules *rules, const cm_crash *crash) {
@@ -150,20 +185,18 @@ void cm_call_list_fill(cm_call_list *list, const cm_project_rules *rules, const 
             if (!known->target.image_path.data)
                 *known = classify_image(list, rules, tool, image);
             each.target = known->target;
-            each.system_rule = known->system_rule;
+            // A team may install its own library there, and has symbols for that one.
+            bool is_own = known->known.owner == CM_OWNER_DISTRIBUTION && chain->depth;
+            each.system_rule = is_own ? NULL : known->known.rule;
             each.identity = known->name_number;
             each.awaits_symbols = image->id.size && image->symbols->state != CM_SYMBOLS_FOUND;
         }
         if (!chain->depth)
             CM_VEC_PUSH(&list->calls, each);
         for (uint32_t depth = 0; depth < chain->depth; depth++) {
-            uint32_t name = normalised(list, chain->locations[depth].function);
             each.location = &chain->locations[depth];
-            each.target.name = cm_string_set_get(&list->names, name);
-            each.identity = (uint64_t)name << 32 | (uint32_t)each.identity;
-            CM_VEC_PUSH(&list->calls, each);
-            if (tool)
-                classify_printed_call(tool, &chain->locations[depth], &CM_VEC_LAST(&list->calls));
+            each.is_inline = depth + 1 < chain->depth;
+            add_named_call(list, tool, each);
         }
     }
     if (tool)

@@ -10,6 +10,9 @@ typedef enum {
     CM_DECISION_SIGNED,
     CM_DECISION_IN_HANDLER,
     CM_DECISION_ENTERS_HANDLER,
+    CM_DECISION_LIKELY_ENTERS_HANDLER,
+    CM_DECISION_CALLS_HANDLER,
+    CM_DECISION_BAD_CALL,
     CM_DECISION_BEFORE_START,
     CM_DECISION_STARTER,
     CM_DECISION_BELOW_ENTRY,
@@ -25,17 +28,32 @@ typedef enum {
     CM_DECISION_COUNT,
 } cm_decision;
 
+/** What blame made of a call. */
+typedef enum {
+    CM_BLAME_NONE,
+    CM_BLAME_CULPRIT,
+    CM_BLAME_IN_FAMILY,
+    CM_BLAME_HELPER, // By a rule.
+    CM_BLAME_LIBRARY,
+    CM_BLAME_FATAL_HELPER,
+    CM_BLAME_SHORT_IN_HEADER,
+    CM_BLAME_FIRST_USE,
+    CM_BLAME_COUNT,
+} cm_blame_role;
+
 /** A frame, or a call that was inlined into one. */
 typedef struct {
     cm_match_target target;
     const cm_location *location; // NULL where it is unresolved.
     const cm_glob *rule;         // What decided, where a pattern did.
     const cm_glob *system_rule;  // Set where it belongs to the system.
+    const cm_glob *blame_rule;   // Set where a rule makes it a helper.
     uint64_t identity;           // The same for calls with one name in images with one name.
     uint32_t frame;
     uint8_t decision; // A cm_decision.
     uint8_t place;    // In the signature, from 1.
-    bool enters_handler, is_guess, is_unmapped;
+    uint8_t blame;    // A cm_blame_role.
+    bool enters_handler, is_guess, is_unmapped, is_inline, is_rust_library;
     bool awaits_symbols; // Its image has an id and no mapping.
 } cm_call;
 
@@ -49,9 +67,9 @@ typedef struct {
 /** What one project's rules make of an image's path. */
 typedef struct {
     const cm_project_rules *rules;
-    const cm_glob *system_rule;
-    bool is_by_folder; // No rule fits the name alone.
-    uint32_t earlier;  // One more than the index of other rules' answer for the path, or 0.
+    const cm_glob *rule; // What makes the owner other than the app.
+    cm_owner owner;
+    uint32_t earlier; // One more than the index of other rules' answer for the path, or 0.
 } cm_known_path;
 
 /** It remembers names and images from one crash to the next. All zero is empty. */
@@ -68,9 +86,8 @@ typedef struct {
 void cm_call_list_deinit(cm_call_list *list);
 /** Replaces the calls with those of the crashed thread, whose chains must be set. */
 void cm_call_list_fill(cm_call_list *list, const cm_project_rules *rules, const cm_crash *crash);
-/** The rule that makes the image a system library, or NULL. */
-const cm_glob *cm_call_list_system_rule(cm_call_list *list, const cm_project_rules *rules,
-                                        const cm_image *image);
+cm_owner cm_call_list_owner(cm_call_list *list, const cm_project_rules *rules,
+                            const cm_image *image);
 /** Sets the `owner` of each of the crashed thread's images. */
 void cm_call_list_set_owners(cm_call_list *list, const cm_project_rules *rules, cm_crash *crash);
 

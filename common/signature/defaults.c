@@ -95,10 +95,10 @@ const char *const cm_default_noise[] = {
     "std::unexpected, std::rethrow_exception, abort_message, __abort_message, failed_throw,"
     "demangling_terminate_handler, default_terminate_handler",
     // The C++ library's internals, and the plumbing of std::function and std::thread
-    "std::_*, std::*::_m_*, std::*::_s_*, std::*::__*, __gnu_cxx::*, std::allocator::*,"
+    "std::_*, std::*::_*, stdext::_*, __gnu_cxx::*, __std_*, __libcpp_*, std::allocator::*,"
     "std::allocator_traits::*, std::char_traits::*, std::function::operator(), std::invoke,"
     "std::invoke_r, std::move_only_function::operator(), std::reference_wrapper::operator(),"
-    "std::thread::_*, execute_native_thread_routine*",
+    "execute_native_thread_routine*",
     // Windows
     "raiseexception, rtlraiseexception, raisefailfastexception, _cxxthrowexception, terminate,"
     "kiuserexceptiondispatch*, rtldispatchexception, __cxxframehandler*, __std_terminate, "
@@ -144,6 +144,19 @@ const char *const cm_default_noise[] = {
     "base::immediatecrash, base::debug::breakdebugger*, base::terminatebecauseoutofmemory,"
     "base::internal::onnomemory*, partition_alloc::*, allocator_shim::*, absl::cleanup::~cleanup,"
     "absl::cleanup_internal::*, wtf::partitions::handleoutofmemory, wtf::partitionsoutofmemory*",
+    // The fatal messages of Qt, GLib, Abseil and glog
+    "qabort, qterminate, qbadalloc, qt_assert*, qt_check_pointer, qt_message*, "
+    "qt_maybe_message_fatal,"
+    "qmessagelogger::fatal, g_assertion_message*, g_abort, g_logv, g_log, g_log_structured*,"
+    "_g_log_abort, g_log_default_handler, g_log_writer_default, absl::*log_internal::*,"
+    "google::logmessage*",
+    // Crash SDKs that are linked into the program
+    "sentry__*, sentry_unwind_stack*, sentry_panic::*, sentry_core::*, sentry_backtrace::*,"
+    "sentry_anyhow::*, sentrycrash*, fircls*, __fircls*, kscrash_*, kscm_*, bsg_*, plcrash_*,"
+    "plcrashreporter_*, google_breakpad::exceptionhandler::*, crashpad::crashpadclient::*,"
+    "crashpad::*signalhandler::*, crashpad::signals::*, crashpad::capturecontext",
+    // Code that the compiler or linker shares between functions, under a name of no meaning
+    "outlined_function_*, _outlined_function_*, <deduplicated_symbol>",
     // Sanitizers
     "__asan::*, __asan_*, __hwasan::*, __hwasan_*, __ubsan::*, __ubsan_*, __tsan::*, __tsan_*,"
     "__msan::*, __msan_*, __sanitizer::*, __sanitizer_*, __interceptor_*, ___interceptor_*",
@@ -177,7 +190,7 @@ const char *const cm_default_system_images[] = {
     "corefoundation, foundation, uikit, uikitcore, appkit, swiftui, "
     "swiftuicore,"
     "quartzcore, coregraphics, coredata, cfnetwork, graphicsservices, frontboardservices, "
-    "hitoolbox",
+    "hitoolbox, uikitmachelper",
     // Windows
     "?:/windows/system32/*, ?:/windows/syswow64/*, ?:/windows/winsxs/*, ntdll, kernel32, "
     "kernelbase,"
@@ -185,5 +198,65 @@ const char *const cm_default_system_images[] = {
     "shell32,"
     "shcore, comctl32, ws2_32, mswsock, wow64, wow64cpu, wow64win, ucrtbase, ucrtbased, msvcrt,"
     "msvcr*.dll, msvcp*.dll, vcruntime*, concrt*.dll, api-ms-win-*, libwinpthread",
+    // Graphics drivers
+    "libnvidia-*, libglx_*, libegl_*, libglesv?_*, libgles_*, libgldispatch, libvulkan_*, *_dri.so,"
+    "libgallium*, libdrm, libdrm_*, libcuda, libmali*, libadreno*, libllvm-glnext, libllvm-qgl,"
+    "vulkan.*.so, amdvlk*, /vendor/*, /system/vendor/*, /odm/*",
+    "nvoglv??, nvwgf2um*, nvd3dum*, nvldumd*, nvcuda*, nvgpucomp??, atio6axx, atioglxx, atidxx??,"
+    "atiumd*, amdxc??, amdxx??, amdxn??, ig*icd??, igd1*um*, igdumd*, igdgmm??, igc32, igc64, "
+    "igvk??,"
+    "d3d9.dll, d3d10warp, d3d11.dll, d3d12.dll, d3d12core, dxgi.dll, opengl32, agxmetal*,"
+    "appleintel*driver, amdradeon*driver, amdmtl*driver, geforce*driver",
+    // Crash SDKs
+    "libsentry, libsentry-android, sentry.dll, firebasecrashlytics, libcrashlytics*, kscrash*,"
+    "libbugsnag*",
+    NULL,
+};
+
+const char *const cm_default_distribution_folders[] = {
+    "/lib/, /lib32/, /lib64/, /usr/lib/, /usr/lib32/, /usr/lib64/, /lib/*-linux-*/,"
+    "/usr/lib/*-linux-*/, /usr/lib*/dri/, /usr/lib*/qt?/plugins/*, /usr/lib*/gio/modules/,"
+    "/usr/lib*/gstreamer-1.0/, /snap/core*/lib/*, /snap/gnome-*/lib/*, /run/host/usr/lib*",
+    NULL,
+};
+
+const char *const cm_default_common_libraries[] = {
+    "libz, libzstd, liblzma, libbz2, liblz4, libffi, libssl, libcrypto, libgnutls, libcurl*,"
+    "libsqlite3, libxml2, libexpat, libpcre*, libicu*, libpng*, libjpeg, libfreetype, "
+    "libfontconfig,"
+    "libharfbuzz, libcairo, libpixman-*, libpango*, libglib-*, libgobject-*, libgio-*, "
+    "libgmodule-*,"
+    "libgtk-*, libgtk, libgdk*, libqt?*, libsdl?*, libdbus*, libsystemd, libudev, libasound,"
+    "libpulse*, libx11, libxcb*, libwayland-*, libgl, libglx, libegl, libglesv2, libvulkan, "
+    "libllvm",
+    NULL,
+};
+
+const char *const cm_default_event_loops[] = {
+    "uikit*, appkit, swiftui*, corefoundation, foundation, coredata, cfnetwork, quartzcore, "
+    "libdispatch,"
+    "hitoolbox, user32, libglib*, libgio*, libgtk*, libqt?core, libart, libandroid_runtime",
+    NULL,
+};
+
+const char *const cm_default_handler_callers[] = {
+    "std::terminate, std::__terminate, __cxxabiv1::__terminate, __cxa_throw, __cxa_rethrow,"
+    "_objc_terminate, __handleuncaughtexception, unhandledexceptionfilter,"
+    "std::panicking::rust_panic_with_hook, std::panicking::panic_with_hook",
+    NULL,
+};
+
+const char *const cm_default_handler_names[] = {
+    "*signal*handler*, *handle*signal*, *on_signal, *onsignal, *sig_handler, *sighandler, *segv*,"
+    "*crash*handler*, *handle*crash*, *on_crash, *oncrash, fault_handler, on_fault, *terminate*",
+    NULL,
+};
+
+const char *const cm_default_library_names[] = {"std::*, stdext::*, swift.*, runtime.*, internal/*",
+                                                NULL};
+
+const char *const cm_default_fatal_names[] = {
+    "*fatal*, *assert*, *panic*, *abort*, *unreachable*, *check*fail*, throw*, *::throw*, *_throw*,"
+    "_cxxthrowexception, die, *_die, *::die, die_*",
     NULL,
 };

@@ -4,11 +4,7 @@
 
 const char *const cm_tool_noise[] = {
     "__lsan::*, __lsan_*, __interception::*, fuzzer::*, gwp_asan::*, __libc_android_abort",
-    "sentry_panic::*, sentry_core::*, sentry_backtrace::*, sentry_anyhow::*",
-    "sentry__*, sentry_unwind_stack*, make_signal_event, handle_ucontext, process_ucontext*, "
-    "dispatch_ucontext",
-    "absl::*log_internal::*, google::logmessage*, g_assertion_message*, g_logv, g_log, "
-    "g_log_structured*",
+    "make_signal_event, handle_ucontext, process_ucontext*, dispatch_ucontext",
     "*.$main, __debug_main_executable_dylib_entry_point",
     "nt!kebugcheck*, nt!kibugcheckdispatch, nt!kipagefault, nt!kigeneralprotectionfault, "
     "nt!kiexceptiondispatch, nt!kidispatchexception",
@@ -31,8 +27,8 @@ const char *const cm_tool_entry_points[] = {"llvmfuzzertestoneinput", NULL};
 
 const char *const cm_tool_system_images[] = {
     "liblsan, libhwasan, clang_rt.*, com.apple.*, nt, ntoskrnl, ntkrnlmp, hal, wdf01000, verifier,"
-    "verifierext, vrfcore, vfbasics, libsentry, sentry.dll",
-    "/vendor/*, /system/vendor/*, /system_ext/*, /odm/*, /product/lib*", NULL};
+    "verifierext, vrfcore, vfbasics",
+    "/system_ext/*, /product/lib*", NULL};
 
 const char *const cm_tool_system_sources[] = {
     "*libsanitizer/*, *compiler-rt/*, *san_interceptors*, *sanitizer_common*, asan_*.cc, "
@@ -42,6 +38,12 @@ const char *const cm_tool_system_sources[] = {
     "./stdlib/?sort.c, ./stdlib/cxa_*, ./malloc/malloc.c, ./malloc/arena.c, ./assert/assert.c,"
     "./elf/dl-*, ./elf/rtld.c, ./dlfcn/dl*, *absl/log/internal/*, ./debug/*_chk.c, "
     "./string/str*.c, nptl/*, libio/*, stdio-common/*, ../csu/*",
+    // musl
+    "./arch/*/*_arch.h, src/malloc/mallocng/*, src/malloc/oldmalloc/*, src/malloc/lite_malloc.c,"
+    "src/stdio/*, src/signal/block.c, src/signal/raise.c, src/exit/*.c, src/thread/__*,"
+    "src/thread/pthread_*, src/thread/*/*.s, src/env/__*, src/stdlib/qsort*, src/stdlib/ato?*.c,"
+    "src/stdlib/strto*, src/internal/*scan.c, src/internal/shgetc.c, src/string/strstr.c,"
+    "src/string/memmem.c, ldso/dynlink.c",
     "__GI_*, __libc_*, __pthread_*, _IO_*, _dl_*",
     NULL,
 };

@@ -37,10 +37,16 @@ static const char *const glob_directives[] = {
     [CM_RULE_START_AFTER] = "start-after",
     [CM_RULE_QUALIFY] = "qualify",
     [CM_RULE_MIDDLEWARE] = "middleware",
+    [CM_RULE_HELPER] = "helper",
 };
 
+static bool is_for_images(cm_rule_kind kind) {
+    return kind == CM_RULE_SYSTEM_IMAGE || kind == CM_RULE_COMMON_LIBRARY ||
+           kind == CM_RULE_EVENT_LOOP;
+}
+
 static cm_glob parse_glob(cm_rule_kind kind, cm_str text) {
-    if (kind == CM_RULE_SYSTEM_IMAGE)
+    if (is_for_images(kind))
         return (cm_glob){.image = text, .name = cm_str_of("*"), .kind = (uint8_t)kind};
     size_t split = cm_str_find(text, "!");
     if (split == text.size || cm_str_ends(cm_str_head(text, split), "operator"))
@@ -160,7 +166,7 @@ static bool read_directive(reader *from, cm_str line, cm_error *err) {
         return cm_fail(
             err, CM_UNSUPPORTED,
             "unknown directive '%.*s'; expected noise, noise-module, noise-unmapped, keep, "
-            "stop, start-after, qualify, middleware, depth or family-depth",
+            "stop, start-after, qualify, helper, middleware, depth or family-depth",
             CM_STR_ARG(word));
     from->section->unmapped_is_noise = true;
     return !line.size || cm_fail(err, CM_MALFORMED, "noise-unmapped takes no value");
@@ -186,7 +192,7 @@ static bool reads_as_title(cm_str line) {
 
 static void update_name(cm_rules *rules) {
     rules->name.size = 0;
-    cm_buf_add(&rules->name, rules->strict ? "strict/1" : "default/1");
+    cm_buf_add(&rules->name, rules->strict ? "strict/2" : "default/2");
     if (rules->directives.size)
         cm_buf_printf(&rules->name, "+%016" PRIx64, cm_hash64(cm_buf_str(&rules->directives), 0));
 }
@@ -231,13 +237,18 @@ bool cm_rules_add(cm_rules *rules, cm_str bytes, const char *source, cm_error *e
 
 static bool choose(cm_rules *rules, const char *choice, cm_error *err) {
     cm_str name = cm_str_of(choice);
-    if (cm_str_is_nocase(name, "strict") || cm_str_is_nocase(name, "strict/1"))
+    if (cm_str_is_nocase(name, "strict") || cm_str_is_nocase(name, "strict/2"))
         return rules->strict = true;
-    if (cm_str_is_nocase(name, "default") || cm_str_is_nocase(name, "default/1"))
+    if (cm_str_is_nocase(name, "default") || cm_str_is_nocase(name, "default/2"))
         return true;
+    if (cm_str_is_nocase(name, "default/1") || cm_str_is_nocase(name, "strict/1"))
+        return cm_fail(err, CM_UNSUPPORTED,
+                       "the rules '%s' are gone: use '%.*s2'. 'crashmill rules try' shows which "
+                       "groups change, and known bugs raise no new alerts",
+                       choice, (int)name.size - 1, choice);
     CM_SCOPED(cm_file) file = {0};
     if (!cm_file_load(&file, choice, err))
-        return cm_fail_in(err, "the rules are not 'default/1', 'strict/1' or a readable file");
+        return cm_fail_in(err, "the rules are not 'default/2', 'strict/2' or a readable file");
     return cm_rules_add(rules, file.bytes, choice, err);
 }
 
@@ -263,7 +274,7 @@ static void release_globs(cm_project_rules *section) {
 }
 
 cm_rules *cm_rules_create(const char *const *choices, size_t count, cm_error *err) {
-    enum { DEPTH = 8, FAMILY_DEPTH = 2 };
+    enum { DEPTH = 8, FAMILY_DEPTH = 1 };
     cm_rules *rules = cm_alloc(1, sizeof *rules);
     cm_project_rules *everywhere = add_section(rules, (cm_str){0});
     everywhere->depth = DEPTH;
@@ -280,8 +291,16 @@ cm_rules *cm_rules_create(const char *const *choices, size_t count, cm_error *er
     add_defaults(everywhere, CM_RULE_PLAIN_STARTER, cm_default_plain_starters);
     add_defaults(everywhere, CM_RULE_MIDDLEWARE, cm_default_middleware);
     add_defaults(everywhere, CM_RULE_DISPATCHER, cm_default_dispatchers);
-    if (!rules->strict)
+    add_defaults(everywhere, CM_RULE_EVENT_LOOP, cm_default_event_loops);
+    add_defaults(everywhere, CM_RULE_CALLS_HANDLER, cm_default_handler_callers);
+    add_defaults(everywhere, CM_RULE_HANDLER_NAME, cm_default_handler_names);
+    add_defaults(everywhere, CM_RULE_LIBRARY_NAME, cm_default_library_names);
+    add_defaults(everywhere, CM_RULE_FATAL_NAME, cm_default_fatal_names);
+    if (!rules->strict) {
         add_defaults(everywhere, CM_RULE_SYSTEM_IMAGE, cm_default_system_images);
+        add_defaults(everywhere, CM_RULE_DISTRIBUTION_FOLDER, cm_default_distribution_folders);
+        add_defaults(everywhere, CM_RULE_COMMON_LIBRARY, cm_default_common_libraries);
+    }
     add_dialects(rules);
     update_name(rules);
     return rules;
@@ -321,7 +340,7 @@ void cm_glob_describe(const cm_glob *rule, cm_buf *out) {
     if (rule->kind < CM_COUNT(glob_directives))
         cm_buf_printf(out, "%s ", glob_directives[rule->kind]);
     cm_buf_add_str(out, rule->image);
-    if (rule->kind != CM_RULE_SYSTEM_IMAGE) {
+    if (!is_for_images(rule->kind)) {
         cm_buf_add(out, rule->image.size ? "!" : "");
         cm_buf_add_str(out, rule->name);
     }

@@ -14,12 +14,20 @@ typedef enum {
     CM_RULE_START_AFTER,
     CM_RULE_QUALIFY,
     CM_RULE_MIDDLEWARE,
+    CM_RULE_HELPER,
     CM_RULE_STARTER,
     CM_RULE_PLAIN_STARTER,
     CM_RULE_SYSTEM_SOURCE,
     CM_RULE_SYSTEM_FUNCTION,
     CM_RULE_SDK_HELPER,
     CM_RULE_DISPATCHER,
+    CM_RULE_DISTRIBUTION_FOLDER,
+    CM_RULE_COMMON_LIBRARY,
+    CM_RULE_EVENT_LOOP,
+    CM_RULE_CALLS_HANDLER,
+    CM_RULE_HANDLER_NAME,
+    CM_RULE_LIBRARY_NAME,
+    CM_RULE_FATAL_NAME,
     CM_RULE_KIND_COUNT,
 } cm_rule_kind;
 
@@ -36,7 +44,7 @@ typedef struct cm_project_rules {
 
 typedef struct cm_rules cm_rules;
 
-/** Each choice is a rules file, or a built-in name such as "strict" or "default/1". */
+/** Each choice is a rules file, or a built-in name such as "strict" or "default/2". */
 cm_rules *cm_rules_create(const char *const *choices, size_t count, cm_error *err);
 void cm_rules_destroy(cm_rules *rules);
 CM_DEFINE_DROP(cm_rules)
@@ -44,7 +52,7 @@ CM_DEFINE_DROP(cm_rules)
 /** Adds the directives in a rules file's bytes. */
 bool cm_rules_add(cm_rules *rules, cm_str bytes, const char *source, cm_error *err);
 
-/** Such as "default/1" or "default/1+5c1f09e2a7b4d630". */
+/** Such as "default/2" or "default/2+5c1f09e2a7b4d630". */
 cm_str cm_rules_name(const cm_rules *rules);
 const cm_project_rules *cm_rules_for_project(const cm_rules *rules, cm_str project);
 

@@ -61,9 +61,16 @@ def test_a_whole_result(crashmill):
         "user": hmac.new(b"k", b"u-17", "sha256").hexdigest()[:16],
         "bucket": "cluster",
         "signature_id": hashlib.sha1(b"f|main").hexdigest()[:16],
-        "family_id": hashlib.sha1(b"f|main").hexdigest()[:16],
+        "family_id": hashlib.sha1(b"f").hexdigest()[:16],
+        "culprit": {
+            "function": "f()",
+            "image": "app",
+            "image_id": APP,
+            "file": "/src/app.cc",
+            "line": 1,
+        },
         "signature": ["f", "main"],
-        "rules": "default/1",
+        "rules": "default/2",
         "images": [{"name": "app", "id": APP, "symbols": "found"}],
         "threads": [
             {

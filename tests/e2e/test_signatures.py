@@ -46,8 +46,8 @@ def test_two_builds_share_a_signature_and_an_unknown_build_has_none(crashmill):
         ]
     )
     assert first["signature_id"] == second["signature_id"] == "68da62a2ca936be5"
-    assert first["family_id"] == "6283774b311a4353"
-    assert first["rules"] == "default/1"
+    assert first["family_id"] == signature_id(["renderer::drawframe"])
+    assert first["rules"] == "default/2"
     assert unknown["failure"]["reason"] == "missing_symbols"
 
 
@@ -162,10 +162,6 @@ def test_stack_vectors(stack_results, number):
     if "signature" in vector:
         assert result["signature"] == vector["signature"]
         assert result["signature_id"] == signature_id(vector["signature"])
-        plain = [
-            name if "operator" in name else name.split("!")[-1] for name in vector["signature"]
-        ]
-        assert result["family_id"] == signature_id(plain[:2])
 
 
 @pytest.mark.parametrize(
@@ -192,9 +188,9 @@ def test_each_unresolved_frame_has_its_reason(crashmill, tmp_path):
     }
     events = [event([top, "app!0x1010", "app!0x1110"], ids) for top in tops]
     assert [each["failure"]["reason"] for each in crashmill.results(events)] == list(tops.values())
-    (tmp_path / "rules").write_text("noise-unmapped\nfamily-depth 1")
+    (tmp_path / "rules").write_text("noise-unmapped")
     result = crashmill.result(events[1], "--rules", "rules")
-    assert (result["signature"], result["family_id"]) == (["f", "main"], signature_id(["f"]))
+    assert result["signature"] == ["f", "main"]
 
 
 def test_scanned_frames_are_left_out(crashmill):
@@ -221,7 +217,7 @@ def test_a_rules_file_as_people_save_it(crashmill, tmp_path, saved):
     (tmp_path / "clean").write_text(RULES)
     (tmp_path / "saved").write_bytes(saved)
     clean = crashmill.result(crash, "--rules", "clean")
-    assert clean["signature"] == ["b", "c"] and clean["rules"].startswith("default/1+")
+    assert clean["signature"] == ["b", "c"] and clean["rules"].startswith("default/2+")
     assert crashmill.result(crash, "--rules", "saved") == clean
 
 

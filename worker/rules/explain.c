@@ -13,6 +13,10 @@ static const wording wordings[CM_DECISION_COUNT] = {
     [CM_DECISION_SIGNED] = {"signed", "in the signature"},
     [CM_DECISION_IN_HANDLER] = {"crash_handler", "part of the crash handler"},
     [CM_DECISION_ENTERS_HANDLER] = {"trampoline", "the way into the crash handler"},
+    [CM_DECISION_LIKELY_ENTERS_HANDLER] =
+        {"trampoline", "has no symbols, and looks like the way into a crash handler"},
+    [CM_DECISION_CALLS_HANDLER] = {"calls_handler", "all above it handles the crash"},
+    [CM_DECISION_BAD_CALL] = {"bad_call", "no code lies here, so its caller used a bad pointer"},
     [CM_DECISION_BEFORE_START] = {"before_start", "before the start"},
     [CM_DECISION_STARTER] = {"starter", "starts the thread or process"},
     [CM_DECISION_BELOW_ENTRY] = {"below_entry", "below the entry point"},
@@ -26,6 +30,16 @@ static const wording wordings[CM_DECISION_COUNT] = {
     [CM_DECISION_OUTSIDE_CYCLE] = {"outside_cycle",
                                    "after a stack overflow, one cycle alone counts"},
     [CM_DECISION_TOO_DEEP] = {"too_deep", "past the signature's depth"},
+};
+static const wording blame_wordings[CM_BLAME_COUNT] = {
+    [CM_BLAME_CULPRIT] = {"culprit", "the culprit"},
+    [CM_BLAME_IN_FAMILY] = {"in_family", "part of the family"},
+    [CM_BLAME_HELPER] = {"helper", "not blamed"},
+    [CM_BLAME_LIBRARY] = {"library", "not blamed: it is the standard library's"},
+    [CM_BLAME_FATAL_HELPER] = {"fatal_helper", "not blamed: by its name, it only ends the program"},
+    [CM_BLAME_SHORT_IN_HEADER] = {"short_helper", "not blamed: it is a short function in a header"},
+    [CM_BLAME_FIRST_USE] =
+        {"first_use", "not blamed: a fault in a function's first lines points to a bad argument"},
 };
 static const wording first_guess = {"guess", "the walk is not sure of this caller"},
                      after_guess = {"after_guess", "rests on a guess above it"},
@@ -57,6 +71,12 @@ static void add_reason(const cm_result *result, const row *each, cm_buf *out) {
     } else if (is_kept(each) && call->system_rule) {
         cm_buf_add(out, ": system code, and nothing else is left");
     }
+    if (call->blame)
+        cm_buf_printf(out, "; %s", blame_wordings[call->blame].why);
+    if (call->blame == CM_BLAME_HELPER) {
+        cm_buf_add(out, ": ");
+        cm_glob_describe(call->blame_rule, out);
+    }
     if (is_unresolved &&
         (call->decision == CM_DECISION_UNTRUSTED || call->decision == CM_DECISION_SKIPPED)) {
         cm_buf_add(out, ": ");
@@ -79,6 +99,8 @@ static void add_json_row(const cm_result *result, const row *each, cm_buf *out) 
         cm_text_add_json_field(out, "normalised", each->call->target.name);
     if (each->call && each->call->place)
         cm_buf_printf(out, ",\"place\":%u", each->call->place);
+    if (each->call && each->call->blame)
+        cm_buf_printf(out, ",\"blame\":\"%s\"", blame_wordings[each->call->blame].word);
     if (each->call && each->call->rule)
         cm_glob_describe(each->call->rule, &text);
     cm_text_add_json_field(out, "rule", cm_buf_str(&text));
