@@ -6,10 +6,11 @@
 #include "base/intmap.h"
 #include "pipeline/cached_verdict.h"
 #include "result/writer.h"
+#include "signature/facts.h"
 #include "signature/sure_frames.h"
 
 /** Raise it when the same thread gives another cached value: other JSON, or another verdict. */
-enum { THREAD_FORMAT = 6 };
+enum { THREAD_FORMAT = 7 };
 enum { PREFETCH_AHEAD = 2 };
 
 typedef struct entry {
@@ -70,7 +71,7 @@ static char *put_word(char *out, uint64_t word) {
 }
 
 // Folders differ from user to user, so a key holds them only if a rule names one. Otherwise all
-// that counts is which images are the system's.
+// that counts is whose each image is.
 static void add_folders(cm_thread_stage *stage, const cm_project_rules *rules,
                         const cm_crash *crash, const cm_thread *thread) {
     bool names_folders = rules->names_folders || (rules->outer && rules->outer->names_folders);
@@ -83,7 +84,7 @@ static void add_folders(cm_thread_stage *stage, const cm_project_rules *rules,
         else if (!image || thread->frames[i].image == previous)
             cm_buf_add_char(&stage->bytes, '-');
         else
-            cm_buf_add_char(&stage->bytes, image->owner == CM_OWNER_APP ? 'a' : 's');
+            cm_buf_add_char(&stage->bytes, (char)('0' + image->owner));
     }
 }
 
@@ -93,12 +94,11 @@ static cm_hash key_of(cm_thread_stage *stage, const cm_thread_task *task) {
     const cm_project_rules *rules = task->verdict ? rules_of(stage, crash) : NULL;
     cm_buf *out = &stage->bytes;
     out->size = 0;
-    cm_buf_add_varint(out, THREAD_FORMAT << 2 | (rules ? 2 + cm_crash_overflowed_stack(crash) : 0));
+    cm_buf_add_varint(out, THREAD_FORMAT << 1 | (rules != NULL));
     if (rules) {
         cm_buf_add_sized(out, cm_rules_name(stage->rules));
         cm_buf_add_sized(out, rules->project);
-        cm_buf_add_char(
-            out, (char)(crash->dialect << 2 | cm_crash_aborted(crash) << 1 | !crash->is_walked));
+        cm_buf_add_varint(out, cm_signing_facts(crash));
         add_folders(stage, rules, crash, thread);
     }
     char *at = cm_buf_room(out, thread->frame_count * 3 * sizeof(uint64_t));

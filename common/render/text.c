@@ -41,6 +41,15 @@ void cm_render_summary_text(const cm_result *result, cm_buf *out) {
     }
     cm_buf_add(&line, verdict->provisional ? "  (provisional: late symbols may change it)" : "");
     cm_render_field_text("signature", cm_buf_str(&line), out);
+
+    line.size = 0;
+    cm_buf_add(&line, verdict->failure ? verdict->unresolved_id : verdict->family_id);
+    if (!verdict->failure && verdict->culprit.location.function.size) {
+        cm_buf_add(&line, "  ");
+        cm_render_location_text(&(cm_inline_chain){&verdict->culprit.location, .depth = 1}, 0,
+                                &line);
+    }
+    cm_render_field_text(verdict->failure ? "unresolved" : "family", cm_buf_str(&line), out);
 }
 
 void cm_render_location_text(const cm_inline_chain *chain, uint32_t depth, cm_buf *out) {

@@ -44,6 +44,8 @@ static void read_image(reading *self, const cm_json_node *node) {
     image->is_unloaded = is_true(node, "unloaded");
     if (is_true(node, "system_folder"))
         image->owner = CM_OWNER_SYSTEM_BY_FOLDER;
+    if (is_true(node, "distribution_folder"))
+        image->owner = CM_OWNER_DISTRIBUTION;
 }
 
 // A sample lists no images, so there a frame's status says whether its image has symbols.
