@@ -27,12 +27,9 @@ static size_t next_counted(search *self, size_t at) {
     return at < job->end && counts(&job->calls[at]) ? at : job->end;
 }
 
-static bool knows_distance(const cm_location *at) {
-    return at->function_line && at->line >= at->function_line;
-}
-
 static bool is_within(const cm_location *at, uint32_t lines) {
-    return knows_distance(at) && at->line - at->function_line <= lines;
+    return at->function_line && at->line >= at->function_line &&
+           at->line - at->function_line <= lines;
 }
 
 static bool is_header(cm_str file) {
@@ -81,7 +78,8 @@ static size_t skip_helpers(search *self, size_t at) {
 static size_t pass_to_caller(search *self, size_t at) {
     const cm_signing *job = self->job;
     cm_call *call = &job->calls[at];
-    if (!is_within(call->location, LINES_OF_FIRST_USE) || cm_signing_match(job, CM_RULE_KEEP, at))
+    if (!is_within(call->location, LINES_OF_FIRST_USE) || call->location->has_no_parameters ||
+        cm_signing_match(job, CM_RULE_KEEP, at))
         return at;
     size_t caller = next_counted(self, at + 1);
     if (caller == job->end || (job->entry && caller + 1 == job->end))
@@ -126,17 +124,15 @@ static uint32_t first_line_of(const cm_signing *job, size_t at) {
 // The distance from the function's first line outlasts edits above the function.
 static void add_place(const search *self, size_t at, cm_buf *place) {
     const cm_call *call = &self->job->calls[at];
-    cm_location location = *call->location;
-    uint32_t first_line = first_line_of(self->job, at);
-    if (first_line || self->is_abort)
-        location.function_line = first_line;
+    uint32_t line = call->location->line, first_line = first_line_of(self->job, at);
+    if (!first_line && !self->is_abort)
+        first_line = call->location->function_line;
     cm_buf_add_str(place, call->target.name);
-    bool is_exact = self->is_abort || self->is_in_callee;
-    if (knows_distance(&location) &&
-        (is_exact || !is_within(&location, LINES_THAT_SHARE_A_FAMILY - 1)))
-        cm_buf_printf(place, "+%u", location.line - location.function_line);
-    else if (self->is_abort && location.line)
-        cm_buf_printf(place, ":%u", location.line);
+    uint32_t least = self->is_abort || self->is_in_callee ? 0 : LINES_THAT_SHARE_A_FAMILY;
+    if (first_line && line >= first_line + least)
+        cm_buf_printf(place, "+%u", line - first_line);
+    else if (self->is_abort && line)
+        cm_buf_printf(place, ":%u", line);
 }
 
 static void add_callers(search *self, size_t at, cm_buf *place) {
@@ -200,7 +196,7 @@ cm_blame cm_blame_cycle(const cm_signing *job, const cm_counted_frame *cycle, si
             break;
         job->calls[cycle[index].position].blame = (uint8_t)role;
     }
-    size_t culprit = cycle[index % count].position;
+    size_t culprit = cycle[index < count ? index : 0].position;
     job->calls[culprit].blame = CM_BLAME_CULPRIT;
     cm_buf_add_str(place, job->calls[culprit].target.name);
     return (cm_blame){culprit, job->end};

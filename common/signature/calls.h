@@ -68,8 +68,8 @@ typedef struct {
 typedef struct {
     const cm_project_rules *rules;
     const cm_glob *rule; // What makes the owner other than the app.
-    cm_owner owner;
-    uint32_t earlier; // One more than the index of other rules' answer for the path, or 0.
+    uint8_t owner;       // A cm_owner.
+    uint32_t earlier;    // One more than the index of other rules' answer for the path, or 0.
 } cm_known_path;
 
 /** It remembers names and images from one crash to the next. All zero is empty. */

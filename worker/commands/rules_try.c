@@ -39,7 +39,7 @@ static int try_rules(const cm_arguments *args) {
     bool as_json = cm_flag_is_set(args, &cm_flag_json);
     bool ok = cm_read_inputs(&args->operands, as_json, add_batch, &(reading){&trial, as_json});
     CM_SCOPED(cm_buf) out = {0};
-    cm_changes_render(&trial.changes, as_json, &out);
+    cm_rules_trial_render(&trial, as_json, &out);
     cm_print(cm_buf_str(&out));
     if (trial.unchecked)
         cm_log(CM_LOG_WARNING,
@@ -58,7 +58,7 @@ static int try_rules(const cm_arguments *args) {
 const cm_command cm_command_rules_try = {
     .name = "rules try",
     .operands = "RESULTS...",
-    .summary = "Show which groups other rules would merge or split.\n"
+    .summary = "Show which groups and families other rules would merge or split.\n"
                "It reads results as the worker or 'symbolicate --json' gives them. '-' is stdin.",
     .flags = (const cm_flag *const[]){&flag_tried, &flag_current, &cm_flag_json, NULL},
     .run = try_rules,

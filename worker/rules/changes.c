@@ -2,16 +2,20 @@
 
 #include "base/json_out.h"
 #include "base/text.h"
+#include "render/text.h"
 
 typedef enum { MERGE, SPLIT, RENAME, LOST, GAINED } kind;
 
 static const struct {
     const char *word, *title;
-} kinds[] = {{"merge", "Merge"},
-             {"split", "Split"},
-             {"rename", "New id"},
-             {"lost", "To the failure bucket"},
-             {"gained", "Out of the failure bucket"}};
+} kinds[2][5] = {{{"merge", "Merge"},
+                  {"split", "Split"},
+                  {"rename", "New id"},
+                  {"lost", "To the failure bucket"},
+                  {"gained", "Out of the failure bucket"}},
+                 {{"family_merge", "Families merge"},
+                  {"family_split", "A family splits"},
+                  {"family_rename", "New family"}}};
 
 // Moves that share one end: their target for a merge, and else their source.
 typedef struct {
@@ -33,7 +37,7 @@ void cm_changes_deinit(cm_changes *changes) {
 static uint32_t group_of(cm_changes *changes, cm_str project, const cm_verdict *verdict) {
     if (verdict->failure)
         return 0;
-    cm_str id = cm_str_of(verdict->signature_id);
+    cm_str id = cm_str_of(changes->is_of_families ? verdict->family_id : verdict->signature_id);
     uint32_t *number = cm_string_map_at_pair(&changes->by_group, project, id);
     if (*number)
         return *number;
@@ -42,9 +46,14 @@ static uint32_t group_of(cm_changes *changes, cm_str project, const cm_verdict *
         cm_buf_add_str(&names, verdict->names[i]);
         cm_buf_add_char(&names, '\0');
     }
-    cm_changed_group group = {.project = cm_string_set_add(&changes->texts, project)};
-    group.id = cm_string_set_add(&changes->texts, id);
-    group.names = cm_string_set_add(&changes->texts, cm_buf_str(&names));
+    cm_string_set *texts = &changes->texts;
+    cm_changed_group group = {.line = verdict->culprit.location.line};
+    group.project = cm_string_set_add(texts, project);
+    group.signature_id = cm_string_set_add(texts, cm_str_of(verdict->signature_id));
+    group.names = cm_string_set_add(texts, cm_buf_str(&names));
+    group.family_id = cm_string_set_add(texts, cm_str_of(verdict->family_id));
+    group.function = cm_string_set_add(texts, verdict->culprit.location.function);
+    group.file = cm_string_set_add(texts, verdict->culprit.location.file);
     CM_VEC_PUSH(&changes->groups, group);
     return *number = (uint32_t)changes->groups.count;
 }
@@ -142,18 +151,37 @@ static json_t *group_json(const cm_changes *changes, const cm_changed_group *gro
     for (cm_str rest = cm_string_set_get(&changes->texts, group->names); rest.size;
          rest = cm_str_skip(rest, strlen(rest.data) + 1))
         json_array_append_new(names, cm_json_string(cm_str_of(rest.data)));
-    return json_pack("{sssIso}", "signature_id", cm_string_set_get(&changes->texts, group->id).data,
-                     "count", (json_int_t)crashes, "signature", names);
+    const cm_string_set *texts = &changes->texts;
+    json_t *culprit = json_pack("{so so* so*}", "function",
+                                cm_json_string(cm_string_set_get(texts, group->function)), "file",
+                                cm_json_string_if_any(cm_string_set_get(texts, group->file)),
+                                "line", group->line ? json_integer(group->line) : NULL);
+    return json_pack("{ss sI so ss so}", "signature_id",
+                     cm_string_set_get(texts, group->signature_id).data, "count",
+                     (json_int_t)crashes, "signature", names, "family_id",
+                     cm_string_set_get(texts, group->family_id).data, "culprit", culprit);
 }
 
-static void add_group_text(const cm_changes *changes, const cm_changed_group *group, size_t crashes,
-                           cm_buf *out) {
-    cm_buf_printf(out, "%s %7zu  ", cm_string_set_get(&changes->texts, group->id).data, crashes);
-    for (cm_str rest = cm_string_set_get(&changes->texts, group->names); rest.size;) {
+static void add_signature_text(const cm_string_set *texts, const cm_changed_group *group,
+                               cm_buf *out) {
+    for (cm_str rest = cm_string_set_get(texts, group->names); rest.size;) {
         cm_text_add_printable(out, cm_str_of(rest.data));
         rest = cm_str_skip(rest, strlen(rest.data) + 1);
         cm_buf_add(out, rest.size ? " | " : "");
     }
+}
+
+static void add_group_text(const cm_changes *changes, const cm_changed_group *group, size_t crashes,
+                           cm_buf *out) {
+    const cm_string_set *texts = &changes->texts;
+    uint32_t id = changes->is_of_families ? group->family_id : group->signature_id;
+    cm_buf_printf(out, "%s %7zu  ", cm_string_set_get(texts, id).data, crashes);
+    const cm_location culprit = {cm_string_set_get(texts, group->function),
+                                 cm_string_set_get(texts, group->file), .line = group->line};
+    if (changes->is_of_families && culprit.function.size)
+        cm_render_location_text(&(cm_inline_chain){&culprit, .depth = 1}, 0, out);
+    else
+        add_signature_text(texts, group, out);
     cm_buf_add_char(out, '\n');
 }
 
@@ -179,31 +207,35 @@ static void add_change(const cm_changes *changes, const change *each, bool as_js
     cm_str project = cm_string_set_get(&changes->texts, changes->groups.items[group - 1].project);
     json_t *from = as_json ? json_array() : NULL, *to = as_json ? json_array() : NULL;
     if (!as_json) {
-        cm_buf_printf(out, "%s%s", kinds[each->kind].title, project.size ? ", in " : "");
+        cm_buf_printf(out, "%s%s", kinds[changes->is_of_families][each->kind].title,
+                      project.size ? ", in " : "");
         cm_text_add_printable(out, project);
         cm_buf_add_char(out, '\n');
     }
     add_side(changes, each, true, from, out);
     add_side(changes, each, false, to, out);
     if (as_json)
-        cm_json_append(out, json_pack("{ssso*soso}", "change", kinds[each->kind].word, "project",
+        cm_json_append(out, json_pack("{ssso*soso}", "change",
+                                      kinds[changes->is_of_families][each->kind].word, "project",
                                       cm_json_string_if_any(project), "from", from, "to", to));
     cm_buf_add_char(out, '\n');
 }
 
-void cm_changes_render(cm_changes *changes, bool as_json, cm_buf *out) {
+void cm_changes_summarise(const cm_changes *changes, cm_buf *out) {
     size_t crashes = changes->moves.count, moved = 0, new_families = 0;
     for (size_t i = 0; i < crashes; i++) {
         moved += changes->moves.items[i].from != changes->moves.items[i].to;
         new_families += changes->moves.items[i].changes_family;
     }
+    cm_buf_printf(out, "Of %zu crash%s, %zu would change group and %zu would change family.\n",
+                  crashes, crashes == 1 ? "" : "es", moved, new_families);
+}
+
+void cm_changes_render(cm_changes *changes, bool as_json, cm_buf *out) {
     add_up_equal_moves(changes);
     CM_SCOPED(cm_arena) arena = {0};
     change_list found = find_changes(changes, &arena);
     for (size_t i = 0; i < found.count; i++)
         add_change(changes, &found.items[i], as_json, out);
     free(found.items);
-    if (!as_json)
-        cm_buf_printf(out, "Of %zu crash%s, %zu would change group and %zu would change family.\n",
-                      crashes, crashes == 1 ? "" : "es", moved, new_families);
 }

@@ -5,6 +5,7 @@
 
 void cm_rules_trial_deinit(cm_rules_trial *trial) {
     cm_changes_deinit(&trial->changes);
+    cm_changes_deinit(&trial->family_changes);
     cm_json_destroy(trial->json);
     cm_signer_destroy(trial->signer);
 }
@@ -13,6 +14,7 @@ bool cm_rules_trial_add(cm_rules_trial *trial, cm_str text, cm_error *err) {
     if (!trial->json) {
         trial->json = cm_json_create();
         trial->signer = cm_signer_create();
+        trial->family_changes.is_of_families = true;
     }
     CM_SCOPED(cm_arena) arena = {0};
     cm_result result;
@@ -31,5 +33,16 @@ bool cm_rules_trial_add(cm_rules_trial *trial, cm_str text, cm_error *err) {
     const cm_project_rules *tried = cm_rules_for_project(trial->tried, crash->origin.project);
     cm_verdict after = cm_sign_sure_frames(trial->signer, tried, crash, &arena, NULL);
     cm_changes_add(&trial->changes, &crash->origin, &result.verdict, &after);
+    if (!after.failure && strcmp(after.signature_id, result.verdict.signature_id) == 0)
+        cm_changes_add(&trial->family_changes, &crash->origin, &result.verdict, &after);
     return true;
+}
+
+void cm_rules_trial_render(cm_rules_trial *trial, bool as_json, cm_buf *out) {
+    CM_SCOPED(cm_buf) summary = {0};
+    if (!as_json)
+        cm_changes_summarise(&trial->changes, &summary);
+    cm_changes_render(&trial->changes, as_json, out);
+    cm_changes_render(&trial->family_changes, as_json, out);
+    cm_buf_add_str(out, cm_buf_str(&summary));
 }

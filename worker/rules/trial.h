@@ -9,8 +9,9 @@
 typedef struct {
     const cm_rules *current, *tried;
     cm_changes changes;
-    size_t unchecked; // Results that neither set of rules made, and that may be misread.
-    size_t left_out;  // Results from which their own rules do not give their signature.
+    cm_changes family_changes; // Among the crashes that keep their signature.
+    size_t unchecked;          // Results that neither set of rules made, and that may be misread.
+    size_t left_out;           // Results from which their own rules do not give their signature.
     cm_json *json;
     cm_signer *signer;
 } cm_rules_trial;
@@ -18,3 +19,5 @@ typedef struct {
 void cm_rules_trial_deinit(cm_rules_trial *trial);
 /** Skips a refusal or a profile, and fails on anything else that is no result. */
 bool cm_rules_trial_add(cm_rules_trial *trial, cm_str text, cm_error *err);
+/** Appends the changes. Nothing may be added afterwards. */
+void cm_rules_trial_render(cm_rules_trial *trial, bool as_json, cm_buf *out);
