@@ -4,10 +4,10 @@
 #include "base/str.h"
 
 typedef struct {
-    cm_str function, file;       // The file may be empty.
-    uint32_t line;               // 0 is unknown.
-    uint32_t function_line : 31; // Where the function is declared. 0 is unknown.
-    bool has_no_parameters : 1;  // Set only where that is known, and with a `function_line`.
+    cm_str function, file;  // The file may be empty.
+    uint32_t line;          // 0 is unknown.
+    uint32_t function_line; // Where the function is declared. 0 is unknown.
+    bool has_no_parameters; // Set only where that is known, and with a `function_line`.
 } cm_location;
 
 /** Deeper chains lose their middle: the innermost calls and the real function stay. */

@@ -93,7 +93,7 @@ static bool decode_chain(cm_str bytes, cm_arena *arena, cm_inline_chain *chain) 
         locations[i].file = cm_cursor_sized(&in);
         locations[i].line = (uint32_t)cm_cursor_varint(&in);
         uint64_t declared = cm_cursor_varint(&in);
-        locations[i].function_line = declared >> 1 & INT32_MAX;
+        locations[i].function_line = (uint32_t)(declared >> 1);
         locations[i].has_no_parameters = declared & 1;
     }
     if (!in.failed)

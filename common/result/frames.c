@@ -44,7 +44,7 @@ CM_INLINE char *put_location(cm_buf *out, char *at, const cm_inline_chain *chain
     if (location.function_line && is_crashed)
         at = cm_put_decimal(cm_put(at, ",\"function_line\":"), location.function_line);
     if (location.has_no_parameters && is_crashed &&
-        location.line <= (uint32_t)location.function_line + FIRST_LINES)
+        location.line <= location.function_line + FIRST_LINES)
         at = cm_put(at, ",\"no_parameters\":true");
     if (depth + 1 < chain->depth)
         return cm_put(at, ",\"inline\":true");

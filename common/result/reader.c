@@ -69,8 +69,7 @@ static uint32_t line_of(const cm_json_node *object, const char *key) {
 
 static cm_location location_of(const cm_json_node *call) {
     return (cm_location){text_of(call, "function"), text_of(call, "file"), line_of(call, "line"),
-                         line_of(call, "function_line") & INT32_MAX,
-                         is_true(call, "no_parameters")};
+                         line_of(call, "function_line"), is_true(call, "no_parameters")};
 }
 
 static cm_thread read_thread(reading *self, const cm_json_node *node) {

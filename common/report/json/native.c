@@ -171,7 +171,7 @@ static bool read_frame_field(const cm_json_value *value, void *context) {
     else if (cm_json_key_is(value, "line"))
         from->given.line = line_of(value);
     else if (cm_json_key_is(value, "function_line"))
-        from->given.function_line = line_of(value) & INT32_MAX;
+        from->given.function_line = line_of(value);
     return true;
 }
 
