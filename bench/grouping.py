@@ -122,7 +122,6 @@ def siggen(result: Result) -> Hashable:
 GROUPERS: dict[str, Callable[[Result], Hashable]] = {
     "signature": lambda result: result["signature_id"] or id(result),
     "family": lambda result: result["family_id"] or id(result),
-    "family-depth 1": lambda result: result["signature"][0] if result["signature"] else id(result),
     "siggen": siggen,
     "top three": top_three,
 }

@@ -128,10 +128,10 @@ static void add_place(const search *self, size_t at, cm_buf *place) {
     if (!first_line && !self->is_abort)
         first_line = call->location->function_line;
     cm_buf_add_str(place, call->target.name);
-    uint32_t least = self->is_abort || self->is_in_callee ? 0 : LINES_THAT_SHARE_A_FAMILY;
+    uint32_t least = self->is_abort || self->is_in_callee ? 1 : LINES_THAT_SHARE_A_FAMILY;
     if (first_line && line >= first_line + least)
         cm_buf_printf(place, "+%u", line - first_line);
-    else if (self->is_abort && line)
+    else if (self->is_abort && line && line != first_line)
         cm_buf_printf(place, ":%u", line);
 }
 

@@ -123,6 +123,31 @@ def test_every_kind_of_change_is_told(crashmill):
     assert done.stdout == b"Of 9 crashes, 0 would change group and 0 would change family.\n"
 
 
+def test_a_helper_rule_is_explained_and_previewed(crashmill):
+    reports = [named(f"take {caller} main", id=caller) for caller in ("draw", "save")]
+    results = crashmill.results(reports)
+    assert results[0]["family_id"] == results[1]["family_id"]
+    (crashmill.folder / "new").write_text("helper take")
+    explained = explain(crashmill, reports[0], "--rules", "new")
+    assert [each.get("blame") for each in explained["frames"]] == ["helper", "culprit", None]
+    assert "helper take (new:1)" in explained["frames"][0]["why"]
+    assert explained["signature_id"] == results[0]["signature_id"]
+
+    (change,) = crashmill.json("rules", "try", "--rules", "new", "-", stdin=json_lines(results))
+    assert change["change"] == "family_split"
+    assert [each["family_id"] for each in change["from"]] == [results[0]["family_id"]]
+    assert [(each["family_id"], each["culprit"]) for each in change["to"]] == [
+        (each["family_id"], each["culprit"])
+        for each in crashmill.results(reports, "--rules", "new")
+    ]
+
+
+def test_the_first_rules_are_refused_with_the_upgrade_step(crashmill):
+    assert (
+        "use 'default/2'" in crashmill.run("explain", "--rules", "default/1", "-", status=1).stderr
+    )
+
+
 def test_results_of_other_rules_are_compared_with_those(crashmill):
     (crashmill.folder / "old").write_text("noise log")
     results = crashmill.results([named("log draw main")], "--rules", "old")
@@ -182,6 +207,10 @@ def test_a_result_is_explained_as_its_report_is(crashmill):
     ]
     (result,) = crashmill.results([{"threads": [{"frames": frames}]}])
     assert decisions(explain(crashmill, result)) == ["system", "signed", "signed"]
+
+    frames[0] = "/usr/lib64/libgui.so!0x10"
+    (unnamed,) = crashmill.results([{"threads": [{"frames": frames}]}])
+    assert decisions(explain(crashmill, unnamed)) == ["system", "signed", "signed"]
 
     # An older result does not say where the library lay.
     del result["images"][0]["system_folder"]

@@ -85,9 +85,8 @@ def test_each_bug_makes_exactly_one_group(crashmill, programs):
         groups[result["tags"]["bug"]][tuple(result["signature"])].append(result["release"])
     for bug, function in FAULTY_FUNCTIONS.items():
         assert [names[:1] for names in groups[bug]] == [(function,)], groups[bug]
-    assert len({result["signature_id"] for result in without_libc + with_libc}) == len(
-        FAULTY_FUNCTIONS
-    )
+    for key in ("signature_id", "family_id"):
+        assert len({result[key] for result in without_libc + with_libc}) == len(FAULTY_FUNCTIONS)
 
 
 def test_the_text_names_the_fix(crashmill, programs):
@@ -129,15 +128,17 @@ int main(void) {
 """
 
 
-@pytest.mark.parametrize("libc", ["debug file", "stripped"])
+@pytest.mark.parametrize("libc", ["debug file", "stripped", "absent"])
 def test_a_stack_that_holds_the_handler_starts_at_the_fault(crashmill, tmp_path, libc):
     (tmp_path / "app.c").write_text(WHOLE_STACK)
     oracle.output("gcc", "-g", tmp_path / "app.c", "-o", tmp_path / "app")
     frames = oracle.output(tmp_path / "app").split()
     images = [frame.split("!")[0] for frame in frames]
     oracle.output("objcopy", "-R", ".gnu_debuglink", images[1], tmp_path / "stripped")
-    crashmill.add("app", "stripped" if libc == "stripped" else oracle.real_debug_files()["libc"])
-    result = crashmill.result(event(frames, {image: oracle.build_id(image) for image in images}))
+    files = {"debug file": [oracle.real_debug_files()["libc"]], "stripped": ["stripped"]}
+    crashmill.add("app", *files.get(libc, []))
+    ids = {image: oracle.build_id(image) for image in images}
+    result = crashmill.result(event(frames, ids, arch="x86_64"))
     assert result["signature"] == ["at_first_byte", "main"]
 
 
@@ -159,10 +160,12 @@ fn main() {
 """
 
 
+FETCH = "    fn fetch(&self, at: usize) -> u8 { self.0[at].into() }"
+
+
 def test_a_rust_panic(crashmill, tmp_path, handler):
     (tmp_path / "app.rs").write_text(RUST)
-    (tmp_path / "rules").write_text("noise app::abort_on_panic::*")
-    signatures = []
+    results = []
     for level, mangling in (("0", []), ("0", ["-Csymbol-mangling-version=v0"]), ("2", [])):
         flags = [
             f"-Copt-level={level}",
@@ -172,10 +175,8 @@ def test_a_rust_panic(crashmill, tmp_path, handler):
         ]
         oracle.output("rustc", "-g", *flags, tmp_path / "app.rs", "-o", tmp_path / "app")
         crashmill.add("app")
-        signatures.append(
-            crashmill.result(crash(tmp_path / "app"), "--rules", "rules")["signature"]
-        )
-    for each in signatures:
-        assert each[-3:] == ["app::store::fetch", "app::main::{closure}", "app::main"]
-        assert each[0] == "usize::index"
-    assert signatures[0] == signatures[2]
+        results.append(crashmill.result(crash(tmp_path / "app")))
+    for each in results:
+        assert each["signature"] == ["app::store::fetch", "app::main::{closure}", "app::main"]
+        assert each["culprit"]["line"] == 1 + RUST.splitlines().index(FETCH)
+    assert len({each["family_id"] for each in results}) == 1

@@ -150,8 +150,6 @@ void cm_explain_decisions(const cm_result *result, bool as_json, cm_buf *out) {
     } else {
         cm_render_summary_text(result, out);
         cm_render_field_text("doubt", cm_buf_str(&doubt), out);
-        cm_render_field_text(
-            "family", cm_str_of(result->verdict.failure ? "" : result->verdict.family_id), out);
         cm_render_field_text("rules", result->rules, out);
         cm_buf_add_char(out, '\n');
     }

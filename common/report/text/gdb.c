@@ -194,6 +194,37 @@ static int clue(cm_str line, size_t *column) {
     return !frame.has_address && !frame.name.line ? 1 : number ? 3 : 2;
 }
 
+static bool ends_in_cycle(const cm_draft_frame *frames, size_t count) {
+    enum { LEAST_FRAMES = 16, LEAST_ROUNDS = 4 };
+    size_t start = count / 4; // What lies above may be the leaf that hit the guard page.
+    for (size_t period = 1; count >= LEAST_FRAMES && period * LEAST_ROUNDS <= count - start;
+         period++) {
+        size_t at = start + period;
+        while (at < count && frames[at].address == frames[at - period].address &&
+               cm_str_equal(frames[at].name.function, frames[at - period].name.function))
+            at++;
+        if (at == count)
+            return true;
+    }
+    return false;
+}
+
+// gdb does not say so. A fault under more frames than we keep is runaway recursion, and so is one
+// under a cycle that goes on past the end of the paste.
+static bool ran_out_of_stack(const reader *from) {
+    const cm_draft *draft = &from->draft;
+    size_t crashed = draft->crash->crashed, threads = draft->threads.count;
+    if (!threads || cm_str_is(draft->crash->reason, "SIGABRT"))
+        return false;
+    size_t first = draft->threads.items[crashed].first_frame;
+    size_t end =
+        crashed + 1 < threads ? draft->threads.items[crashed + 1].first_frame : draft->frames.count;
+    if (end - first > CM_MAX_FRAMES)
+        return true;
+    return from->is_partial && cm_str_is(draft->crash->reason, "SIGSEGV") &&
+           ends_in_cycle(draft->frames.items + first, end - first);
+}
+
 static bool read_gdb(cm_report_reader *shared, cm_str bytes, cm_arena *arena, cm_crash *crash,
                      cm_error *err) {
     CM_SCOPED(reader) from = {.draft = cm_draft_start(shared, arena, crash, CM_DIALECT_TOOL)};
@@ -212,13 +243,7 @@ static bool read_gdb(cm_report_reader *shared, cm_str bytes, cm_arena *arena, cm
         else if (!read_thread_line(&from, line))
             read_remark(&from, line);
     }
-    // gdb does not say so, but a fault under more frames than we keep is runaway recursion.
-    size_t crashed = crash->crashed, threads = from.draft.threads.count;
-    size_t end = crashed + 1 < threads ? from.draft.threads.items[crashed + 1].first_frame
-                                       : from.draft.frames.count;
-    from.draft.overflowed_stack =
-        threads && !cm_str_is(crash->reason, "SIGABRT") &&
-        end - from.draft.threads.items[crashed].first_frame > CM_MAX_FRAMES;
+    from.draft.overflowed_stack = ran_out_of_stack(&from);
     return cm_draft_finish(&from.draft, err);
 }
 
