@@ -3,10 +3,11 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "base/clock.h"
 #include "base/hash.h"
 #include "base/log.h"
 
-enum { FETCH_MS = 2000, HASHED_BYTES = 1024, TRIES = 10, PAUSE_MS = 200 };
+enum { FETCH_MS = 2000, HASHED_BYTES = 1024, RETRY_MS = 100, WARN_EVERY_MS = 5000 };
 
 cm_bookmark cm_bookmark_of(const rd_kafka_message_t *message) {
     return (cm_bookmark){true, message->partition, message->offset,
@@ -79,13 +80,27 @@ cm_bookmark_state cm_bookmark_check(cm_bookmark *bookmark, cm_topic_reader *read
     return bookmark->offset < range.start ? CM_BOOKMARK_HOLDS : CM_BOOKMARK_IS_GONE;
 }
 
-cm_bookmark_state cm_bookmark_insist(cm_bookmark *bookmark, cm_topic_reader *reader,
-                                     const char *topic, const cm_stop *stop) {
-    cm_bookmark_state state = cm_bookmark_check(bookmark, reader, topic);
-    for (int i = 1; state == CM_BOOKMARK_NO_ANSWER && i < TRIES && !cm_stop_wait(stop, PAUSE_MS);
-         i++)
-        state = cm_bookmark_check(bookmark, reader, topic);
-    return state;
+bool cm_bookmark_is_gap_empty(cm_topic_reader *reader, const char *topic, int32_t partition,
+                              cm_offset_range gap) {
+    if (gap.start >= gap.end)
+        return true;
+    cm_offset_range range;
+    if (!cm_topic_reader_find_range(reader, topic, partition, &range, &(cm_error){0}))
+        return false;
+    cm_bookmark first = {.partition = partition, .offset = CM_MAX(gap.start, range.start)};
+    if (first.offset >= CM_MIN(gap.end, range.end))
+        return true;
+    cm_bookmark found;
+    return fetch(&first, reader, topic, &found) && (!found.is_set || found.offset >= gap.end);
+}
+
+void cm_bookmark_await_retry(const char *topic, int64_t *warn_at_ms) {
+    if (cm_clock_ms() >= *warn_at_ms) {
+        cm_log(CM_LOG_WARNING, "waiting for Kafka to show that %s still holds what was read",
+               topic);
+        *warn_at_ms = cm_clock_ms() + WARN_EVERY_MS;
+    }
+    cm_clock_sleep_ms(RETRY_MS);
 }
 
 void cm_bookmark_log_gone(const char *topic) {

@@ -14,13 +14,7 @@ typedef struct {
     uint64_t hash;
 } cm_bookmark;
 
-enum {
-    CM_BOOKMARK_CHECK_MS = 5000, // A reader that runs on checks some partition this often.
-    // Replacing a topic silences it for longer than this, and any one partition shows it.
-    CM_REPLACEMENT_SILENCE_MS = 250,
-    // A broker's restart silences it for longer than this, and each partition must be checked.
-    CM_RESTART_SILENCE_MS = 1000,
-};
+enum { CM_BOOKMARK_CHECK_MS = 5000 }; // A reader that runs on checks some partition this often.
 
 cm_bookmark cm_bookmark_of(const rd_kafka_message_t *message);
 
@@ -43,9 +37,12 @@ typedef enum {
  *  messages. */
 cm_bookmark_state cm_bookmark_check(cm_bookmark *bookmark, cm_topic_reader *reader,
                                     const char *topic);
-/** The same, but it asks again while a connection may still be on its way back. It is for a reader
- *  that is about to move the bookmark on. */
-cm_bookmark_state cm_bookmark_insist(cm_bookmark *bookmark, cm_topic_reader *reader,
-                                     const char *topic, const cm_stop *stop);
+/** Whether these offsets surely hold no message. A bookmark says nothing of those that a reader
+ *  passed after it, such as transaction markers: a power cut may have given them to new messages.
+ */
+bool cm_bookmark_is_gap_empty(cm_topic_reader *reader, const char *topic, int32_t partition,
+                              cm_offset_range gap);
+/** Waits a moment after a check that got no answer, and now and then says why. */
+void cm_bookmark_await_retry(const char *topic, int64_t *warn_at_ms);
 /** Says that the topic is read from its start. */
 void cm_bookmark_log_gone(const char *topic);

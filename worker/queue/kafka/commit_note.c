@@ -1,12 +1,15 @@
 #include "queue/kafka/commit_note.h"
 
+#include <inttypes.h>
+
 enum { REQUEST_MS = 2000 };
 
 void cm_commit_note_attach(const cm_commit_note *note, rd_kafka_topic_partition_t *offset) {
+    cm_bookmark_text bookmark = cm_bookmark_to_text(&note->bookmark);
     // The offset's list frees it.
     offset->metadata =
-        cm_format("%s %s %s %s", note->is_closed ? "closed" : "open", note->stamp.rules,
-                  note->stamp.user_key, cm_bookmark_to_text(&note->bookmark).text);
+        cm_format("%s %s %s %s %" PRIx64, note->is_closed ? "closed" : "open", note->stamp.rules,
+                  note->stamp.user_key, *bookmark.text ? bookmark.text : "-", note->gap);
     offset->metadata_size = strlen(offset->metadata);
 }
 
@@ -16,8 +19,12 @@ cm_commit_note cm_commit_note_of(const rd_kafka_topic_partition_t *offset) {
     cm_str state = cm_str_next_word(&text);
     cm_str rules = cm_str_next_word(&text);
     cm_str user_key = cm_str_next_word(&text);
+    cm_bookmark bookmark = cm_bookmark_parse(cm_str_next_word(&text));
+    uint64_t gap;
+    if (!cm_str_to_hex(cm_str_next_word(&text), &gap) || gap > (uint64_t)offset->offset)
+        gap = 0;
     return (cm_commit_note){cm_str_is(state, "closed"), cm_stamp_of_words(rules, user_key),
-                            cm_bookmark_parse(cm_str_next_word(&text))};
+                            bookmark, (int64_t)gap};
 }
 
 // librdkafka's admin call for a group's offsets would be simpler, but aborts if a broker restarts.

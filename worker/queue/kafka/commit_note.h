@@ -9,6 +9,7 @@ typedef struct {
     bool is_closed; // The partition was left in good order, with no message in hand.
     cm_stamp stamp;
     cm_bookmark bookmark;
+    int64_t gap; // So many offsets before the committed one were passed, and gave no message.
 } cm_commit_note;
 
 void cm_commit_note_attach(const cm_commit_note *note, rd_kafka_topic_partition_t *offset);

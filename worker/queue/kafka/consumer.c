@@ -19,7 +19,6 @@ struct cm_consumer {
     const cm_stamp *stamp;
     cm_gauge *settings_differ;
     int64_t commit_every_ms, commit_at_ms, check_at_ms, compare_at_ms;
-    size_t checks; // They take the partitions in turn.
     cm_partitions *partitions;
     cm_open_batch *filling;
     size_t bytes_since_wake, bytes_since_commit, messages_since_commit;
@@ -50,6 +49,15 @@ static void on_commit(rd_kafka_t *client, rd_kafka_resp_err_t error, cm_kafka_of
         consumer->has_commit_failed |= offsets->elems[i].err != RD_KAFKA_RESP_ERR_NO_ERROR;
 }
 
+// It comes after what was fetched before a broker went away, which may hide the silence.
+static void on_error(rd_kafka_t *client, int error, const char *text, void *context) {
+    (void)client;
+    (void)text;
+    cm_consumer *consumer = context;
+    if (error == RD_KAFKA_RESP_ERR__TRANSPORT)
+        cm_partitions_doubt_all(consumer->partitions);
+}
+
 // Committing by volume too bounds the suspects that a dead worker leaves.
 static bool is_commit_due(const cm_consumer *consumer) {
     return cm_clock_ms() >= consumer->commit_at_ms ||
@@ -77,6 +85,7 @@ static void set_paused(cm_consumer *consumer, bool paused) {
         return;
     (paused ? rd_kafka_pause_partitions : rd_kafka_resume_partitions)(consumer->client, partitions);
     consumer->is_paused = paused;
+    cm_partitions_doubt_all(consumer->partitions); // In librdkafka 2.0, a pause undoes a seek.
 }
 
 static void give_up(cm_consumer *consumer, const cm_kafka_offsets *partitions) {
@@ -154,6 +163,7 @@ static rd_kafka_conf_t *configure(const cm_kafka *kafka, cm_consumer *consumer, 
         cm_kafka_set(conf, (cm_property[]){{"isolation.level", "read_committed"}, {0}});
     rd_kafka_conf_set_rebalance_cb(conf, on_rebalance);
     rd_kafka_conf_set_offset_commit_cb(conf, on_commit);
+    rd_kafka_conf_set_error_cb(conf, on_error);
     rd_kafka_conf_set_opaque(conf, consumer);
     return conf;
 }
@@ -247,23 +257,25 @@ static void compare_settings(cm_consumer *consumer) {
     consumer->compare_at_ms = cm_clock_ms() + CM_BOOKMARK_CHECK_MS;
 }
 
-// Returns whether the partition `wanted`, which may be none, is among those that start over.
-static bool rewind_if_replaced(cm_consumer *consumer, int32_t wanted) {
-    hand_over(consumer);
-    bool is_routine = wanted == RD_KAFKA_PARTITION_UA;
-    CM_AUTO(cm_kafka_offsets)
-    replaced = cm_partitions_find_replaced(consumer->partitions,
-                                           is_routine ? consumer->checks++ : (size_t)wanted,
-                                           consumer->checker, is_routine ? NULL : consumer->stop);
-    bool is_rewound = false;
-    if (replaced->cnt && cm_inflight_await_empty(consumer->inflight, DRAIN_MS)) {
-        set_paused(consumer, false);
-        cm_inflight_revoke(consumer->inflight, replaced);
-        is_rewound = cm_partitions_rewind(consumer->partitions, replaced) &&
-                     rd_kafka_topic_partition_list_find(replaced, consumer->topic, wanted);
-    }
+static void check_next_partition(cm_consumer *consumer) {
+    cm_partitions_check_next(consumer->partitions, consumer->checker);
     consumer->check_at_ms = cm_clock_ms() + CM_BOOKMARK_CHECK_MS;
-    return is_rewound;
+}
+
+static void rewind_replaced(cm_consumer *consumer) {
+    CM_AUTO(cm_kafka_offsets) replaced = cm_partitions_replaced(consumer->partitions);
+    if (!replaced->cnt || !cm_inflight_await_empty(consumer->inflight, DRAIN_MS))
+        return;
+    set_paused(consumer, false);
+    cm_inflight_revoke(consumer->inflight, replaced);
+    cm_partitions_rewind(consumer->partitions, replaced);
+}
+
+static bool may_take(cm_consumer *consumer, const rd_kafka_message_t *message) {
+    if (!cm_partitions_is_surprise(consumer->partitions, message))
+        return true;
+    hand_over(consumer);
+    return cm_partitions_admit(consumer->partitions, message, consumer->checker);
 }
 
 // A batch is whatever has arrived, so it adds no delay when the topic is quiet.
@@ -276,8 +288,7 @@ static void read_batch(cm_consumer *consumer) {
             rd_kafka_message_destroy(message);
             break;
         }
-        if (cm_partitions_is_surprise(consumer->partitions, message) &&
-            rewind_if_replaced(consumer, message->partition)) {
+        if (!may_take(consumer, message)) {
             rd_kafka_message_destroy(message);
             break;
         }
@@ -300,7 +311,7 @@ static void read_batch(cm_consumer *consumer) {
             break;
     }
     hand_over(consumer);
-    consumer->expects_more = !cm_partitions_have_begun(consumer->partitions);
+    consumer->expects_more = cm_partitions_expect_more(consumer->partitions);
 }
 
 static void *read_until_stopped(void *context) {
@@ -314,7 +325,8 @@ static void *read_until_stopped(void *context) {
         if (cm_clock_ms() >= consumer->compare_at_ms)
             compare_settings(consumer);
         if (cm_clock_ms() >= consumer->check_at_ms)
-            rewind_if_replaced(consumer, RD_KAFKA_PARTITION_UA);
+            check_next_partition(consumer);
+        rewind_replaced(consumer);
         // A member that stops polling is evicted, so a long wait is spent polling paused
         // partitions.
         set_paused(consumer,

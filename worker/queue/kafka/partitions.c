@@ -7,6 +7,7 @@
 #include "base/metrics.h"
 #include "process/lock.h"
 #include "queue/kafka/inflight.h"
+#include "queue/kafka/silence.h"
 
 // A worker commits after half of what may be in flight, so it is never more than twice that past
 // its last commit.
@@ -16,10 +17,15 @@ enum { REQUEST_MS = 5000 };
 typedef struct {
     bool is_assigned, is_looked_up, has_begun;
     bool is_marked_open, is_stamped; // What the note on the broker says, and that it is like ours.
-    bool was_left_open;
-    bool is_in_doubt; // The bookmark has not been checked since an assignment or a long silence.
+    bool was_left_open, is_gap_committed;
+    bool is_replaced; // Nothing is taken from it until it has been rewound to `position`.
+    bool was_sought;  // What the client gives next is the first from `resume` on.
     cm_bookmark bookmark;
-    int64_t next;                        // Negative while it is not known.
+    int64_t heard_at_ms; // 0 until a check is passed.
+    // Each of these is negative while it is not known.
+    int64_t resume;   // After the last message that was taken.
+    int64_t next;     // The same, or the partition's end if that was reached since.
+    int64_t position; // After all that the client has given, taken or not.
     int64_t suspects_end, suspect_bytes; // Suspects end at whichever runs out first.
 } partition;
 
@@ -28,7 +34,9 @@ struct cm_partitions {
     const char *topic;
     const cm_stamp *stamp;
     cm_counter *expired, *replaced;
-    int64_t heard_at_ms;
+    cm_silence silence;
+    int64_t warn_at_ms;
+    size_t checks;        // They take the partitions in turn.
     pthread_mutex_t lock; // For the array, `is_assigned`, `bookmark` and `next`.
     CM_VEC(partition) all;
 };
@@ -63,7 +71,11 @@ static void reset(cm_partitions *partitions, const cm_kafka_offsets *list, bool 
             CM_VEC_PUSH(&partitions->all, (partition){.next = -1});
         // Kafka deletes a topic's offsets with it, so only this bookmark may be left to tell.
         partition *in = &partitions->all.items[number];
-        *in = (partition){.is_assigned = is_assigned, .bookmark = in->bookmark, .next = -1};
+        *in = (partition){.is_assigned = is_assigned,
+                          .bookmark = in->bookmark,
+                          .resume = -1,
+                          .next = -1,
+                          .position = -1};
     }
 }
 
@@ -125,7 +137,9 @@ rd_kafka_resp_err_t cm_partitions_close(cm_partitions *partitions, const cm_kafk
         const partition *in = find_assigned(partitions, list->elems[i].partition);
         if (in && in->is_marked_open && in->has_begun)
             add_offset(partitions, offsets, list->elems[i].partition, in->next,
-                       (cm_commit_note){.is_closed = !has_suspects(in), .bookmark = in->bookmark});
+                       (cm_commit_note){.is_closed = !has_suspects(in),
+                                        .bookmark = in->bookmark,
+                                        .gap = in->next - in->resume});
     }
     return commit(partitions, offsets);
 }
@@ -141,17 +155,26 @@ static void look_up_commits(cm_partitions *partitions) {
     for (const rd_kafka_topic_partition_t *each = list->elems; each < list->elems + list->cnt;
          each++) {
         partition *in = &partitions->all.items[each->partition];
-        bool is_known = !error && !each->err;
-        bool has_commit = is_known && each->offset >= 0;
+        if (error || each->err)
+            continue;
+        in->is_looked_up = true;
+        if (each->offset < 0)
+            continue;
         cm_commit_note note = cm_commit_note_of(each);
-        in->is_looked_up = in->is_in_doubt = true;
-        in->is_marked_open = has_commit && !note.is_closed;
-        in->is_stamped =
-            has_commit && *note.stamp.rules && !cm_stamp_differs(partitions->stamp, &note.stamp);
-        in->was_left_open = in->is_marked_open || !is_known;
-        set_next(partitions, in, is_known ? each->offset : -1);
-        if (has_commit || !is_known)
-            set_bookmark(partitions, in, note.bookmark);
+        in->is_marked_open = in->was_left_open = !note.is_closed;
+        in->is_stamped = *note.stamp.rules && !cm_stamp_differs(partitions->stamp, &note.stamp);
+        in->is_gap_committed = note.gap > 0;
+        in->resume = each->offset - note.gap;
+        in->was_sought = false;
+        set_next(partitions, in, each->offset);
+        set_bookmark(partitions, in, note.bookmark);
+    }
+}
+
+void cm_partitions_doubt_all(cm_partitions *partitions) {
+    for (size_t i = 0; i < partitions->all.count; i++) {
+        partitions->all.items[i].heard_at_ms = 0;
+        partitions->all.items[i].was_sought = false;
     }
 }
 
@@ -159,27 +182,123 @@ bool cm_partitions_is_surprise(cm_partitions *partitions, const rd_kafka_message
     const partition *in = find_assigned(partitions, message->partition);
     if (!in)
         return false;
-    bool is_first = !in->is_looked_up;
-    if (is_first)
+    return cm_silence_has_passed(&partitions->silence, in->heard_at_ms, cm_clock_ms()) ||
+           message->offset < in->next;
+}
+
+// Returns whether the bookmark holds. If it is gone, the partition waits to be rewound.
+static bool check_bookmark(cm_partitions *partitions, int32_t number, cm_topic_reader *reader) {
+    partition *in = &partitions->all.items[number];
+    if (!in->is_looked_up || in->is_replaced)
+        return false;
+    if (!in->bookmark.is_set && in->next <= 0)
+        return true;
+    cm_bookmark bookmark = in->bookmark;
+    bookmark.partition = number;
+    cm_bookmark_state state = cm_bookmark_check(&bookmark, reader, partitions->topic);
+    set_bookmark(partitions, in, bookmark);
+    if (state == CM_BOOKMARK_HOLDS)
+        return true;
+    in->heard_at_ms = 0;
+    size_t count;
+    cm_offset_range range;
+    cm_error err;
+    // A new topic may have fewer partitions, and the group then takes the rest away.
+    if (state == CM_BOOKMARK_IS_GONE &&
+        cm_topic_reader_count_partitions(reader, partitions->topic, &count, &err) &&
+        (size_t)number < count &&
+        cm_topic_reader_find_range(reader, partitions->topic, number, &range, &err)) {
+        in->is_replaced = true;
+        in->position = range.start;
+    }
+    return false;
+}
+
+static bool seek(cm_partitions *partitions, int32_t number, int64_t offset) {
+    CM_AUTO(cm_kafka_offsets) list = rd_kafka_topic_partition_list_new(1);
+    rd_kafka_topic_partition_list_add(list, partitions->topic, number)->offset = offset;
+    rd_kafka_error_t *error = rd_kafka_seek_partitions(partitions->consumer, list, REQUEST_MS);
+    bool ok = !error && !list->elems->err;
+    rd_kafka_error_destroy(error);
+    return ok;
+}
+
+// If it fails, the next check finds the messages that were not taken in the gap.
+static void seek_back(cm_partitions *partitions, int32_t number) {
+    partition *in = &partitions->all.items[number];
+    int64_t log_start = -1, log_end = -1;
+    rd_kafka_get_watermark_offsets(partitions->consumer, partitions->topic, number, &log_start,
+                                   &log_end);
+    in->heard_at_ms = 0;
+    in->was_sought = seek(partitions, number, CM_MAX(in->resume, log_start));
+    if (in->was_sought)
+        in->position = in->resume;
+}
+
+// A new topic replaces every partition, and some may have no message to show it by.
+static void check_the_others(cm_partitions *partitions, cm_topic_reader *reader) {
+    for (size_t i = 0; i < partitions->all.count; i++)
+        check_bookmark(partitions, (int32_t)i, reader);
+}
+
+static bool has_passed_nothing(cm_partitions *partitions, int32_t number, int64_t offset,
+                               cm_topic_reader *reader) {
+    const partition *in = &partitions->all.items[number];
+    return in->was_sought || cm_bookmark_is_gap_empty(reader, partitions->topic, number,
+                                                      (cm_offset_range){in->resume, offset});
+}
+
+bool cm_partitions_admit(cm_partitions *partitions, const rd_kafka_message_t *message,
+                         cm_topic_reader *reader) {
+    int32_t number = message->partition;
+    partition *in = &partitions->all.items[number];
+    if (in->is_replaced)
+        return false;
+    if (in->resume < 0)
+        in->resume = message->offset;
+    if (!in->is_looked_up)
         look_up_commits(partitions);
-    if (message->err)
-        return is_first || message->offset < in->next || (!in->bookmark.is_set && in->next > 0);
-    int64_t silence_ms = cm_clock_ms() - partitions->heard_at_ms;
-    for (size_t i = 0; silence_ms > CM_RESTART_SILENCE_MS && i < partitions->all.count; i++)
-        partitions->all.items[i].is_in_doubt = true;
-    return message->offset < in->next || (in->is_in_doubt && in->bookmark.is_set) ||
-           silence_ms > CM_REPLACEMENT_SILENCE_MS;
+    in->position = message->offset + !message->err;
+    bool holds = check_bookmark(partitions, number, reader);
+    if (holds && has_passed_nothing(partitions, number, message->offset, reader))
+        return true;
+    if (in->is_replaced) {
+        check_the_others(partitions, reader);
+        return false;
+    }
+    if (!holds)
+        cm_bookmark_await_retry(partitions->topic, &partitions->warn_at_ms);
+    seek_back(partitions, number);
+    return false;
+}
+
+void cm_partitions_check_next(cm_partitions *partitions, cm_topic_reader *reader) {
+    for (size_t i = 0; i < partitions->all.count; i++) {
+        int32_t number = (int32_t)(partitions->checks++ % partitions->all.count);
+        const partition *in = &partitions->all.items[number];
+        if (!in->is_assigned || in->is_replaced || CM_MAX(in->next, in->position) <= 0)
+            continue;
+        bool holds = check_bookmark(partitions, number, reader);
+        if (in->is_replaced)
+            check_the_others(partitions, reader);
+        else if (!in->is_looked_up ||
+                 (holds && !has_passed_nothing(partitions, number, in->position, reader)))
+            seek_back(partitions, number);
+        return;
+    }
 }
 
 // If it fails, the next commit of any kind carries the note.
 static void commit_note(cm_partitions *partitions, partition *in, const rd_kafka_message_t *message,
                         bool is_open) {
     CM_AUTO(cm_kafka_offsets) offsets = rd_kafka_topic_partition_list_new(1);
+    int64_t gap = message->err ? message->offset - in->resume : 0;
     add_offset(partitions, offsets, message->partition, message->offset,
-               (cm_commit_note){.is_closed = !is_open, .bookmark = in->bookmark});
+               (cm_commit_note){.is_closed = !is_open, .bookmark = in->bookmark, .gap = gap});
     (void)commit(partitions, offsets);
     in->is_marked_open = is_open;
     in->is_stamped = true;
+    in->is_gap_committed = gap > 0;
 }
 
 // Transactions and compaction leave gaps too, but those lie above the start of the log.
@@ -219,80 +338,68 @@ bool cm_partitions_note(cm_partitions *partitions, const rd_kafka_message_t *mes
     if (!in)
         return false;
     bool is_end = message->err != RD_KAFKA_RESP_ERR_NO_ERROR;
-    if (!is_end) {
+    if (!is_end)
         set_bookmark(partitions, in, cm_bookmark_of(message));
-        partitions->heard_at_ms = cm_clock_ms();
-        in->is_in_doubt = false;
-    }
+    in->position = message->offset + !is_end;
+    in->resume = is_end ? CM_MIN(in->resume, in->position) : in->position;
+    in->heard_at_ms = partitions->silence.heard_at_ms = cm_clock_ms();
+    in->was_sought = false;
     if (!in->has_begun || message->offset != in->next)
         note_jump(partitions, in, message);
-    if (!in->is_stamped || (!is_end && !in->is_marked_open))
+    // The message may lie in a committed gap, and a transaction that is tried again would skip it.
+    if (!in->is_stamped || (!is_end && (!in->is_marked_open || in->is_gap_committed)))
         commit_note(partitions, in, message, !is_end || in->is_marked_open);
     bool is_suspect = !is_end && message->offset < in->suspects_end && in->suspect_bytes > 0;
     in->suspect_bytes -= is_suspect ? (int64_t)message->len : 0;
-    set_next(partitions, in, message->offset + !is_end);
+    set_next(partitions, in, in->position);
     return is_suspect;
 }
 
-// One partition is enough while its bookmark holds. Otherwise all are checked.
-cm_kafka_offsets *cm_partitions_find_replaced(cm_partitions *partitions, size_t first,
-                                              cm_topic_reader *reader, const cm_stop *stop) {
-    cm_kafka_offsets *replaced = rd_kafka_topic_partition_list_new(1);
-    bool checks_all = false;
-    for (size_t i = 0, count = 0; i < partitions->all.count; i++) {
-        int32_t number = (int32_t)((first + i) % partitions->all.count);
-        partition *in = &partitions->all.items[number];
-        cm_bookmark bookmark = in->bookmark;
-        if (!in->is_looked_up || (!bookmark.is_set && in->next <= 0))
-            continue;
-        bookmark.partition = number;
-        cm_bookmark_state state =
-            stop ? cm_bookmark_insist(&bookmark, reader, partitions->topic, stop)
-                 : cm_bookmark_check(&bookmark, reader, partitions->topic);
-        set_bookmark(partitions, in, bookmark);
-        checks_all |= state == CM_BOOKMARK_IS_GONE;
-        if (!checks_all || state == CM_BOOKMARK_NO_ANSWER)
-            break;
-        cm_offset_range range;
-        cm_error err;
-        // A new topic may have fewer partitions, and the group then takes the rest away.
-        if (state == CM_BOOKMARK_IS_GONE &&
-            cm_topic_reader_count_partitions(reader, partitions->topic, &count, &err) &&
-            (size_t)number < count &&
-            cm_topic_reader_find_range(reader, partitions->topic, number, &range, &err))
-            rd_kafka_topic_partition_list_add(replaced, partitions->topic, number)->offset =
-                range.start;
-    }
-    return replaced;
+cm_kafka_offsets *cm_partitions_replaced(const cm_partitions *partitions) {
+    cm_kafka_offsets *list = rd_kafka_topic_partition_list_new(0);
+    for (size_t i = 0; i < partitions->all.count; i++)
+        if (partitions->all.items[i].is_replaced)
+            rd_kafka_topic_partition_list_add(list, partitions->topic, (int32_t)i)->offset =
+                partitions->all.items[i].position;
+    return list;
 }
 
-bool cm_partitions_rewind(cm_partitions *partitions, const cm_kafka_offsets *list) {
+void cm_partitions_rewind(cm_partitions *partitions, const cm_kafka_offsets *list) {
     // The old offsets must go first: a transaction that is tried again trusts what is committed.
     CM_AUTO(cm_kafka_offsets) starts = rd_kafka_topic_partition_list_new(list->cnt);
     for (int i = 0; i < list->cnt; i++)
         add_offset(partitions, starts, list->elems[i].partition, list->elems[i].offset,
                    (cm_commit_note){.is_closed = true});
     if (commit(partitions, starts))
-        return false;
-    rd_kafka_error_destroy(rd_kafka_seek_partitions(partitions->consumer, starts, REQUEST_MS));
-    CM_LOCK(&partitions->lock);
-    for (int i = 0; i < starts->cnt; i++) // One that could not seek is found again.
-        if (!starts->elems[i].err)
-            partitions->all.items[starts->elems[i].partition] =
-                (partition){.is_assigned = true,
-                            .is_looked_up = true,
-                            .is_stamped = true,
-                            .next = list->elems[i].offset};
+        return;
+    bool has_rewound = false;
+    for (int i = 0; i < list->cnt; i++) {
+        int64_t start = list->elems[i].offset;
+        if (!seek(partitions, list->elems[i].partition, start))
+            continue;
+        CM_LOCK(&partitions->lock);
+        partitions->all.items[list->elems[i].partition] = (partition){.is_assigned = true,
+                                                                      .is_looked_up = true,
+                                                                      .is_stamped = true,
+                                                                      .was_sought = true,
+                                                                      .resume = start,
+                                                                      .next = start,
+                                                                      .position = start};
+        has_rewound = true;
+    }
+    if (!has_rewound)
+        return;
     ++*partitions->replaced;
     cm_bookmark_log_gone(partitions->topic);
-    return true;
 }
 
-bool cm_partitions_have_begun(const cm_partitions *partitions) {
-    for (size_t i = 0; i < partitions->all.count; i++)
-        if (partitions->all.items[i].is_assigned && !partitions->all.items[i].has_begun)
-            return false;
-    return true;
+bool cm_partitions_expect_more(const cm_partitions *partitions) {
+    for (size_t i = 0; i < partitions->all.count; i++) {
+        const partition *in = &partitions->all.items[i];
+        if (in->is_assigned && (!in->has_begun || in->is_replaced || in->was_sought))
+            return true;
+    }
+    return false;
 }
 
 cm_kafka_offsets *cm_partitions_positions(cm_partitions *partitions) {

@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "queue/kafka/bookmark.h"
 #include "queue/kafka/sides.h"
+#include "queue/kafka/silence.h"
 #include "queue/kafka/topics.h"
 
 enum { POLL_MS = 50, REQUEST_MS = 10000, WARN_EVERY_MS = 5000 };
@@ -11,13 +12,14 @@ enum { MOST_MESSAGES = 1024, MOST_BYTES = 2 << 20 };
 
 typedef struct {
     bool is_at_end, was_at_end;
-    bool is_in_doubt; // The bookmark has not been checked since the start or a long silence.
+    int64_t heard_at_ms; // 0 until a check is passed.
+    int64_t position;    // After the last message or end that the reader gave. -1 before the first.
 } partition;
 
 typedef struct {
     cm_result_cursor *cursor;
     CM_VEC(partition) partitions; // Those that are being read.
-    int64_t heard_at_ms;
+    cm_silence silence;
 } topic;
 
 typedef struct {
@@ -36,7 +38,7 @@ static void set_bookmark(cm_result_place *place, cm_bookmark bookmark) {
 
 static void start_partitions(results *self, topic *in, size_t count) {
     for (size_t number = in->partitions.count; number < count; number++) {
-        CM_VEC_PUSH(&in->partitions, (partition){.is_in_doubt = true});
+        CM_VEC_PUSH(&in->partitions, (partition){.position = -1});
         if (in->cursor->places.count == number)
             CM_VEC_PUSH(&in->cursor->places, (cm_result_place){0});
         cm_topic_reader_start(self->reader, in->cursor->topic, (int32_t)number,
@@ -44,10 +46,8 @@ static void start_partitions(results *self, topic *in, size_t count) {
     }
 }
 
-static void start_over(results *self, topic *replaced) {
-    cm_bookmark_log_gone(replaced->cursor->topic);
-    replaced->cursor->places.count = replaced->partitions.count = 0;
-    self->check_at_ms = 0; // For its partitions.
+// Drops what has been fetched, and goes on from the places.
+static void fetch_again(results *self) {
     cm_topic_reader_stop(self->reader);
     for (topic *each = self->topics; each < self->topics + CM_RESULT_TOPICS; each++) {
         size_t count = each->partitions.count;
@@ -56,26 +56,48 @@ static void start_over(results *self, topic *replaced) {
     }
 }
 
-// Checks the first partition from `first` on that has been read from. Starting the whole topic over
-// does no harm, as a result counts once.
-static bool start_over_if_replaced(results *self, topic *in, size_t first, bool insists) {
-    const cm_result_cursor *cursor = in->cursor;
-    for (size_t i = 0; i < cursor->places.count; i++) {
-        size_t number = (first + i) % cursor->places.count;
-        cm_result_place *place = &cursor->places.items[number];
-        if (!place->next)
+// Starting the whole topic over does no harm, as a result counts once.
+static void start_over(results *self, topic *replaced) {
+    cm_bookmark_log_gone(replaced->cursor->topic);
+    replaced->cursor->places.count = replaced->partitions.count = 0;
+    self->check_at_ms = 0; // For its partitions.
+    fetch_again(self);
+}
+
+// Starts the topic over if the bookmark is gone.
+static cm_bookmark_state check_bookmark(results *self, topic *in, size_t number) {
+    cm_result_place *place = &in->cursor->places.items[number];
+    if (!place->next)
+        return CM_BOOKMARK_HOLDS;
+    cm_bookmark bookmark = cm_bookmark_parse(cm_str_of(place->bookmark));
+    bookmark.partition = (int32_t)number;
+    cm_bookmark_state state = cm_bookmark_check(&bookmark, self->checker, in->cursor->topic);
+    set_bookmark(place, bookmark);
+    if (state == CM_BOOKMARK_IS_GONE)
+        start_over(self, in);
+    return state;
+}
+
+// The first message or end that is fetched from a place cannot have passed any.
+static bool has_passed_nothing(results *self, const topic *in, size_t number, int64_t offset) {
+    cm_offset_range gap = {in->cursor->places.items[number].next, offset};
+    return in->partitions.items[number].position < 0 ||
+           cm_bookmark_is_gap_empty(self->checker, in->cursor->topic, (int32_t)number, gap);
+}
+
+// Checks the partition whose turn it is, since no message may come to cause that.
+static void check_next_partition(results *self, topic *in) {
+    for (size_t i = 0; i < in->cursor->places.count; i++) {
+        size_t number = (self->checks + i) % in->cursor->places.count;
+        int64_t position =
+            number < in->partitions.count ? in->partitions.items[number].position : 0;
+        if (position <= 0 && !in->cursor->places.items[number].next)
             continue;
-        cm_bookmark bookmark = cm_bookmark_parse(cm_str_of(place->bookmark));
-        bookmark.partition = (int32_t)number;
-        cm_bookmark_state state =
-            insists ? cm_bookmark_insist(&bookmark, self->checker, cursor->topic, self->kafka.stop)
-                    : cm_bookmark_check(&bookmark, self->checker, cursor->topic);
-        set_bookmark(place, bookmark);
-        if (state == CM_BOOKMARK_IS_GONE)
-            start_over(self, in);
-        return state == CM_BOOKMARK_IS_GONE;
+        if (check_bookmark(self, in, number) == CM_BOOKMARK_HOLDS && position > 0 &&
+            !has_passed_nothing(self, in, number, position))
+            fetch_again(self);
+        return;
     }
-    return false;
 }
 
 // Looks for new partitions, and for a topic that was made anew.
@@ -86,7 +108,7 @@ static void check_topic(results *self, topic *in) {
         cm_log(CM_LOG_WARNING, "%s", err.text);
         return;
     }
-    start_over_if_replaced(self, in, self->checks, false);
+    check_next_partition(self, in);
     start_partitions(self, in, count);
 }
 
@@ -95,19 +117,26 @@ static topic *topic_of(results *self, const rd_kafka_message_t *message) {
                          0];
 }
 
-// Whether the message was fetched at an offset that has lost its meaning.
-static bool is_outdated(results *self, const rd_kafka_message_t *message) {
+// Whether nothing unread lies before the message. If not, it comes again in its turn.
+static bool may_take(results *self, const rd_kafka_message_t *message) {
     topic *from = topic_of(self, message);
-    int64_t silence_ms = cm_clock_ms() - from->heard_at_ms;
-    for (size_t i = 0; silence_ms > CM_RESTART_SILENCE_MS && i < from->partitions.count; i++)
-        from->partitions.items[i].is_in_doubt = true;
-    int64_t next = from->cursor->places.items[message->partition].next;
-    bool is_surprise = (next && from->partitions.items[message->partition].is_in_doubt) ||
-                       message->offset < next || silence_ms > CM_REPLACEMENT_SILENCE_MS;
-    bool is_gone =
-        is_surprise && start_over_if_replaced(self, from, (size_t)message->partition, true);
-    from->heard_at_ms = cm_clock_ms();
-    return is_gone;
+    size_t number = (size_t)message->partition;
+    const partition *in = &from->partitions.items[number];
+    if (cm_topic_reader_was_disconnected(self->reader)) {
+        fetch_again(self); // What was fetched before a restart would hide its silence.
+        return false;
+    }
+    if (!cm_silence_has_passed(&from->silence, in->heard_at_ms, cm_clock_ms()) &&
+        message->offset >= from->cursor->places.items[number].next)
+        return true;
+    cm_bookmark_state state = check_bookmark(self, from, number);
+    if (state == CM_BOOKMARK_HOLDS && has_passed_nothing(self, from, number, message->offset))
+        return true;
+    if (state == CM_BOOKMARK_NO_ANSWER)
+        cm_bookmark_await_retry(from->cursor->topic, &self->warn_at_ms);
+    if (state != CM_BOOKMARK_IS_GONE)
+        fetch_again(self);
+    return false;
 }
 
 static bool bear_error(results *self, const rd_kafka_message_t *error, cm_error *err) {
@@ -126,12 +155,13 @@ static void note_read(results *self, const rd_kafka_message_t *message) {
     partition *in = &from->partitions.items[message->partition];
     in->is_at_end = message->err != 0;
     in->was_at_end |= in->is_at_end;
+    in->position = message->offset + !in->is_at_end;
     if (in->is_at_end)
         return;
     cm_result_place *place = &from->cursor->places.items[message->partition];
     place->next = message->offset + 1;
     set_bookmark(place, cm_bookmark_of(message));
-    in->is_in_doubt = false;
+    in->heard_at_ms = from->silence.heard_at_ms = cm_clock_ms();
 }
 
 static void note_ends(results *self) {
@@ -165,7 +195,7 @@ static bool read_results(cm_results *side, cm_messages *out, cm_error *err) {
         rd_kafka_message_t *message = cm_topic_reader_poll(self->reader, POLL_MS);
         if (!message)
             break;
-        bool is_dropped = !message->err && is_outdated(self, message);
+        bool is_dropped = !message->err && !may_take(self, message);
         if (message->err && message->err != RD_KAFKA_RESP_ERR__PARTITION_EOF)
             ok = bear_error(self, message, err);
         else if (!is_dropped)

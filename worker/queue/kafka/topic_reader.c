@@ -14,9 +14,17 @@ struct cm_topic_reader {
     rd_kafka_queue_t *queue;
     const cm_stop *stop;
     int timeout_ms;
+    bool was_disconnected;
     CM_VEC(rd_kafka_topic_t *) topics;
     CM_VEC(started_partition) started;
 };
+
+static void on_error(rd_kafka_t *client, int error, const char *text, void *context) {
+    (void)client;
+    (void)text;
+    cm_topic_reader *reader = context;
+    reader->was_disconnected |= error == RD_KAFKA_RESP_ERR__TRANSPORT;
+}
 
 cm_topic_reader *cm_topic_reader_create(const cm_kafka *kafka, cm_reading reading, cm_error *err) {
     static const cm_property defaults[] = {
@@ -43,13 +51,16 @@ cm_topic_reader *cm_topic_reader_create(const cm_kafka *kafka, cm_reading readin
         cm_kafka_set(conf, for_one_message);
     if (reading == CM_READ_GROUP_NOTES)
         cm_kafka_set(conf, (cm_property[]){{"group.id", kafka->config.group}, {0}});
-    rd_kafka_t *client = cm_kafka_create(conf, RD_KAFKA_CONSUMER, err);
-    if (!client)
-        return NULL;
     cm_topic_reader *reader = cm_alloc(1, sizeof *reader);
-    reader->client = client;
+    rd_kafka_conf_set_error_cb(conf, on_error);
+    rd_kafka_conf_set_opaque(conf, reader);
+    reader->client = cm_kafka_create(conf, RD_KAFKA_CONSUMER, err);
+    if (!reader->client) {
+        free(reader);
+        return NULL;
+    }
     reader->stop = kafka->stop;
-    reader->queue = rd_kafka_queue_new(client);
+    reader->queue = rd_kafka_queue_new(reader->client);
     reader->timeout_ms = is_single ? SINGLE_TIMEOUT_MS : BULK_TIMEOUT_MS;
     return reader;
 }
@@ -130,6 +141,13 @@ rd_kafka_message_t *cm_topic_reader_poll(cm_topic_reader *reader, int timeout_ms
         return message;
     cm_kafka_wake_fetchers(reader->client);
     return rd_kafka_consume_queue(reader->queue, timeout_ms);
+}
+
+bool cm_topic_reader_was_disconnected(cm_topic_reader *reader) {
+    rd_kafka_poll(reader->client, 0);
+    bool was_disconnected = reader->was_disconnected;
+    reader->was_disconnected = false;
+    return was_disconnected;
 }
 
 void cm_topic_reader_stop(cm_topic_reader *reader) {

@@ -40,6 +40,8 @@ void cm_topic_reader_start(cm_topic_reader *reader, const char *topic, int32_t p
                            int64_t offset);
 /** A message, a partition's end or an error, which the caller destroys; or NULL. */
 rd_kafka_message_t *cm_topic_reader_poll(cm_topic_reader *reader, int timeout_ms);
+/** Whether a connection to a broker has failed since the last call. */
+bool cm_topic_reader_was_disconnected(cm_topic_reader *reader);
 /** Stops every partition. */
 void cm_topic_reader_stop(cm_topic_reader *reader);
 

@@ -105,23 +105,28 @@ static cm_partitions *start_worker(void) {
     return partitions;
 }
 
+static bool may_take(cm_partitions *partitions, int64_t offset) {
+    const rd_kafka_message_t message = message_at(offset);
+    return !cm_partitions_is_surprise(partitions, &message) ||
+           cm_partitions_admit(partitions, &message, NULL);
+}
+
 // Returns how many were suspects.
 static int read_messages(cm_partitions *partitions, int64_t first, int64_t end) {
     int suspects = 0;
     for (int64_t offset = first; offset < end; offset++) {
         const rd_kafka_message_t message = message_at(offset);
-        (void)cm_partitions_is_surprise(partitions, &message);
+        assert_true(may_take(partitions, offset));
         suspects += cm_partitions_note(partitions, &message);
     }
     return suspects;
 }
 
 static bool rewind_if_replaced(cm_partitions *partitions) {
-    rd_kafka_topic_partition_list_t *replaced =
-        cm_partitions_find_replaced(partitions, 0, NULL, NULL);
-    bool is_rewound = replaced->cnt && cm_partitions_rewind(partitions, replaced);
-    rd_kafka_topic_partition_list_destroy(replaced);
-    return is_rewound;
+    cm_partitions_check_next(partitions, NULL);
+    CM_AUTO(cm_kafka_offsets) replaced = cm_partitions_replaced(partitions);
+    cm_partitions_rewind(partitions, replaced);
+    return replaced->cnt > 0;
 }
 
 static int set_up(void **state) {
@@ -181,8 +186,7 @@ TEST(a_new_topic_of_any_length_is_read_from_its_start) {
             cm_partitions_close(partitions, assignment);
             cm_partitions_destroy(partitions);
             partitions = start_worker();
-            const rd_kafka_message_t first = message_at(10);
-            assert_true(cm_partitions_is_surprise(partitions, &first));
+            assert_false(may_take(partitions, 10));
         }
         assert_true(rewind_if_replaced(partitions));
         assert_true(broker.committed == 0 && broker.sought == 0);
@@ -203,8 +207,7 @@ TEST(a_partition_whose_newest_messages_were_replaced_is_read_again) {
     broker.end = 15;
     uint64_t before = *expired;
     partitions = start_worker();
-    const rd_kafka_message_t first = message_at(10);
-    assert_true(cm_partitions_is_surprise(partitions, &first) && rewind_if_replaced(partitions));
+    assert_true(!may_take(partitions, 10) && rewind_if_replaced(partitions));
     assert_true(broker.committed == 3 && broker.sought == 3);
     read_messages(partitions, 3, 15);
     assert_true(*expired == before && !rewind_if_replaced(partitions));
@@ -218,8 +221,7 @@ TEST(an_offset_with_no_note_gets_a_bookmark_before_any_message_comes) {
         broker.start = starts[i];
         broker.committed = 10;
         cm_partitions *partitions = start_worker();
-        const rd_kafka_message_t end = message_at(10);
-        assert_true(cm_partitions_is_surprise(partitions, &end));
+        assert_true(may_take(partitions, 10));
         assert_false(rewind_if_replaced(partitions));
         assert_false(rewind_if_replaced(partitions));
         make_topic(30);

@@ -1,0 +1,24 @@
+// A reader is not told that its offsets have lost their meaning. But what takes their meaning also
+// interrupts the messages, so a message that ends a silence is checked before it is taken.
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum {
+    CM_REPLACEMENT_SILENCE_MS = 250, // Replacing a topic silences all of it for longer than this.
+    CM_RESTART_SILENCE_MS = 1000,    // A broker's restart silences only its own partitions.
+};
+
+/** Of one topic. */
+typedef struct {
+    int64_t heard_at_ms, silence_ended_at_ms;
+} cm_silence;
+
+/** Whether a partition, or its whole topic, has been silent since the partition was last heard.
+ *  A `heard_at_ms` of 0 is never. */
+static inline bool cm_silence_has_passed(cm_silence *topic, int64_t heard_at_ms, int64_t now_ms) {
+    if (now_ms - topic->heard_at_ms > CM_REPLACEMENT_SILENCE_MS)
+        topic->silence_ended_at_ms = now_ms;
+    return heard_at_ms < topic->silence_ended_at_ms || now_ms - heard_at_ms > CM_RESTART_SILENCE_MS;
+}
