@@ -114,33 +114,40 @@ TEST(only_a_failure_that_may_pass_is_tried_again) {
     }
 }
 
-// A watcher's backlog. The report's symbols are added after the first reading.
+// A watcher's backlog. A symbol file is added after the first reading.
 typedef struct {
     one_report held;
+    const char *symbols;
     cm_store *store;
     cm_stop *stop;
-    int readings;
+    int readings, runs;
     bool is_due;
 } watched_report;
+
+#define LIB_SYMBOLS                                                                                \
+    "MODULE Linux x86_64 B2B2B2B2B2B2B2B2B2B2B2B2B2B2B2B20 lib\n"                                  \
+    "FUNC 0 20 0 main\n"
 
 static bool add_mapping(const cm_converted *converted, void *store, cm_error *err) {
     return cm_store_add(store, converted->mapping, &(cm_store_entry){0}, &(cm_store_change){0},
                         err);
 }
 
+static void add_symbols(cm_store *store, const char *text) {
+    cm_debug_file file = {.bytes = cm_str_of(text), .path = "lib.sym"};
+    assert_true(cm_convert(&file, add_mapping, store, &(cm_error){0}));
+}
+
 static bool read_if_due(cm_backlog *backlog, cm_kept_report_sink *sink, void *context,
                         cm_error *err) {
-    static const cm_debug_file symbols = {
-        .bytes = CM_LITERAL("MODULE Linux x86_64 B2B2B2B2B2B2B2B2B2B2B2B2B2B2B2B20 lib\n"
-                            "FUNC 0 20 0 main\n"),
-        .path = "lib.sym"};
     watched_report *self = (watched_report *)backlog;
-    bool ok = !self->is_due || read_pending(backlog, sink, context, err);
+    bool ok = !self->is_due || sink(&self->held.report, 1, context, err);
+    self->runs += self->is_due;
     self->is_due = false;
     if (self->readings++)
         cm_stop_request(self->stop);
     else
-        assert_true(cm_convert(&symbols, add_mapping, self->store, err));
+        add_symbols(self->store, self->symbols);
     return ok;
 }
 
@@ -149,27 +156,47 @@ static void make_due(cm_backlog *backlog, const cm_string_set *images) {
     ((watched_report *)backlog)->is_due = true;
 }
 
-TEST(a_watcher_runs_a_report_again_once_its_symbols_are_added) {
+// The caller frees the result.
+static watched_report watch(const char *report, const char *old_symbols, const char *new_symbols) {
     fixture with;
     fixture_init(&with, NULL);
+    if (old_symbols)
+        add_symbols(with.settings.store, old_symbols);
     CM_AUTO(cm_stop) stop = cm_stop_create(NULL);
-    watched_report watched = {
-        {{.read_pending = read_if_due,
-          .rewind = make_due,
-          .result_limit = result_limit,
-          .settle = settle},
-         .report = {{.value = CM_LITERAL(FAILED_REPORT)}, labels_from_worker(NULL)}},
-        with.settings.store,
-        .stop = stop};
+    watched_report watched = {{{.read_pending = read_if_due,
+                                .rewind = make_due,
+                                .result_limit = result_limit,
+                                .settle = settle},
+                               .report = {{.value = cm_str_of(report)}, labels_from_worker(NULL)}},
+                              new_symbols,
+                              with.settings.store,
+                              .stop = stop};
     cm_reprocess_session session = {&with.settings, .stamp = with.stamp,
                                     .backlog = &watched.held.backlog, .stop = stop};
     assert_true(cm_reprocess_pending(&session, true, &(cm_error){0}));
-    assert_int_equal(watched.held.results, 1);
-    assert_non_null(strstr(cm_buf_cstr(&watched.held.result), "\"signature\":[\"main\"]"));
-    cm_buf_deinit(&watched.held.result);
     cm_pipeline_destroy(session.pipeline);
     cm_engine_destroy(session.engine);
     fixture_deinit(&with);
+    return watched;
+}
+
+TEST(a_watcher_runs_a_report_again_once_its_symbols_are_added) {
+    watched_report watched = watch(FAILED_REPORT, NULL, LIB_SYMBOLS);
+    assert_int_equal(watched.held.results, 1);
+    assert_non_null(strstr(cm_buf_cstr(&watched.held.result), "\"signature\":[\"main\"]"));
+    cm_buf_deinit(&watched.held.result);
+}
+
+TEST(a_watcher_runs_a_report_again_once_only_its_unwind_rules_change) {
+    // The image that has no symbols keeps the report pending.
+    static const char report[] =
+        "{\"images\":[{\"name\":\"lib\",\"id\":\"b2b2b2b2b2b2b2b2b2b2b2b2b2b2b2b2b2b2b2b2\"},"
+        "{\"name\":\"other\",\"id\":\"c3c3c3c3c3c3c3c3c3c3c3c3c3c3c3c3c3c3c3c3\"}],"
+        "\"threads\":[{\"frames\":[\"other!0x10\",\"lib!0x10\"]}]}";
+    watched_report watched = watch(
+        report, LIB_SYMBOLS, LIB_SYMBOLS "STACK CFI INIT 0 20 .cfa: $rsp 8 + .ra: .cfa -8 + ^\n");
+    assert_int_equal(watched.runs, 2);
+    cm_buf_deinit(&watched.held.result);
 }
 
 int main(void) {
@@ -178,6 +205,7 @@ int main(void) {
         cmocka_unit_test(the_same_failure_is_not_published_again),
         cmocka_unit_test(only_a_failure_that_may_pass_is_tried_again),
         cmocka_unit_test(a_watcher_runs_a_report_again_once_its_symbols_are_added),
+        cmocka_unit_test(a_watcher_runs_a_report_again_once_only_its_unwind_rules_change),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
