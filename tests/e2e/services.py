@@ -148,7 +148,8 @@ class Kafka(Service):
             login.format("scram-sha-512", "scram.ScramLoginModule required"),
             # So that the dead are noticed sooner.
             "group.min.session.timeout.ms=1000",
-            "broker.heartbeat.interval.ms=1000",
+            "broker.heartbeat.interval.ms=500",
+            "broker.session.timeout.ms=4000",
             *settings,
         ]
         self.start()

@@ -4,6 +4,7 @@ import json
 import os
 import random
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from confluent_kafka import TopicPartition
@@ -98,7 +99,7 @@ def test_a_broker_that_loses_power(groups, kafka, topics, start_worker, started)
     others = Topics(kafka)
     topics.create("raw", partitions=2)
     others.create("grouped", partitions=1)
-    worker, ingester = start_worker(), started(groups.start("ingest", *others.flags))
+    worker, ingester = start_worker(*IMPATIENT), started(groups.start("ingest", *others.flags))
     send(0, reports("kept", 5))
     send(1, whole := reports("whole", 5))
     send_results(5)
@@ -112,9 +113,13 @@ def test_a_broker_that_loses_power(groups, kafka, topics, start_worker, started)
     kafka.kill()
     for log, size in zip(logs, flushed, strict=True):
         os.truncate(log, size)
-    time.sleep(8)  # Workers ask for each other's settings every 5 seconds.
+    # They run for 8 seconds with no broker, as workers ask for each other's settings every 5.
+    # The broker needs more than 4 to come back.
+    time.sleep(4)
+    restart = ThreadPoolExecutor(1).submit(kafka.start)
+    time.sleep(4)
     with ingester.frozen(), worker.frozen():
-        kafka.start()
+        restart.result()
         send(1, later := reports("later", 1))
         send(0, refill := reports("refill", 8))
         send_results(8)

@@ -1,6 +1,7 @@
 """--exactly-once. The fault suite runs it too."""
 
 import json
+import time
 
 import confluent_kafka
 from services import IMPATIENT, WebServer
@@ -24,10 +25,15 @@ def test_a_worker_that_wakes_after_its_eviction_adds_nothing(crashmill, topics, 
         "-Xtransaction.timeout.ms=2000",
         "-Xsession.timeout.ms=3000",
     )
+
+    def is_all_committed():
+        time.sleep(0.5)  # Each answer costs the broker CPU time.
+        return sum(each.offset for each in topics.committed()) == len(values)
+
     first = start_worker(*words).await_events(1)
     with first.frozen():
         second = start_worker(*words).await_ready()
-        wait_for(lambda: sum(each.offset for each in topics.committed()) == len(values))
+        wait_for(is_all_committed)
     wait_for(lambda: "may be read again" in first.log.read_text())
     first.await_ready().stop()
     second.stop()
