@@ -128,7 +128,7 @@ static void add_place(const search *self, size_t at, cm_buf *place) {
     if (!first_line && !self->is_abort)
         first_line = call->location->function_line;
     cm_buf_add_str(place, call->target.name);
-    uint32_t least = self->is_abort || self->is_in_callee ? 1 : LINES_THAT_SHARE_A_FAMILY;
+    uint32_t least = self->is_abort ? 1 : LINES_THAT_SHARE_A_FAMILY;
     if (first_line && line >= first_line + least)
         cm_buf_printf(place, "+%u", line - first_line);
     else if (self->is_abort && line && line != first_line)
@@ -160,9 +160,10 @@ static void note_ending(search *self, size_t first) {
         if (call->decision == CM_DECISION_CALLS_HANDLER ||
             (at >= job->start && cm_signing_match(job, CM_RULE_FATAL_NAME, at)))
             self->is_abort = true;
-        // The standard library's templates may or may not be inlined, so they make no difference.
+        // A standard library's call may or may not be inlined, so it must make no difference.
+        bool is_inlinable = call->is_rust_library || cm_call_is_in_cpp_runtime(call);
         if (call->decision == CM_DECISION_BAD_CALL ||
-            (call->decision == CM_DECISION_SYSTEM && at == job->start && !call->is_rust_library))
+            (call->decision == CM_DECISION_SYSTEM && at == job->start && !is_inlinable))
             self->is_in_callee = true;
     }
 }

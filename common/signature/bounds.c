@@ -9,11 +9,8 @@ void cm_mark_interrupted_frames(const cm_crash *crash) {
     const cm_thread *thread = &crash->threads[crash->crashed];
     for (size_t i = 1; i + 1 < thread->frame_count && !crash->is_walked; i++) {
         cm_frame *frame = &thread->frames[i];
-        if (frame->image == frame[-1].image || frame->image == CM_NO_IMAGE || frame->reported ||
-            crash->images[frame->image].owner == CM_OWNER_APP)
-            continue;
-        const cm_image *callee = cm_frame_image(crash, frame - 1);
-        if (!callee || callee->owner == CM_OWNER_APP)
+        if (frame->image != frame[-1].image && frame->image != CM_NO_IMAGE && !frame->reported &&
+            crash->images[frame->image].owner == CM_OWNER_SYSTEM)
             frame[1].exact |= cm_frame_trampoline_odds(crash, frame) == CM_TRAMPOLINE_LIKELY;
     }
 }
@@ -89,36 +86,34 @@ static void skip_runtime_handler(cm_signing *job) {
     }
 }
 
-static bool is_unnamed_cpp_runtime(const cm_call *call) {
-    static const char *const runtimes[] = {"libstdc++", "libc++", NULL};
-    return !call->location && cm_str_starts_any(call->target.image_stem, runtimes);
-}
-
-// The unnamed system call at `at` called the program, and the system's calls end before `below`.
+// The unnamed system call at `at` called another image, and the system's calls end before `below`.
 static cm_trampoline_odds odds_of_handler(const cm_signing *job, size_t at, size_t below) {
     const cm_call *call = &job->calls[at];
     cm_trampoline_odds odds =
         cm_frame_trampoline_odds(job->crash, &job->thread->frames[call->frame]);
-    if (is_unnamed_cpp_runtime(call) && cm_crash_aborted(job->crash))
+    if (cm_call_is_in_cpp_runtime(call) && !call[-1].system_rule && cm_crash_aborted(job->crash))
         odds = below - at >= FRAMES_TO_TERMINATE ? CM_TRAMPOLINE_LIKELY : CM_TRAMPOLINE_MAYBE;
     bool is_runtime = odds || cm_str_is(call->target.image_stem, "libc");
     return is_runtime && cm_signing_match(job, CM_RULE_HANDLER_NAME, at - 1) ? CM_TRAMPOLINE_LIKELY
                                                                              : odds;
 }
 
-// Without the system's symbols, a handler is a part of the program that the system called, above
-// another part.
+// Without the system's symbols, a handler is code that the system called, above a part of the
+// program. It may be a crash SDK's, which counts as the system's too.
 static void skip_hidden_handler(cm_signing *job) {
+    bool has_own_call = false;
     for (size_t at = job->start + 1; at < job->end; at++) {
         const cm_call *call = &job->calls[at];
-        if (!call->system_rule || call->location || call[-1].system_rule || call->is_guess)
+        has_own_call |= !call[-1].system_rule;
+        if (!call->system_rule || call->location || call->is_guess ||
+            cm_str_equal(call->target.image_name, call[-1].target.image_name))
             continue;
         size_t below = at;
         while (below < job->end && (job->calls[below].system_rule || job->calls[below].is_guess))
             below++;
         cm_trampoline_odds odds =
             below < job->end ? odds_of_handler(job, at, below) : CM_TRAMPOLINE_NO;
-        if (odds && call->awaits_symbols)
+        if (odds && has_own_call && call->awaits_symbols)
             job->first_doubt = CM_MIN(job->first_doubt, at);
         if (odds == CM_TRAMPOLINE_MAYBE && !job->maybe_fault)
             job->maybe_fault = below;

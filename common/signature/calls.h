@@ -91,6 +91,11 @@ cm_owner cm_call_list_owner(cm_call_list *list, const cm_project_rules *rules,
 /** Sets the `owner` of each of the crashed thread's images. */
 void cm_call_list_set_owners(cm_call_list *list, const cm_project_rules *rules, cm_crash *crash);
 
+static inline bool cm_call_is_in_cpp_runtime(const cm_call *call) {
+    static const char *const runtimes[] = {"libstdc++", "libc++", "msvcp", NULL};
+    return cm_str_starts_any(call->target.image_stem, runtimes);
+}
+
 /** Whose rules hold for the crash. */
 static inline cm_dialect cm_dialect_of_rules(const cm_crash *crash) {
     return crash->dialect == CM_DIALECT_TRACER ? CM_DIALECT_TOOL : crash->dialect;

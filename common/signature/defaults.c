@@ -256,7 +256,7 @@ const char *const cm_default_library_names[] = {"std::*, stdext::*, swift.*, run
                                                 NULL};
 
 const char *const cm_default_fatal_names[] = {
-    "*fatal*, *assert*, *panic*, *abort*, *unreachable*, *check*fail*, throw*, *::throw*, *_throw*,"
-    "_cxxthrowexception, die, *_die, *::die, die_*",
+    "*fatal*, *assert*, *panic*, *abort*, die, *_die, *::die, die_*, *unreachable_internal,"
+    "*check*failed, _cxxthrowexception",
     NULL,
 };

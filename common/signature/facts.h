@@ -12,6 +12,6 @@ bool cm_frame_is_bad_call(const cm_crash *crash, const cm_frame *frame);
 
 typedef enum { CM_TRAMPOLINE_NO, CM_TRAMPOLINE_MAYBE, CM_TRAMPOLINE_LIKELY } cm_trampoline_odds;
 
-/** Whether a frame with no name, which called the program, is the system's way into a signal
+/** Whether a frame with no name, which called another image, is the system's way into a signal
  *  handler. A callback, such as qsort's, has such a caller too. Another frame must follow it. */
 cm_trampoline_odds cm_frame_trampoline_odds(const cm_crash *crash, const cm_frame *frame);
