@@ -148,7 +148,7 @@ bool cm_marker_prepare(cm_marker *marker, cm_error *err) {
                        "%s is a web server, which is only read; use a folder or s3://, or give "
                        "'symbols add' the --upload-token of a 'crashmill serve'",
                        backend->name);
-    bool was_known = cm_marker_knows_store(marker);
+    bool was_known = marker->must_exist || cm_marker_knows_store(marker);
     finding found = look(marker, CM_ANY_STORE, err);
     // A key may have the right to write and not to read, so after a refusal the write decides.
     if (found == UNMARKED || (found == REFUSED && !marker->was_marked))

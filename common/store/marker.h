@@ -15,6 +15,7 @@ typedef struct {
     cm_backend *backend;
     _Atomic uint64_t made_at; // Microseconds since 1970. It is 0 for a store older than its marker.
     _Atomic bool was_marked;
+    bool must_exist; // Another process has seen it.
     pthread_mutex_t lock;
     cm_store_key known_file; // A file that stands in for a marker that the store lacks.
 } cm_marker;

@@ -26,6 +26,8 @@ void cm_store_destroy(cm_store *store) {
     free(store);
 }
 
+void cm_store_must_exist(cm_store *store) { store->marker.must_exist = true; }
+
 bool cm_store_prepare(cm_store *store, cm_error *err) {
     return cm_marker_prepare(&store->marker, err);
 }

@@ -22,6 +22,8 @@ void cm_store_keep_copies(cm_store *store, const char *folder, uint64_t most_byt
 void cm_store_destroy(cm_store *store);
 CM_DEFINE_DROP(cm_store)
 
+/** No store is then made where there is none. Call it before starting threads. */
+void cm_store_must_exist(cm_store *store);
 /** Makes the store if it is new. Fails with CM_UNAVAILABLE if one that this process has seen is
  *  away. The calls that write do this themselves. Call it before starting a child that writes. */
 bool cm_store_prepare(cm_store *store, cm_error *err);

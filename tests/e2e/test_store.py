@@ -60,6 +60,19 @@ def test_a_worker_downloads_nothing_into_an_empty_mount_point(
     assert json.loads(topics.results()[0])["images"][0]["symbols"] == "unavailable"
 
 
+def test_a_download_or_an_upload_can_insist_on_its_store(crashmill, started, tmp_path):
+    web = started(WebServer(tmp_path / "web"))
+    web.put(f"app/{'A1' * 16}0/app.sym", breakpad(APP, ["main"]))
+    crashmill.store.mkdir()
+    fetch = ["fetch", APP, "--name", "app", "--source", f"breakpad={web.url}"]
+    for words in (fetch, ["add", tmp_path / "web"]):
+        (line,) = crashmill.json(
+            "symbols", *words, "--store", crashmill.store, "--existing-store", status=1
+        )
+        assert line["error"]["code"] == "unavailable" and "mounted" in line["error"]["message"]
+    assert not list(crashmill.store.iterdir())
+
+
 @pytest.mark.parametrize("synced", ["*/.new-*", "*/ids/b2", "*/ids"])
 def test_a_sync_that_fails_fails_the_write(crashmill, tmp_path, synced):
     crashmill.add_text(breakpad(APP, ["main"]))

@@ -14,10 +14,13 @@ const cm_flag cm_flag_convert_memory = {"convert-memory", "MIB",
                                         .help = "the most memory for converting one file (8192)"};
 const cm_flag cm_flag_convert_timeout = {"convert-timeout", "SECONDS",
                                          .help = "the longest time for converting one file (1800)"};
+const cm_flag cm_flag_existing_store = {"existing-store",
+                                        .help = "fail where there is no store, and make none"};
 
 bool cm_converter_from_flags(const cm_arguments *args, cm_converter_config *config, cm_error *err) {
-    *config = (cm_converter_config){cm_flag_text(args, &cm_flag_store, ""), .memory_mib = 8192,
-                                    .seconds = 1800};
+    *config = (cm_converter_config){
+        cm_flag_text(args, &cm_flag_store, ""), .memory_mib = 8192, .seconds = 1800,
+        .needs_existing_store = cm_flag_is_set(args, &cm_flag_existing_store)};
     return cm_flag_number(args, &cm_flag_convert_memory, 1, 1 << 24, &config->memory_mib, err) &&
            cm_flag_number(args, &cm_flag_convert_timeout, 1, INT32_MAX, &config->seconds, err);
 }

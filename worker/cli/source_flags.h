@@ -4,8 +4,8 @@
 #include "cli/arguments.h"
 #include "symbols/downloads.h"
 
-extern const cm_flag cm_flag_source, cm_flag_source_timeout, cm_flag_source_max_size,
-    cm_flag_convert_memory, cm_flag_convert_timeout;
+extern const cm_flag cm_flag_existing_store, cm_flag_source, cm_flag_source_timeout,
+    cm_flag_source_max_size, cm_flag_convert_memory, cm_flag_convert_timeout;
 #define CM_SOURCE_FLAGS                                                                            \
     &cm_flag_source, &cm_flag_source_timeout, &cm_flag_source_max_size, &cm_flag_convert_memory,   \
         &cm_flag_convert_timeout

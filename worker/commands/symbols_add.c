@@ -172,8 +172,9 @@ const cm_command cm_command_symbols_add = {
     .summary = "Convert debug files and put them in the store.\n"
                "A path is a file, a folder or an archive. In a folder, other files are skipped.\n"
                "'-' is stdin, for a file that you do not trust: no path that it names is opened.",
-    .flags = (const cm_flag *const[]){&cm_flag_store, &flag_upload_token, &flag_name, &flag_require,
-                                      &flag_jobs, &cm_flag_convert_memory, &cm_flag_convert_timeout,
-                                      &cm_flag_json, NULL},
+    .flags =
+        (const cm_flag *const[]){&cm_flag_store, &cm_flag_existing_store, &flag_upload_token,
+                                 &flag_name, &flag_require, &flag_jobs, &cm_flag_convert_memory,
+                                 &cm_flag_convert_timeout, &cm_flag_json, NULL},
     .run = add_symbols,
 };

@@ -40,6 +40,8 @@ static int fetch_symbols(const cm_arguments *args) {
     store = cm_sources_init(&sources, args, &err) ? cm_store_from_flags(args, &err) : NULL;
     if (!store)
         return cm_exit_with(&err);
+    if (sources.converter.needs_existing_store)
+        cm_store_must_exist(store);
     cm_converter_apply_limits(&sources.converter);
     bool as_json = cm_flag_is_set(args, &cm_flag_json);
     cm_store_entry entry;
@@ -62,7 +64,8 @@ const cm_command cm_command_symbols_fetch = {
     .operands = "ID",
     .summary = "Download one image's symbols into the store.\n"
                "Commands that are given --source run this by themselves.",
-    .flags = (const cm_flag *const[]){&cm_flag_store, CM_SOURCE_FLAGS, &flag_name, &flag_debug_file,
-                                      &flag_code_id, &flag_unwind, &cm_flag_json, NULL},
+    .flags = (const cm_flag *const[]){&cm_flag_store, &cm_flag_existing_store, CM_SOURCE_FLAGS,
+                                      &flag_name, &flag_debug_file, &flag_code_id, &flag_unwind,
+                                      &cm_flag_json, NULL},
     .run = fetch_symbols,
 };

@@ -96,6 +96,8 @@ bool cm_symbols_add(const cm_add_config *config, const cm_texts *paths, cm_error
     CM_AUTO(cm_store) store = is_upload ? NULL : cm_store_create(location, err);
     if (!store && !client)
         return false;
+    if (store && config->converter.needs_existing_store)
+        cm_store_must_exist(store);
     CM_SCOPED(cm_found_files) files = cm_find_files(paths, location);
     add_files(&(addition){config, .target = {store, client}}, &files);
     return true;

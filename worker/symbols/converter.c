@@ -65,6 +65,8 @@ static void add_settings(const setting *settings, cm_arena *arena, cm_texts *env
 static bool run(const cm_converter_config *config, char *const *words, const setting *settings,
                 int input, const cm_stop *stop, cm_child *child, cm_error *err) {
     const setting shared[] = {{"STORE", .text = cm_str_of(config->store)},
+                              // It has never seen the store, which may go away as it starts.
+                              {"EXISTING_STORE", .number = 1},
                               {"CONVERT_MEMORY", .number = config->memory_mib},
                               {"CONVERT_TIMEOUT", .number = config->seconds},
                               {0}};

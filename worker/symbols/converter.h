@@ -8,6 +8,7 @@
 typedef struct {
     const char *store; // Its location.
     uint64_t memory_mib, seconds;
+    bool needs_existing_store;
 } cm_converter_config;
 
 /** Symbol servers, in the order in which they are asked. It borrows the texts, and owns their list.

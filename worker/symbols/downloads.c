@@ -103,7 +103,7 @@ static cm_symbols_state try_sources(cm_downloads *downloads, const cm_image *ima
                                     download *each) {
     cm_symbols_state worst = CM_SYMBOLS_MISSING;
     for (size_t i = 0; i < downloads->sources.texts.count; i++) {
-        // A child has never seen the store, so it would take an empty mount point for a new one.
+        // The child makes no store.
         cm_error err;
         if (!cm_store_prepare(downloads->store, &err)) {
             cm_log(CM_LOG_WARNING, "%.*s is not downloaded: %s", CM_STR_ARG(image->name), err.text);

@@ -61,7 +61,7 @@ static bool add_form(const cm_services *services, cm_request *request, cm_str ty
 void cm_answer_symbols(const cm_services *services, cm_request *request) {
     cm_str type = cm_request_header(request, "Content-Type");
     cm_error err;
-    // A child has never seen the store, and would make a new one in an empty mount point.
+    // The child makes no store.
     if (!cm_store_prepare(services->store, &err)) {
         cm_request_refuse_as(request, MHD_HTTP_SERVICE_UNAVAILABLE, "%s", err.text);
         return;
