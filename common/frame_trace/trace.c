@@ -152,12 +152,14 @@ static cm_live_frame *make_live(tracing *job, const cm_kept_walk *walk, size_t s
     return frames;
 }
 
-static void trace_walked_thread(tracing *job, size_t thread) {
+// Returns how many frames it showed. The rest are those that the client walked.
+static size_t trace_walked_thread(tracing *job, size_t thread) {
     const cm_thread_context context = cm_thread_context_of(job->crash->dump, thread);
     const cm_kept_walk *walk = &job->walks[thread];
     size_t sure = count_sure(&walk->frames);
     const cm_live_frame *live = make_live(job, walk, sure);
-    for (size_t i = 0; i < job->crash->threads[thread].frame_count; i++) {
+    size_t count = CM_MIN(job->crash->threads[thread].frame_count, walk->frames.count);
+    for (size_t i = 0; i < count; i++) {
         const cm_walked_frame *walked = &walk->frames.items[i];
         cm_traced_frame frame = {i, .trust = walked->trust, .is_guess = i >= sure,
                                  .arch = context.dump->arch, .registers = walk->registers[i]};
@@ -172,10 +174,11 @@ static void trace_walked_thread(tracing *job, size_t thread) {
         show(job, &frame);
         free(frame.variables.items);
     }
+    return count;
 }
 
-static void trace_reported_thread(tracing *job, const cm_thread *thread) {
-    for (size_t i = 0; i < thread->frame_count; i++) {
+static void trace_reported_thread(tracing *job, const cm_thread *thread, size_t first) {
+    for (size_t i = first; i < thread->frame_count; i++) {
         const cm_frame *given = &thread->frames[i];
         const cm_image *image = cm_frame_image(job->crash, given);
         const cm_inline_chain *chain = thread->chains ? &thread->chains[i] : NULL;
@@ -207,10 +210,8 @@ static void trace_thread(tracing *job, size_t index) {
         cm_text_add_printable(job->out, thread->id);
         cm_buf_add_char(job->out, '\n');
     }
-    if (job->crash->dump)
-        trace_walked_thread(job, index);
-    else
-        trace_reported_thread(job, thread);
+    size_t shown = job->crash->dump ? trace_walked_thread(job, index) : 0;
+    trace_reported_thread(job, thread, shown);
     cm_buf_add(job->out, job->as_json ? "]}" : "");
     cm_arena_reset(&job->arena);
 }

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "mask/text.h"
+#include "pipeline/client_stacks.h"
 #include "pipeline/memory_budget.h"
 #include "pipeline/threads.h"
 #include "pipeline/user_hash.h"
@@ -331,9 +332,14 @@ static void find_call_chains(cm_pipeline *pipeline, size_t first, size_t end) {
 
 static void find_symbols(cm_pipeline *pipeline) {
     cm_walk_stage_run(pipeline->walks, &pipeline->arena);
-    for (size_t i = 0; i < pipeline->items.count; i++)
-        if (!pipeline->items.items[i]->refusal && !pipeline->items.items[i]->is_waiting)
-            find_images(pipeline, &pipeline->items.items[i]->report.crash);
+    for (size_t i = 0; i < pipeline->items.count; i++) {
+        item *each = pipeline->items.items[i];
+        if (each->refusal || each->is_waiting)
+            continue;
+        cm_client_stacks_apply(each->report.client_stacks, &each->report.crash, each->walks,
+                               &pipeline->arena);
+        find_images(pipeline, &each->report.crash);
+    }
     cm_image_lookup_settle(&pipeline->image_lookup);
 }
 

@@ -63,10 +63,9 @@ cm_draft_frame *cm_draft_last_frame(cm_draft *draft) {
     return cm_draft_frame_count(draft) ? &CM_VEC_LAST(&draft->frames) : NULL;
 }
 
-// What Apple's tools print where a stripped or merged function has no name of its own.
+// What Apple's tools print where a stripped function has no name of its own.
 static bool is_stand_in(cm_str function) {
-    return cm_str_ends(function, "_mh_execute_header") || cm_str_holds(function, "_hidden#") ||
-           cm_str_is(function, "<deduplicated_symbol>");
+    return cm_str_ends(function, "_mh_execute_header") || cm_str_holds(function, "_hidden#");
 }
 
 void cm_draft_add_frame(cm_draft *draft, cm_draft_frame frame) {
@@ -112,6 +111,21 @@ void cm_draft_add_frame_or_holder(cm_draft *draft, cm_draft_frame frame) {
     bool repeats = cm_str_equal(innermost->name.function, added->name.function) &&
                    innermost->name.line == added->name.line;
     added[-1].is_inline = share_place(added - 1, added) && !repeats;
+}
+
+bool cm_draft_ends_in_cycle(const cm_draft_frame *frames, size_t count) {
+    enum { LEAST_FRAMES = 16, LEAST_ROUNDS = 4 };
+    size_t start = count / 4; // What lies above may be the leaf that hit the guard page.
+    for (size_t period = 1; count >= LEAST_FRAMES && period * LEAST_ROUNDS <= count - start;
+         period++) {
+        size_t at = start + period;
+        while (at < count && frames[at].address == frames[at - period].address &&
+               cm_str_equal(frames[at].name.function, frames[at - period].name.function))
+            at++;
+        if (at == count)
+            return true;
+    }
+    return false;
 }
 
 void cm_draft_add_tag(cm_draft *draft, const char *key, cm_str value) {

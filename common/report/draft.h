@@ -53,6 +53,8 @@ void cm_draft_add_gap(cm_draft *draft);
 size_t cm_draft_frame_count(const cm_draft *draft);
 /** The newest thread's last frame, or NULL. Valid until another is added. */
 cm_draft_frame *cm_draft_last_frame(cm_draft *draft);
+/** Whether most of these frames, up to the last, repeat one cycle of calls. */
+bool cm_draft_ends_in_cycle(const cm_draft_frame *frames, size_t count);
 
 /** Empty values are left out. */
 void cm_draft_add_tag(cm_draft *draft, const char *key, cm_str value);

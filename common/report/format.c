@@ -9,6 +9,7 @@ enum { MOST_DEMANGLED_BYTES = 32 << 20 };
 void cm_report_reader_reset(cm_report_reader *reader, cm_crash *crash) {
     cm_image_list_clear(&reader->images);
     reader->content_hash = (cm_hash){0};
+    reader->client_stacks = (cm_client_stacks){0};
     demangled_bytes = 0;
     *crash = (cm_crash){0};
 }

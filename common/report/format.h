@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/json.h"
+#include "model/client_stack.h"
 #include "report/images.h"
 
 typedef struct cm_report_reader cm_report_reader;
@@ -17,6 +18,7 @@ struct cm_report_reader {
     cm_json *json;
     cm_image_list images;
     cm_hash content_hash; // Of what was read, where a reader sets it. It stands in for an id.
+    cm_client_stacks client_stacks; // Of the dump that was read.
 };
 
 typedef struct {

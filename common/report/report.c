@@ -88,6 +88,7 @@ bool cm_report_read(cm_report_reader *reader, cm_str bytes, cm_store *store, cm_
         return false;
     if (!cm_formats_read(reader, text, arena, &report->crash, err))
         return false;
+    report->client_stacks = reader->client_stacks;
 
     cm_origin *origin = &report->crash.origin;
     override(&origin->id, wrapper.origin.id);

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/arena.h"
+#include "model/client_stack.h"
 #include "model/crash.h"
 #include "store/store.h"
 
@@ -17,6 +18,7 @@ CM_DEFINE_DROP(cm_report_reader)
 
 typedef struct {
     cm_crash crash;
+    cm_client_stacks client_stacks;
     cm_str body;     // The bytes without their wrapper.
     bool has_own_id; // If not, the id is a hash.
 } cm_report;

@@ -87,24 +87,36 @@ static bool read_items(cm_json *json, cm_str rest, cm_arena *arena, contents *fo
     return true;
 }
 
-// An attachment has every thread, so it is preferred to the event's own stack.
+static bool read_own_stack(cm_report_reader *reader, const cm_json_node *event, cm_arena *arena,
+                           cm_crash *crash) {
+    cm_crash own;
+    cm_report_reader_reset(reader, &own);
+    if (!cm_sentry_read_event(reader, event, arena, &own, &(cm_error){0}) || !own.thread_count)
+        return false;
+    *crash = own;
+    return true;
+}
+
+// An attachment has every thread, so it makes the crash. The pipeline then compares its walks with
+// the event's stacks.
 static bool read_crash(cm_report_reader *reader, cm_str attachment, const cm_json_node *event,
                        cm_arena *arena, cm_crash *crash, cm_error *err) {
     if (!attachment.size)
         return event ? cm_sentry_read_event(reader, event, arena, crash, err)
                      : cm_fail(err, CM_NO_CRASH,
                                "the envelope holds no crash: it has no event and no minidump");
-    if (reader->read_attachment(reader, attachment, arena, crash, err)) {
-        if (event)
-            cm_sentry_describe(event, arena, crash);
+    bool is_read = reader->read_attachment(reader, attachment, arena, crash, err);
+    if (event && !(is_read && crash->thread_count) && read_own_stack(reader, event, arena, crash))
         return true;
-    }
-    *crash = (cm_crash){0};
-    cm_image_list_clear(&reader->images);
-    cm_error ignored;
-    return (event && cm_sentry_read_event(reader, event, arena, crash, &ignored) &&
-            crash->thread_count) ||
-           cm_fail_in(err, "the envelope's attachment");
+    if (!is_read)
+        return cm_fail_in(err, "the envelope's attachment");
+    if (!event)
+        return true;
+    cm_sentry_describe(event, arena, crash);
+    cm_sentry_add_message(reader, event, arena, crash);
+    if (crash->dump && crash->thread_count)
+        reader->client_stacks = cm_sentry_read_client_stacks(event, arena);
+    return true;
 }
 
 static bool read_envelope(cm_report_reader *reader, cm_str bytes, cm_arena *arena, cm_crash *crash,

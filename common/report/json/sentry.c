@@ -3,13 +3,15 @@
 
 #include "base/clock.h"
 #include "base/string_set.h"
-#include "report/draft.h"
+#include "report/json/sentry_stack.h"
 
 #define WINDOWS_STACK_OVERFLOW 0xc00000fd
 
+enum { FURTHEST_FROM_NAME = 0x10000 };
+
 const cm_json_node *cm_sentry_parse(cm_json *json, cm_str text, cm_arena *arena, cm_error *err) {
-    static const char *const unwanted[] = {"breadcrumbs", "extra",        "registers", "vars",
-                                           "pre_context", "post_context", "modules",   NULL};
+    static const char *const unwanted[] = {"breadcrumbs",  "extra",   "vars", "pre_context",
+                                           "post_context", "modules", NULL};
     static const cm_json_bound bounds[] = {{"threads", "threads", CM_MAX_THREADS},
                                            {"threads.values", "threads", CM_MAX_THREADS},
                                            {"debug_meta.images", "images", CM_MAX_IMAGES},
@@ -107,6 +109,22 @@ static void make_relative(const cm_image_list *images, cm_str which, cm_draft_fr
     }
 }
 
+// An SDK names a frame by the symbols in the shipped file. Where those are only exports, it takes
+// the nearest. It also looks a return address up as it is, and after a call that never returns that
+// is the start of the next function.
+static bool may_be_misnamed(const cm_json_node *node, const cm_draft_frame *frame, bool is_first) {
+    uint64_t start;
+    if (frame->name.line || !frame->has_address || cm_handler_entry_by_name(frame->name.function))
+        return false;
+    bool is_exact = frame->exact || (is_first && !frame->is_return);
+    if (cm_json_number_at(node, "symbol_addr", &start) && start && start <= frame->address)
+        return frame->address - start >= FURTHEST_FROM_NAME ||
+               (!is_exact && frame->address == start);
+    // Only the `native` backend gives a trust and no more. Sentry's own results have a `symbol`.
+    return (frame->trust == CM_TRUST_CFI || frame->trust == CM_TRUST_FP) &&
+           !cm_json_text_at(node, "symbol").size;
+}
+
 static cm_draft_frame frame_of(const cm_draft *draft, const cm_json_node *node) {
     cm_draft_frame frame = {.name.function = cm_json_text_at(node, "function|raw_function|symbol"),
                             .name.file = cm_json_text_at(node, "abs_path|filename"),
@@ -131,39 +149,6 @@ static const cm_json_node *frames_of(const cm_json_node *owner) {
     return cm_json_at(owner, "stacktrace.frames");
 }
 
-static cm_str image_name_of(const cm_draft *draft, const cm_draft_frame *frame) {
-    const cm_image_list *images = &draft->reader->images;
-    for (size_t i = 0; i < images->listed.count && frame->has_address; i++)
-        if (frame->address - images->listed.items[i].base < images->listed.items[i].size)
-            return cm_str_base_name(images->listed.items[i].path);
-    return cm_str_base_name(frame->image);
-}
-
-// sentry-native may walk the stack from within its signal handler. The C library's frame under the
-// SDK's is then the trampoline, which has no name without that library's symbols.
-static void mark_trampoline(cm_draft *draft) {
-    enum { DEEPEST_HANDLER = 16 };
-    static const char *const owners[] = {"libc.so",    "libc-2",     "libpthread", "ld-musl",
-                                         "linux-vdso", "linux-gate", "[vdso]",     NULL};
-    size_t count = cm_draft_frame_count(draft);
-    if (!count)
-        return;
-    cm_draft_frame *frames = cm_draft_last_frame(draft) + 1 - count;
-    if (!cm_str_starts(image_name_of(draft, frames), "libsentry."))
-        return;
-    for (size_t i = 1; i + 1 < CM_MIN(count, DEEPEST_HANDLER); i++) {
-        if (!cm_str_starts_any(image_name_of(draft, &frames[i]), owners))
-            continue;
-        // A named one is no trampoline, or needs no help.
-        if (!frames[i].name.function.size &&
-            cm_str_starts(image_name_of(draft, &frames[i - 1]), "libsentry.")) {
-            frames[i].name.function = cm_str_of("<signal handler called>");
-            frames[i].exact = frames[i + 1].exact = true;
-        }
-        return;
-    }
-}
-
 static void add_frames(cm_draft *draft, const cm_json_node *owner) {
     const cm_json_node *frames = frames_of(owner);
     cm_str adjusted = cm_json_text_at(owner, "stacktrace.instruction_addr_adjustment");
@@ -175,6 +160,8 @@ static void add_frames(cm_draft *draft, const cm_json_node *owner) {
         cm_str own = cm_json_text_at(&frames->items[i], "adjust_instruction_addr");
         frame.exact = own.size ? cm_str_is(own, "false") : cm_str_is(adjusted, "none");
         frame.is_return = own.size ? cm_str_is(own, "true") : cm_str_is(adjusted, "all");
+        if (may_be_misnamed(&frames->items[i], &frame, i + 1 == frames->count))
+            frame.name = (cm_location){0};
         cm_draft_add_frame_or_holder(draft, frame);
     }
 }
@@ -204,25 +191,74 @@ static size_t find_crashed(const cm_json_node *threads, cm_str id) {
     return crashed < threads->count ? crashed : first_flagged(threads, "current");
 }
 
-static void add_threads(cm_draft *draft, const cm_json_node *event, const cm_json_node *exception) {
-    const cm_json_node *threads = list_at(event, "threads");
-    const cm_json_node *owner = frames_of(exception)->count ? exception
-                                : frames_of(event)->count   ? event
-                                                            : NULL;
-    cm_str id = cm_json_text_at(exception, "thread_id");
-    size_t crashed = draft->crash->crashed = find_crashed(threads, id);
-    for (size_t i = 0; i < threads->count; i++) {
-        const cm_json_node *thread = &threads->items[i];
-        cm_draft_add_thread(draft, cm_json_text_at(thread, "id"), cm_json_text_at(thread, "name"));
-        add_frames(draft, i == crashed && owner ? owner : thread);
-        if (i == crashed)
-            mark_trampoline(draft);
+// Where an event keeps its stacks.
+typedef struct {
+    const cm_json_node *threads;
+    const cm_json_node *owner; // Of the crashed thread's stack, where that is not the thread.
+    size_t crashed;            // `threads->count` where it is not among them.
+    cm_str crashed_id;
+} stacks;
+
+static stacks find_stacks(const cm_json_node *event) {
+    const cm_json_node *exception = exception_of(event);
+    stacks found = {list_at(event, "threads"),
+                    .crashed_id = cm_json_text_at(exception, "thread_id")};
+    if (frames_of(exception)->count)
+        found.owner = exception;
+    else if (frames_of(event)->count)
+        found.owner = event;
+    found.crashed = find_crashed(found.threads, found.crashed_id);
+    return found;
+}
+
+static size_t count_stacks(const stacks *all) {
+    return all->threads->count + (all->owner && all->crashed == all->threads->count);
+}
+
+static const cm_json_node *owner_of(const stacks *all, size_t index) {
+    return index == all->crashed && all->owner ? all->owner : &all->threads->items[index];
+}
+
+static cm_str thread_id_of(const stacks *all, size_t index) {
+    return index < all->threads->count ? cm_json_text_at(&all->threads->items[index], "id")
+                                       : all->crashed_id;
+}
+
+static void add_threads(cm_draft *draft, const cm_json_node *event) {
+    const stacks all = find_stacks(event);
+    draft->crash->crashed = all.crashed;
+    for (size_t i = 0; i < count_stacks(&all); i++) {
+        cm_str name =
+            i < all.threads->count ? cm_json_text_at(&all.threads->items[i], "name") : (cm_str){0};
+        cm_draft_add_thread(draft, thread_id_of(&all, i), name);
+        add_frames(draft, owner_of(&all, i));
+        if (i == all.crashed)
+            cm_sentry_mend_stack(draft, event, owner_of(&all, i));
     }
-    if (owner && crashed == threads->count) {
-        cm_draft_add_thread(draft, id, (cm_str){0});
-        add_frames(draft, owner);
-        mark_trampoline(draft);
+}
+
+static void read_unwound_frames(const cm_json_node *frames, cm_arena *arena,
+                                cm_client_stack *stack) {
+    size_t most = CM_MIN(frames->count, CM_MAX_FRAMES);
+    uint64_t *addresses = CM_ARENA_NEW(arena, uint64_t, most);
+    stack->addresses = addresses;
+    for (; stack->count < most; stack->count++) {
+        const cm_json_node *frame = &frames->items[frames->count - 1 - stack->count];
+        cm_str trust = cm_json_text_at(frame, "trust");
+        if (!cm_str_is(trust, stack->count ? "cfi" : "context") ||
+            !cm_json_number_at(frame, "instruction_addr", &addresses[stack->count]))
+            return;
     }
+}
+
+cm_client_stacks cm_sentry_read_client_stacks(const cm_json_node *event, cm_arena *arena) {
+    const stacks all = find_stacks(event);
+    cm_client_stack *items = CM_ARENA_NEW(arena, cm_client_stack, count_stacks(&all));
+    for (size_t i = 0; i < count_stacks(&all); i++) {
+        items[i] = (cm_client_stack){thread_id_of(&all, i), .has_crashed = i == all.crashed};
+        read_unwound_frames(frames_of(owner_of(&all, i)), arena, &items[i]);
+    }
+    return (cm_client_stacks){items, count_stacks(&all)};
 }
 
 static bool tells_of_crash(const cm_json_node *event, const cm_json_node *exception) {
@@ -237,11 +273,31 @@ static bool tells_of_crash(const cm_json_node *event, const cm_json_node *except
            (!level.size || cm_str_is(level, "error"));
 }
 
+// The text of a synthetic exception only repeats the signal.
+static cm_str message_of(const cm_json_node *event, const cm_json_node *exception, cm_str better) {
+    cm_str value = cm_json_text_at(exception, "value");
+    cm_str logged = cm_json_text_at(
+        event, "logentry.formatted|logentry.message|message.formatted|message.message|message");
+    bool is_synthetic = cm_json_true_at(exception, "mechanism.synthetic");
+    if (is_synthetic && (logged.size || better.size))
+        return logged;
+    return cm_str_or(value, logged);
+}
+
+void cm_sentry_add_message(cm_report_reader *reader, const cm_json_node *event, cm_arena *arena,
+                           cm_crash *crash) {
+    cm_str message = message_of(event, exception_of(event), crash->message);
+    if (!message.size || cm_str_equal(message, crash->message))
+        return;
+    CM_SCOPED(cm_draft) draft = cm_draft_start(reader, arena, crash, crash->dialect);
+    cm_draft_add_message(&draft, crash->message);
+    cm_draft_add_message(&draft, message);
+    crash->message = cm_arena_copy(arena, cm_buf_str(&draft.message));
+}
+
 static void read_cause(cm_draft *draft, const cm_json_node *event, const cm_json_node *exception) {
     cm_crash *crash = draft->crash;
-    cm_str message = cm_str_or(cm_json_text_at(exception, "value"),
-                               cm_json_text_at(event, "logentry.formatted|logentry.message|"
-                                                      "message.formatted|message.message|message"));
+    cm_str message = message_of(event, exception, (cm_str){0});
     cm_draft_add_message(draft, message);
     crash->reason = cm_json_text_at(exception, "type|mechanism.meta.signal.name");
     crash->has_fault_address =
@@ -253,6 +309,31 @@ static void read_cause(cm_draft *draft, const cm_json_node *event, const cm_json
         code == WINDOWS_STACK_OVERFLOW || cm_str_starts(message, "Stack overflow");
 }
 
+// sentry-native and the Rust SDK may not name the CPU. Its registers or its loader show it.
+static cm_str arch_of(const cm_json_node *event, const cm_json_node *exception) {
+    static const struct {
+        const char *name, *own_register, *in_paths[4];
+    } arches[] = {
+        {"x86_64", "rip", {"/x86_64-linux-", "/ld-linux-x86-64.", "/ld-musl-x86_64."}},
+        {"arm64", "x0", {"/aarch64-linux-", "/ld-linux-aarch64.", "/ld-musl-aarch64."}},
+        {"x86", "eip", {"/i386-linux-"}},
+    };
+    const cm_json_node *images = cm_json_at(event, "debug_meta.images");
+    const cm_json_node *registers = cm_json_at(exception, "stacktrace.registers");
+    cm_str arch = cm_json_text_at(event, "contexts.device.arch");
+    for (size_t i = 0; i < images->count && !arch.size; i++)
+        arch = cm_json_text_at(&images->items[i], "arch");
+    for (size_t each = 0; each < CM_COUNT(arches) && !arch.size; each++)
+        if (cm_json_text_at(registers, arches[each].own_register).size)
+            arch = cm_str_of(arches[each].name);
+    for (size_t i = 0; i < images->count && !arch.size; i++)
+        for (size_t each = 0; each < CM_COUNT(arches); each++)
+            if (cm_str_holds_any(cm_json_text_at(&images->items[i], "code_file|name"),
+                                 arches[each].in_paths))
+                arch = cm_str_of(arches[each].name);
+    return arch;
+}
+
 bool cm_sentry_read_event(cm_report_reader *reader, const cm_json_node *event, cm_arena *arena,
                           cm_crash *crash, cm_error *err) {
     const cm_json_node *exception = exception_of(event);
@@ -261,16 +342,14 @@ bool cm_sentry_read_event(cm_report_reader *reader, const cm_json_node *event, c
             err, CM_NO_CRASH,
             "the Sentry event holds no crash: it has no exception and no crashed thread");
     CM_SCOPED(cm_draft) draft = cm_draft_start(reader, arena, crash, CM_DIALECT_TOOL);
-    crash->arch = cm_json_text_at(event, "contexts.device.arch");
+    crash->arch = arch_of(event, exception);
     crash->os = cm_json_text_at(event, "contexts.os.name");
     const cm_json_node *images = cm_json_at(event, "debug_meta.images");
-    for (size_t i = 0; i < images->count; i++) {
+    for (size_t i = 0; i < images->count; i++)
         cm_draft_add_image(&draft, image_of(&images->items[i]));
-        crash->arch = cm_str_or(crash->arch, cm_json_text_at(&images->items[i], "arch"));
-    }
     fill_in_sizes(&reader->images);
     read_cause(&draft, event, exception);
-    add_threads(&draft, event, exception);
+    add_threads(&draft, event);
     if (!cm_draft_finish(&draft, err))
         return false;
     cm_sentry_describe(event, arena, crash);

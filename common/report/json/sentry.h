@@ -13,3 +13,7 @@ bool cm_sentry_read_event(cm_report_reader *reader, const cm_json_node *event, c
                           cm_crash *crash, cm_error *err);
 /** Lays the event's id, release, user, time and tags over the crash. */
 void cm_sentry_describe(const cm_json_node *event, cm_arena *arena, cm_crash *crash);
+/** Adds the event's message to that of the report which came with it. */
+void cm_sentry_add_message(cm_report_reader *reader, const cm_json_node *event, cm_arena *arena,
+                           cm_crash *crash);
+cm_client_stacks cm_sentry_read_client_stacks(const cm_json_node *event, cm_arena *arena);

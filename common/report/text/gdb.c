@@ -194,21 +194,6 @@ static int clue(cm_str line, size_t *column) {
     return !frame.has_address && !frame.name.line ? 1 : number ? 3 : 2;
 }
 
-static bool ends_in_cycle(const cm_draft_frame *frames, size_t count) {
-    enum { LEAST_FRAMES = 16, LEAST_ROUNDS = 4 };
-    size_t start = count / 4; // What lies above may be the leaf that hit the guard page.
-    for (size_t period = 1; count >= LEAST_FRAMES && period * LEAST_ROUNDS <= count - start;
-         period++) {
-        size_t at = start + period;
-        while (at < count && frames[at].address == frames[at - period].address &&
-               cm_str_equal(frames[at].name.function, frames[at - period].name.function))
-            at++;
-        if (at == count)
-            return true;
-    }
-    return false;
-}
-
 // gdb does not say so. A fault under more frames than we keep is runaway recursion, and so is one
 // under a cycle that goes on past the end of the paste.
 static bool ran_out_of_stack(const reader *from) {
@@ -222,7 +207,7 @@ static bool ran_out_of_stack(const reader *from) {
     if (end - first > CM_MAX_FRAMES)
         return true;
     return from->is_partial && cm_str_is(draft->crash->reason, "SIGSEGV") &&
-           ends_in_cycle(draft->frames.items + first, end - first);
+           cm_draft_ends_in_cycle(draft->frames.items + first, end - first);
 }
 
 static bool read_gdb(cm_report_reader *shared, cm_str bytes, cm_arena *arena, cm_crash *crash,
