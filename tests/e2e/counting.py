@@ -38,6 +38,15 @@ def result(names, ago=0, **fields):
     } | fields
 
 
+def blaming(names, line, ago=0, function=None, **fields):
+    """A result whose culprit is its first name, which is written as `function`."""
+    one = result(names, ago, rules="default/2") | fields
+    first = one["signature"][0]
+    culprit = {"function": function or first, "file": "/src/app.cc", "line": line}
+    one["threads"][0]["frames"][0] |= culprit
+    return one | {"family_id": signature_id([first, str(line)]), "culprit": culprit}
+
+
 def failure(*images, reason="missing_symbols", **fields):
     """It fails at its first image."""
     listed = [{"name": name, "id": signature_id([name]), "symbols": "missing"} for name in images]

@@ -1,11 +1,12 @@
 """Groups that are new, spiking or back, and the webhook."""
 
 import json
+import re
 import time
 
 import confluent_kafka
 import pytest
-from counting import DAY, result, stamp
+from counting import DAY, blaming, result, stamp
 from support import breakpad, event, wait_for
 from webhooks import Hook
 
@@ -60,7 +61,11 @@ STACKS = {
 )
 def test_changed_rules_raise_no_alert_but_new_bugs_still_do(crashmill, groups, hook, rules):
     functions = sorted({name for stack in STACKS.values() for name in stack.split()})
-    crashmill.add_text(breakpad(ID, functions))
+    # Each function starts well above the line that crashes, so that it takes the blame itself.
+    symbols = re.sub(
+        r"(?m)^(\w+)0 100 (\d+) 0$", r"\g<1>0 1 1 0\n\g<1>1 ff 5\2 0", breakpad(ID, functions)
+    )
+    crashmill.add_text(symbols)
     (crashmill.folder / "rules").write_text(rules)
 
     def crashes(names, version, ago, *words):
@@ -97,7 +102,8 @@ def test_an_alert_is_given_up_after_three_days(groups, hook):
 
 
 def test_alerts_outlast_a_broken_webhook(groups, hook):
-    results = release("1", "old", 9) + release("2", "<!channel>")
+    fresh = blaming("draw main", 88, function="Draw<T>()", release="2", message="<!channel>\nnow")
+    results = [*release("1", "old", 9), fresh]
     hook.status = 500
     said = groups.ingest(results, *hook.flags, "--page-url", "http://page", status=1).stderr
     assert "answered 500" in said and "s3cret" not in said
@@ -105,8 +111,33 @@ def test_alerts_outlast_a_broken_webhook(groups, hook):
     groups.ingest(results, *hook.flags)
     groups.ingest(results, *hook.flags)
     (alert,) = hook.alerts
-    url = f"http://page/group?project=viewer&id={results[1]['signature_id']}"
-    assert (alert["url"], alert["text"]) == (url, f"viewer: new in 2: &lt;!channel&gt; {url}")
+    url = f"http://page/family?project=viewer&id={fresh['family_id']}"
+    text = f"viewer: new in 2: Draw&lt;T&gt;() at app.cc:88: &lt;!channel&gt; now {url}"
+    assert (alert["url"], alert["text"]) == (url, text)
+    assert all(alert[key] == fresh[key] for key in ("family_id", "culprit", "message"))
+    assert alert["family"] in groups.top("--by", "family") and alert["group"] in groups.top()
+
+
+def test_a_crash_without_symbols_alerts_and_then_its_family_does(crashmill, groups, hook, started):
+    groups.ingest(release("1", "old", 9))
+    fields = {"project": "viewer", "release": "2", "user": "u", "message": "for ann@example.com"}
+    events = [event(["app!0x1010", "app!0x1110"], {"app": ID}, id=n, **fields) for n in "ab"]
+    crashmill.add_text(breakpad("EF" * 16 + "0", ["unrelated"], "other"))
+    failed = crashmill.results(events, "--user-key", "k")
+    groups.ingest(failed, *hook.flags, "--page-url", "http://page/")
+    (alert,) = hook.alerts
+    assert alert["text"].startswith("viewer: unresolved in 2: app+0x1010 (missing_symbols): for ")
+    assert "ann@" not in json.dumps(alert)
+    started(groups.serve())
+    (row,) = groups.get(alert["url"].removeprefix("http://page/"))["unresolved"]
+    assert row["unresolved_id"] == alert["unresolved_id"] == failed[0]["unresolved_id"]
+    assert (alert["mark"], row["count"], row["users"]) == ("unresolved", 2, 1)
+    assert (row["image"], row["offset"], len(row["samples"])) == ("app", "0x1010", 1)
+
+    hook.alerts.clear()
+    crashmill.add_text(breakpad(ID, ["draw", "main"]))
+    groups.ingest(crashmill.results(events), *hook.flags)
+    assert hook.take() == [("new", "draw", "2")] and groups.get("failures")["unresolved"] == []
 
 
 def test_a_backlog_is_judged_whole_and_live_results_at_once(groups, hook, topics, started):

@@ -6,7 +6,7 @@ import urllib.request
 
 import pytest
 from browser import Browser
-from counting import DAY, Groups, failure, result
+from counting import DAY, Groups, blaming, failure, result
 from services import http_get
 from support import signature_id
 
@@ -31,18 +31,19 @@ def groups(crashmill, started):
 
 
 def crowd():
-    draw = result("draw flush main", release="2.0", user="a", reason="SIGSEGV")
+    draw = blaming("draw flush main", 88, 0, "Draw(int)", release="2.0", user="a", reason="SIGSEGV")
+    draw["message"] = "no canvas"
     frames = draw["threads"][0]["frames"]
-    frames[0] |= {"inline": True, "file": "/src/draw.cc", "line": 88}
+    frames[0] |= {"inline": True}
     frames[2] |= {"trust": "scan"}
     draw["threads"].insert(0, {"crashed": False, "frames": [{"function": "idle"}]})
     return [
         *(draw | {"id": f"d{n}"} for n in range(4)),
-        *(result("draw flush timer", 9 * DAY, release="1.0", user=str(n)) for n in range(3)),
+        *(blaming("draw flush timer", 80, 9 * DAY, release="1.0", user=str(n)) for n in range(3)),
         *(result("save main", 3 * DAY, release="1.0", reason="SIGABRT") for _ in range(5)),
         *(result(f"rare{n} main", DAY, project="player") for n in range(60)),
-        *(failure("libgfx.so", "libc.so") for _ in range(2)),
-        failure("libnet.so", "libc.so"),
+        failure("libnet.so", "libc.so", unresolved_id="1" * 16),
+        *(failure("libgfx.so", "libc.so", unresolved_id="2" * 16) for _ in range(2)),
         failure(reason="no_frames"),
     ]
 
@@ -52,34 +53,38 @@ def test_a_user_finds_a_crash(groups, browser):
     assert browser.texts("h1") == ["No crashes yet"] and not groups.db.exists()
     groups.ingest(crowd())
     browser.open(groups.url)
-    assert browser.texts(".tile b") == ["72", "63", "1", "0", "0", "4"]
-    assert browser.texts(".name")[:3] == ["save", "draw", "draw"]
+    assert browser.texts(".tile b") == ["72", "62", "0", "0", "0", "4"]
+    assert (
+        browser.texts(".what")[0] == "Draw(int) app.cc:88viewer · SIGSEGV · 2 variants · no canvas"
+    )
     assert len(browser.texts(".group .spark")) == 50
     browser.follow("footer a")
-    assert len(browser.texts(".group")) == 13
+    assert len(browser.texts(".group")) == 12
 
     browser.fill("project", "viewer")
-    browser.click("[name=fold]")
     browser.follow("button")
-    assert browser.texts(".count") == ["7", "5"]
-    assert browser.texts(".users") == ["≥ 3", "unknown"]
-    browser.click("summary")
-    assert browser.texts(".count") == ["7", "4", "3", "5"]
+    assert (browser.texts(".count"), browser.texts(".users")) == (["7", "5"], ["4", "unknown"])
+    browser.follow("a.name")
+    assert browser.texts("h1") == ["Draw(int)"] and browser.texts(".count") == ["4", "3"]
+    assert browser.texts(".place") == ["/src/app.cc:88"]
 
+    browser.follow("nav a[aria-current]")
+    browser.click("[name=fold]")
     browser.fill("q", " FLUSH  segv ")
     browser.follow("button")
     assert browser.texts(".group .mark") == ["new in 2.0"] and len(browser.texts(".group")) == 1
     browser.follow("a.name")
-    assert browser.texts(".frame code") == ["draw", "flush", "main"]
+    assert browser.texts(".frame code") == ["Draw(int)", "flush", "main"]
     assert browser.texts(".trust") == ["cfi", "cfi", "scan"]
-    assert browser.texts(".frame div")[0] == "draw inlined/src/draw.cc:88"
+    assert browser.texts(".frame div")[0] == "Draw(int) inlined/src/app.cc:88"
     assert browser.texts("td")[:2] == ["2.0", "4"]
     assert [text.split()[0] for text in browser.texts(".chart rect")] == ["4"]
 
     browser.follow("nav a[href*=failures]")
-    assert browser.texts(".row .name") == ["missing_symbols", "no_frames"]
+    assert browser.texts(".unresolved .name") == ["libgfx.so", "libnet.so"]
+    assert browser.texts(".reasons .name") == ["missing_symbols", "no_frames"]
     assert browser.texts("td .name") == ["libgfx.so", "libnet.so", "libc.so"]
-    assert browser.texts(".users") == ["unknown", "unknown"]
+    assert browser.texts(".users") == ["unknown"] * 4
     browser.open(f"{groups.url}/group?id={signature_id(['save', 'main'])}")
     assert browser.texts(".tile b")[:2] == ["5", "unknown"]
 
@@ -88,8 +93,9 @@ def test_markup_stays_text_and_nothing_overflows(groups, browser):
     texts = dict.fromkeys(("project", "release", "reason", "message", "id", "rules", "os"), MARKUP)
     hostile = result([MARKUP, MARKUP], **texts)
     hostile["threads"][0]["frames"][0] |= dict.fromkeys(("image", "file", "line"), MARKUP)
+    hostile["culprit"] = dict.fromkeys(("function", "image", "file"), MARKUP)
     older = result([MARKUP, MARKUP, "main"], DAY, **texts | {"id": "2", "release": "a"})
-    groups.ingest([hostile, older, failure(MARKUP, **texts | {"id": "3"})])
+    groups.ingest([hostile, older, failure(MARKUP, **texts | {"id": "3"}, unresolved_id="1" * 16)])
     browser.requests.clear()
 
     def check(selector):
@@ -103,13 +109,16 @@ def test_markup_stays_text_and_nothing_overflows(groups, browser):
         browser.fill("q", MARKUP)
         browser.fill("project", MARKUP)
         browser.follow("button")
-        check("summary .name")
+        check("a.name")
         assert browser.run("document.forms[0].q.value") == MARKUP
+        browser.follow("a.name")
+        check(".said p")
         browser.follow("a.name")
         check(".frame code")
         assert browser.run("document.title") == MARKUP + " · crashmill"
         browser.follow("nav a[href*=failures]")
         check("td .name")
+        check(".unresolved .name")
     assert browser.requests
     assert all(url.startswith((groups.url, "data:")) for url in browser.requests)
 
@@ -126,7 +135,8 @@ def test_filters_as_json(groups):
         "release=1.0": [save, timer],
         "mark=new": [main],
         "mark=back": [],
-        f"family={signature_id(['draw', 'flush'])}": [main, timer],
+        f"family={signature_id(['draw', '80'])}": [main, timer],
+        f"family={signature_id(['draw', '88'])}": [main, timer],
         f"q={signature_id(save.split())[:9]}": [save],
         "q=%25": [],
         "q=%27+OR+1--": [],
@@ -136,6 +146,48 @@ def test_filters_as_json(groups):
     for hours, count in ((168, 4), (720, 7)):
         family = groups.get(f"groups?fold=family&hours={hours}")["families"][0]
         assert (family["count"], family["group_count"], sum(family["trend"])) == (7, 2, count)
+    for query, expected in {"q=TIMER": [7], "release=1.0": [5, 3], "mark=new": []}.items():
+        found = groups.get(f"groups?fold=family&project=viewer&{query}")["families"]
+        assert [family["count"] for family in found] == expected, query
+
+
+def test_a_family_as_json(groups):
+    groups.ingest(crowd())
+    ids = [signature_id(["draw", line]) for line in ("88", "80")]
+    row = groups.get("groups?fold=family")["families"][0]
+    assert row["culprit"] == {"function": "Draw(int)", "file": "/src/app.cc", "line": 88}
+    assert (row["family_ids"], row["users"], row["message"]) == (ids, 4, "no canvas")
+    for each in ids:
+        family = groups.get(f"family?project=viewer&id={each}")
+        assert all(family[key] == row[key] for key in row.keys() - {"trend", "groups"})
+        variants = [(v["signature"][2], v["count"], v["users"]) for v in family["variants"]]
+        assert variants == [("main", 4, 1), ("timer", 3, 3)]
+        assert [(r["release"], r["count"]) for r in family["by_release"]] == [
+            ("2.0", 4),
+            ("1.0", 3),
+        ]
+        assert [sample["release"] for sample in family["samples"]] == ["2.0", "1.0"]
+    page = groups.get(f"family?id={ids[0]}&limit=1")
+    assert (len(page["variants"]), page["more"]) == (1, True)
+    assert http_get(f"{groups.url}/api/family?project=player&id={ids[0]}")[0] == 404
+
+
+def test_suggested_rules_can_be_pasted(crashmill, groups, browser):
+    def events(callers):
+        names = [["ns::Get<int>(int)", f"caller{n}", "main"] for n in callers]
+        frames = [[{"function": name} for name in stack] for stack in names]
+        return [{"project": "my app", "threads": [{"frames": each}]} for each in frames]
+
+    groups.ingest(crashmill.results(events(range(5))))
+    (helper,) = groups.get("helpers")["helpers"]
+    assert (helper["rule"], helper["callers"], helper["count"]) == ("helper ns::get", 5, 5)
+    browser.open(groups.url)
+    browser.follow("nav a[href*=helpers]")
+    (shown,) = browser.texts("pre")
+    assert shown == groups.run("helpers").stdout.decode()
+    (crashmill.folder / "rules").write_text(shown)
+    (after,) = crashmill.results(events([3]), "--rules", "rules")
+    assert after["culprit"]["function"] == "caller3"
 
 
 def test_search_finds_names_with_quotes_and_backslashes(groups):
@@ -150,6 +202,8 @@ def test_wrong_requests(groups):
     for path, status in {
         "group?id=0": 404,
         "api/group": 404,
+        "api/family": 404,
+        "family?id=0": 404,
         "groups.db": 404,
         "failures/": 404,
         "failures//?project=viewer": 404,

@@ -10,7 +10,18 @@ import time
 
 import confluent_kafka
 import pytest
-from counting import DAY, HOUR, Groups, expected_groups, failure, publish, rank, result, stamp
+from counting import (
+    DAY,
+    HOUR,
+    Groups,
+    blaming,
+    expected_groups,
+    failure,
+    publish,
+    rank,
+    result,
+    stamp,
+)
 from support import breakpad, event, json_lines, signature_id, wait_for
 
 ID = "AB" * 16 + "0"
@@ -79,8 +90,8 @@ def test_retention(groups):
     assert "2 past retention" in groups.ingest(old, "--retention", 30).stderr
     assert groups.counted() == expected_groups(young)
     with contextlib.closing(sqlite3.connect(groups.db)) as db:
-        for table in ("crashes", "samples", "hours"):
-            assert db.execute(f"SELECT count(*) FROM {table}").fetchone() == (2,)
+        for table, rows in {"crashes": 2, "samples": 2, "hours": 2 * 3}.items():
+            assert db.execute(f"SELECT count(*) FROM {table}").fetchone() == (rows,)
 
 
 @pytest.mark.parametrize("spelling", ["plain", "hash"])
@@ -151,7 +162,7 @@ def test_wrong_databases_and_flags(groups):
     assert "http://" in groups.run("ingest", "-", "--webhook", "hook", status=2).stderr
     assert not groups.db.exists()
     groups.ingest([result("f")])
-    for change, words in (("user_version=2", "version 2"), ("application_id=7", "another program")):
+    for change, words in (("user_version=3", "version 3"), ("application_id=7", "another program")):
         with contextlib.closing(sqlite3.connect(groups.db)) as db:
             db.execute(f"PRAGMA {change}")
         before = groups.db.read_bytes()
@@ -163,8 +174,12 @@ def test_wrong_databases_and_flags(groups):
 
 
 def test_top_cannot_steer_a_terminal(groups):
-    groups.ingest([result(["\x1b[2Jf", "main"], release="1\n2", project="\x07")])
+    fields = {"release": "1\n2", "project": "\x07", "message": "a\n\x1b[0m"}
+    groups.ingest([blaming(["\x1b[2Jf", "main"], 7, **fields)])
     text = groups.run("top").stdout.decode()
+    assert "\\x1b[2Jf at app.cc:7\n" in text and " a \\x1b[0m\n" in text
+    assert "'family' or 'signature'" in groups.run("top", "--by", "user", status=2).stderr
+    text = groups.run("top", "--by", "signature").stdout.decode()
     assert "\\x1b[2Jf | main" in text and "in \\x07; releases 1\\n2" in text
 
 

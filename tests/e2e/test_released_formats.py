@@ -113,7 +113,9 @@ def test_messages_are_worked(crashmill, topics, started):
     fresh = Groups(crashmill)
     fresh.run("ingest", *topics.flags, "--exit-when-idle", 0)
     assert counts(fresh) == {"clip draw main": (1, 1)}
-    assert fresh.ask("SELECT name, count FROM groups WHERE is_failure") == [("missing_symbols", 1)]
+    assert fresh.ask("SELECT name, count FROM groups WHERE type = 'reason'") == [
+        ("missing_symbols", 1)
+    ]
 
     crashmill.add(RELEASED / "sources/late.sym")
     flags = [*topics.flags, "--store", crashmill.store, *SETTINGS]
@@ -155,6 +157,28 @@ def test_the_database_shows_the_same_and_takes_more(groups, started):
     assert groups.get("failures")["reasons"] == []
     groups.run("forget", "--user", "ann", "--user-key", "released")
     assert counts(groups) == before | {"clip draw main": (1, 1)}
+
+
+def test_a_known_bug_keeps_its_crashes_and_is_no_news(crashmill, groups, started):
+    hook, report = started(Hook()), json.loads(MESSAGES["raw"]["value"].splitlines()[1])
+    report |= {"id": "now", "project": "viewer", "release": "2.0"}
+    (now,) = crashmill.results([report], *SETTINGS)
+    groups.ingest([now], *hook.flags)
+    assert hook.take() == [("new", "clip", "1.0")]  # It was waiting in the file.
+    family, other = groups.top("--by", "family")
+    assert (family["family_id"], family["culprit"]) == (now["family_id"], now["culprit"])
+    assert (family["count"], family["users"], family["releases"]) == (3, 1, ["1.0", "2.0"])
+    assert (other["culprit"]["function"], other["count"]) == ("main", 1)
+
+
+def test_an_upgrade_that_fails_leaves_version_1(groups):
+    groups.ask("CREATE TABLE group_users(in_the_way)")
+    before = groups.ask("SELECT * FROM sqlite_master"), groups.ask("SELECT * FROM groups")
+    assert "already exists" in groups.run("top", status=1).stderr
+    assert (groups.ask("SELECT * FROM sqlite_master"), groups.ask("SELECT * FROM groups")) == before
+    groups.ask("DROP TABLE group_users")
+    assert groups.ask("PRAGMA user_version") == [(1,)]
+    assert "upgrading" in groups.run("top").stderr and groups.ask("PRAGMA user_version") == [(2,)]
 
 
 def test_the_databases_offsets_hold(groups, topics):

@@ -18,13 +18,13 @@ static const cm_flag flag_from_start = {"from-start",
 static const cm_flag flag_retention = {"retention", "DAYS",
                                        .help = "remove older crashes; 0 keeps them all (0)"};
 static const cm_flag flag_webhook = {
-    "webhook", "URL", .help = "POST an alert for each group that is new, spiking or back"};
+    "webhook", "URL", .help = "POST an alert for each family that is new, spiking or back"};
 static const cm_flag flag_page_url = {"page-url", "URL",
                                       .help = "where 'groups serve' is, for links in alerts"};
 static const cm_flag flag_spike_least = {
     "spike-count", "N", .help = "a spike has at least this many crashes in an hour (10)"};
-static const cm_flag flag_spike_factor = {"spike-factor", "N",
-                                          .help = "and this many times the group's usual hour (5)"};
+static const cm_flag flag_spike_factor = {
+    "spike-factor", "N", .help = "and this many times the family's usual hour (5)"};
 
 typedef struct {
     cm_db *db;

@@ -20,15 +20,17 @@ static void add_remark(const char *words, cm_str text, cm_buf *out) {
     cm_text_add_printable(out, text);
 }
 
-static void add_row(const cm_group *group, cm_buf *out) {
-    size_t older = group->releases.count - CM_MIN(group->releases.count, MOST_RELEASES);
+static void start_row(const cm_group *group, cm_buf *out) {
     if (group->figures.users)
         cm_buf_printf(out, "%8" PRId64 " %7" PRId64, group->figures.count, group->figures.users);
     else
         cm_buf_printf(out, "%8" PRId64 " unknown", group->figures.count);
     add_remark("  ", group->name, out);
     cm_buf_add(out, "  ");
-    add_list(&group->signature, 0, " | ", out);
+}
+
+static void end_row(const cm_group *group, cm_buf *out) {
+    size_t older = group->releases.count - CM_MIN(group->releases.count, MOST_RELEASES);
     cm_buf_printf(out, "\n%36slast %s", "", cm_clock_timestamp(group->figures.last_seen).text);
     add_remark(" in ", group->project, out);
     cm_buf_add(out, older ? "; releases ..., " : group->releases.count ? "; releases " : "");
@@ -38,10 +40,38 @@ static void add_row(const cm_group *group, cm_buf *out) {
     cm_buf_add(out, group->is_spiking ? "; SPIKING\n" : "\n");
 }
 
-bool cm_top_list(const cm_top_config *config, cm_buf *out, cm_error *err) {
-    CM_AUTO(cm_db) db = cm_db_create(config->db_path, CM_DB_READ, err);
-    if (!db)
-        return false;
+static void add_signature(const cm_group *group, cm_buf *out) {
+    start_row(group, out);
+    add_list(&group->signature, 0, " | ", out);
+    end_row(group, out);
+}
+
+static void add_family(const cm_family *family, cm_buf *out) {
+    CM_SCOPED(cm_arena) arena = {0};
+    start_row(&family->group, out);
+    cm_text_add_printable(out, cm_family_title(family, &arena));
+    add_remark(" at ", cm_family_place(family, &arena), out);
+    if (family->variant_count > 1)
+        cm_buf_printf(out, " (%" PRId64 " variants)", family->variant_count);
+    cm_str message = cm_family_message_line(family, &arena);
+    if (message.size)
+        cm_buf_printf(out, "\n%36s", "");
+    cm_text_add_printable(out, message);
+    end_row(&family->group, out);
+}
+
+static void add_families(cm_db *db, const cm_top_config *config, cm_buf *out) {
+    CM_SCOPED(cm_arena) arena = {0};
+    cm_families families = cm_query_families(db, &config->filter, &arena);
+    cm_buf_add(out, config->as_json ? "" : " CRASHES   USERS  FAMILY\n");
+    for (size_t i = 0; i < families.count; i++)
+        if (config->as_json)
+            cm_json_append_line(out, cm_api_family(&families.items[i]));
+        else
+            add_family(&families.items[i], out);
+}
+
+static void add_signatures(cm_db *db, const cm_top_config *config, cm_buf *out) {
     CM_SCOPED(cm_arena) arena = {0};
     cm_groups groups = cm_query_groups(db, &config->filter, &arena);
     cm_buf_add(out, config->as_json ? "" : " CRASHES   USERS  SIGNATURE\n");
@@ -49,6 +79,16 @@ bool cm_top_list(const cm_top_config *config, cm_buf *out, cm_error *err) {
         if (config->as_json)
             cm_json_append_line(out, cm_api_group(&groups.items[i]));
         else
-            add_row(&groups.items[i], out);
+            add_signature(&groups.items[i], out);
+}
+
+bool cm_top_list(const cm_top_config *config, cm_buf *out, cm_error *err) {
+    CM_AUTO(cm_db) db = cm_db_create(config->db_path, CM_DB_READ, err);
+    if (!db)
+        return false;
+    if (config->filter.folds)
+        add_families(db, config, out);
+    else
+        add_signatures(db, config, out);
     return cm_db_check(db, err);
 }

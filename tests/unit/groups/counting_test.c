@@ -169,7 +169,7 @@ static void check(const model *all) {
     cm_group_list list = cm_query_group_list(db, &everything, &arena);
     cm_failure_list failed = failures();
     for (size_t i = 0; i < list.groups.count; i++) {
-        list.groups.items[i].samples = cm_query_samples(db, list.groups.items[i].id, &arena);
+        list.groups.items[i].samples = cm_query_samples(db, list.groups.items[i].id, 9, &arena);
         check_group(all, &list.groups.items[i]);
     }
     for (size_t i = 0; i < failed.reasons.count; i++)

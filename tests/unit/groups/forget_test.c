@@ -125,16 +125,19 @@ TEST(no_reason_or_release_stays_even_in_waiting_alerts) {
     static const char reason[] = "cannot open /home/ann-lee";
     start_on_disk();
     give_release("1", "old", 9);
-    give("f", .release = "2", .user = ann, .reason = reason);
-    give("f", .release = "3-ann-lee", .user = ann, .reason = reason);
+    give("f", .culprit = "f", .release = "2", .user = ann, .reason = reason, .message = reason,
+         .ago = -1);
+    give("f", .culprit = "f", .line = 9, .file = "/ann-lee/f.c", .release = "3-ann-lee",
+         .user = ann, .reason = reason);
     give("g", .release = "3-ann-lee", .user = ann, .reason = reason);
     give(.failure = "missing_symbols", .images = "app", .release = "ann-lee", .user = ann,
-         .reason = reason);
-    give("f", .release = "2", .reason = "SIGSEGV");
-    give(.failure = "missing_symbols", .images = "app");
+         .reason = reason, .offset = "1", .message = reason, .ago = -1);
+    give(.failure = "missing_symbols", .images = "ann-lee.so", .user = ann, .offset = "2");
+    give("f", .culprit = "f", .release = "2", .reason = "SIGSEGV");
+    give(.failure = "missing_symbols", .images = "app", .offset = "1");
     ingest();
     assert_true(is_on_disk(cm_str_of("ann-lee")));
-    assert_int_equal(forget(ann, NULL), 4);
+    assert_int_equal(forget(ann, NULL), 5);
     assert_false(is_on_disk(cm_str_of("ann-lee")));
     assert_string_equal(group_named("f").reason.data, "SIGSEGV");
     assert_string_equal(group_named("old").reason.data, "");
@@ -142,7 +145,7 @@ TEST(no_reason_or_release_stays_even_in_waiting_alerts) {
     ingest();
     json_t *bodies = take_bodies();
     const char *told = NULL;
-    assert_int_equal(json_unpack(bodies, "[{s{ss}}!]", "group", "reason", &told), 0);
+    assert_int_equal(json_unpack(bodies, "[{s{ss}}{}!]", "family", "reason", &told), 0);
     assert_string_equal(told, "SIGSEGV");
     json_decref(bodies);
     remove_from_disk();

@@ -22,6 +22,10 @@ typedef struct {
     const char *id, *project, *release, *user, *rules, *reason, *message, *received_at;
     const char *timestamp; // In place of `ago`. An empty one is left out.
     int64_t ago;
+    // A result with a `culprit` has the family id of that and its `line`, and one without is old.
+    const char *culprit, *build, *file;
+    int line; // Of the culprit's frame, or else of every frame. Functions start at line 1.
+    const char *offset; // Of a failure, which then has an unresolved id.
     bool provisional;
 } test_result;
 
@@ -43,6 +47,10 @@ static inline const char *stamp(int64_t time) { return text("%s", cm_clock_times
 
 static inline const char *id_of(cm_str name) { return text("%016" PRIx64, cm_hash64(name, 0)); }
 
+static inline const char *family_id_of(const char *function, int line) {
+    return id_of(cm_str_of(text("%s:%d", function, line)));
+}
+
 /** Starts with an empty database: in memory, or else at `path`. */
 static inline void start_at(const char *path) {
     cm_error err;
@@ -61,14 +69,24 @@ static inline void add_stack(json_t *result, const test_result *given) {
     json_t *names = json_array(), *frames = json_array();
     for (cm_str rest = cm_str_of(given->names); rest.size;)
         json_array_append_new(names, cm_json_string(cm_str_next_word(&rest)));
-    for (cm_str rest = cm_str_of(given->stack ? given->stack : given->names); rest.size;)
-        json_array_append_new(frames, json_pack("{so ss ss}", "function",
-                                                cm_json_string(cm_str_next_word(&rest)), "status",
-                                                "resolved", "trust", "cfi"));
+    for (cm_str rest = cm_str_of(given->stack ? given->stack : given->names); rest.size;) {
+        cm_str name = cm_str_next_word(&rest);
+        bool has_line = !given->culprit || cm_str_is(name, given->culprit);
+        json_array_append_new(frames,
+                              json_pack("{so si si ss ss}", "function", cm_json_string(name),
+                                        "line", has_line ? given->line : 0, "function_line", 1,
+                                        "status", "resolved", "trust", "cfi"));
+    }
     const char *id = given->names ? id_of(cm_str_of(given->names)) : NULL;
     json_object_update_new(result, json_pack("{ss? ss? so s[{sb so}]}", "signature_id", id,
                                              "family_id", id, "signature", names, "threads",
                                              "crashed", true, "frames", frames));
+    if (given->culprit)
+        json_object_update_new(
+            result, json_pack("{ss s{ss si ss* ss*}}", "family_id",
+                              family_id_of(given->culprit, given->line), "culprit", "function",
+                              given->culprit, "line", given->line, "file", given->file, "image_id",
+                              given->build ? id_of(cm_str_of(given->build)) : NULL));
 }
 
 static inline void add_failure(json_t *result, const test_result *given) {
@@ -86,18 +104,23 @@ static inline void add_failure(json_t *result, const test_result *given) {
                                         id_of(name), "symbols", "missing"));
     }
     json_object_update_new(result, json_pack("{so so}", "failure", failure, "images", images));
+    if (given->offset)
+        json_object_set_new(result, "unresolved_id", json_string(id_of(cm_str_of(given->offset))));
 }
 
 static inline void give_result(test_result given) {
     static int number;
     const char *timestamp = given.timestamp ? given.timestamp : stamp(now - given.ago);
-    json_t *result = json_pack(
-        "{ss ss ss ss ss* ss* ss* ss* ss* ss* sb}", "schema", "crashmill.result/1", "id",
-        given.id ? given.id : text("c%d", number++), "project",
-        given.project ? given.project : "viewer", "rules", given.rules ? given.rules : "default/1",
-        "release", given.release, "user", given.user, "reason", given.reason, "message",
-        given.message, "timestamp", *timestamp ? timestamp : NULL, "received_at", given.received_at,
-        "provisional", given.provisional);
+    json_t *result =
+        json_pack("{ss ss ss ss ss* ss* ss* ss* ss* ss* sb}", "schema", "crashmill.result/1", "id",
+                  given.id ? given.id : text("c%d", number++), "project",
+                  given.project ? given.project : "viewer", "rules",
+                  given.rules     ? given.rules
+                  : given.culprit ? "default/2"
+                                  : "default/1",
+                  "release", given.release, "user", given.user, "reason", given.reason, "message",
+                  given.message, "timestamp", *timestamp ? timestamp : NULL, "received_at",
+                  given.received_at, "provisional", given.provisional);
     if (given.failure)
         add_failure(result, &given);
     add_stack(result, &given);
@@ -181,6 +204,29 @@ static inline const char *counts(void) {
     return sorted(list);
 }
 
+/** Each family's culprit and count, such as "f:12 2, g 1". */
+static inline const char *families(void) {
+    cm_names list = {0};
+    cm_families all = cm_query_families(db, &everything, &arena);
+    for (size_t i = 0; i < all.count; i++) {
+        const cm_location *at = &all.items[i].culprit.location;
+        PUSH_TEXT(&list, "%.*s%s %" PRId64, CM_STR_ARG(at->function),
+                  at->line ? text(":%u", at->line) : "", all.items[i].group.figures.count);
+    }
+    return sorted(list);
+}
+
+static inline cm_family family_with(const char *function, int line) {
+    cm_filter filter = everything;
+    filter.id = cm_str_of(family_id_of(function, line));
+    return cm_query_family_details(db, &filter, &arena).family;
+}
+
+static inline void give_many(int count, test_result result) {
+    for (int i = 0; i < count; i++)
+        give_result(result);
+}
+
 /** Such as "back f 2.0, spiking g". */
 static inline const char *marks(void) {
     cm_names list = {0};
@@ -218,11 +264,19 @@ static inline const char *take_alerts(void) {
     json_t *bodies = take_bodies();
     for (size_t i = 0; i < json_array_size(bodies); i++) {
         const char *mark = NULL, *function = NULL, *release = "";
-        assert_int_equal(json_unpack(json_array_get(bodies, i), "{ss s?s s{s[s]}}", "mark", &mark,
-                                     "release", &release, "group", "signature", &function),
+        int line = 0;
+        assert_int_equal(json_unpack(json_array_get(bodies, i), "{ss s?s s?{ss s?i} s?{ss}}",
+                                     "mark", &mark, "release", &release, "culprit", "function",
+                                     &function, "line", &line, "unresolved", "image", &function),
                          0);
-        PUSH_TEXT(&list, "%s %s%s%s", mark, function, *release ? " " : "", release);
+        PUSH_TEXT(&list, "%s %s%s%s%s", mark, function, line ? text(":%d", line) : "",
+                  *release ? " " : "", release);
     }
     json_decref(bodies);
     return sorted(list);
+}
+
+static inline const char *alerts_of_ingest(void) {
+    ingest();
+    return take_alerts();
 }

@@ -6,11 +6,6 @@ static void ingest_unheard(void) {
     take_alerts();
 }
 
-static void give_many(int count, test_result result) {
-    for (int i = 0; i < count; i++)
-        give_result(result);
-}
-
 TEST(groups_are_new_or_back_and_alert_once) {
     start();
     give_release("1.8", "steady fixed", 30);

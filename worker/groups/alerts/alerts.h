@@ -10,10 +10,11 @@ typedef struct {
     const char *page_url; // For links in alerts, or NULL.
 } cm_mark_settings;
 
-/** Raises a mark's alert once for each occasion: a current release, or with `release` 0 the start
- *  of a spike. An occasion is used up even if the settings want no alerts. */
-void cm_alerts_raise(cm_db *db, const cm_mark_settings *settings, int64_t group, const char *mark,
-                     int64_t release);
-/** Waiting alerts hold a copy of their group. This renews the copies, and drops the alerts of
+/** Raises the alert of a family or an unresolved id once for each `number`. For "new" and "back"
+ *  that is a release, which must be current. A number is used up even if the settings want no
+ *  alerts. Returns whether this call used it up. */
+bool cm_alerts_raise(cm_db *db, const cm_mark_settings *settings, int64_t group, const char *mark,
+                     int64_t number);
+/** Waiting alerts hold a copy of their family. This renews the copies, and drops the alerts of
  *  releases that are gone. */
 void cm_alerts_renew(cm_db *db);

@@ -2,16 +2,18 @@
 
 #include "groups/alerts/regrouped.h"
 #include "groups/db/releases.h"
+#include "groups/families/families.h"
 
 enum {
     USUAL_HOURS = 24,
     SPIKE_PAUSE = 6 * CM_HOUR, // A spike that returns sooner is the same spike.
     QUIET_SHARE = 10,
+    NEWS_DAYS = 7,
 };
 
 typedef struct {
     int64_t id, new_in, back_in, spiking_until, known_since;
-    bool is_regrouped;
+    bool is_regrouped, is_family, is_unresolved; // Otherwise it is a signature.
 } group;
 
 typedef struct {
@@ -70,18 +72,46 @@ static bool spikes_in(const marker *self, const group *each, int64_t hour) {
                                              crashes_between(self, each, hour - hours, hour - 1);
 }
 
+// An unresolved id belongs to one build, so releases say nothing of it. It is news unless it ended
+// long before its project's latest crash, as in a history that is imported.
+static bool is_news(const marker *self, const group *each) {
+    return cm_db_run(self->db,
+                     "SELECT last_seen > ?2 - ?3 OR NOT EXISTS (SELECT 1 FROM groups WHERE project"
+                     " = own.project AND last_seen > own.last_seen + ?3) FROM groups own"
+                     " WHERE id = ?1",
+                     CM_INT(each->id), CM_INT(self->now), CM_INT(NEWS_DAYS * CM_DAY));
+}
+
+static void raise_alerts(const marker *self, const group *each, bool starts_spike) {
+    if (each->is_unresolved) {
+        bool has_told = !each->is_regrouped && is_news(self, each) &&
+                        cm_alerts_raise(self->db, self->settings, each->id, "unresolved", 0);
+        if (starts_spike && !has_told)
+            cm_alerts_raise(self->db, self->settings, each->id, "unresolved", self->now);
+    } else if (each->is_family) {
+        if (each->new_in)
+            cm_alerts_raise(self->db, self->settings, each->id, "new", each->new_in);
+        if (each->back_in)
+            cm_alerts_raise(self->db, self->settings, each->id, "back", each->back_in);
+        if (starts_spike)
+            cm_alerts_raise(self->db, self->settings, each->id, "spiking", self->now);
+    }
+}
+
 static void mark(const marker *self, const group *was) {
     group now = *was;
-    place_among_releases(self, &now);
+    if (!now.is_unresolved)
+        place_among_releases(self, &now);
     int64_t hour = self->now / CM_HOUR;
     int64_t spike_hour = spikes_in(self, was, hour)       ? hour
                          : spikes_in(self, was, hour - 1) ? hour - 1
                                                           : 0;
     bool is_young = was->known_since > self->now - (USUAL_HOURS + 1) * CM_HOUR;
     bool starts_spike = spike_hour && was->spiking_until + SPIKE_PAUSE < self->now;
-    if (!now.is_regrouped &&
+    if (!now.is_regrouped && !now.is_unresolved &&
         ((now.new_in && now.new_in != was->new_in) || (starts_spike && is_young)))
-        now.is_regrouped = cm_group_is_regrouped(self->db, now.id);
+        now.is_regrouped = now.is_family ? cm_family_is_regrouped(self->db, now.id)
+                                         : cm_signature_is_regrouped(self->db, now.id);
     if (now.is_regrouped)
         now.new_in = 0;
     if (now.is_regrouped && is_young)
@@ -93,28 +123,30 @@ static void mark(const marker *self, const group *was) {
               " is_stale = 0 WHERE id = ?",
               CM_INT(now.new_in), CM_INT(now.back_in), CM_INT(now.spiking_until),
               CM_INT(now.is_regrouped), CM_INT(now.id));
-    if (now.new_in)
-        cm_alerts_raise(self->db, self->settings, now.id, "new", now.new_in);
-    if (now.back_in)
-        cm_alerts_raise(self->db, self->settings, now.id, "back", now.back_in);
-    if (spike_hour && starts_spike)
-        cm_alerts_raise(self->db, self->settings, now.id, "spiking", 0);
+    raise_alerts(self, &now, spike_hour && starts_spike);
 }
 
 bool cm_marks_update(cm_db *db, const cm_mark_settings *settings, cm_error *err) {
-    if (!cm_db_run(db, "SELECT 1 FROM groups WHERE is_stale LIMIT 1"))
+    if (!cm_db_run(db, "SELECT EXISTS (SELECT 1 FROM groups WHERE is_stale)"
+                       " OR EXISTS (SELECT 1 FROM stale_functions)"))
         return cm_db_check(db, err);
     cm_db_begin(db);
+    cm_families_arrange(db);
     cm_releases_arrange(db);
     const marker self = {db, settings, cm_db_now()};
     CM_SCOPED(cm_arena) arena = {0};
     CM_VEC(group) stale = {0};
-    sqlite3_stmt *rows = cm_db_query(db, "SELECT id, new_in, back_in, spiking_until, known_since, "
-                                         "is_regrouped FROM groups WHERE is_stale");
+    cm_db_run(db, "UPDATE groups SET is_stale = 0, new_in = 0, back_in = 0"
+                  " WHERE is_stale AND count = 0");
+    // Signatures come first, because an alert shows the marks of one.
+    sqlite3_stmt *rows = cm_db_query(
+        db, "SELECT id, new_in, back_in, spiking_until, known_since, is_regrouped, type = 'family',"
+            " type = 'unresolved' FROM groups WHERE is_stale ORDER BY type <> 'signature', id");
     while (cm_db_next(db, rows))
         CM_ROWS_PUSH(&arena, &stale,
                      (group){cm_db_int(rows, 0), cm_db_int(rows, 1), cm_db_int(rows, 2),
-                             cm_db_int(rows, 3), cm_db_int(rows, 4), cm_db_int(rows, 5) != 0});
+                             cm_db_int(rows, 3), cm_db_int(rows, 4), cm_db_int(rows, 5) != 0,
+                             cm_db_int(rows, 6) != 0, cm_db_int(rows, 7) != 0});
     for (size_t i = 0; i < stale.count; i++)
         mark(&self, &stale.items[i]);
     return cm_db_commit(db, err);

@@ -4,8 +4,8 @@
 #include "groups/alerts/regrouped.h"
 
 #include "groups/db/sample.h"
-#include "groups/ingest/result_summary.h"
-#include "signature/normalise.h"
+
+enum { MOST_VARIANTS = 20 };
 
 // A group's names, spelled so that those of signatures and of stacks compare. They live in an
 // arena.
@@ -13,78 +13,115 @@ typedef struct {
     cm_names signature, stack;
 } group_names;
 
-static size_t place_of(const cm_names *list, cm_str name, size_t from) {
-    while (from < list->count && !cm_str_equal(list->items[from], name))
-        from++;
-    return from;
-}
-
-static bool holds(const cm_names *list, cm_str name) {
-    return place_of(list, name, 0) < list->count;
-}
-
-static cm_names signature_of(cm_db *db, int64_t group, cm_arena *arena) {
-    sqlite3_stmt *rows =
-        cm_db_query(db, "SELECT signature FROM groups WHERE id = ?", CM_INT(group));
-    cm_names names = cm_signature_names(cm_db_first_text(db, rows, arena), arena);
-    for (size_t i = 0; i < names.count; i++)
-        names.items[i] = cm_result_summary_bare_name(names.items[i]);
-    return names;
-}
-
 // The functions of the group's oldest samples, one stack after another.
 static cm_names stacks_of(cm_db *db, int64_t group, size_t most, cm_arena *arena) {
-    CM_SCOPED(cm_buf) name = {0};
     cm_names names = {0};
-    cm_samples samples = cm_query_samples(db, group, arena);
-    for (size_t i = samples.count - CM_MIN(most, samples.count); i < samples.count; i++) {
-        const cm_thread *thread = samples.items[i].result.crash->threads;
-        for (cm_call_cursor at = {0}; cm_thread_next_call(thread, &at); name.size = 0) {
-            if (!at.location || !at.location->function.size)
-                continue;
-            cm_normalise(at.location->function, &name);
-            CM_ROWS_PUSH(arena, &names, cm_arena_copy(arena, cm_buf_str(&name)));
-        }
-    }
+    cm_samples samples = cm_query_samples(db, group, CM_SAMPLES, arena);
+    for (size_t i = samples.count - CM_MIN(most, samples.count); i < samples.count; i++)
+        cm_sample_add_names(&samples.items[i], &names, arena);
     return names;
 }
 
 static bool is_source(cm_db *db, int64_t old, const group_names *new) {
     CM_SCOPED(cm_arena) arena = {0};
-    cm_names signature = signature_of(db, old, &arena);
+    cm_names signature = cm_query_bare_names(db, old, &arena);
     size_t end = 0;
     for (size_t i = 0; i < signature.count; i++)
-        end = place_of(&new->stack, signature.items[i], end) + 1;
+        end = cm_names_find(&new->stack, signature.items[i], end) + 1;
     if (end > new->stack.count)
         return false;
     cm_names stacks = stacks_of(db, old, SIZE_MAX, &arena);
     for (size_t i = 0; i < new->signature.count; i++) {
         cm_str name = new->signature.items[i];
-        if (place_of(&new->stack, name, 0) < end && !holds(&signature, name) &&
-            !holds(&stacks, name))
+        if (cm_names_find(&new->stack, name, 0) < end && !cm_names_hold(&signature, name) &&
+            !cm_names_hold(&stacks, name))
             return false;
     }
     return true;
 }
 
-bool cm_group_is_regrouped(cm_db *db, int64_t group) {
+bool cm_signature_is_regrouped(cm_db *db, int64_t group) {
     CM_SCOPED(cm_arena) arena = {0};
-    group_names new = {signature_of(db, group, &arena), stacks_of(db, group, 1, &arena)};
+    group_names new = {cm_query_bare_names(db, group, &arena), stacks_of(db, group, 1, &arena)};
     if (!new.stack.count)
         new.stack = new.signature;
     bool is_found = false;
     for (size_t i = 0; i < new.stack.count && !is_found; i++) {
-        if (place_of(&new.stack, new.stack.items[i], 0) < i)
+        if (cm_names_find(&new.stack, new.stack.items[i], 0) < i)
             continue;
         sqlite3_stmt *olds = cm_db_query(
             db,
             "SELECT old.id FROM groups new CROSS JOIN groups old INDEXED BY groups_by_head"
             " WHERE new.id = ? AND old.project = new.project AND old.head = ?"
-            " AND old.rules <> new.rules AND (old.known_since, old.id) < (new.known_since, new.id)",
+            " AND old.type = 'signature' AND old.rules <> new.rules"
+            " AND (old.known_since, old.id) < (new.known_since, new.id)",
             CM_INT(group), CM_TEXT(new.stack.items[i]));
         while (!is_found && cm_db_next(db, olds))
             is_found = is_source(db, cm_db_int(olds, 0), &new);
         sqlite3_reset(olds);
     }
+    return is_found;
+}
+
+// An old variant goes to one family, though its samples may show several bugs.
+static bool was_in_old_samples(cm_db *db, int64_t family) {
+    return cm_db_run(db,
+                     "SELECT 1 FROM old_lines JOIN variants ON id = variant WHERE family <> ?1"
+                     " AND old_lines.place IN (SELECT place FROM variants WHERE family = ?1)",
+                     CM_INT(family));
+}
+
+// In these parts of queries, ?1 is a variant, and `old` is each older one of its signature.
+#define OLDER                                                                                      \
+    " FROM variants new CROSS JOIN variants old"                                                   \
+    " ON new.id = ?1 AND old.signature = new.signature AND old.id < new.id"
+#define OF(column, id) " (SELECT " column " FROM groups WHERE id = " id ")"
+
+// Better symbols or another `family-depth` give one line of one build a second id.
+static bool has_known_line(cm_db *db, int64_t variant) {
+    return cm_db_run(db,
+                     "SELECT 1" OLDER " CROSS JOIN culprits a ON a.place = new.place AND a.line"
+                     " CROSS JOIN culprits b ON (b.place, b.line, b.build, b.function) ="
+                     " (old.place, a.line, a.build, a.function) WHERE old.family <> new.family"
+                     " LIMIT 1",
+                     CM_INT(variant));
+}
+
+// Only a signature's first variant under some rules can be due to those. A later one is a second
+// bug, and so is one beside the heir of the signature's old crashes.
+static bool is_due_to_rules(cm_db *db, int64_t variant, int64_t signature) {
+    if (cm_db_run(db, "SELECT 1" OLDER " WHERE" OF("rules", "old.id") " =" OF("rules", "?1"),
+                  CM_INT(variant)))
+        return false;
+    if (cm_db_run(db,
+                  "SELECT 1 FROM variants CROSS JOIN old_lines USING (place)"
+                  " WHERE signature = ? AND id <> ? LIMIT 1",
+                  CM_INT(signature), CM_INT(variant)))
+        return false;
+    bool blames_another =
+        cm_db_run(db,
+                  "SELECT 1" OLDER " WHERE old.is_old = new.is_old AND (new.is_old OR" OF(
+                      "head", "old.place") " <>" OF("head", "new.place") ")",
+                  CM_INT(variant));
+    return blames_another || cm_db_run(db, "SELECT" OF("is_regrouped", "?"), CM_INT(signature)) ||
+           cm_signature_is_regrouped(db, signature);
+}
+
+bool cm_family_is_regrouped(cm_db *db, int64_t family) {
+    bool is_found = was_in_old_samples(db, family) ||
+                    cm_db_run(db,
+                              "SELECT 1 FROM variants v CROSS JOIN groups s ON s.id = v.signature"
+                              " WHERE family = ? AND owner <> place AND is_regrouped LIMIT 1",
+                              CM_INT(family));
+    // A family that has taken old crashes over is judged by those.
+    sqlite3_stmt *rows = cm_db_query(
+        db,
+        "SELECT id, signature FROM variants WHERE family = ?1 AND NOT EXISTS"
+        " (SELECT 1 FROM variants WHERE family = ?1 AND owner <> place) ORDER BY id LIMIT ?2",
+        CM_INT(family), CM_INT(MOST_VARIANTS));
+    while (!is_found && cm_db_next(db, rows))
+        is_found = has_known_line(db, cm_db_int(rows, 0)) ||
+                   is_due_to_rules(db, cm_db_int(rows, 0), cm_db_int(rows, 1));
+    sqlite3_reset(rows);
     return is_found;
 }

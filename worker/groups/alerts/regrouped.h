@@ -2,5 +2,7 @@
 
 #include "groups/db/db.h"
 
-/** Whether the group's crashes would have joined an older group, under that group's other rules. */
-bool cm_group_is_regrouped(cm_db *db, int64_t group);
+/** Whether its crashes would have joined an older signature, under that one's other rules. */
+bool cm_signature_is_regrouped(cm_db *db, int64_t group);
+/** Whether it only gives another id to crashes that an older family has. */
+bool cm_family_is_regrouped(cm_db *db, int64_t family);

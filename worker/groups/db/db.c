@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/intmap.h"
+#include "base/log.h"
 #include "base/text.h"
 #include "groups/db/schema.h"
 
@@ -167,9 +168,16 @@ static int64_t version_of(cm_db *db) {
     return version;
 }
 
+// It is one transaction, so a process that dies leaves the file as it was.
 static void upgrade(cm_db *db) {
+    int64_t version = version_of(db);
+    if (version)
+        run_script(db, "PRAGMA temp_store = FILE"); // All crashes are sorted.
     cm_db_begin(db);
-    for (int64_t version = version_of(db); !db->fault.code && version < CM_SCHEMA_VERSION;) {
+    version = version_of(db); // Another process may have been first.
+    if (version && version < CM_SCHEMA_VERSION)
+        cm_log(CM_LOG_INFO, "upgrading %s to schema version %d", db->path, CM_SCHEMA_VERSION);
+    while (!db->fault.code && version < CM_SCHEMA_VERSION) {
         CM_SCOPED(cm_buf) script = {0};
         run_script(db, cm_schema_steps[version++]);
         cm_buf_printf(&script, "PRAGMA application_id = %d; PRAGMA user_version = %d",
@@ -177,6 +185,7 @@ static void upgrade(cm_db *db) {
         run_script(db, cm_buf_cstr(&script));
     }
     cm_db_commit(db, &(cm_error){0});
+    run_script(db, "PRAGMA temp_store = MEMORY");
 }
 
 static void open_for_writing(cm_db *db, const char *name) {
@@ -193,9 +202,9 @@ static void open_for_writing(cm_db *db, const char *name) {
 
 static void open_for_reading(cm_db *db, const char *name, bool exists) {
     int64_t version = exists && connect_to(db, name, SQLITE_OPEN_READONLY) ? version_of(db) : 0;
-    if (!version && !db->fault.code) {
+    if (version < CM_SCHEMA_VERSION && !db->fault.code) {
         disconnect(db);
-        open_for_writing(db, ":memory:");
+        open_for_writing(db, version ? name : ":memory:");
     }
     // One transaction, so that all of an answer is of one moment.
     run_script(db, "PRAGMA mmap_size = 2000000000; BEGIN");

@@ -1,5 +1,6 @@
 // The groups database, in SQLite. schema.c describes its tables. The writer in ingest/ fills them,
-// alerts/ marks the groups that changed, and queries.h gives typed rows to all that shows them.
+// families/ joins family ids, alerts/ marks the groups that changed, and queries.h gives typed rows
+// to all that shows them.
 //
 // A connection is for one thread at a time. Its first fault sticks, and later statements then do
 // nothing. A caller can therefore run a whole transaction and check once.
@@ -22,8 +23,9 @@ typedef enum {
     CM_DB_CREATE,
 } cm_db_mode;
 
-/** A reader sees the database as it was at one moment. Returns NULL on failure, also for a file of
- *  a later version or of another program, which it leaves untouched. */
+/** A reader sees the database as it was at one moment. Any mode upgrades a file of an earlier
+ *  version. Returns NULL on failure, also for a file of a later version or of another program,
+ *  which it leaves untouched. */
 cm_db *cm_db_create(const char *path, cm_db_mode mode, cm_error *err);
 /** What was not committed is undone. Accepts NULL. */
 void cm_db_destroy(cm_db *db);

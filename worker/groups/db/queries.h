@@ -5,58 +5,27 @@
 // 1970.
 #pragma once
 
-#include "groups/db/sample.h"
+#include "groups/db/figures.h"
 
-enum { CM_DEFAULT_ROWS = 50, CM_DEFAULT_TREND_HOURS = 7 * 24 };
+enum { CM_DEFAULT_ROWS = 50, CM_DEFAULT_TREND_HOURS = 7 * 24, CM_LISTED_VARIANTS = 10 };
 
 /** An empty text does not narrow the choice. */
 typedef struct {
     cm_str project, release, family, words;
     cm_str mark; // "new", "spiking" or "back".
     cm_str sort; // "count", "users", "last_seen" or "first_seen".
-    cm_str id;   // Of the signature, for cm_query_group_details.
+    cm_str id;   // Of a signature, a family or an unresolved place, where one is asked for.
+    cm_str fold; // As a link states it: "family", "none" or nothing.
     bool folds;  // By family.
     int64_t trend_hours, limit, offset;
 } cm_filter;
 
-/** Crashes over time: `steps` counts, each of `step_hours`. */
-typedef struct {
-    int64_t start, step_hours, steps;
-    int64_t *counts; // NULL where it only names a span of time.
-} cm_trend;
-
-typedef struct {
-    int64_t count, users; // 0 users means that they are unknown.
-    int64_t first_seen, last_seen;
-    cm_trend trend;
-} cm_figures;
-
-/** A group, or the failures of one reason. */
-typedef struct {
-    int64_t id;  // Of its row.
-    cm_str name; // The signature's id, or the failures' reason.
-    cm_str project, family, reason, rules;
-    cm_str new_in, back_in; // A current release, or empty.
-    bool is_spiking, is_regrouped;
-    cm_names signature, releases; // The releases are in order, oldest first.
-    cm_figures figures;
-    int64_t count_in_release; // In a list. Without a release in the filter, it is the whole count.
-    cm_samples samples;       // In details and failures, newest first.
-} cm_group;
-
-typedef CM_VEC(cm_group) cm_groups;
-
-/** It is summed over those of its groups that match. Its users are a lower bound. */
-typedef struct {
-    cm_str project, id;
-    cm_groups groups; // The first few of `group_count`.
-    int64_t group_count;
-    cm_figures figures;
-} cm_family;
+typedef CM_VEC(cm_family) cm_families;
 
 /** What is true of the filter's project, or of all, whatever else the filter says. */
 typedef struct {
-    int64_t crashes, failures, groups, new_groups, back_groups, spiking_groups;
+    int64_t crashes, failures, groups, families;
+    int64_t new_groups, back_groups, spiking_groups; // Families, if the filter folds.
     cm_names projects, releases;
     cm_trend span; // Of the trends that come with it.
 } cm_overview;
@@ -64,7 +33,7 @@ typedef struct {
 typedef struct {
     cm_overview overview;
     cm_groups groups;
-    CM_VEC(cm_family) families; // In place of the groups, if the filter folds.
+    cm_families families; // In place of the groups, if the filter folds.
     bool has_more;
 } cm_group_list;
 
@@ -73,10 +42,17 @@ typedef struct {
     int64_t count, first_seen, last_seen;
 } cm_group_release;
 
+typedef CM_VEC(cm_group_release) cm_group_releases; // Newest first.
+
 typedef struct {
-    cm_group group;                    // Its `id` is 0 if there is no such group.
-    CM_VEC(cm_group_release) releases; // Newest first.
+    cm_group group; // Its `id` is 0 if there is no such group.
+    cm_group_releases releases;
 } cm_group_details;
+
+typedef struct {
+    cm_family family; // Its group's `id` is 0 if there is no such family.
+    cm_group_releases releases;
+} cm_family_details;
 
 typedef struct {
     cm_str project, name, id, symbols;
@@ -85,15 +61,18 @@ typedef struct {
 
 typedef struct {
     cm_overview overview;
+    cm_families unresolved; // Largest first.
+    bool has_more;          // Of those.
     cm_groups reasons;
     CM_VEC(cm_missing_image) images; // Those that block the most come first.
 } cm_failure_list;
 
-/** These two give no trends. */
-cm_group cm_query_group(cm_db *db, int64_t id, cm_arena *arena);
+/** These two give no trends and no variants. */
 cm_groups cm_query_groups(cm_db *db, const cm_filter *filter, cm_arena *arena);
+cm_families cm_query_families(cm_db *db, const cm_filter *filter, cm_arena *arena);
 
 cm_group_list cm_query_group_list(cm_db *db, const cm_filter *filter, cm_arena *arena);
-/** Without a project, it takes the largest group that has the filter's `id`. */
+/** Without a project, these two take the largest that has the filter's `id`. */
 cm_group_details cm_query_group_details(cm_db *db, const cm_filter *filter, cm_arena *arena);
+cm_family_details cm_query_family_details(cm_db *db, const cm_filter *filter, cm_arena *arena);
 cm_failure_list cm_query_failure_list(cm_db *db, const cm_filter *filter, cm_arena *arena);

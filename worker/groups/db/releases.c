@@ -93,10 +93,10 @@ static void arrange(cm_db *db, cm_str project, cm_arena *arena) {
                   CM_INT(i + 1), CM_INT(until), CM_INT(each->id));
     }
     if (has_moved)
-        cm_db_run(
-            db,
-            "UPDATE groups SET is_stale = 1 WHERE project = ? AND NOT is_failure AND NOT is_stale",
-            CM_TEXT(project));
+        cm_db_run(db,
+                  "UPDATE groups SET is_stale = 1 WHERE type IN ('signature', 'family')"
+                  " AND project = ? AND count > 0 AND NOT is_stale",
+                  CM_TEXT(project));
 }
 
 // A beta or a stray version may be the last, while most people run this one. Ties all count.

@@ -2,12 +2,18 @@
 
 #include <jansson.h>
 
-cm_samples cm_query_samples(cm_db *db, int64_t group, cm_arena *arena) {
+#include "groups/db/schema.h"
+#include "signature/normalise.h"
+
+cm_samples cm_query_samples(cm_db *db, int64_t group, int most, cm_arena *arena) {
     CM_AUTO(cm_json) json = cm_json_create();
     cm_samples samples = {0};
-    sqlite3_stmt *rows =
-        cm_db_query(db, "SELECT crash, time, result FROM samples WHERE grp = ? ORDER BY time DESC",
-                    CM_INT(group));
+    sqlite3_stmt *rows = cm_db_query(
+        db,
+        "SELECT crash, time, result FROM samples WHERE rowid IN (SELECT rowid FROM samples"
+        " WHERE variant = ?1 OR variant IN" CM_VARIANTS_OF("?1") " ORDER BY time DESC LIMIT ?2)"
+                                                                 " ORDER BY time DESC, rowid DESC",
+        CM_INT(group), CM_INT(most));
     while (cm_db_next(db, rows)) {
         cm_sample sample = {cm_db_int(rows, 0), cm_db_int(rows, 1),
                             .stored = cm_db_text(rows, 2, arena)};
@@ -15,6 +21,10 @@ cm_samples cm_query_samples(cm_db *db, int64_t group, cm_arena *arena) {
             CM_ROWS_PUSH(arena, &samples, sample);
     }
     return samples;
+}
+
+int cm_sample_newest_first(const void *left, const void *right) {
+    return CM_COMPARE(((const cm_sample *)right)->time, ((const cm_sample *)left)->time);
 }
 
 cm_names cm_signature_names(cm_str stored, cm_arena *arena) {
@@ -28,4 +38,49 @@ cm_names cm_signature_names(cm_str stored, cm_arena *arena) {
     }
     json_decref(array);
     return names;
+}
+
+cm_names cm_query_bare_names(cm_db *db, int64_t signature, cm_arena *arena) {
+    sqlite3_stmt *rows =
+        cm_db_query(db, "SELECT signature FROM groups WHERE id = ?", CM_INT(signature));
+    cm_names names = cm_signature_names(cm_db_first_text(db, rows, arena), arena);
+    for (size_t i = 0; i < names.count; i++)
+        names.items[i] = cm_bare_name(names.items[i]);
+    return names;
+}
+
+cm_str cm_bare_name(cm_str name) {
+    size_t at = cm_str_find(name, "!");
+    return at == name.size || cm_str_ends(cm_str_head(name, at), "operator")
+               ? name
+               : cm_str_skip(name, at + 1);
+}
+
+cm_str cm_name_of_function(cm_str function, cm_arena *arena) {
+    CM_SCOPED(cm_buf) name = {0};
+    cm_normalise(function, &name);
+    return cm_arena_copy(arena, cm_buf_str(&name));
+}
+
+void cm_sample_add_names(const cm_sample *sample, cm_names *names, cm_arena *arena) {
+    for (cm_call_cursor at = {0}; cm_thread_next_call(sample->result.crash->threads, &at);)
+        if (at.location && at.location->function.size)
+            CM_ROWS_PUSH(arena, names, cm_name_of_function(at.location->function, arena));
+}
+
+cm_culprit cm_sample_find(const cm_sample *sample, cm_str name, cm_arena *arena) {
+    const cm_crash *crash = sample->result.crash;
+    for (cm_call_cursor at = {0}; cm_thread_next_call(crash->threads, &at);) {
+        if (!at.location || !cm_str_equal(cm_name_of_function(at.location->function, arena), name))
+            continue;
+        const cm_image *image = cm_frame_image(crash, at.frame);
+        return (cm_culprit){*at.location, .image = image ? image->name : (cm_str){0}};
+    }
+    return (cm_culprit){0};
+}
+
+size_t cm_names_find(const cm_names *names, cm_str name, size_t from) {
+    while (from < names->count && !cm_str_equal(names->items[from], name))
+        from++;
+    return from;
 }

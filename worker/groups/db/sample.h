@@ -14,7 +14,30 @@ typedef struct {
 
 typedef CM_VEC(cm_sample) cm_samples;
 
-/** Newest first, without any that cannot be read. They live in the arena. */
-cm_samples cm_query_samples(cm_db *db, int64_t group, cm_arena *arena);
-/** Reads the column `signature`. The names live in the arena. */
+enum { CM_SAMPLES = 3 }; // That a variant keeps.
+
+// All that these return lives in the arena.
+
+/** The newest of any type of group, newest first, without any that cannot be read. */
+cm_samples cm_query_samples(cm_db *db, int64_t group, int most, cm_arena *arena);
+int cm_sample_newest_first(const void *left, const void *right);
+/** Reads the column `signature`. */
 cm_names cm_signature_names(cm_str stored, cm_arena *arena);
+
+// These spell names so that those of signatures and of stacks compare.
+
+/** A signature's name without its image prefix. */
+cm_str cm_bare_name(cm_str name);
+cm_names cm_query_bare_names(cm_db *db, int64_t signature, cm_arena *arena);
+cm_str cm_name_of_function(cm_str function, cm_arena *arena);
+/** Appends the names of the sample's stack, innermost first. */
+void cm_sample_add_names(const cm_sample *sample, cm_names *names, cm_arena *arena);
+/** The innermost call of that name, or all zero. */
+cm_culprit cm_sample_find(const cm_sample *sample, cm_str name, cm_arena *arena);
+
+/** The name's index, from `from` on. It is at least the count if the name is not there. */
+size_t cm_names_find(const cm_names *names, cm_str name, size_t from);
+
+static inline bool cm_names_hold(const cm_names *names, cm_str name) {
+    return cm_names_find(names, name, 0) < names->count;
+}

@@ -61,7 +61,118 @@ static const char first[] =
     "CREATE TABLE offsets(cluster TEXT, topic TEXT, part INTEGER, next INTEGER,"
     " PRIMARY KEY(cluster, topic, part)) WITHOUT ROWID;";
 
-const char *const cm_schema_steps[CM_SCHEMA_VERSION] = {first};
+// A crash belongs to one variant, and is also summed in that variant's signature and family. A
+// failure has its reason in place of a signature, and its unresolved id in place of a family. Each
+// group of version 1 becomes a variant with the same id, so no row of a crash is written again.
+static const char second[] =
+    "ALTER TABLE crashes RENAME grp TO variant;"
+    "ALTER TABLE members RENAME grp TO variant;"
+    "ALTER TABLE samples RENAME grp TO variant;"
+    // `tags` is reserved for the number of a set of tags.
+    "ALTER TABLE crashes ADD culprit INTEGER DEFAULT 0;"
+    "ALTER TABLE crashes ADD tags INTEGER DEFAULT 0;"
+
+    "CREATE TEMP TABLE old AS SELECT * FROM groups;"
+    "INSERT INTO old(id, project, name, is_failure, family, count, users, new_in, back_in,"
+    " spiking_until, is_regrouped, is_stale, known_since) SELECT id, project, name, 0, name, 0, 0,"
+    " 0, 0, 0, is_regrouped, 0, known_since FROM expired_groups;"
+    "DROP TABLE groups; DROP TABLE expired_groups; DROP TABLE hours;"
+
+    // `type` is 'variant', 'signature', 'reason', 'family' or 'unresolved'. A variant has no name.
+    // `head` is a signature's first name, which its old variants have too, or a family's function.
+    // A row whose crashes expired stays, with a count of 0, so that it does not return as new. So
+    // does a family id whose crashes another family counts.
+    "CREATE TABLE groups(id INTEGER PRIMARY KEY AUTOINCREMENT, type TEXT, project TEXT, name TEXT,"
+    " count INTEGER DEFAULT 0, users INTEGER DEFAULT 0, first_seen INTEGER, last_seen INTEGER,"
+    " known_since INTEGER, new_in INTEGER DEFAULT 0, back_in INTEGER DEFAULT 0,"
+    " spiking_until INTEGER DEFAULT 0, is_regrouped INTEGER DEFAULT 0, is_stale INTEGER DEFAULT 0,"
+    " lists_users INTEGER DEFAULT 0, kind TEXT DEFAULT 'crash', rules TEXT, head TEXT,"
+    " reason TEXT, reason_from INTEGER, signature TEXT);"
+    "CREATE UNIQUE INDEX groups_by_name ON groups(name, project, type) WHERE name IS NOT NULL;"
+    "CREATE INDEX groups_by_head ON groups(project, head, type, rules);"
+    "CREATE INDEX counted_groups ON groups(type, project) WHERE count > 0;"
+    "CREATE INDEX stale_groups ON groups(id) WHERE is_stale;"
+
+    // All of these ids are those of `groups`. `place` is the family id that the results state, and
+    // never changes. `family` counts the crashes now. It is the one that `owner` is joined to, and
+    // `owner` is `place` unless the variant is old: its results have no culprit. `caller` follows
+    // the culprit in the signature. A failure without an unresolved id has 0 for all three.
+    "CREATE TABLE variants(id INTEGER PRIMARY KEY, signature INTEGER, place INTEGER, owner INTEGER,"
+    " family INTEGER, is_old INTEGER, caller TEXT, is_new INTEGER,"
+    " UNIQUE(signature, place, is_old));"
+    "CREATE INDEX variants_by_place ON variants(place, is_old, caller);"
+    "CREATE INDEX variants_by_owner ON variants(owner, family);"
+    "CREATE INDEX variants_by_family ON variants(family, signature);"
+    "CREATE INDEX old_variants ON variants(id) WHERE is_old;"
+    "CREATE INDEX new_variants ON variants(id) WHERE is_new;"
+
+    // The culprits of a family id, or the frames that an unresolved id fails at. `build` is a hash
+    // of the image's id, or else of the release. `distance` is from the function's first line.
+    "CREATE TABLE culprits(id INTEGER PRIMARY KEY, place INTEGER, line INTEGER, build INTEGER,"
+    " count INTEGER DEFAULT 0, has_expired INTEGER DEFAULT 0, last_day INTEGER DEFAULT 0,"
+    " distance INTEGER, function TEXT, image TEXT, image_id TEXT, file TEXT, offset TEXT,"
+    " UNIQUE(place, line, build));"
+
+    // Where an old variant's samples were in a function that is blamed now. See old_crashes.c.
+    "CREATE TABLE old_lines(project TEXT, function TEXT, release INTEGER, line INTEGER,"
+    " variant INTEGER, caller TEXT, place INTEGER DEFAULT 0, score INTEGER DEFAULT 0,"
+    " PRIMARY KEY(project, function, release, line, variant)) WITHOUT ROWID;"
+    "CREATE INDEX old_lines_by_variant ON old_lines(variant);"
+    "CREATE INDEX old_lines_by_place ON old_lines(place, release);"
+
+    // Those whose families must be arranged again.
+    "CREATE TABLE stale_functions(project TEXT, function TEXT, PRIMARY KEY(project, function))"
+    " WITHOUT ROWID;"
+
+    // In how many of a group's variants each user is. A group `lists_users` from its second variant
+    // on. Until then it has the users of its only one.
+    "CREATE TABLE group_users(grp INTEGER, user INTEGER, variants INTEGER, PRIMARY KEY(grp, user))"
+    " WITHOUT ROWID;"
+
+    "CREATE TABLE hours(grp INTEGER, hour INTEGER, release INTEGER, count INTEGER,"
+    " PRIMARY KEY(grp, hour, release)) WITHOUT ROWID;"
+
+    // The rest carries version 1 over.
+    "INSERT INTO groups(id, type, project, count, users, first_seen, last_seen, known_since, rules,"
+    " head) SELECT id, 'variant', project, count, users, first_seen, last_seen, known_since, rules,"
+    " iif(is_failure, NULL, head) FROM old;"
+    "INSERT INTO groups(type, project, name, count, users, first_seen, last_seen, known_since,"
+    " new_in, back_in, spiking_until, is_regrouped, is_stale, rules, head, reason, reason_from,"
+    " signature) SELECT iif(is_failure, 'reason', 'signature'), project, name, count, users,"
+    " first_seen, last_seen, known_since, new_in, back_in, spiking_until, is_regrouped, is_stale,"
+    " rules, head, reason, reason_from, signature FROM old ORDER BY id;"
+    "INSERT INTO groups(type, project, name, count, users, first_seen, last_seen, known_since,"
+    " new_in, back_in, spiking_until, is_regrouped, is_stale, lists_users)"
+    " SELECT 'family', project, family, sum(count), sum(users), min(first_seen), max(last_seen),"
+    " min(known_since), iif(min(new_in) = max(new_in), min(new_in), 0),"
+    " iif(min(back_in) = max(back_in), min(back_in), 0), max(spiking_until), max(is_regrouped), 1,"
+    " count(*) > 1 FROM old WHERE NOT is_failure GROUP BY project, family ORDER BY min(id);"
+    "UPDATE groups SET (rules, reason, reason_from) = (first.rules, first.reason, "
+    "first.reason_from)"
+    " FROM (SELECT min(id), project, family, rules, reason, reason_from FROM old"
+    " WHERE NOT is_failure AND count > 0 GROUP BY project, family) first"
+    " WHERE (name, groups.project, type) = (first.family, first.project, 'family');"
+    "INSERT INTO variants SELECT old.id, s.id, ifnull(f.id, 0), ifnull(f.id, 0), ifnull(f.id, 0),"
+    " NOT is_failure, '', 0 FROM old CROSS JOIN groups s ON s.name = old.name"
+    " AND s.project = old.project AND s.type = iif(is_failure, 'reason', 'signature')"
+    " LEFT JOIN groups f ON f.name = old.family AND f.project = old.project AND f.type = 'family'"
+    " AND NOT is_failure;"
+    "DROP TABLE old;"
+    "CREATE TEMP TABLE parts AS SELECT signature whole, id part FROM variants"
+    " UNION ALL SELECT family, id FROM variants WHERE family;"
+    "INSERT INTO group_releases SELECT whole, release, sum(count), min(first_seen), max(last_seen),"
+    " max(has_expired) FROM parts CROSS JOIN group_releases ON grp = part GROUP BY 1, 2;"
+    "INSERT INTO hours SELECT variant, time / 3600, release, count(*) FROM members GROUP BY 1, 2, "
+    "3;"
+    "INSERT INTO hours SELECT whole, hour, release, sum(count)"
+    " FROM parts CROSS JOIN hours ON grp = part GROUP BY 1, 2, 3;"
+    "INSERT INTO group_users SELECT whole, user, count(DISTINCT part) FROM parts CROSS JOIN groups"
+    " ON id = whole AND lists_users CROSS JOIN members ON variant = part AND user GROUP BY 1, 2;"
+    "UPDATE groups SET users = (SELECT count(*) FROM group_users WHERE grp = groups.id)"
+    " WHERE lists_users;"
+    "DROP TABLE parts;";
+
+const char *const cm_schema_steps[CM_SCHEMA_VERSION] = {first, second};
 
 const char cm_schema_additions[] =
     // What the message before each offset looked like, to tell a topic that was made anew.

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "groups/alerts/alerts.h"
 #include "groups/db/releases.h"
+#include "groups/families/families.h"
 #include "groups/ingest/writer.h"
 #include "pipeline/user_hash.h"
 
@@ -52,6 +53,7 @@ bool cm_forget_user(cm_db *db, const cm_forget_config *config, int64_t *removed,
     if (!cm_writer_commit(writer, err))
         return false;
     cm_db_begin(db);
+    cm_families_arrange(db);
     cm_releases_arrange(db);
     cm_alerts_renew(db);
     return cm_db_commit(db, err) && rewrite_file(db, err);

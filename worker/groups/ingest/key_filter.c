@@ -29,7 +29,8 @@ bool cm_key_filter_is_due(cm_key_filter *filter, cm_db *db) {
     if (filter->words || ++filter->searches < FEWEST_SEARCHES)
         return false;
     if (!filter->rows_plus_one)
-        filter->rows_plus_one = cm_db_run(db, "SELECT sum(count) FROM groups") + 1;
+        filter->rows_plus_one =
+            cm_db_run(db, "SELECT sum(count) FROM groups WHERE type = 'variant' AND count > 0") + 1;
     return filter->rows_plus_one <= CM_MIN(filter->searches * ROWS_READ_FOR_A_SEARCH, MOST_ROWS);
 }
 

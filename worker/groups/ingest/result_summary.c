@@ -92,13 +92,17 @@ static bool read_summary(cm_json *json, cm_str text, cm_result_parts parts, int6
         .reason = crash->reason,
         .rules = result.rules,
         .family = cm_str_or(stated->family_id, stated->signature_id),
+        .culprit = result.verdict.culprit,
         .name = cm_str_or(stated->signature_id, stated->failure_reason),
     };
     set_times(crash, seen_at, summary);
-    if (stated->signature_id.size)
+    if (stated->signature_id.size) {
         summary->rank = result.verdict.provisional ? CM_RANK_PROVISIONAL : CM_RANK_FINAL;
-    else
-        add_images(json, text, &result, arena, summary);
+        return true;
+    }
+    summary->family = cm_arena_copy(arena, cm_str_of(result.verdict.unresolved_id));
+    summary->culprit = (cm_culprit){.image = stated->blamed_name, .image_id = stated->blamed_id};
+    add_images(json, text, &result, arena, summary);
     return true;
 }
 
@@ -110,11 +114,4 @@ bool cm_result_summary_read(cm_json *json, cm_str text, int64_t seen_at, cm_aren
 bool cm_result_summary_read_head(cm_json *json, cm_str text, int64_t seen_at, cm_arena *arena,
                                  cm_result_summary *summary, cm_error *err) {
     return read_summary(json, text, CM_RESULT_HEAD, seen_at, arena, summary, err);
-}
-
-cm_str cm_result_summary_bare_name(cm_str name) {
-    size_t at = cm_str_find(name, "!");
-    return at == name.size || cm_str_ends(cm_str_head(name, at), "operator")
-               ? name
-               : cm_str_skip(name, at + 1);
 }

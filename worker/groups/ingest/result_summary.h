@@ -12,8 +12,10 @@ typedef struct {
 } cm_result_summary_image;
 
 typedef struct {
-    cm_str id, project, release, user, reason, rules, family;
-    cm_str name; // The signature's id, or the failure's reason.
+    cm_str id, project, release, user, reason, rules;
+    cm_str name;        // The signature's id, or the failure's reason.
+    cm_str family;      // Its id, or the failure's unresolved id. Only the latter may be empty.
+    cm_culprit culprit; // It may have no function. A failure's has only the blamed image.
     cm_rank rank;
     int64_t timestamp, received_at; // As the result states them. 0 if it cannot be so.
     int64_t seen_at;                // When the result is known to have existed.
@@ -29,5 +31,11 @@ bool cm_result_summary_read(cm_json *json, cm_str text, int64_t seen_at, cm_aren
 bool cm_result_summary_read_head(cm_json *json, cm_str text, int64_t seen_at, cm_arena *arena,
                                  cm_result_summary *summary, cm_error *err);
 
-/** A signature's name without its image prefix. */
-cm_str cm_result_summary_bare_name(cm_str name);
+/** Whether it is grouped and yet has no culprit, as the results of `default/1` are. */
+static inline bool cm_result_summary_is_old(const cm_result_summary *summary) {
+    return summary->rank != CM_RANK_FAILURE && !summary->culprit.location.function.size;
+}
+
+static inline cm_str cm_result_summary_build(const cm_result_summary *summary) {
+    return cm_str_or(summary->culprit.image_id, summary->release);
+}

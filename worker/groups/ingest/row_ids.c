@@ -2,7 +2,7 @@
 
 void cm_row_ids_deinit(cm_row_ids *ids) {
     cm_string_set_deinit(&ids->names);
-    free(ids->known.items);
+    free((void *)ids->known.items);
     cm_buf_deinit(&ids->key);
     cm_buf_deinit(&ids->images);
     *ids = (cm_row_ids){0};
@@ -14,20 +14,27 @@ static cm_known_row *known_as(cm_row_ids *ids, char kind, const cm_str *parts, s
     for (size_t i = 0; i < count; i++)
         cm_buf_add_sized(&ids->key, parts[i]);
     uint32_t number = cm_string_set_add(&ids->names, cm_buf_str(&ids->key));
-    if (ids->known.count < number)
-        CM_VEC_PUSH(&ids->known, (cm_known_row){.samples = -1});
-    return &ids->known.items[number - 1];
+    if (ids->known.count < number) {
+        CM_VEC_PUSH(&ids->known, CM_ARENA_NEW(&ids->names.arena, cm_known_row, 1));
+        CM_VEC_LAST(&ids->known)->samples = -1;
+    }
+    return ids->known.items[number - 1];
 }
 
-cm_known_row *cm_row_ids_group(cm_row_ids *ids, cm_db *db, const cm_result_summary *summary) {
-    bool is_failure = summary->rank == CM_RANK_FAILURE;
-    cm_known_row *group =
-        known_as(ids, is_failure ? 'f' : 'g', (cm_str[]){summary->project, summary->name}, 2);
-    if (!group->id)
-        group->id =
-            cm_db_run(db, "SELECT id FROM groups WHERE name = ? AND project = ? AND is_failure = ?",
-                      CM_TEXT(summary->name), CM_TEXT(summary->project), CM_INT(is_failure));
-    return group;
+cm_known_row *cm_row_ids_variant(cm_row_ids *ids, const cm_result_summary *summary) {
+    const cm_str names[] = {summary->project, summary->name, summary->family};
+    if (summary->rank == CM_RANK_FAILURE)
+        return known_as(ids, 'f', names, CM_COUNT(names));
+    return known_as(ids, cm_result_summary_is_old(summary) ? 'o' : 'v', names, CM_COUNT(names));
+}
+
+cm_known_row *cm_row_ids_culprit(cm_row_ids *ids, const cm_result_summary *summary) {
+    const uint32_t *line = &summary->culprit.location.line;
+    const cm_str names[] = {summary->project,
+                            summary->family,
+                            cm_result_summary_build(summary),
+                            {(const char *)line, sizeof *line}};
+    return known_as(ids, summary->rank == CM_RANK_FAILURE ? 'u' : 'c', names, CM_COUNT(names));
 }
 
 int64_t cm_row_ids_release(cm_row_ids *ids, cm_db *db, const cm_result_summary *summary) {

@@ -1,5 +1,5 @@
-// The rows that a crash refers to: its group, its release and its images. They are found by their
-// names, or made, and then remembered, so that most crashes need no query for them.
+// The rows that a crash refers to: its variant, culprit, release and images. They are found by
+// their names, or made, and then remembered, so that most crashes need no query for them.
 #pragma once
 
 #include "base/string_set.h"
@@ -8,21 +8,22 @@
 
 typedef struct {
     int64_t id;
-    int64_t samples, sampled_at; // Of a group. -1 samples is not known yet.
+    int64_t samples, sampled_at; // Of a variant. -1 samples is not known yet.
 } cm_known_row;
 
 /** All zero is empty. */
 typedef struct {
     cm_string_set names;
-    CM_VEC(cm_known_row) known;
+    CM_VEC(cm_known_row *) known; // In the arena of `names`.
     cm_buf key, images;
 } cm_row_ids;
 
 /** Leaves it empty. Call it also when rows may have been deleted. */
 void cm_row_ids_deinit(cm_row_ids *ids);
 
-/** Valid until the next call. If the `id` is 0 there is no such group, and the caller makes it. */
-cm_known_row *cm_row_ids_group(cm_row_ids *ids, cm_db *db, const cm_result_summary *summary);
+/** Where the `id` of these two is 0, the caller sets it. They last until cm_row_ids_deinit. */
+cm_known_row *cm_row_ids_variant(cm_row_ids *ids, const cm_result_summary *summary);
+cm_known_row *cm_row_ids_culprit(cm_row_ids *ids, const cm_result_summary *summary);
 /** 0 for no release. */
 int64_t cm_row_ids_release(cm_row_ids *ids, cm_db *db, const cm_result_summary *summary);
 /** As the column `images` holds them. Valid until it is called again. */

@@ -4,9 +4,9 @@
 // one row in each, counting 300,000 small results took about 15% more CPU time.
 #define FOUR_OF(row) row "," row "," row "," row
 #define MANY_OF(row) FOUR_OF(FOUR_OF(FOUR_OF(row)))
-#define CRASH "(?,?,?,?,?,?,?,?,?)"
+#define CRASH "(?,?,?,?,?,?,?,?,?,?,0)"
 #define MEMBER "(?,?,?,?,?)"
-enum { MANY = 64, MOST_COLUMNS = 9 };
+enum { MANY = 64, MOST_COLUMNS = 10 };
 
 typedef struct {
     const char *insert_one, *insert_many;
@@ -22,7 +22,8 @@ void cm_rows_deinit(cm_rows *rows) {
 cm_crash_row cm_rows_read(sqlite3_stmt *row, cm_arena *arena) {
     return (cm_crash_row){cm_db_int(row, 0), cm_db_int(row, 1), cm_db_int(row, 2),
                           cm_db_int(row, 3), cm_db_int(row, 4), cm_db_int(row, 5),
-                          cm_db_int(row, 6), cm_db_int(row, 7), cm_db_text(row, 8, arena)};
+                          cm_db_int(row, 6), cm_db_int(row, 7), cm_db_text(row, 8, arena),
+                          cm_db_int(row, 9)};
 }
 
 void cm_rows_add(cm_rows *rows, const cm_crash_row *crash) {
@@ -37,16 +38,18 @@ bool cm_rows_hold(const cm_rows *rows, int64_t key) {
 }
 
 static cm_db_value *put_crash(const cm_crash_row *crash, cm_db_value *out) {
-    const int64_t numbers[] = {crash->key,  crash->key_check, crash->rank, crash->group,
+    const int64_t numbers[] = {crash->key,  crash->key_check, crash->rank, crash->variant,
                                crash->user, crash->release,   crash->time, crash->rules};
     for (size_t i = 0; i < CM_COUNT(numbers); i++)
         *out++ = CM_INT(numbers[i]);
-    *out = CM_BLOB(crash->images);
-    return out + 1;
+    *out++ = CM_BLOB(crash->images);
+    *out++ = CM_INT(crash->culprit);
+    return out;
 }
 
 static cm_db_value *put_member(const cm_crash_row *crash, cm_db_value *out) {
-    const int64_t numbers[] = {crash->group, crash->user, crash->release, crash->time, crash->key};
+    const int64_t numbers[] = {crash->variant, crash->user, crash->release, crash->time,
+                               crash->key};
     for (size_t i = 0; i < CM_COUNT(numbers); i++)
         *out++ = CM_INT(numbers[i]);
     return out;
@@ -56,9 +59,10 @@ static int by_key(const void *left, const void *right) {
     return CM_COMPARE(((const cm_crash_row *)left)->key, ((const cm_crash_row *)right)->key);
 }
 
-static int by_group_and_user(const void *left, const void *right) {
+static int by_variant_and_user(const void *left, const void *right) {
     const cm_crash_row *a = left, *b = right;
-    return a->group != b->group ? CM_COMPARE(a->group, b->group) : CM_COMPARE(a->user, b->user);
+    return a->variant != b->variant ? CM_COMPARE(a->variant, b->variant)
+                                    : CM_COMPARE(a->user, b->user);
 }
 
 static void insert_all(const cm_crash_row *all, size_t total, cm_db *db, const table *into) {
@@ -75,8 +79,9 @@ static void insert_all(const cm_crash_row *all, size_t total, cm_db *db, const t
 }
 
 static bool is_only_one_of_user(cm_db *db, const cm_crash_row *crash) {
-    return crash->user && !cm_db_run(db, "SELECT 1 FROM members WHERE grp = ? AND user = ? LIMIT 1",
-                                     CM_INT(crash->group), CM_INT(crash->user));
+    return crash->user &&
+           !cm_db_run(db, "SELECT 1 FROM members WHERE variant = ? AND user = ? LIMIT 1",
+                      CM_INT(crash->variant), CM_INT(crash->user));
 }
 
 void cm_rows_write(cm_rows *rows, cm_db *db, cm_sums *sums) {
@@ -89,21 +94,23 @@ void cm_rows_write(cm_rows *rows, cm_db *db, cm_sums *sums) {
     const cm_crash_row *all = rows->waiting.items;
     CM_VEC_SORT(&rows->waiting, by_key);
     insert_all(all, count, db, &crashes);
-    CM_VEC_SORT(&rows->waiting, by_group_and_user);
+    CM_VEC_SORT(&rows->waiting, by_variant_and_user);
     for (size_t i = 0; i < count; i++) {
-        bool is_repeat = i && by_group_and_user(&all[i - 1], &all[i]) == 0;
+        bool is_repeat = i && by_variant_and_user(&all[i - 1], &all[i]) == 0;
         if (!is_repeat && is_only_one_of_user(db, &all[i]))
-            cm_sums_add_user(sums, all[i].group);
+            cm_sums_change_user(sums, db, &all[i], 1);
     }
     insert_all(all, count, db, &members);
     cm_rows_deinit(rows);
     *rows = (cm_rows){0};
 }
 
-bool cm_rows_delete(cm_db *db, const cm_crash_row *crash) {
+void cm_rows_delete(cm_db *db, const cm_crash_row *crash, cm_sums *sums) {
     cm_db_run(db, "DELETE FROM crashes WHERE key = ?", CM_INT(crash->key));
-    cm_db_run(db, "DELETE FROM members WHERE (grp, user, release, time, crash) = (?, ?, ?, ?, ?)",
-              CM_INT(crash->group), CM_INT(crash->user), CM_INT(crash->release),
+    cm_db_run(db,
+              "DELETE FROM members WHERE (variant, user, release, time, crash) = (?, ?, ?, ?, ?)",
+              CM_INT(crash->variant), CM_INT(crash->user), CM_INT(crash->release),
               CM_INT(crash->time), CM_INT(crash->key));
-    return is_only_one_of_user(db, crash);
+    if (is_only_one_of_user(db, crash))
+        cm_sums_change_user(sums, db, crash, -1);
 }

@@ -20,7 +20,7 @@ cm_crash_row cm_rows_read(sqlite3_stmt *row, cm_arena *arena);
 void cm_rows_add(cm_rows *rows, const cm_crash_row *crash);
 /** Whether a crash with this key waits to be written. */
 bool cm_rows_hold(const cm_rows *rows, int64_t key);
-/** Also adds the users that are new to their groups to `sums`. */
+/** Also adds the users that are new to their variants to `sums`. */
 void cm_rows_write(cm_rows *rows, cm_db *db, cm_sums *sums);
-/** Deletes a written crash. Returns whether it was its user's last written one in its group. */
-bool cm_rows_delete(cm_db *db, const cm_crash_row *crash);
+/** Deletes a written crash, and its user from `sums` if the variant has no other written one. */
+void cm_rows_delete(cm_db *db, const cm_crash_row *crash, cm_sums *sums);

@@ -78,17 +78,17 @@ bool cm_transaction_find(cm_transaction *self, cm_crash_row *crash, cm_crash_row
 }
 
 void cm_transaction_add(cm_transaction *self, const cm_crash_row *crash, int64_t arrived_at) {
-    cm_sums_add(&self->sums, crash, arrived_at);
+    cm_sums_add(&self->sums, self->db, crash, arrived_at);
     cm_rows_add(&self->rows, crash);
     cm_key_filter_add(&self->keys, crash->key);
 }
 
 bool cm_transaction_remove(cm_transaction *self, const cm_crash_row *crash, bool expired) {
-    bool was_last_of_user = cm_rows_delete(self->db, crash);
+    cm_rows_delete(self->db, crash, &self->sums);
     self->has_removed = true;
     if (crash->rank == CM_RANK_FORGOTTEN)
         return false;
-    cm_sums_remove(&self->sums, crash, was_last_of_user, expired);
+    cm_sums_remove(&self->sums, self->db, crash, expired);
     cm_db_run(self->db, "DELETE FROM samples WHERE crash = ?", CM_INT(crash->key));
     return cm_db_changes(self->db);
 }

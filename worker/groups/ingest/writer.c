@@ -3,11 +3,13 @@
 #include "base/clock.h"
 #include "base/hash.h"
 #include "base/log.h"
+#include "groups/db/sample.h"
 #include "groups/ingest/dating.h"
+#include "groups/ingest/new_rows.h"
 #include "groups/ingest/transaction.h"
 #include "result/writer.h"
 
-enum { SAMPLES = 3, MOST_EXPIRED_AT_ONCE = 200000 };
+enum { MOST_EXPIRED_AT_ONCE = 200000 };
 
 struct cm_writer {
     cm_db *db;
@@ -66,56 +68,37 @@ static const cm_result *whole_of(cm_writer *writer) {
     return &writer->whole;
 }
 
-static int64_t create_group(cm_writer *writer, const cm_result_summary *summary, int64_t key) {
-    const cm_verdict *verdict = &whole_of(writer)->verdict;
-    cm_str head =
-        verdict->name_count ? cm_result_summary_bare_name(verdict->names[0]) : (cm_str){0};
-    writer->text.size = 0;
-    cm_result_write_signature(verdict, &writer->text);
-    int64_t id = cm_db_run(
-        writer->db,
-        "INSERT INTO groups(project, name, is_failure, family, signature, head, reason, rules,"
-        " reason_from, id, is_regrouped, known_since)"
-        " SELECT ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, id, ifnull(is_regrouped, 0), known_since"
-        " FROM (SELECT 1) LEFT JOIN expired_groups ON name = ?2 AND project = ?1 AND NOT ?3"
-        " RETURNING id",
-        CM_TEXT(summary->project), CM_TEXT(summary->name), CM_INT(summary->rank == CM_RANK_FAILURE),
-        CM_TEXT(summary->family), CM_TEXT(cm_buf_str(&writer->text)), CM_TEXT(head),
-        CM_TEXT(cm_str_clip(summary->reason, 80)), CM_TEXT(summary->rules), CM_INT(key));
-    cm_db_run(writer->db, "DELETE FROM expired_groups WHERE name = ? AND project = ? AND id = ?",
-              CM_TEXT(summary->name), CM_TEXT(summary->project), CM_INT(id));
-    return id;
-}
-
-// A group keeps its first samples, and then swaps its oldest for a new one: about once a day if it
-// is busy, and once a week if not.
-static void keep_sample(cm_writer *writer, cm_known_row *group, const cm_crash_row *crash) {
-    if (group->samples < 0) {
-        sqlite3_stmt *rows = cm_db_query(
-            writer->db, "SELECT count(*), max(time) FROM samples WHERE grp = ?", CM_INT(group->id));
+// A variant keeps its first samples, and then swaps its oldest for a new one: about once a day if
+// it is busy, and once a week if not.
+static void keep_sample(cm_writer *writer, cm_known_row *variant, const cm_crash_row *crash) {
+    if (variant->samples < 0) {
+        sqlite3_stmt *rows =
+            cm_db_query(writer->db, "SELECT count(*), max(time) FROM samples WHERE variant = ?",
+                        CM_INT(variant->id));
         while (cm_db_next(writer->db, rows))
-            *group = (cm_known_row){group->id, cm_db_int(rows, 0), cm_db_int(rows, 1)};
+            *variant = (cm_known_row){variant->id, cm_db_int(rows, 0), cm_db_int(rows, 1)};
     }
     int64_t interval = crash->key % 16 ? 7 * CM_DAY : CM_DAY;
-    if (group->samples >= SAMPLES && crash->time < group->sampled_at + interval)
+    if (variant->samples >= CM_SAMPLES && crash->time < variant->sampled_at + interval)
         return;
-    if (group->samples >= SAMPLES)
+    if (variant->samples >= CM_SAMPLES)
         cm_db_run(writer->db,
                   "DELETE FROM samples WHERE rowid ="
-                  " (SELECT rowid FROM samples WHERE grp = ? ORDER BY time LIMIT 1)",
-                  CM_INT(group->id));
+                  " (SELECT rowid FROM samples WHERE variant = ? ORDER BY time LIMIT 1)",
+                  CM_INT(variant->id));
     else
-        group->samples++;
-    group->sampled_at = CM_MAX(group->sampled_at, crash->time);
+        variant->samples++;
+    variant->sampled_at = CM_MAX(variant->sampled_at, crash->time);
     writer->text.size = 0;
     cm_result_write_sample(whole_of(writer), &writer->text);
     cm_db_run(writer->db, "INSERT INTO samples VALUES(?, ?, ?, ?)", CM_INT(crash->key),
-              CM_INT(group->id), CM_INT(crash->time), CM_TEXT(cm_buf_str(&writer->text)));
+              CM_INT(variant->id), CM_INT(crash->time), CM_TEXT(cm_buf_str(&writer->text)));
 }
 
 static bool is_same(const cm_crash_row *a, const cm_crash_row *b) {
-    return a->rank == b->rank && a->group == b->group && a->user == b->user &&
-           a->release == b->release && a->time == b->time && cm_str_equal(a->images, b->images);
+    return a->rank == b->rank && a->variant == b->variant && a->culprit == b->culprit &&
+           a->user == b->user && a->release == b->release && a->time == b->time &&
+           cm_str_equal(a->images, b->images);
 }
 
 static int64_t user_number(cm_str user) {
@@ -124,10 +107,10 @@ static int64_t user_number(cm_str user) {
 
 static int64_t rules_number(cm_str rules) { return (int32_t)cm_hash64(rules, 0); }
 
-// Two names may share a number. The earlier group has the name, unless other rules began it.
+// Two names may share a number. The earlier variant has the name, unless other rules began it.
 static bool had_other_rules(cm_writer *writer, const cm_crash_row *earlier, cm_str rules) {
     sqlite3_stmt *rows =
-        cm_db_query(writer->db, "SELECT rules FROM groups WHERE id = ?", CM_INT(earlier->group));
+        cm_db_query(writer->db, "SELECT rules FROM groups WHERE id = ?", CM_INT(earlier->variant));
     cm_str name = cm_db_first_text(writer->db, rows, &writer->arena);
     if (rules_number(name) == earlier->rules)
         return !cm_str_equal(name, rules);
@@ -139,7 +122,7 @@ static void share_user(cm_writer *writer, cm_crash_row *crash, cm_crash_row *ear
     if (!crash->user) {
         crash->user = earlier->user;
     } else if (!earlier->user && crash->rank < earlier->rank) {
-        cm_rows_delete(writer->db, earlier);
+        cm_rows_delete(writer->db, earlier, &writer->transaction.sums);
         earlier->user = crash->user;
         cm_rows_add(&writer->transaction.rows, earlier);
     }
@@ -157,28 +140,43 @@ static cm_crash_row row_of(cm_writer *writer, const cm_result_summary *summary) 
                           .rules = rules_number(summary->rules)};
 }
 
-// Puts the crash in its group, in place of its `earlier` row, which may be NULL. Returns false if
+static int64_t culprit_of(cm_writer *writer, const cm_result_summary *summary, int64_t variant) {
+    if (cm_result_summary_is_old(summary) || !summary->family.size)
+        return 0;
+    cm_known_row *culprit = cm_row_ids_culprit(&writer->transaction.ids, summary);
+    if (!culprit->id)
+        culprit->id = cm_culprit_find(writer->db, summary, variant);
+    if (!culprit->id)
+        culprit->id = cm_culprit_create(writer->db, summary, whole_of(writer), variant);
+    return culprit->id;
+}
+
+// Puts the crash in its variant, in place of its `earlier` row, which may be NULL. Returns false if
 // that row says the same.
 static bool store(cm_writer *writer, const cm_result_summary *summary, cm_crash_row *crash,
                   const cm_crash_row *earlier, int64_t arrived_at) {
     cm_row_ids *ids = &writer->transaction.ids;
     crash->release = cm_row_ids_release(ids, writer->db, summary);
     crash->images = cm_row_ids_images(ids, writer->db, summary);
-    cm_known_row *group = cm_row_ids_group(ids, writer->db, summary);
-    bool is_new_group = !group->id;
-    if (is_new_group)
-        *group = (cm_known_row){.id = create_group(writer, summary, crash->key)};
-    crash->group = group->id;
+    cm_known_row *variant = cm_row_ids_variant(ids, summary);
+    if (!variant->id)
+        variant->id = cm_variant_find(writer->db, summary);
+    if (!variant->id) {
+        // A crash whose rank rose would have moved under the old rules too.
+        bool is_regrouped = earlier && crash->rank == earlier->rank &&
+                            had_other_rules(writer, earlier, summary->rules);
+        *variant = (cm_known_row){.id = cm_variant_create(writer->db, summary, whole_of(writer),
+                                                          crash->key, is_regrouped)};
+        writer->transaction.sums.variants_made++;
+    }
+    crash->variant = variant->id;
+    crash->culprit = culprit_of(writer, summary, crash->variant);
     if (earlier && is_same(crash, earlier))
         return false;
     if (earlier && cm_transaction_remove(&writer->transaction, earlier, false))
-        group->samples = -1;
-    // A crash whose rank rose would have moved under the old rules too.
-    if (earlier && is_new_group && crash->rank == earlier->rank &&
-        had_other_rules(writer, earlier, summary->rules))
-        cm_db_run(writer->db, "UPDATE groups SET is_regrouped = 1 WHERE id = ?", CM_INT(group->id));
+        variant->samples = -1;
     cm_transaction_add(&writer->transaction, crash, arrived_at);
-    keep_sample(writer, group, crash);
+    keep_sample(writer, variant, crash);
     return true;
 }
 
@@ -255,7 +253,7 @@ int64_t cm_writer_forget(cm_writer *writer, cm_str user) {
     cm_transaction_begin(&writer->transaction);
     sqlite3_stmt *rows = cm_db_query(writer->db,
                                      "SELECT * FROM crashes WHERE key IN (SELECT crash FROM members"
-                                     " WHERE grp IN (SELECT id FROM groups) AND user = ?)",
+                                     " WHERE variant IN (SELECT id FROM variants) AND user = ?)",
                                      CM_INT(user_number(user)));
     return user.size ? remove_all(writer, rows, false, &(int64_t){0}) : 0;
 }

@@ -48,11 +48,7 @@ static json_t *with_samples(json_t *object, const cm_samples *samples) {
     return joined(object, json_pack("{so}", "samples", array));
 }
 
-json_t *cm_api_group(const cm_group *group) {
-    json_t *object =
-        json_pack("{so so so so}", "project", cm_json_string(group->project), "signature_id",
-                  cm_json_string(group->name), "family_id", cm_json_string(group->family),
-                  "signature", names_of(&group->signature));
+static json_t *with_state(json_t *object, const cm_group *group) {
     json_t *rest = json_pack(
         "{so so so so? so? sb sb}", "releases", names_of(&group->releases), "reason",
         cm_json_string(group->reason), "rules", cm_json_string(group->rules), "new_in",
@@ -61,9 +57,62 @@ json_t *cm_api_group(const cm_group *group) {
     return joined(with_figures(object, &group->figures), rest);
 }
 
-static json_t *groups_of(const cm_groups *groups, const cm_filter *filter) {
+static json_t *group_as(const cm_group *group, cm_str signature_id) {
+    json_t *object =
+        json_pack("{so so? so? so}", "project", cm_json_string(group->project), "signature_id",
+                  cm_json_string_if_any(signature_id), "family_id",
+                  cm_json_string_if_any(group->family), "signature", names_of(&group->signature));
+    return with_state(object, group);
+}
+
+json_t *cm_api_group(const cm_group *group) { return group_as(group, group->name); }
+
+static json_t *culprit_of(const cm_culprit *culprit) {
+    const cm_location *at = &culprit->location;
+    return json_pack(
+        "{so so* so* so* so*}", "function", cm_json_string(at->function), "image",
+        cm_json_string_if_any(culprit->image), "image_id", cm_json_string_if_any(culprit->image_id),
+        "file", cm_json_string_if_any(at->file), "line", at->line ? json_integer(at->line) : NULL);
+}
+
+json_t *cm_api_family(const cm_family *family) {
+    const cm_group *group = &family->group;
+    json_t *object =
+        json_pack("{so so so so so? sI ss}", "project", cm_json_string(group->project), "family_id",
+                  cm_json_string(group->name), "family_ids", names_of(&family->ids), "culprit",
+                  culprit_of(&family->culprit), "message", cm_json_string_if_any(family->message),
+                  "group_count", family->variant_count, "status", "open");
+    return with_state(object, group);
+}
+
+static json_t *unresolved_of(const cm_family *each) {
+    const cm_group *group = &each->group;
+    cm_str failure = each->variants.count ? each->variants.items[0].name : (cm_str){0};
+    json_t *object = json_pack(
+        "{so so so so? so? so? so?}", "project", cm_json_string(group->project), "unresolved_id",
+        cm_json_string(group->name), "reason", cm_json_string(failure), "image",
+        cm_json_string_if_any(each->culprit.image), "image_id",
+        cm_json_string_if_any(each->culprit.image_id), "offset",
+        cm_json_string_if_any(each->offset), "message", cm_json_string_if_any(each->message));
+    return joined(
+        with_figures(object, &group->figures),
+        json_pack("{so sb}", "releases", names_of(&group->releases), "spiking", group->is_spiking));
+}
+
+json_t *cm_api_alert_subject(const cm_family *family) {
+    json_t *id = cm_json_string(family->group.name);
+    json_t *message = cm_json_string_if_any(family->message);
+    if (family->is_unresolved)
+        return json_pack("{so so? so so}", "unresolved_id", id, "message", message, "unresolved",
+                         unresolved_of(family), "group", group_as(&family->group, (cm_str){0}));
+    return json_pack("{so so so? so so*}", "family_id", id, "culprit", culprit_of(&family->culprit),
+                     "message", message, "family", cm_api_family(family), "group",
+                     family->variants.count ? cm_api_group(family->variants.items) : NULL);
+}
+
+static json_t *groups_of(const cm_groups *groups, size_t most, const cm_filter *filter) {
     json_t *array = json_array();
-    for (size_t i = 0; i < groups->count; i++) {
+    for (size_t i = 0; i < CM_MIN(groups->count, most); i++) {
         const cm_group *group = &groups->items[i];
         json_t *object = cm_api_group(group);
         if (filter->release.size)
@@ -74,26 +123,23 @@ static json_t *groups_of(const cm_groups *groups, const cm_filter *filter) {
 }
 
 static json_t *family_of(const cm_family *family, const cm_filter *filter) {
-    const cm_figures *sum = &family->figures;
-    json_t *object = json_pack(
-        "{so so so sI sI sI sb so}", "project", cm_json_string(family->project), "family_id",
-        cm_json_string(family->id), "groups", groups_of(&family->groups, filter), "group_count",
-        family->group_count, "count", sum->count, "users_at_least", sum->users, "users_known",
-        sum->users > 0, "last_seen", time_of(sum->last_seen));
-    return with_trend(object, &sum->trend);
+    json_t *object = joined(cm_api_family(family),
+                            json_pack("{sI so}", "count", family->group.count_in_release, "groups",
+                                      groups_of(&family->variants, CM_LISTED_VARIANTS, filter)));
+    return with_trend(object, &family->group.figures.trend);
 }
 
 static json_t *overview_of(const cm_overview *all) {
     json_t *object =
-        json_pack("{s{sI sI sI sI sI sI} so so}", "totals", "crashes", all->crashes, "failures",
-                  all->failures, "groups", all->groups, "new", all->new_groups, "back",
-                  all->back_groups, "spiking", all->spiking_groups, "projects",
-                  names_of(&all->projects), "releases", names_of(&all->releases));
+        json_pack("{s{sI sI sI sI sI sI sI} so so}", "totals", "crashes", all->crashes, "failures",
+                  all->failures, "groups", all->groups, "families", all->families, "new",
+                  all->new_groups, "back", all->back_groups, "spiking", all->spiking_groups,
+                  "projects", names_of(&all->projects), "releases", names_of(&all->releases));
     return joined(object, span_of(&all->span));
 }
 
 json_t *cm_api_group_list(const cm_group_list *list, const cm_filter *filter) {
-    json_t *rows = filter->folds ? json_array() : groups_of(&list->groups, filter);
+    json_t *rows = filter->folds ? json_array() : groups_of(&list->groups, SIZE_MAX, filter);
     for (size_t i = 0; i < list->families.count; i++)
         json_array_append_new(rows, family_of(&list->families.items[i], filter));
     const char *key = filter->folds ? "families" : "groups";
@@ -107,14 +153,28 @@ static json_t *release_of(const cm_group_release *release) {
                      time_of(release->last_seen));
 }
 
+static json_t *with_details(json_t *object, const cm_group *group,
+                            const cm_group_releases *releases) {
+    const cm_trend *trend = &group->figures.trend;
+    with_trend(joined(object, span_of(trend)), trend);
+    json_t *array = json_array();
+    for (size_t i = 0; i < releases->count; i++)
+        json_array_append_new(array, release_of(&releases->items[i]));
+    json_object_set_new(object, "by_release", array);
+    return with_samples(object, &group->samples);
+}
+
 json_t *cm_api_group_details(const cm_group_details *details) {
-    const cm_trend *trend = &details->group.figures.trend;
-    json_t *object = with_trend(joined(cm_api_group(&details->group), span_of(trend)), trend);
-    json_t *releases = json_array();
-    for (size_t i = 0; i < details->releases.count; i++)
-        json_array_append_new(releases, release_of(&details->releases.items[i]));
-    json_object_set_new(object, "by_release", releases);
-    return with_samples(object, &details->group.samples);
+    return with_details(cm_api_group(&details->group), &details->group, &details->releases);
+}
+
+json_t *cm_api_family_details(const cm_family_details *details, const cm_filter *filter) {
+    const cm_family *family = &details->family;
+    json_t *variants =
+        json_pack("{so sb}", "variants", groups_of(&family->variants, SIZE_MAX, filter), "more",
+                  filter->offset + filter->limit < family->variant_count);
+    return with_details(joined(family_of(family, filter), variants), &family->group,
+                        &details->releases);
 }
 
 static json_t *reason_of(const cm_group *reason) {
@@ -132,11 +192,30 @@ static json_t *image_of(const cm_missing_image *image) {
 }
 
 json_t *cm_api_failure_list(const cm_failure_list *list) {
-    json_t *reasons = json_array(), *images = json_array();
+    json_t *reasons = json_array(), *images = json_array(), *unresolved = json_array();
+    for (size_t i = 0; i < list->unresolved.count; i++) {
+        const cm_family *each = &list->unresolved.items[i];
+        json_t *object = with_trend(unresolved_of(each), &each->group.figures.trend);
+        json_array_append_new(unresolved, with_samples(object, &each->group.samples));
+    }
     for (size_t i = 0; i < list->reasons.count; i++)
         json_array_append_new(reasons, reason_of(&list->reasons.items[i]));
     for (size_t i = 0; i < list->images.count; i++)
         json_array_append_new(images, image_of(&list->images.items[i]));
     return joined(overview_of(&list->overview),
-                  json_pack("{so so}", "reasons", reasons, "images", images));
+                  json_pack("{so sb so so}", "unresolved", unresolved, "more", list->has_more,
+                            "reasons", reasons, "images", images));
+}
+
+json_t *cm_api_helpers(const cm_helpers *helpers) {
+    json_t *array = json_array();
+    for (size_t i = 0; i < helpers->count; i++) {
+        const cm_helper *each = &helpers->items[i];
+        json_array_append_new(array, json_pack("{so so so sI sI}", "project",
+                                               cm_json_string(each->project), "function",
+                                               cm_json_string(each->function), "rule",
+                                               cm_json_string(each->rule), "callers", each->callers,
+                                               "count", each->count));
+    }
+    return json_pack("{so}", "helpers", array);
 }

@@ -3,10 +3,17 @@
 #pragma once
 
 #include "base/json_out.h"
+#include "groups/db/helpers.h"
 #include "groups/db/queries.h"
 
 json_t *cm_api_group(const cm_group *group);
+json_t *cm_api_family(const cm_family *family);
+/** The members of an alert that say what it is about. */
+json_t *cm_api_alert_subject(const cm_family *family);
+
 /** `filter` is the one that the list was asked for with. */
 json_t *cm_api_group_list(const cm_group_list *list, const cm_filter *filter);
 json_t *cm_api_group_details(const cm_group_details *details);
+json_t *cm_api_family_details(const cm_family_details *details, const cm_filter *filter);
 json_t *cm_api_failure_list(const cm_failure_list *list);
+json_t *cm_api_helpers(const cm_helpers *helpers);

@@ -55,7 +55,7 @@ void cm_html_add_query(cm_buf *out, cm_filter filter) {
         {"q", filter.words, 0},
         {"mark", filter.mark, 0},
         {"sort", filter.sort, 0},
-        {"fold", cm_str_of(filter.folds ? "family" : ""), 0},
+        {"fold", filter.fold, 0},
         {"hours", .number = filter.trend_hours == CM_DEFAULT_TREND_HOURS ? 0 : filter.trend_hours},
         {"limit", .number = filter.limit == CM_DEFAULT_ROWS ? 0 : filter.limit},
         {"offset", .number = filter.offset},

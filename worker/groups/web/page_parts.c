@@ -13,7 +13,9 @@ static void add_tab(const char *label, const char *path, bool is_here, cm_filter
 
 void cm_page_open(cm_str title, const char *path, const cm_filter *filter, cm_buf *out) {
     const cm_filter project = {.project = filter->project};
-    bool is_failures = strcmp(path, "failures") == 0;
+    bool is_failures = strcmp(path, "failures") == 0, is_helpers = strcmp(path, "helpers") == 0;
+    cm_filter as_json = *filter; // Unlike the page, the API lists signatures by default.
+    as_json.fold = cm_str_of(filter->folds && !*path ? "family" : "");
     cm_html(out,
             "<!doctype html><html lang=en><head><meta charset=utf-8>"
             "<meta name=viewport content=\"width=device-width,initial-scale=1\"><title>",
@@ -21,9 +23,10 @@ void cm_page_open(cm_str title, const char *path, const cm_filter *filter, cm_bu
     cm_buf_add(out, cm_page_style);
     cm_html(out, "</style></head><body><header><nav>");
     cm_html(out, "<a class=brand href=\"./\">crash<b>mill</b></a>");
-    add_tab("Groups", "", !is_failures, project, out);
+    add_tab("Crashes", "", !is_failures && !is_helpers, project, out);
     add_tab("Failures", "failures", is_failures, project, out);
-    cm_html(out, "<a class=json href=\"api/", *path ? path : "groups", "", *filter,
+    add_tab("Helpers", "helpers", is_helpers, project, out);
+    cm_html(out, "<a class=json href=\"api/", *path ? path : "groups", "", as_json,
             "\">JSON</a></nav></header><main>");
 }
 
@@ -80,9 +83,9 @@ void cm_page_add_spans(const char *path, const cm_filter *filter, cm_buf *out) {
     cm_html(out, "</span>");
 }
 
-void cm_page_add_users(int64_t users, const char *prefix, cm_buf *out) {
+void cm_page_add_users(int64_t users, cm_buf *out) {
     if (users)
-        cm_html(out, "", prefix, "", users, "");
+        cm_html(out, "", users, "");
     else
         cm_html(out, "<span class=unknown title=\"None of these crashes has a user. Reports must "
                      "name one, and workers need a --user-key.\">unknown</span>");
@@ -100,7 +103,7 @@ static int height_of(int64_t count, int64_t highest, int least) {
     return (int)CM_MAX(count * 100 / CM_MAX(highest, 1), least);
 }
 
-void cm_page_add_figures(const cm_figures *figures, const char *users_prefix, cm_buf *out) {
+void cm_page_add_figures(const cm_figures *figures, cm_buf *out) {
     const cm_trend *trend = &figures->trend;
     int64_t highest = highest_of(trend);
     cm_html(out, "<svg class=spark viewBox=\"0 0 ", (int)trend->steps * 4,
@@ -111,8 +114,50 @@ void cm_page_add_figures(const cm_figures *figures, const char *users_prefix, cm
             cm_html(out, "M", i * 4, " 100h3v-", height_of(trend->counts[i], highest, 8), "h-3z");
     cm_html(out, "\"/></svg><span class=\"number count\">", figures->count,
             "</span><span class=\"number users\">");
-    cm_page_add_users(figures->users, users_prefix, out);
+    cm_page_add_users(figures->users, out);
     cm_html(out, "</span>", CM_AGO(figures->last_seen), "");
+}
+
+void cm_page_add_group(const cm_group *group, const cm_filter *filter, cm_buf *out) {
+    cm_filter link = {group->project, .id = group->name, .trend_hours = filter->trend_hours};
+    cm_html(out, "<div class=\"row group\"><div class=what><a class=name href=\"group", link, "\">",
+            cm_page_title_of(group), "</a>");
+    cm_page_add_marks(group, out);
+    cm_html(out, "<p>");
+    if (group->project.size && !filter->project.size)
+        cm_html(out, "", group->project, " · ");
+    cm_html(out, "", group->reason, "<code>");
+    for (size_t i = 1; i < group->signature.count; i++)
+        cm_html(out, " ← ", group->signature.items[i], "");
+    cm_html(out, "</code></p></div>");
+    cm_figures figures = group->figures;
+    figures.count = group->count_in_release;
+    cm_page_add_figures(&figures, out);
+    cm_html(out, "</div>");
+}
+
+void cm_page_add_head(const char *title, const char *path, const cm_filter *filter, cm_buf *out) {
+    bool is_narrowed = filter->release.size && strcmp(path, "failures") != 0;
+    cm_html(out, "<div class=\"row head\"><span>", title, "</span>");
+    cm_page_add_spans(path, filter, out);
+    cm_html(out, "<span class=number>", is_narrowed ? "In release" : "Crashes",
+            "</span><span class=number>Users</span><span class=number>Last seen</span></div>");
+}
+
+void cm_page_add_paging(const char *path, const cm_filter *filter, bool has_more, cm_buf *out) {
+    cm_filter other = *filter;
+    other.offset = CM_MAX(filter->offset - filter->limit, 0);
+    if (filter->offset)
+        add_tab("← Previous", path, false, other, out);
+    other.offset = filter->offset + filter->limit;
+    if (has_more)
+        add_tab("Next →", path, false, other, out);
+}
+
+void cm_page_add_share(int64_t count, int64_t of, cm_buf *out) {
+    int percent = (int)((count * 100 + of - 1) / CM_MAX(of, 1));
+    cm_html(out, "<td class=number>", count, "</td><td class=share><svg viewBox=\"0 0 100 1\"");
+    cm_html(out, " preserveAspectRatio=none><rect height=1 width=", percent, " /></svg></td>");
 }
 
 // When a step starts, such as "2026-12-01 09:00".

@@ -22,20 +22,25 @@ typedef struct {
     sem_t queries;
 } page_server;
 
-typedef enum { GROUP_LIST, GROUP_DETAILS, FAILURE_LIST, NO_ROUTE } route;
+typedef enum { GROUP_LIST, GROUP_DETAILS, FAMILY_DETAILS, FAILURE_LIST, HELPERS, NO_ROUTE } route;
 
 static bool asks_for(const cm_request *request, const char *pattern) {
     return cm_route_matches(pattern, cm_str_of(request->path), NULL);
 }
 
 static route route_of(const cm_request *request) {
-    if (asks_for(request, "/") || asks_for(request, "/api/groups"))
-        return GROUP_LIST;
-    if (asks_for(request, "/group") || asks_for(request, "/api/group"))
-        return GROUP_DETAILS;
-    if (asks_for(request, "/failures") || asks_for(request, "/api/failures"))
-        return FAILURE_LIST;
-    return NO_ROUTE;
+    static const char *const paths[NO_ROUTE][2] = {
+        [GROUP_LIST] = {"/", "/api/groups"},
+        [GROUP_DETAILS] = {"/group", "/api/group"},
+        [FAMILY_DETAILS] = {"/family", "/api/family"},
+        [FAILURE_LIST] = {"/failures", "/api/failures"},
+        [HELPERS] = {"/helpers", "/api/helpers"},
+    };
+    route each = GROUP_LIST;
+    while (each < NO_ROUTE && !asks_for(request, paths[each][0]) &&
+           !asks_for(request, paths[each][1]))
+        each++;
+    return each;
 }
 
 static bool wants_json(const cm_request *request) {
@@ -81,7 +86,8 @@ static bool read_filter(const cm_request *request, cm_filter *filter, cm_error *
     err->code = CM_OK;
     filter->mark = read_choice(request, "mark", "new, spiking, back", err);
     filter->sort = read_choice(request, "sort", "count, users, last_seen, first_seen", err);
-    filter->folds = read_choice(request, "fold", "family", err).size;
+    filter->fold = read_choice(request, "fold", "family, none", err);
+    filter->folds = filter->fold.size ? cm_str_is(filter->fold, "family") : !wants_json(request);
     filter->trend_hours = read_number(request, "hours", 1, MOST_HOURS, CM_DEFAULT_TREND_HOURS, err);
     filter->limit = read_number(request, "limit", 1, MOST_ROWS, CM_DEFAULT_ROWS, err);
     filter->offset = read_number(request, "offset", 0, INT32_MAX, 0, err);
@@ -104,6 +110,20 @@ static bool write_reply(cm_db *db, route asked, const cm_filter *filter, cm_requ
             cm_json_append(out, cm_api_failure_list(&list));
         else
             cm_page_failure_list(&list, filter, out);
+    } else if (asked == HELPERS) {
+        cm_helpers helpers = cm_query_helpers(db, filter->project, &arena);
+        if (wants_json(request))
+            cm_json_append(out, cm_api_helpers(&helpers));
+        else
+            cm_page_helpers(&helpers, filter, out);
+    } else if (asked == FAMILY_DETAILS) {
+        cm_family_details details = cm_query_family_details(db, filter, &arena);
+        if (!details.family.group.id)
+            return false;
+        if (wants_json(request))
+            cm_json_append(out, cm_api_family_details(&details, filter));
+        else
+            cm_page_family_details(&details, filter, out);
     } else {
         cm_group_details details = cm_query_group_details(db, filter, &arena);
         if (!details.group.id)
@@ -132,7 +152,8 @@ static bool look_up(const char *db_path, cm_request *request, cm_error *err) {
     bool is_found = write_reply(db, asked, &filter, request);
     if (!is_found)
         cm_error_set(err, CM_NOT_FOUND,
-                     "there is no such group; its crashes may have moved or expired");
+                     "there is no such %s; its crashes may have moved or expired",
+                     asked == FAMILY_DETAILS ? "family" : "group");
     return cm_db_check(db, err) && is_found;
 }
 

@@ -1,0 +1,138 @@
+#include "groups/ingest/new_rows.h"
+
+#include "base/hash.h"
+#include "groups/db/sample.h"
+#include "groups/db/upkeep.h"
+#include "result/writer.h"
+
+static cm_db_value signature_type(const cm_result_summary *summary) {
+    return CM_TEXT(cm_str_of(summary->rank == CM_RANK_FAILURE ? "reason" : "signature"));
+}
+
+static cm_db_value family_type(const cm_result_summary *summary) {
+    return CM_TEXT(cm_str_of(summary->rank == CM_RANK_FAILURE ? "unresolved" : "family"));
+}
+
+static int64_t find_group(cm_db *db, cm_db_value type, cm_str project, cm_str name) {
+    return cm_db_run(db, "SELECT id FROM groups WHERE name = ? AND project = ? AND type = ?",
+                     CM_TEXT(name), CM_TEXT(project), type);
+}
+
+int64_t cm_variant_find(cm_db *db, const cm_result_summary *summary) {
+    int64_t signature = find_group(db, signature_type(summary), summary->project, summary->name);
+    int64_t place = find_group(db, family_type(summary), summary->project, summary->family);
+    if (!signature || (!place && summary->family.size))
+        return 0;
+    return cm_db_run(db, "SELECT id FROM variants WHERE signature = ? AND place = ? AND is_old = ?",
+                     CM_INT(signature), CM_INT(place), CM_INT(cm_result_summary_is_old(summary)));
+}
+
+static int64_t make_group(cm_db *db, cm_db_value type, cm_str name,
+                          const cm_result_summary *summary, int64_t key, bool is_regrouped) {
+    int64_t id = find_group(db, type, summary->project, name);
+    if (id || !name.size)
+        return id;
+    cm_db_run(db,
+              "INSERT INTO groups(type, project, name, rules, reason, reason_from, is_regrouped)"
+              " VALUES(?, ?, ?, ?, ?, ?, ?)",
+              type, CM_TEXT(summary->project), CM_TEXT(name), CM_TEXT(summary->rules),
+              CM_TEXT(cm_str_clip(summary->reason, 80)), CM_INT(key), CM_INT(is_regrouped));
+    return cm_db_run(db, "SELECT last_insert_rowid()");
+}
+
+static cm_str head_of(const cm_verdict *verdict) {
+    return verdict->name_count ? cm_bare_name(verdict->names[0]) : (cm_str){0};
+}
+
+static cm_str caller_of(const cm_verdict *verdict, cm_str function) {
+    for (size_t i = 0; i + 1 < verdict->name_count; i++)
+        if (cm_str_equal(cm_bare_name(verdict->names[i]), function))
+            return cm_bare_name(verdict->names[i + 1]);
+    return (cm_str){0};
+}
+
+// A signature that had expired under version 1 has lost its names.
+static void set_names(cm_db *db, int64_t signature, const cm_verdict *verdict, cm_str rules) {
+    CM_SCOPED(cm_buf) names = {0};
+    cm_result_write_signature(verdict, &names);
+    cm_db_run(db,
+              "UPDATE groups SET signature = ?, head = ?, rules = ?"
+              " WHERE id = ? AND signature IS NULL",
+              CM_TEXT(cm_buf_str(&names)), CM_TEXT(head_of(verdict)), CM_TEXT(rules),
+              CM_INT(signature));
+}
+
+int64_t cm_variant_create(cm_db *db, const cm_result_summary *summary, const cm_result *whole,
+                          int64_t key, bool is_regrouped) {
+    CM_SCOPED(cm_arena) arena = {0};
+    int64_t signature =
+        make_group(db, signature_type(summary), summary->name, summary, key, is_regrouped);
+    int64_t place =
+        make_group(db, family_type(summary), summary->family, summary, key, is_regrouped);
+    set_names(db, signature, &whole->verdict, summary->rules);
+    cm_str function = cm_name_of_function(summary->culprit.location.function, &arena);
+    if (summary->culprit.location.function.size)
+        cm_db_run(db, "UPDATE groups SET head = ? WHERE id = ? AND head IS NULL", CM_TEXT(function),
+                  CM_INT(place));
+    int64_t family = cm_upkeep_family_of(db, place);
+    cm_upkeep_list_users(db, signature);
+    cm_upkeep_list_users(db, family);
+    cm_db_value is_old = CM_INT(cm_result_summary_is_old(summary));
+    cm_db_run(db,
+              "INSERT INTO groups(type, project, rules, head)"
+              " VALUES('variant', ?, ?, iif(?, ?, NULL))",
+              CM_TEXT(summary->project), CM_TEXT(summary->rules), is_old,
+              CM_TEXT(head_of(&whole->verdict)));
+    int64_t id = cm_db_run(db, "SELECT last_insert_rowid()");
+    cm_db_run(db, "INSERT INTO variants VALUES(?1, ?2, ?3, ?3, ?4, ?5, ?6, ?7)", CM_INT(id),
+              CM_INT(signature), CM_INT(place), CM_INT(family), is_old,
+              CM_TEXT(caller_of(&whole->verdict, function)),
+              CM_INT(summary->rank != CM_RANK_FAILURE));
+    return id;
+}
+
+static cm_db_value place_of(cm_db *db, int64_t variant) {
+    return CM_INT(cm_db_run(db, "SELECT place FROM variants WHERE id = ?", CM_INT(variant)));
+}
+
+static cm_db_value build_of(const cm_result_summary *summary) {
+    return CM_INT(cm_hash64(cm_result_summary_build(summary), 0));
+}
+
+int64_t cm_culprit_find(cm_db *db, const cm_result_summary *summary, int64_t variant) {
+    return cm_db_run(db, "SELECT id FROM culprits WHERE place = ? AND line = ? AND build = ?",
+                     place_of(db, variant), CM_INT(summary->culprit.location.line),
+                     build_of(summary));
+}
+
+// -1 if the culprit's frame does not say where its function starts.
+static int64_t distance_of(const cm_location *culprit, const cm_thread *thread) {
+    for (cm_call_cursor at = {0}; cm_thread_next_call(thread, &at);)
+        if (at.location && at.location->function_line && at.location->line == culprit->line &&
+            cm_str_equal(at.location->function, culprit->function))
+            return CM_MAX((int64_t)culprit->line - at.location->function_line, -1);
+    return -1;
+}
+
+int64_t cm_culprit_create(cm_db *db, const cm_result_summary *summary, const cm_result *whole,
+                          int64_t variant) {
+    const cm_crash *crash = whole->crash;
+    const cm_thread *thread =
+        crash->thread_count ? &crash->threads[crash->crashed] : &(cm_thread){0};
+    const cm_culprit *culprit = &summary->culprit;
+    CM_SCOPED(cm_buf) offset = {0};
+    uint32_t failed = whole->verdict.failed_frame;
+    if (summary->rank == CM_RANK_FAILURE && whole->stated->has_blame &&
+        failed < thread->frame_count && thread->frames[failed].has_address)
+        cm_buf_add_hex(&offset, thread->frames[failed].address);
+    cm_db_value place = place_of(db, variant);
+    cm_upkeep_touch_function(db, place.number);
+    cm_db_run(db,
+              "INSERT INTO culprits(place, line, build, distance, function, image, image_id, file,"
+              " offset) VALUES(?, ?, ?, nullif(?, -1), ?, ?, ?, ?, ?)",
+              place, CM_INT(culprit->location.line), build_of(summary),
+              CM_INT(distance_of(&culprit->location, thread)), CM_TEXT(culprit->location.function),
+              CM_TEXT(culprit->image), CM_TEXT(culprit->image_id), CM_TEXT(culprit->location.file),
+              CM_TEXT(cm_buf_str(&offset)));
+    return cm_db_run(db, "SELECT last_insert_rowid()");
+}
