@@ -179,12 +179,23 @@ def test_an_overflow_is_one_family_wherever_the_stack_ran_out(crashmill):
 def test_a_handler_in_the_program_merges_no_crashes(crashmill, has_registers):
     def crash(*below):
         registers = {"rip": below[0] if below else 0} if has_registers else {}
-        return event(stack([WAIT, ON_SIGNAL, TRAMPOLINE, *below], **registers))
+        sdk = {"name": "sentry.native", "version": "0.9.1" if has_registers else "0.4.9"}
+        return event(stack([WAIT, ON_SIGNAL, TRAMPOLINE, *below], **registers), sdk=sdk)
 
     # A fault at a function's first byte belongs to that function.
     reports = [crash(POKE, MAIN, START), crash(PARSE - 0x10, MAIN, START), crash()]
-    signatures = [result["signature"] or None for result in crashmill.results(reports)]
-    assert signatures == [["poke", "main"], ["parse", "main"], None]
+    stacks = list(map(functions_of, crashmill.results(reports)))
+    assert stacks == [["poke", "main", None], ["parse", "main", None], []]
+
+    crashmill.store = crashmill.folder / "empty"
+    crashmill.store.mkdir()
+    assert len({result["unresolved_id"] for result in crashmill.results(reports)}) == 3
+
+
+@pytest.mark.parametrize("registers", [{}, {"rip": POKE}, {"pc": POKE + 1}])
+def test_what_called_main_is_no_trampoline(crashmill, registers):
+    report = event(stack([POKE, PARSE, MAIN, START, START + 9, WAIT], **registers))
+    assert crashmill.result(report)["signature"] == ["poke", "parse", "main"]
 
 
 def test_a_name_that_may_be_false_is_dropped(crashmill):

@@ -17,6 +17,7 @@ typedef struct {
     uint64_t pc;
     bool has_pc;
     bool is_from_signal_handler; // sentry-native's, on Linux.
+    bool predates_registers;     // Such a version always walks from within that handler.
 } stack;
 
 static void find_frames(stack *self) {
@@ -52,36 +53,41 @@ static bool is_in_c_library(const stack *self, size_t at) {
     return cm_str_starts_any(image_name_of(self, at), names);
 }
 
+static size_t find_c_library(const stack *self) {
+    for (size_t at = 0; at < CM_MIN(self->count, DEEPEST_HANDLER); at++)
+        if (is_in_c_library(self, at))
+            return at;
+    return 0;
+}
+
 // sentry-native may walk from within its signal handler. The trampoline under that has no name
 // without the C library's symbols. Returns 0 where the stack shows none.
 static size_t find_trampoline(const stack *self) {
-    size_t end = CM_MIN(self->count, DEEPEST_HANDLER);
     if (self->frames->trust != CM_TRUST_PREWALKED ||
-        (self->has_pc && self->frames->address == self->pc))
+        (self->has_pc && self->frames->address >> 1 == self->pc >> 1)) // Without the Thumb bit.
         return 0;
-    for (size_t at = 2; at < end && self->has_pc && self->is_from_signal_handler; at++)
-        if (self->frames[at].address == self->pc)
-            return at - 1;
-    if (!self->is_from_signal_handler && !cm_str_starts(image_name_of(self, 0), "libsentry."))
+    if (self->has_pc && self->is_from_signal_handler)
+        for (size_t at = 2; at < CM_MIN(self->count, DEEPEST_HANDLER); at++)
+            if (self->frames[at].address == self->pc)
+                return at - 1;
+    size_t at = find_c_library(self);
+    if (!at || self->frames[at].name.function.size) // That is no trampoline, or needs no help.
         return 0;
-    size_t at = 0;
-    while (at < end && !is_in_c_library(self, at))
-        at++;
-    // One with a name is no trampoline, or needs no help.
-    if (!at || at == end || self->frames[at].name.function.size)
-        return 0;
-    bool is_under_sdk = cm_str_equal(image_name_of(self, at - 1), image_name_of(self, 0));
-    return is_under_sdk && (self->is_from_signal_handler || at + 1 < self->count) ? at : 0;
+    if (cm_str_starts(image_name_of(self, 0), "libsentry."))
+        return cm_str_starts(image_name_of(self, at - 1), "libsentry.") ? at : 0;
+    // The SDK is linked into the program. Its walk cannot go on to an address that is no code.
+    bool is_in_handler = self->has_pc ? at + 1 == self->count : self->predates_registers;
+    return self->is_from_signal_handler && is_in_handler ? at : 0;
 }
 
-static void mark_trampoline(stack *self) {
-    size_t at = find_trampoline(self);
-    if (!at)
+static void drop_handler(stack *self) {
+    size_t trampoline = find_trampoline(self);
+    if (!trampoline)
         return;
-    self->frames[at].name = (cm_location){.function = cm_str_of("<signal handler called>")};
-    self->frames[at].exact = true;
-    if (at + 1 < self->count)
-        self->frames[at + 1].exact = true;
+    self->count -= trampoline + 1;
+    self->draft->frames.count -= trampoline + 1;
+    memmove(self->frames, self->frames + trampoline + 1, self->count * sizeof *self->frames);
+    self->frames->is_return = false;
 }
 
 // The `native` backend leaves out a first frame whose address cannot be code.
@@ -139,8 +145,11 @@ void cm_sentry_mend_stack(cm_draft *draft, const cm_json_node *event, const cm_j
         cm_str_is(cm_json_text_at(event, "sdk.name"), "sentry.native") &&
         cm_str_is(cm_json_text_at(owner, "mechanism.type"), "signalhandler") &&
         cm_str_is(draft->crash->os, "Linux");
+    self.predates_registers = cm_str_starts(cm_json_text_at(event, "sdk.version"), "0.4.");
     draft->overflowed_stack |= has_overflowed(&self);
-    mark_trampoline(&self);
+    drop_handler(&self);
+    if (!self.count)
+        return;
     restore_first_frame(&self);
     restore_skipped_caller(&self);
     // An SDK walks until the stack ends, so a short stack is whole. Frame pointers may end
