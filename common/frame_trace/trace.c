@@ -152,16 +152,19 @@ static cm_live_frame *make_live(tracing *job, const cm_kept_walk *walk, size_t s
     return frames;
 }
 
-// Returns how many frames it showed. The rest are those that the client walked.
+// Returns the number of the next frame. The rest are those that the client walked.
 static size_t trace_walked_thread(tracing *job, size_t thread) {
     const cm_thread_context context = cm_thread_context_of(job->crash->dump, thread);
     const cm_kept_walk *walk = &job->walks[thread];
     size_t sure = count_sure(&walk->frames);
     const cm_live_frame *live = make_live(job, walk, sure);
-    size_t count = CM_MIN(job->crash->threads[thread].frame_count, walk->frames.count);
-    for (size_t i = 0; i < count; i++) {
+    const cm_thread *shown = &job->crash->threads[thread];
+    size_t number = 0;
+    for (size_t i = 0; number < shown->frame_count && i < walk->frames.count; number++) {
+        if (shown->frames[number].is_tail_call) // It has no registers and no stack.
+            continue;
         const cm_walked_frame *walked = &walk->frames.items[i];
-        cm_traced_frame frame = {i, .trust = walked->trust, .is_guess = i >= sure,
+        cm_traced_frame frame = {number, .trust = walked->trust, .is_guess = i >= sure,
                                  .arch = context.dump->arch, .registers = walk->registers[i]};
         frame.place = place_of(job, walked->module, walked->address, walked->is_exact);
         if (live[i].info)
@@ -173,13 +176,16 @@ static size_t trace_walked_thread(tracing *job, size_t thread) {
         read_words(job, &context, start, end, &frame);
         show(job, &frame);
         free(frame.variables.items);
+        i++;
     }
-    return count;
+    return number;
 }
 
 static void trace_reported_thread(tracing *job, const cm_thread *thread, size_t first) {
-    for (size_t i = first; i < thread->frame_count; i++) {
+    for (size_t i = first, reported = first; i < thread->frame_count; i++) {
         const cm_frame *given = &thread->frames[i];
+        if (given->is_tail_call)
+            continue;
         const cm_image *image = cm_frame_image(job->crash, given);
         const cm_inline_chain *chain = thread->chains ? &thread->chains[i] : NULL;
         cm_traced_frame frame = {i, .trust = given->trust,
@@ -188,7 +194,7 @@ static void trace_reported_thread(tracing *job, const cm_thread *thread, size_t 
             image ? image->name : (cm_str){0},
             chain && chain->depth ? chain->locations[chain->depth - 1].function : (cm_str){0},
             given->has_address ? given->address : 0};
-        frame.parameters = thread->parameters ? thread->parameters[i] : (cm_str){0};
+        frame.parameters = thread->parameters ? thread->parameters[reported++] : (cm_str){0};
         show(job, &frame);
     }
 }

@@ -85,6 +85,7 @@ typedef struct {
     bool exact;               // Not a return address.
     uint8_t reported_inlines; // `reported` starts with this many inlined calls.
     uint8_t walked;           // CM_WALKED bits.
+    bool is_tail_call;        // It left no trace on the stack, and the resolver has put it back.
 } cm_frame;
 
 typedef struct {

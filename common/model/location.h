@@ -20,12 +20,19 @@ typedef enum {
     CM_ENTRY_DISPATCHER = 2, // Only the next frame's address is exact.
 } cm_handler_entry;
 
+/** Lists of certain tail calls, which symmap/tail_path.h reads. Either may be empty. */
 typedef struct {
-    const cm_location *locations; // Innermost first. All but the last are inlined.
-    uint32_t depth;               // 0 where no function covers the address.
-    bool ambiguous;               // The linker folded several functions into this one.
-    uint8_t handler_entry;        // A cm_handler_entry.
-    bool is_reported;             // The names are the report's own, and not a mapping's.
+    cm_str of_call;     // Where the call before this return address leads.
+    cm_str of_function; // Which of the image's exports lead to this function.
+} cm_tail_records;
+
+typedef struct {
+    const cm_location *locations;        // Innermost first. All but the last are inlined.
+    uint32_t depth;                      // 0 where no function covers the address.
+    bool ambiguous;                      // The linker folded several functions into this one.
+    uint8_t handler_entry;               // A cm_handler_entry.
+    bool is_reported;                    // The names are the report's own, and not a mapping's.
+    const cm_tail_records *tail_records; // Set by the resolver, where there are any.
 } cm_inline_chain;
 
 /** Which kind of entry a function of this name is. */

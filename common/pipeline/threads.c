@@ -5,12 +5,13 @@
 #include "base/cursor.h"
 #include "base/intmap.h"
 #include "pipeline/cached_verdict.h"
+#include "resolve/tail_calls.h"
 #include "result/writer.h"
 #include "signature/facts.h"
 #include "signature/sure_frames.h"
 
 /** Raise it when the same thread gives another cached value: other JSON, or another verdict. */
-enum { THREAD_FORMAT = 7 };
+enum { THREAD_FORMAT = 8 };
 enum { PREFETCH_AHEAD = 2 };
 
 typedef struct entry {
@@ -94,7 +95,7 @@ static cm_hash key_of(cm_thread_stage *stage, const cm_thread_task *task) {
     const cm_project_rules *rules = task->verdict ? rules_of(stage, crash) : NULL;
     cm_buf *out = &stage->bytes;
     out->size = 0;
-    cm_buf_add_varint(out, THREAD_FORMAT << 1 | (rules != NULL));
+    cm_buf_add_varint(out, THREAD_FORMAT << 2 | crash->is_walked << 1 | (rules != NULL));
     if (rules) {
         cm_buf_add_sized(out, cm_rules_name(stage->rules));
         cm_buf_add_sized(out, rules->project);
@@ -116,7 +117,8 @@ static cm_hash key_of(cm_thread_stage *stage, const cm_thread_task *task) {
 
 static bool deliver(const cm_thread_task *task, cm_str value, cm_arena *arena) {
     cm_cursor in = cm_cursor_over(value);
-    bool ok = !task->verdict || cm_cached_verdict_read(&in, task->crash, arena, task->verdict);
+    bool ok = cm_tail_calls_read(&in, &task->crash->threads[task->thread], arena) &&
+              (!task->verdict || cm_cached_verdict_read(&in, task->crash, arena, task->verdict));
     *task->frames_json = in.rest;
     return ok;
 }
@@ -159,6 +161,7 @@ static void finish(cm_thread_stage *stage, entry *each, cm_arena *arena) {
     const cm_thread_task *task = &each->task;
     cm_buf *out = &stage->bytes;
     out->size = 0;
+    cm_tail_calls_write(&task->crash->threads[task->thread], out);
     if (task->verdict) {
         *task->verdict = cm_sign_sure_frames(stage->signer, rules_of(stage, task->crash),
                                              task->crash, arena, task->decisions);

@@ -99,6 +99,7 @@ static void add_frames(const cm_crash *crash, const cm_thread *thread, cm_buf *o
             cm_buf_add(out, "?? ");
             cm_text_add_printable(out, cm_buf_str(&text));
         }
+        cm_buf_add(out, at.frame->is_tail_call && !at.is_inline ? " (tail call)" : "");
         cm_buf_add(out, is_guess ? " (a guess)\n" : "\n");
     }
 }
@@ -129,6 +130,7 @@ void cm_render_call_text(const cm_crash *crash, const cm_call_cursor *at, cm_buf
         cm_buf_add_hex(out, at->frame->address);
     else
         cm_buf_add(out, "??");
+    cm_buf_add(out, at->frame->is_tail_call && !at->is_inline ? " (tail call)" : "");
 }
 
 void cm_render_call_chain_text(const cm_result *result, cm_buf *out) {

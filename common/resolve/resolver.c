@@ -5,9 +5,10 @@
 #include "base/cursor.h"
 #include "base/intmap.h"
 #include "base/put.h"
+#include "resolve/tail_calls.h"
 
 /** Raise it when the same mapping gives another cached value. */
-enum { FRAME_FORMAT = 2 };
+enum { FRAME_FORMAT = 3 };
 enum { PREFETCH_STEP = 2 };
 
 // An address that memory did not know.
@@ -67,11 +68,14 @@ static char *move_text(char *out, cm_str *text) {
 // Points the locations at their texts in the value, which outlast the mapping.
 static cm_str encode_chain(const cm_inline_chain *chain, cm_location *locations, cm_arena *arena) {
     enum { VARINT_ROOM = 5 }; // Each number here has at most 32 bits.
-    size_t room = (size_t)2 * VARINT_ROOM;
+    cm_tail_records *records = (cm_tail_records *)chain->tail_records;
+    size_t room =
+        (size_t)4 * VARINT_ROOM + (records ? records->of_call.size + records->of_function.size : 0);
     for (uint32_t i = 0; i < chain->depth; i++)
         room += locations[i].function.size + locations[i].file.size + (size_t)4 * VARINT_ROOM;
     char *start = cm_arena_take(arena, room);
-    char *at = cm_put_varint(start, (uint64_t)chain->handler_entry << 1 | chain->ambiguous);
+    char *at = cm_put_varint(start, (uint64_t)chain->handler_entry << 2 | (records != NULL) << 1 |
+                                        chain->ambiguous);
     at = cm_put_varint(at, chain->depth);
     for (uint32_t i = 0; i < chain->depth; i++) {
         at = move_text(move_text(at, &locations[i].function), &locations[i].file);
@@ -79,6 +83,8 @@ static cm_str encode_chain(const cm_inline_chain *chain, cm_location *locations,
         at = cm_put_varint(at, (uint64_t)locations[i].function_line << 1 |
                                    locations[i].has_no_parameters);
     }
+    if (records)
+        at = move_text(move_text(at, &records->of_call), &records->of_function);
     return (cm_str){start, (size_t)(at - start)};
 }
 
@@ -96,9 +102,14 @@ static bool decode_chain(cm_str bytes, cm_arena *arena, cm_inline_chain *chain) 
         locations[i].function_line = (uint32_t)(declared >> 1);
         locations[i].has_no_parameters = declared & 1;
     }
+    cm_tail_records *records = flags & 2 ? cm_arena_take(arena, sizeof *records) : NULL;
+    if (records) {
+        records->of_call = cm_cursor_sized(&in);
+        records->of_function = cm_cursor_sized(&in);
+    }
     if (!in.failed)
         *chain = (cm_inline_chain){locations, (uint32_t)depth, flags & 1,
-                                   .handler_entry = (uint8_t)(flags >> 1)};
+                                   .handler_entry = (uint8_t)(flags >> 2), .tail_records = records};
     return !in.failed;
 }
 
@@ -175,8 +186,10 @@ static bool look_up(cm_resolver *resolver, const lookup *asked, cm_arena *arena)
     }
     cm_location locations[CM_MAX_INLINE_DEPTH];
     cm_inline_chain chain;
+    cm_tail_records records;
     if (!cm_symmap_follow(symbols->map, asked->offset, asked->exact, &asked->trail, locations,
-                          &chain)) {
+                          &chain) ||
+        !cm_symmap_find_tail_records(symbols->map, asked->offset, asked->exact, &records)) {
         symbols->state = CM_SYMBOLS_BAD;
         return false;
     }
@@ -188,6 +201,8 @@ static bool look_up(cm_resolver *resolver, const lookup *asked, cm_arena *arena)
         __builtin_prefetch(copies[i].file.data);
     }
     chain.locations = copies;
+    if (records.of_call.size || records.of_function.size)
+        chain.tail_records = cm_arena_duplicate(arena, &records, sizeof records);
     *asked->chain = chain;
     return true;
 }
@@ -280,6 +295,21 @@ static void ask_again_after_handlers(cm_resolver *resolver, const job *each, cm_
     }
 }
 
+static void ask_for_tail_calls(cm_resolver *resolver, const job *each, cm_arena *arena) {
+    for (size_t i = 0; i < each->thread->frame_count; i++) {
+        const cm_frame *frame = &each->thread->frames[i];
+        if (!frame->is_tail_call || !symbols_of(each->crash, frame))
+            continue;
+        cm_hash key = key_of(symbols_of(each->crash, frame), frame->address, frame->exact);
+        ask(resolver, each, i, frame->exact, &key, arena);
+    }
+}
+
+static void choose_chains(const job *each) {
+    for (size_t i = 0; i < each->thread->frame_count; i++)
+        each->thread->chains[i] = chain_of(each, i);
+}
+
 void cm_resolver_run(cm_resolver *resolver, cm_arena *arena) {
     if (!resolver->jobs.count)
         return;
@@ -287,11 +317,19 @@ void cm_resolver_run(cm_resolver *resolver, cm_arena *arena) {
     for (size_t i = 0; i < resolver->jobs.count; i++)
         ask_again_after_handlers(resolver, &resolver->jobs.items[i], arena);
     run_lookups(resolver, arena);
+    bool has_tail_calls = false;
     for (size_t i = 0; i < resolver->jobs.count; i++) {
         const job *each = &resolver->jobs.items[i];
-        for (size_t frame = 0; frame < each->thread->frame_count; frame++)
-            each->thread->chains[frame] = chain_of(each, frame);
+        choose_chains(each);
+        if (cm_tail_calls_recover(each->crash, each->thread, arena)) {
+            ask_for_tail_calls(resolver, each, arena);
+            has_tail_calls = true;
+        }
     }
+    if (has_tail_calls)
+        run_lookups(resolver, arena);
+    for (size_t i = 0; i < resolver->jobs.count && has_tail_calls; i++)
+        choose_chains(&resolver->jobs.items[i]); // A mapping may have failed only now.
     resolver->jobs.count = 0;
 }
 

@@ -20,8 +20,8 @@ bool cm_resolver_has_all_open(cm_resolver *resolver, const cm_crash *crash);
 /** Adds a thread to the batch. Its crash's images must have their `symbols`. */
 void cm_resolver_add(cm_resolver *resolver, const cm_crash *crash, cm_thread *thread,
                      cm_arena *arena);
-/** Sets the `chains` of the threads that were added, in at most two round trips to Redis. An image
- *  whose mapping fails is marked as bad or unavailable. */
+/** Sets the `chains` of the threads that were added, and inserts their frames of tail calls, in at
+ * most three round trips to Redis. An image whose mapping fails is marked as bad or unavailable. */
 void cm_resolver_run(cm_resolver *resolver, cm_arena *arena);
 /** Ends the batch, whose mappings may then be closed. The chains outlast that. */
 void cm_resolver_release(cm_resolver *resolver);

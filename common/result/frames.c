@@ -86,6 +86,8 @@ CM_INLINE void add_call(const cm_crash *crash, const cm_frame *frame, const cm_i
         at = cm_put(at, "\"status\":\"module_only\"");
     else
         at = cm_put(at, "\"status\":\"unknown\"");
+    if (frame->is_tail_call)
+        at = cm_put(at, ",\"tail_call\":true");
     cm_buf_end_at(out, cm_put(put_trust(at, frame->trust), after));
 }
 

@@ -90,6 +90,7 @@ static cm_thread read_thread(reading *self, const cm_json_node *node) {
         cm_frame *frame = &thread.frames[thread.frame_count];
         frame->image = image_of(self, call);
         frame->trust = (uint8_t)cm_trust_parse(text_of(call, "trust"));
+        frame->is_tail_call = is_true(call, "tail_call");
         cm_str address = cm_str_or(text_of(call, "offset"), text_of(call, "address"));
         frame->has_address = cm_str_to_hex(address, &frame->address);
         thread.chains[thread.frame_count++] = (cm_inline_chain){

@@ -9,6 +9,8 @@ void cm_builder_deinit(cm_builder *builder) {
     free(builder->rows.items);
     free(builder->sequences.items);
     free(builder->handler_ranges.items);
+    free(builder->callables.items);
+    free(builder->calls.items);
     *builder = (cm_builder){0};
 }
 
@@ -43,6 +45,14 @@ void cm_builder_append(cm_builder *builder, const cm_builder *part) {
         cm_scope_range range = part->ranges.items[i];
         range.scope += scopes_before;
         CM_VEC_PUSH(&builder->ranges, range);
+    }
+    for (size_t i = 0; i < part->callables.count; i++) {
+        CM_VEC_PUSH(&builder->callables, part->callables.items[i]);
+        CM_VEC_LAST(&builder->callables).scope += scopes_before;
+    }
+    for (size_t i = 0; i < part->calls.count; i++) {
+        CM_VEC_PUSH(&builder->calls, part->calls.items[i]);
+        CM_VEC_LAST(&builder->calls).function += scopes_before;
     }
     for (size_t i = 0; i < part->sequences.count; i++) {
         cm_line_sequence sequence = part->sequences.items[i];

@@ -22,6 +22,7 @@ typedef struct {
     uint32_t unit;           // Ties a function to its own lines, where several claim an address.
     bool ambiguous;
     bool has_no_parameters;
+    bool is_external;  // Other units may call it by name.
     bool may_be_alias; // Another name for the same code is no sign of folding.
     bool discarded;    // The linker dropped or folded it, so it has no ranges.
 } cm_scope;
@@ -39,7 +40,25 @@ typedef struct {
     uint32_t size, name;
     uint8_t rank; // Among symbols at one address, the highest names it.
     bool may_be_alias, ambiguous;
+    bool is_resolver; // The loader runs it, to choose the function that the name stands for.
 } cm_symbol;
+
+/** What a function's entry says about calls. An id is any number but 0 that stands for an entry. */
+typedef struct {
+    uint64_t id, origin_id; // The second is of the entry that it is an instance of, if any.
+    uint64_t start;
+    uint32_t scope;
+    bool lists_tail_calls;
+    bool lists_made_up_calls; // Even those that the compiler adds, as to memcpy.
+} cm_callable;
+
+typedef struct {
+    uint64_t address;     // The one after the call, unless it is exact.
+    uint64_t target_id;   // 0 for a call through a pointer.
+    uint32_t target_name; // Only of an external function.
+    uint32_t function;    // The scope of the function that calls.
+    bool is_tail, exact;
+} cm_call_record;
 
 typedef struct {
     uint32_t offset; // From the sequence's start. The row lasts until the next one.
@@ -68,6 +87,8 @@ typedef struct {
     CM_VEC(cm_line_row) rows;
     CM_VEC(cm_line_sequence) sequences;
     CM_VEC(cm_handler_range) handler_ranges;
+    CM_VEC(cm_callable) callables;
+    CM_VEC(cm_call_record) calls;
 } cm_builder;
 
 void cm_builder_deinit(cm_builder *builder);
@@ -79,7 +100,8 @@ void cm_builder_add_range(cm_builder *builder, uint32_t scope, uint64_t start, u
 /** A symbol names only what no scope covers. One of size 0 covers its first byte. */
 void cm_builder_add_symbol(cm_builder *builder, cm_symbol symbol);
 
-/** Adds the scopes and lines of `part`, whose strings must be numbered as the builder's are. */
+/** Adds the scopes, calls and lines of `part`, whose strings must be numbered as the builder's are.
+ */
 void cm_builder_append(cm_builder *builder, const cm_builder *part);
 
 void cm_builder_sort_symbols(cm_builder *builder);

@@ -71,16 +71,24 @@ void cm_declarations_add_line(cm_declarations *table, uint32_t number, cm_positi
         return;
     }
     function->file = position.file;
-    if (!function->is_declared && position.line &&
-        (!function->line || position.line < function->line))
-        function->line = position.line;
+    if (function->is_declared || !position.line)
+        return;
+    function->has_several_lines |= function->line && function->line != position.line;
+    function->line = function->line ? CM_MIN(function->line, position.line) : position.line;
+}
+
+// Coarse symbol files give a whole function one line, which says nothing of where it starts.
+static uint32_t line_of(const cm_declaration *function) {
+    bool is_coarse =
+        !function->is_declared && function->has_own_code && !function->has_several_lines;
+    return function->file && !is_coarse ? function->line : 0;
 }
 
 void cm_declaration_page_encode(const cm_declaration *items, size_t count,
                                 const uint32_t *file_numbers, cm_buf *out) {
     uint32_t previous = 0;
     for (size_t i = 0; i < count; i++) {
-        uint32_t line = items[i].file ? items[i].line : 0, step = line - previous;
+        uint32_t line = line_of(&items[i]), step = line - previous;
         bool has_file = line && items[i].has_other_files;
         uint64_t zigzag = step << 1 ^ -(step >> 31);
         cm_buf_add_varint(out, line ? 1 + (zigzag << 2 | items[i].has_no_parameters << 1 | has_file)

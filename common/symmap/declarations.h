@@ -13,7 +13,7 @@ typedef struct {
     uint32_t base_name; // Of its file, which units may spell in different ways.
     uint32_t file;      // One spelling, once a row has shown it.
     bool is_declared;   // Or else `line` is the lowest so far.
-    bool has_no_parameters, has_other_files, has_own_code;
+    bool has_no_parameters, has_other_files, has_own_code, has_several_lines;
 } cm_declaration;
 
 /** Learns the declarations from the rows as they are encoded. */

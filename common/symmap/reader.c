@@ -8,6 +8,7 @@
 #include "model/arch.h"
 #include "symmap/file_header.h"
 #include "symmap/format.h"
+#include "symmap/record_page.h"
 #include "symmap/row_page.h"
 
 typedef struct {
@@ -23,6 +24,7 @@ struct cm_symmap {
     cm_hash hash;
     bool has_thumb_bit;
     page_table rows, names, files, declarations;
+    page_table calls, tail_called, records;
     cm_str handler_entries;
     _Atomic size_t memory;
     cm_layout layout;
@@ -94,7 +96,10 @@ static bool read_file(cm_symmap *map, cm_str bytes, cm_error *err) {
         !read_table(&map->rows, sections[CM_SECTION_ROWS]) ||
         !read_table(&map->names, sections[CM_SECTION_NAMES]) ||
         !read_table(&map->files, sections[CM_SECTION_FILES]) ||
-        !read_optional_table(&map->declarations, sections[CM_SECTION_DECLARATIONS]))
+        !read_optional_table(&map->declarations, sections[CM_SECTION_DECLARATIONS]) ||
+        !read_optional_table(&map->calls, sections[CM_SECTION_CALLS]) ||
+        !read_optional_table(&map->tail_called, sections[CM_SECTION_TAIL_CALLED]) ||
+        !read_optional_table(&map->records, sections[CM_SECTION_RECORDS]))
         return cm_fail(err, CM_MALFORMED, "the mapping is damaged: a section is cut short");
     map->handler_entries = sections[CM_SECTION_HANDLER_ENTRIES];
     map->layout = cm_layout_read(sections[CM_SECTION_LAYOUT]);
@@ -125,6 +130,9 @@ void cm_symmap_destroy(cm_symmap *map) {
     free_table(&map->names);
     free_table(&map->files);
     free_table(&map->declarations);
+    free_table(&map->calls);
+    free_table(&map->tail_called);
+    free_table(&map->records);
     free(map);
 }
 
@@ -159,6 +167,11 @@ static void *decode_strings(const page_table *table, cm_str bytes, size_t *memor
 static void *decode_declarations(const page_table *table, cm_str bytes, size_t *memory) {
     *memory = sizeof(cm_page_declaration) << table->shift;
     return cm_declaration_page_decode(bytes, (size_t)1 << table->shift);
+}
+
+static void *decode_ranges(const page_table *table, cm_str bytes, size_t *memory) {
+    (void)table;
+    return cm_record_page_decode(bytes, memory);
 }
 
 typedef void *page_decoder(const page_table *table, cm_str bytes, size_t *memory);
@@ -288,6 +301,25 @@ bool cm_symmap_follow(cm_symmap *map, uint64_t offset, bool exact, const cm_symm
     const cm_row_index *page = get_page(map, &map->rows, number, decode_rows);
     offset -= page_key(&map->rows, number);
     return page && read_chain(map, page, cm_row_index_find(page, offset), locations, chain);
+}
+
+static bool find_record(cm_symmap *map, page_table *table, uint64_t offset, cm_str *record) {
+    *record = (cm_str){0};
+    if (table->page_count == 0 || offset < page_key(table, 0))
+        return true;
+    size_t number = find_page(table, offset);
+    const cm_record_page *page = get_page(map, table, number, decode_ranges);
+    return page && get_string(map, &map->records,
+                              cm_record_page_find(page, offset - page_key(table, number)), record);
+}
+
+bool cm_symmap_find_tail_records(cm_symmap *map, uint64_t offset, bool exact,
+                                 cm_tail_records *found) {
+    if (map->has_thumb_bit)
+        offset &= ~(uint64_t)1;
+    found->of_call = (cm_str){0};
+    return find_record(map, &map->tail_called, offset - !exact, &found->of_function) &&
+           (exact || find_record(map, &map->calls, offset - 1, &found->of_call));
 }
 
 static void prefetch_item(const page_table *table, uint32_t number, size_t size) {

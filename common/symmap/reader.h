@@ -37,6 +37,10 @@ size_t cm_symmap_memory(const cm_symmap *map);
 bool cm_symmap_lookup(cm_symmap *map, uint64_t offset, bool exact,
                       cm_location locations[CM_MAX_INLINE_DEPTH], cm_inline_chain *chain);
 
+/** The records of tail calls for the same address, which live as long as the reader. */
+bool cm_symmap_find_tail_records(cm_symmap *map, uint64_t offset, bool exact,
+                                 cm_tail_records *found);
+
 /** All zero at first. */
 typedef struct {
     const cm_row_index *page;

@@ -7,10 +7,11 @@
 #include "symmap/packer.h"
 #include "symmap/row_page.h"
 #include "symmap/settle.h"
+#include "symmap/tail_search.h"
 
 // Larger pages compress better, and cost more to inflate for one look-up.
 enum { ROWS_PER_PAGE = 4096, STRING_PAGE_SIZE = 64 * 1024, DECLARATION_SHIFT = 9 };
-enum { ROWS_WORTH_A_THREAD = 8192 };
+enum { RANGES_PER_PAGE = 2048, ROWS_WORTH_A_THREAD = 8192 };
 
 typedef struct {
     CM_VEC(uint64_t) keys;
@@ -25,6 +26,7 @@ typedef struct {
     cm_renumbering files;
     cm_row_encoder *encoder;
     page_table rows, name_pages, file_pages, declaration_pages;
+    page_table call_pages, tail_called_pages, record_pages;
     size_t rows_in_page;
     uint64_t page_start;
     cm_flat_row previous;
@@ -153,6 +155,35 @@ static void add_functions(writer *to) {
     }
 }
 
+static void add_ranges(writer *to, page_table *table, const cm_record_ranges *ranges) {
+    for (size_t first = 0, end = 0; first < ranges->count; first = end) {
+        uint64_t key = ranges->items[first].start;
+        while (end < CM_MIN(ranges->count, first + RANGES_PER_PAGE) &&
+               ranges->items[end].start - key <= UINT32_MAX)
+            end++;
+        cm_buf columns[CM_RECORD_COLUMNS] = {0};
+        cm_str parts[CM_RECORD_COLUMNS];
+        cm_record_page_encode(ranges->items + first, end - first, columns);
+        for (size_t i = 0; i < CM_RECORD_COLUMNS; i++)
+            parts[i] = cm_buf_str(&columns[i]);
+        add_page(to, table, key, parts, CM_RECORD_COLUMNS);
+        for (size_t i = 0; i < CM_RECORD_COLUMNS; i++)
+            cm_buf_deinit(&columns[i]);
+    }
+}
+
+static void add_tail_calls(writer *to) {
+    CM_SCOPED(cm_tail_tables) tables = cm_tail_tables_of(to->builder);
+    add_ranges(to, &to->call_pages, &tables.calls);
+    add_ranges(to, &to->tail_called_pages, &tables.functions);
+    size_t count = cm_string_set_count(&tables.records) - 1;
+    uint32_t *order = cm_alloc(count, sizeof *order);
+    for (uint32_t i = 0; i < count; i++)
+        order[i] = i + 1;
+    add_strings(to, &to->record_pages, &tables.records, order, count);
+    free(order);
+}
+
 static void add_info(cm_buf *out, const cm_symmap_info *info) {
     CM_SCOPED(cm_buf) body = {0};
     cm_buf_add_sized(&body, cm_str_of(info->debug_id.hex));
@@ -202,6 +233,7 @@ static void make_pages(cm_packer *packer, void *context) {
     add_functions(to);
     add_strings(to, &to->file_pages, &builder->files, to->files.in_use.items,
                 to->files.in_use.count);
+    add_tail_calls(to);
     cm_declarations_deinit(&to->functions);
     free(to->files.numbers);
     free(to->files.in_use.items);
@@ -218,6 +250,9 @@ void cm_symmap_write(cm_builder *builder, cm_buf *out) {
     add_table(out, CM_SECTION_NAMES, packer, &to.name_pages);
     add_table(out, CM_SECTION_FILES, packer, &to.file_pages);
     add_table(out, CM_SECTION_DECLARATIONS, packer, &to.declaration_pages);
+    add_table(out, CM_SECTION_CALLS, packer, &to.call_pages);
+    add_table(out, CM_SECTION_TAIL_CALLED, packer, &to.tail_called_pages);
+    add_table(out, CM_SECTION_RECORDS, packer, &to.record_pages);
     finish(out, &builder->layout);
 }
 

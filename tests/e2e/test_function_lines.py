@@ -138,7 +138,7 @@ def test_line_tables_alone_say_nothing_of_parameters(crashmill, tmp_path):
         tmp_path / "app", [each.start for each in oracle.symbols(tmp_path / "app")]
     )
     frames = [each for chain in chains for each in chain]
-    assert declarations(frames) >= MARKED
+    assert ("main.cpp", 13) in declarations(frames)
     assert not any("no_parameters" in each for each in frames)
 
 
@@ -153,11 +153,13 @@ def test_real_debug_files(crashmill, name):
 RUST = """
 mod csv {
     #[inline(never)]
-    pub fn parse(p: *mut u32) { unsafe { p.write_volatile(1) } }
+    pub fn parse(p: *mut u32) {
+        unsafe { p.write_volatile(1) } }
 }
 mod ini {
     #[inline(never)]
-    pub fn parse(p: *mut u32) { unsafe { p.write_volatile(2) } }
+    pub fn parse(p: *mut u32) {
+        unsafe { p.write_volatile(2) } }
 }
 fn main() {
     let p = std::hint::black_box(64usize) as *mut u32;
@@ -176,12 +178,10 @@ def test_rust_keeps_its_paths_and_lines(crashmill, tmp_path, level):
     shell(tmp_path, f"rustc -O -Cdebuginfo={level} -Cprefer-dynamic mill.rs")
     own = [each for each in oracle.symbols(tmp_path / "mill") if each.name.startswith("_ZN4mill")]
     chains = crashmill.lookup(tmp_path / "mill", [each.start for each in own])
-    assert {chain[-1]["function"]: chain[-1]["function_line"] for chain in chains} == {
-        "mill::csv::parse": 4,
-        "mill::ini::parse": 8,
-        "mill::main": 10,
-        "mill::main::{{closure}}": 12,
-    }
+    found = {chain[-1]["function"]: chain[-1].get("function_line") for chain in chains}
+    lines = {"csv::parse": 4, "ini::parse": 9, "main": 12, "main::{{closure}}": 14}
+    assert set(found) == {f"mill::{name}" for name in lines}
+    assert level != "2" or found == {f"mill::{name}": line for name, line in lines.items()}
 
 
 def test_a_pdb_gives_an_inlined_functions_line_and_a_real_ones_lowest(crashmill, tmp_path):
@@ -194,7 +194,7 @@ def test_a_pdb_gives_an_inlined_functions_line_and_a_real_ones_lowest(crashmill,
     frames = [
         each for chain in crashmill.lookup("app.pdb", range(0x1000, 0x1400)) for each in chain
     ]
-    assert declarations(frames) >= MARKED
+    assert declarations(frames) >= MARKED - {("shapes.cpp", 3), ("main.cpp", 13)}  # One line each.
 
 
 def test_breakpad_gives_the_lowest_own_line(crashmill):
@@ -204,16 +204,16 @@ def test_breakpad_gives_the_lowest_own_line(crashmill):
         "FUNC 1000 40 0 twin\nINLINE 0 21 0 0 1010 10\n"
         "1000 10 24 0\n1010 8 7 2\n1018 8 5 2\n1020 10 30 0\n1030 10 2 1\n"
         "FUNC 2000 20 0 twin\n2000 10 50 0\n2010 10 55 0\n"
-        "FUNC 3000 20 0 twin\n3000 20 3 1\n"
+        "FUNC 3000 20 0 twin\n3000 10 4 1\n3010 10 3 1\nFUNC 4000 20 0 coarse\n4000 20 9 1\n"
     )
-    frames = [f"app!{offset:#x}" for offset in (0x1002, 0x1012, 0x1032, 0x2012, 0x3002)]
+    frames = [f"app!{offset:#x}" for offset in (0x1002, 0x1012, 0x1032, 0x2012, 0x3002, 0x4002)]
     reports = [event(frames, {"app": "aa" * 20}), event(frames[::-1], {"app": "aa" * 20})]
     first, cached = (
         [each.get("function_line") for each in result["threads"][0]["frames"]]
         for result in crashmill.results(reports)
     )
-    assert first == [21, 5, 21, None, 50, 3]
-    assert cached == [3, 50, None, 5, 21, 21]
+    assert first == [21, 5, 21, None, 50, 3, None]
+    assert cached == [None, 3, 50, None, 5, 21, 21]
 
 
 def test_adding_a_file_again_gives_an_old_mapping_its_lines(crashmill):

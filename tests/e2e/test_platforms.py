@@ -209,7 +209,7 @@ def test_the_last_pdb_row_at_an_address_wins(crashmill, tmp_path, shell):
         r"5 0+1?0* !? +9 ", oracle.output("llvm-pdbutil-19", "dump", "-l", tmp_path / "app.pdb")
     )
     assert crashmill.lookup("app.pdb", [0x1000]) == [
-        [{"function": "main", "file": str(tmp_path / "a.c"), "line": 9, "function_line": 9}]
+        [{"function": "main", "file": str(tmp_path / "a.c"), "line": 9}]
     ]
 
 

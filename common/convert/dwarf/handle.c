@@ -85,6 +85,7 @@ static Dwarf_Attribute *place_of(cm_die_facts *facts, unsigned code) {
         return &facts->linkage_name;
     case DW_AT_abstract_origin:
     case DW_AT_specification:
+    case DW_AT_call_origin:
         return &facts->origin;
     case DW_AT_external:
         return &facts->external;
@@ -102,6 +103,18 @@ static Dwarf_Attribute *place_of(cm_die_facts *facts, unsigned code) {
         return &facts->call_file;
     case DW_AT_call_line:
         return &facts->call_line;
+    case DW_AT_call_all_calls:
+    case DW_AT_call_all_tail_calls:
+    case DW_AT_GNU_all_call_sites:
+    case DW_AT_GNU_all_tail_call_sites:
+        return &facts->all_tail_calls;
+    case DW_AT_call_tail_call:
+    case DW_AT_GNU_tail_call:
+        return &facts->tail_call;
+    case DW_AT_call_return_pc:
+        return &facts->return_pc;
+    case DW_AT_call_pc:
+        return &facts->call_pc;
     default:
         return NULL;
     }

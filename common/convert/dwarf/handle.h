@@ -24,6 +24,7 @@ typedef struct {
     Dwarf_Attribute name, linkage_name, origin, external;
     Dwarf_Attribute low_pc, high_pc, ranges;
     Dwarf_Attribute decl_file, decl_line, call_file, call_line;
+    Dwarf_Attribute all_tail_calls, tail_call, return_pc, call_pc;
 } cm_die_facts;
 
 void cm_die_read(Dwarf_Die *die, cm_die_facts *facts);

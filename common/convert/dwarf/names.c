@@ -231,6 +231,7 @@ cm_scope cm_dwarf_describe_function(cm_dwarf_names *names, const Dwarf_Die *die,
                                                      lists_parameters(&self.declaration));
     cm_scope function = {.declaration = declaration_of(names, &self),
                          .has_no_parameters = !has_parameters,
+                         .is_external = self.external,
                          .origin = (uint32_t)dwarf_dieoffset(&self.declaration)};
     set_name(names, &self, entry_point, &function);
     if (is_copy) {
@@ -238,4 +239,13 @@ cm_scope cm_dwarf_describe_function(cm_dwarf_names *names, const Dwarf_Die *die,
         *cm_intmap_at(&names->known, key) = (uint32_t)names->functions.count;
     }
     return function;
+}
+
+uint32_t cm_dwarf_external_name(cm_dwarf_names *names, Dwarf_Die *die) {
+    cm_die_facts facts;
+    cm_die_read(die, &facts);
+    identity self = identify(die, facts);
+    return self.external ? cm_dwarf_strings_add_symbol(names->strings,
+                                                       cm_str_or(self.linkage_name, self.name))
+                         : 0;
 }

@@ -34,3 +34,6 @@ enum { CM_NO_ENTRY_POINT = -1 };
  * offset where a function that was not inlined starts. The builder's symbols must be sorted. */
 cm_scope cm_dwarf_describe_function(cm_dwarf_names *names, const Dwarf_Die *die,
                                     const cm_die_facts *facts, uint64_t entry_point);
+
+/** The number of the name by which other units call the function, or 0 if they cannot. */
+uint32_t cm_dwarf_external_name(cm_dwarf_names *names, Dwarf_Die *die);

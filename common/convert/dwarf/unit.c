@@ -2,7 +2,13 @@
 
 #include <dwarf.h>
 
+#include "convert/dwarf/call_sites.h"
 #include "convert/dwarf/walk.h"
+
+/** Both are 0 outside live functions. A call that has no code of its own has no scope. */
+typedef struct {
+    uint32_t scope, function;
+} open_scope;
 
 typedef struct {
     cm_dwarf_job *job;
@@ -10,13 +16,14 @@ typedef struct {
     uint32_t number;
     cm_line_table *lines;
     cm_address_ranges ranges;
-    CM_VEC(uint32_t) open_scopes; // By depth. 0 outside live functions.
+    CM_VEC(open_scope) open_scopes; // By depth.
 } reader;
 
 typedef struct {
     Dwarf_Die die;
     cm_dwarf_names *names;
     cm_range_bases bases;
+    cm_call_reader calls;
 } unit;
 
 static bool is_c(int language) {
@@ -68,7 +75,7 @@ static uint32_t add_scope(reader *from, cm_scope scope) {
     return number;
 }
 
-static uint32_t read_function(reader *from, const unit *in, Dwarf_Die *die) {
+static uint32_t read_function(reader *from, unit *in, Dwarf_Die *die) {
     cm_die_facts facts;
     cm_die_read(die, &facts);
     bool live = read_live_ranges(from, in, &facts);
@@ -81,7 +88,10 @@ static uint32_t read_function(reader *from, const unit *in, Dwarf_Die *die) {
     if (!live && !cm_intmap_get(&from->job->symbol_names, scope.name))
         return 0;
     uint32_t number = add_scope(from, scope);
-    return live ? number : 0;
+    if (!live)
+        return 0;
+    cm_call_reader_add_function(&in->calls, die, &facts, number, entry_point);
+    return number;
 }
 
 static uint32_t read_inlined_call(reader *from, const unit *in, Dwarf_Die *die, uint32_t parent) {
@@ -99,30 +109,41 @@ static uint32_t read_inlined_call(reader *from, const unit *in, Dwarf_Die *die, 
 }
 
 static void read_entries(reader *from, unit *in) {
-    Dwarf_Attribute language;
-    in->names->language = (int)cm_attribute_number(dwarf_attr(&in->die, DW_AT_language, &language));
+    Dwarf_Attribute place;
+    cm_builder *builder = &from->into->builder;
+    in->names->language = (int)cm_attribute_number(dwarf_attr(&in->die, DW_AT_language, &place));
     in->names->files.unit = in->die.cu;
     in->names->files.lines = from->lines;
+    cm_str producer = cm_attribute_text(dwarf_attr(&in->die, DW_AT_producer, &place));
+    in->calls = (cm_call_reader){builder, in->names, from->job->input->code, from->number,
+                                 .is_from_gcc = cm_str_starts(producer, "GNU ")};
     CM_SCOPED(cm_die_walk) walk = cm_die_walk_start(in->names->own, in->die);
     from->open_scopes.count = 0;
-    CM_VEC_PUSH(&from->open_scopes, 0);
+    CM_VEC_PUSH(&from->open_scopes, (open_scope){0});
     bool describes_parameters = false; // With only line tables, no function lists any.
     for (bool descend = true; cm_die_walk_next(&walk, descend);) {
         int tag = walk.tag;
         describes_parameters |= tag == DW_TAG_formal_parameter || tag == DW_TAG_base_type;
         descend = may_hold_code(tag, in->names->language);
-        if (!descend)
+        bool is_call = tag == DW_TAG_call_site || tag == DW_TAG_GNU_call_site;
+        if (!descend && !is_call)
             continue;
         from->open_scopes.count = walk.depth;
-        uint32_t scope = CM_VEC_LAST(&from->open_scopes);
+        open_scope open = CM_VEC_LAST(&from->open_scopes);
         if (tag == DW_TAG_subprogram)
-            scope = walk.has_addresses ? read_function(from, in, &walk.die) : 0;
-        else if (tag == DW_TAG_inlined_subroutine && scope)
-            scope = read_inlined_call(from, in, &walk.die, scope);
-        CM_VEC_PUSH(&from->open_scopes, scope);
+            open.scope = open.function =
+                walk.has_addresses ? read_function(from, in, &walk.die) : 0;
+        else if (tag == DW_TAG_inlined_subroutine && open.scope)
+            open.scope = read_inlined_call(from, in, &walk.die, open.scope);
+        else if (is_call && open.function)
+            cm_call_reader_add_call(&in->calls, &walk.die, open.function);
+        CM_VEC_PUSH(&from->open_scopes, open);
     }
-    for (size_t i = 0; i < from->into->builder.scopes.count && !describes_parameters; i++)
-        from->into->builder.scopes.items[i].has_no_parameters = false;
+    for (size_t i = 0; i < builder->scopes.count && !describes_parameters; i++)
+        builder->scopes.items[i].has_no_parameters = false;
+    for (size_t i = 0; i < builder->callables.count && walk.damaged; i++)
+        builder->callables.items[i].lists_tail_calls = false;
+    cm_call_reader_deinit(&in->calls);
     from->into->damaged_count += walk.damaged;
 }
 

@@ -30,12 +30,14 @@ static void read_table(cm_conversion *conversion, const cm_elf *file, const cm_e
             entry.st_size > UINT32_MAX)
             continue;
         name.size = cm_str_find(name, "@"); // Its version.
-        cm_builder_add_symbol(&conversion->builder,
-                              (cm_symbol){.start = address - code->base,
-                                          .size = (uint32_t)entry.st_size,
-                                          .name = cm_conversion_name(conversion, name),
-                                          .rank = GELF_ST_BIND(entry.st_info) != STB_LOCAL,
-                                          .may_be_alias = !cm_is_mangled(name)});
+        cm_builder_add_symbol(
+            &conversion->builder,
+            (cm_symbol){.start = address - code->base,
+                        .size = (uint32_t)entry.st_size,
+                        .name = cm_conversion_name(conversion, name),
+                        .rank = GELF_ST_BIND(entry.st_info) != STB_LOCAL,
+                        .may_be_alias = !cm_is_mangled(name),
+                        .is_resolver = GELF_ST_TYPE(entry.st_info) == STT_GNU_IFUNC});
     }
 }
 
