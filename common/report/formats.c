@@ -1,24 +1,20 @@
 #include "report/formats.h"
 
 #include "report/text/excerpt.h"
+#include "report/text/text.h"
 
 // Each is defined by its reader's file.
 extern const cm_report_format cm_format_native, cm_format_sentry, cm_format_envelope, cm_format_ips,
-    cm_format_apple, cm_format_android, cm_format_android_proto, cm_format_sanitizer, cm_format_gdb,
-    cm_format_windbg, cm_format_kernel, cm_format_dump, cm_format_session, cm_format_session_json;
+    cm_format_apple, cm_format_android, cm_format_android_proto, cm_format_windbg, cm_format_kernel,
+    cm_format_dump, cm_format_session, cm_format_session_json;
 
 // In the order of probing. Each list ends with NULL.
 static const cm_report_format *const json_formats[] = {
     &cm_format_session_json, &cm_format_ips, &cm_format_envelope, &cm_format_sentry, NULL};
 static const cm_report_format *const binary_formats[] = {&cm_format_dump, &cm_format_session,
                                                          &cm_format_android_proto, NULL};
-static const cm_report_format *const text_formats[] = {&cm_format_android,
-                                                       &cm_format_apple,
-                                                       &cm_format_sanitizer,
-                                                       &cm_format_gdb,
-                                                       &cm_format_windbg,
-                                                       &cm_format_kernel,
-                                                       NULL};
+static const cm_report_format *const text_formats[] = {&cm_format_android, &cm_format_apple,
+                                                       &cm_format_windbg, &cm_format_kernel, NULL};
 
 static const cm_report_format *detect(const cm_report_format *const *formats, cm_str bytes) {
     while (*formats && !(*formats)->probe(bytes))
@@ -26,10 +22,15 @@ static const cm_report_format *detect(const cm_report_format *const *formats, cm
     return *formats;
 }
 
+bool cm_formats_is_text(cm_str bytes) {
+    return !detect(binary_formats, bytes) && cm_report_is_text(bytes);
+}
+
 bool cm_formats_probe_plain(cm_str bytes) {
     CM_SCOPED(cm_arena) arena = {0};
     return detect(binary_formats, bytes) ||
-           (cm_report_is_text(bytes) && detect(text_formats, cm_excerpt_of(bytes, &arena)));
+           (cm_report_is_text(bytes) && (cm_text_find_reports(bytes, &arena).count ||
+                                         detect(text_formats, cm_excerpt_of(bytes, &arena))));
 }
 
 static bool read_as(const cm_report_format *format, cm_report_reader *reader, cm_str text,
@@ -39,9 +40,7 @@ static bool read_as(const cm_report_format *format, cm_report_reader *reader, cm
         return format->read(reader, text, arena, crash, err);
     if (!cm_str_trim(text).size)
         return cm_fail(err, CM_MALFORMED, "the report is empty");
-    return cm_fail(err, CM_UNSUPPORTED,
-                   "not a crash report: expected a JSON object with \"threads\", a dump, a Sentry "
-                   "event, or a stack from Apple, Android, Linux, WinDbg, gdb or a sanitizer");
+    return cm_text_refuse(text, err);
 }
 
 static bool has_frames(const cm_crash *crash) {
@@ -55,6 +54,10 @@ static bool has_frames(const cm_crash *crash) {
 static bool read_text(cm_report_reader *reader, cm_str text, cm_arena *arena, cm_crash *crash,
                       cm_error *err) {
     const cm_report_format *first = NULL;
+    cm_report_reader_reset(reader, crash);
+    bool is_read = cm_text_read(reader, text, arena, crash, err);
+    if (is_read || err->code != CM_UNSUPPORTED)
+        return is_read;
     cm_str excerpt = cm_excerpt_of(text, arena);
     for (const cm_report_format *const *format = text_formats; *format; format++) {
         if (!(*format)->probe(excerpt))

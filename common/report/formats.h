@@ -10,3 +10,5 @@ cm_report_read_function cm_formats_read;
 cm_report_read_function cm_formats_read_plain;
 /** Whether the bytes are one report of a plain format. */
 bool cm_formats_probe_plain(cm_str bytes);
+/** Whether the bytes are text, and no binary format that may look like it. */
+bool cm_formats_is_text(cm_str bytes);

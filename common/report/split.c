@@ -4,6 +4,7 @@
 #include "report/formats.h"
 #include "report/json/sentry.h"
 #include "report/report.h"
+#include "report/text/text.h"
 #include "report/wrapper.h"
 
 enum { MOST_TITLE_LINES = 4, LONGEST_HEADER = 4096 };
@@ -47,6 +48,10 @@ bool cm_splitter_init(cm_splitter *splitter, cm_str bytes, cm_arena *arena, cm_e
     *splitter = (cm_splitter){.rest = bytes, .line = 1, .counted = bytes.data};
     if (!cm_dump_is_binary(bytes))
         find_json(splitter);
+    if (!splitter->is_json && cm_formats_is_text(bytes))
+        splitter->texts = cm_text_split(bytes, arena);
+    if (splitter->texts.count == 1) // It is passed on as it came.
+        splitter->texts.count = 0;
     return true;
 }
 
@@ -147,7 +152,18 @@ static size_t count_lines(cm_splitter *splitter) {
            cm_str_starts(cm_str_trim_start(before), "[");
 }
 
+static cm_split_step next_text(cm_splitter *splitter, cm_str *piece) {
+    *piece = splitter->texts.items->text;
+    splitter->line = splitter->texts.items++->line;
+    splitter->gave_any = true;
+    if (!--splitter->texts.count)
+        splitter->rest.size = 0;
+    return CM_SPLIT_REPORT;
+}
+
 cm_split_step cm_splitter_next(cm_splitter *splitter, cm_str *piece, cm_error *err) {
+    if (splitter->texts.count)
+        return next_text(splitter, piece);
     if (splitter->is_json)
         skip_punctuation(splitter);
     cm_str rest = splitter->rest;

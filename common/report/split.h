@@ -1,13 +1,14 @@
-// The reports in a file: one, JSON Lines, or an array. A broken one does not hide its neighbours.
+// The reports in a file: one, JSON Lines, an array, or those of a log. A broken one does not hide
+// its neighbours.
 #pragma once
 
-#include "base/arena.h"
-#include "base/error.h"
+#include "report/text/find.h"
 
 typedef struct {
     cm_str rest, title; // `title` is what stood above the first report.
     size_t line;        // Where the last piece began.
     const char *counted;
+    cm_found_reports texts; // Those that are left, of a log with several.
     bool is_json, in_array, gave_any;
 } cm_splitter;
 

@@ -26,7 +26,8 @@ const char *const cm_tool_handlers[] = {"sentry_panic::panic_handler", NULL};
 const char *const cm_tool_entry_points[] = {"llvmfuzzertestoneinput", NULL};
 
 const char *const cm_tool_system_images[] = {
-    "liblsan, libhwasan, clang_rt.*, com.apple.*, nt, ntoskrnl, ntkrnlmp, hal, wdf01000, verifier,"
+    "vgpreload*, liblsan, libhwasan, clang_rt.*, com.apple.*, nt, ntoskrnl, ntkrnlmp, hal, "
+    "wdf01000, verifier,"
     "verifierext, vrfcore, vfbasics",
     "/system_ext/*, /product/lib*", NULL};
 

@@ -149,7 +149,8 @@ def test_each_sanitizer(crashmill, tmp_path, flags, fault, reason, signature):
     (tmp_path / "app.c").write_text(FAULTS.replace("FAULT", fault))
     oracle.output(*flags.split(), "-g", "-pthread", tmp_path / "app.c", "-o", tmp_path / "app")
     report = printed(tmp_path / "app")
-    result = crashmill.result(report)
+    *earlier, result = crashmill.results(report)
+    assert [each["reason"] for each in earlier] == ["undefined-behavior"] * fault.count(";")
     assert (result["reason"], result["signature"]) == (reason, signature), report.decode()
     first = result["threads"][0]["frames"][functions_of(result).index(signature[0])]
     assert first["file"].endswith("app.c")

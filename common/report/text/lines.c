@@ -1,6 +1,7 @@
 #include "report/text/lines.h"
 
 #include "base/memory.h"
+#include "report/text/prefix.h"
 
 enum {
     LONGEST_LINE = 32 * 1024,
@@ -84,66 +85,11 @@ cm_lines cm_lines_open(cm_str text, cm_line_clue clue, cm_arena *arena) {
     return lines;
 }
 
-// A run of letters and digits, or one other character.
-static cm_str take_token(cm_str *rest, bool *has_digit) {
-    *rest = cm_str_trim_start(*rest);
-    size_t size = 0;
-    *has_digit = false;
-    for (; size < rest->size && (cm_is_digit(rest->data[size]) || cm_is_letter(rest->data[size]));
-         size++)
-        *has_digit |= cm_is_digit(rest->data[size]);
-    cm_str token = cm_str_head(*rest, CM_MAX(size, 1));
-    *rest = cm_str_skip(*rest, token.size);
-    return token;
-}
-
-// Times, process ids and levels differ from line to line, and the punctuation stays.
-static cm_str without_prefix(cm_str line, cm_str prefix) {
-    bool is_a_log = false, words_differ = false;
-    cm_str rest = line;
-    while (prefix.size) {
-        bool wants_digit, has_digit;
-        cm_str wanted = take_token(&prefix, &wants_digit), found = take_token(&rest, &has_digit);
-        is_a_log |= wants_digit || cm_str_is(wanted, "/") || cm_str_is(wanted, "[");
-        if (cm_str_equal(wanted, found) || (wants_digit && has_digit))
-            continue;
-        if (!found.size || !cm_is_letter(wanted.data[0]) || !cm_is_letter(found.data[0]))
-            return line;
-        words_differ = true;
-    }
-    return words_differ && !is_a_log ? line : cm_str_trim_start(rest);
-}
-
 bool cm_lines_next(cm_lines *lines, cm_str *line) {
     while (next_whole_line(&lines->rest, lines->arena, line))
-        if ((*line = without_prefix(*line, lines->prefix)).size)
+        if ((*line = cm_line_without_prefix(*line, lines->prefix)).size)
             return true;
     return false;
-}
-
-size_t cm_line_find_any(cm_str line, const char *const *words) {
-    size_t earliest = line.size;
-    for (; *words; words++) {
-        size_t at = cm_str_find(line, *words);
-        earliest = CM_MIN(earliest, at);
-    }
-    return earliest;
-}
-
-bool cm_line_after(cm_str line, const char *label, cm_str *value) {
-    size_t at = cm_str_find(line, label);
-    if (at < line.size)
-        *value = cm_str_trim(cm_str_skip(line, at + strlen(label)));
-    return at < line.size;
-}
-
-cm_str cm_line_take_digits(cm_str *rest) {
-    size_t size = 0;
-    while (size < rest->size && cm_is_digit(rest->data[size]))
-        size++;
-    cm_str digits = cm_str_head(*rest, size);
-    *rest = cm_str_skip(*rest, size);
-    return digits;
 }
 
 size_t cm_line_find_frame_number(cm_str line, uint64_t *number, cm_str *after) {
@@ -158,45 +104,4 @@ size_t cm_line_find_frame_number(cm_str line, uint64_t *number, cm_str *after) {
         }
     }
     return line.size;
-}
-
-bool cm_line_take_hex(cm_str *rest, uint64_t *value) {
-    size_t size = cm_str_starts(*rest, "0x") ? 2 : 0;
-    while (size < rest->size && cm_hex_value(rest->data[size]) >= 0)
-        size++;
-    if (!cm_str_to_hex(cm_str_head(*rest, size), value))
-        return false;
-    *rest = cm_str_skip(*rest, size);
-    return true;
-}
-
-bool cm_line_take_group(cm_str *line, const char *opening, cm_str *inner) {
-    size_t at = line->size, depth = 0;
-    if (!cm_str_ends(*line, ")"))
-        return false;
-    do {
-        at--;
-        depth += line->data[at] == ')';
-        depth -= line->data[at] == '(';
-    } while (at && depth);
-    cm_str group = cm_str_skip(cm_str_head(*line, line->size - 1), at);
-    if (depth || (at && !cm_is_space(line->data[at - 1])) || !cm_str_eat(&group, opening))
-        return false;
-    *inner = cm_str_trim(group);
-    *line = cm_str_trim(cm_str_head(*line, at));
-    return true;
-}
-
-bool cm_line_to_source(cm_str text, cm_str *file, uint32_t *line) {
-    bool found = false;
-    uint64_t number;
-    for (int i = 0; i < 2; i++) {
-        size_t colon = cm_str_find_last(text, ":");
-        if (!colon || !cm_str_to_decimal(cm_str_skip(text, colon + 1), &number))
-            break;
-        *file = text = cm_str_head(text, colon);
-        *line = number <= INT32_MAX ? (uint32_t)number : 0;
-        found = true;
-    }
-    return found;
 }

@@ -1,11 +1,8 @@
 // The reports of ASan, HWASan, LSan, MSan, TSan and UBSan, from gcc's runtimes or clang's.
-#include "report/draft.h"
-#include "report/text/lines.h"
+#include "report/text/listing.h"
 
 #define UBSAN_MARK ": runtime error: "
 
-// A log may hold several reports. One that ended the program counts before those it went on from.
-enum { BY_FRAME = 2, BY_UBSAN, BY_LEAK, BY_WARNING, BY_ERROR };
 enum { LOWEST_FIXED_BASE = 0x200000 };
 
 // "(/opt/a+0x10c0)", or on macOS "(a:arm64+0x1000010c0)".
@@ -14,10 +11,7 @@ static bool take_module(cm_str *rest, cm_draft_frame *frame) {
     cm_str before = *rest, inner;
     if (!cm_line_take_group(&before, "(", &inner))
         return false;
-    size_t plus = cm_str_find_last(inner, "+0x");
-    if (cm_str_to_hex(cm_str_skip(inner, plus + 1), &frame->offset)) {
-        frame->has_offset = true;
-        frame->image = cm_str_head(inner, plus);
+    if (cm_row_set_image_offset(inner, frame)) {
         size_t colon = cm_str_find_last(frame->image, ":");
         if (cm_arch_parse(cm_str_skip(frame->image, colon + 1)) != CM_ARCH_UNKNOWN) {
             frame->image.size = colon;
@@ -32,25 +26,6 @@ static bool take_module(cm_str *rest, cm_draft_frame *frame) {
     return true;
 }
 
-// Both a function and a path may hold spaces. An absolute path shows where it starts.
-static void split_function_and_file(cm_str text, cm_location *name) {
-    size_t space = cm_str_find(text, " /");
-    for (size_t i = 0; space == text.size && i + 3 < text.size; i++)
-        if (text.data[i] == ' ' && text.data[i + 2] == ':' && text.data[i + 3] == '\\')
-            space = i;
-    if (space == text.size)
-        space = cm_str_find_last(text, " ");
-    cm_str last = cm_str_skip(text, space + 1);
-    name->function = cm_str_head(text, space);
-    if (cm_line_to_source(last, &name->file, &name->line) || cm_str_is(last, "<null>"))
-        name->file.size =
-            cm_str_is(name->file, "<null>") || cm_str_is(name->file, "??") ? 0 : name->file.size;
-    else if (cm_str_holds(last, ".") && !cm_is_one_of(last.data[last.size - 1], ")]>"))
-        name->file = last;
-    else
-        name->function = text;
-}
-
 // The offsets of a program that is not position-independent are its addresses. Its base is unknown,
 // so they must not reach a mapping. TSan prints no address to tell that by.
 static bool may_be_absolute(const cm_draft_frame *frame) {
@@ -58,136 +33,125 @@ static bool may_be_absolute(const cm_draft_frame *frame) {
                               : frame->name.function.size && frame->offset >= LOWEST_FIXED_BASE;
 }
 
-// What follows "#1": "0x55d0c0 in f(int) a.cc:3:1", "0x55d0c0 (a+0x10c0) (BuildId: 0a1b)", or
-// TSan's "f a.cc:3 (a+0x10c0)".
-static bool parse_frame(cm_str rest, cm_draft_frame *frame) {
-    *frame = (cm_draft_frame){.exact = true}; // The runtime has moved it into its call.
-    frame->has_address = cm_str_starts(rest, "0x") && cm_line_take_hex(&rest, &frame->address);
-    rest = cm_str_trim(rest);
-    cm_line_take_group(&rest, "(BuildId:", &frame->image_id);
-    bool has_module = take_module(&rest, frame), is_named = cm_str_eat(&rest, "in ");
-    if (!frame->has_address && (!has_module || cm_str_starts(rest, "pc ")))
-        return false;
-    if (!has_module && rest.size &&
-        (!is_named || cm_str_holds(rest, ") at ") || cm_str_holds(rest, ") from ") ||
-         cm_str_ends(rest, " ()")))
-        return false;
-    if (is_named || !frame->has_address)
-        split_function_and_file(rest, &frame->name);
-    cm_str *function = &frame->name.function;
-    size_t plus = cm_str_find_last(*function, "+0x");
-    if (cm_str_to_hex(cm_str_skip(*function, plus + 1), &(uint64_t){0}))
-        function->size = plus;
+// "#1 0x55d0c0 in f(int) a.cc:3:1", "#1 0x55d0c0 (a+0x10c0) (BuildId: 0a1b)", or TSan's
+// "#1 f a.cc:3 (a+0x10c0)".
+static cm_row_fit parse_row(cm_str text, cm_row *row) {
+    cm_draft_frame *frame = &row->frame;
+    if (!cm_row_take_number(&text, "#", "", row))
+        return CM_ROW_NONE;
+    frame->exact = true; // The runtime has moved it into its call.
+    cm_row_take_address(&text, frame);
+    cm_line_take_group(&text, "(BuildId:", &frame->image_id);
+    bool has_module = take_module(&text, frame), is_named = cm_str_eat(&text, "in ");
+    if (frame->has_address ? text.size && !is_named : !has_module || cm_str_starts(text, "pc "))
+        return CM_ROW_NONE;
+    // gdb's rows start alike, and have their arguments after a space.
+    if (!has_module &&
+        (cm_str_holds_any(text, CM_TEXTS(") at ", ") from ")) || cm_str_ends(text, " ()")))
+        return CM_ROW_NONE;
+    cm_row_set_function_and_source(text, frame);
     if (may_be_absolute(frame))
         frame->image_id.size = 0;
-    return true;
+    return frame->has_offset || frame->name.line ? CM_ROW_SURE : CM_ROW_MAYBE;
 }
 
-// "==12==ERROR: AddressSanitizer: …". `what` is the text after the tool's name.
-static int parse_header(cm_str line, size_t *column, cm_str *what) {
-    static const char *const levels[] = {"ERROR: ", "WARNING: ", NULL};
-    if (cm_line_after(line, UBSAN_MARK, what)) {
-        cm_str source = cm_str_head(line, cm_str_find(line, UBSAN_MARK)), file;
-        size_t space = cm_str_find_last(source, " ");
-        *column = space < source.size ? space + 1 : 0;
-        return cm_line_to_source(source, &file, &(uint32_t){0}) ? BY_UBSAN : 0;
-    }
+// "==12==ERROR: AddressSanitizer: …", or "a.c:3:1: runtime error: …". `what` follows the last
+// colon.
+static bool parse_heading(cm_str line, cm_str *what) {
+    if (cm_line_after(line, UBSAN_MARK, what))
+        return cm_line_to_source(cm_str_head(line, cm_str_find(line, UBSAN_MARK)), &(cm_str){0},
+                                 &(uint32_t){0});
     if (!cm_line_after(line, "Sanitizer: ", what) && !cm_line_after(line, "libFuzzer: ", what))
-        return 0;
+        return false;
     cm_str before = cm_str_trim(cm_str_head(line, line.size - what->size));
-    before.size = cm_str_find_last(before, " ") + 1;
-    size_t level = 0;
-    while (levels[level] && !cm_str_ends(cm_str_head(line, before.size), levels[level]))
-        level++;
-    if (!levels[level])
-        return 0;
-    *column = before.size - strlen(levels[level]);
-    before = cm_str_trim(cm_str_head(line, *column));
-    if (cm_str_ends(before, "=="))
-        *column = cm_str_find_last(cm_str_head(before, before.size - 2), "==");
-    return cm_str_starts(*what, "detected memory leaks") ? BY_LEAK : level ? BY_WARNING : BY_ERROR;
+    before.size = cm_str_find_last(before, " ");
+    return cm_str_ends(before, "ERROR:") || cm_str_ends(before, "WARNING:");
 }
 
-// gdb's frames start alike, and have their arguments after a space.
-static bool is_own_frame(const cm_draft_frame *frame, cm_str text) {
-    return frame->has_offset || (frame->name.line && !cm_str_holds(text, "="));
-}
+static bool is_heading(cm_str line) { return parse_heading(line, &(cm_str){0}); }
 
-static int clue(cm_str line, size_t *column) {
-    cm_str rest;
-    uint64_t number;
-    cm_draft_frame frame;
-    int rank = parse_header(line, column, &rest);
-    if (rank || (*column = cm_line_find_frame_number(line, &number, &rest)) == line.size)
-        return rank;
-    return parse_frame(rest, &frame) && is_own_frame(&frame, rest) ? BY_FRAME : 0;
-}
-
-static void read_header(cm_draft *draft, cm_str line, int rank, cm_str what) {
-    static const char *const endings[] = {" on ",   " (",      ":", " in thread",
-                                          " at pc", " after ", NULL};
-    cm_crash *crash = draft->crash;
-    cm_str address;
-    draft->distinguishing_text = line;
-    cm_draft_add_message(draft, rank == BY_UBSAN ? line : what);
-    crash->reason = rank == BY_UBSAN  ? cm_str_of("undefined-behavior")
-                    : rank == BY_LEAK ? cm_str_of("memory-leak")
-                                      : cm_str_head(what, cm_line_find_any(what, endings));
+static void read_heading(cm_listing *in, cm_str what) {
+    cm_crash *crash = in->draft.crash;
+    bool is_ubsan = cm_str_holds(in->line, UBSAN_MARK);
+    size_t size =
+        cm_line_find_any(what, CM_TEXTS(" on ", " (", ":", " in thread", " at pc", " after "));
+    in->draft.distinguishing_text = in->line;
+    cm_draft_add_message(&in->draft, is_ubsan ? in->line : what);
+    crash->reason = is_ubsan                                       ? cm_str_of("undefined-behavior")
+                    : cm_str_starts(what, "detected memory leaks") ? cm_str_of("memory-leak")
+                                                                   : cm_str_head(what, size);
     cm_str_eat(&crash->reason, "attempting ");
-    if (rank != BY_UBSAN &&
-        (cm_line_after(what, " address ", &address) || cm_line_after(what, " on ", &address)) &&
-        cm_str_starts(address, "0x"))
-        crash->has_fault_address = cm_line_take_hex(&address, &crash->fault_address);
+    cm_str address;
+    if (!is_ubsan &&
+        (cm_line_after(what, " address ", &address) || cm_line_after(what, " on ", &address)))
+        cm_listing_set_fault_address(in, address);
 }
 
 // Each stack becomes a thread, named by the line above it, such as "freed by thread T0 here:".
-static void start_stack(cm_draft *draft, cm_str title) {
-    bool is_first = !draft->threads.count;
+static void start_stack(cm_listing *in, cm_str title) {
+    bool is_first = !in->draft.threads.count;
     title.size -= cm_str_ends(title, ":");
     if (is_first && cm_str_holds(title, " of "))
-        cm_draft_add_message(draft, title);
-    cm_draft_add_thread(draft, (cm_str){0}, is_first ? (cm_str){0} : title);
+        cm_draft_add_message(&in->draft, title);
+    cm_listing_add_thread(in, (cm_str){0}, is_first ? (cm_str){0} : title);
 }
 
-static bool read_sanitizer(cm_report_reader *reader, cm_str bytes, cm_arena *arena, cm_crash *crash,
-                           cm_error *err) {
-    CM_SCOPED(cm_draft) draft = cm_draft_start(reader, arena, crash, CM_DIALECT_TOOL);
-    cm_lines lines = cm_lines_open(bytes, clue, arena);
-    lines.rest = lines.rank > BY_FRAME ? lines.from_clue : lines.rest;
-    cm_str line, rest, title = {0};
-    uint64_t number, last_number = 0;
-    while (!cm_draft_is_past_limit(&draft) && cm_lines_next(&lines, &line)) {
-        cm_draft_frame frame;
-        int rank = parse_header(line, &(size_t){0}, &rest);
-        if ((rank && crash->reason.size) ||
-            (draft.threads.count && cm_str_starts(line, "SUMMARY: ")))
+static int compare_stacks(const cm_draft *draft) {
+    const cm_draft_thread *threads = draft->threads.items;
+    const cm_draft_frame *a = draft->frames.items, *b = a + threads[1].first_frame, *middle = b;
+    const cm_draft_frame *end =
+        a + (draft->threads.count > 2 ? threads[2].first_frame : draft->frames.count);
+    if (b == end || a == middle) // TSan could not restore one of them.
+        return a == middle;
+    int order = 0;
+    for (; !order && a < middle && b < end; a++, b++) {
+        order = cm_str_compare(a->name.function, b->name.function);
+        order = order ? order : CM_COMPARE(a->name.line, b->name.line);
+        order = order ? order : CM_COMPARE(a->offset, b->offset);
+    }
+    return order;
+}
+
+static void read_sanitizer(cm_listing *in) {
+    cm_draft *draft = &in->draft;
+    cm_crash *crash = draft->crash;
+    for (cm_str title = {0}, what; cm_listing_next(in);) {
+        if (in->fit) {
+            if (!draft->threads.count || in->row.number < in->next_number)
+                start_stack(in, title);
+            cm_listing_add_row(in);
+        } else if (draft->threads.count && cm_str_starts(in->line, "SUMMARY: ")) {
             break;
-        if (rank) {
-            read_header(&draft, line, rank, rest);
-        } else if (cm_line_find_frame_number(line, &number, &rest) < line.size &&
-                   parse_frame(rest, &frame)) {
-            if (!draft.threads.count || number <= last_number)
-                start_stack(&draft, title);
-            else if (number > last_number + 1)
-                cm_draft_add_gap(&draft);
-            last_number = number;
-            cm_draft_add_frame_or_holder(&draft, frame);
-        } else if (cm_str_eat(&line, "ABI: '")) {
-            crash->arch = cm_str_cut(&line, "'");
-        } else if (cm_str_starts(line, "[failed to restore") || cm_str_is(line, "<empty stack>")) {
-            start_stack(&draft, title);
-            last_number = UINT64_MAX;
+        } else if (!crash->reason.size && parse_heading(in->line, &what)) {
+            read_heading(in, what);
+        } else if (cm_line_after(in->line, "ABI: '", &what)) {
+            crash->arch = cm_str_cut(&what, "'");
+        } else if (cm_str_starts_any(in->line, CM_TEXTS("[failed to restore", "<empty stack>"))) {
+            start_stack(in, title);
+            in->next_number = UINT64_MAX;
         } else {
-            title = lines.rank > BY_FRAME ? line : (cm_str){0};
+            title = crash->reason.size ? in->line : (cm_str){0};
         }
     }
+    if (draft->threads.count < 2 ||
+        !cm_str_holds(draft->distinguishing_text, "WARNING: ThreadSanitizer"))
+        return;
     // TSan keeps its own list of calls, so a stack that another follows is whole, however short.
-    if (draft.threads.count > 1 &&
-        cm_str_holds(draft.distinguishing_text, "WARNING: ThreadSanitizer"))
-        crash->dialect = CM_DIALECT_TRACER;
-    return cm_draft_finish(&draft, err);
+    crash->dialect = CM_DIALECT_TRACER;
+    // Which access of a race came second is chance.
+    if (cm_str_starts(crash->reason, "data race"))
+        crash->crashed = compare_stacks(draft) > 0;
 }
 
-static bool probe(cm_str bytes) { return cm_lines_probe(bytes, clue); }
+static const char *const headings[] = {"Sanitizer: ", "libFuzzer: ", UBSAN_MARK, NULL};
 
-const cm_report_format cm_format_sanitizer = {probe, read_sanitizer};
+const cm_text_format cm_text_sanitizer = {
+    .name = "sanitizers",
+    .row_signs = CM_TEXTS(CM_HASH_AND_DIGIT),
+    .parse_row = parse_row,
+    .openings = headings,
+    .titles = headings,
+    .is_heading = is_heading,
+    .repeats_address_of_inlines = true,
+    .read = read_sanitizer,
+};

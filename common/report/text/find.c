@@ -1,0 +1,213 @@
+#include "report/text/find.h"
+
+#include "report/text/prefix.h"
+#include "report/text/signs.h"
+
+enum {
+    HEADING_SCORE = 1 << 20, // More than the rows of a report.
+    OBSERVER_BYTES = 16 * 1024,
+    SCORE_OF_A_FULL_STACK = 3 * CM_ROW_SURE,
+};
+
+// What speaks for one format in a passage.
+typedef struct {
+    size_t rows, score; // Of the rows: the sum of their fits.
+    cm_str opening, prefix;
+    bool has_title;
+    const char *end; // Of its last row or title.
+} evidence;
+
+// The text from one line that may open a report to the next.
+typedef struct {
+    cm_str text;
+    evidence of[CM_MOST_TEXT_FORMATS];
+    int best; // An index into the formats, or -1.
+} passage;
+
+typedef CM_VEC(cm_found_report) report_list;
+
+static size_t score_of(const evidence *each) {
+    bool has_heading = each->opening.size || each->has_title;
+    if (each->score < CM_ROW_SURE)
+        return each->has_title;
+    return each->score + (has_heading ? HEADING_SCORE : 0);
+}
+
+static void weigh(passage *in, int format) {
+    size_t score = score_of(&in->of[format]), best = in->best < 0 ? 0 : score_of(&in->of[in->best]);
+    if (score > best || (score && score == best && format < in->best))
+        in->best = format;
+}
+
+static int take_format(uint32_t *mask) {
+    int format = __builtin_ctz(*mask);
+    *mask &= *mask - 1;
+    return format;
+}
+
+// Returns the formats that the line surely is a row of.
+static uint32_t note_rows(passage *in, cm_str line, uint32_t mask) {
+    uint32_t sure = 0;
+    while (mask) {
+        int format = take_format(&mask);
+        evidence *each = &in->of[format];
+        size_t column;
+        cm_row_fit fit = cm_find_row(cm_text_formats[format], line, &(cm_row){0}, &column);
+        if (!fit)
+            continue;
+        // The first row may follow a prompt, so the second shows a log's prefix better.
+        if (fit == CM_ROW_SURE && each->rows++ < 2)
+            each->prefix = cm_str_trim(cm_str_head(line, column));
+        each->score += fit;
+        each->end = line.data + line.size;
+        sure |= (uint32_t)(fit == CM_ROW_SURE) << format;
+        weigh(in, format);
+    }
+    return sure;
+}
+
+static cm_signs true_headings(cm_signs signs, cm_str line) {
+    for (uint32_t mask = signs.openings | signs.titles; mask;) {
+        int format = take_format(&mask);
+        if (cm_text_formats[format]->is_heading && !cm_text_formats[format]->is_heading(line)) {
+            signs.openings &= ~(1U << format);
+            signs.titles &= ~(1U << format);
+        }
+    }
+    return signs;
+}
+
+static bool opens_another(const passage *in, cm_signs signs, cm_str line) {
+    if (in->best < 0 || !signs.openings)
+        return false;
+    const cm_text_format *format = cm_text_formats[in->best];
+    const evidence *so_far = &in->of[in->best];
+    const char *start = so_far->opening.size ? so_far->opening.data : in->text.data;
+    if (signs.openings >> in->best & 1 && format->continues &&
+        format->continues((cm_str){start, (size_t)(line.data - start)}, line))
+        return false;
+    return so_far->score >= CM_ROW_SURE || signs.openings & signs.titles;
+}
+
+static void note_headings(passage *in, cm_signs signs, cm_str line) {
+    for (uint32_t mask = signs.openings | signs.titles; mask;) {
+        int format = take_format(&mask);
+        evidence *each = &in->of[format];
+        if (signs.openings >> format & 1)
+            each->opening = cm_str_or(each->opening, line);
+        if (signs.titles >> format & 1) {
+            each->has_title = true;
+            each->end = line.data + line.size;
+        }
+        weigh(in, format);
+    }
+}
+
+static void take_passage(cm_str *rest, passage *out) {
+    *out = (passage){.text = *rest, .best = -1};
+    for (cm_str line, after = *rest; cm_take_line(&after, &line); *rest = after) {
+        cm_signs signs = cm_signs_of(line);
+        if (note_rows(out, line, signs.rows)) // A function's name may read like a heading.
+            continue;
+        signs = true_headings(signs, line);
+        if (opens_another(out, signs, line)) {
+            out->text.size -= rest->size;
+            return;
+        }
+        note_headings(out, signs, line);
+    }
+    rest->size = 0;
+}
+
+static size_t count_lines(cm_str text) {
+    size_t count = 0;
+    while (cm_str_next_line(&text, &(cm_str){0}))
+        count++;
+    return count;
+}
+
+// A passage that proves to be no report of its own belongs to the one before it.
+static void find_in_stream(cm_str rest, size_t line, report_list *found) {
+    evidence last = {0};
+    for (passage next; rest.size; line += rest.size ? count_lines(next.text) : 0) {
+        take_passage(&rest, &next);
+        const evidence *own = next.best < 0 ? &(evidence){0} : &next.of[next.best];
+        const cm_found_report report = {
+            next.text, next.best < 0 ? NULL : cm_text_formats[next.best], own->prefix, line};
+        if (!last.end) {
+            if (report.format)
+                CM_VEC_PUSH(found, report);
+            last = *own;
+            continue;
+        }
+        cm_found_report *before = &CM_VEC_LAST(found);
+        bool is_observed = report.format && report.format != before->format &&
+                           report.format->is_observer && next.text.data - last.end < OBSERVER_BYTES;
+        if (report.format && own->opening.size && !is_observed) {
+            CM_VEC_PUSH(found, report);
+            last = *own;
+            continue;
+        }
+        before->text.size += next.text.size;
+        if (is_observed && last.score < CM_MIN(own->score, SCORE_OF_A_FULL_STACK)) {
+            before->format = report.format;
+            before->prefix = report.prefix;
+            last = *own;
+        }
+    }
+}
+
+// The lines of one process in a log.
+typedef struct {
+    cm_buf text;
+    size_t line;
+} stream;
+
+typedef CM_VEC(stream) stream_list;
+
+static bool names_writers(cm_str text) {
+    for (cm_str line; cm_take_line(&text, &line);)
+        if (cm_line_writer(line).size)
+            return true;
+    return false;
+}
+
+static stream_list sort_by_writer(cm_str text) {
+    stream_list streams = {0};
+    CM_SCOPED(cm_string_map) numbers = {0};
+    uint32_t number = 0;
+    cm_str line;
+    for (size_t count = 1; cm_str_next_line(&text, &line); count++) {
+        cm_str writer = cm_line_writer(cm_str_trim_start(line));
+        // A message's further lines are indented, and have no prefix.
+        if (!number || writer.size || (line.size && !cm_is_space(line.data[0]))) {
+            uint32_t *known = cm_string_map_at(&numbers, writer);
+            if (!*known) {
+                CM_VEC_PUSH(&streams, (stream){.line = count});
+                *known = (uint32_t)streams.count;
+            }
+            if (number && number != *known && !writer.size) // It may be a row that lost its prefix.
+                cm_buf_add(&streams.items[number - 1].text, "?\n");
+            number = *known;
+        }
+        cm_buf_add_str(&streams.items[number - 1].text, line);
+        cm_buf_add_char(&streams.items[number - 1].text, '\n');
+    }
+    return streams;
+}
+
+cm_found_reports cm_text_find_reports(cm_str text, cm_arena *arena) {
+    report_list found = {0};
+    text = cm_text_as_printed(text, arena);
+    stream_list streams = names_writers(text) ? sort_by_writer(text) : (stream_list){0};
+    if (!streams.count)
+        find_in_stream(text, 1, &found);
+    for (stream *each = streams.items; each && each < streams.items + streams.count; each++) {
+        find_in_stream(cm_arena_copy(arena, cm_buf_str(&each->text)), each->line, &found);
+        cm_buf_deinit(&each->text);
+    }
+    cm_found_reports reports = {CM_ARENA_COPY_VEC(arena, &found), found.count};
+    free(streams.items);
+    free(found.items);
+    return reports;
+}

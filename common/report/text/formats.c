@@ -1,0 +1,17 @@
+#include "report/text/format.h"
+
+// Each is defined by its reader's file.
+extern const cm_text_format cm_text_sanitizer;
+extern const cm_text_format cm_text_gdb;
+extern const cm_text_format cm_text_valgrind;
+
+// clang-format off
+const cm_text_format *const cm_text_formats[] = {
+    &cm_text_sanitizer,
+    &cm_text_gdb,
+    &cm_text_valgrind,
+    NULL,
+};
+// clang-format on
+
+_Static_assert(CM_COUNT(cm_text_formats) <= CM_MOST_TEXT_FORMATS, "a format is one bit of a mask");
