@@ -25,8 +25,8 @@ const char *cm_symbols_state_name(cm_symbols_state state) {
 }
 
 const char *cm_trust_name(cm_trust trust) {
-    static const char *const names[] = {"prewalked", "context", "cfi", "cfi-scan",
-                                        "fp",        "scan",    "none"};
+    static const char *const names[] = {"prewalked", "context", "cfi",  "cfi-scan",
+                                        "fp",        "scan",    "none", "call-site"};
     return names[trust];
 }
 

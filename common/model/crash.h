@@ -61,6 +61,7 @@ typedef enum {
     CM_TRUST_FP,
     CM_TRUST_SCAN,
     CM_TRUST_NONE,
+    CM_TRUST_CALL_SITE, // It follows the call into a library that has no unwind rules.
     CM_TRUST_COUNT,
 } cm_trust;
 

@@ -112,7 +112,7 @@ cm_pipeline *cm_pipeline_create(cm_engine *engine) {
         .mappings = engine->mappings,
         .redis = redis,
         .resolver = resolver,
-        .walks = cm_walk_stage_create(&pipeline->image_lookup, engine->mappings,
+        .walks = cm_walk_stage_create(settings->rules, &pipeline->image_lookup, engine->mappings,
                                       (cm_cache_tiers){engine->walks, redis, &engine->walk_writes}),
         .threads = cm_thread_stage_create(
             settings->rules, resolver,

@@ -2,6 +2,7 @@
 
 #include <endian.h>
 
+#include "signature/signature.h"
 #include "unwind/known_walks.h"
 
 // The other threads share a budget, so that a dump's work is bounded.
@@ -11,7 +12,7 @@ enum { FRAMES_OF_OTHER_THREADS = 128 * 1024 };
 typedef struct {
     const cm_symbols *symbols;
     const cm_mapping *files[2];
-    bool was_tried[2];
+    bool was_tried[2], is_system;
     int32_t used_as; // One more than its index in the crash, or 0.
 } module_files;
 
@@ -37,6 +38,8 @@ typedef struct {
 } thread_walk;
 
 struct cm_walk_stage {
+    const cm_rules *rules;
+    cm_signer *signer;
     cm_image_lookup *image_lookup;
     cm_mappings *mappings;
     cm_cache_level cache;
@@ -49,9 +52,11 @@ struct cm_walk_stage {
     cm_buf entry;
 };
 
-cm_walk_stage *cm_walk_stage_create(cm_image_lookup *image_lookup, cm_mappings *mappings,
-                                    cm_cache_tiers tiers) {
+cm_walk_stage *cm_walk_stage_create(const cm_rules *rules, cm_image_lookup *image_lookup,
+                                    cm_mappings *mappings, cm_cache_tiers tiers) {
     cm_walk_stage *stage = cm_alloc(1, sizeof *stage);
+    stage->rules = rules;
+    stage->signer = cm_signer_create();
     stage->image_lookup = image_lookup;
     stage->mappings = mappings;
     cm_cache_level_init(&stage->cache, "walk", tiers);
@@ -61,6 +66,7 @@ cm_walk_stage *cm_walk_stage_create(cm_image_lookup *image_lookup, cm_mappings *
 void cm_walk_stage_destroy(cm_walk_stage *stage) {
     if (!stage)
         return;
+    cm_signer_destroy(stage->signer);
     cm_cache_level_deinit(&stage->cache);
     free((void *)stage->batch.items);
     free((void *)stage->asked.items);
@@ -88,6 +94,9 @@ static module_files *files_of(dump_walk *owner, cm_module *module) {
     cm_image_lookup_settle(image_lookup);
     image_lookup->ask_sources = ask;
     known->symbols = image.symbols;
+    known->is_system = cm_signer_is_system(
+        owner->stage->signer,
+        cm_rules_for_project(owner->stage->rules, owner->crash->origin.project), &image);
     *owner->is_waiting |= image.symbols->state == CM_SYMBOLS_AWAITED;
     return known;
 }
@@ -113,18 +122,23 @@ static cm_unwind_table *rules_of(cm_module *module, void *context) {
 static cm_symmap *mapping_of(cm_module *module, void *context) {
     return open_file(context, module, LINES)->map;
 }
+static bool is_system(cm_module *module, void *context) {
+    return files_of(context, module)->is_system;
+}
 
 // With it, a walk that was made without an image's rules no longer holds once they arrive.
 static cm_hash stamp_of(cm_module *module, void *context) {
     const cm_symbols *symbols = files_of(context, module)->symbols;
     cm_hash id = cm_hash_str(module->image.id);
     const uint64_t words[] = {htole64(id.low),
+                              htole64(cm_hash_str(module->image.name).low),
                               htole64(id.high),
                               htole64(symbols->blob.low),
                               htole64(symbols->blob.high),
                               htole64(symbols->unwind.low),
                               htole64(symbols->unwind.high),
-                              htole64(module->image.is_unloaded)};
+                              htole64(module->image.is_unloaded),
+                              htole64(is_system(module, context))};
     return cm_hash_bytes(words, sizeof words);
 }
 
@@ -179,7 +193,7 @@ static void walk(cm_walk_stage *stage, thread_walk *each, cm_arena *arena) {
     dump_walk *owner = each->owner;
     cm_walk_dependencies_start(&stage->dependencies, &each->thread_context);
     CM_VEC_RESERVE(&stage->registers, owner->kept ? each->most_frames : 0);
-    cm_walk(&stage->dependencies, &(cm_walk_sources){rules_of, mapping_of, owner},
+    cm_walk(&stage->dependencies, &(cm_walk_sources){rules_of, mapping_of, is_system, owner},
             each->most_frames, &stage->frames, stage->registers.items);
     keep_frames(stage, each, arena);
     stage->registers.count = stage->frames.count;

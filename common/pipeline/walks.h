@@ -4,6 +4,7 @@
 #include "cache/level.h"
 #include "resolve/image_lookup.h"
 #include "resolve/mappings.h"
+#include "signature/rules.h"
 #include "unwind/walk.h"
 
 /** A thread's walk with each frame's registers. It has one frame more than a thread that is cut. */
@@ -15,9 +16,9 @@ typedef struct cm_kept_walk {
 /** For one thread at a time. */
 typedef struct cm_walk_stage cm_walk_stage;
 
-/** Borrows all three. The image lookup must hold no batch while the stage runs. */
-cm_walk_stage *cm_walk_stage_create(cm_image_lookup *image_lookup, cm_mappings *mappings,
-                                    cm_cache_tiers tiers);
+/** Borrows all four. The image lookup must hold no batch while the stage runs. */
+cm_walk_stage *cm_walk_stage_create(const cm_rules *rules, cm_image_lookup *image_lookup,
+                                    cm_mappings *mappings, cm_cache_tiers tiers);
 void cm_walk_stage_destroy(cm_walk_stage *stage);
 
 /** `is_waiting` gets set if the walk needs files that are being downloaded. `kept` is NULL, or

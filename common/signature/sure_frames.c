@@ -26,6 +26,8 @@ static size_t count_sure_frames(const signing *job) {
         // Out of memcpy, a frame pointer leads to the caller's caller.
         bool may_skip = frame->walked & CM_WALKED_MAY_SKIP && is_system(job, count - 1) &&
                         !is_system(job, count);
+        // Other rules may have made the walk.
+        may_skip |= frame->trust == CM_TRUST_CALL_SITE && !is_system(job, count - 1);
         if (frame->trust == CM_TRUST_SCAN || frame->trust == CM_TRUST_CFI_SCAN || may_skip)
             break;
     }
@@ -98,12 +100,23 @@ static size_t find_blamed(const signing *job, size_t count) {
     return frames[at].walked & CM_WALKED_LACKS_RULES && has_id(job, at) ? at : count;
 }
 
+// The first frame whose rules might yet show other callers than the calls did, or else `count`.
+static size_t find_skipped_library(const signing *job, size_t count) {
+    size_t at = 1;
+    while (at < count && job->thread->frames[at].trust != CM_TRUST_CALL_SITE)
+        at++;
+    if (at >= count)
+        return count;
+    cm_verdict cut = sign_with_unknown_caller(job, at);
+    return cut.failure || cut.provisional ? at - 1 : count;
+}
+
 static cm_verdict sign_walked(const signing *job, size_t count) {
     const cm_frame *frames = job->thread->frames;
     for (size_t i = 0; i < count; i++) // The walk knows a trampoline even where no mapping does.
         if (frames[i].walked & CM_WALKED_TRAMPOLINE)
             job->thread->chains[i].handler_entry = CM_ENTRY_TRAMPOLINE;
-    size_t blamed = find_blamed(job, count);
+    size_t blamed = find_blamed(job, count), skipped = find_skipped_library(job, count);
     bool is_cut = blamed < count;
     cm_verdict verdict = is_cut ? sign_cut_stack(job, count, blamed)
                                 : sign_thread(job, *job->crash, *job->thread, count);
@@ -112,6 +125,10 @@ static cm_verdict sign_walked(const signing *job, size_t count) {
         (verdict.failure == CM_FAILURE_ONLY_NOISE ||
          (!verdict.failure && !has_own_frame(job, count))))
         return (cm_verdict){.failure = CM_FAILURE_TOO_FEW_FRAMES};
+    if (skipped < count && !verdict.failure && !verdict.provisional) {
+        verdict.provisional = verdict.lacks_rules = true;
+        verdict.failed_frame = (uint32_t)skipped;
+    }
     for (uint32_t i = 1; i < count && !verdict.failure && !verdict.provisional; i++) {
         if (frames[i].walked & CM_WALKED_UNCONFIRMED && !is_system(job, i - 1) &&
             has_id(job, i - 1)) {

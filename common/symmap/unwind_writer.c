@@ -12,6 +12,9 @@ void cm_unwind_builder_deinit(cm_unwind_builder *builder) {
     cm_string_set_deinit(&builder->rules);
     free(builder->settled.items);
     free(builder->fresh.items);
+    free(builder->function_ranges.items);
+    free(builder->calls.items);
+    free(builder->functions.items);
     cm_buf_deinit(&builder->scratch);
     *builder = (cm_unwind_builder){0};
 }
@@ -30,6 +33,22 @@ void cm_unwind_builder_add(cm_unwind_builder *builder, uint64_t start, uint64_t 
     builder->scratch.size = 0;
     cm_unwind_rule_encode(rule, &builder->scratch);
     cm_unwind_builder_add_bytes(builder, start, end, cm_buf_str(&builder->scratch));
+}
+
+void cm_unwind_builder_add_call(cm_unwind_builder *builder, uint32_t returns_to,
+                                cm_call_site site) {
+    builder->scratch.size = 0;
+    cm_call_site_encode(site, &builder->scratch);
+    uint32_t text = cm_string_set_add(&builder->rules, cm_buf_str(&builder->scratch));
+    CM_VEC_PUSH(&builder->calls, (cm_unwind_row){returns_to - 1, returns_to, text});
+}
+
+void cm_unwind_builder_add_function(cm_unwind_builder *builder, uint32_t start, uint32_t end,
+                                    cm_function_facts facts) {
+    builder->scratch.size = 0;
+    cm_function_facts_encode(facts, &builder->scratch);
+    uint32_t text = cm_string_set_add(&builder->rules, cm_buf_str(&builder->scratch));
+    CM_VEC_PUSH(&builder->functions, (cm_unwind_row){start, end, text});
 }
 
 static int compare_rows(const void *left, const void *right) {
@@ -125,26 +144,13 @@ static void add_packed(ZSTD_CCtx *zstd, cm_str page, cm_buf *out) {
     out->size += size;
 }
 
-void cm_unwind_write(cm_unwind_builder *builder, cm_buf *out) {
-    cm_unwind_builder_settle(builder);
-    const cm_unwind_rows *rows = &builder->settled;
-    if (!rows->count)
-        return;
-    uint64_t covered = 0;
-    for (const cm_unwind_row *row = rows->items; row < rows->items + rows->count; row++) {
-        cm_cursor rule = cm_cursor_over(cm_string_set_get(&builder->rules, row->rule));
-        covered += (uint64_t)(row->end - row->start) *
-                   (cm_unwind_rule_take_head(&rule).is_for_body ? 1 : 4);
-    }
-    cm_file_header_begin(out, CM_UNWIND_MAGIC, CM_UNWIND_VERSION);
-    cm_buf_add_varint(out, covered);
+static void add_table(const cm_string_set *rules, const cm_unwind_rows *rows, cm_buf *out) {
     cm_buf_add_varint(out, (rows->count - 1) / CM_UNWIND_ROWS_PER_PAGE + 1);
-
     ZSTD_CCtx *zstd = cm_allocated(ZSTD_createCCtx());
     CM_SCOPED(cm_buf) page = {0};
     CM_SCOPED(cm_buf) pages = {0};
     for (size_t first = 0; first < rows->count; first += CM_UNWIND_ROWS_PER_PAGE, page.size = 0) {
-        encode_page(&builder->rules, rows->items + first,
+        encode_page(rules, rows->items + first,
                     CM_MIN(rows->count - first, CM_UNWIND_ROWS_PER_PAGE), &page);
         add_packed(zstd, cm_buf_str(&page), &pages);
         const uint32_t entry[] = {htole32(rows->items[first].start), htole32((uint32_t)pages.size)};
@@ -152,5 +158,25 @@ void cm_unwind_write(cm_unwind_builder *builder, cm_buf *out) {
     }
     ZSTD_freeCCtx(zstd);
     cm_buf_add_str(out, cm_buf_str(&pages));
+}
+
+void cm_unwind_write(cm_unwind_builder *builder, cm_buf *out) {
+    cm_unwind_builder_settle(builder);
+    const cm_unwind_rows *rows = &builder->settled;
+    if (!rows->count)
+        return;
+    uint64_t covered = builder->calls.count;
+    for (const cm_unwind_row *row = rows->items; row < rows->items + rows->count; row++) {
+        cm_cursor rule = cm_cursor_over(cm_string_set_get(&builder->rules, row->rule));
+        covered += (uint64_t)(row->end - row->start) *
+                   (cm_unwind_rule_take_head(&rule).is_for_body ? 1 : 4);
+    }
+    cm_file_header_begin(out, CM_UNWIND_MAGIC, CM_UNWIND_VERSION);
+    cm_buf_add_varint(out, covered);
+    add_table(&builder->rules, rows, out);
+    if (builder->calls.count) {
+        add_table(&builder->rules, &builder->calls, out);
+        add_table(&builder->rules, &builder->functions, out);
+    }
     cm_file_header_seal(out);
 }

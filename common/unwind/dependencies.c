@@ -2,7 +2,7 @@
 
 #include "base/cursor.h"
 
-typedef enum { OF_REGISTER, OF_WORD, OF_WORDS_WITH_NO_CODE, OF_BITS } fact_kind;
+typedef enum { OF_REGISTER, OF_WORD, OF_WORDS_WITH_NO_CODE, OF_BITS, OF_REGISTER_VALUE } fact_kind;
 
 enum { MOST_MODULES = 256 };
 
@@ -78,8 +78,9 @@ size_t cm_walk_dependencies_index_of(cm_walk_dependencies *dependencies, cm_modu
 // Addresses count from the thread's first stack pointer.
 static void add_place(cm_walk_dependencies *dependencies, fact_kind kind, uint64_t place) {
     cm_buf_add_char(&dependencies->facts, (char)kind);
-    cm_buf_add_varint(&dependencies->facts,
-                      kind == OF_REGISTER ? place : place - dependencies->thread->sp);
+    cm_buf_add_varint(&dependencies->facts, kind == OF_REGISTER || kind == OF_REGISTER_VALUE
+                                                ? place
+                                                : place - dependencies->thread->sp);
 }
 
 static void end_run(cm_walk_dependencies *dependencies) {
@@ -155,6 +156,18 @@ bool cm_walk_dependencies_word_is(cm_walk_dependencies *dependencies, uint64_t a
     return answer;
 }
 
+bool cm_walk_dependencies_value_is(cm_walk_dependencies *dependencies, cm_value value,
+                                   uint64_t expected) {
+    if (value.from != CM_FROM_REGISTER)
+        return value.from == CM_FROM_MEMORY &&
+               cm_walk_dependencies_word_is(dependencies, value.place, UINT64_MAX, expected);
+    end_run(dependencies);
+    add_place(dependencies, OF_REGISTER_VALUE, value.place);
+    cm_buf_add_varint(&dependencies->facts, expected);
+    cm_buf_add_varint(&dependencies->facts, value.value == expected);
+    return value.value == expected;
+}
+
 cm_str cm_walk_dependencies_finish(cm_walk_dependencies *dependencies) {
     end_run(dependencies);
     return cm_buf_str(&dependencies->facts);
@@ -173,6 +186,8 @@ static bool fact_holds(cm_cursor *in, const cm_thread_context *thread, cm_module
         return !first;
     }
     uint64_t second = cm_cursor_varint(in);
+    if (kind == OF_REGISTER_VALUE)
+        return (cm_thread_context_register(thread, (uint8_t)place).value == first) == second;
     if (kind == OF_BITS)
         return has_bits(thread, address, first, second) == cm_cursor_u8(in);
     cm_word_class word = cm_thread_context_classify(

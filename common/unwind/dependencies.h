@@ -77,6 +77,9 @@ cm_word_class cm_walk_dependencies_look_for_code(cm_walk_dependencies *dependenc
 /** Notes and tells whether these bits of a word are as expected. */
 bool cm_walk_dependencies_word_is(cm_walk_dependencies *dependencies, uint64_t address,
                                   uint64_t mask, uint64_t expected);
+/** The same for a register, or for a value that was saved in memory. */
+bool cm_walk_dependencies_value_is(cm_walk_dependencies *dependencies, cm_value value,
+                                   uint64_t expected);
 /** The module's index in `modules`. */
 size_t cm_walk_dependencies_index_of(cm_walk_dependencies *dependencies, cm_module *module);
 cm_str cm_walk_dependencies_finish(cm_walk_dependencies *dependencies);

@@ -6,9 +6,10 @@
 #include "unwind/walk.h"
 
 /** Raise it when the same thread gives another walk. */
-enum { CM_WALK_FORMAT = 2 };
+enum { CM_WALK_FORMAT = 3 };
 
-/** A hash of an image's id and of its files in the store. */
+/** A hash of an image's id and name, of its files in the store, and of whether it is the system's.
+ */
 typedef cm_hash (*cm_module_stamp)(cm_module *module, void *context);
 
 /** False for a thread that starts in no image, or in one that has no id. */

@@ -1,6 +1,6 @@
 #include "unwind/walk.h"
 
-#include "unwind/steps.h"
+#include "unwind/call_chain.h"
 
 enum { NULL_PAGE = 4096, MOST_INTERRUPTS = 32, SCANNED_FOR_EACH_FRAME = 32 };
 
@@ -61,14 +61,28 @@ static bool may_be_trampoline(const cm_walker *walker, const cm_frame_state *fra
     return !name.size || cm_str_holds(name, "restore") || cm_str_holds(name, "sigreturn");
 }
 
+// Searching by calls is of no use below a guess, or below `main`.
+static cm_caller step_by_calls(const cm_walker *walker, const cm_frame_state *frame,
+                               cm_frame_state *caller, bool *may_search) {
+    const cm_dump *dump = walker->thread->dump;
+    if (!*may_search || dump->arch != CM_ARCH_X86_64 || dump->system != CM_SYSTEM_LINUX ||
+        !cm_walker_is_system(walker, frame->pc.module))
+        return CM_CALLER_UNKNOWN;
+    cm_caller outcome = cm_step_from_library(walker, frame, cleared(caller));
+    *may_search = outcome == CM_CALLER_FOUND;
+    return outcome;
+}
+
 // Notes what it learns of the frame in `own`, and of its caller in `next`.
-static cm_caller find_caller(const cm_walker *walker, const cm_frame_state *frame,
-                             cm_frame_state *caller, uint8_t *own, uint8_t *next) {
+static cm_caller find_caller(const cm_walker *walker, cm_frame_state *frame, cm_frame_state *caller,
+                             bool *may_search, uint8_t *own, uint8_t *next) {
     const cm_dump *dump = walker->thread->dump;
     bool has_table = cm_walker_rules_of(walker, frame->pc.module) != NULL,
          is_linux = dump->system == CM_SYSTEM_LINUX;
     cm_str rule = cm_walker_rule_at(walker, frame->pc, frame->is_exact);
     cm_caller outcome = rule.size ? follow_rule(walker, rule, frame, caller) : CM_CALLER_UNKNOWN;
+    if (!outcome && rule.size && *may_search)
+        outcome = cm_step_with_lost_register(walker, rule, frame, caller);
     if (!outcome && may_be_trampoline(walker, frame))
         outcome = cm_step_through_signal(walker, frame, cleared(caller));
     if (outcome) {
@@ -79,7 +93,11 @@ static cm_caller find_caller(const cm_walker *walker, const cm_frame_state *fram
     if (!rule.size && is_surely_leaf(walker, frame, has_table) &&
         cm_step_from_leaf(walker, frame, cleared(caller)))
         return CM_CALLER_FOUND;
+    if (frame->pc.kind != CM_WORD_CODE && cm_step_from_call(walker, frame, cleared(caller)))
+        return CM_CALLER_FOUND; // A wild pointer was called.
     *own |= frame->pc.module && !has_table ? CM_WALKED_LACKS_RULES : 0;
+    if (*own & CM_WALKED_LACKS_RULES && step_by_calls(walker, frame, caller, may_search))
+        return CM_CALLER_FOUND;
     *own |= rule.size && frame->sp_is_loose ? CM_WALKED_LOST_SP : 0;
     // The frame pointer is then some caller's: the rule does not save it, or this is assembly with
     // no rule.
@@ -134,6 +152,7 @@ void cm_walk(cm_walk_dependencies *dependencies, const cm_walk_sources *sources,
     start(&moved, dependencies, &states[0]);
     frames->count = 0;
     uint8_t next = 0;
+    bool may_search = true;
     for (size_t interrupts = 0;
          first.registers->known && frames->count < most_frames && interrupts < MOST_INTERRUPTS;) {
         cm_frame_state *frame = &states[frames->count & 1], *caller = &states[~frames->count & 1];
@@ -148,12 +167,23 @@ void cm_walk(cm_walk_dependencies *dependencies, const cm_walk_sources *sources,
             registers[frames->count] = registers_of(frame);
         add_frame(&walker, frame, next, frames);
         next = 0;
-        cm_caller outcome = find_caller(&walker, frame, caller, &CM_VEC_LAST(frames).walked, &next);
+        cm_caller outcome =
+            find_caller(&walker, frame, caller, &may_search, &CM_VEC_LAST(frames).walked, &next);
+        // An address in a variable has no function, and so must not pass for a frame of the image.
+        if (frame->pc.kind == CM_WORD_DATA && frame->is_exact && outcome == CM_CALLER_FOUND &&
+            caller->trust == CM_TRUST_CFI && !frame->pc.module->image.is_unloaded) {
+            CM_VEC_LAST(frames).module = NULL;
+            CM_VEC_LAST(frames).address = frame->pc.address;
+            dependencies->is_incomplete = true;
+        }
         CM_VEC_LAST(frames).walked |= outcome == CM_CALLER_NONE ? CM_WALKED_OUTERMOST : 0;
         if (outcome != CM_CALLER_FOUND)
             break;
         caller->slots[moved.cpu->pc] = (cm_value){caller->pc.address, 0, CM_FROM_RULE};
         interrupts += caller->is_exact;
+        if (caller->trust == CM_TRUST_SCAN ||
+            (caller->pc.module != frame->pc.module && cm_frame_is_main(&walker, frame)))
+            may_search = false;
     }
     dependencies->thread = given;
 }

@@ -1,7 +1,7 @@
 // From a thread's registers and stack to its frames. For each frame, walk.c tries the steps of
-// steps.h in turn: the image's unwind rule, then the frame pointer, then a scan of the stack. Every
-// value that a step looks at is noted (dependencies.h), so known_walks.h can use a cached walk for
-// another thread that shows the same.
+// steps.h in turn: the image's unwind rule, then the call that led into a system library, then the
+// frame pointer, then a scan of the stack. Every value that a step looks at is noted
+// (dependencies.h), so known_walks.h can use a cached walk for another thread that shows the same.
 #pragma once
 
 #include "unwind/walker.h"

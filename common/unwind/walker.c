@@ -14,6 +14,21 @@ cm_str cm_walker_rule_at(const cm_walker *walker, cm_word_class pc, bool is_exac
                  : (cm_str){0};
 }
 
+bool cm_walker_is_system(const cm_walker *walker, cm_module *module) {
+    return module && walker->sources->is_system(module, walker->sources->context);
+}
+
+bool cm_walker_spend(const cm_walker *walker, size_t words) {
+    bool has_enough = *walker->words_to_scan > words;
+    *walker->words_to_scan = has_enough ? *walker->words_to_scan - words : 0;
+    return has_enough;
+}
+
+bool cm_walker_is_trampoline(const cm_walker *walker, cm_word_class address) {
+    cm_cursor rule = cm_cursor_over(cm_walker_rule_at(walker, address, false));
+    return cm_unwind_rule_take_head(&rule).is_interrupt;
+}
+
 bool cm_walker_may_return_to(const cm_walker *walker, cm_word_class address) {
     if (address.kind != CM_WORD_CODE || address.address == address.module->span.start)
         return false;

@@ -33,6 +33,7 @@ static inline cm_value cm_on_stack(uint64_t address) {
 typedef struct {
     cm_unwind_table *(*rules)(cm_module *module, void *context);
     cm_symmap *(*mapping)(cm_module *module, void *context);
+    bool (*is_system)(cm_module *module, void *context);
     void *context;
 } cm_walk_sources;
 
@@ -45,6 +46,11 @@ typedef struct {
 
 /** NULL for no module, or for one that has no rules. */
 cm_unwind_table *cm_walker_rules_of(const cm_walker *walker, cm_module *module);
+bool cm_walker_is_system(const cm_walker *walker, cm_module *module);
+/** Takes from the thread's budget, and tells whether there was enough. */
+bool cm_walker_spend(const cm_walker *walker, size_t words);
+/** Whether the rule at this return address is for a signal frame. */
+bool cm_walker_is_trampoline(const cm_walker *walker, cm_word_class address);
 /** Empty where the frame's instruction has no rule. */
 cm_str cm_walker_rule_at(const cm_walker *walker, cm_word_class pc, bool is_exact);
 /** Whether the byte before the address is code, as far as the image's files tell. */

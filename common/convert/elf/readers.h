@@ -16,3 +16,5 @@ void cm_elf_read_symbols(cm_conversion *conversion, const cm_elf *file, const cm
 void cm_elf_read_signal_frames(cm_builder *builder, const cm_elf *file);
 /** Adds the rules of `.eh_frame`, `.debug_frame` and `.ARM.exidx`. */
 void cm_elf_read_unwind(cm_conversion *conversion, const cm_elf *file, cm_str debug_frame);
+/** Adds the calls of the functions that have rules, if the file holds their code. */
+void cm_elf_read_calls(const cm_elf *file, cm_arch arch, cm_unwind_builder *builder);

@@ -22,4 +22,5 @@ void cm_elf_read_unwind(cm_conversion *conversion, const cm_elf *file, cm_str de
                                   (uint32_t)index->header.sh_addr,
                                   table ? (uint32_t)table->header.sh_addr : 0, &file->code},
                       &conversion->unwind);
+    cm_elf_read_calls(file, section.arch, &conversion->unwind);
 }

@@ -251,8 +251,14 @@ static void read_function(machine *run, cm_cursor in) {
     // The linker leaves the entries of dead functions in `.debug_frame`, at address 0. glibc's
     // trampolines start one byte early.
     const cm_code_map *code = run->section->code;
-    if (!in.failed && run->at >= code->base &&
-        cm_code_map_find(code, run->at + run->rule.head.is_interrupt) && run_program(run, in))
+    if (in.failed || run->at < code->base ||
+        !cm_code_map_find(code, run->at + run->rule.head.is_interrupt))
+        return;
+    if (run->at < run->end && run->end - code->base <= UINT32_MAX)
+        CM_VEC_PUSH(&run->builder->function_ranges,
+                    (cm_unwind_row){(uint32_t)(run->at - code->base),
+                                    (uint32_t)(run->end - code->base), 0});
+    if (run_program(run, in))
         advance_to(run, run->end);
 }
 
