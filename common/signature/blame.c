@@ -154,12 +154,18 @@ static void add_callers(search *self, size_t at, cm_buf *place) {
 // What lies above the first call that counts shows how the program ended.
 static void note_ending(search *self, size_t first) {
     const cm_signing *job = self->job;
-    self->is_abort = cm_crash_aborted(job->crash);
+    // SIGABRT never interrupts the program's own code. There, a handler of a fault has raised it.
+    bool is_handled_fault = first && first == job->start &&
+                            job->calls[first - 1].decision != CM_DECISION_BEFORE_START &&
+                            cm_str_holds(job->crash->reason, "ABRT");
+    self->is_abort = cm_crash_aborted(job->crash) && !is_handled_fault;
     for (size_t at = 0; at < first; at++) {
         const cm_call *call = &job->calls[at];
         if (call->decision == CM_DECISION_CALLS_HANDLER ||
             (at >= job->start && cm_signing_match(job, CM_RULE_FATAL_NAME, at)))
             self->is_abort = true;
+        if (cm_str_is(call->target.name, "runtime.sigpanic")) // Go makes a panic of a fault.
+            self->is_abort = false;
         // A standard library's call may or may not be inlined, so it must make no difference.
         bool is_inlinable = call->is_rust_library || cm_call_is_in_cpp_runtime(call);
         if (call->decision == CM_DECISION_BAD_CALL ||

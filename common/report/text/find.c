@@ -175,23 +175,25 @@ static bool names_writers(cm_str text) {
 static stream_list sort_by_writer(cm_str text) {
     stream_list streams = {0};
     CM_SCOPED(cm_string_map) numbers = {0};
+    CM_VEC_PUSH(&streams, (stream){.line = 1}); // For the lines that name no one.
     uint32_t number = 0;
     cm_str line;
     for (size_t count = 1; cm_str_next_line(&text, &line); count++) {
         cm_str writer = cm_line_writer(cm_str_trim_start(line));
-        // A message's further lines are indented, and have no prefix.
-        if (!number || writer.size || (line.size && !cm_is_space(line.data[0]))) {
+        if (writer.size) {
             uint32_t *known = cm_string_map_at(&numbers, writer);
             if (!*known) {
-                CM_VEC_PUSH(&streams, (stream){.line = count});
                 *known = (uint32_t)streams.count;
+                CM_VEC_PUSH(&streams, (stream){.line = count});
             }
-            if (number && number != *known && !writer.size) // It may be a row that lost its prefix.
-                cm_buf_add(&streams.items[number - 1].text, "?\n");
             number = *known;
+        } else if (number && line.size && !cm_is_space(line.data[0])) {
+            // A message's further lines are indented. This one may be a row that lost its prefix.
+            cm_buf_add(&streams.items[number].text, "?\n");
+            number = 0;
         }
-        cm_buf_add_str(&streams.items[number - 1].text, line);
-        cm_buf_add_char(&streams.items[number - 1].text, '\n');
+        cm_buf_add_str(&streams.items[number].text, line);
+        cm_buf_add_char(&streams.items[number].text, '\n');
     }
     return streams;
 }
