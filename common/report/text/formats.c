@@ -4,12 +4,24 @@
 extern const cm_text_format cm_text_sanitizer;
 extern const cm_text_format cm_text_gdb;
 extern const cm_text_format cm_text_valgrind;
+extern const cm_text_format cm_text_lldb;
+extern const cm_text_format cm_text_coredumpctl;
+extern const cm_text_format cm_text_llvm;
+extern const cm_text_format cm_text_glog;
+extern const cm_text_format cm_text_stackwalk;
+extern const cm_text_format cm_text_glibc;
 
 // clang-format off
 const cm_text_format *const cm_text_formats[] = {
     &cm_text_sanitizer,
     &cm_text_gdb,
     &cm_text_valgrind,
+    &cm_text_lldb,
+    &cm_text_coredumpctl,
+    &cm_text_llvm,
+    &cm_text_glog,
+    &cm_text_stackwalk,
+    &cm_text_glibc,
     NULL,
 };
 // clang-format on
