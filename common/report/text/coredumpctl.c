@@ -23,11 +23,14 @@ static void read_coredumpctl(cm_listing *in) {
         cm_str line = in->line;
         if (in->fit) {
             cm_listing_add_row(in);
-        } else if (cm_line_after(line, "Stack trace of thread ", &value)) { // The first one crashed.
+        } else if (cm_line_after(line, "Stack trace of thread ",
+                                 &value)) { // The first one crashed.
             cm_listing_add_thread(in, cm_line_take_digits(&value), (cm_str){0});
-        } else if (cm_line_after(line, " with build-id", &value) && cm_line_after(line, "odule ", &line)) {
+        } else if (cm_line_after(line, " with build-id", &value) &&
+                   cm_line_after(line, "odule ", &line)) {
             cm_str_eat(&value, ":");
-            cm_draft_add_image(draft, (cm_listed_image){.path = cm_str_cut(&line, " with build-id"), .id = cm_str_trim(value)});
+            cm_draft_add_image(draft, (cm_listed_image){.path = cm_str_cut(&line, " with build-id"),
+                                                        .id = cm_str_trim(value)});
         } else if (cm_str_eat(&line, "Signal: ")) {
             cm_listing_set_signal(in, line);
         } else if (cm_str_eat(&line, "Timestamp: ")) {

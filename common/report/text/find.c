@@ -77,23 +77,16 @@ static cm_signs true_headings(cm_signs signs, cm_str line) {
     return signs;
 }
 
-static bool opens_another(const passage *in, cm_signs signs, cm_str line) {
-    if (in->best < 0 || !signs.openings)
-        return false;
-    const cm_text_format *format = cm_text_formats[in->best];
-    const evidence *so_far = &in->of[in->best];
-    const char *start = so_far->opening.size ? so_far->opening.data : in->text.data;
-    if (signs.openings >> in->best & 1 && format->continues &&
-        format->continues((cm_str){start, (size_t)(line.data - start)}, line))
-        return false;
-    return so_far->score >= CM_ROW_SURE || signs.openings & signs.titles;
+static bool may_open_another(const passage *in, cm_signs signs) {
+    return in->best >= 0 && signs.openings &&
+           (in->of[in->best].score >= CM_ROW_SURE || signs.openings & signs.titles);
 }
 
 static void note_headings(passage *in, cm_signs signs, cm_str line) {
     for (uint32_t mask = signs.openings | signs.titles; mask;) {
         int format = take_format(&mask);
         evidence *each = &in->of[format];
-        if (signs.openings >> format & 1)
+        if (signs.openings >> format & 1 && !each->rows)
             each->opening = cm_str_or(each->opening, line);
         if (signs.titles >> format & 1) {
             each->has_title = true;
@@ -110,7 +103,7 @@ static void take_passage(cm_str *rest, passage *out) {
         if (note_rows(out, line, signs.rows)) // A function's name may read like a heading.
             continue;
         signs = true_headings(signs, line);
-        if (opens_another(out, signs, line)) {
+        if (may_open_another(out, signs)) {
             out->text.size -= rest->size;
             return;
         }
@@ -126,35 +119,61 @@ static size_t count_lines(cm_str text) {
     return count;
 }
 
-// A passage that proves to be no report of its own belongs to the one before it.
-static void find_in_stream(cm_str rest, size_t line, report_list *found) {
-    evidence last = {0};
-    for (passage next; rest.size; line += rest.size ? count_lines(next.text) : 0) {
-        take_passage(&rest, &next);
-        const evidence *own = next.best < 0 ? &(evidence){0} : &next.of[next.best];
-        const cm_found_report report = {
-            next.text, next.best < 0 ? NULL : cm_text_formats[next.best], own->prefix, line};
-        if (!last.end) {
-            if (report.format)
-                CM_VEC_PUSH(found, report);
-            last = *own;
-            continue;
-        }
-        cm_found_report *before = &CM_VEC_LAST(found);
-        bool is_observed = report.format && report.format != before->format &&
-                           report.format->is_observer && next.text.data - last.end < OBSERVER_BYTES;
-        if (report.format && own->opening.size && !is_observed) {
-            CM_VEC_PUSH(found, report);
-            last = *own;
-            continue;
-        }
-        before->text.size += next.text.size;
-        if (is_observed && last.score < CM_MIN(own->score, SCORE_OF_A_FULL_STACK)) {
-            before->format = report.format;
-            before->prefix = report.prefix;
-            last = *own;
-        }
+// The same tool goes on, or another has watched the same crash, or the opening was none.
+static bool belongs_to(const passage *report, const passage *next) {
+    if (next->best < 0 || !next->of[next->best].opening.size)
+        return true;
+    const cm_text_format *format = cm_text_formats[next->best];
+    const evidence *before = &report->of[report->best];
+    cm_str opening = next->of[next->best].opening;
+    if (next->best != report->best)
+        return format->is_observer && opening.data - before->end < OBSERVER_BYTES;
+    const char *start = before->opening.size ? before->opening.data : report->text.data;
+    return format->continues &&
+           format->continues((cm_str){start, (size_t)(opening.data - start)}, opening);
+}
+
+// A report with a full stack keeps its format.
+static void join(passage *report, const passage *next) {
+    bool is_settled = report->of[report->best].score >= SCORE_OF_A_FULL_STACK;
+    report->text.size += next->text.size;
+    for (int format = 0; cm_text_formats[format]; format++) {
+        evidence *sum = &report->of[format];
+        const evidence *more = &next->of[format];
+        sum->prefix = sum->rows < 2 && more->rows ? more->prefix : sum->prefix;
+        sum->opening = cm_str_or(sum->opening, more->opening);
+        sum->rows += more->rows;
+        sum->score += more->score;
+        sum->end = more->end ? more->end : sum->end;
     }
+    if (!is_settled && next->best >= 0)
+        weigh(report, next->best);
+}
+
+static void add_report(const passage *report, size_t line, report_list *found) {
+    CM_VEC_PUSH(found, (cm_found_report){report->text, cm_text_formats[report->best],
+                                         report->of[report->best].prefix, line});
+}
+
+static void find_in_stream(cm_str rest, size_t line, report_list *found) {
+    passage report, next;
+    take_passage(&rest, &report);
+    while (rest.size) {
+        take_passage(&rest, &next);
+        if (belongs_to(&report, &next)) {
+            join(&report, &next);
+            continue;
+        }
+        // Another format's opening may have ended the passage too early.
+        size_t extra = (size_t)(next.of[next.best].opening.data - next.text.data);
+        report.text.size += extra;
+        next.text = cm_str_skip(next.text, extra);
+        add_report(&report, line, found);
+        line += count_lines(cm_str_trim_end(report.text, " \t"));
+        report = next;
+    }
+    if (report.best >= 0)
+        add_report(&report, line, found);
 }
 
 // The lines of one process in a log.

@@ -32,7 +32,8 @@ static void read_glibc(cm_listing *in) {
                 crash->arch = cm_str_of("x86_64");
         } else if (in->draft.frames.count) {
             continue;
-        } else if (cm_line_after(in->line, "signal: ", &value) || cm_line_after(in->line, "signal ", &value)) {
+        } else if (cm_line_after(in->line, "signal: ", &value) ||
+                   cm_line_after(in->line, "signal ", &value)) {
             cm_listing_set_signal(in, value);
         } else if (cm_str_starts(in->line, "*** ") || cm_str_holds(in->line, "Assertion ")) {
             cm_draft_add_message(&in->draft, in->line);
@@ -44,7 +45,8 @@ const cm_text_format cm_text_glibc = {
     .name = "glibc",
     .row_signs = CM_TEXTS("[0x"),
     .parse_row = parse_row,
-    .openings = CM_TEXTS("signal", "Signal", "SIGSEGV", "SIGABRT", "*** ", "acktrace", "tack trace", "tack frames", "Segmentation fault"),
+    .openings = CM_TEXTS("signal", "Signal", "SIGSEGV", "SIGABRT", "*** ", "acktrace", "tack trace",
+                         "tack frames", "Segmentation fault"),
     .is_observer = true,
     .read = read_glibc,
 };

@@ -27,7 +27,8 @@ static void find_c_library(cm_draft *draft) {
     while (at < draft->frames.count && !cm_str_is(frames[at].name.function, "abort"))
         at++;
     for (size_t i = 0; at < draft->frames.count && i < draft->frames.count; i++)
-        if (frames[i].has_address && (i < at || frames[i].address - frames[at].address + NEARBY < 2UL * NEARBY))
+        if (frames[i].has_address &&
+            (i < at || frames[i].address - frames[at].address + NEARBY < 2UL * NEARBY))
             frames[i].image = cm_str_of("libc");
 }
 
@@ -41,7 +42,8 @@ static void read_glog(cm_listing *in) {
         if (in->fit && frame->exact && !draft->frames.count) {
             if ((pc = frame->address)) // Some builds cannot tell it.
                 cm_listing_add_row(in);
-        } else if (in->fit && (is_handler || (pc && frame->address == pc && draft->frames.count < 6))) {
+        } else if (in->fit &&
+                   (is_handler || (pc && frame->address == pc && draft->frames.count < 6))) {
             draft->frames.count = pc != 0; // The rows so far were the handler's.
             handler_rows = is_handler;     // The trampoline follows it.
             pc = is_handler ? pc : 0;

@@ -4,7 +4,8 @@
 // "(" starts the arguments where "name=" follows. Types hold brackets too.
 static cm_str without_arguments(cm_str function) {
     size_t equals = cm_str_find(function, "=");
-    if (cm_str_holds(cm_str_head(function, equals), "operator") && !cm_str_holds(cm_str_head(function, equals), "("))
+    if (cm_str_holds(cm_str_head(function, equals), "operator") &&
+        !cm_str_holds(cm_str_head(function, equals), "("))
         equals += 2 + cm_str_find(cm_str_skip(function, equals + 2), "=");
     if (equals >= function.size)
         return function;
@@ -21,20 +22,27 @@ static cm_row_fit parse_row(cm_str text, cm_row *row) {
         return CM_ROW_NONE;
     cm_row_take_address(&text, frame);
     frame->image = cm_str_cut(&text, "`");
-    while (cm_str_ends(text, "[opt]") || cm_str_ends(text, "[inlined]") || cm_str_ends(text, "[artificial]")) {
+    while (cm_str_ends(text, "[opt]") || cm_str_ends(text, "[inlined]") ||
+           cm_str_ends(text, "[artificial]")) {
         frame->is_inline |= cm_str_ends(text, "[inlined]");
         text = cm_str_trim(cm_str_head(text, cm_str_find_last(text, "[")));
     }
-    frame->is_inline |= cm_line_after(text, " [inlined] ", &text); // Older versions name its holder first.
+    frame->is_inline |=
+        cm_line_after(text, " [inlined] ", &text); // Older versions name its holder first.
     cm_row_cut_source_after(&text, " at ", frame);
     cm_row_set_function(text, frame);
-    frame->name.function = cm_str_starts(text, "___lldb_unnamed") ? (cm_str){0} : without_arguments(frame->name.function);
+    frame->name.function = cm_str_starts(text, "___lldb_unnamed")
+                               ? (cm_str){0}
+                               : without_arguments(frame->name.function);
+    if (cm_str_is(frame->name.function, "operator")) // lldb took its brackets for the arguments'.
+        frame->name.function = cm_str_of("operator()");
     return CM_ROW_SURE;
 }
 
 static void read_stop_reason(cm_listing *in, cm_str text) {
     cm_str address;
-    if (cm_line_after(text, "address=", &address) || cm_line_after(text, "fault address: ", &address))
+    if (cm_line_after(text, "address=", &address) ||
+        cm_line_after(text, "fault address: ", &address))
         cm_listing_set_fault_address(in, address);
     cm_str_eat(&text, "signal ");
     in->draft.crash->reason = cm_str_head(text, cm_line_find_any(text, CM_TEXTS(":", " (")));
@@ -59,7 +67,8 @@ static void read_lldb(cm_listing *in) {
                 most_rows = draft->threads.count = draft->frames.count = 0;
             cm_line_after(value, "name = '", &name);
             cm_listing_add_thread(in, id, cm_str_cut(&name, "'"));
-            has_stopped = cm_str_starts(in->line, "*") && (cm_line_after(value, "stop reason = ", &reason) || !reason.size);
+            has_stopped = cm_str_starts(in->line, "*") &&
+                          (cm_line_after(value, "stop reason = ", &reason) || !reason.size);
             if (has_stopped)
                 read_stop_reason(in, reason);
         }
@@ -68,7 +77,8 @@ static void read_lldb(cm_listing *in) {
 
 // A paste that starts at "bt" ends at the next.
 static bool continues(cm_str before, cm_str line) {
-    return cm_str_holds(line, "(lldb) bt") && !(cm_str_ends(line, "bt") && cm_str_ends(cm_line_head(before), "(lldb) bt"));
+    return cm_str_holds(line, "(lldb) bt") &&
+           !(cm_str_ends(line, "bt") && cm_str_ends(cm_line_head(before), "(lldb) bt"));
 }
 
 const cm_text_format cm_text_lldb = {

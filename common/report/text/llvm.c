@@ -27,7 +27,8 @@ static void read_llvm(cm_listing *in) {
             continue;
         else if (cm_line_after(in->line, "Received signal ", &value))
             cm_listing_set_signal(in, value);
-        else if (cm_str_holds_any(in->line, CM_TEXTS("Assertion ", "LLVM ERROR: ", "UNREACHABLE ", ":FATAL:")))
+        else if (cm_str_holds_any(
+                     in->line, CM_TEXTS("Assertion ", "LLVM ERROR: ", "UNREACHABLE ", ":FATAL:")))
             cm_draft_add_message(&in->draft, in->line);
     }
 }
@@ -36,7 +37,8 @@ const cm_text_format cm_text_llvm = {
     .name = "LLVM",
     .row_signs = CM_TEXTS(CM_HASH_AND_DIGIT),
     .parse_row = parse_row,
-    .openings = CM_TEXTS("Stack dump:", "PLEASE submit a bug", "LLVM ERROR: ", ": Assertion `", "Received signal ", ":FATAL:"),
+    .openings = CM_TEXTS("Stack dump:", "PLEASE submit a bug", "LLVM ERROR: ", ": Assertion `",
+                         "Received signal ", ":FATAL:"),
     .repeats_address_of_inlines = true,
     .read = read_llvm,
 };

@@ -9,11 +9,14 @@ static cm_row_fit parse_row(cm_str text, cm_row *row) {
     if (cm_row_take_address(&text, frame))
         return text.size && !cm_str_starts(text, "(unloaded ") ? CM_ROW_NONE : CM_ROW_MAYBE;
     size_t mark = cm_str_find(text, "!"), bracket = cm_str_find_last(text, " [");
-    if (cm_str_holds(cm_str_head(text, mark), "  ") || !cm_str_holds_any(text, CM_TEXTS(" + 0x", " : ")))
+    if (cm_str_holds(cm_str_head(text, mark), "  ") ||
+        !cm_str_holds_any(text, CM_TEXTS(" + 0x", " : ")))
         return CM_ROW_NONE;
     if (mark == text.size)
-        return !cm_row_set_image_offset(text, frame) || cm_str_holds(frame->image, " 0x") ? CM_ROW_NONE
-               : cm_str_holds(frame->image, " ")  ? CM_ROW_MAYBE : CM_ROW_SURE;
+        return !cm_row_set_image_offset(text, frame) || cm_str_holds(frame->image, " 0x")
+                   ? CM_ROW_NONE
+               : cm_str_holds(frame->image, " ") ? CM_ROW_MAYBE
+                                                 : CM_ROW_SURE;
     frame->image = cm_str_head(text, mark);
     cm_str place = cm_str_skip(text, bracket + strlen(" [")), file = cm_str_cut(&place, " : ");
     uint64_t line;
@@ -28,7 +31,7 @@ static cm_row_fit parse_row(cm_str text, cm_row *row) {
 static void read_trust(cm_str text, cm_draft_frame *frame) {
     bool is_cfi = cm_str_holds(text, "call frame info");
     frame->is_inline = cm_str_starts(text, "inlin");
-    frame->trust = cm_str_holds(text, "scanning")        ? (is_cfi ? CM_TRUST_CFI_SCAN : CM_TRUST_SCAN)
+    frame->trust = cm_str_holds(text, "scanning") ? (is_cfi ? CM_TRUST_CFI_SCAN : CM_TRUST_SCAN)
                    : cm_str_holds(text, "frame pointer") ? CM_TRUST_FP
                    : is_cfi                              ? CM_TRUST_CFI
                                                          : CM_TRUST_PREWALKED;
@@ -53,7 +56,8 @@ static void read_stackwalk(cm_listing *in) {
         } else if (cm_line_after(line, "(WARNING: No symbols, ", &value)) {
             // "0x1000 - 0x1fff  app.exe  1.0  (WARNING: No symbols, app.pdb, 5A9832E51)"
             cm_str_cut(&line, "  ");
-            cm_listed_image image = {.path = cm_str_cut(&line, "  "), .debug_file = cm_str_cut(&value, ", ")};
+            cm_listed_image image = {.path = cm_str_cut(&line, "  "),
+                                     .debug_file = cm_str_cut(&value, ", ")};
             image.id = cm_str_cut(&value, ")");
             cm_draft_add_image(draft, image);
         }
