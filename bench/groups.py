@@ -34,13 +34,18 @@ class Truth:
         self.users: set[int] = set()
         self.releases: set[str] = set()
 
+    def add(self, other: "Truth") -> None:
+        self.times += other.times
+        self.users |= other.users
+        self.releases |= other.releases
+
     def figures(self) -> tuple[object, ...]:
         seen = stamp(min(self.times)), stamp(max(self.times))
         return len(self.times), len(self.users), *seen, sorted(self.releases)
 
 
 def make_stack(number: int, fails: bool, others: int) -> tuple[str, str]:
-    """The end of an event, and its signature's id. Every four stacks are a family."""
+    """The end of an event, and its signature's id. Every four share their first two frames."""
     family, own = random.Random(-1 - number // 4), random.Random(number)
     frames = [
         (pick.choice(LIBRARIES), depth * 50 + pick.randrange(50))
@@ -112,11 +117,17 @@ def finish(service: Any) -> None:
 
 def audit(name: str, groups: Groups, truths: dict[str, Truth]) -> None:
     fields = ("count", "users", "first_seen", "last_seen", "releases")
-    found = {each["signature_id"]: tuple(each[f] for f in fields) for each in groups.top()}
-    wanted = {key: truth.figures() for key, truth in truths.items() if key}
+    signatures, families = groups.top(), groups.top("--by", "family")
+    found = {each["signature_id"]: tuple(each[f] for f in fields) for each in signatures}
+    found |= {f"family {each['family_id']}": tuple(each[f] for f in fields) for each in families}
+    sums: dict[str, Truth] = collections.defaultdict(Truth)
+    for each in signatures:
+        sums[f"family {each['family_id']}"].add(truths[each["signature_id"]])
+    wanted = {key: truth.figures() for key, truth in (truths | sums).items() if key}
     wrong = sum(found.get(key) != wanted.get(key) for key in found.keys() | wanted.keys())
     wrong += groups.get("groups")["totals"]["failures"] != len(truths[""].times)
-    report(name, groups=len(found), wrong=wrong, megabytes=groups.db.stat().st_size // 10**6)
+    size = groups.db.stat().st_size // 10**6
+    report(name, groups=len(signatures), families=len(families), wrong=wrong, megabytes=size)
     if wrong:
         sys.exit("the counts are wrong")
 
@@ -148,9 +159,10 @@ def cpu_seconds(pid: int) -> float:
 def time_pages(groups: Groups, pid: int) -> None:
     largest = groups.top("--limit", 1)[0]["signature_id"]
     lists = ["", "q=lib7+f1", "q=nothing", "mark=new", "release=1.3", "sort=users", "offset=15000"]
-    lists += ["fold=family", "fold=family&hours=720&release=1.3&q=lib"]
+    lists = [f"fold=none&{query}" for query in lists] + ["", "hours=720&release=1.3&q=lib"]
+    family = groups.top("--by", "family", "--limit", 1)[0]["family_id"]
     paths = [f"?{query}" for query in lists] + ["failures", f"group?id={largest}&hours=720"]
-    for path in [*paths, "api/groups"]:
+    for path in [*paths, f"family?id={family}&hours=720", "helpers", "api/groups"]:
         times, cpu = [], cpu_seconds(pid)
         for _ in range(5):
             began = time.monotonic()

@@ -9,7 +9,7 @@ import shutil
 
 import confluent_kafka
 import pytest
-from counting import Groups, publish, result
+from counting import Groups, blaming, publish, result
 from dumps import Minidump, results_of
 from services import Worker
 from serving import Server
@@ -169,6 +169,26 @@ def test_a_known_bug_keeps_its_crashes_and_is_no_news(crashmill, groups, started
     assert (family["family_id"], family["culprit"]) == (now["family_id"], now["culprit"])
     assert (family["count"], family["users"], family["releases"]) == (3, 1, ["1.0", "2.0"])
     assert (other["culprit"]["function"], other["count"]) == ("main", 1)
+
+
+@pytest.mark.parametrize("users", [1, 2])
+def test_an_old_family_of_two_groups_counts_each_user_once(groups, started, users):
+    groups.ask("UPDATE groups SET family = 'both' WHERE NOT is_failure")
+    groups.ask(f"UPDATE members SET user = 1 + grp % {users}")
+    started(groups.serve())
+    family = groups.get("family?id=both&hours=1000")
+    assert (family["count"], family["users"], sum(family["trend"])) == (3, users, 3)
+    assert [each["count"] for each in family["variants"]] == [2, 1]
+    assert (family["releases"], family["reason"]) == (["0.9", "1.0"], "SIGSEGV")
+
+
+def test_a_group_that_had_expired_is_still_known(groups, started):
+    hook, back = started(Hook()), blaming("gone main", 7, release="2.0")
+    groups.ask(f"INSERT INTO expired_groups VALUES('{back['signature_id']}', 'viewer', 90, 0, 1)")
+    groups.ask("INSERT INTO group_releases VALUES(90, 2, 0, NULL, NULL, 1)")
+    groups.ingest([back, blaming("fresh main", 7, release="2.0")], *hook.flags)
+    assert hook.take() == [("new", "clip", "1.0"), ("new", "fresh", "2.0")]
+    assert counts(groups)["gone main"] == (1, 0)
 
 
 def test_an_upgrade_that_fails_leaves_version_1(groups):

@@ -27,6 +27,7 @@ typedef struct {
     int line; // Of the culprit's frame, or else of every frame. Functions start at line 1.
     const char *offset; // Of a failure, which then has an unresolved id.
     bool provisional;
+    bool is_pasted; // Its frames do not say where functions start, so its id ignores the line.
 } test_result;
 
 static cm_db *db;
@@ -74,8 +75,8 @@ static inline void add_stack(json_t *result, const test_result *given) {
         bool has_line = !given->culprit || cm_str_is(name, given->culprit);
         json_array_append_new(frames,
                               json_pack("{so si si ss ss}", "function", cm_json_string(name),
-                                        "line", has_line ? given->line : 0, "function_line", 1,
-                                        "status", "resolved", "trust", "cfi"));
+                                        "line", has_line ? given->line : 0, "function_line",
+                                        !given->is_pasted, "status", "resolved", "trust", "cfi"));
     }
     const char *id = given->names ? id_of(cm_str_of(given->names)) : NULL;
     json_object_update_new(result, json_pack("{ss? ss? so s[{sb so}]}", "signature_id", id,
@@ -83,10 +84,11 @@ static inline void add_stack(json_t *result, const test_result *given) {
                                              "crashed", true, "frames", frames));
     if (given->culprit)
         json_object_update_new(
-            result, json_pack("{ss s{ss si ss* ss*}}", "family_id",
-                              family_id_of(given->culprit, given->line), "culprit", "function",
-                              given->culprit, "line", given->line, "file", given->file, "image_id",
-                              given->build ? id_of(cm_str_of(given->build)) : NULL));
+            result,
+            json_pack("{ss s{ss si ss* ss*}}", "family_id",
+                      family_id_of(given->culprit, given->is_pasted ? 0 : given->line), "culprit",
+                      "function", given->culprit, "line", given->line, "file", given->file,
+                      "image_id", given->build ? id_of(cm_str_of(given->build)) : NULL));
 }
 
 static inline void add_failure(json_t *result, const test_result *given) {

@@ -53,6 +53,25 @@ TEST(a_join_needs_one_function_a_shared_caller_and_no_common_build) {
     }
 }
 
+TEST(a_pasted_stack_joins_the_dumps_of_its_line_while_it_has_no_other) {
+    for (int has_id = 0; has_id < 2; has_id++) {
+        start();
+        test_result pasted = {"f g",          .culprit = "f",    .line = 40,
+                              .release = "1", .is_pasted = true, .build = has_id ? "a" : NULL};
+        give("f g", .culprit = "f", .line = 20, .release = "1", .build = "a");
+        give_result(pasted);
+        ingest();
+        assert_string_equal(families(), "f:20 1, f:40 1");
+        give("f h", .culprit = "f", .line = 40, .release = "1", .build = "a");
+        ingest();
+        assert_string_equal(families(), "f:20 1, f:40 2");
+        pasted.line = 60;
+        give_many(2, pasted);
+        ingest();
+        assert_string_equal(families(), "f:20 1, f:40 1, f:60 3");
+    }
+}
+
 // Each bug's new line is nearer to its neighbour's old one than to its own.
 TEST(bugs_that_all_move_keep_their_order_however_they_arrive) {
     enum { BUGS = 3, RELEASES = 3 };
@@ -165,6 +184,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_line_that_moves_raises_no_alert_until_both_lines_crash_in_one_build),
         cmocka_unit_test(a_join_needs_one_function_a_shared_caller_and_no_common_build),
+        cmocka_unit_test(a_pasted_stack_joins_the_dumps_of_its_line_while_it_has_no_other),
         cmocka_unit_test(bugs_that_all_move_keep_their_order_however_they_arrive),
         cmocka_unit_test(of_several_candidates_the_same_signature_wins_and_then_the_nearest_line),
         cmocka_unit_test(a_join_outlasts_the_crashes_that_expire),

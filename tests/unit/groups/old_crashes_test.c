@@ -82,6 +82,22 @@ TEST(two_bugs_that_the_samples_show_are_both_known) {
     }
 }
 
+TEST(a_bug_that_the_samples_may_have_missed_is_news_only_if_it_comes_later) {
+    for (int round = 0; round < 4; round++) {
+        bool is_all_sampled = round % 2;
+        const char *stack = round / 2 ? "at f g main" : "f g main";
+        start();
+        for (int i = is_all_sampled; i < 4; i++)
+            give_old(stack, 20);
+        ingest();
+        for (int line = 20; line <= 40; line += 20)
+            give("f g main", stack, .culprit = "f", .line = line, .release = "2");
+        assert_string_equal(alerts_of_ingest(), is_all_sampled ? "new f:40 2" : "");
+        give("f g main", stack, .culprit = "f", .line = 60, .release = "2");
+        assert_string_equal(alerts_of_ingest(), "new f:60 2");
+    }
+}
+
 TEST(alerts_that_old_crashes_raised_are_not_raised_again) {
     start();
     give_release("1", "other", 9);
@@ -108,6 +124,7 @@ int main(void) {
         cmocka_unit_test(a_second_bug_in_a_known_signature_is_news),
         cmocka_unit_test(a_second_bug_that_came_first_is_news_once_the_known_one_shows),
         cmocka_unit_test(two_bugs_that_the_samples_show_are_both_known),
+        cmocka_unit_test(a_bug_that_the_samples_may_have_missed_is_news_only_if_it_comes_later),
         cmocka_unit_test(alerts_that_old_crashes_raised_are_not_raised_again),
         cmocka_unit_test(a_signature_that_expired_is_still_known),
     };

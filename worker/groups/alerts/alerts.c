@@ -61,9 +61,8 @@ static cm_family subject_of(cm_db *db, int64_t group, cm_arena *arena) {
 static bool was_raised_before(cm_db *db, int64_t alert) {
     return cm_db_run(db,
                      "SELECT 1 FROM alerts new CROSS JOIN variants v ON family = new.grp"
-                     " CROSS JOIN alerts old ON old.grp IN (v.id, place) AND old.mark = new.mark"
-                     " AND old.occasion = new.occasion WHERE new.id = ? AND old.id <> new.id"
-                     " LIMIT 1",
+                     " CROSS JOIN alerts old ON old.grp IN (v.id, place) AND old.grp <> new.grp"
+                     " AND old.occasion = new.occasion WHERE new.id = ? LIMIT 1",
                      CM_INT(alert));
 }
 

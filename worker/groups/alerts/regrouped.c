@@ -75,7 +75,6 @@ static bool was_in_old_samples(cm_db *db, int64_t family) {
 #define OLDER                                                                                      \
     " FROM variants new CROSS JOIN variants old"                                                   \
     " ON new.id = ?1 AND old.signature = new.signature AND old.id < new.id"
-#define OF(column, id) " (SELECT " column " FROM groups WHERE id = " id ")"
 
 // Better symbols or another `family-depth` give one line of one build a second id.
 static bool has_known_line(cm_db *db, int64_t variant) {
@@ -87,24 +86,42 @@ static bool has_known_line(cm_db *db, int64_t variant) {
                      CM_INT(variant));
 }
 
-// Only a signature's first variant under some rules can be due to those. A later one is a second
-// bug, and so is one beside the heir of the signature's old crashes.
+static bool has_changed_signature(cm_db *db, int64_t signature) {
+    return cm_db_run(db, "SELECT is_regrouped FROM groups WHERE id = ?", CM_INT(signature)) ||
+           cm_signature_is_regrouped(db, signature);
+}
+
+// Only those of a signature's variants that came first under their rules can be due to the rules. A
+// later one is a second bug.
 static bool is_due_to_rules(cm_db *db, int64_t variant, int64_t signature) {
-    if (cm_db_run(db, "SELECT 1" OLDER " WHERE" OF("rules", "old.id") " =" OF("rules", "?1"),
+#define WITH_RULES OLDER " CROSS JOIN groups a ON a.id = old.id CROSS JOIN groups b ON b.id = ?1"
+    if (cm_db_run(db, "SELECT 1" WITH_RULES " WHERE a.rules = b.rules AND old.batch < new.batch",
                   CM_INT(variant)))
         return false;
-    if (cm_db_run(db,
-                  "SELECT 1 FROM variants CROSS JOIN old_lines USING (place)"
-                  " WHERE signature = ? AND id <> ? LIMIT 1",
-                  CM_INT(signature), CM_INT(variant)))
-        return false;
+    // Where another variant has the old crashes, only one that is no sample can be of this bug.
+#define TAKEN_OVER                                                                                 \
+    " FROM variants other CROSS JOIN old_lines USING (place) WHERE other.signature = ?1"           \
+    " AND other.id <> ?2"
+    if (cm_db_run(db, "SELECT 1" TAKEN_OVER " LIMIT 1", CM_INT(signature), CM_INT(variant))) {
+        bool is_known = cm_db_run(db, "SELECT 1 FROM variants WHERE signature = ? AND +is_old",
+                                  CM_INT(signature)) ||
+                        has_changed_signature(db, signature);
+        return is_known &&
+               cm_db_run(db,
+                         "SELECT 1" TAKEN_OVER " AND (SELECT count FROM groups WHERE id = variant)"
+                         " > (SELECT count(*) FROM samples WHERE variant = old_lines.variant)"
+                         " LIMIT 1",
+                         CM_INT(signature), CM_INT(variant));
+    }
     bool blames_another =
         cm_db_run(db,
-                  "SELECT 1" OLDER " WHERE old.is_old = new.is_old AND (new.is_old OR" OF(
-                      "head", "old.place") " <>" OF("head", "new.place") ")",
+                  "SELECT 1" WITH_RULES " CROSS JOIN groups x ON x.id = old.place"
+                  " CROSS JOIN groups y ON y.id = new.place WHERE a.rules IS NOT b.rules"
+                  " AND old.is_old = new.is_old AND (new.is_old OR x.head <> y.head)",
                   CM_INT(variant));
-    return blames_another || cm_db_run(db, "SELECT" OF("is_regrouped", "?"), CM_INT(signature)) ||
-           cm_signature_is_regrouped(db, signature);
+    return blames_another || has_changed_signature(db, signature);
+#undef TAKEN_OVER
+#undef WITH_RULES
 }
 
 bool cm_family_is_regrouped(cm_db *db, int64_t family) {

@@ -197,12 +197,13 @@ static cm_samples samples_of_family(cm_db *db, int64_t family, cm_arena *arena) 
 }
 
 cm_family_details cm_query_family_details(cm_db *db, const cm_filter *filter, cm_arena *arena) {
+#define WANTED FAMILIES_WITH("?1")
     int64_t id = cm_db_run(db,
-                           "SELECT id FROM groups WHERE id IN" FAMILIES_WITH(
-                               "?1") " AND +count"
-                                     " AND (?2 = '' OR +project = ?2)"
-                                     " ORDER BY project = ?2 DESC, name = ?1 DESC, count DESC",
+                           "SELECT id FROM groups WHERE id IN" WANTED " AND +count"
+                           " AND (?2 = '' OR +project = ?2)"
+                           " ORDER BY project = ?2 DESC, name = ?1 DESC, count DESC",
                            CM_TEXT(filter->id), CM_TEXT(filter->project));
+#undef WANTED
     if (!id)
         return (cm_family_details){0};
     const cm_view view = {filter->release, detailed_span_of(db, filter, id), filter->limit,

@@ -8,12 +8,13 @@
 cm_samples cm_query_samples(cm_db *db, int64_t group, int most, cm_arena *arena) {
     CM_AUTO(cm_json) json = cm_json_create();
     cm_samples samples = {0};
-    sqlite3_stmt *rows = cm_db_query(
-        db,
-        "SELECT crash, time, result FROM samples WHERE rowid IN (SELECT rowid FROM samples"
-        " WHERE variant = ?1 OR variant IN" CM_VARIANTS_OF("?1") " ORDER BY time DESC LIMIT ?2)"
-                                                                 " ORDER BY time DESC, rowid DESC",
-        CM_INT(group), CM_INT(most));
+#define OF_GROUP " FROM samples WHERE variant = ?1 OR variant IN" CM_VARIANTS_OF("?1")
+    sqlite3_stmt *rows =
+        cm_db_query(db,
+                    "SELECT crash, time, result FROM samples WHERE rowid IN (SELECT rowid" OF_GROUP
+                    " ORDER BY time DESC LIMIT ?2) ORDER BY time DESC, rowid DESC",
+                    CM_INT(group), CM_INT(most));
+#undef OF_GROUP
     while (cm_db_next(db, rows)) {
         cm_sample sample = {cm_db_int(rows, 0), cm_db_int(rows, 1),
                             .stored = cm_db_text(rows, 2, arena)};

@@ -97,8 +97,9 @@ static const char second[] =
     // never changes. `family` counts the crashes now. It is the one that `owner` is joined to, and
     // `owner` is `place` unless the variant is old: its results have no culprit. `caller` follows
     // the culprit in the signature. A failure without an unresolved id has 0 for all three.
+    // `batch` is the same for variants that were first arranged together, and rises.
     "CREATE TABLE variants(id INTEGER PRIMARY KEY, signature INTEGER, place INTEGER, owner INTEGER,"
-    " family INTEGER, is_old INTEGER, caller TEXT, is_new INTEGER,"
+    " family INTEGER, is_old INTEGER, caller TEXT, is_new INTEGER, batch INTEGER,"
     " UNIQUE(signature, place, is_old));"
     "CREATE INDEX variants_by_place ON variants(place, is_old, caller);"
     "CREATE INDEX variants_by_owner ON variants(owner, family);"
@@ -109,9 +110,10 @@ static const char second[] =
     // The culprits of a family id, or the frames that an unresolved id fails at. `build` is a hash
     // of the image's id, or else of the release. `distance` is from the function's first line.
     "CREATE TABLE culprits(id INTEGER PRIMARY KEY, place INTEGER, line INTEGER, build INTEGER,"
+    " release INTEGER,"
     " count INTEGER DEFAULT 0, has_expired INTEGER DEFAULT 0, last_day INTEGER DEFAULT 0,"
     " distance INTEGER, function TEXT, image TEXT, image_id TEXT, file TEXT, offset TEXT,"
-    " UNIQUE(place, line, build));"
+    " UNIQUE(place, line, build, release));"
 
     // Where an old variant's samples were in a function that is blamed now. See old_crashes.c.
     "CREATE TABLE old_lines(project TEXT, function TEXT, release INTEGER, line INTEGER,"
@@ -153,7 +155,7 @@ static const char second[] =
     " WHERE NOT is_failure AND count > 0 GROUP BY project, family) first"
     " WHERE (name, groups.project, type) = (first.family, first.project, 'family');"
     "INSERT INTO variants SELECT old.id, s.id, ifnull(f.id, 0), ifnull(f.id, 0), ifnull(f.id, 0),"
-    " NOT is_failure, '', 0 FROM old CROSS JOIN groups s ON s.name = old.name"
+    " NOT is_failure, '', 0, 0 FROM old CROSS JOIN groups s ON s.name = old.name"
     " AND s.project = old.project AND s.type = iif(is_failure, 'reason', 'signature')"
     " LEFT JOIN groups f ON f.name = old.family AND f.project = old.project AND f.type = 'family'"
     " AND NOT is_failure;"

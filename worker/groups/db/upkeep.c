@@ -10,8 +10,8 @@ int64_t cm_upkeep_family_of(cm_db *db, int64_t owner) {
 
 void cm_upkeep_list_users(cm_db *db, int64_t group) {
     if (!cm_db_run(db,
-                   "SELECT NOT lists_users AND EXISTS" CM_VARIANTS_OF("?1") " FROM groups"
-                                                                            " WHERE id = ?1",
+                   "SELECT 1 FROM groups WHERE id = ?1 AND NOT lists_users"
+                   " AND EXISTS" CM_VARIANTS_OF("?1"),
                    CM_INT(group)))
         return;
     cm_db_run(db, "UPDATE groups SET lists_users = 1 WHERE id = ?", CM_INT(group));

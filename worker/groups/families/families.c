@@ -8,7 +8,8 @@ void cm_families_arrange(cm_db *db) {
     cm_old_crashes_note(db);
     cm_db_run(db, "INSERT OR IGNORE INTO stale_functions SELECT project, head FROM variants"
                   " CROSS JOIN groups ON groups.id = place WHERE is_new AND NOT is_old");
-    cm_db_run(db, "UPDATE variants SET is_new = 0 WHERE is_new");
+    cm_db_run(db, "UPDATE variants SET is_new = 0,"
+                  " batch = ifnull(batch, (SELECT max(id) FROM variants)) WHERE is_new");
     CM_SCOPED(cm_moves) moves = {.db = db};
     sqlite3_stmt *rows = cm_db_query(db, "SELECT project, function FROM stale_functions");
     for (; cm_db_next(db, rows); cm_arena_reset(&arena)) {

@@ -116,7 +116,7 @@ static void renew_others(cm_db *db, cm_arena *arena) {
 }
 
 void cm_old_crashes_note(cm_db *db) {
-    if (!cm_db_run(db, "SELECT 1 FROM variants WHERE is_old LIMIT 1"))
+    if (!cm_db_run(db, "SELECT 1 FROM variants INDEXED BY old_variants WHERE is_old LIMIT 1"))
         return;
     CM_SCOPED(cm_arena) arena = {0};
     renew_others(db, &arena);

@@ -84,7 +84,7 @@ int64_t cm_variant_create(cm_db *db, const cm_result_summary *summary, const cm_
               CM_TEXT(summary->project), CM_TEXT(summary->rules), is_old,
               CM_TEXT(head_of(&whole->verdict)));
     int64_t id = cm_db_run(db, "SELECT last_insert_rowid()");
-    cm_db_run(db, "INSERT INTO variants VALUES(?1, ?2, ?3, ?3, ?4, ?5, ?6, ?7)", CM_INT(id),
+    cm_db_run(db, "INSERT INTO variants VALUES(?1, ?2, ?3, ?3, ?4, ?5, ?6, ?7, NULL)", CM_INT(id),
               CM_INT(signature), CM_INT(place), CM_INT(family), is_old,
               CM_TEXT(caller_of(&whole->verdict, function)),
               CM_INT(summary->rank != CM_RANK_FAILURE));
@@ -96,13 +96,14 @@ static cm_db_value place_of(cm_db *db, int64_t variant) {
 }
 
 static cm_db_value build_of(const cm_result_summary *summary) {
-    return CM_INT(cm_hash64(cm_result_summary_build(summary), 0));
+    return CM_INT(cm_hash64(cm_str_or(summary->culprit.image_id, summary->release), 0));
 }
 
-int64_t cm_culprit_find(cm_db *db, const cm_result_summary *summary, int64_t variant) {
-    return cm_db_run(db, "SELECT id FROM culprits WHERE place = ? AND line = ? AND build = ?",
-                     place_of(db, variant), CM_INT(summary->culprit.location.line),
-                     build_of(summary));
+int64_t cm_culprit_find(cm_db *db, const cm_result_summary *summary, const cm_crash_row *row) {
+    return cm_db_run(db,
+                     "SELECT id FROM culprits WHERE (place, line, build, release) = (?, ?, ?, ?)",
+                     place_of(db, row->variant), CM_INT(summary->culprit.location.line),
+                     build_of(summary), CM_INT(row->release));
 }
 
 // -1 if the culprit's frame does not say where its function starts.
@@ -115,7 +116,7 @@ static int64_t distance_of(const cm_location *culprit, const cm_thread *thread) 
 }
 
 int64_t cm_culprit_create(cm_db *db, const cm_result_summary *summary, const cm_result *whole,
-                          int64_t variant) {
+                          const cm_crash_row *row) {
     const cm_crash *crash = whole->crash;
     const cm_thread *thread =
         crash->thread_count ? &crash->threads[crash->crashed] : &(cm_thread){0};
@@ -125,14 +126,15 @@ int64_t cm_culprit_create(cm_db *db, const cm_result_summary *summary, const cm_
     if (summary->rank == CM_RANK_FAILURE && whole->stated->has_blame &&
         failed < thread->frame_count && thread->frames[failed].has_address)
         cm_buf_add_hex(&offset, thread->frames[failed].address);
-    cm_db_value place = place_of(db, variant);
+    cm_db_value place = place_of(db, row->variant);
     cm_upkeep_touch_function(db, place.number);
-    cm_db_run(db,
-              "INSERT INTO culprits(place, line, build, distance, function, image, image_id, file,"
-              " offset) VALUES(?, ?, ?, nullif(?, -1), ?, ?, ?, ?, ?)",
-              place, CM_INT(culprit->location.line), build_of(summary),
-              CM_INT(distance_of(&culprit->location, thread)), CM_TEXT(culprit->location.function),
-              CM_TEXT(culprit->image), CM_TEXT(culprit->image_id), CM_TEXT(culprit->location.file),
-              CM_TEXT(cm_buf_str(&offset)));
+    cm_db_run(
+        db,
+        "INSERT INTO culprits(place, line, build, release, distance, function, image, image_id,"
+        " file, offset) VALUES(?, ?, ?, ?, nullif(?, -1), ?, ?, ?, ?, ?)",
+        place, CM_INT(culprit->location.line), build_of(summary), CM_INT(row->release),
+        CM_INT(distance_of(&culprit->location, thread)), CM_TEXT(culprit->location.function),
+        CM_TEXT(culprit->image), CM_TEXT(culprit->image_id), CM_TEXT(culprit->location.file),
+        CM_TEXT(cm_buf_str(&offset)));
     return cm_db_run(db, "SELECT last_insert_rowid()");
 }

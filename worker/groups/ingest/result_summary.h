@@ -35,7 +35,3 @@ bool cm_result_summary_read_head(cm_json *json, cm_str text, int64_t seen_at, cm
 static inline bool cm_result_summary_is_old(const cm_result_summary *summary) {
     return summary->rank != CM_RANK_FAILURE && !summary->culprit.location.function.size;
 }
-
-static inline cm_str cm_result_summary_build(const cm_result_summary *summary) {
-    return cm_str_or(summary->culprit.image_id, summary->release);
-}

@@ -32,7 +32,8 @@ cm_known_row *cm_row_ids_culprit(cm_row_ids *ids, const cm_result_summary *summa
     const uint32_t *line = &summary->culprit.location.line;
     const cm_str names[] = {summary->project,
                             summary->family,
-                            cm_result_summary_build(summary),
+                            summary->culprit.image_id,
+                            summary->release,
                             {(const char *)line, sizeof *line}};
     return known_as(ids, summary->rank == CM_RANK_FAILURE ? 'u' : 'c', names, CM_COUNT(names));
 }

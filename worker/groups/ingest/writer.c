@@ -140,14 +140,15 @@ static cm_crash_row row_of(cm_writer *writer, const cm_result_summary *summary) 
                           .rules = rules_number(summary->rules)};
 }
 
-static int64_t culprit_of(cm_writer *writer, const cm_result_summary *summary, int64_t variant) {
+static int64_t culprit_of(cm_writer *writer, const cm_result_summary *summary,
+                          const cm_crash_row *crash) {
     if (cm_result_summary_is_old(summary) || !summary->family.size)
         return 0;
     cm_known_row *culprit = cm_row_ids_culprit(&writer->transaction.ids, summary);
     if (!culprit->id)
-        culprit->id = cm_culprit_find(writer->db, summary, variant);
+        culprit->id = cm_culprit_find(writer->db, summary, crash);
     if (!culprit->id)
-        culprit->id = cm_culprit_create(writer->db, summary, whole_of(writer), variant);
+        culprit->id = cm_culprit_create(writer->db, summary, whole_of(writer), crash);
     return culprit->id;
 }
 
@@ -170,7 +171,7 @@ static bool store(cm_writer *writer, const cm_result_summary *summary, cm_crash_
         writer->transaction.sums.variants_made++;
     }
     crash->variant = variant->id;
-    crash->culprit = culprit_of(writer, summary, crash->variant);
+    crash->culprit = culprit_of(writer, summary, crash);
     if (earlier && is_same(crash, earlier))
         return false;
     if (earlier && cm_transaction_remove(&writer->transaction, earlier, false))

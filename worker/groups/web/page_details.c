@@ -71,10 +71,10 @@ static void add_family_heading(const cm_family *family, cm_str title, cm_buf *ou
     else if (at->file.size)
         cm_html(out, "<code class=place>", at->file, "</code> · ");
     if (family->culprit.image.size)
-        cm_html(out, "", family->culprit.image, " · ");
+        cm_html(out, "in ", family->culprit.image, " · ");
     cm_html(out, "family <code>", family->group.name, "</code>");
     if (family->ids.count > 1)
-        cm_html(out, " · its line has moved, so it joins ", (int64_t)family->ids.count, " ids");
+        cm_html(out, " · joined from ", (int64_t)family->ids.count, " ids");
     cm_html(out, "</p></div>");
     if (family->message.size)
         cm_html(out, "<div class=said>");
