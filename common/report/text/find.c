@@ -5,6 +5,7 @@
 
 enum {
     HEADING_SCORE = 1 << 20, // More than the rows of a report.
+    ROWS_THAT_SETTLE = 1000, // After so many, no more are parsed to tell the format.
     OBSERVER_BYTES = 16 * 1024,
     SCORE_OF_A_FULL_STACK = 3 * CM_ROW_SURE,
 };
@@ -100,6 +101,11 @@ static void take_passage(cm_str *rest, passage *out) {
     *out = (passage){.text = *rest, .best = -1};
     for (cm_str line, after = *rest; cm_take_line(&after, &line); *rest = after) {
         cm_signs signs = cm_signs_of(line);
+        evidence *best = out->best < 0 ? NULL : &out->of[out->best];
+        if (best && best->rows >= ROWS_THAT_SETTLE && !(signs.openings | signs.titles)) {
+            best->end = signs.rows >> out->best & 1 ? line.data : best->end;
+            continue;
+        }
         if (note_rows(out, line, signs.rows)) // A function's name may read like a heading.
             continue;
         signs = true_headings(signs, line);
