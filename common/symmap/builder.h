@@ -54,7 +54,7 @@ typedef struct {
 
 typedef struct {
     uint64_t address;     // The one after the call, unless it is exact.
-    uint64_t target_id;   // 0 for a call through a pointer.
+    uint64_t target_id;   // With no name either, the target is not known.
     uint32_t target_name; // Only of an external function.
     uint32_t function;    // The scope of the function that calls.
     bool is_tail, exact;

@@ -99,8 +99,6 @@ static bool has_symbol(const linker *job, uint32_t function) {
 }
 
 static cm_call_target target_of(const linker *job, const cm_call_record *call) {
-    if (!call->target_id)
-        return (cm_call_target){0};
     uint32_t name = call->target_name;
     uint32_t by_name =
         job->by_global_name[name] ? job->by_global_name[name] : job->by_local_name[name];

@@ -159,8 +159,8 @@ static uint32_t record_of_call(planner *job, cm_call_target target) {
 }
 
 static void add_range(cm_record_ranges *table, cm_record_range range) {
-    const cm_record_range *last = table->count ? &CM_VEC_LAST(table) : NULL;
-    if (range.record && (!last || range.start >= last->start + last->size))
+    uint64_t end = table->count ? CM_VEC_LAST(table).start + CM_VEC_LAST(table).size : 0;
+    if (range.record && range.start >= end)
         CM_VEC_PUSH(table, range);
 }
 

@@ -77,10 +77,13 @@ SOURCES = {
         CASE(tail_pointer, maybe_pointer())
         FUNCTION(maybe_library) { if (yes) call_back(end); else first(); }
         CASE(called_back, maybe_library())
-        void undescribed(void);
+        __attribute__((nodebug)) void undescribed(void);
         FUNCTION(maybe_unknown) { if (yes) undescribed(); else first(); }
         void end_of_unknown(void) { WORK(20); end(); }
         CASE(unknown, maybe_unknown())
+        void (*table[])(void) = {other_end, end};
+        FUNCTION(maybe_table) { if (yes) table[yes](); else first(); }
+        CASE(by_table, maybe_table())
 
         FUNCTION(leave) { WORK(21); stay(); }
         CASE(to_library, leave())
@@ -98,7 +101,7 @@ SOURCES = {
         FUNCTION(update) { WORK(27); store(); }
         int main(void) {
             void *(*cases[])(void *) = {direct, one, two, other_unit, branch, with_inline, two_paths,
-                diamond, cycle, by_pointer, tail_pointer, called_back, unknown, to_library,
+                diamond, cycle, by_pointer, tail_pointer, called_back, unknown, by_table, to_library,
                 in_export, both_images, cold_part};
             int count = sizeof cases / sizeof *cases;
             for (int i = 0; i < count; i++) {
@@ -129,7 +132,7 @@ RECOVERED = {
     "both_images": ["exported", "leave_to_export"],
     "cold_part": ["to_split"],
 }
-BUILDS = ["gcc", "gcc -gdwarf-4", "gcc -gsplit-dwarf", "clang-19", "clang-19 -gdwarf-4"]
+BUILDS = ["gcc", "gcc -gdwarf-4", "gcc -gsplit-dwarf", "clang-19", "clang-19 -gdwarf-4 -fno-pie -no-pie"]
 
 
 def crash_in(folder, compiler):
@@ -138,7 +141,7 @@ def crash_in(folder, compiler):
     compiler += " -g -O2 -w -Wl,--build-id"
     shell(
         folder,
-        f"{compiler} -shared -fPIC library.c -o library.so && {compiler} -g0 -c undescribed.c &&"
+        f"{compiler.replace('-no-pie', '')} -shared -fPIC library.c -o library.so && {compiler} -g0 -c undescribed.c &&"
         f" {compiler} app.c far.c undescribed.o ./library.so -Wl,-rpath,{folder} -o app",
     )
     script = Path(__file__).parent / "tail_frames.py"
@@ -198,7 +201,11 @@ def test_what_is_certain_is_recovered_and_nothing_else(crashmill, crashed, compi
         ]
         for name, frames in cases.items()
     }
-    assert ours == json.loads((folder / "gdb.json").read_text())
+    theirs = json.loads((folder / "gdb.json").read_text())
+    if "clang" in compiler:  # gdb believes clang's lists, which lack these two jumps.
+        assert theirs["unknown"] and theirs["by_table"]
+        theirs |= {"unknown": [], "by_table": []}
+    assert ours == theirs
 
 
 def test_a_build_with_tail_calls_groups_with_one_without(crashmill, crashed):
@@ -287,6 +294,21 @@ def test_frame_numbers_count_it_and_a_result_replays(crashmill, crashed):
     frames, trace = crashmill.run("symbolicate", *words).stdout.decode().split("Frame trace")
     assert re.search(r"#1 .* update at .* \(tail call\)", frames)
     assert re.findall(r"#(\d) +\S+ +(\w+)", trace)[:2] == [("0", "store"), ("2", "main")]
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang-19", "clang-19 -fno-plt"])
+def test_a_function_that_ends_in_the_c_library_is_blamed_without_its_symbols(crashmill, tmp_path, compiler):
+    (tmp_path / "app.c").write_text(
+        "#include <string.h>\nchar *volatile nowhere; char text[99];\nvolatile int size = 99;\n"
+        "__attribute__((noinline)) void copy(void) { memcpy(nowhere, text, size); }\n"
+        "int main(void) { copy(); return size; }\n"
+    )
+    shell(tmp_path, f"{compiler} -g -O2 -Wl,--build-id app.c -o app")
+    shell(tmp_path, "gdb -batch -nx -iex 'set debug-file-directory /nonexistent' -ex run -ex 'gcore core' app")
+    crashmill.add("app")
+    (result,) = crashmill.json("symbolicate", "--store", crashmill.store, "core")
+    assert recovered(crashed_thread(result)["frames"]) == ["copy"]
+    assert (result["culprit"]["function"], result["culprit"]["line"]) == ("copy", 4)
 
 
 def test_a_folded_function_is_not_named(crashmill, tmp_path):

@@ -80,6 +80,7 @@ static bool read_elf(cm_conversion *conversion, cm_error *err) {
         !cm_elf_read_dwarf(&parts.shared, &input.shared, err))
         return cm_fail_in(err, "its dwz file");
     cm_dwarf_read(conversion, &input);
+    cm_elf_read_unlisted_jumps(conversion, &file);
     cm_elf_parts_deinit(&parts);
     cm_elf_deinit(&file);
     return cm_conversion_emit(conversion, err);

@@ -18,3 +18,5 @@ void cm_elf_read_signal_frames(cm_builder *builder, const cm_elf *file);
 void cm_elf_read_unwind(cm_conversion *conversion, const cm_elf *file, cm_str debug_frame);
 /** Adds the calls of the functions that have rules, if the file holds their code. */
 void cm_elf_read_calls(const cm_elf *file, cm_arch arch, cm_unwind_builder *builder);
+/** Adds the tail calls that the DWARF leaves out, if the file holds the code. */
+void cm_elf_read_unlisted_jumps(cm_conversion *conversion, const cm_elf *file);
