@@ -51,10 +51,16 @@ void cm_conversion_note(cm_conversion *conversion, const char *format, ...) {
 void cm_conversion_deinit(cm_conversion *conversion) {
     cm_builder_deinit(&conversion->builder);
     cm_unwind_builder_deinit(&conversion->unwind);
+    cm_buf_deinit(&conversion->unwind_file);
     cm_arena_deinit(&conversion->arena);
     cm_buf_deinit(&conversion->notes);
     cm_buf_deinit(&conversion->scratch);
     cm_string_map_deinit(&conversion->demangled);
+}
+
+void cm_conversion_write_unwind(cm_conversion *conversion) {
+    if (!conversion->unwind_file.size)
+        cm_unwind_write(&conversion->unwind, &conversion->unwind_file);
 }
 
 bool cm_conversion_emit(cm_conversion *conversion, cm_error *err) {
@@ -62,9 +68,8 @@ bool cm_conversion_emit(cm_conversion *conversion, cm_error *err) {
     cm_symmap_info *info = &conversion->builder.info;
     info->converter = CM_CONVERTER_VERSION;
     cm_symmap_write(&conversion->builder, &mapping);
-    CM_SCOPED(cm_buf) unwind = {0};
-    cm_unwind_write(&conversion->unwind, &unwind);
-    cm_mapping_attach_unwind(&mapping, cm_buf_str(&unwind));
+    cm_conversion_write_unwind(conversion);
+    cm_mapping_attach_unwind(&mapping, cm_buf_str(&conversion->unwind_file));
     if (info->detail < CM_DETAIL_LINES)
         cm_conversion_note(conversion, "no %s: this file is stripped, or was built without -g",
                            info->detail == CM_DETAIL_NONE ? "function names" : "line information");

@@ -1,8 +1,9 @@
 // ELF programs, libraries, debug files, kernels and kernel modules.
+#include "base/thread.h"
 #include "convert/elf/parts.h"
 #include "convert/elf/readers.h"
 
-enum { HASHED_TEXT_SIZE = 4096, GUID_SIZE = 16 };
+enum { HASHED_TEXT_SIZE = 4096, GUID_SIZE = 16, RULE_BYTES_WORTH_A_THREAD = 32 * 1024 };
 
 static const char *cpu_of(const cm_elf *file) {
     static const struct {
@@ -54,36 +55,72 @@ static void describe(cm_conversion *conversion, const cm_elf *file) {
     cm_conversion_describe(conversion, cm_elf_soname(file), cm_str_of(cpu_of(file)));
 }
 
-static bool read_elf(cm_conversion *conversion, cm_error *err) {
+// Unwind rules and names have nothing in common, so two threads can read them.
+typedef struct {
+    cm_conversion *conversion;
+    const cm_elf *file, *debug;
+    cm_elf for_unwind; // libelf's handles are for one thread each.
+    cm_dwarf_input input;
+    _Atomic int next_task;
+} reading;
+
+static void reading_deinit(reading *job) { cm_elf_deinit(&job->for_unwind); }
+
+static void read_names(reading *job) {
+    cm_elf_read_symbols(job->conversion, job->file, &job->file->code);
+    if (job->debug != job->file)
+        cm_elf_read_symbols(job->conversion, job->debug, &job->file->code);
+    cm_elf_read_signal_frames(&job->conversion->builder, job->file);
+    cm_dwarf_read(job->conversion, &job->input);
+    cm_elf_read_unlisted_jumps(job->conversion, job->file);
+}
+
+static void *take_tasks(void *context) {
+    reading *job = context;
+    for (int task; (task = job->next_task++) < 2;) {
+        if (task == 0) {
+            read_names(job);
+        } else {
+            cm_elf_read_unwind(job->conversion, &job->for_unwind, job->input.sections.bytes[CM_DWARF_FRAME]);
+            cm_conversion_write_unwind(job->conversion);
+        }
+    }
+    return NULL;
+}
+
+static bool find_dwarf(reading *job, cm_elf_parts *parts, cm_error *err) {
+    cm_dwarf_sections *sections = &job->input.sections;
+    if (!sections->bytes[CM_DWARF_INFO].size && cm_elf_parts_find_debug(parts, job->file)) {
+        job->debug = &parts->debug;
+        if (!cm_elf_read_dwarf(&parts->debug, sections, err))
+            return cm_fail_in(err, "%s", parts->debug_path.data);
+    }
+    // Stripping leaves the link to a dwz file behind, with nothing that needs it.
+    if (sections->bytes[CM_DWARF_INFO].size && cm_elf_parts_find_shared(parts, job->debug) &&
+        !cm_elf_read_dwarf(&parts->shared, &job->input.shared, err))
+        return cm_fail_in(err, "its dwz file");
+    return true;
+}
+
+static bool read_image(cm_conversion *conversion, cm_error *err) {
     CM_SCOPED(cm_elf) file = {0};
     CM_SCOPED(cm_elf_parts) parts = {.conversion = conversion};
-    cm_dwarf_input input = {
-        .code = &file.code, .find_split = cm_elf_parts_find_split, .context = &parts};
+    CM_SCOPED(reading) job = {conversion, &file, &file, .input = {.code = &file.code, .find_split = cm_elf_parts_find_split, .context = &parts}};
     if (!cm_elf_init(&file, conversion->file->bytes, err) || !is_an_image(&file, err) ||
-        !cm_elf_read_dwarf(&file, &input.sections, err))
+        !cm_elf_read_dwarf(&file, &job.input.sections, err))
         return false;
     describe(conversion, &file);
     cm_elf_read_layout(&file, &conversion->builder.layout);
-    cm_elf_read_symbols(conversion, &file, &file.code);
-    cm_elf_read_signal_frames(&conversion->builder, &file);
+    if (!find_dwarf(&job, &parts, err) || !cm_elf_init(&job.for_unwind, file.bytes, err))
+        return false;
+    size_t rule_bytes = cm_elf_raw_bytes(&file, cm_elf_find(&file, ".eh_frame")).size;
+    cm_run_in_parallel(rule_bytes > RULE_BYTES_WORTH_A_THREAD ? 2 : 1, take_tasks, &job);
+    return true;
+}
 
-    const cm_elf *debug = &file;
-    if (!input.sections.bytes[CM_DWARF_INFO].size && cm_elf_parts_find_debug(&parts, &file)) {
-        debug = &parts.debug;
-        cm_elf_read_symbols(conversion, debug, &file.code);
-        if (!cm_elf_read_dwarf(&parts.debug, &input.sections, err))
-            return cm_fail_in(err, "%s", parts.debug_path.data);
-    }
-    cm_elf_read_unwind(conversion, &file, input.sections.bytes[CM_DWARF_FRAME]);
-    // Stripping leaves the link to a dwz file behind, with nothing that needs it.
-    if (input.sections.bytes[CM_DWARF_INFO].size && cm_elf_parts_find_shared(&parts, debug) &&
-        !cm_elf_read_dwarf(&parts.shared, &input.shared, err))
-        return cm_fail_in(err, "its dwz file");
-    cm_dwarf_read(conversion, &input);
-    cm_elf_read_unlisted_jumps(conversion, &file);
-    cm_elf_parts_deinit(&parts);
-    cm_elf_deinit(&file);
-    return cm_conversion_emit(conversion, err);
+// The files are closed first, as writing needs memory too.
+static bool read_elf(cm_conversion *conversion, cm_error *err) {
+    return read_image(conversion, err) && cm_conversion_emit(conversion, err);
 }
 
 static bool probe(cm_str head) { return cm_str_starts(head, ELFMAG); }
