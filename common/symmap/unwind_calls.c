@@ -21,14 +21,14 @@ static cm_function_set take_set(cm_cursor *in) {
 }
 
 void cm_call_site_encode(cm_call_site site, cm_buf *out) {
-    cm_buf_add_varint(out, (uint64_t)site.reaches << 1 | site.is_overwritten);
+    cm_buf_add_varint(out, (uint64_t)site.reaches << 2 | (uint64_t)site.starts_function << 1 | site.is_overwritten);
     add_set(out, site.target);
 }
 
 cm_call_site cm_call_site_decode(cm_str bytes) {
     cm_cursor in = cm_cursor_over(bytes);
     uint64_t head = cm_cursor_varint(&in);
-    return (cm_call_site){(uint16_t)(head >> 1), head & 1, take_set(&in)};
+    return (cm_call_site){(uint16_t)(head >> 2), head & 1, head & 2, take_set(&in)};
 }
 
 void cm_function_facts_encode(cm_function_facts facts, cm_buf *out) {

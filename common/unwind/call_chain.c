@@ -27,11 +27,8 @@ static bool find_function(const cm_walker *walker, const cm_frame_state *frame,
                table, frame->pc.address - frame->pc.module->span.start - !frame->is_exact, facts);
 }
 
-bool cm_follows_call_to_library(const cm_walker *walker, cm_word_class address, uint16_t *reaches) {
-    cm_call_site site = {0};
-    find_call(walker, address, &site);
-    *reaches = site.reaches & CM_REACHES_LIBRARY;
-    return *reaches != 0;
+bool cm_follows_call_to_library(const cm_walker *walker, cm_word_class address, cm_call_site *site) {
+    return find_call(walker, address, site) && site->reaches & CM_REACHES_LIBRARY;
 }
 
 bool cm_frame_is_main(const cm_walker *walker, const cm_frame_state *frame) {
@@ -46,7 +43,7 @@ static bool may_have_called(const cm_walker *walker, cm_word_class caller,
     if (caller.kind != CM_WORD_CODE || !find_function(walker, callee, &facts))
         return false;
     bool has_pointer = facts.entered & CM_ENTERED_BY_POINTER;
-    if (!knows_calls(walker, caller.module))
+    if (!knows_calls(walker, caller.module) || cm_walker_is_trampoline(walker, caller))
         return has_pointer;
     if (!find_call(walker, caller, &site))
         return false;
@@ -142,11 +139,11 @@ cm_caller cm_step_with_lost_register(const cm_walker *walker, cm_str rule, cm_fr
     return outcome;
 }
 
-static cm_chain_end end_at_library(const cm_walker *walker, const cm_frame_state *last,
-                                   const cm_frame_state *library) {
-    return cm_frame_is_main(walker, last) || cm_has_signal_frame(walker, library->sp)
-               ? CM_CHAIN_WHOLE
-               : CM_CHAIN_LIBRARY;
+// A timer's signal leaves a stale frame too, and its handler's stale calls fit that.
+static bool is_fault(const cm_walker *walker, const cm_frame_state *trampoline) {
+    cm_frame_state interrupted = {0};
+    return cm_step_through_signal(walker, trampoline, &interrupted) &&
+           cm_signal_frame_is_of_fault(walker, trampoline->sp, &interrupted);
 }
 
 // A minidump may hold only the top of a stack.
@@ -178,15 +175,18 @@ void cm_chain_follow(const cm_walker *walker, cm_frame_state frame, cm_chain_of_
         }
         if (outcome != CM_CALLER_FOUND)
             return;
-        bool is_signal = caller.is_exact || cm_walker_is_trampoline(walker, caller.pc);
-        if (!is_signal && !may_have_called(walker, caller.pc, &frame))
+        bool is_outside =
+            cm_walker_is_trampoline(walker, caller.pc) || !knows_calls(walker, caller.pc.module);
+        if (!may_have_called(walker, caller.pc, &frame))
             return;
         chain->sps[chain->count++] = caller.sp;
         chain->library = caller.pc.module;
-        if (is_signal || chain->count == CM_LONGEST_CHAIN)
+        if (chain->count == CM_LONGEST_CHAIN)
             chain->end = CM_CHAIN_WHOLE;
-        else if (!knows_calls(walker, caller.pc.module))
-            chain->end = end_at_library(walker, &frame, &caller);
+        else if (is_outside)
+            chain->end = cm_frame_is_main(walker, &frame) || is_fault(walker, &caller)
+                             ? CM_CHAIN_WHOLE
+                             : CM_CHAIN_LIBRARY;
         frame = caller;
     }
 }

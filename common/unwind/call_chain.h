@@ -7,7 +7,7 @@ enum { CM_LONGEST_CHAIN = 32 };
 
 typedef enum {
     CM_CHAIN_BROKEN,
-    CM_CHAIN_WHOLE,   // It reaches `main`, a signal frame or the outermost frame, or is long.
+    CM_CHAIN_WHOLE,   // It reaches `main`, a fault or the outermost frame, or is long.
     CM_CHAIN_LIBRARY, // It reaches an image whose calls are not known.
 } cm_chain_end;
 
@@ -23,7 +23,7 @@ typedef struct {
 void cm_chain_follow(const cm_walker *walker, cm_frame_state frame, cm_chain_of_calls *chain);
 
 /** Whether the address follows a call that may lead out of its image. */
-bool cm_follows_call_to_library(const cm_walker *walker, cm_word_class address, uint16_t *reaches);
+bool cm_follows_call_to_library(const cm_walker *walker, cm_word_class address, cm_call_site *site);
 /** Whether the frame is `main`, or a function that it ended in. */
 bool cm_frame_is_main(const cm_walker *walker, const cm_frame_state *frame);
 

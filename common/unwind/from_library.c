@@ -4,7 +4,8 @@
 
 enum { WORD = 8, STACK_ALIGNMENT = 16, SEARCHED_BYTES = 128 * 1024, RIVALLED_FRAMES = 4 };
 enum { MAY_CALL_BACK = CM_REACHES_CALLBACK | CM_REACHES_IMPORT | CM_REACHES_POINTER };
-enum { DEEPEST_CHECK = 2048 }; // More bytes of stack than an allocator needs, even to abort.
+// More bytes of stack than an allocator or a throw needs, even to abort.
+enum { DEEPEST_CHECK = 1536, DEEPEST_THROW = 4096 };
 
 // How well an import fits the place where the thread stopped.
 typedef enum { NO_CANDIDATE, CONTRADICTS, UNLIKELY, LIKELY } fit;
@@ -28,7 +29,7 @@ typedef struct {
     bool is_in_doubt;      // Only a call that ends the process can still be believed.
     bool follows_own_code; // The latest code address was not the system's.
     bool passed_other_than_libc;
-    uint64_t latest_innermost_word;
+    uint64_t latest_library_word;
 } search;
 
 typedef enum { GO_ON, DECLINE, ACCEPT, CERTAIN } decision;
@@ -49,17 +50,20 @@ static bool is_runtime(const cm_module *module) {
 }
 
 static fit fit_of(const search *job, uint16_t reaches, uint64_t slot) {
-    uint16_t likely = CM_REACHES_FATAL, possible = CM_REACHES_LIBRARY & ~CM_REACHES_LEAF;
+    enum { ELSEWHERE = CM_REACHES_IMPORT | CM_REACHES_POINTER };
     if (!is_runtime(job->innermost))
-        likely = possible = CM_REACHES_IMPORT | CM_REACHES_POINTER;
-    else if (!job->frame->is_exact)
-        likely |= CM_REACHES_CALLBACK;
-    else
-        likely |= CM_REACHES_CHECK | (job->is_aborting ? 0 : CM_REACHES_LIBC | CM_REACHES_CALLBACK);
+        return reaches & ELSEWHERE ? LIKELY : CONTRADICTS;
+    uint16_t likely = CM_REACHES_CALLBACK, possible = CM_REACHES_LIBRARY & ~CM_REACHES_LEAF;
+    if (job->is_aborting)
+        likely = CM_REACHES_CHECK | CM_REACHES_FATAL;
+    else if (job->frame->is_exact)
+        likely |= CM_REACHES_CHECK | CM_REACHES_LIBC;
+    else if (is_c_library(job->innermost))
+        possible &= ~(CM_REACHES_CHECK | CM_REACHES_LIBC);
     if (slot - job->frame->sp > DEEPEST_CHECK)
         likely &= ~CM_REACHES_CHECK;
     if (job->passed_other_than_libc)
-        likely |= possible & (CM_REACHES_IMPORT | CM_REACHES_THROW);
+        likely |= CM_REACHES_IMPORT | (slot - job->frame->sp > DEEPEST_THROW ? 0 : CM_REACHES_THROW);
     return reaches & likely ? LIKELY : reaches & possible ? UNLIKELY : CONTRADICTS;
 }
 
@@ -94,12 +98,13 @@ static void weigh_rival(search *job, const candidate *rival) {
 }
 
 // One of the best candidate's callers called through a pointer, which may have led to the library.
+// The library's frames would then lie where the best candidate's seem to be.
 static void weigh_own_caller(search *job, const candidate *rival) {
     if (job->best.fit == CONTRADICTS)
         job->best = *rival;
-    else if (rival->fit == LIKELY && rival->reaches & CM_REACHES_POINTER &&
-             (is_runtime(job->innermost) || job->latest_innermost_word >= job->best.frame.sp))
-        job->tie = LIKELY;
+    else if (rival->reaches & CM_REACHES_POINTER &&
+             job->latest_library_word + WORD + STACK_ALIGNMENT >= job->best.frame.sp)
+        job->tie = CM_MAX(job->tie, rival->fit);
 }
 
 // The best candidate's callers lead to a library. Either `outer` called that library, which called
@@ -123,21 +128,29 @@ static decision weigh_outer(search *job, const candidate *outer) {
     return is_callback ? ACCEPT : DECLINE;
 }
 
-static decision weigh_call(search *job, cm_word_class word, uint64_t slot, uint16_t reaches) {
+// Such a call never returns, so it is not stale. But the word may be a copy, or a function pointer.
+static bool is_surely_fatal(search *job, const candidate *next, cm_call_site site) {
+    if (next->chain.end == CM_CHAIN_WHOLE || (next->chain.end && next->chain.count > 1))
+        return true;
+    if (site.starts_function || next->fit != LIKELY)
+        return false;
+    job->is_in_doubt = true;
+    job->fatal = job->fatal.pc.module ? job->fatal : next->frame;
+    return next->chain.end != CM_CHAIN_BROKEN;
+}
+
+static decision weigh_call(search *job, cm_word_class word, uint64_t slot, cm_call_site site) {
+    uint16_t reaches = site.reaches & CM_REACHES_LIBRARY;
     candidate next = {frame_returning_to(word, slot), reaches, .fit = fit_of(job, reaches, slot)};
     cm_chain_follow(job->walker, next.frame, &next.chain);
     if (reaches & CM_REACHES_THROW) // It ends without returning.
         next.chain.live_sp = UINT64_MAX;
-    if (reaches == CM_REACHES_FATAL && !next.chain.end) {
-        job->fatal = job->fatal.pc.module ? job->fatal : next.frame;
-        job->is_in_doubt = true;
-    }
-    if (!next.chain.end)
-        return GO_ON;
-    if (reaches == CM_REACHES_FATAL) {
+    if (reaches == CM_REACHES_FATAL && is_surely_fatal(job, &next, site)) {
         job->best = next;
         return CERTAIN;
     }
+    if (!next.chain.end)
+        return GO_ON;
     if (!job->best.fit) {
         // A pointer may as well have led to the image's own code, whose frames are then damaged.
         job->is_in_doubt |=
@@ -156,12 +169,11 @@ static decision weigh_call(search *job, cm_word_class word, uint64_t slot, uint1
 // A handler in a library, or one that ended in a tail call, leaves no frame to find it by.
 static bool is_live_signal_frame(const cm_walker *walker, const cm_frame_state *trampoline) {
     cm_frame_state interrupted = {0};
-    if (!cm_step_through_signal(walker, trampoline, &interrupted))
+    if (!cm_step_through_signal(walker, trampoline, &interrupted) ||
+        !cm_signal_frame_is_of_fault(walker, trampoline->sp, &interrupted))
         return false;
     if (!cm_span_holds(walker->thread->stack, interrupted.sp))
         return true;
-    if (!cm_signal_frame_is_of_fault(walker, trampoline->sp))
-        return false;
     cm_chain_of_calls chain;
     cm_chain_follow(walker, interrupted, &chain);
     return chain.end || !cm_walker_rule_at(walker, interrupted.pc, true).size;
@@ -172,10 +184,10 @@ static decision weigh_word(search *job, cm_word_class word, uint64_t slot) {
     cm_unwind_table *table = cm_walker_rules_of(walker, word.module);
     bool knows_calls = table && cm_unwind_table_has_calls(table),
          is_system = cm_walker_is_system(walker, word.module);
-    uint16_t reaches;
+    cm_call_site site;
     decision outcome = GO_ON;
-    if (cm_follows_call_to_library(walker, word, &reaches)) {
-        outcome = weigh_call(job, word, slot, reaches);
+    if (cm_follows_call_to_library(walker, word, &site)) {
+        outcome = weigh_call(job, word, slot, site);
     } else if (is_system && !job->best.fit) {
         cm_frame_state trampoline = frame_returning_to(word, slot);
         if (is_live_signal_frame(walker, &trampoline)) {
@@ -186,7 +198,8 @@ static decision weigh_word(search *job, cm_word_class word, uint64_t slot) {
         job->is_in_doubt = true; // It may be the caller, and nothing can show that.
     }
     job->follows_own_code = !is_system;
-    job->latest_innermost_word = word.module == job->innermost ? slot : job->latest_innermost_word;
+    if (word.module == job->innermost || (is_system && is_runtime(job->innermost)))
+        job->latest_library_word = slot;
     job->passed_other_than_libc |= is_system && !is_c_library(word.module);
     return outcome;
 }
@@ -226,21 +239,22 @@ static decision search_stack(search *job) {
 
 cm_caller cm_step_from_call(const cm_walker *walker, const cm_frame_state *frame,
                             cm_frame_state *caller) {
-    uint16_t reaches;
+    cm_call_site site;
     bool is_pushed = walker->thread->cpu->lr == CM_NO_REGISTER;
     // A function that has moved the stack pointer keeps it aligned, or has pushed a register there.
     if (!frame->is_exact || (is_pushed && (frame->sp + WORD) % STACK_ALIGNMENT) ||
         !cm_step_from_leaf(walker, frame, caller))
         return CM_CALLER_UNKNOWN;
-    return cm_follows_call_to_library(walker, caller->pc, &reaches) ? CM_CALLER_FOUND
+    return cm_follows_call_to_library(walker, caller->pc, &site) ? CM_CALLER_FOUND
                                                                     : CM_CALLER_UNKNOWN;
 }
 
-// A system call leaves its own end in rcx, and `tgkill` takes the signal in rdx.
+// A thread that signals itself stops after a system call that has succeeded. That leaves its own
+// end in rcx.
 static bool is_aborting(const cm_walker *walker, const cm_frame_state *frame) {
-    enum { RDX = 1, RCX = 2, ABORT_SIGNAL = 6 };
+    enum { RAX = 0, RCX = 2 };
     return frame->is_exact &&
-           cm_walk_dependencies_value_is(walker->dependencies, frame->slots[RDX], ABORT_SIGNAL) &&
+           cm_walk_dependencies_value_is(walker->dependencies, frame->slots[RAX], 0) &&
            cm_walk_dependencies_look(walker->dependencies, frame->slots[RCX]).address ==
                frame->pc.address;
 }
@@ -248,7 +262,7 @@ static bool is_aborting(const cm_walker *walker, const cm_frame_state *frame) {
 static bool is_believed(const search *job) {
     const candidate *best = &job->best;
     // Between the C library and the program's entry there is `main`, whose frame is then damaged.
-    if (!best->fit || job->is_in_doubt || (job->frame->is_exact && !best->chain.count))
+    if (!best->fit || job->is_in_doubt || !best->chain.count)
         return false;
     return best->fit > CM_MAX(job->tie, CONTRADICTS) || best->chain.live_sp == best->frame.sp;
 }

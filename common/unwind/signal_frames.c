@@ -44,16 +44,12 @@ static bool has_shape(const cm_walker *walker, const shape *wanted, uint64_t sp)
     return fits;
 }
 
-bool cm_has_signal_frame(const cm_walker *walker, uint64_t sp) {
-    for (const shape *each = shapes; each < shapes + CM_COUNT(shapes); each++)
-        if (has_shape(walker, each, sp))
-            return true;
-    return false;
-}
-
-bool cm_signal_frame_is_of_fault(const cm_walker *walker, uint64_t sp) {
+bool cm_signal_frame_is_of_fault(const cm_walker *walker, uint64_t sp,
+                                 const cm_frame_state *interrupted) {
     enum { TRAP_NUMBER = 200 };
-    return !cm_walk_dependencies_word_is(walker->dependencies, sp + TRAP_NUMBER, UINT64_MAX, 0);
+    return walker->thread->dump->arch != CM_ARCH_X86_64 ||
+           !cm_span_holds(walker->thread->stack, interrupted->sp) ||
+           !cm_walk_dependencies_word_is(walker->dependencies, sp + TRAP_NUMBER, UINT64_MAX, 0);
 }
 
 cm_caller cm_step_through_signal(const cm_walker *walker, const cm_frame_state *frame,

@@ -20,9 +20,9 @@ cm_caller cm_step_from_epilogue(const cm_walker *walker, const cm_frame_state *f
 /** Knows the kernel's signal frames by their shape. */
 cm_caller cm_step_through_signal(const cm_walker *walker, const cm_frame_state *frame,
                                  cm_frame_state *caller);
-bool cm_has_signal_frame(const cm_walker *walker, uint64_t sp);
-/** For a signal frame on x86-64: whether the CPU has stopped its thread, now or earlier. */
-bool cm_signal_frame_is_of_fault(const cm_walker *walker, uint64_t sp);
+/** Whether the signal frame at `sp` may be a crash's: it has its own stack, or follows a trap. */
+bool cm_signal_frame_is_of_fault(const cm_walker *walker, uint64_t sp,
+                                 const cm_frame_state *interrupted);
 /** For code that was interrupted before it touched the stack, if a known call may lead there. */
 cm_caller cm_step_from_call(const cm_walker *walker, const cm_frame_state *frame,
                             cm_frame_state *caller);

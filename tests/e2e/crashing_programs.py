@@ -6,6 +6,7 @@ in some way. Its arguments choose the work, the path and the fault, so one build
 
 import random
 import resource
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -112,6 +113,7 @@ int main(int count, char **words) {
     return count;
 }
 """
+WRITES_CORES = Path("/proc/sys/kernel/core_pattern").read_text().strip() == "core"
 LAYERS, WIDTH, HELPERS = 3, 3, 8
 
 
@@ -169,23 +171,21 @@ def build(folder, seed, command):
 
 
 def allow_core_files():
-    resource.setrlimit(resource.RLIMIT_CORE, (1 << 28, 1 << 28))
+    resource.setrlimit(resource.RLIMIT_CORE, (1 << 30, 1 << 30))
 
 
-def core_of(core, *command):
-    """Runs a command that crashes. gdb writes the core file where the kernel's goes elsewhere."""
+def core_of(core, *command, environment=None):
+    """Gives None unless the command crashes. The kernel must write core files beside it."""
     folder = core.with_suffix(".run")
     folder.mkdir()
-    if Path("/proc/sys/kernel/core_pattern").read_text().strip() != "core":
-        steps = ["handle all nostop pass", "handle SIGABRT SIGSEGV stop", "run", "gcore core"]
-        command = ("gdb", "-batch", "-nx", *(f"-ex={each}" for each in steps), "--args", *command)
     subprocess.run(
-        list(map(str, command)), cwd=folder, preexec_fn=allow_core_files, capture_output=True
+        list(map(str, command)), cwd=folder, preexec_fn=allow_core_files, capture_output=True, env=environment
     )
-    (made,) = folder.glob("core*")
-    made.rename(core)
-    folder.rmdir()
-    return core
+    made = next(folder.glob("core*"), None)
+    if made:
+        made.rename(core)
+    shutil.rmtree(folder)
+    return made and core
 
 
 def crashes(app, is_cpp, seeds):
@@ -204,6 +204,7 @@ def own_frames(result, image="app"):
     for each in thread["frames"]:
         if "scan" in each["trust"] or each["trust"] == "fp":
             break
-        if each.get("image") == image and each.get("function") != "_start":
+        is_left_out = each.get("tail_call") or each.get("function") == "_start"
+        if each.get("image") == image and not is_left_out:
             frames.append((each.get("function"), each.get("offset")))
     return frames

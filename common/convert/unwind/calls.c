@@ -36,7 +36,7 @@ typedef struct {
     cm_intmap numbers;          // By start, one more than the index.
     CM_VEC(call) calls;
     CM_VEC(jump) jumps;
-    uint16_t kept_imports;
+    uint16_t kept_imports; // What a pointer may reach.
 } reader;
 
 static void reader_deinit(reader *from) {
@@ -178,6 +178,7 @@ static void follow_stack(frame_shape *shape, const cm_instruction *each, uint64_
         shape->height += shape->is_in_body ? 0 : each->growth;
         shape->grew_at = address;
     } else if (each->stack == CM_STACK_CHANGES) {
+        shape->varies |= !shape->is_in_body;
         shape->is_leaving = true;
     } else if (each->flow != CM_FLOW_NEXT) {
         shape->varies |= shape->is_leaving && (each->flow == CM_FLOW_CALL || is_local_jump);
@@ -320,6 +321,7 @@ void cm_calls_read(const cm_linked_image *image, cm_unwind_builder *builder) {
     follow_jumps(&from);
     for (size_t i = 0; i < from.functions.count; i++) {
         const function *each = &from.functions.items[i];
+        from.kept_imports |= each->facts.entered == CM_ENTERED_BY_POINTER ? each->reaches : 0;
         cm_unwind_builder_add_function(builder, each->start, each->end, each->facts);
     }
     for (size_t i = 0; i < from.calls.count; i++) {
@@ -329,8 +331,9 @@ void cm_calls_read(const cm_linked_image *image, cm_unwind_builder *builder) {
             site.reaches |= from.functions.items[to.function].reaches;
             site.target = cm_function_set_of(from.functions.items[to.function].start);
         }
+        site.starts_function = cm_intmap_get(&from.numbers, from.calls.items[i].returns_to) != 0;
         if (site.reaches & CM_REACHES_POINTER)
-            site.reaches |= from.kept_imports & (CM_REACHES_CHECK | CM_REACHES_LIBC);
+            site.reaches |= from.kept_imports & (CM_REACHES_CHECK | CM_REACHES_CALLBACK | CM_REACHES_LIBC);
         cm_unwind_builder_add_call(builder, from.calls.items[i].returns_to, site);
     }
 }
