@@ -42,6 +42,7 @@ static void read_image(reading *self, const cm_json_node *node) {
     cm_image *image = &CM_VEC_LAST(&self->images);
     image->id = text_of(node, "id");
     image->is_unloaded = is_true(node, "unloaded");
+    image->owner = CM_OWNER_APP;
     if (is_true(node, "system_folder"))
         image->owner = CM_OWNER_SYSTEM_BY_FOLDER;
     if (is_true(node, "distribution_folder"))

@@ -128,6 +128,8 @@ static void add_place(const search *self, size_t at, cm_buf *place) {
     if (!first_line && !self->is_abort)
         first_line = call->location->function_line;
     cm_buf_add_str(place, call->target.name);
+    if (cm_crash_overflowed_stack(self->job->crash)) // Where the stack ran out is chance.
+        return;
     uint32_t least = self->is_abort ? 1 : LINES_THAT_SHARE_A_FAMILY;
     if (first_line && line >= first_line + least)
         cm_buf_printf(place, "+%u", line - first_line);

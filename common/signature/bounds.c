@@ -7,7 +7,7 @@ enum { FRAMES_TO_TERMINATE = 3 };
 
 void cm_mark_interrupted_frames(const cm_crash *crash) {
     const cm_thread *thread = &crash->threads[crash->crashed];
-    for (size_t i = 1; i + 1 < thread->frame_count && !crash->is_walked; i++) {
+    for (size_t i = 1; i + 1 < thread->frame_count; i++) {
         cm_frame *frame = &thread->frames[i];
         if (frame->image != frame[-1].image && frame->image != CM_NO_IMAGE && !frame->reported &&
             crash->images[frame->image].owner == CM_OWNER_SYSTEM)
@@ -73,6 +73,8 @@ static void find_end(cm_signing *job) {
     // A kernel without an unwinder can only guess, but its trace is whole once it shows the way in.
     job->reached_entry |= cm_signing_match_dialect(job, CM_RULE_STARTER, count - 1) != NULL;
     job->reached_entry |= job->crash->dialect == CM_DIALECT_TRACER;
+    // A dump's writer finds no stack at a pointer that has left it, so one frame is all there is.
+    job->reached_entry |= job->thread->frame_count == 1 && cm_crash_overflowed_stack(job->crash);
 }
 
 // What calls a terminate handler or a panic hook. The outermost counts, as a handler may throw too.

@@ -39,6 +39,10 @@ static cm_known_path find_owner(const cm_project_rules *rules, cm_match_target t
         return (cm_known_path){rules, rule, .owner = CM_OWNER_SYSTEM};
     if ((rule = cm_rules_match(rules, CM_RULE_SYSTEM_IMAGE, &target)))
         return (cm_known_path){rules, rule, .owner = CM_OWNER_SYSTEM_BY_FOLDER};
+    // Crashpad gives a library's name without its folder.
+    if (!folder.name.size && cm_str_holds(path, ".so.") &&
+        (rule = cm_rules_match(rules, CM_RULE_COMMON_LIBRARY, &by_name)))
+        return (cm_known_path){rules, rule, .owner = CM_OWNER_DISTRIBUTION};
     if (!(rule = cm_rules_match(rules, CM_RULE_DISTRIBUTION_FOLDER, &folder)))
         return (cm_known_path){rules, .owner = CM_OWNER_APP};
     const cm_glob *common = cm_rules_match(rules, CM_RULE_COMMON_LIBRARY, &by_name);
@@ -73,7 +77,9 @@ static cm_known_path classify_owner(cm_call_list *list, const cm_project_rules *
     if (image->owner >= CM_OWNER_SYSTEM_BY_FOLDER && image->path.size == image->name.size)
         return (cm_known_path){rules, &stated[image->owner == CM_OWNER_DISTRIBUTION],
                                .owner = image->owner};
-    return classify_path(list, rules, image->path);
+    cm_known_path known = classify_path(list, rules, image->path);
+    bool lay_elsewhere = image->owner == CM_OWNER_APP && known.owner == CM_OWNER_DISTRIBUTION;
+    return lay_elsewhere ? (cm_known_path){rules, .owner = CM_OWNER_APP} : known;
 }
 
 cm_owner cm_call_list_owner(cm_call_list *list, const cm_project_rules *rules,

@@ -44,7 +44,8 @@ cm_trampoline_odds cm_frame_trampoline_odds(const cm_crash *crash, const cm_fram
     if (!cm_str_is(stem, "libc") && !cm_str_is(stem, "libpthread"))
         return cm_str_starts_any(stem, other_owners) ? CM_TRAMPOLINE_MAYBE : CM_TRAMPOLINE_NO;
     bool is_glibc = !cm_str_is(image->name, "libc.so");
-    if (!is_glibc || !is_x86_64(crash) || !frame->has_address || crash->is_walked)
+    if (!is_glibc || !is_x86_64(crash) || !frame->has_address ||
+        (crash->is_walked && frame->trust != CM_TRUST_PREWALKED))
         return CM_TRAMPOLINE_MAYBE;
     // The trampoline starts a function. One return address in sixteen is aligned like that too, but
     // what calls a callback is mostly called from nearby, as within qsort.

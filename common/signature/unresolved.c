@@ -8,6 +8,8 @@
 enum {
     // A program's own fatal helper has no name to know it by, so its callers tell the bugs apart.
     FRAMES_OF_ABORT = 16,
+    FRAMES_OF_PANIC = 48, // Rust links its panic hook, some 25 frames, into the program.
+    PAGE_BYTES = 4096,
     // Where the stack ran out is chance. These frames lie in the cycle itself.
     CYCLE_START = 32,
     CYCLE_END = 64,
@@ -15,7 +17,7 @@ enum {
 
 static bool is_own(const cm_crash *crash, const cm_frame *frame) {
     const cm_image *image = cm_frame_image(crash, frame);
-    return image ? image->owner == CM_OWNER_APP : frame->reported != NULL;
+    return image ? image->owner == CM_OWNER_APP : frame->reported || !crash->image_count;
 }
 
 static void add_place(const cm_crash *crash, const cm_frame *frame, cm_buf *out) {
@@ -32,6 +34,8 @@ static void add_place(const cm_crash *crash, const cm_frame *frame, cm_buf *out)
     } else if (frame->reported) {
         cm_buf_add_sized(out, frame->reported->function);
         cm_buf_add_varint(out, frame->reported->line);
+    } else if (!crash->image_count) { // Images are loaded at whole pages.
+        cm_buf_add_varint(out, frame->address % PAGE_BYTES);
     }
 }
 
@@ -67,6 +71,8 @@ static void add_places(const cm_crash *crash, const cm_thread *thread, cm_buf *o
     }
     size_t start = skip_handler(crash, thread);
     size_t wanted = cm_crash_aborted(crash) ? FRAMES_OF_ABORT : 1;
+    if (cm_str_is(crash->reason, "panic"))
+        wanted = FRAMES_OF_PANIC;
     for (size_t i = start; i < thread->frame_count && wanted; i++) {
         if (is_own(crash, &thread->frames[i])) {
             add_place(crash, &thread->frames[i], out);

@@ -9,13 +9,38 @@ TEST_PACKAGES=(
     gcc-aarch64-linux-gnu gcc-arm-linux-gnueabihf gcc-i686-linux-gnu libc6-dev-{arm64,armhf,i386}-cross
 )
 
-# The two share most of their dependencies, and so one folder.
+# build_rust_client NAME [CARGO OPTION]...: the clients share most of their dependencies, and so one folder.
+build_rust_client() {
+    with_huge_pages cargo build --quiet --locked --manifest-path "tests/e2e/$1/Cargo.toml" --target-dir build/rust "${@:2}"
+}
+
 build_rust_clients() {
     local client
+    if build_rust_client sentry_app --config profile.dev.package.sentry_app.opt-level=3; then
+        cp build/rust/debug/sentry_app build/rust/debug/sentry_app_optimised
+    fi
     for client in sentry_app dump_writer; do
-        with_huge_pages cargo build --quiet --locked --manifest-path "tests/e2e/$client/Cargo.toml" --target-dir build/rust ||
-            echo "tests/e2e/$client needs a recent Rust, so its tests are skipped" >&2
+        build_rust_client "$client" || echo "tests/e2e/$client needs a recent Rust, so its tests are skipped" >&2
     done
+}
+
+# Gives build/sentry-native/ the SDK's header, and a folder with the library for each backend.
+build_sentry_native() {
+    local app=$ROOT/tests/e2e/sentry_native_app folder=$ROOT/build/sentry-native crate backend
+    [[ ! -f $folder/sentry.h ]] || return 0
+    if ! crate=$(cargo metadata --quiet --locked --format-version 1 --manifest-path "$app/Cargo.toml" |
+        jq -er '.packages[] | select(.name == "sentry-contrib-native-sys") | .manifest_path | rtrimstr("/Cargo.toml")'); then
+        echo "Cargo cannot fetch sentry-native, so its tests are skipped" >&2
+        return 0
+    fi
+    for backend in inproc breakpad; do
+        quietly cmake -S "$crate/sentry-native" -B "$folder/objects" -G Ninja -DCMAKE_BUILD_TYPE=None \
+            -DCMAKE_C_FLAGS=-w -DCMAKE_CXX_FLAGS="-w -include $app/signal_stack.h" \
+            -DCMAKE_LIBRARY_OUTPUT_DIRECTORY="$folder/$backend" -DSENTRY_BACKEND="$backend" \
+            -DSENTRY_BUILD_TESTS=OFF -DSENTRY_BUILD_EXAMPLES=OFF
+        quietly cmake --build "$folder/objects"
+    done
+    cp "$crate/sentry-native/include/sentry.h" "$folder"
 }
 
 install_conda_tools() {
@@ -43,4 +68,5 @@ install_test_tools() {
     install_conda_tools
     install_promtool
     build_rust_clients
+    build_sentry_native
 }

@@ -52,7 +52,7 @@ def test_the_sentry_sdk_reports_a_real_crash(server, crashmill, topics, start_wo
     assert "index out of bounds" in result["message"]
     source = (ROOT / "tests/e2e/sentry_app/src/main.rs").read_text().splitlines()
     (frame,) = (f for f in result["threads"][0]["frames"] if "tile_at" in f.get("function", ""))
-    assert source[frame["line"] - 1].strip() == "tiles[index]"
+    assert source[frame["line"] - 1].endswith("// bug: index")
 
 
 def test_sentry_cli_sends_envelopes(server, crashmill, topics, start_worker, tmp_path):
