@@ -9,6 +9,7 @@ typedef struct {
     cm_location name;
     cm_str image, image_id; // They count where no listed image holds the address.
     uint64_t address, offset;
+    uint64_t distance; // From the start of its function, where the reader keeps that.
     bool has_address, has_offset;
     bool exact; // A thread's first frame is exact anyway, unless it `is_return`.
     bool is_return;

@@ -14,6 +14,27 @@ void cm_report_reader_reset(cm_report_reader *reader, cm_crash *crash) {
     *crash = (cm_crash){0};
 }
 
+// A demangler for C++ splits a Rust name into its parts, and leaves escapes such as "$LT$". Mangled
+// again, the name can be read whole.
+static bool demangle_rust_escapes(cm_str name, cm_buf *out) {
+    static const char *const escapes[] = {"$LT$", "$u7b$", "$u20$", NULL};
+    static const char any_hash[] = "h0123456789abcdef";
+    if (!memchr(name.data, '$', name.size) || !cm_str_holds_any(name, escapes))
+        return false;
+    CM_SCOPED(cm_buf) mangled = {0};
+    cm_buf_add(&mangled, "_ZN");
+    while (name.size) {
+        cm_str part = cm_str_cut(&name, "::");
+        if (!name.size && part.size == strlen(any_hash) && cm_str_starts(part, "h") &&
+            cm_str_to_hex(cm_str_skip(part, 1), &(uint64_t){0}))
+            break;
+        cm_buf_add_decimal(&mangled, part.size);
+        cm_buf_add_str(&mangled, part);
+    }
+    cm_buf_printf(&mangled, "%zu%sE", strlen(any_hash), any_hash);
+    return cm_demangle(cm_buf_str(&mangled), out);
+}
+
 const cm_location *cm_report_location(cm_arena *arena, cm_location given) {
     static const char *const placeholders[] = {
         "", "?", "??", "???", "<redacted>", "<unknown>", "[unknown]", "<null>", "<name omitted>"};
@@ -22,8 +43,9 @@ const cm_location *cm_report_location(cm_arena *arena, cm_location given) {
         if (cm_str_is_nocase(given.function, placeholders[i]))
             return NULL;
     CM_SCOPED(cm_buf) readable = {0};
-    if (demangled_bytes < MOST_DEMANGLED_BYTES && cm_is_mangled(given.function) &&
-        cm_demangle(given.function, &readable))
+    if (demangled_bytes < MOST_DEMANGLED_BYTES &&
+        (cm_is_mangled(given.function) ? cm_demangle : demangle_rust_escapes)(given.function,
+                                                                              &readable))
         given.function = cm_arena_copy(arena, cm_buf_str(&readable));
     demangled_bytes += readable.size;
     return cm_arena_duplicate(arena, &given, sizeof given);

@@ -5,16 +5,15 @@
 
 // Each is defined by its reader's file.
 extern const cm_report_format cm_format_native, cm_format_sentry, cm_format_envelope, cm_format_ips,
-    cm_format_apple, cm_format_android, cm_format_android_proto, cm_format_windbg, cm_format_kernel,
-    cm_format_dump, cm_format_session, cm_format_session_json;
+    cm_format_android_proto, cm_format_windbg, cm_format_kernel, cm_format_dump, cm_format_session,
+    cm_format_session_json;
 
 // In the order of probing. Each list ends with NULL.
 static const cm_report_format *const json_formats[] = {
     &cm_format_session_json, &cm_format_ips, &cm_format_envelope, &cm_format_sentry, NULL};
 static const cm_report_format *const binary_formats[] = {&cm_format_dump, &cm_format_session,
                                                          &cm_format_android_proto, NULL};
-static const cm_report_format *const text_formats[] = {&cm_format_android, &cm_format_apple,
-                                                       &cm_format_windbg, &cm_format_kernel, NULL};
+static const cm_report_format *const text_formats[] = {&cm_format_windbg, &cm_format_kernel, NULL};
 
 static const cm_report_format *detect(const cm_report_format *const *formats, cm_str bytes) {
     while (*formats && !(*formats)->probe(bytes))

@@ -20,8 +20,11 @@ uint32_t cm_signing_facts(const cm_crash *crash) {
 }
 
 bool cm_frame_is_bad_call(const cm_crash *crash, const cm_frame *frame) {
-    if (frame->image != CM_NO_IMAGE || !frame->has_address)
+    if (frame->image != CM_NO_IMAGE)
         return false;
+    if (!frame->has_address) // A tool may say only that the program was in no image.
+        return crash->dialect == CM_DIALECT_TOOL && frame->trust == CM_TRUST_CONTEXT &&
+               !frame->reported;
     if (frame->address < NULL_PAGE_BYTES)
         return true;
     if (crash->has_fault_address)

@@ -1,9 +1,10 @@
 """Apple's and Android's reports, written here in the layouts that those systems print."""
 
+import itertools
 import json
 
 import pytest
-from support import breakpad, functions_of
+from support import ROOT, breakpad, functions_of
 
 UUID = "6a1c0e52-77b4-3d09-9c11-5be0a2f4d7c3"
 BUILD_ID = "f1c3bcc0279865fe3058404b2831d9e64135386c"
@@ -43,7 +44,8 @@ THROWN = (
     "1   My Viewer       \t0x0000000100001100 0x100000000 + 4352\n"
     "2   My Viewer       \t0x0000000100001210 My Viewer + 4624\n"
 )
-CRASH_TEXT = f"""Version:             2.4 (7)
+CRASH_TEXT = f"""Process:             My Viewer [71]
+Version:             2.4 (7)
 Code Type:           ARM-64 (Native)
 Exception Type:  EXC_CRASH (SIGABRT)
 Triggered by Thread:  1
@@ -198,5 +200,135 @@ def test_the_play_consoles_excerpt(crashmill):
     ]
 
 
-def test_a_log_with_two_tombstones_gives_the_first(crashmill, libone):
-    assert crashmill.result(tombstone() + tombstone("1250")) == crashmill.result(tombstone())
+LOGCAT_FORMS = {
+    "threadtime": "12-01 04:30:00.120 {pid:5} {pid:5} F {tag:8}: ",
+    "time": "12-01 04:30:00.120 F/{tag:8}({pid:5}): ",
+    "brief": "F/{tag:8}({pid:5}): ",
+    "long date": "2026-12-01 04:30:00.120 -0500 {pid:5} {pid:5} F {tag:8}: ",
+    "old Studio": "2026-12-01 04:30:00.120 {pid}-{pid}/? A/{tag}: ",
+    "Studio": "2026-12-01 04:30:00.120 {pid:5}-{pid:<5} {tag:23} pid-{pid:<20} A  ",
+}
+each_logcat_form = pytest.mark.parametrize("form", LOGCAT_FORMS.values(), ids=LOGCAT_FORMS)
+
+
+def logged(form, pid, tag, text):
+    prefix = form.format(pid=pid, tag=tag).encode()
+    return [prefix + line for line in text.splitlines(True)]
+
+
+def signatures_of(crashmill, log):
+    return [result["signature"] for result in crashmill.results(log)]
+
+
+def test_two_reports_in_a_log_are_two_crashes(crashmill, libone, dsym):
+    apple = CRASH_TEXT.encode()
+    reports = [tombstone(), tombstone("1250"), apple, apple.replace(b"1110", b"1010")]
+    alone = [crashmill.result(each) for each in reports]
+    assert len({each["signature_id"] for each in alone}) == 4
+    assert crashmill.results(b"".join(reports)) == alone
+
+
+@each_logcat_form
+def test_tombstones_that_interleave_stay_apart(crashmill, libone, form):
+    texts = [tombstone(), tombstone("1250").replace(b"4012", b"977")]
+    stray = b"#00 pc 0000000000001000  /system/lib64/libutils.so (android::CallStack::log+8)\n"
+    rows = zip(
+        logged(form, 4100, "DEBUG", texts[0]),
+        logged(form, 981, "DEBUG", texts[1]),
+        logged(form, 600, "netd", stray + b"up\n" * (texts[0].count(b"\n") - 1)),
+        strict=True,
+    )
+    log = b"--------- beginning of crash\n" + b"".join(itertools.chain(*rows))
+    assert crashmill.results(log) == [crashmill.result(each) for each in texts]
+
+
+ART_DUMP = b"""runtime.cc:669] Runtime aborting...
+runtime.cc:669] Aborting thread:
+runtime.cc:669] "tile loader" prio=5 tid=14 Runnable
+runtime.cc:669]   native: #00 pc 006a1200  /apex/com.android.art/lib64/libart.so (art::Runtime::Abort+12)
+runtime.cc:669]   native: #01 pc 00001100  /data/app/x/base.apk!libone.so (Tiles::load+4)
+runtime.cc:669]   native: #02 pc 000e205c  /system/lib64/libc.so (__pthread_start(void*)+36)
+Fatal signal 6 (SIGABRT), code -1 (SI_QUEUE) in tid 4020 (tile loader), pid 4012 (example.viewer)
+"""
+HWASAN = f"""==4012==ERROR: HWAddressSanitizer: tag-mismatch on address 0x3c00 at pc 0x7000001050
+READ of size 4 at 0x3c00 tags: 5b/7f (ptr/mem) in thread T1
+    #0 0x7000001050  (/data/app/x/libone.so+0x1050) (BuildId: {BUILD_ID})
+    #1 0x7000001250  (/data/app/x/libone.so+0x1250) (BuildId: {BUILD_ID})
+    #2 0x71000e205c  (/apex/com.android.runtime/lib64/bionic/libc.so+0xe205c)
+
+SUMMARY: HWAddressSanitizer: tag-mismatch (/data/app/x/libone.so+0x1050)
+"""
+
+
+@pytest.mark.parametrize("form", [*LOGCAT_FORMS.values(), ""], ids=[*LOGCAT_FORMS, "bare"])
+def test_what_a_process_logs_before_it_aborts_is_of_its_crash(crashmill, libone, form):
+    other = logged(form, 990, "DEBUG", tombstone("1250").replace(b"4012", b"977"))
+    by_tombstone, by_hwasan = (
+        ["second_assert", "com.example.tiles.run"],
+        ["first_assert", "thrower"],
+    )
+    for own, message, signature in [
+        (ART_DUMP, "JNI DETECTED ERROR", by_tombstone),
+        (HWASAN.encode(), "oops", by_hwasan),
+        (HWASAN.encode(), HWASAN, by_hwasan),
+        (b"", HWASAN, by_hwasan),
+    ]:
+        log = logged(form, 4012, "viewer", own)
+        log += logged(form, 4100, "DEBUG", tombstone(message=message)) + other
+        assert signatures_of(crashmill, b"".join(log)) == [
+            signature,
+            ["thrower", "com.example.tiles.run"],
+        ]
+
+
+def test_an_anr_trace_blames_only_the_apps_main_thread(crashmill):
+    text = (ROOT / "tests/field/android-threads-joined/report.txt").read_bytes()
+    system = text.replace(b"7310", b"512").replace(b":12.0", b":14.0").replace(b"moor::", b"os::")
+    assert crashmill.results(text + system) == [crashmill.result(text)]
+    assert len(crashmill.results(text + system.replace(b"10:11:", b"11:40:"))) == 2
+    assert crashmill.result(text[: text.index(b'"main"')])["failure"]["reason"] == "no_frames"
+
+
+def test_a_lost_first_row_is_not_taken_for_a_bad_call(crashmill):
+    text = (ROOT / "tests/field/android-lost-top-frame/report.txt").read_bytes()
+    assert crashmill.result(text.replace(b"  Unknown\n", b""))["bucket"] == "symbolication_failure"
+
+
+def test_a_far_export_in_an_ips_file_is_no_name(crashmill):
+    frames = [
+        {"imageOffset": 0x7000, "imageIndex": 0, "symbol": name, "symbolLocation": distance}
+        for name, distance in [("far", 3_000_000), ("doubtful", 20_000), ("main", 40)]
+    ]
+    result = crashmill.result(ips(IPS | {"threads": [{"triggered": True, "frames": frames}]}))
+    assert result["failure"]["reason"] == "missing_symbols"
+    assert [each.get("function") for each in result["threads"][0]["frames"]] == [None, None, "main"]
+
+
+@pytest.mark.parametrize(
+    ("framework", "kernel", "is_system"),
+    [
+        (0x1C4000000, 0x1E0000000, True),
+        (0x224000000, 0x210000000, True),
+        (0x7FF820000000, 0x7FF810000000, True),
+        (0x104000000, 0x1E0000000, False),
+        (0x190000000, 0x7FF810000000, False),
+        (0x204000000, 0x3A0000000, False),
+    ],
+    ids=["arm64", "high on arm64", "x86-64", "embedded", "plug-in on x86-64", "Sentry's sums"],
+)
+def test_the_shared_cache_shows_the_systems_frameworks(crashmill, framework, kernel, is_system):
+    report = f"""Thread 0 Crashed:
+0   libsystem_kernel.dylib  {kernel:#x} __pthread_kill + 8
+1   RoomPlan                {framework:#x} scan + 12
+2   Viewer                  0x100001000 main + 32
+"""
+    assert ("scan" not in crashmill.result(report.encode())["signature"]) == is_system
+
+
+def test_crashlytics_offsets_reach_the_store_by_their_uuid(crashmill, dsym):
+    rows = [
+        f"{number}  {'Viewer':30} {offset} (Missing UUID {UUID.replace('-', '')})\n"
+        for number, offset in enumerate(["0x1110", "0x1210"])
+    ]
+    result = crashmill.result("".join(["Crashed: com.apple.main-thread\n", *rows]).encode())
+    assert result["signature"] == ["aborter", "main"]

@@ -2,6 +2,7 @@
 // text before.
 #include "base/json_tree.h"
 #include "report/text/apple.h"
+#include "report/text/text.h"
 
 static const cm_json_node *parse(cm_json *json, cm_str text, cm_arena *arena, cm_error *err) {
     static const char *const unwanted[] = {"threadState", NULL};
@@ -18,6 +19,8 @@ static cm_draft_frame frame_of(const cm_draft *draft, const cm_json_node *node) 
     uint64_t number;
     if (cm_json_number_at(node, "sourceLine", &number) && number <= INT32_MAX)
         frame.name.line = (uint32_t)number;
+    if (cm_json_number_at(node, "symbolLocation", &number))
+        frame.distance = number;
     if (!cm_json_number_at(node, "imageIndex", &number) || number >= images->listed.count)
         return frame;
     const cm_listed_image *image = &images->listed.items[number];
@@ -77,9 +80,12 @@ static void add_exception(cm_draft *draft, const cm_json_node *body) {
             add_exception_frame(draft, frame, &is_started);
     }
     cm_str rest = texts->count && !is_started ? texts->items[0].text : (cm_str){0}, line;
-    for (cm_draft_frame frame; cm_str_next_line(&rest, &line);)
-        if (cm_apple_parse_frame(cm_str_trim(line), &frame))
-            add_exception_frame(draft, frame, &is_started);
+    for (cm_row row = {0}; cm_str_next_line(&rest, &line); row = (cm_row){0}) {
+        if (cm_apple_parse_row(cm_str_trim(line), &row))
+            add_exception_frame(draft, row.frame, &is_started);
+        else if (is_started && cm_str_trim(line).size)
+            cm_draft_add_gap(draft);
+    }
 }
 
 // Why the system ended the process, unless that only repeats the signal.
@@ -133,6 +139,7 @@ static bool read_document(cm_report_reader *reader, const cm_json_node *body, cm
     add_images(&draft, cm_json_at(body, "usedImages"));
     add_threads(&draft, body);
     add_exception(&draft, body);
+    cm_apple_check_frames(&draft);
     return cm_draft_finish(&draft, err);
 }
 
@@ -169,10 +176,10 @@ static bool read_ips(cm_report_reader *reader, cm_str bytes, cm_arena *arena, cm
             return cm_fail_in(err, "the .ips report");
         if (!read_document(reader, body, arena, crash, err))
             return false;
-    } else if (!cm_format_apple.probe(bytes)) {
+    } else if (!cm_text_read(reader, bytes, arena, crash, err)) {
+        if (err->code != CM_UNSUPPORTED)
+            return false;
         return cm_fail(err, CM_UNSUPPORTED, "no crash report follows the .ips header");
-    } else if (!cm_format_apple.read(reader, bytes, arena, crash, err)) {
-        return false;
     }
     if (header)
         fill_in_from_header(header, &(cm_draft){.arena = arena, .crash = crash});

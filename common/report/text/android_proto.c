@@ -26,12 +26,16 @@ static size_t add_thread(cm_draft *draft, uint64_t id, cm_str name) {
 
 static void add_frames(cm_draft *draft, cm_str thread) {
     cm_cursor in = cm_cursor_over(thread);
-    for (cm_protobuf_field field; cm_protobuf_next(&in, &field);)
-        if (field.number == BACKTRACE)
-            cm_android_add_frame(draft, field_of(field.bytes, RELATIVE_PC).value,
-                                 field_of(field.bytes, FILE_NAME).bytes,
-                                 field_of(field.bytes, FUNCTION).bytes,
-                                 field_of(field.bytes, BUILD_ID).bytes);
+    for (cm_protobuf_field field; cm_protobuf_next(&in, &field);) {
+        if (field.number != BACKTRACE)
+            continue;
+        cm_draft_frame frame = cm_android_frame(field_of(field.bytes, RELATIVE_PC).value,
+                                                field_of(field.bytes, FILE_NAME).bytes,
+                                                field_of(field.bytes, BUILD_ID).bytes);
+        frame.name.function = field_of(field.bytes, FUNCTION).bytes;
+        cm_android_name_library(draft->arena, &frame);
+        cm_draft_add_frame(draft, frame);
+    }
 }
 
 static void read_metadata(cm_draft *draft, cm_str bytes) {

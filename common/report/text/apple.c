@@ -1,64 +1,22 @@
-// Apple's text crash report (.crash), which PLCrashReporter and KSCrash write too.
+// Apple's text crash report (.crash). PLCrashReporter, KSCrash and Sentry write it too, and
+// Crashlytics puts headings of its own above the same rows.
 #include "report/text/apple.h"
 
-#include "report/text/lines.h"
+#include "report/text/crashlytics.h"
+
+#define CRASHED "Crashed:"
+#define FATAL_EXCEPTION "Fatal Exception: "
+#define TERMINATING "*** Terminating app"
 
 typedef enum { IN_HEADER, IN_MESSAGE, IN_STACK, IN_IMAGES, IN_OTHER } section;
 
 typedef struct {
-    cm_draft draft;
+    cm_listing *in;
     section section;
     cm_str crashed_id, named_id, name;
     cm_str exception_lines; // They are read last, so that other threads keep their places.
-    bool has_crashed, has_threads;
+    bool has_crashed, has_threads, is_crashlytics;
 } reader;
-
-static void reader_deinit(reader *from) { cm_draft_deinit(&from->draft); }
-
-// "0x100000000 + 4242", "Viewer + 4242", "main + 12 (main.m:3)" or "main (in Viewer) (main.m:3)".
-static void parse_symbol(cm_str text, cm_draft_frame *frame) {
-    cm_str inner, source = text;
-    if (cm_line_take_group(&source, "(", &inner) &&
-        (cm_str_ends(inner, ":-1") ||
-         cm_line_to_source(inner, &frame->name.file, &frame->name.line)))
-        text = source; // TestFlight writes line -1 where it has none.
-    size_t plus = cm_str_find_last(text, " + ");
-    uint64_t distance, base;
-    cm_str after = cm_str_skip(text, plus + 3);
-    bool has_distance = cm_str_starts(after, "0x") ? cm_str_to_hex(after, &distance)
-                                                   : cm_str_to_decimal(after, &distance);
-    text = has_distance ? cm_str_trim(cm_str_head(text, plus)) : text;
-    cm_line_take_group(&text, "(in ", &inner);
-    bool is_base = cm_str_starts(text, "0x") && cm_str_to_hex(text, &base);
-    if (!is_base && !cm_str_equal(text, frame->image)) {
-        frame->name.function = text;
-    } else if (has_distance) {
-        frame->offset = distance;
-        frame->has_offset = true;
-    }
-}
-
-bool cm_apple_parse_frame(cm_str line, cm_draft_frame *frame) {
-    *frame = (cm_draft_frame){.has_address = true};
-    if (!cm_line_take_digits(&line).size || !line.size || !cm_is_space(line.data[0]))
-        return false;
-    size_t at = cm_line_find_any(line, (const char *const[]){" 0x", "\t0x", NULL});
-    cm_str rest = cm_str_skip(line, at + 1), inner;
-    frame->image = cm_str_trim(cm_str_head(line, at));
-    if (!frame->image.size || !cm_line_take_hex(&rest, &frame->address) ||
-        (rest.size && !cm_is_space(rest.data[0])))
-        return false;
-    cm_str_eat(&frame->image, "+ ");
-    rest = cm_str_trim(rest);
-    if ((frame->is_inline = cm_str_ends(rest, "[inlined]")))
-        rest = cm_str_trim(cm_str_head(rest, cm_str_find_last(rest, "[")));
-    if (cm_str_starts(rest, "0x") && cm_line_take_group(&rest, "(", &inner))
-        parse_symbol(inner, frame);
-    parse_symbol(rest, frame);
-    if (cm_str_is(frame->image, "???"))
-        frame->image.size = 0;
-    return true;
-}
 
 size_t cm_apple_add_exception_thread(cm_draft *draft) {
     return cm_draft_add_thread(draft, cm_str_of("exception"),
@@ -71,8 +29,8 @@ void cm_apple_read_detail(cm_draft *draft, cm_str detail) {
         cm_str_starts(address, "0x"))
         draft->crash->has_fault_address = cm_line_take_hex(&address, &draft->crash->fault_address);
     draft->overflowed_stack |=
-        cm_str_holds(detail, "stack size exceeded") || cm_str_holds(detail, "stack guard region") ||
-        cm_str_holds(detail, "->  STACK GUARD") || cm_str_holds(detail, "-> STACK GUARD");
+        cm_str_holds_any(detail, CM_TEXTS("stack size exceeded", "stack guard region",
+                                          "->  STACK GUARD", "-> STACK GUARD"));
 }
 
 // "0x8000 - 0x4cfff +Viewer armv7 <99e112d2…> /var/Viewer.app/Viewer"
@@ -112,10 +70,10 @@ static bool read_thread_line(reader *from, cm_str line) {
         (line.size || !is_crashed))
         return true;
     cm_str_eat(&line, ":");
-    size_t index = cm_draft_add_thread(
-        &from->draft, id, cm_str_equal(id, from->named_id) ? from->name : cm_str_trim(line));
+    size_t index = cm_listing_add_thread(
+        from->in, id, cm_str_equal(id, from->named_id) ? from->name : cm_str_trim(line));
     if (!from->has_crashed && (is_crashed || cm_str_equal(id, from->crashed_id))) {
-        from->draft.crash->crashed = index;
+        from->in->draft.crash->crashed = index;
         from->has_crashed = true;
     }
     from->section = IN_STACK;
@@ -124,7 +82,7 @@ static bool read_thread_line(reader *from, cm_str line) {
 }
 
 static void read_field(reader *from, cm_str value) {
-    cm_draft *draft = &from->draft;
+    cm_draft *draft = &from->in->draft;
     cm_crash *crash = draft->crash;
     cm_str key = cm_str_cut(&value, ":");
     value = cm_str_trim(value);
@@ -138,9 +96,10 @@ static void read_field(reader *from, cm_str value) {
         crash->os = value;
     } else if (cm_str_is(key, "Date/Time")) {
         cm_draft_set_time(draft, value);
-    } else if (cm_str_is(key, "Exception Type")) {
+    } else if (cm_str_is_nocase(key, "Exception Type")) {
         crash->reason = value;
-    } else if (cm_str_is(key, "Crashed Thread") || cm_str_is(key, "Triggered by Thread")) {
+    } else if (cm_str_is_nocase(key, "Crashed Thread") ||
+               cm_str_is_nocase(key, "Triggered by Thread")) {
         from->crashed_id = cm_line_take_digits(&value);
     } else if (cm_str_is(key, "Identifier") || cm_str_is(key, "Hardware Model")) {
         cm_draft_add_tag(draft, cm_str_is(key, "Identifier") ? "app" : "device", value);
@@ -162,91 +121,137 @@ static void read_field(reader *from, cm_str value) {
     }
 }
 
-static void read_line(reader *from, const cm_lines *lines, cm_str line) {
-    static const char *const exception_titles[] = {"Last Exception Backtrace",
-                                                   "Application Specific Backtrace", NULL};
-    static const char *const other_titles[] = {"Application Specific Signatures", "Kernel Triage",
-                                               "Error Formulating", "Backtrace not available",
-                                               NULL};
-    cm_draft_frame frame;
+// "Fatal Exception: NSRangeException", or "#1. Crashed: com.example.sync". After an exception, the
+// crashed thread is only Crashlytics' own.
+static void read_crashlytics_heading(reader *from, cm_str line) {
+    cm_crash *crash = from->in->draft.crash;
+    cm_str name = {0};
+    bool is_exception = cm_line_after(line, FATAL_EXCEPTION, &crash->reason);
+    cm_line_after(line, CRASHED, &name);
+    size_t index = cm_listing_add_thread(from->in, (cm_str){0}, name);
+    crash->crashed = from->has_crashed ? crash->crashed : index;
+    from->has_crashed = from->is_crashlytics = true;
+    from->section = is_exception ? IN_MESSAGE : IN_HEADER;
+}
+
+// symbolicatecrash may put a number before a name's first bracket: "View::draw+ 2555275 (int)".
+static cm_str without_inner_offset(cm_arena *arena, cm_str name) {
+    size_t bracket = cm_str_find(name, " (");
+    cm_str head = cm_str_head(name, bracket), tail = cm_str_skip(name, bracket + 1);
+    if (!tail.size || !cm_row_cut_offset(&head, &(uint64_t){0}))
+        return name;
+    char *joined = cm_arena_take(arena, name.size);
+    memcpy(mempcpy(joined, head.data, head.size), tail.data, tail.size);
+    return (cm_str){joined, head.size + tail.size};
+}
+
+static void add_row(reader *from) {
+    cm_listing *in = from->in;
+    cm_draft_frame *frame = &in->row.frame;
+    frame->name.function = without_inner_offset(in->draft.arena, frame->name.function);
+    // Crashlytics prints an offset in place of the address.
+    if ((from->is_crashlytics || frame->image_id.size) && frame->image.size &&
+        frame->address <= UINT32_MAX) {
+        frame->offset = frame->address;
+        frame->has_offset = true;
+        frame->has_address = false;
+    }
+    cm_listing_add_row(in);
+}
+
+static void read_line(reader *from, cm_str line) {
+    cm_listing *in = from->in;
+    cm_draft *draft = &in->draft;
+    bool ends_message = cm_str_starts_any(
+        line, CM_TEXTS("Application Specific Signatures", "Kernel Triage", "Error Formulating",
+                       "Backtrace not available", "Triggered by Thread"));
     if (read_thread_line(from, line))
         return;
     if (cm_str_starts(line, "Binary Images")) {
         from->section = IN_IMAGES;
-    } else if (cm_str_starts_any(line, exception_titles)) {
-        from->exception_lines = cm_str_or(from->exception_lines, lines->rest);
+    } else if (cm_str_starts_any(
+                   line, CM_TEXTS("Last Exception Backtrace", "Application Specific Backtrace"))) {
+        from->exception_lines = cm_str_or(from->exception_lines, in->rest);
         from->section = IN_OTHER;
     } else if (cm_str_starts(line, "Application Specific Information")) {
         from->section = IN_MESSAGE;
     } else if (from->section == IN_IMAGES) {
-        read_image(&from->draft, line);
-    } else if (from->section != IN_OTHER && cm_apple_parse_frame(line, &frame)) {
-        if (from->section == IN_STACK || !from->has_threads)
-            cm_draft_add_frame(&from->draft, frame);
-    } else if (from->section == IN_MESSAGE && !cm_str_starts_any(line, other_titles) &&
-               !cm_str_starts(line, "Triggered by Thread")) {
-        cm_draft_add_message(&from->draft, line);
-    } else if (from->section == IN_HEADER && cm_str_holds(line, "*** Terminating app")) {
-        cm_draft_add_message(&from->draft,
-                             cm_str_skip(line, cm_str_find(line, "*** Terminating app")));
+        read_image(draft, line);
+    } else if (in->fit) {
+        if (from->section == IN_STACK || (from->section != IN_OTHER && !from->has_threads))
+            add_row(from);
+    } else if (!from->has_threads && cm_str_holds_any(line, CM_TEXTS(CRASHED, FATAL_EXCEPTION))) {
+        read_crashlytics_heading(from, line);
+    } else if (from->section == IN_MESSAGE && !ends_message && !cm_draft_frame_count(draft)) {
+        cm_draft_add_message(draft, line);
+    } else if (from->section == IN_HEADER && cm_str_holds(line, TERMINATING)) {
+        cm_draft_add_message(draft, cm_str_skip(line, cm_str_find(line, TERMINATING)));
     } else if (from->section != IN_STACK && !from->has_threads) {
         from->section = from->section == IN_MESSAGE ? IN_HEADER : from->section;
-        read_field(from, line);
+        from->is_crashlytics |= cm_str_starts(line, CM_CRASHLYTICS_OPENING);
+        if (from->is_crashlytics)
+            cm_crashlytics_read_field(in);
+        else
+            read_field(from, line);
     }
 }
 
 // It is a stack like a thread's or, before symbolication, "(0x1848a70ec 0x1848a706c …)".
-static void read_exception(cm_draft *draft, cm_lines lines) {
-    bool is_started = false;
-    for (cm_str line; cm_lines_next(&lines, &line);) {
-        cm_draft_frame frame = {.has_address = true};
-        bool is_list = cm_str_eat(&line, "(") || cm_str_starts(line, "0x");
-        if (!is_list && !cm_apple_parse_frame(line, &frame))
+static void read_exception(reader *from) {
+    cm_listing *in = from->in;
+    in->rest = from->exception_lines;
+    in->next_number = 0;
+    for (bool is_started = false; cm_listing_next(in);) {
+        cm_str list = in->line;
+        cm_draft_frame frame = {.has_address = true, .is_return = true};
+        bool is_list = cm_str_eat(&list, "(") || cm_str_starts(list, "0x");
+        if (in->fit ? in->row.number < in->next_number
+                    : cm_str_starts_any(list, CM_TEXTS("Thread ", "Binary Images")))
             return;
-        if (!is_started)
-            draft->crash->crashed = cm_apple_add_exception_thread(draft);
-        is_started = frame.is_return = true;
-        if (!is_list)
-            cm_draft_add_frame(draft, frame);
-        for (; is_list && cm_line_take_hex(&line, &frame.address); line = cm_str_trim_start(line))
-            cm_draft_add_frame(draft, frame);
+        if (!is_started && (is_list || in->fit))
+            in->draft.crash->crashed = cm_apple_add_exception_thread(&in->draft);
+        is_started |= is_list || in->fit;
+        in->row.frame.is_return = true;
+        if (in->fit)
+            add_row(from);
+        for (; is_list && cm_line_take_hex(&list, &frame.address); list = cm_str_trim_start(list))
+            cm_draft_add_frame(&in->draft, frame);
     }
 }
 
-static int clue(cm_str line, size_t *column) {
-    cm_str rest;
-    if ((*column = cm_str_find(line, "Exception Type: ")) < line.size)
-        return cm_str_holds(line, " EXC_") || cm_str_holds(line, " SIG") ? 4 : 0;
-    if ((*column = cm_str_find(line, "Thread ")) < line.size) {
-        rest = cm_str_skip(line, *column + strlen("Thread "));
-        if (cm_line_take_digits(&rest).size && cm_str_starts(rest, " Crashed:"))
-            return 3;
-    }
-    if ((*column = cm_str_find(line, "Last Exception Backtrace:")) < line.size)
-        return 2;
-    cm_draft_frame frame;
-    *column = 0;
-    return cm_str_holds(line, " + ") && cm_apple_parse_frame(line, &frame);
-}
-
-static bool read_apple(cm_report_reader *shared, cm_str bytes, cm_arena *arena, cm_crash *crash,
-                       cm_error *err) {
-    CM_SCOPED(reader) from = {.draft = cm_draft_start(shared, arena, crash, CM_DIALECT_TOOL)};
-    cm_lines lines = cm_lines_open(bytes, clue, arena);
-    for (cm_str line; !cm_draft_is_past_limit(&from.draft) && cm_lines_next(&lines, &line) &&
-                      !cm_str_is(line, "Full Report");) {
-        if (from.has_threads && cm_str_starts(line, "Exception Type:")) // The next report's.
-            break;
-        read_line(&from, &lines, line);
-    }
+static void read_apple(cm_listing *in) {
+    reader from = {.in = in};
+    while (cm_listing_next(in) && !cm_str_is(in->line, "Full Report"))
+        read_line(&from, in->line);
     // Where the report was cut before the crashed thread, no other may be blamed.
     if (!from.has_crashed && from.crashed_id.size && from.has_threads)
-        crash->crashed = cm_draft_add_thread(&from.draft, from.crashed_id, (cm_str){0});
-    lines.rest = from.exception_lines;
-    read_exception(&from.draft, lines);
-    return cm_draft_finish(&from.draft, err);
+        in->draft.crash->crashed = cm_listing_add_thread(in, from.crashed_id, (cm_str){0});
+    read_exception(&from);
+    cm_apple_check_frames(&in->draft);
 }
 
-static bool probe(cm_str bytes) { return cm_lines_probe(bytes, clue); }
+static bool is_heading(cm_str line) {
+    if (cm_str_holds(line, "Process: "))
+        return cm_str_ends(line, "]") && !cm_str_holds(line, "Parent Process");
+    return !cm_str_holds_any(line, CM_TEXTS("Exception Type: ", "Exception type: ")) ||
+           cm_str_holds_any(line, CM_TEXTS(" EXC_", " SIG", "(SIG"));
+}
 
-const cm_report_format cm_format_apple = {probe, read_apple};
+// The crashed thread opens a report only where the header is missing.
+static bool continues(cm_str before, cm_str line) {
+    return cm_str_holds(line, CRASHED) && !cm_str_holds(cm_line_head(before), CRASHED);
+}
+
+const cm_text_format cm_text_apple = {
+    .name = "Apple, Crashlytics",
+    .row_signs = CM_TEXTS("0x"),
+    .parse_row = cm_apple_parse_row,
+    .openings =
+        CM_TEXTS("Incident Identifier: ", "Process: ", "OS Version: ", "Exception Type: ",
+                 "Exception type: ", TERMINATING, CRASHED, FATAL_EXCEPTION, CM_CRASHLYTICS_OPENING),
+    .titles = CM_TEXTS("Exception Type: ", "Last Exception Backtrace:"),
+    .is_heading = is_heading,
+    .continues = continues,
+    .repeats_address_of_inlines = true,
+    .read = read_apple,
+};

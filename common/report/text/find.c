@@ -23,6 +23,8 @@ typedef struct {
     cm_str text;
     evidence of[CM_MOST_TEXT_FORMATS];
     int best; // An index into the formats, or -1.
+    cm_dead_process process;
+    bool is_in_message; // It is the header of an abort's report, whose message may be another's.
 } passage;
 
 typedef CM_VEC(cm_found_report) report_list;
@@ -118,6 +120,13 @@ static void take_passage(cm_str *rest, passage *out) {
     rest->size = 0;
 }
 
+static void note_process(passage *in) {
+    if (in->best < 0 || !cm_text_formats[in->best]->dead_process)
+        return;
+    in->process = cm_text_formats[in->best]->dead_process(in->text);
+    in->is_in_message = in->process.has_aborted && !in->of[in->best].score;
+}
+
 static size_t count_lines(cm_str text) {
     size_t count = 0;
     while (cm_str_next_line(&text, &(cm_str){0}))
@@ -132,8 +141,11 @@ static bool belongs_to(const passage *report, const passage *next) {
     const cm_text_format *format = cm_text_formats[next->best];
     const evidence *before = &report->of[report->best];
     cm_str opening = next->of[next->best].opening;
+    if (report->is_in_message && !format->dead_process)
+        return true;
+    bool is_aftermath = next->process.has_aborted && !report->process.id.size;
     if (next->best != report->best)
-        return format->is_observer && opening.data - before->end < OBSERVER_BYTES;
+        return (format->is_observer || is_aftermath) && opening.data - before->end < OBSERVER_BYTES;
     const char *start = before->opening.size ? before->opening.data : report->text.data;
     return format->continues &&
            format->continues((cm_str){start, (size_t)(opening.data - start)}, opening);
@@ -142,6 +154,11 @@ static bool belongs_to(const passage *report, const passage *next) {
 // A report with a full stack keeps its format.
 static void join(passage *report, const passage *next) {
     bool is_settled = report->of[report->best].score >= SCORE_OF_A_FULL_STACK;
+    if (!is_settled && report->is_in_message && next->best >= 0 &&
+        next->of[next->best].score >= SCORE_OF_A_FULL_STACK)
+        report->best = next->best;
+    report->process = report->process.id.size ? report->process : next->process;
+    report->is_in_message = next->is_in_message;
     report->text.size += next->text.size;
     for (int format = 0; cm_text_formats[format]; format++) {
         evidence *sum = &report->of[format];
@@ -157,15 +174,19 @@ static void join(passage *report, const passage *next) {
 }
 
 static void add_report(const passage *report, size_t line, report_list *found) {
-    CM_VEC_PUSH(found, (cm_found_report){report->text, cm_text_formats[report->best],
-                                         report->of[report->best].prefix, line});
+    const evidence *own = &report->of[report->best];
+    CM_VEC_PUSH(found, (cm_found_report){report->text, cm_text_formats[report->best], own->prefix,
+                                         line, report->process, own->opening.size,
+                                         own->score >= SCORE_OF_A_FULL_STACK});
 }
 
 static void find_in_stream(cm_str rest, size_t line, report_list *found) {
     passage report, next;
     take_passage(&rest, &report);
+    note_process(&report);
     while (rest.size) {
         take_passage(&rest, &next);
+        note_process(&next);
         if (belongs_to(&report, &next)) {
             join(&report, &next);
             continue;
@@ -185,6 +206,7 @@ static void find_in_stream(cm_str rest, size_t line, report_list *found) {
 // The lines of one process in a log.
 typedef struct {
     cm_buf text;
+    cm_str writer;
     size_t line;
 } stream;
 
@@ -209,7 +231,7 @@ static stream_list sort_by_writer(cm_str text) {
             uint32_t *known = cm_string_map_at(&numbers, writer);
             if (!*known) {
                 *known = (uint32_t)streams.count;
-                CM_VEC_PUSH(&streams, (stream){.line = count});
+                CM_VEC_PUSH(&streams, (stream){.writer = writer, .line = count});
             }
             number = *known;
         } else if (number && line.size && !cm_is_space(line.data[0])) {
@@ -223,16 +245,45 @@ static stream_list sort_by_writer(cm_str text) {
     return streams;
 }
 
+// The system's report of a dead process has a writer of its own. `last_of` gives the place of each
+// writer's last report, from 1. Of two reports of one crash, the one that says more stays.
+static void join_writers(report_list *found, const cm_string_map *last_of) {
+    const cm_text_format *system = NULL;
+    for (size_t i = 0; i < found->count; i++) {
+        cm_found_report *report = &found->items[i];
+        uint32_t place =
+            report->process.id.size ? cm_string_map_get(last_of, report->process.id) : 0;
+        cm_found_report *own = place && place != i + 1 ? &found->items[place - 1] : NULL;
+        system = report->process.id.size && report->format->dead_process ? report->format : system;
+        if (!own || !own->text.size ||
+            (own->format != report->format && !report->process.has_aborted))
+            continue;
+        bool says_more = own->has_stack && (own->format != report->format || !report->has_stack);
+        (says_more ? report : own)->text.size = 0;
+    }
+    size_t kept = 0; // Beside the system's reports, bare rows of their kind were only logged.
+    for (size_t i = 0; i < found->count; i++)
+        if (found->items[i].text.size &&
+            (found->items[i].has_opening || found->items[i].format != system))
+            found->items[kept++] = found->items[i];
+    found->count = kept;
+}
+
 cm_found_reports cm_text_find_reports(cm_str text, cm_arena *arena) {
     report_list found = {0};
     text = cm_text_as_printed(text, arena);
     stream_list streams = names_writers(text) ? sort_by_writer(text) : (stream_list){0};
     if (!streams.count)
         find_in_stream(text, 1, &found);
+    CM_SCOPED(cm_string_map) last_of = {0};
     for (stream *each = streams.items; each && each < streams.items + streams.count; each++) {
+        size_t earlier = found.count;
         find_in_stream(cm_arena_copy(arena, cm_buf_str(&each->text)), each->line, &found);
         cm_buf_deinit(&each->text);
+        if (found.count > earlier)
+            *cm_string_map_at(&last_of, each->writer) = (uint32_t)found.count;
     }
+    join_writers(&found, &last_of);
     cm_found_reports reports = {CM_ARENA_COPY_VEC(arena, &found), found.count};
     free(streams.items);
     free(found.items);

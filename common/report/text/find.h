@@ -8,6 +8,8 @@ typedef struct {
     const cm_text_format *format;
     cm_str prefix;
     size_t line; // Where it starts, from 1.
+    cm_dead_process process;
+    bool has_opening, has_stack;
 } cm_found_report;
 
 typedef struct {

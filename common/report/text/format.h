@@ -18,6 +18,11 @@ typedef struct {
 /** A format needs one sure row, or two that may be its own. */
 typedef enum { CM_ROW_NONE, CM_ROW_MAYBE, CM_ROW_SURE } cm_row_fit;
 
+typedef struct {
+    cm_str id;
+    bool has_aborted;
+} cm_dead_process;
+
 typedef struct cm_listing cm_listing;
 
 /** Each list holds texts of at least two bytes that a line may hold anywhere. It ends with NULL,
@@ -40,6 +45,10 @@ typedef struct {
     /** May be NULL. Whether a later opening is still part of the report, which so far is `before`.
      *  That starts at the first opening's line. It may be long, so look only at its ends. */
     bool (*continues)(cm_str before, cm_str line);
+
+    /** May be NULL. For a report that the system writes once a process has died, it gives that
+     *  process. What the process reported before it aborted is of the same crash. */
+    cm_dead_process (*dead_process)(cm_str text);
 
     /** The tool watches a program from outside, or comes last. Its report right after another
      *  format's is of the same crash. */

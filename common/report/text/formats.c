@@ -10,6 +10,9 @@ extern const cm_text_format cm_text_llvm;
 extern const cm_text_format cm_text_glog;
 extern const cm_text_format cm_text_stackwalk;
 extern const cm_text_format cm_text_glibc;
+extern const cm_text_format cm_text_android;
+extern const cm_text_format cm_text_apple;
+extern const cm_text_format cm_text_sentry_stack;
 
 // clang-format off
 const cm_text_format *const cm_text_formats[] = {
@@ -22,6 +25,9 @@ const cm_text_format *const cm_text_formats[] = {
     &cm_text_glog,
     &cm_text_stackwalk,
     &cm_text_glibc,
+    &cm_text_android,
+    &cm_text_apple,
+    &cm_text_sentry_stack,
     NULL,
 };
 // clang-format on

@@ -84,6 +84,8 @@ static cm_str logcat_writer(cm_str head) {
     cm_str date = cm_str_next_word(&head), time = cm_str_next_word(&head);
     if (!cm_str_holds(date, "-") || !cm_str_holds(time, ":"))
         return (cm_str){0};
+    if (cm_str_starts_any(head, CM_TEXTS("+", "-"))) // A time zone.
+        cm_str_next_word(&head);
     cm_str first = cm_str_next_word(&head), pid = cm_line_take_digits(&first);
     if (cm_str_eat(&first, "-") && cm_line_take_digits(&first).size)
         return pid;
