@@ -206,9 +206,16 @@ static cm_thread finish_thread(cm_draft *draft, size_t index) {
     size_t end = index + 1 < draft->threads.count ? draft->threads.items[index + 1].first_frame
                                                   : draft->frames.count;
     thread.frames = CM_ARENA_NEW(draft->arena, cm_frame, CM_MIN(end - at, CM_MAX_FRAMES));
-    for (; at < end && thread.frame_count < CM_MAX_FRAMES; thread.frame_count++)
+    cm_str *parameters = NULL;
+    for (size_t most = CM_MIN(end - at, CM_MAX_FRAMES); at < end && thread.frame_count < most;
+         thread.frame_count++) {
         at += take_frame(draft, &draft->frames.items[at], end - at, !thread.frame_count,
                          &thread.frames[thread.frame_count]);
+        if (!parameters && draft->frames.items[at - 1].parameters.size)
+            thread.parameters = parameters = CM_ARENA_NEW(draft->arena, cm_str, most);
+        if (parameters)
+            parameters[thread.frame_count] = draft->frames.items[at - 1].parameters;
+    }
     thread.truncated |= at < end;
     return thread;
 }

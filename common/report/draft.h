@@ -8,6 +8,7 @@
 typedef struct {
     cm_location name;
     cm_str image, image_id; // They count where no listed image holds the address.
+    cm_str parameters;      // As the report prints them, one a line.
     uint64_t address, offset;
     uint64_t distance; // From the start of its function, where the reader keeps that.
     bool has_address, has_offset;

@@ -1,19 +1,16 @@
 #include "report/formats.h"
 
-#include "report/text/excerpt.h"
 #include "report/text/text.h"
 
 // Each is defined by its reader's file.
 extern const cm_report_format cm_format_native, cm_format_sentry, cm_format_envelope, cm_format_ips,
-    cm_format_android_proto, cm_format_windbg, cm_format_kernel, cm_format_dump, cm_format_session,
-    cm_format_session_json;
+    cm_format_android_proto, cm_format_dump, cm_format_session, cm_format_session_json;
 
 // In the order of probing. Each list ends with NULL.
 static const cm_report_format *const json_formats[] = {
     &cm_format_session_json, &cm_format_ips, &cm_format_envelope, &cm_format_sentry, NULL};
 static const cm_report_format *const binary_formats[] = {&cm_format_dump, &cm_format_session,
                                                          &cm_format_android_proto, NULL};
-static const cm_report_format *const text_formats[] = {&cm_format_windbg, &cm_format_kernel, NULL};
 
 static const cm_report_format *detect(const cm_report_format *const *formats, cm_str bytes) {
     while (*formats && !(*formats)->probe(bytes))
@@ -28,52 +25,25 @@ bool cm_formats_is_text(cm_str bytes) {
 bool cm_formats_probe_plain(cm_str bytes) {
     CM_SCOPED(cm_arena) arena = {0};
     return detect(binary_formats, bytes) ||
-           (cm_report_is_text(bytes) && (cm_text_find_reports(bytes, &arena).count ||
-                                         detect(text_formats, cm_excerpt_of(bytes, &arena))));
+           (cm_report_is_text(bytes) && cm_text_find_reports(bytes, &arena).count);
 }
 
 static bool read_as(const cm_report_format *format, cm_report_reader *reader, cm_str text,
                     cm_arena *arena, cm_crash *crash, cm_error *err) {
     cm_report_reader_reset(reader, crash);
-    if (format)
-        return format->read(reader, text, arena, crash, err);
-    if (!cm_str_trim(text).size)
-        return cm_fail(err, CM_MALFORMED, "the report is empty");
-    return cm_text_refuse(text, err);
-}
-
-static bool has_frames(const cm_crash *crash) {
-    for (size_t i = 0; i < crash->thread_count; i++)
-        if (crash->threads[i].frame_count)
-            return true;
-    return false;
-}
-
-// A log may hold one format's heading and another's stack, so a reading with frames counts first.
-static bool read_text(cm_report_reader *reader, cm_str text, cm_arena *arena, cm_crash *crash,
-                      cm_error *err) {
-    const cm_report_format *first = NULL;
-    cm_report_reader_reset(reader, crash);
-    bool is_read = cm_text_read(reader, text, arena, crash, err);
-    if (is_read || err->code != CM_UNSUPPORTED)
-        return is_read;
-    cm_str excerpt = cm_excerpt_of(text, arena);
-    for (const cm_report_format *const *format = text_formats; *format; format++) {
-        if (!(*format)->probe(excerpt))
-            continue;
-        bool ok = read_as(*format, reader, excerpt, arena, crash, err);
-        if (ok ? has_frames(crash) : err->code == CM_TOO_LARGE)
-            return ok;
-        first = first ? first : *format;
-    }
-    return read_as(first, reader, first ? excerpt : text, arena, crash, err);
+    return format->read(reader, text, arena, crash, err);
 }
 
 bool cm_formats_read_plain(cm_report_reader *reader, cm_str bytes, cm_arena *arena, cm_crash *crash,
                            cm_error *err) {
     const cm_report_format *format = detect(binary_formats, bytes);
-    return format || !cm_report_is_text(bytes) ? read_as(format, reader, bytes, arena, crash, err)
-                                               : read_text(reader, bytes, arena, crash, err);
+    if (format)
+        return read_as(format, reader, bytes, arena, crash, err);
+    cm_report_reader_reset(reader, crash);
+    if (!cm_str_trim(bytes).size)
+        return cm_fail(err, CM_MALFORMED, "the report is empty");
+    return cm_report_is_text(bytes) ? cm_text_read(reader, bytes, arena, crash, err)
+                                    : cm_text_refuse(bytes, err);
 }
 
 static bool has_first_frame(const cm_crash *crash) {

@@ -86,6 +86,20 @@ const char *const cm_kernel_noise[] = {
     "kasan_*, __kasan_*, ____kasan_*, print_report, print_address_description, "
     "check_memory_region*,"
     "check_region_inline, instrument_*, kmsan_*, kfence_*, ubsan_epilogue",
+    // Lockdep
+    "check_noncircular, check_prev*_add, check_deadlock, check_irq_usage, check_usage*,"
+    "validate_chain, valid_state, mark_lock*, mark_usage, mark_held_locks, print_circular_bug*,"
+    "print_deadlock_bug, print_usage_bug, print_bad_irq_dependency, print_irq_inversion_bug,"
+    "print_unlock_imbalance_bug, print_lock_*, lockdep_*, lock_release, __lock_release,"
+    "debug_check_no_locks_freed, trace_hardirqs_*, down_read*, down_write*, __mutex_unlock*,"
+    "mutex_unlock, _raw_read_*, _raw_write_*, rwsem_down_*",
+    // The asserts of OpenZFS, Lustre and XFS
+    "spl_dumpstack, spl_panic, vcmn_err, cmn_err, zfs_panic_recover, libcfs_call_trace,"
+    "libcfs_debug_dumpstack, lbug_with_loc, assfail, asswarn",
+    // FreeBSD
+    "db_trace_*, db_stack_trace_print, kdb_*, trap, trap_fatal, trap_pfault, trap_check, calltrap,"
+    "dblfault_handler, xdblfault, data_abort, do_el1h_sync, handle_el1h_sync, kassert_panic,"
+    "witness_*, _witness_*, __mtx_*, _mtx_*, __rw_*, _rw_*, _sx_*, uma_zalloc*, uma_zfree*",
     // Allocators, locks and waiting
     "kmalloc*, __kmalloc*, kzalloc*, kfree, kvfree, kmem_cache_alloc*, kmem_cache_free, "
     "__slab_free,"
@@ -105,5 +119,10 @@ const char *const cm_kernel_starters[] = {
     "do_el0_svc*,"
     "el0_sync*, el0t_*, ret_fast_syscall, ret_from_syscall, ret_from_fork*, kthread, kernel_init,"
     "start_kernel, cpu_startup_entry, __do_softirq, handle_softirqs, __handle_irq_event_percpu",
+    "system_call_exception, syscall_exit, ret_from_kernel_thread, kernel_thread_starter,"
+    "__do_syscall, syscall_common, do_trap_ecall_u, handle_syscall, linux_sparc_syscall*",
+    // FreeBSD
+    "fork_exit, fork_trampoline, amd64_syscall, fast_syscall_common, xfast_syscall, do_el0_sync,"
+    "handle_el0_sync, mi_startup",
     NULL,
 };

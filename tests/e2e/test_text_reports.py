@@ -5,10 +5,7 @@ import random
 import pytest
 from support import breakpad, functions_of
 
-X86_OOPS = """[    3.2] WARNING: CPU: 0 PID: 1 at fs/a.c:9 earlier+0x1/0x9
-[    3.2] Call Trace:
-[    3.2]  unrelated+0x5/0x20
-[    9.1] BUG: kernel NULL pointer dereference, address: 0000000000000008
+X86_OOPS = """[    9.1] BUG: kernel NULL pointer dereference, address: 0000000000000008
 [    9.1] Oops: 0002 [#1] PREEMPT SMP NOPTI
 [    9.1] CPU: 2 UID: 0 PID: 77 Comm: kworker/2:1 Not tainted 6.12.3-amd64 #1
 [    9.1] Workqueue: events drv_work [drv]

@@ -25,7 +25,7 @@ typedef struct {
 
 typedef struct cm_listing cm_listing;
 
-/** Each list holds texts of at least two bytes that a line may hold anywhere. It ends with NULL,
+/** Each list holds texts of at least two bytes, or "!", that a line may hold anywhere. It ends with NULL,
  * and may be NULL. */
 typedef struct {
     const char *name; // For a message that lists the formats. NULL if another's covers it.

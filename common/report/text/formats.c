@@ -13,6 +13,8 @@ extern const cm_text_format cm_text_glibc;
 extern const cm_text_format cm_text_android;
 extern const cm_text_format cm_text_apple;
 extern const cm_text_format cm_text_sentry_stack;
+extern const cm_text_format cm_text_kernel;
+extern const cm_text_format cm_text_windbg;
 
 // clang-format off
 const cm_text_format *const cm_text_formats[] = {
@@ -28,6 +30,8 @@ const cm_text_format *const cm_text_formats[] = {
     &cm_text_android,
     &cm_text_apple,
     &cm_text_sentry_stack,
+    &cm_text_kernel,
+    &cm_text_windbg,
     NULL,
 };
 // clang-format on

@@ -13,8 +13,9 @@ typedef struct {
 static sign signs[MOST_SIGNS];
 static uint16_t by_start[1 << 16];
 
+// "!" is the one sign of a single byte.
 static size_t start_of(const char *text) {
-    return (size_t)(uint8_t)text[0] << 8 | (uint8_t)text[1];
+    return (size_t)(uint8_t)text[0] << 8 | (text[0] == '!' ? 0 : (uint8_t)text[1]);
 }
 
 static cm_signs *meaning_of(const char *text) {

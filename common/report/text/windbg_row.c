@@ -1,9 +1,6 @@
 #include "report/text/windbg_row.h"
 
-#include "report/text/lines.h"
-
-// Without symbols, WinDbg counts from the nearest export, however far away that is.
-enum { FURTHEST_FROM_NAME = 0x10000, ADDRESS_DIGITS = 8 };
+enum { ADDRESS_DIGITS = 8 };
 
 bool cm_windbg_parse_address(cm_str word, uint64_t *address) {
     uint64_t low;
@@ -78,21 +75,19 @@ static bool parse_call_site(cm_str site, cm_windbg_row *row) {
     row->parameters = rest;
     row->has_parameters =
         cm_str_eat(&row->parameters, "(") && !cm_str_ends(frame->name.function, " ");
-    uint64_t distance;
-    if (cm_str_eat(&rest, "+") && cm_line_take_hex(&rest, &distance) &&
-        distance >= FURTHEST_FROM_NAME && !frame->name.file.size)
-        frame->name.function.size = 0;
+    if (cm_str_eat(&rest, "+"))
+        cm_line_take_hex(&rest, &row->distance);
     return !cm_is_space(site.data[0]) && !cm_is_one_of(site.data[0], "!\"");
 }
 
-// An inlined call's columns are dashes, which a blog may have made long.
+// An inlined call's columns are dashes.
 static bool is_filler(cm_str word) {
-    return cm_str_starts(word, "--") || cm_str_starts(word, "\xe2\x80") || cm_str_is(word, ":") ||
-           cm_str_is(word, "...") || cm_str_is(word, "Function)");
+    return cm_str_is(word, ":") || cm_str_starts_any(word, CM_TEXTS("-", "...", "Function)"));
 }
 
 bool cm_windbg_parse_row(cm_str line, cm_windbg_row *row) {
     *row = (cm_windbg_row){0};
+    const char *start = line.data;
     size_t addresses = 0, numbers = 0;
     for (cm_str rest = line, word; (word = cm_str_next_word(&rest)).size && rest.size;
          line = rest) {
@@ -107,7 +102,7 @@ bool cm_windbg_parse_row(cm_str line, cm_windbg_row *row) {
             row->number = numbers++ ? row->number : value;
         } else if (cm_str_starts(word, "(Inline")) {
             row->frame.is_inline = true;
-        } else if (!is_filler(word)) {
+        } else if (!is_filler(word) || (word.data == start && !cm_str_is(word, "..."))) {
             break;
         }
     }
