@@ -13,7 +13,9 @@ typedef struct {
     bool is_local;    // The user's own file, so the paths that it names may be opened.
     /** Gets a part that the file names by build id. May be NULL. */
     bool (*fetch)(void *context, const cm_id *build_id, cm_file *part);
-    void *fetch_context;
+    /** Hears of each path that a part is looked for at, before it is opened. May be NULL. */
+    void (*on_open)(void *context, const char *path);
+    void *context;
 } cm_debug_file;
 
 typedef struct {

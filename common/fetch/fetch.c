@@ -38,12 +38,7 @@ bool cm_source_parse(const char *text, cm_source *source, cm_error *err) {
 // A server must not put symbols in the store for any image but the one that it was asked for.
 static bool add_if_wanted(const cm_converted *converted, void *context, cm_error *err) {
     const download *job = context;
-    const cm_symmap_info *info = converted->info;
-    const cm_wanted_image *wanted = &job->wanted;
-    bool is_wanted = info->code_id.hex[0] && strcmp(info->code_id.hex, wanted->code_id.hex) == 0;
-    for (size_t i = 0; i < CM_COUNT(wanted->debug_ids); i++)
-        is_wanted |=
-            info->debug_id.hex[0] && strcmp(info->debug_id.hex, wanted->debug_ids[i].hex) == 0;
+    bool is_wanted = cm_wanted_image_is(&job->wanted, converted->info);
     cm_store_entry entry;
     cm_store_change change;
     if (job->part_fault.code) { // Stored without the part, it would never be asked for again.
@@ -79,17 +74,37 @@ static void convert(const char *member, cm_str bytes, void *context) {
     (void)member;
     download *job = context;
     cm_debug_file file = {
-        .bytes = bytes, .path = job->name, .fetch = fetch_part, .fetch_context = job};
+        .bytes = bytes, .path = job->name, .fetch = fetch_part, .context = job};
     job->has_failed |= !cm_convert(&file, add_if_wanted, job, job->err);
 }
 
-static bool find(cm_store *store, const cm_image *image, cm_store_entry *entry, cm_error *err) {
+static bool can_open(cm_store *store, cm_hash blob) {
+    CM_SCOPED(cm_mapping) mapping = {0};
+    return cm_store_open_blob(store, NULL, blob, &mapping, &(cm_error){0});
+}
+
+static void leave_out_damaged(cm_store *store, cm_store_entry *entry) {
+    if (entry->unwind.size && !can_open(store, entry->unwind.blob))
+        entry->unwind = (cm_unwind_entry){0};
+    if (!can_open(store, entry->blob))
+        *entry = (cm_store_entry){0};
+}
+
+static bool has_all_lines(const cm_store_entry *entry) {
+    return entry->info.detail >= CM_DETAIL_LINES && !entry->info.missing_parts && entry->info.converter >= CM_CONVERTER_VERSION;
+}
+
+bool cm_fetch_find(cm_store *store, const cm_image *image, cm_store_entry *entry, cm_error *err) {
     cm_store_query query = {.id = image->id, .code_id = image->code_id, .name = image->name};
     cm_store_find(store, &query, 1);
     *entry = query.entry;
     *err = query.error;
+    if (err->code == CM_OK && image->wants_best)
+        leave_out_damaged(store, entry);
     if (err->code == CM_OK && image->wants_unwind && !entry->unwind.size)
         return cm_fail(err, CM_NOT_FOUND, "it has no unwind rules");
+    if (err->code == CM_OK && image->wants_best && !has_all_lines(entry))
+        return cm_fail(err, CM_NOT_FOUND, "it lacks lines");
     return err->code == CM_OK;
 }
 
@@ -104,7 +119,7 @@ static bool try_path(download *job, const char *path, const cm_image *image, cm_
         convert("", file.bytes, job);
     else if (!cm_archive_read(file.bytes, cm_convert_probe, convert, job, err))
         job->has_failed = true;
-    if (!job->has_failed && find(job->store, image, entry, err))
+    if (!job->has_failed && cm_fetch_find(job->store, image, entry, err))
         return true;
     if (err->code == CM_NOT_FOUND && !entry->size)
         cm_error_set(err, CM_MALFORMED, "it is not of the build that was asked for");
@@ -117,7 +132,7 @@ static bool try_paths(download *job, const cm_string_set *paths, const cm_image 
     cm_error last = {0};
     // Programs come last among the paths. Where only unwind rules are lacking, they are the best
     // bet.
-    bool goes_backwards = entry->size > 0;
+    bool goes_backwards = entry->size > 0 && (!image->wants_best || has_all_lines(entry));
     for (uint32_t i = 1, count = (uint32_t)cm_string_set_count(paths);
          i < count && !last.no_response; i++) {
         if (try_path(job, cm_string_set_get(paths, goes_backwards ? count - i : i).data, image,
@@ -145,7 +160,7 @@ bool cm_fetch(const cm_source *source, const cm_remote_limits *limits, const cm_
     cm_source_paths(source->kind, &job.wanted, &paths);
     cm_buf_printf(&text, "%s %s", source->location, job.wanted.debug_ids[0].hex);
     CM_AUTO(cm_claim) claim = cm_claim_create(store, cm_hash_str(cm_buf_str(&text)), err);
-    if (!claim || find(store, image, entry, err))
+    if (!claim || cm_fetch_find(store, image, entry, err))
         return claim != NULL;
     if (err->code == CM_UNAVAILABLE || !(job.server = connect_to(source, *limits, err)))
         return false;

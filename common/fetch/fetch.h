@@ -20,3 +20,7 @@ bool cm_source_parse(const char *text, cm_source *source, cm_error *err);
  *  `stall_seconds`, it waits as long as is usual for the kind of source. */
 bool cm_fetch(const cm_source *source, const cm_remote_limits *limits, const cm_image *image,
               cm_store *store, cm_store_entry *entry, cm_error *err);
+
+/** Whether the store has all that is wanted of the image. If it has a part, `entry` is that part.
+ */
+bool cm_fetch_find(cm_store *store, const cm_image *image, cm_store_entry *entry, cm_error *err);

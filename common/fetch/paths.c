@@ -47,6 +47,14 @@ cm_wanted_image cm_wanted_image_of(const cm_image *image) {
     return wanted;
 }
 
+bool cm_wanted_image_is(const cm_wanted_image *wanted, const cm_symmap_info *info) {
+    bool is_wanted = info->code_id.hex[0] && strcmp(info->code_id.hex, wanted->code_id.hex) == 0;
+    for (size_t i = 0; i < CM_COUNT(wanted->debug_ids); i++)
+        is_wanted |=
+            info->debug_id.hex[0] && strcmp(info->debug_id.hex, wanted->debug_ids[i].hex) == 0;
+    return is_wanted;
+}
+
 __attribute__((format(printf, 2, 3))) static void add(cm_string_set *paths, const char *format,
                                                       ...) {
     char path[1024];

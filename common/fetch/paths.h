@@ -3,7 +3,7 @@
 
 #include "base/string_set.h"
 #include "model/crash.h"
-#include "model/id.h"
+#include "symmap/info.h"
 
 typedef enum {
     CM_SOURCE_DEBUGINFOD,
@@ -21,5 +21,7 @@ typedef struct {
 } cm_wanted_image;
 
 cm_wanted_image cm_wanted_image_of(const cm_image *image);
+/** Whether a file with these ids is of the wanted build. */
+bool cm_wanted_image_is(const cm_wanted_image *wanted, const cm_symmap_info *info);
 /** Adds relative paths, the best first. */
 void cm_source_paths(cm_source_kind kind, const cm_wanted_image *wanted, cm_string_set *paths);

@@ -6,7 +6,6 @@
 #include "frame_trace/variables.h"
 #include "mask/text.h"
 #include "pipeline/walks.h"
-#include "render/text.h"
 #include "result/writer.h"
 
 enum { MOST_WORDS = 256, WORDS_OF_LAST_FRAME = 8 };
@@ -259,7 +258,6 @@ static void add_trace(const cm_tracer *tracer, const cm_result *result, bool as_
 void cm_tracer_write(const cm_tracer *tracer, const cm_result *result, const cm_settings *settings,
                      cm_buf *out) {
     if (settings->as_text) {
-        cm_render_text(result, out);
         add_trace(tracer, result, false, out);
         return;
     }

@@ -16,7 +16,7 @@ cm_tracer *cm_tracer_create(cm_store *store, const char *const *debug_files, siz
 void cm_tracer_destroy(cm_tracer *tracer);
 CM_DEFINE_DROP(cm_tracer)
 
-/** Appends the result with its trace, as a pipeline with these settings would write it. The result
- *  must come from a pipeline that keeps details. */
+/** Appends the trace as text, or the result's JSON with the trace in it, as the settings say. The
+ *  result must come from a pipeline that keeps details. */
 void cm_tracer_write(const cm_tracer *tracer, const cm_result *result, const cm_settings *settings,
                      cm_buf *out);

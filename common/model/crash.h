@@ -29,6 +29,7 @@ typedef struct {
     cm_symbols_state state;
     cm_hash blob, unwind; // Where found. `unwind` is all zero for an image with no rules.
     cm_hash stamp;        // Of the image's name, its state and its mapping.
+    const char *advice;   // For a terminal: why frames lack names, where a local search knows.
     // The resolver's, while it runs.
     struct cm_symmap *map;
     bool is_in_use, was_open;
@@ -50,6 +51,7 @@ typedef struct {
     cm_symbols *symbols; // Set by the resolver.
     bool is_unloaded;
     bool wants_unwind; // Symbol servers are then asked for its unwind rules too.
+    bool wants_best; // They are then asked even if the store has a poor or damaged mapping.
     uint8_t owner;     // A cm_owner. The signer sets it for the crashed thread's images.
 } cm_image;
 
@@ -171,3 +173,7 @@ bool cm_crash_aborted(const cm_crash *crash);
 
 /** What symbol servers say of an image that the store lacks. "Found" means that it now has it. */
 typedef cm_symbols_state (*cm_ask_sources)(const cm_image *image, void *context);
+
+/** Puts what it can find for the images into the store, and waits for that. Returns whether the
+ *  store may have changed. */
+typedef bool (*cm_fill_store)(const cm_image *images, size_t count, void *context);

@@ -10,7 +10,6 @@
 #include "pipeline/user_hash.h"
 #include "pipeline/walks.h"
 #include "profile/result.h"
-#include "render/text.h"
 #include "report/report.h"
 #include "resolve/image_lookup.h"
 #include "resolve/shared_blobs.h"
@@ -108,7 +107,7 @@ cm_pipeline *cm_pipeline_create(cm_engine *engine) {
     *pipeline = (cm_pipeline){
         .settings = settings,
         .reader = cm_report_reader_create(),
-        .image_lookup = {.store = settings->store, .answers = engine->answers},
+        .image_lookup = {.store = settings->store, .answers = engine->answers, .fill_store = settings->fill_store, .fill_context = settings->fill_context},
         .mappings = engine->mappings,
         .redis = redis,
         .resolver = resolver,
@@ -273,11 +272,7 @@ static void write_crash(cm_pipeline *pipeline, item *each) {
         result->user_hash = *pipeline->given_user;
     else if (pipeline->users)
         result->user_hash = cm_hash_user(pipeline->users, result->crash->origin.user);
-    if (pipeline->settings->keeps_details)
-        return;
-    if (pipeline->settings->as_text)
-        cm_render_text(result, &pipeline->rendered);
-    else
+    if (!pipeline->settings->keeps_details && !pipeline->settings->as_text)
         write_json(pipeline, each);
 }
 

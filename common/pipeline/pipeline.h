@@ -19,6 +19,10 @@ enum {
 /** The engine borrows what these point to. */
 typedef struct {
     cm_store *store;
+    /** Called before the store is asked. Only a command at the user's own terminal may set it, as
+     *  it opens the paths that reports name. */
+    cm_fill_store fill_store;
+    void *fill_context;
     const cm_rules *rules;
     const cm_redis_address *redis; // May be NULL.
     unsigned redis_ttl_seconds;
@@ -28,7 +32,7 @@ typedef struct {
     cm_str user_key;                                // Without one, results have no user.
     size_t max_result_bytes;
     bool crashed_thread_only;
-    bool as_text; // For a terminal, instead of JSON.
+    bool as_text; // For a terminal. A crash's outcome is then only `typed`, for render/text.h.
     /** For commands that look into a result. A crash's outcome is then only `typed`, with its
      *  threads' chains, its decisions and its walks. It needs `without_memory_caches`. */
     bool keeps_details;

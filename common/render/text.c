@@ -1,20 +1,29 @@
 #include "render/text.h"
 
+#include "base/string_map.h"
 #include "base/text.h"
+#include "render/stack.h"
 
-void cm_render_field_text(const char *label, cm_str text, cm_buf *out) {
+static const cm_text_style plain;
+
+static void add_field(const cm_text_style *style, const char *label, cm_ink ink, cm_str text,
+                      cm_buf *out) {
     if (!text.size)
         return;
     cm_buf_printf(out, "  %-10s ", label);
-    cm_text_add_printable(out, text);
+    cm_style_add(style, ink, text, out);
     cm_buf_add_char(out, '\n');
 }
 
-void cm_render_summary_text(const cm_result *result, cm_buf *out) {
+void cm_render_field_text(const char *label, cm_str text, cm_buf *out) {
+    add_field(&plain, label, CM_INK_PLAIN, text, out);
+}
+
+static void add_summary(const cm_result *result, const cm_text_style *style, cm_buf *out) {
     const cm_crash *crash = result->crash;
     const cm_verdict *verdict = &result->verdict;
     CM_SCOPED(cm_buf) line = {0};
-    cm_buf_add(out, "Crash ");
+    cm_style_add(style, CM_INK_HEADING, cm_str_of("Crash "), out);
     cm_text_add_printable(out, crash->origin.id);
     cm_buf_add_char(out, '\n');
     cm_render_field_text("project", crash->origin.project, out);
@@ -25,7 +34,7 @@ void cm_render_summary_text(const cm_result *result, cm_buf *out) {
         cm_buf_add(&line, line.size ? " at " : "a fault at ");
         cm_buf_add_hex(&line, crash->fault_address);
     }
-    cm_render_field_text("reason", cm_buf_str(&line), out);
+    add_field(style, "reason", CM_INK_ALERT, cm_buf_str(&line), out);
     cm_render_field_text("message", crash->message, out);
 
     line.size = 0;
@@ -49,7 +58,11 @@ void cm_render_summary_text(const cm_result *result, cm_buf *out) {
         cm_render_location_text(&(cm_inline_chain){&verdict->culprit.location, .depth = 1}, 0,
                                 &line);
     }
-    cm_render_field_text(verdict->failure ? "unresolved" : "family", cm_buf_str(&line), out);
+    add_field(style, verdict->failure ? "unresolved" : "family", CM_INK_HEADING, cm_buf_str(&line), out);
+}
+
+void cm_render_summary_text(const cm_result *result, cm_buf *out) {
+    add_summary(result, &plain, out);
 }
 
 void cm_render_location_text(const cm_inline_chain *chain, uint32_t depth, cm_buf *out) {
@@ -61,47 +74,7 @@ void cm_render_location_text(const cm_inline_chain *chain, uint32_t depth, cm_bu
         if (location->line)
             cm_buf_printf(out, ":%u", location->line);
     }
-    cm_buf_add(out, depth + 1 < chain->depth ? " (inlined)"
-                    : chain->ambiguous       ? " (or a function with the same code)"
-                                             : "");
-}
-
-static void add_place(const cm_crash *crash, const cm_frame *frame, cm_buf *out) {
-    const cm_image *image = cm_frame_image(crash, frame);
-    if (image)
-        cm_text_add_printable(out, image->name);
-    if (frame->has_address) {
-        cm_buf_add(out, image ? "+" : "");
-        cm_buf_add_hex(out, frame->address);
-    }
-}
-
-static void add_frames(const cm_crash *crash, const cm_thread *thread, cm_buf *out) {
-    enum { WIDEST_PLACE = 40 };
-    CM_SCOPED(cm_buf) text = {0};
-    size_t width = 0;
-    for (size_t i = 0; i < thread->frame_count; i++, text.size = 0) {
-        add_place(crash, &thread->frames[i], &text);
-        width = CM_MIN(CM_MAX(width, text.size), WIDEST_PLACE);
-    }
-    bool is_guess = false;
-    for (cm_call_cursor at = {0}; cm_thread_next_call(thread, &at); text.size = 0) {
-        // In our own walks, all that follows a guess rests on it.
-        is_guess = at.frame->trust == CM_TRUST_SCAN ||
-                   (crash->is_walked && (is_guess || at.frame->trust == CM_TRUST_CFI_SCAN));
-        add_place(crash, at.frame, &text);
-        cm_buf_printf(out, "  #%-3zu %-*s  ", at.number, (int)width, cm_buf_cstr(&text));
-        if (at.location) {
-            cm_render_location_text(at.chain, at.depth, out);
-        } else {
-            text.size = 0;
-            cm_explain_frame(crash, at.frame, &text);
-            cm_buf_add(out, "?? ");
-            cm_text_add_printable(out, cm_buf_str(&text));
-        }
-        cm_buf_add(out, at.frame->is_tail_call && !at.is_inline ? " (tail call)" : "");
-        cm_buf_add(out, is_guess ? " (a guess)\n" : "\n");
-    }
+    cm_buf_add(out, cm_render_chain_remark(chain, depth));
 }
 
 static void add_thread_name(const cm_crash *crash, size_t index, cm_buf *out) {
@@ -157,27 +130,60 @@ void cm_render_call_chain_text(const cm_result *result, cm_buf *out) {
     }
 }
 
-static void add_thread(const cm_crash *crash, size_t index, cm_buf *out) {
-    const cm_thread *thread = &crash->threads[index];
-    cm_buf_add(out, "\nThread ");
-    add_thread_name(crash, index, out);
-    cm_buf_add(out, index == crash->crashed ? " (crashed)\n" : "\n");
+static void add_thread(const cm_result *result, size_t index, const cm_text_style *style,
+                       cm_buf *out) {
+    const cm_thread *thread = &result->crash->threads[index];
+    CM_SCOPED(cm_buf) heading = {0};
+    cm_buf_add(&heading, "Thread ");
+    add_thread_name(result->crash, index, &heading);
+    cm_buf_add(&heading, index == result->crash->crashed ? " (crashed)" : "");
+    cm_buf_add_char(out, '\n');
+    cm_style_add(style, CM_INK_HEADING, cm_buf_str(&heading), out);
+    cm_buf_add_char(out, '\n');
     if (thread->chains)
-        add_frames(crash, thread, out);
+        cm_render_stack_text(result, index, style, out);
     if (!thread->chains || thread->truncated)
         cm_buf_add(out, "  (further frames are left out)\n");
 }
 
-void cm_render_text(const cm_result *result, cm_buf *out) {
+// Says it once for each image, and once for all the frames that lie in none.
+static void add_causes(const cm_crash *crash, const cm_text_style *style, cm_buf *out) {
+    CM_SCOPED(cm_string_map) seen = {0};
+    CM_SCOPED(cm_buf) cause = {0};
+    bool has_heading = false;
+    for (size_t index = 0; index < crash->thread_count; index++) {
+        const cm_thread *thread = &crash->threads[index];
+        for (size_t i = 0; thread->chains && i < thread->frame_count; i++) {
+            const cm_frame *frame = &thread->frames[i];
+            const int32_t kind[] = {frame->image, frame->image == CM_NO_IMAGE && frame->has_address};
+            if (thread->chains[i].depth || (*cm_string_map_at(&seen, CM_BYTES_OF(kind)))++)
+                continue;
+            if (!has_heading) {
+                cm_buf_add_char(out, '\n');
+                cm_style_add(style, CM_INK_HEADING, cm_str_of("Why frames show ??"), out);
+                cm_buf_add_char(out, '\n');
+                has_heading = true;
+            }
+            cause.size = 0;
+            cm_explain_frame(crash, frame, &cause);
+            cm_buf_add(out, "  ");
+            cm_style_add(style, CM_INK_NOTE, cm_buf_str(&cause), out);
+            cm_buf_add_char(out, '\n');
+        }
+    }
+}
+
+void cm_render_text(const cm_result *result, const cm_text_style *style, cm_buf *out) {
     const cm_crash *crash = result->crash;
-    cm_render_summary_text(result, out);
+    add_summary(result, style, out);
     if (crash->thread_count)
-        add_thread(crash, crash->crashed, out);
+        add_thread(result, crash->crashed, style, out);
     if (result->call_chain.count) {
         cm_buf_add_char(out, '\n');
         cm_render_call_chain_text(result, out);
     }
     for (size_t i = 0; i < crash->thread_count && !result->crashed_thread_only; i++)
         if (i != crash->crashed)
-            add_thread(crash, i, out);
+            add_thread(result, i, style, out);
+    add_causes(crash, style, out);
 }

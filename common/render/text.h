@@ -2,9 +2,10 @@
 // report could steer the terminal. A thread must have its chains for its frames to be shown.
 #pragma once
 
+#include "render/style.h"
 #include "result/result.h"
 
-void cm_render_text(const cm_result *result, cm_buf *out);
+void cm_render_text(const cm_result *result, const cm_text_style *style, cm_buf *out);
 /** The lines above the threads. */
 void cm_render_summary_text(const cm_result *result, cm_buf *out);
 /** One more such line, or nothing for empty text. */

@@ -31,7 +31,7 @@ static cm_hash key_of(cm_image_lookup *lookup, const cm_image *image) {
     cm_buf_add_bytes(fields, sizes, sizeof sizes);
     cm_buf_add_str(fields, image->id);
     cm_buf_add_str(fields, image->code_id);
-    cm_buf_add_str(fields, image->name);
+    cm_buf_add_str(fields, lookup->fill_store ? image->path : image->name);
     return cm_hash_str(cm_buf_str(fields));
 }
 
@@ -120,7 +120,21 @@ static cm_hash stamp_of(const cm_image_lookup_entry *entry) {
     return cm_hash_bytes(words, sizeof words);
 }
 
+static void fill_store(cm_image_lookup *lookup) {
+    cm_image_lookup_entry *entries = lookup->entries.items;
+    size_t count = lookup->entries.count;
+    cm_image *images = cm_alloc(count, sizeof *images);
+    for (size_t i = 0; i < count; i++)
+        images[i] = *entries[i].image;
+    if (lookup->fill_store(images, count, lookup->fill_context))
+        for (size_t i = 0; i < count; i++)
+            entries[i].is_stale = entries[i].image->id.size > 0;
+    free(images);
+}
+
 void cm_image_lookup_settle(cm_image_lookup *lookup) {
+    if (lookup->fill_store)
+        fill_store(lookup);
     refresh(lookup);
     for (size_t i = 0; i < lookup->entries.count && lookup->ask_sources; i++) {
         cm_image_lookup_entry *entry = &lookup->entries.items[i];

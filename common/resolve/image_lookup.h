@@ -21,6 +21,8 @@ typedef struct {
     cm_memory_cache *answers;
     cm_ask_sources ask_sources; // May be NULL.
     void *sources_context;
+    cm_fill_store fill_store; // May be NULL.
+    void *fill_context;
 
     cm_intmap by_key;
     cm_buf fields;

@@ -1,4 +1,5 @@
 // The words of results. Reasons and fixes name no path and no server, since results are published.
+// Only an image's advice does, which is set for a terminal.
 #include "result/result.h"
 
 const char *const cm_dialect_names[] = {"plain", "tool", "tracer", "kernel"};
@@ -9,6 +10,10 @@ static void add_image(const cm_image *image, cm_buf *out) {
     cm_buf_add_str(out, cm_str_or(image->name, cm_str_of("an unnamed image")));
     cm_buf_add(out, image->id.size ? " " : "");
     cm_buf_add_lower(out, image->id);
+}
+
+static const char *advice_for(const cm_image *image) {
+    return image && image->symbols ? image->symbols->advice : NULL;
 }
 
 void cm_explain_frame(const cm_crash *crash, const cm_frame *frame, cm_buf *out) {
@@ -28,7 +33,9 @@ void cm_explain_frame(const cm_crash *crash, const cm_frame *frame, cm_buf *out)
     };
     const cm_image *image = cm_frame_image(crash, frame);
     cm_failure failure = cm_failure_of_frame(crash, frame);
-    if (image && phrases[failure].before) {
+    if (advice_for(image)) {
+        cm_buf_add(out, advice_for(image));
+    } else if (image && phrases[failure].before) {
         cm_buf_add(out, phrases[failure].before);
         add_image(image, out);
         cm_buf_add(out, phrases[failure].after);
@@ -45,10 +52,12 @@ void cm_explain_verdict(const cm_result *result, cm_buf *out) {
     const cm_crash *crash = result->crash;
     if (result->verdict.lacks_rules) {
         const cm_thread *thread = &crash->threads[crash->crashed];
+        const cm_image *image =
+            cm_frame_image(crash, &thread->frames[result->verdict.failed_frame]);
         cm_buf_add(out, "no unwind rules for ");
-        add_image(cm_frame_image(crash, &thread->frames[result->verdict.failed_frame]), out);
-        cm_buf_add(out, ", so its callers are guesses: run crashmill symbols add on the program or "
-                        "library itself");
+        add_image(image, out);
+        cm_buf_add(out, ", so its callers are guesses: ");
+        cm_buf_add(out, advice_for(image) ? advice_for(image) : "run crashmill symbols add on the program or library itself");
         return;
     }
     switch (result->verdict.failure) {

@@ -82,6 +82,7 @@ class Crashmill:
         self.program = build / "crashmill"
         self.folder = folder
         self.store = folder / "store"
+        self.own_cache = {"XDG_CACHE_HOME": str(folder / "user-cache")}
         self.variables = {}
 
     def run(self, *words, stdin=b"", status=0, env=None):
@@ -89,7 +90,7 @@ class Crashmill:
             [self.program, *map(str, words)],
             input=stdin,
             capture_output=True,
-            env=ENVIRONMENT | self.variables | (env or {}),
+            env=ENVIRONMENT | self.own_cache | self.variables | (env or {}),
             cwd=self.folder,
             timeout=300,
         )

@@ -3,6 +3,7 @@
 
 #include "profile/flame/stacks.h"
 #include "report/split.h"
+#include "render/text.h"
 #include "result/reader.h"
 #include "result/writer.h"
 #include "signature/replay.h"
@@ -51,6 +52,8 @@ static void keep_result(size_t index, const cm_outcome *outcome, void *out) {
     fuzz_require(!outcome->refusal || (outcome->refusal->code && outcome->refusal->text[0]),
                  "a refusal has a cause");
     cm_buf_add_str(out, outcome->result);
+    if (outcome->typed && !outcome->result.size)
+        cm_render_text(outcome->typed, &(cm_text_style){true, 80}, out);
 }
 
 void fuzz_run_once(const cm_settings *settings, cm_str report) {

@@ -19,24 +19,28 @@ typedef struct {
 } running;
 
 bool cm_one_off_init(cm_one_off *self, const cm_arguments *args, cm_error *err) {
-    if (cm_flag_is_set(args, &cm_flag_source) && !cm_flag_is_set(args, &cm_flag_store))
-        return cm_fail(err, CM_USAGE, "--source needs --store");
     if (!cm_setup_init(&self->setup, args, err))
         return false;
     self->setup.settings.without_memory_caches = true;
     self->as_json = cm_flag_is_set(args, &cm_flag_json);
-    return cm_downloads_from_flags(args, NULL, &self->downloads, err);
+    if (cm_flag_is_set(args, &cm_flag_store))
+        return cm_downloads_from_flags(args, NULL, &self->downloads, err);
+    return cm_local_files_init(&self->local, args, &self->setup.settings, err);
 }
 
 void cm_one_off_deinit(cm_one_off *self) {
     cm_engine_destroy(self->engine);
     cm_downloads_destroy(self->downloads);
     cm_setup_deinit(&self->setup);
+    cm_local_files_deinit(&self->local);
 }
 
 static void pass_on(size_t index, const cm_outcome *outcome, void *context) {
     running *run = context;
+    cm_one_off *owner = run->owner;
     cm_error err;
+    if (outcome->verdict) // A result that was read has been through no search.
+        cm_local_files_advise(&owner->local, outcome->crash, owner->prints_advice && !owner->as_json);
     if (!outcome->refusal && run->take(outcome, run->context, &err))
         return;
     cm_print_refusal(run->batch->source, run->batch->lines[run->first + index],
@@ -79,6 +83,8 @@ static bool run_batch(const cm_input_batch *batch, void *context) {
         run->has_refused = true;
         return false;
     }
+    if (self->local.symbols)
+        cm_local_symbols_set_report(self->local.symbols, batch->source);
     size_t step = self->takes_results ? 1 : batch->count;
     for (run->first = 0; run->first < batch->count; run->first += step)
         if (!self->takes_results || !run_result(run, batch->reports[run->first]))

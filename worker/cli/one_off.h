@@ -1,6 +1,7 @@
 // What the commands share that look at the reports in a few files.
 #pragma once
 
+#include "cli/local_files.h"
 #include "cli/settings.h"
 #include "cli/source_flags.h"
 
@@ -11,15 +12,17 @@
 typedef struct {
     cm_setup setup;
     cm_downloads *downloads;
+    cm_local_files local; // Empty with --store.
     cm_engine *engine;
     bool as_json;
     bool takes_results;  // An input that is a result is read as one, and signed again.
     bool takes_one_each; // A file with several reports is refused.
+    bool prints_advice; // Its text says why frames lack names, so stderr need not.
     bool has_printed;
 } cm_one_off;
 
-/** Reports that hold their names need no --store. There are no caches, which a short run would only
- *  fill. */
+/** With no --store, it opens the files that reports name. There are no caches in memory, which a
+ *  short run would only fill. */
 bool cm_one_off_init(cm_one_off *self, const cm_arguments *args, cm_error *err);
 void cm_one_off_deinit(cm_one_off *self);
 

@@ -5,6 +5,7 @@
 
 #include "base/log.h"
 #include "cache/redis_tls.h"
+#include "symbols/local_cache.h"
 
 const cm_flag cm_flag_store = {"store", "DIR|URL",
                                "the mapping files: a folder, s3://... or https://...",
@@ -14,7 +15,7 @@ const cm_flag cm_flag_optional_store = {
 const cm_flag cm_flag_store_cache = {
     "store-cache", "DIR", .help = "copies of a remote store's mappings (~/.cache/crashmill/store)"};
 const cm_flag cm_flag_store_cache_size = {"store-cache-size", "MIB",
-                                          .help = "the most that those copies take (1024)"};
+                                          .help = "the most that cached mappings take (1024)"};
 const cm_flag cm_flag_json = {"json", .help = "print one JSON object a line"};
 const cm_flag cm_flag_rules = {"rules", "FILE", "signature rules to add, or 'strict'; may repeat",
                                .repeats = true};
@@ -43,20 +44,27 @@ cm_store *cm_store_from_flags(const cm_arguments *args, cm_error *err) {
     return cm_store_create(cm_flag_text(args, &cm_flag_store, ""), err);
 }
 
+bool cm_cache_size_from_flags(const cm_arguments *args, uint64_t *bytes, cm_error *err) {
+    uint64_t mib = 1024;
+    bool ok = cm_flag_number(args, &cm_flag_store_cache_size, 0, 1 << 30, &mib, err);
+    *bytes = mib << 20;
+    return ok;
+}
+
 cm_store *cm_store_for_reading(const cm_arguments *args, cm_error *err) {
     // A folder that is not there reads as an empty store, and by custom this one never is.
     if (!cm_flag_is_set(args, &cm_flag_store))
         return cm_store_create("/nonexistent", err);
-    uint64_t mib = 1024;
-    if (!cm_flag_number(args, &cm_flag_store_cache_size, 0, 1 << 30, &mib, err))
+    uint64_t bytes;
+    if (!cm_cache_size_from_flags(args, &bytes, err))
         return NULL;
     cm_store *store = cm_store_from_flags(args, err);
     if (!store || !strstr(cm_flag_text(args, &cm_flag_store, ""), "://"))
         return store;
-    const char *caches = getenv("XDG_CACHE_HOME"), *home = getenv("HOME");
-    char *usual = caches && *caches ? cm_format("%s/crashmill/store", caches)
-                                    : cm_format("%s/.cache/crashmill/store", home ? home : "");
-    cm_store_keep_copies(store, cm_flag_text(args, &cm_flag_store_cache, usual), mib << 20);
+    char *usual = cm_user_cache_path("store");
+    const char *folder = cm_flag_text(args, &cm_flag_store_cache, usual);
+    if (folder)
+        cm_store_keep_copies(store, folder, bytes);
     free(usual);
     return store;
 }

@@ -14,7 +14,7 @@ static bool print_decisions(const cm_outcome *outcome, void *context, cm_error *
 }
 
 static int explain(const cm_arguments *args) {
-    CM_SCOPED(cm_one_off) run = {.takes_results = true};
+    CM_SCOPED(cm_one_off) run = {.takes_results = true, .prints_advice = true};
     cm_error err;
     if (!cm_one_off_init(&run, args, &err))
         return cm_exit_with(&err);
@@ -27,7 +27,7 @@ const cm_command cm_command_explain = {
     .name = "explain",
     .operands = "REPORT...",
     .summary = "Show which rule kept or dropped each frame of a signature.\n"
-               "'-' is stdin. A report that holds its own names needs no --store.",
+               "'-' is stdin. With no --store, it uses this machine's own files and DEBUGINFOD_URLS.",
     .flags = (const cm_flag *const[]){CM_ONE_OFF_FLAGS, NULL},
     .run = explain,
 };

@@ -31,7 +31,10 @@ static bool open_at(const cm_elf_parts *parts, cm_elf *file, const place *where,
     path->size = 0;
     for (size_t i = 0; i < CM_COUNT(where->pieces); i++)
         cm_buf_add_str(path, where->pieces[i]);
-    return parts->conversion->file->is_local && cm_elf_open(file, cm_buf_cstr(path));
+    const cm_debug_file *source = parts->conversion->file;
+    if (source->on_open)
+        source->on_open(source->context, cm_buf_cstr(path));
+    return source->is_local && cm_elf_open(file, cm_buf_cstr(path));
 }
 
 static bool open_by_build_id(const cm_elf_parts *parts, cm_elf *file, const cm_id *id,
@@ -48,7 +51,7 @@ static bool open_by_build_id(const cm_elf_parts *parts, cm_elf *file, const cm_i
             return true;
     cm_elf_deinit(file);
     cm_error ignored;
-    bool is_fetched = source->fetch && source->fetch(source->fetch_context, id, &file->loaded);
+    bool is_fetched = source->fetch && source->fetch(source->context, id, &file->loaded);
     if (is_fetched && cm_elf_init(file, file->loaded.bytes, &ignored) &&
         strcmp(file->build_id.hex, id->hex) == 0)
         return true;
