@@ -36,7 +36,9 @@ def results(crashmill: Path, store: Path, files: list[Path], cores: list[Path]) 
         [crashmill, "symbols", "add", "--store", store, *files], check=True, capture_output=True
     )
     command = [crashmill, "symbolicate", "--store", store, "--json", *cores]
-    lines = subprocess.run(command, capture_output=True, text=True).stdout.splitlines() if cores else []
+    lines = (
+        subprocess.run(command, capture_output=True, text=True).stdout.splitlines() if cores else []
+    )
     return [json.loads(each) for each in lines]
 
 
@@ -70,7 +72,9 @@ def given_program(options: argparse.Namespace, folder: Path) -> Iterator[tuple[s
     app = Path(shutil.which(options.command[0]) or options.command[0]).resolve()
     preloaded, chance = folder / "faults.so", random.Random(options.seed)
     source = ROOT / "bench/library_faults.c"
-    subprocess.run(["gcc", "-O2", "-D_GNU_SOURCE", "-shared", "-fPIC", source, "-o", preloaded], check=True)
+    subprocess.run(
+        ["gcc", "-O2", "-D_GNU_SOURCE", "-shared", "-fPIC", source, "-o", preloaded], check=True
+    )
     for run, (number, name) in itertools.product(range(options.runs), enumerate(SPOILED)):
         after = int(10 ** chance.uniform(1, 5))
         fault = {"LD_PRELOAD": str(preloaded), "FAULT_IN": str(number), "FAULT_AFTER": str(after)}

@@ -42,7 +42,11 @@ def main() -> None:
         local_cores.write_core(core, PYTHON, "-c", NULL_READ)
         ours: list[str | Path] = [flags.program, "symbolicate", core]
         gdb: list[str | Path] = ["gdb", "-batch", "-ex", "bt", PYTHON, core]
-        ways = {"gdb -batch -ex bt": gdb, "crashmill, first run": ours, "crashmill, second run": ours}
+        ways = {
+            "gdb -batch -ex bt": gdb,
+            "crashmill, first run": ours,
+            "crashmill, second run": ours,
+        }
         print(compare_frames(ours, core, Path(name) / "cache"))
         times: dict[str, list[float]] = {way: [] for way in ways}
         for repeat in range(flags.repeats):

@@ -5,7 +5,8 @@
 #include "base/error.h"
 #include "base/memory.h"
 
-enum { CM_JSON_MAX_DEPTH = 64 };
+// MetricKit nests each frame in its callee, two levels deep, and sends up to 512 of them.
+enum { CM_JSON_MAX_DEPTH = 1100 };
 
 /** A parser and its buffers, for one thread and one document at a time. */
 typedef struct cm_json cm_json;

@@ -37,7 +37,8 @@ __attribute__((format(printf, 2, 3))) void cm_conversion_note(cm_conversion *con
 #define cm_conversion_lacks(conversion, count, ...)                                                \
     ((conversion)->builder.info.missing_parts += (count),                                          \
      cm_conversion_note(conversion, __VA_ARGS__))
-/** Turns `unwind` into `unwind_file`, and touches nothing else. Emitting does it where no reader has. */
+/** Turns `unwind` into `unwind_file`, and touches nothing else. Emitting does it where no reader
+ * has. */
 void cm_conversion_write_unwind(cm_conversion *conversion);
 /** Writes the image's mapping, passes it on, and empties the builder. */
 bool cm_conversion_emit(cm_conversion *conversion, cm_error *err);

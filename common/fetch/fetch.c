@@ -73,8 +73,7 @@ static bool fetch_part(void *context, const cm_id *build_id, cm_file *part) {
 static void convert(const char *member, cm_str bytes, void *context) {
     (void)member;
     download *job = context;
-    cm_debug_file file = {
-        .bytes = bytes, .path = job->name, .fetch = fetch_part, .context = job};
+    cm_debug_file file = {.bytes = bytes, .path = job->name, .fetch = fetch_part, .context = job};
     job->has_failed |= !cm_convert(&file, add_if_wanted, job, job->err);
 }
 
@@ -91,7 +90,8 @@ static void leave_out_damaged(cm_store *store, cm_store_entry *entry) {
 }
 
 static bool has_all_lines(const cm_store_entry *entry) {
-    return entry->info.detail >= CM_DETAIL_LINES && !entry->info.missing_parts && entry->info.converter >= CM_CONVERTER_VERSION;
+    return entry->info.detail >= CM_DETAIL_LINES && !entry->info.missing_parts &&
+           entry->info.converter >= CM_CONVERTER_VERSION;
 }
 
 bool cm_fetch_find(cm_store *store, const cm_image *image, cm_store_entry *entry, cm_error *err) {

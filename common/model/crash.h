@@ -51,7 +51,7 @@ typedef struct {
     cm_symbols *symbols; // Set by the resolver.
     bool is_unloaded;
     bool wants_unwind; // Symbol servers are then asked for its unwind rules too.
-    bool wants_best; // They are then asked even if the store has a poor or damaged mapping.
+    bool wants_best;   // They are then asked even if the store has a poor or damaged mapping.
     uint8_t owner;     // A cm_owner. The signer sets it for the crashed thread's images.
 } cm_image;
 

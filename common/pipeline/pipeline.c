@@ -107,7 +107,10 @@ cm_pipeline *cm_pipeline_create(cm_engine *engine) {
     *pipeline = (cm_pipeline){
         .settings = settings,
         .reader = cm_report_reader_create(),
-        .image_lookup = {.store = settings->store, .answers = engine->answers, .fill_store = settings->fill_store, .fill_context = settings->fill_context},
+        .image_lookup = {.store = settings->store,
+                         .answers = engine->answers,
+                         .fill_store = settings->fill_store,
+                         .fill_context = settings->fill_context},
         .mappings = engine->mappings,
         .redis = redis,
         .resolver = resolver,

@@ -58,7 +58,8 @@ static void add_summary(const cm_result *result, const cm_text_style *style, cm_
         cm_render_location_text(&(cm_inline_chain){&verdict->culprit.location, .depth = 1}, 0,
                                 &line);
     }
-    add_field(style, verdict->failure ? "unresolved" : "family", CM_INK_HEADING, cm_buf_str(&line), out);
+    add_field(style, verdict->failure ? "unresolved" : "family", CM_INK_HEADING, cm_buf_str(&line),
+              out);
 }
 
 void cm_render_summary_text(const cm_result *result, cm_buf *out) {
@@ -155,7 +156,8 @@ static void add_causes(const cm_crash *crash, const cm_text_style *style, cm_buf
         const cm_thread *thread = &crash->threads[index];
         for (size_t i = 0; thread->chains && i < thread->frame_count; i++) {
             const cm_frame *frame = &thread->frames[i];
-            const int32_t kind[] = {frame->image, frame->image == CM_NO_IMAGE && frame->has_address};
+            const int32_t kind[] = {frame->image,
+                                    frame->image == CM_NO_IMAGE && frame->has_address};
             if (thread->chains[i].depth || (*cm_string_map_at(&seen, CM_BYTES_OF(kind)))++)
                 continue;
             if (!has_heading) {

@@ -4,11 +4,17 @@
 
 // Each is defined by its reader's file.
 extern const cm_report_format cm_format_native, cm_format_sentry, cm_format_envelope, cm_format_ips,
-    cm_format_android_proto, cm_format_dump, cm_format_session, cm_format_session_json;
+    cm_format_kscrash, cm_format_metrickit, cm_format_android_proto, cm_format_dump,
+    cm_format_session, cm_format_session_json;
 
 // In the order of probing. Each list ends with NULL.
-static const cm_report_format *const json_formats[] = {
-    &cm_format_session_json, &cm_format_ips, &cm_format_envelope, &cm_format_sentry, NULL};
+static const cm_report_format *const json_formats[] = {&cm_format_session_json,
+                                                       &cm_format_ips,
+                                                       &cm_format_envelope,
+                                                       &cm_format_metrickit,
+                                                       &cm_format_kscrash,
+                                                       &cm_format_sentry,
+                                                       NULL};
 static const cm_report_format *const binary_formats[] = {&cm_format_dump, &cm_format_session,
                                                          &cm_format_android_proto, NULL};
 

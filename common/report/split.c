@@ -1,5 +1,6 @@
 #include "report/split.h"
 
+#include "base/clock.h"
 #include "report/dump/dump.h"
 #include "report/formats.h"
 #include "report/json/sentry.h"
@@ -45,13 +46,15 @@ bool cm_splitter_init(cm_splitter *splitter, cm_str bytes, cm_arena *arena, cm_e
     bytes = cm_core_trim(bytes, arena);
     if (!cm_report_unpack(&bytes, arena, err))
         return false;
-    *splitter = (cm_splitter){.rest = bytes, .line = 1, .counted = bytes.data};
+    *splitter = (cm_splitter){.rest = bytes, .line = 1, .counted = bytes.data, .arena = arena};
     if (!cm_dump_is_binary(bytes))
         find_json(splitter);
     if (!splitter->is_json && cm_formats_is_text(bytes))
         splitter->texts = cm_text_split(bytes, arena);
     if (splitter->texts.count == 1) // It is passed on as it came.
         splitter->texts.count = 0;
+    if (splitter->texts.count)
+        splitter->rest.size = 0;
     return true;
 }
 
@@ -152,12 +155,56 @@ static size_t count_lines(cm_splitter *splitter) {
            cm_str_starts(cm_str_trim_start(before), "[");
 }
 
+typedef struct {
+    cm_json *json;
+    cm_str time;
+    CM_VEC(cm_str) crashes; // They borrow the parser's copy of the text.
+} payload;
+
+static bool add_diagnostic(const cm_json_value *value, void *context) {
+    payload *found = context;
+    cm_str text = cm_json_is_scalar(value) ? (cm_str){0} : cm_json_text_from(found->json, value);
+    CM_VEC_PUSH(&found->crashes, cm_str_head(text, value_size(text)));
+    return true;
+}
+
+static bool visit_payload(const cm_json_value *value, void *context) {
+    payload *found = context;
+    if (cm_str_is(value->key, "timeStampEnd") ||
+        (cm_str_is(value->key, "timeStampBegin") && !found->time.size))
+        found->time = value->text;
+    return !cm_str_is(value->key, "crashDiagnostics") || value->type != CM_JSON_ARRAY ||
+           cm_json_enter(found->json, value, add_diagnostic, found);
+}
+
+// A MetricKit payload with several crashes becomes a payload for each. Their places keep the ids of
+// equal ones apart.
+static void split_payload(cm_splitter *splitter, cm_str piece) {
+    CM_AUTO(cm_json) json = cm_json_create();
+    payload found = {.json = json};
+    int64_t seconds;
+    if (cm_json_read_object(json, piece, splitter->arena, visit_payload, &found, &(cm_error){0}) &&
+        found.crashes.count > 1)
+        splitter->texts =
+            (cm_found_reports){CM_ARENA_NEW(splitter->arena, cm_found_report, found.crashes.count),
+                               found.crashes.count};
+    for (size_t i = 0; i < splitter->texts.count; i++) {
+        CM_SCOPED(cm_buf) one = {0};
+        cm_buf_printf(&one, "{\"place\":%zu,\"timeStampEnd\":\"%s\",\"crashDiagnostics\":[", i,
+                      cm_clock_parse(found.time, &seconds) ? cm_clock_timestamp(seconds).text : "");
+        cm_buf_add_str(&one, found.crashes.items[i]);
+        cm_buf_add(&one, "]}");
+        splitter->texts.items[i] = (cm_found_report){
+            cm_arena_copy(splitter->arena, cm_buf_str(&one)), .line = splitter->line};
+    }
+    free(found.crashes.items);
+}
+
 static cm_split_step next_text(cm_splitter *splitter, cm_str *piece) {
     *piece = splitter->texts.items->text;
     splitter->line = splitter->texts.items++->line;
     splitter->gave_any = true;
-    if (!--splitter->texts.count)
-        splitter->rest.size = 0;
+    splitter->texts.count--;
     return CM_SPLIT_REPORT;
 }
 
@@ -188,5 +235,7 @@ cm_split_step cm_splitter_next(cm_splitter *splitter, cm_str *piece, cm_error *e
     // A broken piece that runs to the end is reported, and once is enough.
     splitter->in_array = splitter->in_array && (splitter->rest.size || value_size(*piece) == size);
     splitter->gave_any = true;
-    return CM_SPLIT_REPORT;
+    if (splitter->is_json && cm_str_holds(*piece, "\"crashDiagnostics\""))
+        split_payload(splitter, *piece);
+    return splitter->texts.count ? next_text(splitter, piece) : CM_SPLIT_REPORT;
 }

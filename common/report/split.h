@@ -8,7 +8,8 @@ typedef struct {
     cm_str rest, title; // `title` is what stood above the first report.
     size_t line;        // Where the last piece began.
     const char *counted;
-    cm_found_reports texts; // Those that are left, of a log with several.
+    cm_arena *arena;
+    cm_found_reports texts; // Those that are left, of a log or payload with several.
     bool is_json, in_array, gave_any;
 } cm_splitter;
 

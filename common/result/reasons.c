@@ -57,7 +57,9 @@ void cm_explain_verdict(const cm_result *result, cm_buf *out) {
         cm_buf_add(out, "no unwind rules for ");
         add_image(image, out);
         cm_buf_add(out, ", so its callers are guesses: ");
-        cm_buf_add(out, advice_for(image) ? advice_for(image) : "run crashmill symbols add on the program or library itself");
+        cm_buf_add(out, advice_for(image)
+                            ? advice_for(image)
+                            : "run crashmill symbols add on the program or library itself");
         return;
     }
     switch (result->verdict.failure) {

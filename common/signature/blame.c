@@ -41,6 +41,22 @@ static bool is_header(cm_str file) {
     return false;
 }
 
+static bool is_go(const cm_call *call) { return cm_str_ends(call->location->file, ".go"); }
+
+static bool is_go_library(const cm_call *call) {
+    static const char *const packages[] = {
+        "bufio",    "bytes", "compress", "container", "context", "crypto", "database",
+        "encoding", "fmt",   "html",     "io",        "log",     "maps",   "math",
+        "net",      "os",    "reflect",  "regexp",    "slices",  "sort",   "strconv",
+        "strings",  "sync",  "syscall",  "testing",   "text",    "time"};
+    cm_str name = call->target.name, path = cm_str_cut(&name, "."), first = cm_str_cut(&path, "/");
+    // A module's path starts with a host, as in "log.example.com/shop".
+    for (size_t i = 0; i < CM_COUNT(packages) && is_go(call) && !cm_str_holds(name, "/"); i++)
+        if (cm_str_is(first, packages[i]))
+            return true;
+    return false;
+}
+
 // Where inlined calls are not recorded, the program's own function may show such a file.
 static bool has_library_file(const cm_signing *job, const cm_call *call) {
     static const char *const folders[] = {"/include/c++/",       "/usr/include/",        "/rustc/",
@@ -57,7 +73,8 @@ static cm_blame_role role_as_helper(const search *self, size_t at) {
         return CM_BLAME_HELPER;
     if (cm_signing_match(job, CM_RULE_KEEP, at))
         return CM_BLAME_NONE;
-    if (cm_signing_match(job, CM_RULE_LIBRARY_NAME, at) || has_library_file(job, call))
+    if (cm_signing_match(job, CM_RULE_LIBRARY_NAME, at) || has_library_file(job, call) ||
+        is_go_library(call))
         return CM_BLAME_LIBRARY;
     if (self->is_abort && cm_signing_match(job, CM_RULE_FATAL_NAME, at))
         return CM_BLAME_FATAL_HELPER;
@@ -127,6 +144,9 @@ static void add_place(const search *self, size_t at, cm_buf *place) {
     uint32_t line = call->location->line, first_line = first_line_of(self->job, at);
     if (!first_line && !self->is_abort)
         first_line = call->location->function_line;
+    // A panic's own backtrace has no first lines, and must give the family that a dump gives.
+    if (self->is_abort && (is_go(call) || cm_str_ends(call->location->file, ".rs")))
+        first_line = 0;
     cm_buf_add_str(place, call->target.name);
     if (cm_crash_overflowed_stack(self->job->crash)) // Where the stack ran out is chance.
         return;
@@ -161,13 +181,12 @@ static void note_ending(search *self, size_t first) {
                             job->calls[first - 1].decision != CM_DECISION_BEFORE_START &&
                             cm_str_holds(job->crash->reason, "ABRT");
     self->is_abort = cm_crash_aborted(job->crash) && !is_handled_fault;
+    self->is_abort |= is_go(&job->calls[first]); // Go makes a panic of every fault.
     for (size_t at = 0; at < first; at++) {
         const cm_call *call = &job->calls[at];
         if (call->decision == CM_DECISION_CALLS_HANDLER ||
             (at >= job->start && cm_signing_match(job, CM_RULE_FATAL_NAME, at)))
             self->is_abort = true;
-        if (cm_str_is(call->target.name, "runtime.sigpanic")) // Go makes a panic of a fault.
-            self->is_abort = false;
         // A standard library's call may or may not be inlined, so it must make no difference.
         bool is_inlinable = call->is_rust_library || cm_call_is_in_cpp_runtime(call);
         if (call->decision == CM_DECISION_BAD_CALL ||

@@ -13,6 +13,10 @@ const char *const cm_tool_noise[] = {
     // Android's framework, which may run compiled, interpreted or from the JIT's cache
     "android.*, java.*, dalvik.*, libcore.*, com.android.internal.*, *.odex!, *.vdex!, *.oat!,"
     "*.dex!, *jit-cache*!, *jit-zygote-cache*!, *dalvik-*!",
+    "jdk.*, sun.*, com.sun.*",
+    // Unreal's checks, and what Unity calls the signal trampoline
+    "fdebug::*, reportassert, assertfailedimplv, dispatchcheckverify, foutputdevice::logf*,"
+    "f*erroroutputdevice::*, f*platformmisc::raiseexception, funlockfile, __sigaction, killpg",
     NULL,
 };
 
@@ -26,6 +30,7 @@ const char *const cm_tool_handlers[] = {"sentry_panic::panic_handler", NULL};
 const char *const cm_tool_entry_points[] = {"llvmfuzzertestoneinput", NULL};
 
 const char *const cm_tool_system_images[] = {
+    "libjvm, jvm.dll, libjli, jli.dll",
     "vgpreload*, liblsan, libhwasan, clang_rt.*, com.apple.*, nt, ntoskrnl, ntkrnlmp, hal, "
     "wdf01000, verifier,"
     "verifierext, vrfcore, vfbasics",
@@ -39,6 +44,7 @@ const char *const cm_tool_system_sources[] = {
     "./stdlib/?sort.c, ./stdlib/cxa_*, ./malloc/malloc.c, ./malloc/arena.c, ./assert/assert.c,"
     "./elf/dl-*, ./elf/rtld.c, ./dlfcn/dl*, *absl/log/internal/*, ./debug/*_chk.c, "
     "./string/str*.c, nptl/*, libio/*, stdio-common/*, ../csu/*",
+    "dart:*, org-dartlang-sdk:*, *third_party/dart/sdk/*",
     // musl
     "./arch/*/*_arch.h, src/malloc/mallocng/*, src/malloc/oldmalloc/*, src/malloc/lite_malloc.c,"
     "src/stdio/*, src/signal/block.c, src/signal/raise.c, src/exit/*.c, src/thread/__*,"

@@ -21,7 +21,8 @@ static cm_function_set take_set(cm_cursor *in) {
 }
 
 void cm_call_site_encode(cm_call_site site, cm_buf *out) {
-    cm_buf_add_varint(out, (uint64_t)site.reaches << 2 | (uint64_t)site.starts_function << 1 | site.is_overwritten);
+    cm_buf_add_varint(out, (uint64_t)site.reaches << 2 | (uint64_t)site.starts_function << 1 |
+                               site.is_overwritten);
     add_set(out, site.target);
 }
 

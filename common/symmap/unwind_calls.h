@@ -24,7 +24,7 @@ typedef uint64_t cm_function_set;
 typedef struct {
     uint16_t reaches;
     bool is_overwritten;    // Once it returns, the next call overwrites its return address.
-    bool starts_function; // It never returns, and its return address is another function's.
+    bool starts_function;   // It never returns, and its return address is another function's.
     cm_function_set target; // Empty unless it calls one of the image's functions by name.
 } cm_call_site;
 

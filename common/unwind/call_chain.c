@@ -27,7 +27,8 @@ static bool find_function(const cm_walker *walker, const cm_frame_state *frame,
                table, frame->pc.address - frame->pc.module->span.start - !frame->is_exact, facts);
 }
 
-bool cm_follows_call_to_library(const cm_walker *walker, cm_word_class address, cm_call_site *site) {
+bool cm_follows_call_to_library(const cm_walker *walker, cm_word_class address,
+                                cm_call_site *site) {
     return find_call(walker, address, site) && site->reaches & CM_REACHES_LIBRARY;
 }
 

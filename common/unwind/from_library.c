@@ -63,7 +63,8 @@ static fit fit_of(const search *job, uint16_t reaches, uint64_t slot) {
     if (slot - job->frame->sp > DEEPEST_CHECK)
         likely &= ~CM_REACHES_CHECK;
     if (job->passed_other_than_libc)
-        likely |= CM_REACHES_IMPORT | (slot - job->frame->sp > DEEPEST_THROW ? 0 : CM_REACHES_THROW);
+        likely |=
+            CM_REACHES_IMPORT | (slot - job->frame->sp > DEEPEST_THROW ? 0 : CM_REACHES_THROW);
     return reaches & likely ? LIKELY : reaches & possible ? UNLIKELY : CONTRADICTS;
 }
 
@@ -246,7 +247,7 @@ cm_caller cm_step_from_call(const cm_walker *walker, const cm_frame_state *frame
         !cm_step_from_leaf(walker, frame, caller))
         return CM_CALLER_UNKNOWN;
     return cm_follows_call_to_library(walker, caller->pc, &site) ? CM_CALLER_FOUND
-                                                                    : CM_CALLER_UNKNOWN;
+                                                                 : CM_CALLER_UNKNOWN;
 }
 
 // A thread that signals itself stops after a system call that has succeeded. That leaves its own

@@ -179,7 +179,11 @@ def core_of(core, *command, environment=None):
     folder = core.with_suffix(".run")
     folder.mkdir()
     subprocess.run(
-        list(map(str, command)), cwd=folder, preexec_fn=allow_core_files, capture_output=True, env=environment
+        list(map(str, command)),
+        cwd=folder,
+        preexec_fn=allow_core_files,
+        capture_output=True,
+        env=environment,
     )
     made = next(folder.glob("core*"), None)
     if made:

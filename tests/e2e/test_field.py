@@ -1,14 +1,17 @@
 """Small made-up reports in the shapes that people really have. The right results are model-labelled.
 
-Each folder of tests/field has a report, any symbols that it needs, and `expected.json`.
+Each folder of tests/field has a report or a script that makes one, any symbols that it needs, and `expected.json`.
 """
 
 import itertools
 import json
 import random
 import re
+import subprocess
+from pathlib import Path
 
 import pytest
+from crashing_programs import WRITES_CORES
 from support import ROOT
 
 CASES = sorted(each.parent for each in (ROOT / "tests/field").glob("*/expected.json"))
@@ -23,12 +26,20 @@ def names_of(frame):
     return {f"{image}+{frame.get('offset')}", image or address or "<gap>", address}
 
 
+def built(crashmill, case):
+    if not WRITES_CORES:
+        pytest.skip("the kernel writes its core files elsewhere")
+    subprocess.run(["sh", case / "build.sh"], cwd=crashmill.folder, check=True, capture_output=True)
+    crashmill.add(crashmill.folder / "app", *Path("/usr/lib").glob("*-linux-gnu/libc.so.6"))
+    return next(crashmill.folder.glob("core*"))
+
+
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
 def test_a_report_from_the_field(crashmill, case):
     expected = json.loads((case / "expected.json").read_text())
     if (case / "symbols").is_dir():
         crashmill.add(case / "symbols")
-    (report,) = case.glob("report.*")
+    report = built(crashmill, case) if (case / "build.sh").exists() else next(case.glob("report.*"))
     result = crashmill.result(report.read_bytes())
     assert result["bucket"] == expected["bucket"]
 

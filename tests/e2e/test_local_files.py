@@ -23,7 +23,7 @@ from profiles import shell
 from services import WebServer, free_port
 from serving import TOKEN, Server
 from support import RESULT_SCHEMA, json_lines
-from test_platforms import PLATFORMS, BUG, id_in
+from test_platforms import BUG, PLATFORMS, id_in
 
 SOURCES = {
     "library.c": """

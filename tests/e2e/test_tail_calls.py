@@ -132,7 +132,13 @@ RECOVERED = {
     "both_images": ["exported", "leave_to_export"],
     "cold_part": ["to_split"],
 }
-BUILDS = ["gcc", "gcc -gdwarf-4", "gcc -gsplit-dwarf", "clang-19", "clang-19 -gdwarf-4 -fno-pie -no-pie"]
+BUILDS = [
+    "gcc",
+    "gcc -gdwarf-4",
+    "gcc -gsplit-dwarf",
+    "clang-19",
+    "clang-19 -gdwarf-4 -fno-pie -no-pie",
+]
 
 
 def crash_in(folder, compiler):
@@ -297,14 +303,19 @@ def test_frame_numbers_count_it_and_a_result_replays(crashmill, crashed):
 
 
 @pytest.mark.parametrize("compiler", ["gcc", "clang-19", "clang-19 -fno-plt"])
-def test_a_function_that_ends_in_the_c_library_is_blamed_without_its_symbols(crashmill, tmp_path, compiler):
+def test_a_function_that_ends_in_the_c_library_is_blamed_without_its_symbols(
+    crashmill, tmp_path, compiler
+):
     (tmp_path / "app.c").write_text(
         "#include <string.h>\nchar *volatile nowhere; char text[99];\nvolatile int size = 99;\n"
         "__attribute__((noinline)) void copy(void) { memcpy(nowhere, text, size); }\n"
         "int main(void) { copy(); return size; }\n"
     )
     shell(tmp_path, f"{compiler} -g -O2 -Wl,--build-id app.c -o app")
-    shell(tmp_path, "gdb -batch -nx -iex 'set debug-file-directory /nonexistent' -ex run -ex 'gcore core' app")
+    shell(
+        tmp_path,
+        "gdb -batch -nx -iex 'set debug-file-directory /nonexistent' -ex run -ex 'gcore core' app",
+    )
     crashmill.add("app")
     (result,) = crashmill.json("symbolicate", "--store", crashmill.store, "core")
     assert recovered(crashed_thread(result)["frames"]) == ["copy"]

@@ -2,8 +2,8 @@
 #include <stdio.h>
 
 #include "profile/flame/stacks.h"
-#include "report/split.h"
 #include "render/text.h"
+#include "report/split.h"
 #include "result/reader.h"
 #include "result/writer.h"
 #include "signature/replay.h"

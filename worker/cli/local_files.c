@@ -30,7 +30,8 @@ static void add_debuginfod_servers(cm_local_files *self) {
             continue;
         bool is_folder = cm_str_eat(&url, "file://");
         CM_SCOPED(cm_buf) text = {0};
-        cm_buf_add(&text, is_folder || cm_str_holds(url, "://") ? "debuginfod=" : "debuginfod=http://");
+        cm_buf_add(&text,
+                   is_folder || cm_str_holds(url, "://") ? "debuginfod=" : "debuginfod=http://");
         cm_buf_add_str(&text, cm_str_trim_end(url, "/"));
         uint32_t number = cm_string_set_add(&self->servers, cm_buf_str(&text));
         const char *source = cm_string_set_get(&self->servers, number).data;

@@ -1,4 +1,5 @@
-// What a command does with no --store: its settings for symbols/local.h, and what it tells the user.
+// What a command does with no --store: its settings for symbols/local.h, and what it tells the
+// user.
 #pragma once
 
 #include "cli/arguments.h"

@@ -40,7 +40,8 @@ static void pass_on(size_t index, const cm_outcome *outcome, void *context) {
     cm_one_off *owner = run->owner;
     cm_error err;
     if (outcome->verdict) // A result that was read has been through no search.
-        cm_local_files_advise(&owner->local, outcome->crash, owner->prints_advice && !owner->as_json);
+        cm_local_files_advise(&owner->local, outcome->crash,
+                              owner->prints_advice && !owner->as_json);
     if (!outcome->refusal && run->take(outcome, run->context, &err))
         return;
     cm_print_refusal(run->batch->source, run->batch->lines[run->first + index],

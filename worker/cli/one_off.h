@@ -17,7 +17,7 @@ typedef struct {
     bool as_json;
     bool takes_results;  // An input that is a result is read as one, and signed again.
     bool takes_one_each; // A file with several reports is refused.
-    bool prints_advice; // Its text says why frames lack names, so stderr need not.
+    bool prints_advice;  // Its text says why frames lack names, so stderr need not.
     bool has_printed;
 } cm_one_off;
 

@@ -17,7 +17,9 @@ extern const cm_flag cm_flag_redis_password, cm_flag_redis_ca, cm_flag_redis_cer
         &cm_flag_redis_key, &cm_flag_redis_ttl
 #define CM_STORE_CACHE_FLAGS &cm_flag_store_cache, &cm_flag_store_cache_size
 #define CM_STORE_FLAGS &cm_flag_store, CM_STORE_CACHE_FLAGS
-#define CM_RESULT_FLAGS &cm_flag_rules, &cm_flag_user_key, &cm_flag_max_result_bytes, &cm_flag_crashed_thread_only, &cm_flag_memory
+#define CM_RESULT_FLAGS                                                                            \
+    &cm_flag_rules, &cm_flag_user_key, &cm_flag_max_result_bytes, &cm_flag_crashed_thread_only,    \
+        &cm_flag_memory
 #define CM_PIPELINE_FLAGS CM_STORE_FLAGS, CM_RESULT_FLAGS
 
 bool cm_cache_size_from_flags(const cm_arguments *args, uint64_t *bytes, cm_error *err);

@@ -26,8 +26,9 @@ static int explain(const cm_arguments *args) {
 const cm_command cm_command_explain = {
     .name = "explain",
     .operands = "REPORT...",
-    .summary = "Show which rule kept or dropped each frame of a signature.\n"
-               "'-' is stdin. With no --store, it uses this machine's own files and DEBUGINFOD_URLS.",
+    .summary =
+        "Show which rule kept or dropped each frame of a signature.\n"
+        "'-' is stdin. With no --store, it uses this machine's own files and DEBUGINFOD_URLS.",
     .flags = (const cm_flag *const[]){CM_ONE_OFF_FLAGS, NULL},
     .run = explain,
 };

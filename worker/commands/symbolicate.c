@@ -58,9 +58,11 @@ static int symbolicate(const cm_arguments *args) {
 const cm_command cm_command_symbolicate = {
     .name = "symbolicate",
     .operands = "FILE...",
-    .summary = "Print the readable stacks and the signature of each report.\n"
-               "'-' is stdin. With no --store, it uses this machine's own files and DEBUGINFOD_URLS.",
-    .flags = (const cm_flag *const[]){&cm_flag_optional_store, CM_STORE_CACHE_FLAGS, CM_RESULT_FLAGS, CM_SOURCE_FLAGS, &flag_frame_trace,
+    .summary =
+        "Print the readable stacks and the signature of each report.\n"
+        "'-' is stdin. With no --store, it uses this machine's own files and DEBUGINFOD_URLS.",
+    .flags = (const cm_flag *const[]){&cm_flag_optional_store, CM_STORE_CACHE_FLAGS,
+                                      CM_RESULT_FLAGS, CM_SOURCE_FLAGS, &flag_frame_trace,
                                       &flag_debug_file, &cm_flag_json, NULL},
     .run = symbolicate,
 };

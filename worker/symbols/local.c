@@ -151,8 +151,10 @@ static void advise(cm_local_symbols *local, const cm_image *image, const holding
     cm_str path = cm_str_or(cm_local_path_of(image), cm_str_of("an unnamed image"));
     CM_SCOPED(cm_buf) text = {0};
     if (lacks_program && *other)
-        cm_buf_printf(&text, "%.*s, and the crash is of %.*s: it was rebuilt or replaced; put the "
-                      "file that crashed beside the report%s", most, other, CM_STR_ARG(image->id), servers);
+        cm_buf_printf(&text,
+                      "%.*s, and the crash is of %.*s: it was rebuilt or replaced; put the "
+                      "file that crashed beside the report%s",
+                      most, other, CM_STR_ARG(image->id), servers);
     else if (!held->is_complete && *fault)
         cm_buf_printf(&text, "%.*s", most, fault);
     else if (lacks_program)
@@ -161,7 +163,8 @@ static void advise(cm_local_symbols *local, const cm_image *image, const holding
     else if (entry->info.missing_parts && *notes)
         cm_buf_printf(&text, "%.*s: %.*s", CM_STR_ARG(path), most, notes);
     else if (!held->is_complete)
-        cm_buf_printf(&text, "%.*s, build %.*s, has no debug file here: install its debug package%s",
+        cm_buf_printf(&text,
+                      "%.*s, build %.*s, has no debug file here: install its debug package%s",
                       CM_STR_ARG(path), CM_STR_ARG(image->id), servers);
     else
         cm_buf_printf(&text, "no function of %.*s covers the offset", CM_STR_ARG(path));
@@ -183,7 +186,8 @@ static void list_paths(const cm_local_symbols *local, const cm_image *image, cm_
 // Returns false if no search is needed.
 static bool prepare(cm_local_symbols *local, const cm_image *image, job *each) {
     known_image *known = known_image_of(local, image);
-    if (!image->id.size || (image->wants_unwind ? known->has_searched_for_unwind : known->has_searched))
+    if (!image->id.size ||
+        (image->wants_unwind ? known->has_searched_for_unwind : known->has_searched))
         return false;
     known->has_searched = true;
     known->has_searched_for_unwind = image->wants_unwind;
@@ -216,7 +220,8 @@ static void search_in_child(void *context, int output) {
 
 static void give_up(cm_local_symbols *local, const job *each, const cm_error *err) {
     cm_local_findings found = {0};
-    snprintf(found.fault, sizeof found.fault, "%.*s: %.380s", CM_STR_ARG(each->search.image.path), err->text);
+    snprintf(found.fault, sizeof found.fault, "%.*s: %.380s", CM_STR_ARG(each->search.image.path),
+             err->text);
     holding held = holding_of(&each->search);
     advise(local, &each->search.image, &held, &found);
 }
@@ -235,7 +240,8 @@ static void finish(cm_local_symbols *local, const job *each, const cm_child *chi
     if (held.is_complete || found.may_change)
         return;
     char *path = memo_path(local, each, &held);
-    cm_file_add_private(path, cm_buf_str(&child->output), &err); // Without it, we only search again.
+    cm_file_add_private(path, cm_buf_str(&child->output),
+                        &err); // Without it, we only search again.
     free(path);
 }
 

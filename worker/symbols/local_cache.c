@@ -102,8 +102,8 @@ static int compare_newest_first(const void *left, const void *right) {
 
 void cm_local_cache_shrink(const cm_local_cache *cache, uint64_t most_bytes) {
     CM_VEC(cached_file) files = {0};
-    FTS *tree = fts_open((char *[]){cache->folder, NULL},
-                         FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR, NULL);
+    FTS *tree =
+        fts_open((char *[]){cache->folder, NULL}, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR, NULL);
     // The store's marker lies at the top, and its locks and unfinished files start with a dot.
     for (const FTSENT *each; tree && (each = fts_read(tree));)
         if (each->fts_info == FTS_F && each->fts_level > 1 && each->fts_name[0] != '.')

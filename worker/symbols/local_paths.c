@@ -47,9 +47,13 @@ static void add_dsyms(cm_string_set *paths, cm_str program) {
 
 // Some crash reporters give only a library's SONAME.
 static void add_system_libraries(cm_string_set *paths, cm_str name) {
-    static const char *const folders[] = {
-        "/usr/lib/x86_64-linux-gnu", "/usr/lib/aarch64-linux-gnu", "/usr/lib/i386-linux-gnu",
-        "/usr/lib/arm-linux-gnueabihf", "/usr/lib64", "/usr/lib", "/usr/local/lib"};
+    static const char *const folders[] = {"/usr/lib/x86_64-linux-gnu",
+                                          "/usr/lib/aarch64-linux-gnu",
+                                          "/usr/lib/i386-linux-gnu",
+                                          "/usr/lib/arm-linux-gnueabihf",
+                                          "/usr/lib64",
+                                          "/usr/lib",
+                                          "/usr/local/lib"};
     for (size_t i = 0; i < CM_COUNT(folders) && cm_str_holds(name, ".so"); i++)
         add(paths, "%s/%.*s", folders[i], WHOLE(name));
 }

@@ -29,8 +29,9 @@ static cm_hash state_of(const char *path) {
     struct stat status;
     if (stat(path, &status) != 0)
         return (cm_hash){0};
-    const int64_t fields[] = {(int64_t)status.st_ino, status.st_size,        status.st_mtim.tv_sec,
-                              status.st_mtim.tv_nsec, status.st_ctim.tv_sec, status.st_ctim.tv_nsec};
+    const int64_t fields[] = {(int64_t)status.st_ino, status.st_size,
+                              status.st_mtim.tv_sec,  status.st_mtim.tv_nsec,
+                              status.st_ctim.tv_sec,  status.st_ctim.tv_nsec};
     return cm_hash_bytes(fields, sizeof fields);
 }
 
@@ -159,7 +160,8 @@ static void try_own_vdso(searching *self) {
     if (!header)
         return;
     CM_SCOPED(cm_buf) copy = {0};
-    cm_buf_add_bytes(&copy, header, header->e_shoff + (size_t)header->e_shnum * header->e_shentsize);
+    cm_buf_add_bytes(&copy, header,
+                     header->e_shoff + (size_t)header->e_shnum * header->e_shentsize);
     convert(self, "the running kernel's vDSO", cm_buf_str(&copy));
 }
 

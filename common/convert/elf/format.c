@@ -81,7 +81,8 @@ static void *take_tasks(void *context) {
         if (task == 0) {
             read_names(job);
         } else {
-            cm_elf_read_unwind(job->conversion, &job->for_unwind, job->input.sections.bytes[CM_DWARF_FRAME]);
+            cm_elf_read_unwind(job->conversion, &job->for_unwind,
+                               job->input.sections.bytes[CM_DWARF_FRAME]);
             cm_conversion_write_unwind(job->conversion);
         }
     }
@@ -105,7 +106,9 @@ static bool find_dwarf(reading *job, cm_elf_parts *parts, cm_error *err) {
 static bool read_image(cm_conversion *conversion, cm_error *err) {
     CM_SCOPED(cm_elf) file = {0};
     CM_SCOPED(cm_elf_parts) parts = {.conversion = conversion};
-    CM_SCOPED(reading) job = {conversion, &file, &file, .input = {.code = &file.code, .find_split = cm_elf_parts_find_split, .context = &parts}};
+    CM_SCOPED(reading)
+    job = {conversion, &file, &file,
+           .input = {.code = &file.code, .find_split = cm_elf_parts_find_split, .context = &parts}};
     if (!cm_elf_init(&file, conversion->file->bytes, err) || !is_an_image(&file, err) ||
         !cm_elf_read_dwarf(&file, &job.input.sections, err))
         return false;

@@ -1,5 +1,6 @@
 // clang says that it lists all of a function's calls, but leaves out those that it makes up, as to
-// memcpy, and those through a table at a fixed address. Where the file has the code, that shows them.
+// memcpy, and those through a table at a fixed address. Where the file has the code, that shows
+// them.
 #include "convert/elf/readers.h"
 
 #include "convert/unwind/instruction.h"
@@ -10,7 +11,7 @@ typedef struct {
     bool is_arm64;
     CM_VEC(const cm_elf_section *) loaded;
     cm_intmap listed; // From a tail call's `offset << 1 | exact` to one more than its index.
-    cm_intmap slots;                 // By address, the number of a dynamic symbol.
+    cm_intmap slots;  // By address, the number of a dynamic symbol.
     const cm_scope_range *first, *end; // The function's.
 } reader;
 
@@ -26,7 +27,8 @@ static cm_str bytes_at(const reader *from, uint64_t address) {
     for (size_t i = 0; i < from->loaded.count; i++) {
         const cm_elf_section *section = from->loaded.items[i];
         if (address - section->header.sh_addr < section->header.sh_size)
-            return cm_str_skip(cm_elf_raw_bytes(from->file, section), address - section->header.sh_addr);
+            return cm_str_skip(cm_elf_raw_bytes(from->file, section),
+                               address - section->header.sh_addr);
     }
     return (cm_str){0};
 }
@@ -45,19 +47,22 @@ static void read_slots(reader *from, const cm_elf_section *relocations) {
 static uint32_t name_of_target(reader *from, const cm_instruction *jump) {
     uint64_t slot = jump->operand_kind == CM_OPERAND_SLOT ? jump->operand : 0;
     if (jump->operand_kind == CM_OPERAND_ADDRESS)
-        slot = (from->is_arm64 ? cm_stub_slot_arm64 : cm_stub_slot_x86_64)(bytes_at(from, jump->operand), jump->operand);
+        slot = (from->is_arm64 ? cm_stub_slot_arm64
+                               : cm_stub_slot_x86_64)(bytes_at(from, jump->operand), jump->operand);
     uint32_t number = cm_intmap_get(&from->slots, slot);
     const cm_elf_section *table = number ? cm_elf_find(from->file, ".dynsym") : NULL;
     GElf_Sym symbol;
     if (!table || !gelf_getsym(elf_getdata(table->handle, NULL), (int)number, &symbol))
         return 0;
-    return cm_conversion_name(from->conversion,
-                              cm_str_of(elf_strptr(from->file->elf, table->header.sh_link, symbol.st_name)));
+    return cm_conversion_name(
+        from->conversion,
+        cm_str_of(elf_strptr(from->file->elf, table->header.sh_link, symbol.st_name)));
 }
 
 static bool is_inside(const reader *from, uint64_t address) {
     enum { MOST_RANGES = 64 };
-    for (const cm_scope_range *range = from->first; range < from->end && range - from->first < MOST_RANGES; range++)
+    for (const cm_scope_range *range = from->first;
+         range < from->end && range - from->first < MOST_RANGES; range++)
         if (address - from->file->code.base - range->start < range->size)
             return true;
     return false;
@@ -84,7 +89,8 @@ static void add_jump(reader *from, uint32_t function, uint64_t at, const cm_inst
     if (!number)
         number = cm_intmap_get(&from->listed, (at + jump->size) << 1);
     if (!number) {
-        CM_VEC_PUSH(&builder->calls, (cm_call_record){at + jump->size, .function = function, .is_tail = true});
+        CM_VEC_PUSH(&builder->calls,
+                    (cm_call_record){at + jump->size, .function = function, .is_tail = true});
         number = (uint32_t)builder->calls.count;
     }
     // With -fno-plt, a listed jump to an import may pass for one through a pointer.
@@ -134,8 +140,9 @@ void cm_elf_read_unlisted_jumps(cm_conversion *conversion, const cm_elf *file) {
     size_t next = 0;
     while (next < builder->callables.count && !may_hide_jumps(&builder->callables.items[next]))
         next++;
-    if (next == builder->callables.count || file->header.e_type == ET_REL || cm_elf_is_big_endian(file) ||
-        (!from.is_arm64 && file->header.e_machine != EM_X86_64) || !cm_elf_find(file, ".text"))
+    if (next == builder->callables.count || file->header.e_type == ET_REL ||
+        cm_elf_is_big_endian(file) || (!from.is_arm64 && file->header.e_machine != EM_X86_64) ||
+        !cm_elf_find(file, ".text"))
         return;
     if (!builder->ranges.count)
         return;

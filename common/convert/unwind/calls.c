@@ -333,7 +333,8 @@ void cm_calls_read(const cm_linked_image *image, cm_unwind_builder *builder) {
         }
         site.starts_function = cm_intmap_get(&from.numbers, from.calls.items[i].returns_to) != 0;
         if (site.reaches & CM_REACHES_POINTER)
-            site.reaches |= from.kept_imports & (CM_REACHES_CHECK | CM_REACHES_CALLBACK | CM_REACHES_LIBC);
+            site.reaches |=
+                from.kept_imports & (CM_REACHES_CHECK | CM_REACHES_CALLBACK | CM_REACHES_LIBC);
         cm_unwind_builder_add_call(builder, from.calls.items[i].returns_to, site);
     }
 }

@@ -125,6 +125,20 @@ static bool may_be_misnamed(const cm_json_node *node, const cm_draft_frame *fram
            !cm_json_text_at(node, "symbol").size;
 }
 
+// The SDKs of Go, Java and the like give a function's package or class apart from its name.
+static cm_str with_module(const cm_draft *draft, cm_str function, cm_str module) {
+    module = cm_str_clip(module, CM_MAX_NAME_BYTES);
+    bool has_it = cm_str_equal(cm_str_head(function, module.size), module) &&
+                  cm_str_starts(cm_str_skip(function, module.size), ".");
+    if (!function.size || !module.size || has_it || cm_str_holds(function, "::"))
+        return function;
+    CM_SCOPED(cm_buf) name = {0};
+    cm_buf_add_str(&name, module);
+    cm_buf_add(&name, cm_str_holds(module, "::") ? "::" : ".");
+    cm_buf_add_str(&name, function);
+    return cm_arena_copy(draft->arena, cm_buf_str(&name));
+}
+
 static cm_draft_frame frame_of(const cm_draft *draft, const cm_json_node *node) {
     cm_draft_frame frame = {.name.function = cm_json_text_at(node, "function|raw_function|symbol"),
                             .name.file = cm_json_text_at(node, "abs_path|filename"),
@@ -142,6 +156,9 @@ static cm_draft_frame frame_of(const cm_draft *draft, const cm_json_node *node) 
         frame.offset = frame.address - number;
         frame.has_offset = true;
     }
+    if (!frame.has_address)
+        frame.name.function =
+            with_module(draft, frame.name.function, cm_json_text_at(node, "module"));
     return frame;
 }
 

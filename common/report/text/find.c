@@ -6,6 +6,7 @@
 enum {
     HEADING_SCORE = 1 << 20, // More than the rows of a report.
     ROWS_THAT_SETTLE = 1000, // After so many, no more are parsed to tell the format.
+    SEQUEL_BYTES = 256,
     OBSERVER_BYTES = 16 * 1024,
     SCORE_OF_A_FULL_STACK = 3 * CM_ROW_SURE,
 };
@@ -146,6 +147,9 @@ static bool belongs_to(const passage *report, const passage *next) {
     bool is_aftermath = next->process.has_aborted && !report->process.id.size;
     if (next->best != report->best)
         return (format->is_observer || is_aftermath) && opening.data - before->end < OBSERVER_BYTES;
+    cm_str head = cm_str_slice(next->text, (size_t)(opening.data - next->text.data), SEQUEL_BYTES);
+    if (format->sequels && cm_str_holds_any(head, format->sequels))
+        return true;
     const char *start = before->opening.size ? before->opening.data : report->text.data;
     return format->continues &&
            format->continues((cm_str){start, (size_t)(opening.data - start)}, opening);

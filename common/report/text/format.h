@@ -25,8 +25,8 @@ typedef struct {
 
 typedef struct cm_listing cm_listing;
 
-/** Each list holds texts of at least two bytes, or "!", that a line may hold anywhere. It ends with NULL,
- * and may be NULL. */
+/** Each list holds texts of at least two bytes, or "!", that a line may hold anywhere. It ends with
+ * NULL, and may be NULL. */
 typedef struct {
     const char *name; // For a message that lists the formats. NULL if another's covers it.
 
@@ -45,6 +45,9 @@ typedef struct {
     /** May be NULL. Whether a later opening is still part of the report, which so far is `before`.
      *  That starts at the first opening's line. It may be long, so look only at its ends. */
     bool (*continues)(cm_str before, cm_str line);
+
+    /** Near its opening, one of these shows that a report only follows from the one before. */
+    const char *const *sequels;
 
     /** May be NULL. For a report that the system writes once a process has died, it gives that
      *  process. What the process reported before it aborted is of the same crash. */

@@ -4,19 +4,33 @@
 
 #define PANIC "Kernel panic - "
 // Each of these ends its task, which may hold locks.
-#define FAULTS \
-    "Unable to handle kernel", "BUG: unable to handle", "BUG: Unable to handle", "BUG: kernel NULL", \
-    "BUG: Kernel NULL", "stack guard page", "kernel BUG at", "general protection fault", "Oops: ", \
-    "Oops [#", "Oops[#", "Internal error: ", "Unhandled fault: ", "divide error: 0", \
-    "invalid opcode: 0", "stack segment: 0", "double fault: 0", "Insufficient stack space", \
-    "VERIFY(", "VERIFY0", "VERIFY3", "PANIC at ", "PANIC: ", ") ASSERTION( ", ") LBUG"
-#define HANGS "INFO: task ", "BUG: soft lockup", "hard LOCKUP", "INFO: rcu_", "BUG: workqueue lockup"
+#define FAULTS                                                                                     \
+    "Unable to handle kernel", "BUG: unable to handle", "BUG: Unable to handle",                   \
+        "BUG: kernel NULL", "BUG: Kernel NULL", "stack guard page", "kernel BUG at",               \
+        "general protection fault", "Oops: ", "Oops [#", "Oops[#",                                 \
+        "Internal error: ", "Unhandled fault: ", "divide error: 0", "invalid opcode: 0",           \
+        "stack segment: 0", "double fault: 0", "Insufficient stack space", "VERIFY(", "VERIFY0",   \
+        "VERIFY3", "PANIC at ", "PANIC: ", ") ASSERTION( ", ") LBUG"
+#define HANGS                                                                                      \
+    "INFO: task ", "BUG: soft lockup", "hard LOCKUP", "INFO: rcu_", "BUG: workqueue lockup"
 
-static const char *const titles[] = {
-    PANIC, FAULTS, HANGS, "BUG: ", "WARNING: CPU: ", "WARNING: at ", ", CPU#", "UBSAN: ",
-    "locking dependency detected", "recursive locking detected", "lock order detected",
-    "inversion dependency detected", "inconsistent lock state", "suspicious RCU usage",
-    "bad unlock balance", "held lock freed", NULL};
+static const char *const titles[] = {PANIC,
+                                     FAULTS,
+                                     HANGS,
+                                     "BUG: ",
+                                     "WARNING: CPU: ",
+                                     "WARNING: at ",
+                                     ", CPU#",
+                                     "UBSAN: ",
+                                     "locking dependency detected",
+                                     "recursive locking detected",
+                                     "lock order detected",
+                                     "inversion dependency detected",
+                                     "inconsistent lock state",
+                                     "suspicious RCU usage",
+                                     "bad unlock balance",
+                                     "held lock freed",
+                                     NULL};
 
 enum { ECHO_SECONDS = 2, MOST_LINES_BETWEEN_TITLES = 32 };
 
@@ -59,8 +73,10 @@ static bool continues(cm_str before, cm_str line) {
     if ((has_panicked || has_faulted) && seconds > 0 && seconds < ECHO_SECONDS)
         return true;
     if (cm_str_holds(line, PANIC))
-        return has_faulted || (!has_panicked && cm_str_holds_any(line,
-            CM_TEXTS("panic_on_warn", "hung_task", "softlockup", "LOCKUP", "RCU Stall")));
+        return has_faulted ||
+               (!has_panicked &&
+                cm_str_holds_any(line, CM_TEXTS("panic_on_warn", "hung_task", "softlockup",
+                                                "LOCKUP", "RCU Stall")));
     if (cm_str_holds_any(line, CM_TEXTS(HANGS)))
         return has_faulted || cm_str_holds_any(first, CM_TEXTS(HANGS));
     if (cm_str_holds(line, "Oops: ")) // Older kernels name the faulting frame before this line.
@@ -87,17 +103,29 @@ static void read_first_row(reader *from, cm_str line) {
         read_pc(from, row.frame, symbol);
     } else if (cm_str_holds(line, " from ")) {
         cm_line_after(cm_str_head(line, cm_str_find(line, " from ")), "(", &callee);
-        row.frame.name.function = cm_str_head(callee, cm_line_find_any(callee, CM_TEXTS("+", ")", " ")));
+        row.frame.name.function =
+            cm_str_head(callee, cm_line_find_any(callee, CM_TEXTS("+", ")", " ")));
         cm_draft_add_frame(from->draft, row.frame);
     }
 }
 
 static void read_row(reader *from, cm_str line) {
-    static const char *const detectors[] = {"watchdog_timer_fn", "watchdog_overflow", "watchdog_hardlockup",
-        "nmi_cpu_backtrace", "rcu_dump_cpu", "rcu_sched_clock_irq", "rcu_check_callbacks", NULL};
-    static const char *const entries[] = {"asm_sysvec_", "apic_timer_interrupt", "end_repeat_nmi",
-        "el1h_64_irq", "el1_irq", "__irq_svc", "decrementer_common", "ext_int_handler",
-        "ret_from_exception", "handle_exception", "do_irq", "handle_vint", NULL};
+    static const char *const detectors[] = {
+        "watchdog_timer_fn", "watchdog_overflow",   "watchdog_hardlockup", "nmi_cpu_backtrace",
+        "rcu_dump_cpu",      "rcu_sched_clock_irq", "rcu_check_callbacks", NULL};
+    static const char *const entries[] = {"asm_sysvec_",
+                                          "apic_timer_interrupt",
+                                          "end_repeat_nmi",
+                                          "el1h_64_irq",
+                                          "el1_irq",
+                                          "__irq_svc",
+                                          "decrementer_common",
+                                          "ext_int_handler",
+                                          "ret_from_exception",
+                                          "handle_exception",
+                                          "do_irq",
+                                          "handle_vint",
+                                          NULL};
     cm_listing *in = from->in;
     const cm_draft_frame *frame = &in->row.frame;
     cm_str symbol = cm_kernel_find_symbol(line), name = frame->name.function;
@@ -135,7 +163,8 @@ static void read_task(reader *from, cm_str line) {
         cm_line_after(line, "Pid: ", &rest);
     from->pid = cm_line_take_digits(&rest);
     cm_line_after(line, "omm: ", &rest);
-    from->command = cm_str_head(rest, cm_line_find_any(rest, CM_TEXTS(" Kdump:", " Tainted:", " Not tainted")));
+    from->command =
+        cm_str_head(rest, cm_line_find_any(rest, CM_TEXTS(" Kdump:", " Tainted:", " Not tainted")));
     rest = cm_str_skip(rest, from->command.size);
     for (cm_str word; !release->size && (word = cm_str_next_word(&rest)).size;)
         if (cm_is_digit(word.data[0]) && cm_str_holds(word, "."))
@@ -156,12 +185,14 @@ static void read_title(reader *from, cm_str line) {
          cm_line_after(line, "dereference at ", &address) ||
          cm_line_after(line, "request at ", &address)))
         crash->has_fault_address = cm_line_take_hex(&address, &crash->fault_address);
-    from->draft->overflowed_stack |= cm_str_holds_any(line, CM_TEXTS("stack guard", "Insufficient stack"));
+    from->draft->overflowed_stack |=
+        cm_str_holds_any(line, CM_TEXTS("stack guard", "Insufficient stack"));
 }
 
 // Registers, marks of stacks and other code's messages may stand between two rows.
 static void read_remark(reader *from, cm_str line) {
-    static const char *const arches[][2] = {{"RIP", "x86_64"}, {"EIP", "x86"}, {"x29: ", "arm64"}, {"r10: ", "arm"}};
+    static const char *const arches[][2] = {
+        {"RIP", "x86_64"}, {"EIP", "x86"}, {"x29: ", "arm64"}, {"r10: ", "arm"}};
     for (size_t i = 0; i < CM_COUNT(arches); i++)
         if (cm_str_starts(line, arches[i][0]))
             from->draft->crash->arch = cm_str_of(arches[i][1]);
@@ -172,15 +203,17 @@ static void read_remark(reader *from, cm_str line) {
     bool may_be_row = cm_str_holds(line, "+0x") || cm_str_starts(line, "RIP: ");
     if (may_be_row && from->in->row.frame.exact && !from->draft->frames.count)
         cm_listing_add_gap(from->in);
-    if (may_be_row ? cm_str_starts_any(line, CM_TEXTS("LR ", "lr : ", "--- "))
-                   : cm_str_holds_any(line, CM_TEXTS(": ", "Exception stack(")) || cm_str_ends(line, ">"))
+    if (may_be_row
+            ? cm_str_starts_any(line, CM_TEXTS("LR ", "lr : ", "--- "))
+            : cm_str_holds_any(line, CM_TEXTS(": ", "Exception stack(")) || cm_str_ends(line, ">"))
         cm_listing_skip(from->in);
 }
 
 // Returns false once the trace has ended.
 static bool read_line(reader *from, cm_str line) {
-    static const char *const endings[] = {"---[ end ", "</TASK>", "Modules linked in", "Allocated by",
-        "Kernel Offset", "RIP  [<", "RIP: 0033:0x", "RIP: 0023:", "Last Breaking-Event", NULL};
+    static const char *const endings[] = {
+        "---[ end ", "</TASK>",      "Modules linked in", "Allocated by",        "Kernel Offset",
+        "RIP  [<",   "RIP: 0033:0x", "RIP: 0023:",        "Last Breaking-Event", NULL};
     cm_listing *in = from->in;
     bool is_title = !in->fit && cm_str_holds_any(line, titles) && is_heading(line);
     bool is_task = cm_str_holds_any(line, CM_TEXTS(" Comm: ", ", comm: "));

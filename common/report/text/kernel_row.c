@@ -3,8 +3,9 @@
 enum { ADDRESS_DIGITS = 8 };
 
 static const char *const pc_labels[] = {
-    "RIP: ",   "EIP: ", "EIP is at ", "IP: ", "PC is at ", "pc is at ", "PC: ",     "pc : ", "epc : ",
-    "epc   : ", "NIP ", "Krnl PSW : ", "ERA: ", "era   : ", "TPC: <",    "IAOQ[0]: ", "ERET: ", NULL};
+    "RIP: ", "EIP: ",    "EIP is at ", "IP: ",      "PC is at ", "pc is at ",
+    "PC: ",  "pc : ",    "epc : ",     "epc   : ",  "NIP ",      "Krnl PSW : ",
+    "ERA: ", "era   : ", "TPC: <",     "IAOQ[0]: ", "ERET: ",    NULL};
 
 cm_str cm_kernel_find_symbol(cm_str line) {
     size_t start = cm_str_find(line, "+0x");
@@ -22,7 +23,8 @@ cm_str cm_kernel_without_stamp(cm_str line) {
     for (;; line = cm_str_trim_start(line)) {
         if (cm_str_starts(line, "<") && line.size > 1 && cm_is_digit(line.data[1]))
             cm_str_cut(&line, ">");
-        else if (cm_str_starts(line, "[") && !cm_str_starts(line, "[<") && cm_str_find(line, "]") + 1 < line.size)
+        else if (cm_str_starts(line, "[") && !cm_str_starts(line, "[<") &&
+                 cm_str_find(line, "]") + 1 < line.size)
             cm_str_cut(&line, "]");
         else if (!cm_str_eat(&line, "kernel:"))
             return line;
@@ -42,7 +44,8 @@ static void take_marks(cm_str *rest, cm_draft_frame *frame) {
             cm_str_cut(rest, "]");
         } else if (cm_str_starts(word, "<")) {
             cm_str_cut(rest, ">");
-        } else if (after.size && word.size >= ADDRESS_DIGITS && cm_str_to_hex(word, &(uint64_t){0})) {
+        } else if (after.size && word.size >= ADDRESS_DIGITS &&
+                   cm_str_to_hex(word, &(uint64_t){0})) {
             *rest = after;
         } else if (!cm_str_eat(rest, "(")) {
             return;

@@ -38,7 +38,8 @@ static cm_row_fit parse_row(cm_str text, cm_row *row) {
     if (!name.size || cm_str_holds_any(name, CM_TEXTS(" ", "+")))
         return CM_ROW_NONE;
     bool is_sure = own.distance || cm_str_holds(name, "::") || (own.has_number && !own.number);
-    return is_sure && !own.has_parameters && !cm_str_holds(own.frame.image, ".") ? CM_ROW_SURE : CM_ROW_MAYBE;
+    return is_sure && !own.has_parameters && !cm_str_holds(own.frame.image, ".") ? CM_ROW_SURE
+                                                                                 : CM_ROW_MAYBE;
 }
 
 // Set if WinDbg has only the module's exports. It spells the file "a-b.dll" as the module "a_b".
@@ -62,7 +63,9 @@ static void note_exports(reader *from, cm_str line, const cm_windbg_row *row, cm
     } else if (row->distance >= FURTHEST_FROM_EXPORT && !row->frame.name.line &&
                (row->distance >= FURTHEST_FROM_NAME ||
                 cm_str_holds(line_before, "Stack unwind information not available") ||
-                cm_str_starts_any(row->frame.name.function, CM_TEXTS("Ordinal", "DllCanUnloadNow", "DllGetClassObject", "DllRegisterServer", "DllUnregisterServer")))) {
+                cm_str_starts_any(row->frame.name.function,
+                                  CM_TEXTS("Ordinal", "DllCanUnloadNow", "DllGetClassObject",
+                                           "DllRegisterServer", "DllUnregisterServer")))) {
         *export_mark(from, row->frame.image) = true;
     }
 }
@@ -86,7 +89,8 @@ static void read_row(reader *from, cm_windbg_row row) {
     }
     if (!cm_draft_frame_count(draft)) {
         from->first = row;
-    } else if (!row.has_number && (from->first.has_number || from->first.has_columns > row.has_columns)) {
+    } else if (!row.has_number &&
+               (from->first.has_number || from->first.has_columns > row.has_columns)) {
         return; // Other output that looks like a row.
     } else if (row.has_number && from->first.has_number && row.number < in->next_number) {
         from->is_closed |= row.number + 1 < in->next_number;
@@ -100,7 +104,8 @@ static void read_row(reader *from, cm_windbg_row row) {
         row.frame.address = from->return_address;
         row.frame.has_address = true;
     }
-    if (row.distance >= FURTHEST_FROM_EXPORT && !row.frame.name.line && *export_mark(from, row.frame.image))
+    if (row.distance >= FURTHEST_FROM_EXPORT && !row.frame.name.line &&
+        *export_mark(from, row.frame.image))
         row.frame.name.function.size = 0;
     in->row = (cm_row){row.frame, row.number, row.has_number};
     cm_listing_add_row(in);
@@ -123,8 +128,10 @@ static bool ends_stack(cm_str line) {
 
 static void close_parameters(reader *from) {
     cm_draft *draft = &from->in->draft;
-    if (from->parameters.size && cm_draft_last_frame(draft) && !CM_VEC_LAST(&draft->threads).thread.truncated)
-        cm_draft_last_frame(draft)->parameters = cm_arena_copy(draft->arena, cm_buf_str(&from->parameters));
+    if (from->parameters.size && cm_draft_last_frame(draft) &&
+        !CM_VEC_LAST(&draft->threads).thread.truncated)
+        cm_draft_last_frame(draft)->parameters =
+            cm_arena_copy(draft->arena, cm_buf_str(&from->parameters));
     from->parameters.size = from->awaits_parameters = false;
 }
 
@@ -261,7 +268,8 @@ const cm_text_format cm_text_windbg = {
     .name = "WinDbg",
     .row_signs = CM_TEXTS("!", "+0x"),
     .parse_row = parse_row,
-    .openings = CM_TEXTS("Windows Debugger Version", "Loading Dump File", " - code ", "Bugcheck Analysis  ", "Exception Analysis  "),
+    .openings = CM_TEXTS("Windows Debugger Version", "Loading Dump File", " - code ",
+                         "Bugcheck Analysis  ", "Exception Analysis  "),
     .continues = continues,
     .read = read_windbg,
 };
