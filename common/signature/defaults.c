@@ -133,7 +133,8 @@ const char *const cm_default_noise[] = {
     // Go
     "runtime.raise, runtime.raisebadsignal, runtime.diefromsignal, runtime.crash, runtime.throw,"
     "runtime.fatal*, runtime.gopanic*, runtime.panic*, runtime.sigpanic*, runtime.sigtramp*,"
-    "runtime.sigfwdgo, runtime.mallocgc*, runtime.memmove, runtime.morestack*",
+    "runtime.sigfwdgo, runtime.mallocgc*, runtime.memmove, runtime.morestack*,"
+    "runtime.systemstack, runtime.asmcgocall, runtime.cgocall",
     // Android's runtime
     "art::*, art_quick_*, art_jni_*, artquick*, artinterpreter*, nterp_*, executenterpimpl,"
     "executeswitchimplasm, mterp_*",

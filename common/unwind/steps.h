@@ -33,3 +33,11 @@ cm_caller cm_step_by_frame_pointer(const cm_walker *walker, const cm_frame_state
                                    cm_frame_state *caller);
 cm_caller cm_step_by_scanning(const cm_walker *walker, const cm_frame_state *frame,
                               cm_frame_state *caller);
+
+bool cm_go_is_in_runtime(const cm_walker *walker, const cm_frame_state *frame);
+/** Whether a signal handler made it look as if the interrupted code had called this frame. */
+bool cm_go_call_is_faked(const cm_walker *walker, const cm_frame_state *frame);
+/** Whether the frame's caller is on a goroutine's stack, and its callees are on the system's. */
+bool cm_go_has_switched_stacks(const cm_walker *walker, const cm_frame_state *frame);
+cm_caller cm_step_to_goroutine(const cm_walker *walker, const cm_frame_state *frame,
+                               cm_frame_state *caller);

@@ -152,13 +152,13 @@ void cm_walk(cm_walk_dependencies *dependencies, const cm_walk_sources *sources,
     start(&moved, dependencies, &states[0]);
     frames->count = 0;
     uint8_t next = 0;
-    bool may_search = true;
+    bool may_search = true, may_move = false,
+         is_go = moved.dump->system == CM_SYSTEM_LINUX && cm_go_is_in_runtime(&walker, &states[0]);
     for (size_t interrupts = 0;
          first.registers->known && frames->count < most_frames && interrupts < MOST_INTERRUPTS;) {
         cm_frame_state *frame = &states[frames->count & 1], *caller = &states[~frames->count & 1];
         frame->slots[moved.cpu->sp] = cm_on_stack(frame->sp);
-        if (frame->is_exact && frames->count &&
-            frame->sp - moved.stack.start > moved.stack.size) { // It left a signal stack.
+        if (may_move && frame->sp - moved.stack.start > moved.stack.size) {
             cm_span captured = cm_dump_stack(moved.dump, frame->sp).span;
             moved.stack = (cm_span){frame->sp, captured.start + captured.size - frame->sp};
             dependencies->is_incomplete = true;
@@ -167,8 +167,10 @@ void cm_walk(cm_walk_dependencies *dependencies, const cm_walk_sources *sources,
             registers[frames->count] = registers_of(frame);
         add_frame(&walker, frame, next, frames);
         next = 0;
-        cm_caller outcome =
-            find_caller(&walker, frame, caller, &may_search, &CM_VEC_LAST(frames).walked, &next);
+        may_move = is_go && cm_go_has_switched_stacks(&walker, frame);
+        cm_caller outcome = may_move ? cm_step_to_goroutine(&walker, frame, caller)
+                                     : find_caller(&walker, frame, caller, &may_search,
+                                                   &CM_VEC_LAST(frames).walked, &next);
         // An address in a variable has no function, and so must not pass for a frame of the image.
         if (frame->pc.kind == CM_WORD_DATA && frame->is_exact && outcome == CM_CALLER_FOUND &&
             caller->trust == CM_TRUST_CFI && !frame->pc.module->image.is_unloaded) {
@@ -180,6 +182,8 @@ void cm_walk(cm_walk_dependencies *dependencies, const cm_walk_sources *sources,
         if (outcome != CM_CALLER_FOUND)
             break;
         caller->slots[moved.cpu->pc] = (cm_value){caller->pc.address, 0, CM_FROM_RULE};
+        caller->is_exact |= is_go && cm_go_call_is_faked(&walker, frame);
+        may_move |= caller->is_exact; // A signal handler may have a stack of its own.
         interrupts += caller->is_exact;
         if (caller->trust == CM_TRUST_SCAN ||
             (caller->pc.module != frame->pc.module && cm_frame_is_main(&walker, frame)))

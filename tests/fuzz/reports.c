@@ -1,6 +1,7 @@
 // The three targets for reports. They differ only in what they take.
 #include "base/inflate.h"
 #include "report/format.h"
+#include "report/text/find.h"
 #include "targets.h"
 
 extern const cm_report_format cm_format_dump, cm_format_session, cm_format_android_proto;
@@ -30,10 +31,22 @@ static void run_binary(cm_str bytes) {
     (is_grpc(bytes) ? fuzz_grpc_call : fuzz_symbolicate)(bytes);
 }
 
+// With $FUZZ_FORMAT, one reader gets all of the time.
+static bool is_of_chosen_format(cm_str bytes) {
+    const char *chosen = getenv("FUZZ_FORMAT");
+    if (!chosen)
+        return true;
+    CM_SCOPED(cm_arena) arena = {0};
+    cm_found_reports found = cm_text_find_reports(bytes, &arena);
+    const char *name = found.count ? found.items->format->name : "";
+    return strstr(name ? name : "Sentry", chosen);
+}
+
 static bool takes_text(cm_str bytes) {
     cm_str head = cm_str_head(bytes, 16);
     return head.size && !memchr(head.data, 0, head.size) && !takes_json(bytes) &&
-           !takes_binary(bytes) && !fuzz_debug_files.takes(bytes) && !fuzz_own_files.takes(bytes);
+           !takes_binary(bytes) && !fuzz_debug_files.takes(bytes) && !fuzz_own_files.takes(bytes) &&
+           is_of_chosen_format(bytes);
 }
 
 const fuzz_target fuzz_json_reports = {"json_reports", takes_json, run_json};

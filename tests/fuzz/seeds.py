@@ -120,7 +120,7 @@ def main():
     subprocess.run([PROGRAM, "symbols", "add", "--store", STORE, SEEDS], capture_output=True)
     for path in list(SEEDS.iterdir()):
         add_variants(path)
-    for path in CORPUS.glob("*/report.*"):
+    for path in [*CORPUS.glob("*/report.*"), *ROOT.glob("tests/field/*/report.*")]:
         keep(path.read_bytes())
         if (path.parent / "symbols").is_dir():
             run(PROGRAM, "symbols", "add", "--store", STORE, path.parent / "symbols")

@@ -53,7 +53,7 @@ static void keep_result(size_t index, const cm_outcome *outcome, void *out) {
                  "a refusal has a cause");
     cm_buf_add_str(out, outcome->result);
     if (outcome->typed && !outcome->result.size)
-        cm_render_text(outcome->typed, &(cm_text_style){true, 80}, out);
+        cm_render_text(outcome->typed, &(cm_text_style){false, 80}, out);
 }
 
 void fuzz_run_once(const cm_settings *settings, cm_str report) {

@@ -9,7 +9,8 @@
 #include "report/dump/readers.h"
 #include "report/dump/reason.h"
 
-enum { PAGE_SIZE = 4096, LONGEST_ID = 128, MOST_IMAGE_SEGMENTS = 64, MOST_NOTE_BYTES = 4096 };
+enum { PAGE_SIZE = 4096, LONGEST_ID = 128, MOST_IMAGE_SEGMENTS = 64 };
+enum { MOST_NOTE_BYTES = 4096, GO_NOTE_BYTES = 64 };
 
 typedef struct {
     cm_span span; // From its first page to the end of its last mapping.
@@ -128,8 +129,9 @@ static cm_module module_from_headers(cm_dump_draft *draft, const cm_region *regi
             base = CM_MIN(base, segment.address & -(uint64_t)PAGE_SIZE);
             module.span.size = segment.address + segment.size - base;
         } else if (segment.type == PT_NOTE && !module.image.id.size) {
-            cm_str notes =
-                cm_str_slice(bytes, segment.offset, CM_MIN(segment.file_size, MOST_NOTE_BYTES));
+            // Go's linker puts the build id right after the segment.
+            cm_str notes = cm_str_slice(bytes, segment.offset,
+                                        CM_MIN(segment.file_size, MOST_NOTE_BYTES) + GO_NOTE_BYTES);
             module.image.id = find_build_id(draft, cm_cursor_over(notes), segment.alignment);
         }
     }

@@ -43,7 +43,7 @@ static cm_inline_chain any_chain(void) {
     uint32_t depth = random_below(5) ? 1 + (uint32_t)random_below(3) : 0;
     cm_location *locations = CM_ARENA_NEW(&arena, cm_location, depth);
     for (uint32_t i = 0; i < depth; i++)
-        locations[i] = (cm_location){PICK(names), any_text(), (uint32_t)random_below(3), 0};
+        locations[i] = (cm_location){PICK(names), any_text(), (uint32_t)random_below(3), 0, false};
     cm_str outermost = depth ? locations[depth - 1].function : (cm_str){0};
     return (cm_inline_chain){locations, depth, depth && !random_below(8),
                              .handler_entry = (uint8_t)cm_handler_entry_by_name(outermost)};
