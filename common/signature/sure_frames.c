@@ -21,15 +21,16 @@ static bool has_id(const signing *job, size_t index) {
 
 static size_t count_sure_frames(const signing *job) {
     size_t count = CM_MIN(job->thread->frame_count, 1);
-    for (; count < job->thread->frame_count; count++) {
+    for (size_t callee = 0; count < job->thread->frame_count; count++) {
         const cm_frame *frame = &job->thread->frames[count];
         // Out of memcpy, a frame pointer leads to the caller's caller.
-        bool may_skip = frame->walked & CM_WALKED_MAY_SKIP && is_system(job, count - 1) &&
-                        !is_system(job, count);
+        bool may_skip =
+            frame->walked & CM_WALKED_MAY_SKIP && is_system(job, callee) && !is_system(job, count);
         // Other rules may have made the walk.
-        may_skip |= frame->trust == CM_TRUST_CALL_SITE && !is_system(job, count - 1);
+        may_skip |= frame->trust == CM_TRUST_CALL_SITE && !is_system(job, callee);
         if (frame->trust == CM_TRUST_SCAN || frame->trust == CM_TRUST_CFI_SCAN || may_skip)
             break;
+        callee = frame->is_tail_call ? callee : count;
     }
     return count;
 }

@@ -138,9 +138,9 @@ def crashed_thread(result):
 
 
 def physical(thread):
-    """Each frame that is not inlined, as its image, its offset and its trust."""
+    """Each frame that is on the stack, as its image, its offset and its trust."""
     return [
         (each.get("image"), int(each.get("offset") or each["address"], 16), each["trust"])
         for each in thread["frames"]
-        if not each.get("inline")
+        if not each.get("inline") and not each.get("tail_call")
     ]

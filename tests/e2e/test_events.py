@@ -201,7 +201,7 @@ def test_a_file_as_people_save_it(crashmill, saved):
         ('{"threads": [{"frames": [18446744073709551616]}]}', "malformed", "64 bits"),
         ('{"images": [{"base": 1.5}], "threads": []}', "malformed", 'image 0: "base"'),
         ('{"x": [1 2], "threads": []}', "malformed", "invalid JSON"),
-        ('{"x": ' + "[" * 64 + "]" * 64 + ', "threads": []}', "too_large", "limit of 64"),
+        ('{"x": ' + "[" * 1100 + "]" * 1100 + ', "threads": []}', "too_large", "limit of 1100"),
         (json.dumps({"threads": [{}] * 10_001}), "too_large", "limit of 10000"),
         (json.dumps({"images": [{}] * 10_001, "threads": []}), "too_large", "limit of 10000"),
         ('{"schema":"crashmill.report/1","ref":"../../etc/hosts"}', "malformed", "not a reference"),
@@ -287,7 +287,7 @@ def test_a_name_finds_only_its_own_image(crashmill):
     [
         ("", "usage: crashmill COMMAND"),
         ("symbols", "incomplete command"),
-        ("symbolicate x", "--store DIR|URL is required"),
+        ("symbols list", "--store DIR|URL is required"),
         ("symbolicate --store s", "expected FILE"),
         ("symbolicate --store s --nope=secret x", "unknown flag --nope\n"),
         ("worker --brokers 127.0.0.1:1 --store s --threads 0", "--threads takes a whole number"),

@@ -119,14 +119,17 @@ def test_python_s_frames_are_gdb_s(crashmill, tmp_path):
     frames, expected = run(crashmill, core)[0], frames_by_gdb(PYTHON, core)
     assert len(expected) > 30 and any(each.get("inline") for each in frames)
     # gdb 13 cannot follow some tail calls after link-time optimisation. The code must show those.
-    shared, further = [], []
-    for number, frame in enumerate(frames):
-        holder = next(each for each in frames[number:] if not each.get("inline"))
-        if not holder.get("tail_call") or names_and_lines([holder])[0] in expected:
-            shared.append(frame)
-        elif frame is holder:
-            callee = next(each for each in frames[:number][::-1] if not each.get("inline"))
-            further.append((frame["function"], callee["function"]))
+    shared, further, calls, callee = [], [], [], None
+    for frame in frames:
+        calls.append(frame)
+        if frame.get("inline"):
+            continue
+        theirs = expected[len(shared) :][: len(calls)]
+        if frame.get("tail_call") and names_and_lines(calls) != theirs:
+            further.append((frame["function"], callee))
+        else:
+            shared += calls
+        callee, calls = frame.get("function"), []
     assert names_and_lines(shared) == expected
     for caller, callee in further:
         code = gdb("-readnever", "-ex", f"disassemble {caller}", PYTHON)

@@ -124,6 +124,7 @@ void race(void) { pthread_t t[2]; for (int i = 0; i < 2; i++) pthread_create(t +
                   for (int i = 0; i < 2; i++) pthread_join(t[i], 0); }
 void leak(void) { for (int i = 0; i < 99; i++) kept = malloc(7); }
 void unset(void) { if (*(int *)malloc(4)) puts(""); }
+void reuse(void) { kept = malloc(4); free(kept); shared = *(int *)kept; }
 void show(void) { kept = malloc(4); free(kept); printf("%s.", (char *)kept); }
 int main(int count, char **words) { FAULT; return 0; }
 """
@@ -134,6 +135,12 @@ int main(int count, char **words) { FAULT; return 0; }
     [
         ("gcc -fsanitize=thread", "race()", "data race", ["bump"]),
         ("clang-19 -fsanitize=thread", "race()", "data race", ["bump"]),
+        (
+            "clang-19 -fsanitize=hwaddress -fsanitize-hwaddress-experimental-aliasing",
+            "reuse()",
+            "tag-mismatch",
+            ["reuse", "main"],
+        ),
         ("gcc -fsanitize=leak", "leak()", "memory-leak", ["leak", "main"]),
         ("clang-19 -fsanitize=memory", "unset()", "use-of-uninitialized-value", ["unset", "main"]),
         ("gcc -fsanitize=undefined", "shared = add(count)", "undefined-behavior", ["add", "main"]),

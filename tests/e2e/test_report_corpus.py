@@ -127,7 +127,7 @@ SAVED = {
     "dmesg": prefixed("[{0:5}.004211] "),
     "syslog": prefixed("Dec  1 09:30:00 web-1 kernel: [{0:5}.1] "),
     "logcat": prefixed("12-01 09:30:00.{0}  4012  4012 F DEBUG   : "),
-    "brief logcat": prefixed("I/DEBUG   ({0:5}): "),
+    "brief logcat": prefixed("I/DEBUG   ( 4012): "),
     "CI": prefixed("2026-12-01T09:30:00.{0}Z "),
     "bracketed time": prefixed("[2026-12-01 09:30:00.{0}] [error] "),
     "compose": prefixed("web_1  | "),

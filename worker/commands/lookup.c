@@ -67,7 +67,8 @@ static bool open_target(const cm_arguments *args, cm_mapping *mapping, cm_error 
     cm_store_find(store, &query, 1);
     *err = query.error;
     for (size_t i = 0; i < sources.texts.count && query.error.code == CM_NOT_FOUND; i++) {
-        if (cm_converter_fetch(&sources, i, &(cm_image){.id = query.id}, NULL, err)) {
+        if (cm_store_prepare(store, err) &&
+            cm_converter_fetch(&sources, i, &(cm_image){.id = query.id}, NULL, err)) {
             cm_store_find(store, &query, 1);
             *err = query.error;
         }

@@ -75,6 +75,8 @@ void cm_local_paths(const cm_image *image, cm_str report_folder, cm_str current_
         cm_str program = cm_string_set_get(paths, i);
         add(paths, "%s.debug", program.data);
         add_dsyms(paths, program);
+        if (cm_str_ends(program, ".exe") || cm_str_ends(program, ".dll"))
+            add(paths, "%.*s.pdb", WHOLE(cm_str_head(program, program.size - strlen(".exe"))));
     }
     for (size_t i = 0; i < CM_COUNT(folders) && wanted.debug_name.size; i++)
         add(paths, "%.*s/%.*s", WHOLE(folders[i]), WHOLE(wanted.debug_name));

@@ -68,7 +68,8 @@ cm_row_fit cm_apple_parse_row(cm_str text, cm_row *row) {
     if (!cm_row_take_number(&text, "", "", row))
         return CM_ROW_NONE;
     size_t column = cm_apple_parse_frame(text, &row->frame);
-    if (!column || column == SIZE_MAX || cm_str_ends(frame->image, " +"))
+    if (!column || column == SIZE_MAX || cm_str_ends(frame->image, " +") ||
+        cm_str_holds(frame->image, "!")) // That is WinDbg's.
         return CM_ROW_NONE;
     bool is_padded = column >= PADDED_IMAGE_NAME && column > frame->image.size + 1;
     if (is_padded || frame->has_offset || frame->distance || frame->name.line)

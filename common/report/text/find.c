@@ -6,6 +6,7 @@
 enum {
     HEADING_SCORE = 1 << 20, // More than the rows of a report.
     ROWS_THAT_SETTLE = 1000, // After so many, no more are parsed to tell the format.
+    ROWS_FOR_PREFIX = 3,     // The first may follow a prompt or a label, which is no log's prefix.
     SEQUEL_BYTES = 256,
     OBSERVER_BYTES = 16 * 1024,
     SCORE_OF_A_FULL_STACK = 3 * CM_ROW_SURE,
@@ -59,8 +60,7 @@ static uint32_t note_rows(passage *in, cm_str line, uint32_t mask) {
         cm_row_fit fit = cm_find_row(cm_text_formats[format], line, &(cm_row){0}, &column);
         if (!fit)
             continue;
-        // The first row may follow a prompt, so the second shows a log's prefix better.
-        if (fit == CM_ROW_SURE && each->rows++ < 2)
+        if (fit == CM_ROW_SURE && each->rows++ < ROWS_FOR_PREFIX)
             each->prefix = cm_str_trim(cm_str_head(line, column));
         each->score += fit;
         each->end = line.data + line.size;
@@ -167,7 +167,7 @@ static void join(passage *report, const passage *next) {
     for (int format = 0; cm_text_formats[format]; format++) {
         evidence *sum = &report->of[format];
         const evidence *more = &next->of[format];
-        sum->prefix = sum->rows < 2 && more->rows ? more->prefix : sum->prefix;
+        sum->prefix = sum->rows < ROWS_FOR_PREFIX && more->rows ? more->prefix : sum->prefix;
         sum->opening = cm_str_or(sum->opening, more->opening);
         sum->rows += more->rows;
         sum->score += more->score;

@@ -70,7 +70,7 @@ static bool continues(cm_str before, cm_str line) {
     bool has_faulted = !has_panicked && cm_str_holds_any(first, CM_TEXTS(FAULTS));
     if (seconds < 0 || cm_str_equal(first, line)) // Another boot.
         return false;
-    if ((has_panicked || has_faulted) && seconds > 0 && seconds < ECHO_SECONDS)
+    if ((has_panicked || has_faulted) && seconds > 0 && seconds < (double)ECHO_SECONDS)
         return true;
     if (cm_str_holds(line, PANIC))
         return has_faulted ||

@@ -82,7 +82,7 @@ static cm_str number_before(cm_str head, char opening, const char *mark) {
 // "12-30 10:00:01.120  812  815 F DEBUG", or Android Studio's "… 812-815".
 static cm_str logcat_writer(cm_str head) {
     cm_str date = cm_str_next_word(&head), time = cm_str_next_word(&head);
-    if (!cm_str_holds(date, "-") || !cm_str_holds(time, ":"))
+    if (!cm_str_holds(date, "-") || !cm_str_holds(time, ":") || !cm_is_digit(time.data[0]))
         return (cm_str){0};
     if (cm_str_starts_any(head, CM_TEXTS("+", "-"))) // A time zone.
         cm_str_next_word(&head);
@@ -101,6 +101,8 @@ cm_str cm_line_writer(cm_str line) {
     if (cm_str_is(cm_str_next_word(&rest), "|") && word.size &&
         cm_is_letter(word.data[0])) // Compose's.
         return word;
+    if (cm_str_holds(head, "IAOQ[")) // A register of PA-RISC, and no process.
+        return (cm_str){0};
     cm_str writer = cm_str_or(logcat_writer(head), number_before(head, '[', "]: "));
     return cm_str_starts(cm_str_skip(word, 1), "/") || cm_str_holds(head, " F/")
                ? cm_str_or(writer, number_before(head, '(', "): "))
