@@ -4,6 +4,7 @@
 #include <endian.h>
 
 #include "base/buf.h"
+#include "report/dump/abort_message.h"
 #include "report/dump/dump.h"
 #include "report/dump/elf_view.h"
 #include "report/dump/readers.h"
@@ -27,13 +28,11 @@ static void want_stacks(const cm_dump_draft *core, spans *wanted) {
 }
 
 // A handler may run on a stack of its own. The interrupted one is among those that it points to.
-static void want_interrupted_stacks(const cm_dump_draft *core, spans *wanted) {
-    const cm_dump memory = {.regions = core->regions.items, .region_count = core->regions.count};
-    uint64_t sp = wanted->items[0].start + RED_ZONE;
-    cm_cursor in = cm_cursor_over(cm_str_head(cm_dump_memory(&memory, sp), SIGNAL_FRAMES_WITHIN));
+static void want_interrupted_stacks(const cm_dump *memory, uint64_t sp, spans *wanted) {
+    cm_cursor in = cm_cursor_over(cm_str_head(cm_dump_memory(memory, sp), SIGNAL_FRAMES_WITHIN));
     for (size_t first = wanted->count; in.rest.size && wanted->count - first < MOST_INTERRUPTED;) {
-        uint64_t word = cm_cursor_uint(&in, cm_cpu_of(core->arch)->word);
-        cm_span region = cm_dump_stack(&memory, word).span;
+        uint64_t word = cm_cursor_uint(&in, cm_cpu_of(memory->arch)->word);
+        cm_span region = cm_dump_stack(memory, word).span;
         if (!cm_span_holds(region, word) || cm_span_holds(region, sp))
             continue;
         size_t known = first;
@@ -108,7 +107,13 @@ cm_str cm_core_trim(cm_str bytes, cm_arena *arena) {
     spans wanted = {0};
     CM_SCOPED(cm_buf) trimmed = {0};
     want_stacks(&core, &wanted);
-    want_interrupted_stacks(&core, &wanted);
+    const cm_dump memory = {
+        .arch = core.arch, .regions = core.regions.items, .region_count = core.regions.count};
+    uint64_t sp = wanted.items[0].start + RED_ZONE;
+    want_interrupted_stacks(&memory, sp, &wanted);
+    cm_abort_message message = cm_abort_message_find(&memory, sp);
+    for (size_t i = 0; i < CM_COUNT(message.sources); i++)
+        CM_VEC_PUSH(&wanted, message.sources[i]);
     write_trimmed(bytes, &wanted, &trimmed);
     free(wanted.items);
     return trimmed.size ? cm_arena_copy(arena, cm_buf_str(&trimmed)) : bytes;

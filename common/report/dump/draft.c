@@ -1,5 +1,7 @@
 #include "report/dump/draft.h"
 
+#include "report/dump/abort_message.h"
+
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -162,6 +164,10 @@ void cm_dump_draft_finish(cm_dump_draft *draft) {
     crash->thread_count = draft->threads.count;
     crash->tags = CM_ARENA_COPY_VEC(arena, &draft->tags);
     crash->tag_count = draft->tags.count;
+    if (crash->thread_count && !crash->message.size && cm_str_starts(crash->reason, "SIGABRT")) {
+        uint64_t sp = dump->registers[crash->crashed].values[cm_cpu_of(dump->arch)->sp];
+        crash->message = cm_abort_message_find(dump, sp).text;
+    }
     if (crash->thread_count && overflowed_stack(draft, dump))
         crash->reason = cm_dump_format(draft, "%.*s (stack overflow)", CM_STR_ARG(crash->reason));
 }
