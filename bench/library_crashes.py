@@ -27,7 +27,7 @@ LEVELS = ["-O0", "-O2", "-O1 -no-pie", "-Os", "-O3 -fno-omit-frame-pointer"]
 IMPORTS = ["", "-fno-plt", "-fcf-protection=full -Wl,-z,ibtplt -fstack-clash-protection"]
 LIBRARIES = ["libc.so.6", "libm.so.6", "libz.so.1", "libstdc++.so.6", "libgcc_s.so.1"]
 SPOILED = ["free", "realloc", "memcpy", "strlen", "memcmp"]  # As library_faults.c numbers them.
-VERDICTS = ["right", "right, with fewer callers", "declined", "wrong"]
+VERDICTS = ["right", "right, with fewer frames", "declined", "wrong caller", "wrong culprit"]
 Result = dict[str, Any]
 
 
@@ -46,8 +46,11 @@ def judge(alone: Result, exact: Result, image: str, functions: set[str]) -> str:
     """`functions` has those that may be blamed, or is empty for a program that may have no names."""
     ours, theirs = programs.own_frames(alone, image), programs.own_frames(exact, image)
     culprit = (alone.get("culprit") or {}).get("function", "").split("(")[0]
-    if ours != theirs[: len(ours)] or (functions and culprit and culprit not in functions):
-        return "wrong"
+    if functions and culprit and culprit not in functions:
+        return "wrong culprit"
+    later = iter(theirs)  # A crash handler's frames may be left out.
+    if not all(each in later for each in ours):
+        return "wrong caller"
     if not (culprit if functions else ours):
         return "declined"
     return VERDICTS[ours[:8] != theirs[:8]]
@@ -108,7 +111,7 @@ def main() -> None:
             if verdict == "right" or not options.keep:
                 core.unlink()
     counts["all"] = sum(counts.values(), collections.Counter())
-    print("| fault |", " | ".join(VERDICTS), "|\n" + "|---" * 5 + "|")
+    print("| fault |", " | ".join(VERDICTS), "|\n" + "|---" * (1 + len(VERDICTS)) + "|")
     for fault, count in counts.items():
         print(f"| {fault} |", " | ".join(str(count[each]) for each in VERDICTS), "|")
 

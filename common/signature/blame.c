@@ -144,8 +144,8 @@ static void add_place(const search *self, size_t at, cm_buf *place) {
     uint32_t line = call->location->line, first_line = first_line_of(self->job, at);
     if (!first_line && !self->is_abort)
         first_line = call->location->function_line;
-    // A panic's own backtrace has no first lines, and must give the family that a dump gives.
-    if (self->is_abort && (is_go(call) || cm_str_ends(call->location->file, ".rs")))
+    // Go's crashes mostly come as text, which has no first lines. A dump must give the same family.
+    if (is_go(call))
         first_line = 0;
     cm_buf_add_str(place, call->target.name);
     if (cm_crash_overflowed_stack(self->job->crash)) // Where the stack ran out is chance.

@@ -131,6 +131,8 @@ static decision weigh_outer(search *job, const candidate *outer) {
 
 // Such a call never returns, so it is not stale. But the word may be a copy, or a function pointer.
 static bool is_surely_fatal(search *job, const candidate *next, cm_call_site site) {
+    if (site.starts_function && next->fit != LIKELY)
+        return false;
     if (next->chain.end == CM_CHAIN_WHOLE || (next->chain.end && next->chain.count > 1))
         return true;
     if (site.starts_function || next->fit != LIKELY)

@@ -4,7 +4,9 @@ import shutil
 
 import oracle
 import pytest
+from counting import Groups
 from local_cores import gdb
+from support import json_lines
 from test_real_reports import printed
 
 GO = """package main
@@ -111,11 +113,22 @@ def test_rust(crashmill, tmp_path, level):
     found = {
         line: [
             *(crashmill.result(printed(app, bug, RUST_BACKTRACE=way)) for way in ("1", "full")),
-            core_of(crashmill, app, bug),
+            crashmill.result(gdb("-ex=run", "-ex=bt", "--args", app, bug).encode()),
         ]
         for bug, line in RUST_BUGS.items()
     }
     check_families(found, "shop::total")
+
+    # A dump's id counts lines from the function's first, which no text has. The database joins them.
+    both = [
+        [texts[0], core_of(crashmill, app, bug)]
+        for bug, texts in zip(RUST_BUGS, found.values(), strict=True)
+    ]
+    groups = Groups(crashmill, "groups.db")
+    groups.run("ingest", "-", stdin=json_lines(each for pair in both for each in pair))
+    assert sorted(sorted(each["family_ids"]) for each in groups.top("--by", "family")) == sorted(
+        sorted(each["family_id"] for each in pair) for pair in both
+    )
 
     bare = crashmill.result(printed(app, "own", RUST_BACKTRACE="0"))
     assert bare["reason"] == "panic" and "no own" in bare["message"]
