@@ -63,6 +63,12 @@ cm_draft_frame *cm_draft_last_frame(cm_draft *draft) {
     return cm_draft_frame_count(draft) ? &CM_VEC_LAST(&draft->frames) : NULL;
 }
 
+void cm_draft_keep_frames(cm_draft *draft, size_t count) {
+    draft->frames.count = CM_MIN(draft->frames.count, count);
+    while (draft->threads.count && CM_VEC_LAST(&draft->threads).first_frame > count)
+        draft->threads.count--;
+}
+
 // What Apple's tools print where a stripped function has no name of its own.
 static bool is_stand_in(cm_str function) {
     return cm_str_ends(function, "_mh_execute_header") || cm_str_holds(function, "_hidden#");

@@ -55,6 +55,8 @@ void cm_draft_add_gap(cm_draft *draft);
 size_t cm_draft_frame_count(const cm_draft *draft);
 /** The newest thread's last frame, or NULL. Valid until another is added. */
 cm_draft_frame *cm_draft_last_frame(cm_draft *draft);
+/** Takes back all but the first `count` frames, and the threads that began after them. */
+void cm_draft_keep_frames(cm_draft *draft, size_t count);
 /** Whether most of these frames, up to the last, repeat one cycle of calls. */
 bool cm_draft_ends_in_cycle(const cm_draft_frame *frames, size_t count);
 

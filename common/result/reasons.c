@@ -44,7 +44,8 @@ void cm_explain_frame(const cm_crash *crash, const cm_frame *frame, cm_buf *out)
         cm_buf_add(out, " lies in none of the report's images: list each with its base and size; "
                         "for generated code, use the rule noise-unmapped");
     } else {
-        cm_buf_add(out, "a frame has no address and no name: send one of them");
+        cm_buf_add(out, "a frame has no address and no name: its row is missing from the report, "
+                        "or could not be read");
     }
 }
 

@@ -4,8 +4,8 @@
 
 enum { WORD = 8, STACK_ALIGNMENT = 16, SEARCHED_BYTES = 128 * 1024, RIVALLED_FRAMES = 4 };
 enum { MAY_CALL_BACK = CM_REACHES_CALLBACK | CM_REACHES_IMPORT | CM_REACHES_POINTER };
-// More bytes of stack than an allocator or a throw needs, even to abort.
-enum { DEEPEST_CHECK = 1536, DEEPEST_THROW = 4096 };
+// More bytes of stack than an assert, an allocator or a throw needs, even to abort.
+enum { DEEPEST_ASSERT = 512, DEEPEST_CHECK = 1536, DEEPEST_THROW = 4096 };
 
 // How well an import fits the place where the thread stopped.
 typedef enum { NO_CANDIDATE, CONTRADICTS, UNLIKELY, LIKELY } fit;
@@ -131,7 +131,8 @@ static decision weigh_outer(search *job, const candidate *outer) {
 
 // Such a call never returns, so it is not stale. But the word may be a copy, or a function pointer.
 static bool is_surely_fatal(search *job, const candidate *next, cm_call_site site) {
-    if (site.starts_function && next->fit != LIKELY)
+    bool has_rival = job->best.fit == LIKELY && next->frame.sp - job->frame->sp > DEEPEST_ASSERT;
+    if (site.starts_function && (next->fit != LIKELY || has_rival))
         return false;
     if (next->chain.end == CM_CHAIN_WHOLE || (next->chain.end && next->chain.count > 1))
         return true;

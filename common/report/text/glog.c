@@ -44,8 +44,8 @@ static void read_glog(cm_listing *in) {
                 cm_listing_add_row(in);
         } else if (in->fit &&
                    (is_handler || (pc && frame->address == pc && draft->frames.count < 6))) {
-            draft->frames.count = pc != 0; // The rows so far were the handler's.
-            handler_rows = is_handler;     // The trampoline follows it.
+            cm_draft_keep_frames(draft, pc != 0); // The rows so far were the handler's.
+            handler_rows = is_handler;            // The trampoline follows it.
             pc = is_handler ? pc : 0;
             cm_listing_expect_row(in);
         } else if (in->fit && handler_rows) {

@@ -41,7 +41,7 @@ static void read_jvm(cm_listing *in) {
             has_java |= cm_lower(line.data[0]) == 'j';
             cm_listing_add_row(in);
         } else if (cm_str_starts(line, "Native frames: ") && !cm_str_holds(line, "<unavailable>")) {
-            draft->frames.count = 0; // The first is the "problematic frame" again.
+            cm_draft_keep_frames(draft, 0); // The first is the "problematic frame" again.
             cm_listing_expect_row(in);
         } else if (cm_str_starts(line, "Java frames: ") && is_in_stack) {
             is_in_stack = !has_java; // The native walk may have stopped short of them.

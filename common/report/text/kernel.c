@@ -132,7 +132,7 @@ static void read_row(reader *from, cm_str line) {
     bool is_guess = frame->trust == CM_TRUST_SCAN;
     bool is_entry = cm_str_starts_any(name, entries) && !cm_str_ends(name, "irq_handler");
     if (from->in_detector && (frame->exact || is_entry)) { // The stuck code follows.
-        from->draft->frames.count = from->pc_calls = 0;
+        cm_draft_keep_frames(from->draft, from->pc_calls = 0);
         from->in_detector = from->has_rows = false;
         cm_listing_expect_row(in);
         if (is_entry)
@@ -149,7 +149,7 @@ static void read_row(reader *from, cm_str line) {
     from->in_detector |= cm_str_starts_any(name, detectors) && !is_guess && !from->has_pc;
     // Some CPUs' traces hold the faulting frame again, under the code that printed them.
     if (symbol.size && !is_guess && cm_str_equal(symbol, from->pc)) {
-        from->draft->frames.count = from->pc_calls;
+        cm_draft_keep_frames(from->draft, from->pc_calls);
         cm_listing_expect_row(in);
     } else {
         cm_listing_add_row(in);
@@ -225,7 +225,7 @@ static bool read_line(reader *from, cm_str line) {
     from->lines_since_title++;
     read_remark(from, line);
     if (is_task || starts_trace) { // Earlier rows only say where a lock was taken, or the like.
-        from->draft->frames.count = from->has_rows ? from->pc_calls : from->draft->frames.count;
+        cm_draft_keep_frames(from->draft, from->has_rows ? from->pc_calls : SIZE_MAX);
         from->draft->threads.count = CM_MIN(from->draft->threads.count, 1);
         from->has_rows = in->is_in_stack = false;
         from->is_own_trace = true;

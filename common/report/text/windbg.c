@@ -84,7 +84,7 @@ static void read_row(reader *from, cm_windbg_row row) {
     cm_draft *draft = &in->draft;
     // A stack that starts further down is only a part, and gives way to a whole one.
     if (draft->threads.count == 1 && from->first.number && row.has_number && !row.number) {
-        draft->frames.count = in->next_number = 0;
+        cm_draft_keep_frames(draft, in->next_number = 0);
         from->is_closed = from->has_return_address = false;
     }
     if (!cm_draft_frame_count(draft)) {
