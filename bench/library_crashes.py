@@ -74,7 +74,7 @@ def random_programs(options: argparse.Namespace, folder: Path) -> Iterator[tuple
 def given_program(options: argparse.Namespace, folder: Path) -> Iterator[tuple[str, Path, str]]:
     app = Path(shutil.which(options.command[0]) or options.command[0]).resolve()
     preloaded, chance = folder / "faults.so", random.Random(options.seed)
-    source = ROOT / "bench/library_faults.c"
+    source = ROOT / "bench/preloaded/library_faults.c"
     subprocess.run(
         ["gcc", "-O2", "-D_GNU_SOURCE", "-shared", "-fPIC", source, "-o", preloaded], check=True
     )

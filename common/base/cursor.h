@@ -61,6 +61,10 @@ static inline uint64_t cm_cursor_u64(cm_cursor *cursor) { return cm_cursor_uint(
 
 /** Unsigned LEB128. */
 static inline uint64_t cm_cursor_varint(cm_cursor *cursor) {
+    if (cursor->rest.size && (uint8_t)*cursor->rest.data < 0x80) { // Most have one byte.
+        cursor->rest.size--;
+        return (uint8_t)*cursor->rest.data++;
+    }
     uint64_t value = 0;
     for (size_t i = 0; i < cursor->rest.size; i++) {
         uint8_t byte = (uint8_t)cursor->rest.data[i];

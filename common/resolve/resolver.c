@@ -244,7 +244,7 @@ static void run_lookups(cm_resolver *resolver, cm_arena *arena) {
 }
 
 // The report's own name serves where no mapping does.
-static cm_inline_chain chain_of(const job *each, size_t index) {
+CM_INLINE cm_inline_chain chain_of(const job *each, size_t index) {
     const cm_frame *frame = &each->thread->frames[index];
     cm_inline_chain chain =
         symbols_of(each->crash, frame) ? each->thread->chains[index] : (cm_inline_chain){0};
@@ -288,7 +288,9 @@ static void ask_again_after_handlers(cm_resolver *resolver, const job *each, cm_
     // From the outside in, as asking again takes a frame's chain away for now.
     for (size_t i = each->thread->frame_count; i-- > 1;) {
         const cm_frame *frame = &each->thread->frames[i];
-        if (!chain_of(each, i - 1).handler_entry || frame->exact || !symbols_of(each->crash, frame))
+        bool may_follow_handler = each->thread->chains[i - 1].handler_entry || frame[-1].reported;
+        if (!may_follow_handler || !chain_of(each, i - 1).handler_entry || frame->exact ||
+            !symbols_of(each->crash, frame))
             continue;
         cm_hash key = key_of(symbols_of(each->crash, frame), frame->address, true);
         ask(resolver, each, i, true, &key, arena);
