@@ -35,7 +35,7 @@ def results(crashmill: Path, store: Path, files: list[Path], cores: list[Path]) 
     subprocess.run(
         [crashmill, "symbols", "add", "--store", store, *files], check=True, capture_output=True
     )
-    command = [crashmill, "symbolicate", "--store", store, "--json", *cores]
+    command: list[str | Path] = [crashmill, "symbolicate", "--store", store, "--json", *cores]
     lines = (
         subprocess.run(command, capture_output=True, text=True).stdout.splitlines() if cores else []
     )
@@ -53,7 +53,7 @@ def judge(alone: Result, exact: Result, image: str, functions: set[str]) -> str:
         return "wrong caller"
     if not (culprit if functions else ours):
         return "declined"
-    return VERDICTS[ours[:8] != theirs[:8]]
+    return VERDICTS[0] if ours[:8] == theirs[:8] else VERDICTS[1]
 
 
 def random_programs(options: argparse.Namespace, folder: Path) -> Iterator[tuple[str, Path, str]]:

@@ -11,8 +11,11 @@ static long calls_left, chosen = -1;
 
 // The environment gives the function's number, and how many of its calls to let pass.
 __attribute__((constructor)) static void choose(void) {
-    calls_left = strtol(getenv("FAULT_AFTER"), NULL, 10);
-    chosen = strtol(getenv("FAULT_IN"), NULL, 10);
+    const char *after = getenv("FAULT_AFTER"), *number = getenv("FAULT_IN");
+    if (!after || !number)
+        return;
+    calls_left = strtol(after, NULL, 10);
+    chosen = strtol(number, NULL, 10);
 }
 
 #define SPOIL(number, name, statement)                                                             \
@@ -29,8 +32,10 @@ __attribute__((constructor)) static void choose(void) {
         return (real_##name ? real_##name : find_##name)(a, b, c, d, e, f);                        \
     }
 
+// NOLINTBEGIN(performance-no-int-to-ptr)
 SPOIL(0, free, ((volatile word *)a)[-1] = 0x11)
 SPOIL(1, realloc, ((volatile word *)a)[-1] = 0x11)
+// NOLINTEND(performance-no-int-to-ptr)
 SPOIL(2, memcpy, b = 16)
 SPOIL(3, strlen, a = 16)
 SPOIL(4, memcmp, b = 16)

@@ -48,7 +48,7 @@ cm_local_symbols *cm_local_symbols_create(const cm_local_config *config, cm_erro
     cm_local_symbols *local = cm_alloc(1, sizeof *local);
     local->config = *config;
     local->job_count = CM_MIN(CM_MAX(cm_usable_cpus(), LEAST_JOBS), MOST_JOBS);
-    local->current_folder = getcwd(NULL, 0);
+    local->current_folder = realpath(".", NULL);
     if (cm_local_cache_init(&local->cache, err))
         local->store = cm_store_create(local->cache.folder, err);
     if (local->store)

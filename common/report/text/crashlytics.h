@@ -7,4 +7,4 @@
 
 /** Reads the line if it is one of the header, such as "# Version: 3.1 (88)", or names the signal.
  */
-void cm_crashlytics_read_field(cm_listing *listing);
+void cm_crashlytics_read_field(cm_listing *in);

@@ -1,11 +1,12 @@
 #include "report/text/format.h"
 
 // Each is defined by its reader's file.
-#define FORMATS(X)                                                                                 \
-    X(sanitizer)                                                                                   \
-    X(gdb) X(valgrind) X(lldb) X(coredumpctl) X(llvm) X(glog) X(stackwalk) X(glibc) X(android)     \
-        X(apple) X(sentry_stack) X(kernel) X(freebsd) X(windbg) X(visual_studio) X(go) X(rust)     \
-            X(jvm) X(dart) X(unreal) X(unity) X(godot)
+// clang-format off
+#define FORMATS(X) \
+    X(sanitizer) X(gdb) X(valgrind) X(lldb) X(coredumpctl) X(llvm) X(glog) X(stackwalk) \
+    X(glibc) X(android) X(apple) X(sentry_stack) X(kernel) X(freebsd) X(windbg) X(visual_studio) \
+    X(go) X(rust) X(jvm) X(dart) X(unreal) X(unity) X(godot)
+// clang-format on
 #define DECLARE(name) extern const cm_text_format cm_text_##name;
 #define LIST(name) &cm_text_##name,
 

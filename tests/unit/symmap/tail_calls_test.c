@@ -93,7 +93,10 @@ static size_t check_run(const function *all, cm_symmap *map, bool is_tree) {
     for (size_t i = 1; i + 1 < thread.frame_count; i++, count--) {
         while (count && taken[count - 1] != thread.frames[i].address)
             count--;
-        assert_true(count > 0);
+        if (!count) {
+            fail_msg("a frame was invented");
+            break;
+        }
     }
     return thread.frame_count - 2;
 }
