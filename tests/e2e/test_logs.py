@@ -1,5 +1,7 @@
 """A log with several reports, through each way in."""
 
+import json
+
 from serving import Server, grouped
 from support import ROOT
 
@@ -32,3 +34,16 @@ def test_a_refusal_names_the_line_and_the_formats(crashmill):
     error = crashmill.result(b"starting\nready\n#0 mystery\n", status=1)["error"]
     assert "line 3, '#0 mystery'" in error["message"]
     assert "gdb" in error["message"] and "Valgrind" in error["message"]
+
+
+def test_each_diagnostic_of_a_metrickit_payload_counts(crashmill):
+    payload = json.loads((ROOT / "tests/field/metrickit/report.json").read_text())
+    (diagnostic,) = payload["crashDiagnostics"]
+    (stack,) = diagnostic["callStackTree"]["callStacks"]
+    frame = stack["callStackRootFrames"][0]
+    for _ in range(300):  # Each frame holds its caller, so a deep stack is deep JSON.
+        stack["callStackRootFrames"] = [frame | {"subFrames": stack["callStackRootFrames"]}]
+    payload["crashDiagnostics"] *= 2
+    results = crashmill.results(json.dumps(payload).encode())
+    assert [len(each["threads"][0]["frames"]) for each in results] == [303, 303]
+    assert results[0]["id"] != results[1]["id"]

@@ -9,6 +9,7 @@ enum { LONGEST_FUNCTION = 64 * 1024 };
 static cm_row_fit parse_row(cm_str text, cm_row *row) {
     cm_draft_frame *frame = &row->frame;
     bool is_linux = cm_row_take_number(&text, "#", "", row);
+    bool has_own_width = cm_str_find(text, " ") == strlen("0x007f81c2a42520"); // No other tool's.
     if (!cm_row_take_address(&text, frame) || !cm_str_eat(&text, is_linux ? "in " : "(") ||
         (!is_linux && !cm_str_holds(text, ") ")))
         return CM_ROW_NONE;
@@ -21,7 +22,7 @@ static cm_row_fit parse_row(cm_str text, cm_row *row) {
     if (is_linux && cm_str_holds(text, " (") && !cm_str_holds(text, "::"))
         frame->image = cm_str_of(MANAGED);
     frame->name.function = cm_str_starts(text, "(") ? (cm_str){0} : text;
-    return is_linux ? CM_ROW_MAYBE : CM_ROW_SURE;
+    return is_linux && !has_own_width ? CM_ROW_MAYBE : CM_ROW_SURE;
 }
 
 // Where a module has no symbols, Unity prints its nearest export, and no distance. One name at two
