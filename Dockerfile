@@ -16,6 +16,6 @@ RUN --mount=from=build,source=/src/build,target=/build \
 # A number, so that Kubernetes can tell that it is not root.
 USER 10001:10001
 WORKDIR /var/lib/crashmill
-EXPOSE 8080 9400
+EXPOSE 8080 8090 9400
 ENTRYPOINT ["crashmill"]
 CMD ["--help"]

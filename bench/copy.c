@@ -50,7 +50,7 @@ static void *serve_deliveries(void *context) {
 
 static int copy(const cm_arguments *args) {
     static const cm_stamp stamp = {"copy", CM_NO_USER_KEY};
-    copier self = {.stop = cm_stop_on_signals(CM_STOP_CUTS_KAFKA)};
+    copier self = {.stop = cm_stop_on_signals(CM_STOP_CUTS_QUEUE)};
     cm_fault fault = {.stop = self.stop};
     cm_error err;
     cm_heap_keep_freed(); // As in a worker.

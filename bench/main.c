@@ -36,6 +36,8 @@ static const cm_flag flag_seed = {"seed", "N", .help = "the same seed gives the 
 static const cm_flag flag_store_delay = {
     "store-delay", "MS", .help = "of each answer from the caches suite's remote store (20)"};
 static const cm_flag flag_svg = {"svg", "FILE", .help = "also write the figures as bar charts"};
+static const cm_flag flag_save = {"save", "DIR",
+                                  .help = "only write the load there, as events.jsonl and store"};
 
 enum { MOST_PACED_EVENTS = 100000 }; // They are all made beforehand, and held in memory.
 
@@ -151,10 +153,31 @@ static bool report(bench_run *run, cm_error *err) {
             cm_fail(err, CM_MALFORMED, "%zu results were missing or wrong", run->wrong));
 }
 
+static bool save_load(bench_run *run, const char *folder, cm_error *err) {
+    if (run->users_store)
+        return cm_fail(err, CM_USAGE, "--save is for the generated load");
+    BENCH_TEXT location = cm_format("%s/store", folder);
+    CM_AUTO(cm_store) store = cm_store_create(location, err);
+    if (!store || !read_sizes(run, false, err) ||
+        !bench_builds_store(&run->builds, bench_build_count(&run->shape), store, err))
+        return false;
+    CM_AUTO(bench_load) load = bench_load_create(&run->builds, run->shape);
+    CM_SCOPED(cm_buf) events = {0};
+    for (size_t i = 0; i < run->events; i++) {
+        bench_load_next(load, &events);
+        cm_buf_add_char(&events, '\n');
+    }
+    BENCH_TEXT path = cm_format("%s/events.jsonl", folder);
+    return cm_file_replace(path, cm_buf_str(&events), err);
+}
+
 static bool measure(bench_run *run, cm_error *err) {
     CM_SCOPED(cm_arena) reports = {0};
     CM_AUTO(cm_rules) rules = cm_rules_create(NULL, 0, err);
     run->settings.rules = rules;
+    if (cm_flag_is_set(run->args, &flag_save))
+        return prepare_load(run, &reports, err) &&
+               save_load(run, cm_flag_text(run->args, &flag_save, ""), err);
     suite_list suites = {0};
     bool ok = choose_suites(run, &suites, err) && prepare_load(run, &reports, err);
     for (size_t i = 0; ok && i < suites.count; i++)
@@ -217,6 +240,7 @@ int main(int argc, char **argv) {
                                           &cm_flag_property,
                                           &cm_flag_json,
                                           &flag_svg,
+                                          &flag_save,
                                           NULL},
         .run = run_bench,
     };

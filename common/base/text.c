@@ -132,3 +132,18 @@ void cm_text_add_printable(cm_buf *out, cm_str text) {
         text = cm_str_skip(text, CM_MAX(size, 1));
     }
 }
+
+void cm_text_add_shell_word(cm_buf *out, cm_str text) {
+    bool is_plain = text.size > 0;
+    for (size_t i = 0; i < text.size; i++) {
+        char c = text.data[i];
+        is_plain &= cm_is_letter(c) || cm_is_digit(c) || cm_is_one_of(c, "_-+/=.,:@%");
+    }
+    cm_buf_add(out, is_plain ? "" : "'");
+    for (size_t i = 0; i < text.size; i++) {
+        if (text.data[i] == '\'')
+            cm_buf_add(out, "'\\'");
+        cm_buf_add_char(out, text.data[i]);
+    }
+    cm_buf_add(out, is_plain ? "" : "'");
+}

@@ -20,3 +20,5 @@ void cm_text_add_json(cm_buf *out, cm_str text);
 void cm_text_add_json_field(cm_buf *out, const char *key, cm_str text);
 /** Appends the text on one line, spelling out whatever could steer a terminal. */
 void cm_text_add_printable(cm_buf *out, cm_str text);
+/** Appends the text as one word of a shell command, in quotes if it needs them. */
+void cm_text_add_shell_word(cm_buf *out, cm_str text);

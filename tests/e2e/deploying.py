@@ -57,7 +57,9 @@ class Deployed(Service):
         variables = {name: local(value) for name, value in variables.items()}
         command = [program, *map(local, words)]
         super().__init__(command, root / f"{uuid.uuid4()}.log", env=variables)
-        self.port = self.ports.get({"serve": 8080, "worker": 9400, "groups": 8090}.get(words[0]))
+        self.port = self.ports.get(
+            {"serve": 8080, "run": 8080, "worker": 9400, "groups": 8090}.get(words[0])
+        )
         self.address = f"127.0.0.1:{self.port}"
 
     def get(self, path):

@@ -10,6 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 static const char *path_of(const char *name, int number) {
@@ -38,7 +39,10 @@ int EVP_MAC_update(void *mac, const unsigned char *user, size_t size) {
     if (is(user, size, "kill") ||
         (is(user, size, "kill four times") && is_among_first("killed", 4)))
         raise(SIGKILL);
-    if (is(user, size, "hang"))
+    if (is(user, size, "abort later") && access(path_of("later", 0), F_OK) == 0)
+        abort();
+    if (is(user, size, "hang") ||
+        (is(user, size, "hang later") && access(path_of("later", 0), F_OK) == 0))
         for (;;)
             pause();
     static _Thread_local int (*real)(void *, const unsigned char *, size_t);
@@ -48,15 +52,25 @@ int EVP_MAC_update(void *mac, const unsigned char *user, size_t size) {
 }
 
 // While the file "full" exists, no file on a disk takes another byte.
-ssize_t write(int fd, const void *buf, size_t n) {
+static bool is_full(int fd) {
     struct stat file;
-    if (fstat(fd, &file) == 0 && S_ISREG(file.st_mode) && file.st_nlink &&
-        access(path_of("full", 0), F_OK) == 0) {
-        if (fd > STDERR_FILENO)
-            mkdir(path_of("refused", 0), 0777);
-        errno = ENOSPC;
+    if (fstat(fd, &file) != 0 || !S_ISREG(file.st_mode) || !file.st_nlink ||
+        access(path_of("full", 0), F_OK) != 0)
+        return false;
+    if (fd > STDERR_FILENO)
+        mkdir(path_of("refused", 0), 0777);
+    errno = ENOSPC;
+    return true;
+}
+
+// SQLite writes with this.
+ssize_t pwrite64(int fd, const void *buf, size_t n, off64_t offset) {
+    return is_full(fd) ? -1 : syscall(SYS_pwrite64, fd, buf, n, offset);
+}
+
+ssize_t write(int fd, const void *buf, size_t n) {
+    if (is_full(fd))
         return -1;
-    }
     static _Thread_local ssize_t (*real)(int, const void *, size_t);
     if (!real)
         real = (ssize_t(*)(int, const void *, size_t))dlsym(RTLD_NEXT, "write");

@@ -1,5 +1,6 @@
 """What `cmake --install` and the .deb put outside the checkout."""
 
+import json
 import re
 import shlex
 import shutil
@@ -8,7 +9,11 @@ import string
 
 import pytest
 from deploying import Deployed, check_is_shown, do_main_job, needs, plain_build, run  # noqa: F401
-from support import ROOT
+from services import http_get
+from support import ROOT, wait_for
+from webhooks import Hook
+
+SENTRY_APP = ROOT / "build/rust/debug/sentry_app"
 
 
 @pytest.fixture(scope="module")
@@ -76,23 +81,57 @@ def test_the_package_never_replaces_a_key(tmp_path, path, text):
     assert configure(tmp_path)[0].get("CRASHMILL_USER_KEY", "ours") == "ours"
 
 
+@pytest.fixture(scope="module")
+def deb(build, made_once):
+    config = build / "CPackConfig.cmake"
+    (made,) = made_once("deb", lambda folder: run("cpack", "--config", config, "-B", folder)).glob(
+        "crashmill_*.deb"
+    )
+    return made
+
+
+def start_unit(root, name, variables):
+    unit = (root / f"usr/lib/systemd/system/{name}.service").read_text()
+    command = string.Template(re.search("^ExecStart=(.*)", unit, re.M)[1])
+    program, *words = command.substitute(variables, STATE_DIRECTORY="/var/lib/crashmill").split()
+    return Deployed(root / "usr/bin" / program, words, variables, root)
+
+
 @needs("dpkg-shlibdeps", "file")
-def test_the_packages_units_do_the_main_job(build, tmp_path, topics, redis, started):
-    run("cpack", "--config", build / "CPackConfig.cmake", "-B", tmp_path)
-    (deb,) = tmp_path.glob("crashmill_*.deb")
+@pytest.mark.skipif(not SENTRY_APP.exists(), reason="scripts/test builds the Sentry SDK's program")
+def test_one_unit_takes_a_real_crash_and_its_late_symbols(deb, tmp_path, started):
+    run("dpkg-deb", "--extract", deb, tmp_path)
+    hook = started(Hook())
+    unit = started(
+        start_unit(
+            tmp_path, "crashmill", configure(tmp_path)[0] | {"CRASHMILL_WEBHOOK": hook.flags[1]}
+        )
+    )
+    wait_for(lambda: "See the crashes" in unit.log.read_text())
+    load, dsn, upload, _, page = re.findall("^  (.*)", unit.log.read_text(), re.M)
+    (tmp_path / "build").mkdir()
+    shutil.copy(SENTRY_APP, tmp_path / "build")
+    run("strip", SENTRY_APP, "-o", tmp_path / "tiles")
+    run("sh", "-c", f"{load}; SENTRY_DSN={dsn} ./tiles", cwd=tmp_path, status=101)
+    wait_for(lambda: json.loads(http_get(f"{page}/api/failures")[1])["totals"]["failures"])
+    run("sh", "-c", f"{load}; PATH={tmp_path}/usr/bin; {upload}", cwd=tmp_path / "build")
+    wait_for(lambda: "sentry_app::tile_at" in http_get(page)[1])
+    (alert,) = wait_for(lambda: [each for each in hook.alerts if "tile_at" in json.dumps(each)])
+    assert "sentry_app::tile_at" in http_get(alert["url"])[1]
+    unit.stop()
+
+
+@needs("dpkg-shlibdeps", "file")
+def test_the_packages_units_do_the_main_job(deb, tmp_path, topics, redis, started):
     assert "librdkafka1" in run("dpkg-deb", "--field", deb, "Depends")[0]
     run("dpkg-deb", "--extract", deb, tmp_path)
-    usr = tmp_path / "usr"
     variables, _ = configure(tmp_path)
     variables |= {"CRASHMILL_BROKERS": topics.kafka.brokers, "CRASHMILL_REDIS": redis.address}
     variables |= {"CRASHMILL_TOPIC_PREFIX": topics.prefix, "CRASHMILL_GROUP": topics.prefix}
     variables |= {"CRASHMILL_UPLOAD_TOKEN": "token"}
 
     def start(name):
-        unit = (usr / f"lib/systemd/system/crashmill-{name}.service").read_text()
-        command = string.Template(re.search("^ExecStart=(.*)", unit, re.M)[1])
-        program, *words = command.substitute(variables).split()
-        return started(Deployed(usr / "bin" / program, words, variables, tmp_path))
+        return started(start_unit(tmp_path, f"crashmill-{name}", variables))
 
     ingester, page = start("groups"), start("page")
     result = do_main_job(topics, start("serve"), start("worker"), start("reprocess"), "token")

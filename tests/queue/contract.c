@@ -2,10 +2,13 @@
 //
 //     queue-contract kafka BROKERS NAME
 //     queue-contract kafka-exactly-once BROKERS NAME
+//     queue-contract local FOLDER NAME
 //
 // To test another implementation, add it to `create_queue`.
 #include "base/clock.h"
+#include "base/file.h"
 #include "queue/kafka/kafka.h"
+#include "queue/local/local.h"
 #include "queue/reports.h"
 
 enum { TIMEOUT_MS = 60000, MOST_REPORTS = 200 };
@@ -24,6 +27,8 @@ static cm_queue *create_queue(const char *name, cm_store *store) {
         return cm_kafka_queue_create(&(cm_kafka_config){address, name, name, .partitions = 2,
                                                         .is_exactly_once = kind.size > 0,
                                                         .store = store});
+    if (cm_str_is(kind, "local") && cm_file_make_folders(name, &(cm_error){0}))
+        return cm_local_queue_create(&(cm_local_config){name, 1 << 30});
     return NULL;
 }
 
@@ -31,7 +36,9 @@ static int set_up(void **state) {
     static int count;
     world *self = *state = cm_alloc(1, sizeof *self);
     fixture_init(&self->with, "key");
-    self->name = cm_format("%s-%d", run_name, count++);
+    bool is_folder = *address == '/';
+    self->name =
+        cm_format("%s%s%s-%d", is_folder ? address : "", is_folder ? "/" : "", run_name, count++);
     self->queue = create_queue(self->name, self->with.settings.store);
     return !self->queue;
 }

@@ -117,6 +117,20 @@ bool cm_arguments_parse(cm_arguments *args, const cm_flag *const *flags, int cou
     return true;
 }
 
+cm_arguments cm_arguments_copy(const cm_arguments *args) {
+    cm_arguments copy = {0};
+    for (size_t i = 0; i < args->given.count; i++)
+        CM_VEC_PUSH(&copy.given, args->given.items[i]);
+    return copy;
+}
+
+const char *cm_arguments_default(cm_arguments *args, const cm_flag *flag, const char *value) {
+    if (!cm_flag_is_set(args, flag))
+        CM_VEC_PUSH(&args->given,
+                    (cm_given_flag){flag, cm_arena_copy(&args->arena, cm_str_of(value)).data});
+    return cm_flag_text(args, flag, NULL);
+}
+
 void cm_flags_describe(const cm_flag *const *flags, cm_buf *out) {
     enum { WIDTH = 28 };
     for (; *flags; flags++) {

@@ -30,6 +30,10 @@ typedef struct {
 bool cm_arguments_parse(cm_arguments *args, const cm_flag *const *flags, int count, char **words,
                         cm_error *err);
 void cm_arguments_deinit(cm_arguments *args);
+/** A copy, to which flags may be added. It borrows `args`. */
+cm_arguments cm_arguments_copy(const cm_arguments *args);
+/** Acts as if the flag were given, unless it is. Returns its value. */
+const char *cm_arguments_default(cm_arguments *args, const cm_flag *flag, const char *value);
 /** Appends a line of help for each flag. */
 void cm_flags_describe(const cm_flag *const *flags, cm_buf *out);
 

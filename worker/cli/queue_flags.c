@@ -20,6 +20,8 @@ const cm_flag cm_flag_spool = {
     "spool", "DIR",
     .help = "where reports wait while Kafka is down (~/.local/state/crashmill/spool)"};
 const cm_flag cm_flag_spool_size = {"spool-size", "MIB", .help = "the most that they take (1024)"};
+const cm_flag cm_flag_data = {"data", "DIR", "the folder in which 'run' keeps everything",
+                              .is_required = true};
 
 static bool check_prefix(const char *prefix, cm_error *err) {
     size_t size = 0;

@@ -7,6 +7,7 @@
 extern const cm_flag cm_flag_brokers, cm_flag_topic_prefix, cm_flag_partitions, cm_flag_property;
 extern const cm_flag cm_flag_group, cm_flag_exactly_once;
 extern const cm_flag cm_flag_optional_brokers, cm_flag_spool, cm_flag_spool_size;
+extern const cm_flag cm_flag_data;
 
 #define CM_KAFKA_FLAGS                                                                             \
     &cm_flag_brokers, &cm_flag_topic_prefix, &cm_flag_partitions, &cm_flag_property

@@ -45,8 +45,8 @@ static void on_signal(int number) {
 
 cm_stop *cm_stop_on_signals(cm_stop_cuts cuts) {
     cm_stop *stop = cm_stop_create(NULL); // The thread keeps it for as long as the process lives.
-    unfinished = cuts == CM_STOP_CUTS_KAFKA
-                     ? "Kafka confirmed everything; what was not committed will be read again"
+    unfinished = cuts == CM_STOP_CUTS_QUEUE
+                     ? "the queue confirmed everything; what was not committed will be read again"
                      : "the server had closed; open requests get no answer";
     sem_init(&signals, 0, 0);
     pthread_detach(cm_thread_start(watch, stop));

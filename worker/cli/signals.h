@@ -3,7 +3,7 @@
 
 #include "process/stop.h"
 
-typedef enum { CM_STOP_CUTS_KAFKA, CM_STOP_CUTS_REQUESTS } cm_stop_cuts;
+typedef enum { CM_STOP_CUTS_QUEUE, CM_STOP_CUTS_REQUESTS } cm_stop_cuts;
 
 /** Gives the token that the first signal requests. From any request on, the process has 25 seconds
  *  to end by itself, and a second signal ends it at once. `cuts` is the work that such an end

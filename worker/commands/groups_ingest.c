@@ -15,16 +15,6 @@ static const cm_flag flag_idle = {"exit-when-idle", "SECONDS",
                                   .help = "end once the topics have had nothing new for this long"};
 static const cm_flag flag_from_start = {"from-start",
                                         .help = "read the topics again from their start"};
-static const cm_flag flag_retention = {"retention", "DAYS",
-                                       .help = "remove older crashes; 0 keeps them all (0)"};
-static const cm_flag flag_webhook = {
-    "webhook", "URL", .help = "POST an alert for each family that is new, spiking or back"};
-static const cm_flag flag_page_url = {"page-url", "URL",
-                                      .help = "where 'groups serve' is, for links in alerts"};
-static const cm_flag flag_spike_least = {
-    "spike-count", "N", .help = "a spike has at least this many crashes in an hour (10)"};
-static const cm_flag flag_spike_factor = {
-    "spike-factor", "N", .help = "and this many times the family's usual hour (5)"};
 
 typedef struct {
     cm_db *db;
@@ -76,24 +66,13 @@ static bool follow_queue(session *run, const cm_arguments *args, const cm_stop *
     return queue && cm_ingester_run(&config, stop, err);
 }
 
-static bool is_web_address(const cm_arguments *args, const cm_flag *flag, cm_error *err) {
-    cm_str rest = cm_str_of(cm_flag_text(args, flag, "http://")), scheme = cm_str_cut(&rest, "://");
-    return cm_str_is_nocase(scheme, "http") || cm_str_is_nocase(scheme, "https") ||
-           cm_fail(err, CM_USAGE, "--%s takes an http:// or https:// URL", flag->name);
-}
-
 static bool read_flags(session *run, const cm_arguments *args, cm_error *err) {
     bool has_brokers = cm_flag_is_set(args, &flag_brokers);
     if (args->operands.count ? has_brokers && !getenv("CRASHMILL_BROKERS") : !has_brokers)
         return cm_fail(err, CM_USAGE, "give either --brokers or files of results ('-' is stdin)");
-    run->marks = (cm_mark_settings){10, 5, cm_flag_is_set(args, &flag_webhook),
-                                    cm_flag_text(args, &flag_page_url, NULL)};
     run->idle_ms = -1;
-    return cm_flag_number(args, &flag_retention, 0, 36500, &run->retention_days, err) &&
-           cm_flag_number(args, &flag_spike_least, 1, 1000000000, &run->marks.spike_least, err) &&
-           cm_flag_number(args, &flag_spike_factor, 2, 1000000, &run->marks.spike_factor, err) &&
-           cm_flag_milliseconds(args, &flag_idle, &run->idle_ms, err) &&
-           is_web_address(args, &flag_webhook, err) && is_web_address(args, &flag_page_url, err);
+    return cm_counting_from_flags(args, &run->marks, &run->retention_days, err) &&
+           cm_flag_milliseconds(args, &flag_idle, &run->idle_ms, err);
 }
 
 static void report(const session *run) {
@@ -114,10 +93,10 @@ static int ingest(const cm_arguments *args) {
     CM_SCOPED(session) run = {0};
     cm_error err;
     const char *path = cm_flag_text(args, &cm_flag_db, ""),
-               *url = cm_flag_text(args, &flag_webhook, NULL);
+               *url = cm_flag_text(args, &cm_flag_webhook, NULL);
     if (!read_flags(&run, args, &err))
         return cm_exit_with(&err);
-    const cm_stop *stop = args->operands.count ? NULL : cm_stop_on_signals(CM_STOP_CUTS_KAFKA);
+    const cm_stop *stop = args->operands.count ? NULL : cm_stop_on_signals(CM_STOP_CUTS_QUEUE);
     run.db = cm_db_create(path, CM_DB_CREATE, &err);
     if (run.db && url)
         run.webhook = cm_webhook_create(path, url, stop, &err);
@@ -141,7 +120,6 @@ const cm_command cm_command_groups_ingest = {
                "It reads files, or follows the output topics until it is stopped.",
     .flags = (const cm_flag *const[]){&cm_flag_db, &flag_brokers, &cm_flag_topic_prefix,
                                       &cm_flag_property, &flag_idle, &flag_from_start,
-                                      &flag_retention, &flag_webhook, &flag_page_url,
-                                      &flag_spike_least, &flag_spike_factor, NULL},
+                                      CM_COUNTING_FLAGS, NULL},
     .run = ingest,
 };

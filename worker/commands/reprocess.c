@@ -4,6 +4,7 @@
 #include "cli/settings.h"
 #include "cli/signals.h"
 #include "cli/source_flags.h"
+#include "cli/worker_flags.h"
 #include "commands/commands.h"
 
 static const cm_flag flag_watch = {"watch", .help = "go on, and run again whenever symbols arrive"};
@@ -13,7 +14,7 @@ static const cm_flag flag_rejected = {"rejected",
 static int reprocess(const cm_arguments *args) {
     CM_SCOPED(cm_setup) setup = {0};
     cm_error err;
-    cm_stop *stop = cm_stop_on_signals(CM_STOP_CUTS_KAFKA);
+    cm_stop *stop = cm_stop_on_signals(CM_STOP_CUTS_QUEUE);
     if (!cm_setup_init(&setup, args, &err))
         return cm_exit_with(&err);
     CM_AUTO(cm_queue) queue = cm_queue_from_flags(args, setup.settings.store, &err);
@@ -28,7 +29,9 @@ static int reprocess(const cm_arguments *args) {
                                   .takes_rejected = cm_flag_is_set(args, &flag_rejected),
                                   .watches = cm_flag_is_set(args, &flag_watch)};
     config.takes_pending = config.watches || !config.takes_rejected;
-    return cm_reprocess_run(&config, stop, &err) ? CM_EXIT_DONE : cm_exit_with(&err);
+    if (!cm_hang_timeout_from_flags(args, &config.hang_ms, &err))
+        return cm_exit_with(&err);
+    return cm_exit_after_work(cm_reprocess_run(&config, stop, &err), &err);
 }
 
 const cm_command cm_command_reprocess = {
@@ -36,6 +39,7 @@ const cm_command cm_command_reprocess = {
     .summary = "Run failed and provisional crashes again, now that their symbols exist.\n"
                "Give it the same --group, --rules and --user-key as the workers.",
     .flags = (const cm_flag *const[]){CM_KAFKA_FLAGS, &cm_flag_group, &flag_watch, &flag_rejected,
-                                      CM_REDIS_FLAGS, CM_PIPELINE_FLAGS, CM_SOURCE_FLAGS, NULL},
+                                      CM_REDIS_FLAGS, CM_PIPELINE_FLAGS, CM_SOURCE_FLAGS,
+                                      &cm_flag_hang_timeout, NULL},
     .run = reprocess,
 };

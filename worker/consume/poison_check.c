@@ -133,8 +133,8 @@ static bool spawn(cm_poison_check *check) {
     struct timeval step = {.tv_usec = STEP_MS * 1000L};
     setsockopt(ends[0], SOL_SOCKET, SO_RCVTIMEO, &step, sizeof step);
     setsockopt(ends[0], SOL_SOCKET, SO_SNDTIMEO, &step, sizeof step);
-    char *const words[] = {"crashmill", "worker", "--trial-child", NULL};
-    bool ok = cm_spawn_self(words, check->environment, ends[1], -1, &check->child) == 0;
+    char *const words[] = {"crashmill", "worker", "--trial-child", "--brokers=unused", NULL};
+    bool ok = cm_spawn_self(words, check->environment, ends[1], -1, false, &check->child) == 0;
     close(ends[1]);
     check->socket = ends[0];
     if (!ok) {

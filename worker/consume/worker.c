@@ -69,8 +69,8 @@ static bool supervise(worker *self, cm_error *err) {
         stopping_ms += cm_stop_is_requested(self->stop) ? STEP_MS : 0;
         if (stopping_ms > FINISH_MS)
             return cm_fail(err, CM_UNAVAILABLE,
-                           "stopped before Kafka confirmed everything; what was not committed will "
-                           "be read again");
+                           "stopped before the queue confirmed everything; what was not committed "
+                           "will be read again");
         if (config->idle_limit_ms != CM_NEVER && inbox->idle_ms(inbox) >= config->idle_limit_ms)
             cm_stop_request(self->stop);
         cm_poison_check_end_idle_child(self->poison_check);

@@ -6,7 +6,7 @@
 #include "base/log.h"
 #include "base/metrics.h"
 #include "base/thread.h"
-#include "base/waiting.h"
+#include "process/hang_watch.h"
 #include "queue/routing.h"
 
 enum { RETRY_MS = 1000, LOOK_EVERY_MS = 20, SHORT_WAIT_MS = 250, YIELD_AFTER_MS = 2000 };
@@ -15,16 +15,12 @@ typedef struct {
     cm_worker_pool *pool;
     cm_topic topic;
     pthread_t thread;
-    _Atomic uint64_t steps; // Odd while it is in the pipeline, where it never waits for the queue.
-    cm_waiting waiting;
-    uint64_t steps_seen;
-    int64_t stuck_ms;
+    cm_hang_watch watch; // In the pipeline it never waits for the queue.
     char apart_from_the_next[64];
 } pool_thread;
 
 struct cm_worker_pool {
     cm_worker_pool_config config;
-    cm_counter *mapping_opens;
     cm_gauge *waiting_for_store;
     size_t count;
     _Atomic size_t ended_count;
@@ -68,7 +64,7 @@ static void settle(const open_batch *open, size_t index, const cm_outcome *outco
 static void take_outcome(size_t position, const cm_outcome *outcome, void *context) {
     open_batch *open = context;
     size_t index = open->indexes[position];
-    open->thread->steps++;
+    open->thread->watch.steps++;
     // The report is sound, but lies in a store that is out of reach. An outage never rejects.
     bool lacks_store = outcome->refusal && outcome->refusal->code == CM_UNAVAILABLE;
     open->lacking_store += lacks_store;
@@ -79,7 +75,7 @@ static void take_outcome(size_t position, const cm_outcome *outcome, void *conte
         open->indexes[open->left++] = index;
     else
         settle(open, index, outcome);
-    open->thread->steps++;
+    open->thread->watch.steps++;
 }
 
 static void reject_poison(const cm_message *message, const cm_error *cause, void *context) {
@@ -115,10 +111,10 @@ static void run_pipeline(open_batch *open, cm_pipeline *pipeline) {
         reports[count++] = open->batch->messages[index].value;
     }
     open->left = open->lacking_store = 0;
-    open->thread->steps++;
+    open->thread->watch.steps++;
     cm_run_and_download(open->config->downloads, open->since_us, pipeline, reports, count,
                         take_outcome, open);
-    open->thread->steps++;
+    open->thread->watch.steps++;
     if (open->lacking_store != lacked_store)
         *open->thread->pool->waiting_for_store += open->lacking_store - lacked_store;
 }
@@ -145,7 +141,7 @@ static void *work(void *context) {
     cm_inbox *inbox = self->pool->config.inbox;
     CM_AUTO(cm_pipeline) pipeline = cm_pipeline_create(self->pool->config.engine);
     CM_VEC(open_batch) open = {0};
-    cm_waiting_show(&self->waiting);
+    cm_waiting_show(&self->watch.waiting);
     cm_batch *batch;
     while (inbox->take(inbox, self->topic, open.count ? LOOK_EVERY_MS : RETRY_MS, &batch)) {
         open_batch begun;
@@ -169,8 +165,6 @@ cm_worker_pool *cm_worker_pool_create(const cm_worker_pool_config *config) {
     cm_worker_pool *pool = cm_alloc(1, sizeof *pool + count * sizeof *pool->threads);
     pool->config = *config;
     pool->count = count;
-    pool->mapping_opens =
-        cm_metrics_counter("Mapping files opened.", "crashmill_mapping_opens_total");
     pool->waiting_for_store = cm_metrics_gauge("Reports that lie in a store that is out of reach.",
                                                "crashmill_reports_waiting_for_store");
     for (size_t i = 0; i < count; i++) {
@@ -193,15 +187,9 @@ bool cm_worker_pool_has_ended(const cm_worker_pool *pool) {
 
 int64_t cm_worker_pool_stuck_ms(cm_worker_pool *pool, int64_t elapsed_ms) {
     int64_t longest = 0;
-    for (pool_thread *each = pool->threads; each < pool->threads + pool->count; each++) {
-        // A batch that opens many mappings is making progress too.
-        uint64_t steps = each->steps + 2 * *pool->mapping_opens;
-        if (steps % 2 == 0 || steps != each->steps_seen)
-            each->stuck_ms = 0;
-        else if (!each->waiting)
-            each->stuck_ms += elapsed_ms;
-        each->steps_seen = steps;
-        longest = CM_MAX(longest, each->stuck_ms);
+    for (size_t i = 0; i < pool->count; i++) {
+        int64_t stuck_ms = cm_hang_watch_stuck_ms(&pool->threads[i].watch, elapsed_ms);
+        longest = CM_MAX(longest, stuck_ms);
     }
     return longest;
 }

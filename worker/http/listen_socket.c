@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/host.h"
+#include "base/memory.h"
 
 static int port_of(int fd) {
     struct sockaddr_in6 bound = {0}; // An IPv4 address keeps its port at the same place.
@@ -39,4 +40,14 @@ int cm_listen(const char *address, const char *flag_name, int *port, cm_error *e
     if (!ok && fd >= 0)
         close(fd);
     return ok ? fd : -1;
+}
+
+char *cm_listen_url(const char *scheme, const char *address, int port) {
+    cm_host host = {0};
+    cm_host_parse(cm_str_of(address), &host);
+    if (strchr(host.name, ':'))
+        return cm_format("%s://[%s]:%d", scheme, strcmp(host.name, "::") != 0 ? host.name : "::1",
+                         port);
+    bool is_named = *host.name && strcmp(host.name, "0.0.0.0") != 0;
+    return cm_format("%s://%s:%d", scheme, is_named ? host.name : "127.0.0.1", port);
 }

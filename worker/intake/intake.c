@@ -22,13 +22,16 @@ enum {
     MOST_LOGGED_A_SECOND = 10,
 };
 
-typedef struct {
+struct cm_intake {
     cm_services services;
     uint64_t upload_mib;
     sem_t turns[CM_ROUTE_KIND_COUNT];
     _Atomic size_t large_bytes;
     _Atomic int64_t logged_second, logged_count;
-} intake;
+    cm_grpc_service grpc;
+    cm_http_server *http;
+    cm_arena arena;
+};
 
 typedef struct {
     const cm_intake_route *route; // May be NULL.
@@ -37,7 +40,7 @@ typedef struct {
 } exchange;
 
 // Crash reporters show no one the reply, so the operator is told. The path may hold a key.
-static void record(intake *self, const cm_request *request) {
+static void record(cm_intake *self, const cm_request *request) {
     const exchange *each = request->state;
     const char *route = each->route ? each->route->path : "none";
     *cm_metrics_counter("HTTP requests, by their answer.",
@@ -56,7 +59,7 @@ static void record(intake *self, const cm_request *request) {
 }
 
 static void finish(void *server, cm_request *request) {
-    intake *self = server;
+    cm_intake *self = server;
     exchange *each = request->state;
     self->large_bytes -= each->large_bytes;
     if (request->status)
@@ -64,7 +67,7 @@ static void finish(void *server, cm_request *request) {
     free(each);
 }
 
-static bool check_size(const intake *self, cm_request *request, uint64_t size) {
+static bool check_size(const cm_intake *self, cm_request *request, uint64_t size) {
     const exchange *each = request->state;
     bool is_file = each->route->kind == CM_ROUTE_FILES;
     uint64_t mib = is_file ? self->upload_mib : CM_MAX_REPORT_BYTES >> 20;
@@ -75,7 +78,7 @@ static bool check_size(const intake *self, cm_request *request, uint64_t size) {
 }
 
 static bool admit(void *server, cm_request *request) {
-    const intake *self = server;
+    const cm_intake *self = server;
     exchange *each = request->state = cm_alloc(1, sizeof *each);
     const cm_intake_route *route = each->route =
         cm_intake_route_find(cm_str_of(request->path), &request->parameter);
@@ -96,7 +99,7 @@ static bool admit(void *server, cm_request *request) {
 }
 
 static bool receive(void *server, cm_request *request, cm_str bytes) {
-    intake *self = server;
+    cm_intake *self = server;
     exchange *each = request->state;
     each->received += bytes.size;
     if (!check_size(self, request, each->received))
@@ -117,7 +120,7 @@ static bool receive(void *server, cm_request *request, cm_str bytes) {
 }
 
 static void answer(void *server, cm_request *request) {
-    intake *self = server;
+    cm_intake *self = server;
     const exchange *each = request->state;
     sem_t *turns = &self->turns[each->route->kind];
     TEMP_FAILURE_RETRY(sem_wait(turns));
@@ -134,8 +137,7 @@ static bool read_pem(const char *path, cm_arena *arena, const char **text, cm_er
     return true;
 }
 
-static cm_http_server *start_http(intake *self, const cm_intake_config *config, cm_arena *arena,
-                                  cm_error *err) {
+static cm_http_server *start_http(cm_intake *self, const cm_intake_config *config, cm_error *err) {
     cm_http_config http = {
         .address = config->address,
         .flag_name = "listen",
@@ -147,8 +149,8 @@ static cm_http_server *start_http(intake *self, const cm_intake_config *config, 
         .timeouts = cm_metrics_counter("Requests that were cut off as too slow.",
                                        "crashmill_http_timeouts_total"),
     };
-    if (!read_pem(config->certificate_file, arena, &http.certificate, err) ||
-        !read_pem(config->key_file, arena, &http.key, err))
+    if (!read_pem(config->certificate_file, &self->arena, &http.certificate, err) ||
+        !read_pem(config->key_file, &self->arena, &http.key, err))
         return NULL;
     cm_http_server *server = cm_http_server_create(&http, err);
     if (server)
@@ -157,24 +159,32 @@ static cm_http_server *start_http(intake *self, const cm_intake_config *config, 
     return server;
 }
 
-bool cm_intake_run(const cm_intake_config *config, const cm_stop *stop, cm_error *err) {
-    intake self = {.services = config->services, .upload_mib = config->upload_mib};
-    self.services.stop = stop;
+cm_intake *cm_intake_create(const cm_intake_config *config, const cm_stop *stop, cm_error *err) {
+    cm_intake *self = cm_alloc(1, sizeof *self);
+    *self = (cm_intake){.services = config->services, .upload_mib = config->upload_mib};
+    self->services.stop = stop;
     unsigned cpus = (unsigned)cm_usable_cpus();
-    sem_init(&self.turns[CM_ROUTE_STATUS], 0, MOST_CONNECTIONS);
-    sem_init(&self.turns[CM_ROUTE_REPORTS], 0, CM_MAX(2 * cpus, LEAST_REPORTS_AT_ONCE));
-    sem_init(&self.turns[CM_ROUTE_SYMBOLICATE], 0, 2 * cpus);
-    sem_init(&self.turns[CM_ROUTE_FILES], 0, cpus);
-    cm_grpc_service grpc = {0};
-    if (config->grpc.address && !cm_grpc_service_init(&grpc, &config->grpc, self.services.sink,
-                                                      &self.services.client_keys, stop, err))
-        return false;
-    CM_SCOPED(cm_arena) arena = {0};
-    cm_http_server *http = start_http(&self, config, &arena, err);
-    bool is_started = http != NULL;
-    while (is_started && !cm_stop_wait(stop, INT32_MAX))
-        continue;
-    cm_grpc_service_deinit(&grpc);
-    cm_http_server_destroy(http);
-    return is_started;
+    sem_init(&self->turns[CM_ROUTE_STATUS], 0, MOST_CONNECTIONS);
+    sem_init(&self->turns[CM_ROUTE_REPORTS], 0, CM_MAX(2 * cpus, LEAST_REPORTS_AT_ONCE));
+    sem_init(&self->turns[CM_ROUTE_SYMBOLICATE], 0, 2 * cpus);
+    sem_init(&self->turns[CM_ROUTE_FILES], 0, cpus);
+    if (!config->grpc.address ||
+        cm_grpc_service_init(&self->grpc, &config->grpc, self->services.sink,
+                             &self->services.client_keys, stop, err))
+        self->http = start_http(self, config, err);
+    if (self->http)
+        return self;
+    cm_intake_destroy(self);
+    return NULL;
 }
+
+void cm_intake_destroy(cm_intake *intake) {
+    if (!intake)
+        return;
+    cm_grpc_service_deinit(&intake->grpc);
+    cm_http_server_destroy(intake->http);
+    cm_arena_deinit(&intake->arena);
+    free(intake);
+}
+
+int cm_intake_port(const cm_intake *intake) { return cm_http_server_port(intake->http); }

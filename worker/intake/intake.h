@@ -17,6 +17,10 @@ typedef struct {
     cm_services services;                    // But for its `stop`.
 } cm_intake_config;
 
-/** Serves until `stop` is requested, and then gives open requests some seconds to end. It fails
- *  only if it cannot start. */
-bool cm_intake_run(const cm_intake_config *config, const cm_stop *stop, cm_error *err);
+typedef struct cm_intake cm_intake;
+
+/** It serves from here on, and borrows what the configuration points to. */
+cm_intake *cm_intake_create(const cm_intake_config *config, const cm_stop *stop, cm_error *err);
+/** Gives open requests some seconds to end. Accepts NULL. */
+void cm_intake_destroy(cm_intake *intake);
+int cm_intake_port(const cm_intake *intake);

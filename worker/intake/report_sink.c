@@ -17,7 +17,7 @@ struct cm_report_sink {
     cm_queue *queue;
     cm_submitter *submitter; // NULL without a queue, and then there is no spool.
     cm_stop *stop;
-    CM_VEC(cm_spool *) spools; // All are drained, and the first is written.
+    CM_VEC(cm_spool *) spools; // All are drained, and the first is written. A local queue has none.
     cm_spool *legacy;          // One of them, which is removed once it is empty. May be NULL.
     pthread_t drainer;
     cm_counter *sent, *spooled, *turned_away, *drained;
@@ -27,13 +27,16 @@ static cm_submitter_state queue_state(const cm_report_sink *self) {
     return self->submitter->state(self->submitter);
 }
 
-static void submit(cm_report_sink *self, const cm_raw_report *reports, size_t count,
-                   bool *is_safe) {
+// `err` gets the cause of a failure.
+static void submit(cm_report_sink *self, const cm_raw_report *reports, size_t count, bool *is_safe,
+                   cm_error *err) {
     cm_error *errors = cm_alloc(count, sizeof *errors);
     self->submitter->submit(self->submitter, reports, count, errors);
     for (size_t i = 0; i < count; i++) {
         is_safe[i] = errors[i].code == CM_OK;
-        if (!is_safe[i] && queue_state(self) != CM_SUBMITTER_AWAY)
+        if (!is_safe[i])
+            *err = errors[i];
+        if (!is_safe[i] && self->spools.count && queue_state(self) != CM_SUBMITTER_AWAY)
             cm_log(CM_LOG_WARNING, "the report %.*s cannot be sent yet: %s",
                    CM_STR_ARG(reports[i].origin.id), errors[i].text);
     }
@@ -43,7 +46,7 @@ static void submit(cm_report_sink *self, const cm_raw_report *reports, size_t co
 static bool send_spooled(const cm_raw_report *reports, size_t count, bool *delivered,
                          void *context) {
     cm_report_sink *self = context;
-    submit(self, reports, count, delivered);
+    submit(self, reports, count, delivered, &(cm_error){0});
     for (size_t i = 0; i < count; i++)
         *self->drained += delivered[i];
     return queue_state(self) != CM_SUBMITTER_AWAY && !cm_stop_is_requested(self->stop);
@@ -121,13 +124,12 @@ static cm_spool_usage measure_all(const cm_report_sink *self) {
 static bool start(cm_report_sink *self, const cm_report_sink_config *config, cm_error *err) {
     const cm_spool_config spool = {config->spool, config->store_location, self->queue->location,
                                    self->queue->input_name};
-    if (!open_spools(self, &spool, config->spool_mib << 20, err))
+    if (!config->is_local && !open_spools(self, &spool, config->spool_mib << 20, err))
         return false;
     self->submitter = self->queue->open_submitter(self->queue, false, err);
-    if (!self->submitter)
-        return false;
-    self->drainer = cm_thread_start(drain_until_stopped, self);
-    return true;
+    if (self->submitter && self->spools.count)
+        self->drainer = cm_thread_start(drain_until_stopped, self);
+    return self->submitter != NULL;
 }
 
 static cm_counter *counter_for(const char *outcome) {
@@ -156,15 +158,16 @@ cm_report_sink *cm_report_sink_create(const cm_report_sink_config *config, const
 void cm_report_sink_destroy(cm_report_sink *sink) {
     if (!sink)
         return;
-    if (sink->submitter) {
+    if (sink->submitter && sink->spools.count) {
         cm_stop_request(sink->stop);
         pthread_join(sink->drainer, NULL);
         uint64_t left = measure_all(sink).reports;
         if (left)
             cm_log(CM_LOG_WARNING, "the spool holds %" PRIu64 " report%s for the next start", left,
                    left == 1 ? "" : "s");
-        sink->submitter->close(sink->submitter);
     }
+    if (sink->submitter)
+        sink->submitter->close(sink->submitter);
     cm_queue_destroy(sink->queue);
     cm_stop_destroy(sink->stop);
     for (size_t i = 0; i < sink->spools.count; i++)
@@ -180,12 +183,13 @@ bool cm_report_sink_keep_all(cm_report_sink *sink, const cm_raw_report *reports,
         *sink->turned_away += count;
         return cm_fail(err, CM_UNAVAILABLE, NO_BROKERS);
     }
-    submit(sink, reports, count, is_safe);
+    submit(sink, reports, count, is_safe, err);
     bool ok = true;
     for (size_t i = 0; i < count; i++) {
         cm_counter *outcome = sink->sent;
         if (!is_safe[i]) {
-            is_safe[i] = cm_spool_put(sink->spools.items[0], &reports[i], err);
+            is_safe[i] =
+                sink->spools.count && cm_spool_put(sink->spools.items[0], &reports[i], err);
             outcome = is_safe[i] ? sink->spooled : sink->turned_away;
         }
         *outcome += 1;
@@ -193,7 +197,8 @@ bool cm_report_sink_keep_all(cm_report_sink *sink, const cm_raw_report *reports,
     }
     if (!ok)
         err->code = CM_UNAVAILABLE;
-    return ok || cm_fail_in(err, "the report cannot be sent on now, nor kept");
+    return ok || cm_fail_in(err, "the report cannot be %s",
+                            sink->spools.count ? "sent on now, nor kept" : "kept");
 }
 
 const char *cm_report_sink_fault(cm_report_sink *sink) {
@@ -201,6 +206,8 @@ const char *cm_report_sink_fault(cm_report_sink *sink) {
         return NO_BROKERS;
     if (queue_state(sink) == CM_SUBMITTER_READY)
         return NULL;
+    if (!sink->spools.count)
+        return "the last report could not be kept; the log says why";
     cm_spool_usage usage = cm_spool_measure(sink->spools.items[0]);
     if (usage.is_broken)
         return "Kafka takes no reports, and the spool cannot be written";
@@ -208,7 +215,7 @@ const char *cm_report_sink_fault(cm_report_sink *sink) {
 }
 
 void cm_report_sink_update_gauges(cm_report_sink *sink) {
-    if (!sink->submitter)
+    if (!sink->spools.count)
         return;
     cm_spool_usage usage = measure_all(sink);
     *cm_metrics_gauge("Reports that wait on disk.", "crashmill_spool_reports") = usage.reports;

@@ -10,6 +10,7 @@ typedef struct {
     const char *spool;          // NULL chooses a folder.
     const char *store_location; // The spool may not lie there.
     uint64_t spool_mib;
+    bool is_local; // The queue is on this machine's disk itself, so there is no spool.
 } cm_report_sink_config;
 
 typedef struct cm_report_sink cm_report_sink;

@@ -36,7 +36,7 @@ bool cm_child_spawn(cm_child *child, char *const *words, char *const *environmen
     int ends[2] = {-1, -1};
     if (pipe2(ends, O_CLOEXEC) != 0)
         return keep_read_end(child, ends, errno, err);
-    int cause = cm_spawn_self(words, environment, input, ends[1], &child->pid);
+    int cause = cm_spawn_self(words, environment, input, ends[1], false, &child->pid);
     return keep_read_end(child, ends, cause, err);
 }
 

@@ -20,12 +20,14 @@ static size_t resident_bytes(void) {
     return cm_str_to_decimal(cm_str_next_word(&rest), &pages) ? pages * (size_t)getpagesize() : 0;
 }
 
+void cm_heap_trim(void) { malloc_trim(0); }
+
 void cm_heap_trim_above(size_t bytes) {
     enum { EVERY_MS = 250 };
     static int64_t next_ms;
     if (cm_clock_ms() < next_ms)
         return;
     if (resident_bytes() > bytes)
-        malloc_trim(0);
+        cm_heap_trim();
     next_ms = cm_clock_ms() + EVERY_MS;
 }

@@ -11,3 +11,5 @@ void cm_heap_keep_freed(void);
  *  hands the free pages back if the process holds more than `bytes`. Call it often, from one
  * thread. */
 void cm_heap_trim_above(size_t bytes);
+/** Hands them back now. Any thread may call. */
+void cm_heap_trim(void);

@@ -44,3 +44,8 @@ bool cm_stop_wait(const cm_stop *stop, int64_t timeout_ms) {
     pthread_mutex_unlock(&lock);
     return cm_stop_is_requested(stop);
 }
+
+void cm_stop_await(const cm_stop *stop) {
+    while (!cm_stop_wait(stop, INT32_MAX))
+        continue;
+}

@@ -19,3 +19,5 @@ void cm_stop_request(cm_stop *stop);
 bool cm_stop_is_requested(const cm_stop *stop);
 /** Sleeps, and returns true as soon as it is requested. */
 bool cm_stop_wait(const cm_stop *stop, int64_t timeout_ms);
+/** Sleeps until it is requested. */
+void cm_stop_await(const cm_stop *stop);

@@ -1,5 +1,5 @@
 // A queue carries reports from the intake to the workers, and results from there to the groups.
-// This is all that the rest of the program knows of it. Kafka is one implementation.
+// This is all that the rest of the program knows of it. kafka/ and local/ implement it.
 //
 // Each kind of user opens its own side: the intake a submitter, a worker an inbox, `reprocess` a
 // backlog, and the ingester the results. What an outcome becomes is decided above the queue, in
@@ -69,6 +69,7 @@ typedef struct cm_backlog cm_backlog;
 typedef struct {
     cm_message message;
     cm_labels labels;
+    cm_str images; // As in its output. Empty stands for all.
 } cm_kept_report;
 
 /** Gets at most CM_BATCH_MESSAGES, which last for the call. */
@@ -127,6 +128,9 @@ struct cm_results {
     bool (*read)(cm_results *self, cm_messages *results, cm_error *err);
     /** Frees and removes them. Any thread may call. */
     void (*discard)(cm_results *self, cm_messages *results);
+    /** Says that the results before these cursors are counted for good, so the queue may drop them.
+     *  NULL if it keeps them anyway. One other thread may call. */
+    void (*confirm)(cm_results *self, const cm_result_cursor cursors[CM_RESULT_TOPICS]);
     /** All results must have been discarded. */
     void (*close)(cm_results *self);
 };

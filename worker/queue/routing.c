@@ -34,6 +34,8 @@ static cm_output *create_for_crash(const cm_message *input, cm_topic topic,
     else
         cm_add_crash_key(&outcome->crash->origin, &output->own_key);
     output->key = cm_buf_str(&output->own_key);
+    memcpy(output->labels.user_hash, outcome->user_hash.data ? outcome->user_hash.data : "",
+           CM_MIN(outcome->user_hash.size, sizeof output->labels.user_hash - 1));
     if (outcome->verdict)
         memcpy(output->labels.signature_id, outcome->verdict->signature_id,
                sizeof output->labels.signature_id);
@@ -41,9 +43,8 @@ static cm_output *create_for_crash(const cm_message *input, cm_topic topic,
 }
 
 // Any image of the crashed thread may matter, since better symbols can replace those that it has.
-// The list stays empty, which stands for all, if it would be too long, or for a dump, whose stack
-// changes with its symbols.
-static void list_images(const cm_crash *crash, cm_buf *out) {
+// The list stays empty, which stands for all, if it would be too long.
+void cm_list_awaited_images(const cm_crash *crash, cm_buf *out) {
     for (size_t i = 0; crash->thread_count && i < crash->threads[crash->crashed].frame_count; i++) {
         const cm_image *image = cm_frame_image(crash, &crash->threads[crash->crashed].frames[i]);
         cm_id id;
@@ -64,11 +65,9 @@ static cm_output *create_pending(const cm_message *input, const cm_outcome *outc
                                  const cm_stamp *stamp) {
     cm_output *output = create_for_crash(input, CM_TOPIC_PENDING, outcome, stamp);
     cm_labels *labels = &output->labels;
-    snprintf(labels->user_hash, sizeof labels->user_hash, "%.*s", CM_STR_ARG(outcome->user_hash));
     if (outcome->verdict->failure)
         cm_progress_describe(outcome, labels->failure, sizeof labels->failure);
-    if (!outcome->crash->dump)
-        list_images(outcome->crash, &output->images);
+    cm_list_awaited_images(outcome->crash, &output->images);
     return output;
 }
 

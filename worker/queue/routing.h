@@ -8,6 +8,8 @@ enum { CM_MOST_OUTPUTS = 2 };
 /** Returns how many it gave. A result is always the last. They may take the outcome's result. */
 size_t cm_route_outcome(const cm_message *input, const cm_outcome *outcome, const cm_stamp *stamp,
                         cm_output *outputs[CM_MOST_OUTPUTS]);
+/** Writes what a pending report's `images` would be. */
+void cm_list_awaited_images(const cm_crash *crash, cm_buf *out);
 /** Rejects a report that brings a worker down, without reading it. */
 cm_output *cm_route_poison(const cm_message *input, const cm_error *cause, const cm_stamp *stamp);
 

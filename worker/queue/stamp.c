@@ -12,15 +12,20 @@ cm_stamp cm_stamp_of_words(cm_str rules, cm_str user_key) {
     return stamp;
 }
 
-cm_stamp cm_stamp_of_settings(const cm_settings *settings) {
-    cm_str rules = cm_rules_name(settings->rules);
-    if (!settings->user_key.size)
+static cm_stamp stamp_of(cm_str rules, cm_str user_key) {
+    if (!user_key.size)
         return cm_stamp_of_words(rules, cm_str_of(CM_NO_USER_KEY));
-    cm_user_hasher *hasher = cm_user_hasher_create(settings->user_key);
+    cm_user_hasher *hasher = cm_user_hasher_create(user_key);
     cm_stamp stamp = cm_stamp_of_words(rules, cm_hash_user(hasher, cm_str_of("\n which key?")));
     cm_user_hasher_destroy(hasher);
     return stamp;
 }
+
+cm_stamp cm_stamp_of_settings(const cm_settings *settings) {
+    return stamp_of(cm_rules_name(settings->rules), settings->user_key);
+}
+
+cm_stamp cm_stamp_of_user_key(cm_str key) { return stamp_of((cm_str){0}, key); }
 
 bool cm_stamp_has_other_key(const cm_stamp *own, const cm_stamp *other) {
     return *other->user_key && strcmp(own->user_key, other->user_key) != 0;

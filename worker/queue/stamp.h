@@ -12,6 +12,8 @@ typedef struct {
 } cm_stamp;
 
 cm_stamp cm_stamp_of_settings(const cm_settings *settings);
+/** Its rules are unknown. */
+cm_stamp cm_stamp_of_user_key(cm_str key);
 cm_stamp cm_stamp_of_words(cm_str rules, cm_str user_key);
 
 /** An unknown stamp differs in nothing. */

@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "model/id.h"
 #include "queue/progress.h"
+#include "queue/routing.h"
 #include "symbols/image_counts.h"
 
 enum {
@@ -19,6 +20,10 @@ typedef struct {
     cm_image_counts watched; // The images of the crashed threads that still wait.
     int64_t run_again_at_ms;
     size_t waiting, waiting_in_batch;
+    bool is_wary;   // The last process may have died on one of the reports.
+    bool has_run;   // Any report, in this reading.
+    bool is_cached; // The engine holds what earlier readings left in it.
+    cm_error fault; // Of setting a report aside.
 } sweeper;
 
 static void sweeper_deinit(sweeper *self) { cm_image_counts_deinit(&self->watched); }
@@ -52,8 +57,31 @@ static bool is_news(const cm_kept_report *report, const cm_outcome *outcome, voi
     return cm_progress_is_news(outcome, &report->labels);
 }
 
+static void reject_poison(const cm_message *message, const cm_error *cause, void *context) {
+    sweeper *self = context;
+    cm_backlog *backlog = self->session->backlog;
+    cm_log(CM_LOG_ERROR, "rejecting %.*s: %s", CM_STR_ARG(message->key), cause->text);
+    cm_output *output = cm_route_poison(message, cause, &self->session->stamp);
+    if (!self->fault.code)
+        backlog->settle(backlog, &(cm_outputs){&output, 1, 1}, &self->fault);
+    cm_output_destroy(output);
+}
+
 static bool take_batch(const cm_kept_report *reports, size_t count, void *context, cm_error *err) {
     sweeper *self = context;
+    cm_kept_report harmless[CM_BATCH_MESSAGES];
+    self->has_run = true;
+    self->fault.code = CM_OK;
+    if (self->is_wary) {
+        if (!cm_reprocess_sift(self->session, reports, count, harmless, &count, reject_poison,
+                               self))
+            return true;
+        reports = harmless;
+    }
+    if (self->fault.code) {
+        *err = self->fault;
+        return false;
+    }
     self->waiting_in_batch = 0;
     if (!cm_reprocess_batch(self->session, reports, count, is_news, self, err))
         return false;
@@ -109,12 +137,17 @@ static bool rewind_backlog(sweeper *self) {
 }
 
 bool cm_reprocess_pending(cm_reprocess_session *session, bool watches, cm_error *err) {
-    CM_SCOPED(sweeper) self = {.session = session};
+    CM_SCOPED(sweeper) self = {.session = session, .is_wary = true};
     do {
         bool is_rewound = rewind_backlog(&self);
         session->published = session->held_for_key = self.waiting = 0;
         if (!cm_reprocess_retry(session, read_on, &self, watches, err))
             return false;
+        if (self.is_cached && !self.has_run)
+            cm_reprocess_renew_engine(session);
+        self.is_cached = self.has_run;
+        self.is_wary = self.has_run = false;
+        cm_poison_check_end_idle_child(session->poison_check);
         if (is_rewound || session->published)
             cm_log(CM_LOG_INFO,
                    "published %zu new results; %zu of the crashes that were run still wait",

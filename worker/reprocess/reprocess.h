@@ -3,17 +3,18 @@
 // counts what they wait for.
 #pragma once
 
-#include "queue/queue.h"
-#include "symbols/downloads.h"
+#include "consume/worker.h"
 
 typedef struct {
     cm_queue *queue;
     const cm_settings *settings;
     cm_downloads *downloads;        // May be NULL.
     char *const *child_environment; // For the poison check.
+    int64_t hang_ms;
     bool takes_rejected, takes_pending;
-    bool
-        watches; // It goes on until `stop`, and runs pending reports again as their symbols arrive.
+    bool watches; // It goes on until `stop`, and runs reports again as their symbols arrive.
 } cm_reprocess_config;
 
-bool cm_reprocess_run(const cm_reprocess_config *config, const cm_stop *stop, cm_error *err);
+/** It ends as a worker does. */
+cm_worker_end cm_reprocess_run(const cm_reprocess_config *config, const cm_stop *stop,
+                               cm_error *err);

@@ -13,29 +13,58 @@ void cm_reprocess_renew_engine(cm_reprocess_session *session) {
     session->pipeline = cm_pipeline_create(session->engine);
 }
 
+bool cm_reprocess_sift(cm_reprocess_session *session, const cm_kept_report *reports, size_t count,
+                       cm_kept_report *harmless, size_t *harmless_count, cm_poison_sink *sink,
+                       void *context) {
+    cm_batch batch = {count, .suspects = UINT64_MAX};
+    for (size_t i = 0; i < count; i++)
+        batch.messages[i] = reports[i].message;
+    uint64_t poison = 0;
+    bool ok = cm_poison_check_batch(session->poison_check, &batch, &poison, sink, context);
+    *harmless_count = 0;
+    for (size_t i = 0; i < count; i++)
+        if (!(poison >> i & 1))
+            harmless[(*harmless_count)++] = reports[i];
+    return ok;
+}
+
 typedef struct {
     cm_reprocess_session *session;
     cm_outcome_filter *filter;
     void *context;
     cm_outputs outputs;
-    size_t results;
+    size_t results, result_limit;
     // The reports that are in the pipeline, whose users are all found in one way:
     const cm_kept_report *const *reports;
     cm_stamp stamp;
     bool lacks_key;
 } batch_run;
 
+// A dump's stack changes with its symbols, and so do the images that it waits for.
+static bool awaits_other_images(const cm_kept_report *report, const cm_outcome *outcome) {
+    if (!outcome->verdict || !outcome->crash->dump || !report->images.size)
+        return false;
+    CM_SCOPED(cm_buf) images = {0};
+    cm_list_awaited_images(outcome->crash, &images);
+    for (cm_str rest = cm_buf_str(&images); rest.size;) {
+        cm_str id = cm_str_next_word(&rest);
+        if (!memmem(report->images.data, report->images.size, id.data, id.size))
+            return true;
+    }
+    return false;
+}
+
 static void take_outcome(size_t index, const cm_outcome *outcome, void *context) {
     batch_run *run = context;
     const cm_kept_report *report = run->reports[index];
-    cm_backlog *backlog = run->session->backlog;
-    if (!run->filter(report, outcome, run->context))
+    run->session->watch.steps += 2;
+    if (!run->filter(report, outcome, run->context) && !awaits_other_images(report, outcome))
         return;
     if (run->lacks_key && outcome->crash->origin.user.size) {
         run->session->held_for_key++;
         return;
     }
-    if (outcome->result.size >= backlog->result_limit(backlog)) {
+    if (outcome->result.size >= run->result_limit) {
         cm_log(CM_LOG_WARNING, "the result of %.*s is too large; lower --max-result-bytes",
                CM_STR_ARG(outcome->crash->origin.id));
         return;
@@ -52,8 +81,10 @@ static void run_reports(batch_run *run, const cm_kept_report *const *reports, si
     for (size_t i = 0; i < count; i++)
         values[i] = reports[i]->message.value;
     run->reports = reports;
+    run->session->watch.steps++;
     cm_run_after_downloads(run->session->downloads, cm_clock_wall_us(), run->session->pipeline,
                            values, count, take_outcome, run);
+    run->session->watch.steps++;
 }
 
 // A report that names no worker's settings is taken to have had those of today's workers.
@@ -81,6 +112,7 @@ static void run_with_workers_user(batch_run *run, const cm_kept_report *report,
 bool cm_reprocess_batch(cm_reprocess_session *session, const cm_kept_report *reports, size_t count,
                         cm_outcome_filter *filter, void *context, cm_error *err) {
     batch_run run = {session, filter, context, .stamp = session->stamp};
+    run.result_limit = session->backlog->result_limit(session->backlog);
     const cm_kept_report *under_own_key[CM_BATCH_MESSAGES];
     size_t own_count = 0;
     for (size_t i = 0; i < count; i++) {

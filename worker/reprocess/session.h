@@ -1,6 +1,8 @@
 // Runs a batch of kept reports again, and publishes what comes of them.
 #pragma once
 
+#include "consume/poison_check.h"
+#include "process/hang_watch.h"
 #include "queue/queue.h"
 #include "symbols/downloads.h"
 
@@ -12,12 +14,20 @@ typedef struct {
     cm_backlog *backlog;
     cm_engine *engine;
     cm_pipeline *pipeline;
+    cm_poison_check *poison_check;
+    cm_hang_watch watch;
     bool has_warned; // Of workers with other settings.
     size_t published, held_for_key;
 } cm_reprocess_session;
 
 /** Starts with a new engine, which has no old answers from the store. */
 void cm_reprocess_renew_engine(cm_reprocess_session *session);
+
+/** Tries the reports in a child process, and keeps those in `harmless` that do not bring it down.
+ *  Each of the others goes to `sink`, which may be NULL. Returns false if `stop` came first. */
+bool cm_reprocess_sift(cm_reprocess_session *session, const cm_kept_report *reports, size_t count,
+                       cm_kept_report *harmless, size_t *harmless_count, cm_poison_sink *sink,
+                       void *context);
 
 /** Says whether the outcome is to be published. Only one with a verdict can be. */
 typedef bool cm_outcome_filter(const cm_kept_report *report, const cm_outcome *outcome,

@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "base/metrics.h"
 #include "base/thread.h"
+#include "base/waiting.h"
 #include "process/lock.h"
 
 enum {
@@ -279,7 +280,9 @@ void cm_run_after_downloads(cm_downloads *downloads, int64_t waiting_since_us,
         uint64_t progress = cm_downloads_progress(downloads);
         cm_run_and_download(downloads, waiting_since_us, pipeline, reports + to.first,
                             count - to.first, pass_on_in_order, &to);
+        cm_waiting_begin();
         if (downloads && to.passed < count)
             await_progress(downloads, progress);
+        cm_waiting_end();
     }
 }

@@ -61,6 +61,7 @@ static void *run(void *context) {
         bool ok = deliver(webhook, &err);
         if (!ok)
             cm_log(CM_LOG_WARNING, "%s", err.text);
+        cm_db_recover(webhook->db);
         wait_ms = ok ? LOOK_EVERY_MS : CM_MIN(wait_ms * 4, LONGEST_WAIT_MS);
     } while (!cm_stop_wait(webhook->thread_stop, wait_ms));
     return NULL;

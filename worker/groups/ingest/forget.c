@@ -1,6 +1,5 @@
 #include "groups/ingest/forget.h"
 
-#include "base/clock.h"
 #include "groups/alerts/alerts.h"
 #include "groups/db/releases.h"
 #include "groups/families/families.h"
@@ -38,13 +37,9 @@ static int64_t remove_user(cm_writer *writer, cm_str user, cm_str key, int64_t u
 
 // Deleted rows linger in unused parts of pages, and in the write-ahead log.
 static bool rewrite_file(cm_db *db, cm_error *err) {
-    enum { TRIES = 600 };
     cm_db_run(db, "PRAGMA temp_store = FILE");
     cm_db_run(db, "VACUUM");
-    for (int i = 0; cm_db_run(db, "PRAGMA wal_checkpoint(TRUNCATE)"); cm_clock_sleep_ms(100))
-        if (++i == TRIES)
-            return cm_fail(err, CM_UNAVAILABLE, "another process holds old pages; run this again");
-    return cm_db_check(db, err);
+    return cm_db_empty_log(db, err);
 }
 
 bool cm_forget_user(cm_db *db, const cm_forget_config *config, int64_t *removed, cm_error *err) {

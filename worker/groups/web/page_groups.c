@@ -100,7 +100,19 @@ static void add_list(const cm_group_list *list, const cm_filter *filter, cm_buf 
     cm_html(out, "</footer>");
 }
 
-void cm_page_group_list(const cm_group_list *list, const cm_filter *filter, cm_buf *out) {
+static void add_first_steps(const char *steps, cm_buf *out) {
+    cm_html(out, "<section class=steps><h1>No crashes yet</h1>");
+    for (cm_str rest = cm_str_of(steps), line; cm_str_next_line(&rest, &line);) {
+        if (cm_str_eat(&line, "  "))
+            cm_html(out, "<pre>", line, "</pre>");
+        else if (line.size)
+            cm_html(out, "<p>", line, "</p>");
+    }
+    cm_html(out, "</section>");
+}
+
+void cm_page_group_list(const cm_group_list *list, const cm_filter *filter, const char *first_steps,
+                        cm_buf *out) {
     cm_page_open(cm_str_of("Crashes"), "", filter, out);
     add_tiles(&list->overview, filter, out);
     if (list->overview.groups || filter->project.size) {
@@ -110,9 +122,10 @@ void cm_page_group_list(const cm_group_list *list, const cm_filter *filter, cm_b
         cm_html(out, "<section class=empty><h1>No groups yet</h1><p>No crash could be grouped so"
                      " far. <a href=failures>See why</a>.</p></section>");
     } else {
-        cm_html(out, "<section class=empty><h1>No crashes yet</h1><p>They appear here once they are"
-                     " counted:</p><p><code>crashmill groups ingest --db FILE --brokers HOST:PORT"
-                     "</code></p></section>");
+        add_first_steps(first_steps ? first_steps
+                                    : "They appear here once they are counted:\n"
+                                      "  crashmill groups ingest --db FILE --brokers HOST:PORT",
+                        out);
     }
     cm_page_close(out);
 }

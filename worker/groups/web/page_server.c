@@ -10,17 +10,19 @@
 #include "groups/web/pages.h"
 #include "http/health.h"
 #include "http/host_check.h"
+#include "http/listen_socket.h"
 #include "http/router.h"
 #include "http/server.h"
 #include "process/refusal.h"
 
 enum { QUERIES_AT_ONCE = 4, MOST_CONNECTIONS = 512, MOST_ROWS = 1000, MOST_HOURS = 366 * 24 };
 
-typedef struct {
-    const char *db_path;
+struct cm_page_server {
+    cm_page_server_config config;
+    cm_http_server *http;
     cm_host host; // Of the page's URL.
     sem_t queries;
-} page_server;
+};
 
 typedef enum { GROUP_LIST, GROUP_DETAILS, FAMILY_DETAILS, FAILURE_LIST, HELPERS, NO_ROUTE } route;
 
@@ -95,7 +97,8 @@ static bool read_filter(const cm_request *request, cm_filter *filter, cm_error *
 }
 
 // Returns false if the filter names a group that is not there.
-static bool write_reply(cm_db *db, route asked, const cm_filter *filter, cm_request *request) {
+static bool write_reply(const cm_page_server *self, cm_db *db, route asked, const cm_filter *filter,
+                        cm_request *request) {
     CM_SCOPED(cm_arena) arena = {0};
     cm_buf *out = &request->reply;
     if (asked == GROUP_LIST) {
@@ -103,7 +106,7 @@ static bool write_reply(cm_db *db, route asked, const cm_filter *filter, cm_requ
         if (wants_json(request))
             cm_json_append(out, cm_api_group_list(&list, filter));
         else
-            cm_page_group_list(&list, filter, out);
+            cm_page_group_list(&list, filter, self->config.first_steps, out);
     } else if (asked == FAILURE_LIST) {
         cm_failure_list list = cm_query_failure_list(db, filter, &arena);
         if (wants_json(request))
@@ -137,7 +140,7 @@ static bool write_reply(cm_db *db, route asked, const cm_filter *filter, cm_requ
 }
 
 // Each request opens the database, which is cheap, and lets the file appear or be replaced.
-static bool look_up(const char *db_path, cm_request *request, cm_error *err) {
+static bool look_up(const cm_page_server *self, cm_request *request, cm_error *err) {
     route asked = route_of(request);
     // A page's links are relative, so a slash after its name would break them.
     bool is_folder = cm_str_ends(cm_str_of(request->path), "/") && !wants_json(request);
@@ -146,10 +149,10 @@ static bool look_up(const char *db_path, cm_request *request, cm_error *err) {
     cm_filter filter;
     if (!read_filter(request, &filter, err))
         return false;
-    CM_AUTO(cm_db) db = cm_db_create(db_path, CM_DB_READ_OR_EMPTY, err);
+    CM_AUTO(cm_db) db = cm_db_create(self->config.db_path, CM_DB_READ_OR_EMPTY, err);
     if (!db)
         return false;
-    bool is_found = write_reply(db, asked, &filter, request);
+    bool is_found = write_reply(self, db, asked, &filter, request);
     if (!is_found)
         cm_error_set(err, CM_NOT_FOUND,
                      "there is no such %s; its crashes may have moved or expired",
@@ -167,10 +170,10 @@ static void refuse(cm_request *request, unsigned status, const cm_error *err) {
         cm_page_fault(MHD_get_reason_phrase_for(status), err->text, &request->reply);
 }
 
-static void answer_query(page_server *self, cm_request *request) {
+static void answer_query(cm_page_server *self, cm_request *request) {
     cm_error err;
     TEMP_FAILURE_RETRY(sem_wait(&self->queries));
-    bool ok = look_up(self->db_path, request, &err);
+    bool ok = look_up(self, request, &err);
     sem_post(&self->queries);
     if (ok)
         return;
@@ -184,7 +187,7 @@ static void answer_query(page_server *self, cm_request *request) {
 }
 
 static void answer(void *server, cm_request *request) {
-    page_server *self = server;
+    cm_page_server *self = server;
     cm_str host = cm_request_header(request, "Host");
     bool is_read = cm_request_allow_methods(request, "GET, HEAD");
     cm_request_succeed(request, wants_json(request) ? CM_TYPE_JSON : "text/html; charset=utf-8");
@@ -199,52 +202,57 @@ static void answer(void *server, cm_request *request) {
         cm_error err;
         cm_error_set(&err, CM_USAGE,
                      "the page does not answer to the name '%.*s'; if that name is yours, give "
-                     "'groups serve' the page's address as --page-url or CRASHMILL_PAGE_URL",
+                     "the page's address as --page-url or CRASHMILL_PAGE_URL",
                      CM_STR_ARG(host));
         refuse(request, MHD_HTTP_FORBIDDEN, &err);
     }
 }
 
-static void announce(const char *address, int port) {
-    cm_host host = {0};
-    cm_host_parse(cm_str_of(address), &host);
-    cm_log(CM_LOG_INFO,
-           strchr(host.name, ':') ? "serving groups at http://[%s]:%d/"
-                                  : "serving groups at http://%s:%d/",
-           *host.name ? host.name : "127.0.0.1", port);
-}
-
-bool cm_page_server_run(const cm_page_server_config *config, const cm_stop *stop, cm_error *err) {
+static bool start(cm_page_server *self, cm_error *err) {
     static const char *const headers[][2] = {
         {"Content-Security-Policy", "default-src 'none'; style-src 'unsafe-inline'; img-src data:; "
                                     "form-action 'self'; base-uri 'none'"},
         {"Cache-Control", "no-store"},
         {NULL, NULL},
     };
-    page_server self = {.db_path = config->db_path};
-    if (config->page_url && !cm_host_from_url(config->page_url, &self.host))
+    const cm_page_server_config *config = &self->config;
+    if (config->page_url && !cm_host_from_url(config->page_url, &self->host))
         return cm_fail(err, CM_USAGE, "--page-url takes an http:// or https:// URL");
-    cm_db *db = cm_db_create(self.db_path, CM_DB_READ_OR_EMPTY, err); // To refuse a wrong file now.
-    if (!db)
+    CM_AUTO(cm_db) db = cm_db_create(config->db_path, CM_DB_READ_OR_EMPTY, err);
+    if (!db) // A wrong file is refused now.
         return false;
-    cm_db_destroy(db);
-    sem_init(&self.queries, 0, QUERIES_AT_ONCE);
+    sem_init(&self->queries, 0, QUERIES_AT_ONCE);
     const cm_http_config http = {.address = config->address,
-                                 .flag_name = "listen",
+                                 .flag_name = config->flag_name,
                                  .handler.answer = answer,
-                                 .context = &self,
+                                 .context = self,
                                  .most_connections = MOST_CONNECTIONS,
                                  .timeout_ms = CM_HTTP_TIMEOUT_MS,
                                  .headers = headers};
-    cm_http_server *server = cm_http_server_create(&http, err);
-    if (!server)
-        return false;
-    if (access(self.db_path, F_OK) != 0)
-        cm_log(CM_LOG_WARNING, "there is no database at %s yet: 'crashmill groups ingest' makes it",
-               self.db_path);
-    announce(config->address, cm_http_server_port(server));
-    while (!cm_stop_wait(stop, CM_HOUR * 1000))
-        continue;
-    cm_http_server_destroy(server);
-    return true;
+    self->http = cm_http_server_create(&http, err);
+    return self->http != NULL;
 }
+
+cm_page_server *cm_page_server_create(const cm_page_server_config *config, cm_error *err) {
+    cm_page_server *self = cm_alloc(1, sizeof *self);
+    self->config = *config;
+    if (!start(self, err)) {
+        free(self);
+        return NULL;
+    }
+    if (access(config->db_path, F_OK) != 0)
+        cm_log(CM_LOG_WARNING, "there is no database at %s yet: 'crashmill groups ingest' makes it",
+               config->db_path);
+    char *url = cm_listen_url("http", config->address, cm_page_server_port(self));
+    cm_log(CM_LOG_INFO, "serving groups at %s/", url);
+    free(url);
+    return self;
+}
+
+void cm_page_server_destroy(cm_page_server *server) {
+    if (server)
+        cm_http_server_destroy(server->http);
+    free(server);
+}
+
+int cm_page_server_port(const cm_page_server *server) { return cm_http_server_port(server->http); }

@@ -7,7 +7,8 @@
 #include "groups/web/html.h"
 
 /** Each appends a whole document. `filter` is the one that the rows were asked for with. */
-void cm_page_group_list(const cm_group_list *list, const cm_filter *filter, cm_buf *out);
+void cm_page_group_list(const cm_group_list *list, const cm_filter *filter, const char *first_steps,
+                        cm_buf *out);
 void cm_page_group_details(const cm_group_details *details, const cm_filter *filter, cm_buf *out);
 void cm_page_family_details(const cm_family_details *details, const cm_filter *filter, cm_buf *out);
 void cm_page_helpers(const cm_helpers *helpers, const cm_filter *filter, cm_buf *out);

@@ -87,8 +87,9 @@ static bool give_pending(rd_kafka_message_t *const *records, size_t count, void 
     size_t due_count = 0;
     for (size_t i = 0; i < count; i++) {
         cm_message record = cm_kafka_message(records[i]);
-        if (cm_pending_index_is_due(&self->index, &record, cm_images_of_record(records[i])))
-            due[due_count++] = (cm_kept_report){record, cm_labels_of_record(records[i])};
+        cm_str images = cm_images_of_record(records[i]);
+        if (cm_pending_index_is_due(&self->index, &record, images))
+            due[due_count++] = (cm_kept_report){record, cm_labels_of_record(records[i]), images};
     }
     if (due_count && !self->sink(due, due_count, self->context, err))
         return false;
@@ -134,8 +135,8 @@ static bool give_rejected(rd_kafka_message_t *const *messages, size_t count, voi
         CM_SCOPED(cm_buf) key = {0};
         if (!cm_pending_index_has(&self->index, recovery_partition,
                                   recovery_key(messages[i], &key)))
-            due[due_count++] =
-                (cm_kept_report){cm_kafka_message(messages[i]), cm_labels_of_record(messages[i])};
+            due[due_count++] = (cm_kept_report){cm_kafka_message(messages[i]),
+                                                .labels = cm_labels_of_record(messages[i])};
     }
     return !due_count || self->sink(due, due_count, self->context, err);
 }
