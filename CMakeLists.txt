@@ -38,7 +38,7 @@ find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 pkg_check_modules(COMMON_LIBS REQUIRED IMPORTED_TARGET hiredis jansson libarchive libcrypto libcurl libdw libelf
                   libdeflate liblzma libssl libxxhash libzstd simdjson zlib)
-pkg_check_modules(WORKER_LIBS REQUIRED IMPORTED_TARGET libmicrohttpd libnghttp2 rdkafka>=2.0 sqlite3)
+pkg_check_modules(WORKER_LIBS REQUIRED IMPORTED_TARGET liblz4 libmicrohttpd libnghttp2 rdkafka>=2.0 sqlite3)
 pkg_search_module(MSGPACK REQUIRED IMPORTED_TARGET msgpack-c msgpack)
 
 file(GLOB_RECURSE COMMON_SOURCES CONFIGURE_DEPENDS common/*.c common/*.cpp)

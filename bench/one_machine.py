@@ -177,7 +177,7 @@ def speed(crashmill: Any) -> None:
     events = make_load(crashmill, 83_000)
     envelopes = list(map(as_envelope, events[60_000:80_000]))
     with ended(Run(crashmill)) as run:
-        rate(
+        native = rate(
             "run",
             run.address,
             f"/v1/crashes?key={run.key}",
@@ -199,7 +199,9 @@ def speed(crashmill: Any) -> None:
         theirs = rate(
             "Bugsink, Sentry events", peer.address, peer.path, envelopes[100:1100], peer.counted
         )
-    report("run to Bugsink", ratio=round(ours / theirs, 1))
+    report(
+        "run to Bugsink", ratio=round(native / theirs, 1), on_sentry_events=round(ours / theirs, 1)
+    )
 
 
 def same_bytes(crashmill: Any) -> None:

@@ -34,7 +34,8 @@ static bool add_members(builder *tree, const cm_json_value *value, cm_json_node 
     cm_buf_add_str(&tree->path, value->key);
     tree->first = tree->open.count;
     tree->bound = NULL;
-    for (const cm_json_bound *bound = tree->bounds; bound && bound->path; bound++)
+    for (const cm_json_bound *bound = tree->bounds; value->key.size && bound && bound->path;
+         bound++)
         if (cm_str_is(cm_str_skip(cm_buf_str(&tree->path), 1), bound->path))
             tree->bound = bound;
     if (!cm_json_enter(tree->json, value, add_value, tree))
@@ -56,7 +57,7 @@ static bool add_value(const cm_json_value *value, void *context) {
                        MOST_VALUES);
     cm_json_node node = {.key = value->key, .text = value->text, .type = value->type};
     if (!cm_json_is_scalar(value)) {
-        for (const char *const *key = tree->unwanted; *key; key++)
+        for (const char *const *key = tree->unwanted; value->key.size && *key; key++)
             if (cm_str_is(value->key, *key))
                 return true;
         if (!add_members(tree, value, &node))
@@ -83,28 +84,41 @@ const cm_json_node *cm_json_tree_read_within(cm_json *json, cm_str text,
     return root;
 }
 
-static const cm_json_node *follow(const cm_json_node *node, cm_str path) {
+static bool ends_key(char c) { return !c || c == '.' || c == '|'; }
+
+static bool starts_with_key(const char *path, cm_str key) {
+    size_t same = 0;
+    while (same < key.size && path[same] == key.data[same] && !ends_key(path[same]))
+        same++;
+    return same == key.size && ends_key(path[same]);
+}
+
+// Follows one path, and leaves `path` at the '|' or the NUL that ends it. Readers ask each frame
+// for a dozen keys that it mostly lacks, so the path is not split first.
+static const cm_json_node *follow(const cm_json_node *node, const char **path) {
     static const cm_json_node absent;
-    while (path.size) {
-        cm_str key = cm_str_cut(&path, ".");
+    while (!ends_key(**path)) {
         uint32_t at = 0;
-        while (at < node->count && !cm_str_equal(node->items[at].key, key))
+        while (at < node->count && !starts_with_key(*path, node->items[at].key))
             at++;
-        if (at == node->count)
+        if (at == node->count) {
+            *path = strchrnul(*path, '|');
             return &absent;
+        }
         node = &node->items[at];
+        *path += node->key.size + ((*path)[node->key.size] == '.');
     }
     return node;
 }
 
 const cm_json_node *cm_json_at(const cm_json_node *node, const char *path) {
-    return follow(node, cm_str_of(path));
+    return follow(node, &path);
 }
 
 cm_str cm_json_text_at(const cm_json_node *node, const char *paths) {
-    cm_str text = {0};
-    for (cm_str rest = cm_str_of(paths); rest.size && !text.size;)
-        text = follow(node, cm_str_cut(&rest, "|"))->text;
+    cm_str text = follow(node, &paths)->text;
+    while (!text.size && *paths++)
+        text = follow(node, &paths)->text;
     return text;
 }
 

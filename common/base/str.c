@@ -26,13 +26,14 @@ int cm_str_compare(cm_str a, cm_str b) {
     return order ? order : (a.size > b.size) - (a.size < b.size);
 }
 
-// Tries sixteen places at once, by the needle's first and last byte.
+// Tries sixteen places at once, by the needle's last byte and its first. Where that is a quote, as
+// much of JSON is, the second serves better.
 static size_t find_short(cm_str text, const char *needle, size_t size) {
-    size_t places = text.size - size + 1;
+    size_t places = text.size - size + 1, probe = needle[0] == '"';
     for (size_t at = 0; at < places; at += CM_CHUNK) {
         if (places >= CM_CHUNK) {
             const char *start = text.data + CM_MIN(at, places - CM_CHUNK);
-            if (!cm_chunk_bits((cm_chunk_at(start) == (int8_t)needle[0]) &
+            if (!cm_chunk_bits((cm_chunk_at(start + probe) == (int8_t)needle[probe]) &
                                (cm_chunk_at(start + size - 1) == (int8_t)needle[size - 1])))
                 continue;
         }

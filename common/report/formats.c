@@ -7,6 +7,8 @@ extern const cm_report_format cm_format_native, cm_format_sentry, cm_format_enve
     cm_format_kscrash, cm_format_metrickit, cm_format_android_proto, cm_format_dump,
     cm_format_session, cm_format_session_json;
 
+enum { USUAL_HEADER_BYTES = 1024 };
+
 // In the order of probing. Each list ends with NULL.
 static const cm_report_format *const json_formats[] = {&cm_format_session_json,
                                                        &cm_format_ips,
@@ -64,7 +66,10 @@ bool cm_formats_read(cm_report_reader *reader, cm_str text, cm_arena *arena, cm_
                      cm_error *err) {
     if (!cm_format_native.probe(text))
         return cm_formats_read_plain(reader, text, arena, crash, err);
-    bool is_native = read_as(&cm_format_native, reader, text, arena, crash, err);
+    // An envelope's first line is short, and all of it would be parsed in vain.
+    bool is_envelope = memchr(text.data, '\n', CM_MIN(text.size, USUAL_HEADER_BYTES)) &&
+                       cm_format_envelope.probe(text);
+    bool is_native = !is_envelope && read_as(&cm_format_native, reader, text, arena, crash, err);
     if (is_native && has_first_frame(crash))
         return true;
     const cm_report_format *format = detect(json_formats, text);

@@ -1,5 +1,6 @@
 #include "report/split.h"
 
+#include "base/chunk.h"
 #include "base/clock.h"
 #include "report/dump/dump.h"
 #include "report/formats.h"
@@ -58,6 +59,16 @@ bool cm_splitter_init(cm_splitter *splitter, cm_str bytes, cm_arena *arena, cm_e
     return true;
 }
 
+// Most strings have no escape, and are passed sixteen bytes at a time.
+static size_t skip_plain(cm_str text, size_t at) {
+    for (; at + CM_CHUNK <= text.size; at += CM_CHUNK) {
+        unsigned special = cm_chunk_bits(cm_chunk_special(cm_chunk_at(text.data + at)));
+        if (special)
+            return at + (size_t)__builtin_ctz(special);
+    }
+    return at;
+}
+
 // The size of the object or array that starts the text, or 0 if it is broken.
 static size_t value_size(cm_str text) {
     size_t depth = 0;
@@ -65,7 +76,8 @@ static size_t value_size(cm_str text) {
     for (size_t i = 0; i < text.size; i++) {
         char c = text.data[i];
         if (c == '"') {
-            for (i++; i < text.size && text.data[i] != '"'; i += 1 + (text.data[i] == '\\'))
+            for (i = skip_plain(text, i + 1); i < text.size && text.data[i] != '"';
+                 i += 1 + (text.data[i] == '\\'))
                 if (text.data[i] == '\n')
                     return 0;
         } else if (c == '{' || c == '[') {

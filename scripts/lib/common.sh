@@ -6,7 +6,7 @@ export DEBUGINFOD_URLS=
 # shellcheck disable=SC2034
 BUILD_PACKAGES=(
     build-essential cmake ninja-build pkg-config libarchive-dev libcurl4-openssl-dev libdw-dev libelf-dev
-    libhiredis-dev libiberty-dev liblzma-dev libmicrohttpd-dev libnghttp2-dev librdkafka-dev
+    libhiredis-dev libiberty-dev liblz4-dev liblzma-dev libmicrohttpd-dev libnghttp2-dev librdkafka-dev
     librust-symbolic-demangle-dev libsimdjson-dev libsqlite3-dev libssl-dev libxxhash-dev libzstd-dev llvm-19-dev
     libdeflate-dev libjansson-dev libmsgpack-dev zlib1g-dev
 )

@@ -4,7 +4,7 @@
 # shellcheck disable=SC2034
 TEST_PACKAGES=(
     chromium clang-19 clang-format-19 clang-tidy-19 curl debuginfod dwz gcab gdb gdb-multiarch jq kcat libcmocka-dev
-    dpkg-dev file groff-base libgoogle-glog-dev lldb-19 sqlite3 valgrind zstd
+    dpkg-dev file groff-base libgoogle-glog-dev lldb-19 lz4 sqlite3 valgrind
     libclang-rt-19-dev lld-19 llvm-19 openssl python3-venv qemu-user redis-server shellcheck xz-utils
     gcc-aarch64-linux-gnu gcc-arm-linux-gnueabihf gcc-i686-linux-gnu libc6-dev-{arm64,armhf,i386}-cross
 )

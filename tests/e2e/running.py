@@ -94,7 +94,7 @@ class Run(Service):
             assert all(self.post(each).status == 200 for each in bodies)
             wait_for(lambda: self.ask("SELECT count(*) FROM results") == [(len(bodies),)])
             packed = b"".join(row[0] for row in self.ask("SELECT bytes FROM results"))
-        text = subprocess.run(["zstd", "-d"], input=packed, capture_output=True, check=True).stdout
+        text = subprocess.run(["lz4", "-dc"], input=packed, capture_output=True, check=True).stdout
         start = b'{"schema":"crashmill.result/1"'
         return [start + each for each in text.split(start)[1:]]
 

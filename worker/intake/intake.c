@@ -17,7 +17,7 @@ enum {
     MOST_CONNECTIONS = 2048,
     SMALL_BODY = 256 << 10,
     MOST_BYTES_OF_LARGE_BODIES = 1 << 30, // Small ones go on when these fill it.
-    LEAST_REPORTS_AT_ONCE = 16,           // They mostly wait for the queue.
+    LEAST_REPORTS_AT_ONCE = 32,           // They mostly wait for the queue.
     FINISH_MS = 10000,
     MOST_LOGGED_A_SECOND = 10,
 };

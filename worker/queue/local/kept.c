@@ -164,7 +164,7 @@ static body_ids find_bodies(cm_db *db, cm_str user, cm_str key, cm_str *hash, cm
         CM_SCOPED(cm_arena) arena = {0};
         cm_str packed = cm_db_bytes(rows, 2), named = {0};
         if (packed.size)
-            named = unwrap(json, cm_tables_unpack(packed, &arena), &arena).origin.user;
+            named = unwrap(json, cm_unpack(packed, &arena), &arena).origin.user;
         bool is_named =
             named.size && (cm_str_equal(named, user) ||
                            cm_str_equal_nocase(cm_hash_user(hasher, named), cm_str_trim(user)));

@@ -87,7 +87,7 @@ static void submit(cm_submitter *side, const cm_raw_report *reports, size_t coun
         CM_SCOPED(cm_buf) wrapped = {0};
         cm_wrapper_write(&reports[i].origin, (cm_str){0}, &wrapped);
         cm_buf_add_str(&wrapped, reports[i].body);
-        cm_tables_pack(cm_buf_str(&wrapped), &packed[i].body);
+        cm_pack(cm_buf_str(&wrapped), &packed[i].body);
         cm_add_crash_key(&reports[i].origin, &packed[i].key);
         packed[i].error = &errors[i];
     }

@@ -5,7 +5,6 @@
 #include <stdio.h>
 #include <sys/file.h>
 #include <unistd.h>
-#include <zstd.h>
 
 #include "base/clock.h"
 #include "queue/local/local.h"
@@ -57,10 +56,10 @@ bool cm_tables_init(cm_tables *tables, const char *folder, cm_error *err) {
     make_private(cm_buf_cstr(&path));
     cm_db *db = tables->db = cm_db_open(path.data, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE);
     if (!cm_db_version(db, &schema))
-        cm_db_script(db, "PRAGMA page_size = 8192; PRAGMA auto_vacuum = INCREMENTAL");
+        cm_db_script(db, "PRAGMA page_size = 16384; PRAGMA auto_vacuum = INCREMENTAL");
     cm_db_script(db, "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
                      "PRAGMA secure_delete = FAST; PRAGMA temp_store = MEMORY;"
-                     "PRAGMA wal_autocheckpoint = 500; PRAGMA journal_size_limit = 8388608");
+                     "PRAGMA wal_autocheckpoint = 1000; PRAGMA journal_size_limit = 67108864");
     cm_db_upgrade(db, &schema);
     return cm_tables_end(tables, err);
 }
@@ -85,22 +84,6 @@ bool cm_tables_end(cm_tables *tables, cm_error *err) {
     return ok;
 }
 
-void cm_tables_pack(cm_str bytes, cm_buf *packed) {
-    size_t room = ZSTD_compressBound(bytes.size);
-    size_t size = ZSTD_compress(cm_buf_room(packed, room), room, bytes.data, bytes.size, 1);
-    cm_allocated(ZSTD_isError(size) ? NULL : packed); // Nothing else can fail.
-    packed->size += size;
-}
-
-cm_str cm_tables_unpack(cm_str packed, cm_arena *arena) {
-    unsigned long long size = ZSTD_getFrameContentSize(packed.data, packed.size);
-    char *bytes = size < INT32_MAX ? cm_arena_take(arena, size + 1) : NULL;
-    if (!bytes || ZSTD_decompress(bytes, size, packed.data, packed.size) != size)
-        return cm_arena_copy(arena, packed);
-    bytes[size] = '\0';
-    return (cm_str){bytes, size};
-}
-
 static void copy_column(sqlite3_stmt *row, int column, char *to, size_t size) {
     cm_str text = cm_db_bytes(row, column);
     snprintf(to, size, "%.*s", CM_STR_ARG(text));
@@ -108,7 +91,7 @@ static void copy_column(sqlite3_stmt *row, int column, char *to, size_t size) {
 
 cm_kept_report cm_tables_report(sqlite3_stmt *row, cm_arena *arena) {
     cm_kept_report report = {
-        .message = {cm_db_text(row, 1, arena), cm_tables_unpack(cm_db_bytes(row, 9), arena),
+        .message = {cm_db_text(row, 1, arena), cm_unpack(cm_db_bytes(row, 9), arena),
                     cm_db_int(row, 2), CM_LOCAL_QUEUE_FILE, .offset = cm_db_int(row, 0)},
         .labels.stamp = cm_stamp_of_words(cm_db_bytes(row, 4), cm_db_bytes(row, 5)),
         .images = cm_db_text(row, 3, arena),
@@ -140,7 +123,7 @@ void cm_settled_add(cm_settled *settled, cm_output *output) {
     CM_VEC_PUSH(&settled->outputs, output);
     CM_VEC_PUSH(&settled->results, (cm_buf){0});
     if (is_result(output))
-        cm_tables_pack(output->value, &CM_VEC_LAST(&settled->results));
+        cm_pack(output->value, &CM_VEC_LAST(&settled->results));
 }
 
 void cm_settled_deinit(cm_settled *settled) {

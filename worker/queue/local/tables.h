@@ -2,6 +2,7 @@
 #pragma once
 
 #include "db/db.h"
+#include "db/packed.h"
 #include "queue/queue.h"
 
 /** All zero is closed. */
@@ -18,11 +19,6 @@ void cm_tables_begin(cm_tables *tables);
 /** Ends a transaction, or any reading. After a failure nothing was written, and the connection can
  *  be used again. */
 bool cm_tables_end(cm_tables *tables, cm_error *err);
-
-/** Reports and results are stored compressed. */
-void cm_tables_pack(cm_str bytes, cm_buf *packed);
-/** Damaged bytes come back as they are, so that their reader refuses them and nothing stalls. */
-cm_str cm_tables_unpack(cm_str packed, cm_arena *arena);
 
 /** A query's start, for cm_tables_report. */
 #define CM_SELECT_REPORTS                                                                          \
