@@ -39,14 +39,15 @@ find_package(Threads REQUIRED)
 pkg_check_modules(COMMON_LIBS REQUIRED IMPORTED_TARGET hiredis jansson libarchive libcrypto libcurl libdw libelf
                   libdeflate liblzma libssl libxxhash libzstd simdjson zlib)
 pkg_check_modules(WORKER_LIBS REQUIRED IMPORTED_TARGET liblz4 libmicrohttpd libnghttp2 rdkafka>=2.0 sqlite3)
-pkg_search_module(MSGPACK REQUIRED IMPORTED_TARGET msgpack-c msgpack)
+# Debian 13's pkg-config file for it names folders that do not exist.
+find_library(MSGPACK NAMES msgpack-c msgpackc REQUIRED)
 
 file(GLOB_RECURSE COMMON_SOURCES CONFIGURE_DEPENDS common/*.c common/*.cpp)
 list(FILTER COMMON_SOURCES EXCLUDE REGEX swift_shim)
 add_library(libcrashmill STATIC ${COMMON_SOURCES})
 set_target_properties(libcrashmill PROPERTIES OUTPUT_NAME crashmill)
 target_include_directories(libcrashmill PUBLIC common)
-target_link_libraries(libcrashmill PUBLIC PkgConfig::COMMON_LIBS PkgConfig::MSGPACK Threads::Threads)
+target_link_libraries(libcrashmill PUBLIC PkgConfig::COMMON_LIBS ${MSGPACK} Threads::Threads)
 
 # All of the program but its commands, for the bench tool and the tests too.
 file(GLOB_RECURSE SERVICE_SOURCES CONFIGURE_DEPENDS worker/*.c)
