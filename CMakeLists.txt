@@ -55,7 +55,7 @@ file(GLOB COMMAND_SOURCES CONFIGURE_DEPENDS worker/main.c worker/commands/*.c)
 list(REMOVE_ITEM SERVICE_SOURCES ${COMMAND_SOURCES})
 add_library(services STATIC ${SERVICE_SOURCES})
 target_include_directories(services PUBLIC worker)
-target_link_libraries(services PUBLIC libcrashmill PkgConfig::WORKER_LIBS)
+target_link_libraries(services PUBLIC libcrashmill PkgConfig::WORKER_LIBS m)
 
 add_executable(crashmill ${COMMAND_SOURCES})
 target_link_libraries(crashmill PRIVATE services)

@@ -39,6 +39,21 @@ cm_trust cm_trust_parse(cm_str name) {
     return cm_str_is_nocase(name, "frame_pointer") ? CM_TRUST_FP : CM_TRUST_NONE;
 }
 
+const char *cm_kind_name(cm_kind kind) {
+    static const char *const names[CM_KIND_COUNT] = {"crash", "hang", "handled", "warning"};
+    return names[kind];
+}
+
+bool cm_kind_parse(cm_str word, cm_kind *kind) {
+    for (cm_kind each = 0; each < CM_KIND_COUNT; each++) {
+        if (cm_str_is_nocase(word, cm_kind_name(each))) {
+            *kind = each;
+            return true;
+        }
+    }
+    return false;
+}
+
 static bool starts_with_letters(cm_str text, const char *letters) {
     for (size_t i = 0; i < text.size && *letters; i++) {
         if (cm_lower(text.data[i]) == *letters)

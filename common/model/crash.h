@@ -121,8 +121,20 @@ typedef enum {
     CM_DIALECT_COUNT,
 } cm_dialect;
 
+/** What happened. Two kinds never share a family. */
+typedef enum {
+    CM_KIND_CRASH,
+    CM_KIND_HANG,
+    CM_KIND_HANDLED,
+    CM_KIND_WARNING,
+    CM_KIND_COUNT
+} cm_kind;
+
+#define CM_KIND_NAMES "crash, hang, handled, warning"
+
 typedef struct {
     cm_origin origin;
+    cm_kind kind;
     cm_dialect dialect;
     cm_str timestamp, arch, os, reason, message;
     bool truncated; // A reader left text, tags or images out at a limit.
@@ -161,6 +173,9 @@ bool cm_thread_next_call(const cm_thread *thread, cm_call_cursor *at);
 /** Each field of `first`, or of `second` where that is empty. */
 cm_origin cm_origin_or(cm_origin first, cm_origin second);
 
+const char *cm_kind_name(cm_kind kind);
+/** Leaves `kind` alone if the word is none. */
+bool cm_kind_parse(cm_str word, cm_kind *kind);
 const char *cm_symbols_state_name(cm_symbols_state state);
 const char *cm_trust_name(cm_trust trust);
 /** A word that we do not know gives CM_TRUST_NONE. */

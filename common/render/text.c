@@ -28,6 +28,8 @@ static void add_summary(const cm_result *result, const cm_text_style *style, cm_
     cm_buf_add_char(out, '\n');
     cm_render_field_text("project", crash->origin.project, out);
     cm_render_field_text("release", crash->origin.release, out);
+    if (crash->kind != CM_KIND_CRASH)
+        cm_render_field_text("kind", cm_str_of(cm_kind_name(crash->kind)), out);
     cm_render_field_text("time", crash->timestamp, out);
     cm_buf_add_str(&line, crash->reason);
     if (crash->has_fault_address) {

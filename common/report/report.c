@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "report/dump/dump.h"
 #include "report/formats.h"
+#include "report/standard_tags.h"
 #include "report/wrapper.h"
 
 bool cm_report_unpack(cm_str *bytes, cm_arena *arena, cm_error *err) {
@@ -89,6 +90,8 @@ bool cm_report_read(cm_report_reader *reader, cm_str bytes, cm_store *store, cm_
     if (!cm_formats_read(reader, text, arena, &report->crash, err))
         return false;
     report->client_stacks = reader->client_stacks;
+    if (!report->crash.profile)
+        cm_standard_tags_add(&report->crash, arena);
 
     cm_origin *origin = &report->crash.origin;
     override(&origin->id, wrapper.origin.id);

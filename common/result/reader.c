@@ -173,6 +173,7 @@ static cm_crash read_description(const cm_json_node *root, cm_arena *arena) {
         .truncated = is_true(root, "truncated"),
         .tags = CM_ARENA_NEW(arena, cm_tag, tags->count),
     };
+    cm_kind_parse(text_of(root, "kind"), &crash.kind);
     crash.has_fault_address = cm_str_to_hex(text_of(root, "fault_address"), &crash.fault_address);
     for (size_t i = 0; i < tags->count; i++)
         crash.tags[crash.tag_count++] = (cm_tag){tags->items[i].key, tags->items[i].text};
@@ -231,13 +232,34 @@ static cm_str head_of(cm_str text, cm_arena *arena) {
     return text;
 }
 
+// The same, up to the end of the crashed thread.
+static cm_str through_crashed_thread(cm_str text, cm_arena *arena) {
+    size_t at = cm_str_find(text, "\"crashed\":true");
+    for (size_t depth = 1; at < text.size && depth; at++) {
+        char c = text.data[at];
+        depth += (size_t)(c == '{' || c == '[') - (c == '}' || c == ']');
+        if (c == '"')
+            for (at++; at < text.size && text.data[at] != '"';)
+                at += text.data[at] == '\\' ? 2 : 1;
+    }
+    if (!cm_str_starts(cm_str_skip(text, at), ",{"))
+        return text;
+    char *start = cm_arena_duplicate(arena, text.data, at + 2);
+    start[at] = ']';
+    start[at + 1] = '}';
+    return (cm_str){start, at + 2};
+}
+
 bool cm_result_read(cm_json *json, cm_str text, cm_result_parts parts, cm_arena *arena,
                     cm_result *result, cm_error *err) {
     static const char *const never_read[] = {"call_chain", "frame_trace", NULL};
-    static const char *const stacks[] = {"call_chain", "frame_trace", "threads", "tags", NULL};
-    const cm_json_node *root =
-        cm_json_tree_read(json, parts == CM_RESULT_HEAD ? head_of(text, arena) : text,
-                          parts == CM_RESULT_WHOLE ? never_read : stacks, arena, err);
+    static const char *const stacks[] = {"call_chain", "frame_trace", "threads", NULL};
+    if (parts == CM_RESULT_HEAD)
+        text = head_of(text, arena);
+    else if (parts == CM_RESULT_CRASHED_THREAD)
+        text = through_crashed_thread(text, arena);
+    const cm_json_node *root = cm_json_tree_read(
+        json, text, parts <= CM_RESULT_CRASHED_THREAD ? never_read : stacks, arena, err);
     if (root)
         *result = read_tree(root, member(root, "threads"), arena);
     return root != NULL;

@@ -19,7 +19,8 @@ typedef struct cm_stated {
 
 typedef enum {
     CM_RESULT_WHOLE,
-    CM_RESULT_NO_STACKS, // Without the threads and the tags.
+    CM_RESULT_CRASHED_THREAD, // And all before it. The members must be in the writer's order.
+    CM_RESULT_NO_STACKS,      // Without the threads.
     /** The same, and without the images unless it is a failure. Reading stops where those begin, so
      *  the stacks cost no time. The members must be in the writer's order. */
     CM_RESULT_HEAD,

@@ -58,6 +58,7 @@ static void add_metadata(const cm_result *result, const extent *kept, cm_buf *ou
     add_text(kept, "release", crash->origin.release, out);
     add_text(kept, "timestamp", crash->timestamp, out);
     add_text(kept, "received_at", crash->origin.received_at, out);
+    cm_text_add_json_field(out, "kind", cm_str_of(cm_kind_name(crash->kind)));
     add_description(crash, kept, out);
     cm_text_add_json_field(out, "user", result->user_hash);
     if (kept->text_size == SIZE_MAX)

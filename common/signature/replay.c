@@ -14,9 +14,20 @@ static cm_rules *built_in; // They last as long as the process.
 
 static void create_built_in(void) { built_in = cm_rules_create(NULL, 0, &(cm_error){0}); }
 
-const cm_image *cm_replay_blame(cm_crash crash, cm_failure failure, cm_arena *arena) {
+static const cm_project_rules *built_in_rules(void) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, create_built_in);
+    return cm_rules_for_project(built_in, (cm_str){0});
+}
+
+cm_decisions cm_replay_decisions(cm_crash crash, size_t thread, cm_arena *arena) {
+    CM_AUTO(cm_signer) signer = cm_signer_create();
+    crash.crashed = thread;
+    cm_sign(signer, built_in_rules(), &crash, arena);
+    return cm_signer_decisions(signer, arena);
+}
+
+const cm_image *cm_replay_blame(cm_crash crash, cm_failure failure, cm_arena *arena) {
     if (!cm_failure_has_frame(failure) || !crash.thread_count ||
         !crash.threads[crash.crashed].frame_count)
         return NULL;
@@ -31,8 +42,7 @@ const cm_image *cm_replay_blame(cm_crash crash, cm_failure failure, cm_arena *ar
             frame->walked |= CM_WALKED_MAY_SKIP;
     }
     CM_AUTO(cm_signer) signer = cm_signer_create();
-    const cm_project_rules *rules = cm_rules_for_project(built_in, (cm_str){0});
-    cm_verdict verdict = cm_sign_sure_frames(signer, rules, &crash, arena, NULL);
+    cm_verdict verdict = cm_sign_sure_frames(signer, built_in_rules(), &crash, arena, NULL);
     if (verdict.failure == failure)
         return cm_frame_image(&crash, &thread->frames[verdict.failed_frame]);
     // Other rules made the result. The frame is one that has no function for the stated reason.

@@ -16,3 +16,5 @@ bool cm_replay_agrees(cm_signer *signer, const cm_rules *rules, const cm_crash *
 /** The image that a failure is due to, for a result that does not state it. It is the one that the
  *  built-in rules stop at, or NULL. The crash's frames are changed. Any thread may call. */
 const cm_image *cm_replay_blame(cm_crash crash, cm_failure failure, cm_arena *arena);
+/** What the built-in rules make of each call of a thread. Any thread may call. */
+cm_decisions cm_replay_decisions(cm_crash crash, size_t thread, cm_arena *arena);

@@ -166,6 +166,8 @@ static void name_family(cm_signer *signer, const cm_signing *job, cm_blame blame
     verdict->culprit = (cm_culprit){*call->location, .frame = call->frame,
                                     .is_reported = job->thread->chains[call->frame].is_reported};
     cm_culprit_set_image(&verdict->culprit, job->crash);
+    if (job->crash->kind != CM_KIND_CRASH)
+        cm_buf_printf(&signer->text, "\n%s", cm_kind_name(job->crash->kind));
     hash_text(signer, verdict->family_id);
 }
 

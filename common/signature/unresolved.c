@@ -94,6 +94,8 @@ void cm_verdict_set_unresolved_id(cm_verdict *verdict, const cm_crash *crash) {
         if (cm_str_is(crash->reason, "panic")) // With no backtrace, Rust's ends with its place.
             cm_buf_add_str(&place, cm_str_skip(crash->message, last_line));
     }
+    if (crash->kind != CM_KIND_CRASH)
+        cm_buf_add(&place, cm_kind_name(crash->kind));
     uint64_t hash = htobe64(cm_hash_str(cm_buf_str(&place)).low);
     cm_hex_encode((const uint8_t *)&hash, sizeof hash, verdict->unresolved_id);
 }

@@ -11,6 +11,7 @@ from support import wait_for
 FLAGS = """--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking
 --disable-component-update --disable-sync --no-proxy-server --hide-scrollbars
 --remote-debugging-pipe""".split()
+IS_LOADED = "document.readyState == 'complete'"
 
 
 class Browser:
@@ -55,14 +56,13 @@ class Browser:
         done = self.call("Runtime.evaluate", expression=script, returnByValue=True)
         return done["result"].get("value")
 
+    def is_true(self, script):
+        """Asking fails while one page replaces another."""
+        reply = self.ask("Runtime.evaluate", expression=script)
+        return reply.get("result", {}).get("result", {}).get("value")
+
     def await_new_page(self):
-        is_new = "!window.isOld && document.readyState == 'complete'"
-        wait_for(  # Asking fails while one page replaces another.
-            lambda: self.ask("Runtime.evaluate", expression=is_new)
-            .get("result", {})
-            .get("result", {})
-            .get("value")
-        )
+        wait_for(lambda: self.is_true(f"!window.isOld && {IS_LOADED}"))
 
     def open(self, url, width=1280, height=800):
         metrics = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": False}
@@ -79,8 +79,40 @@ class Browser:
         self.click(selector)
         self.await_new_page()
 
+    def field(self, name):
+        return f"document.querySelector('[name={name}]:not([type=hidden])')"
+
     def fill(self, name, value):
-        self.run(f"document.forms[0].elements.{name}.value = {json.dumps(value)}")
+        self.run(f"{self.field(name)}.value = {json.dumps(value)}")
+
+    def value(self, name):
+        return self.run(f"{self.field(name)}.value")
+
+    def press(self, key):
+        event = {"key": key, "windowsVirtualKeyCode": {"Tab": 9, "Enter": 13}[key]}
+        self.call("Input.dispatchKeyEvent", type="keyDown", text="\r" * (key == "Enter"), **event)
+        self.call("Input.dispatchKeyEvent", type="keyUp", **event)
+
+    def tab_to(self, selector):
+        for _ in range(100):
+            if self.run(f"document.activeElement.matches({json.dumps(selector)})"):
+                return
+            self.press("Tab")
+        raise AssertionError(f"the keyboard does not reach {selector}")
+
+    def enter(self, selector, text=""):
+        """Goes to a link or a field by keyboard, types, and presses Enter for the next page."""
+        self.tab_to(selector)
+        self.call("Input.insertText", text=text)
+        self.run("window.isOld = true")
+        self.press("Enter")
+        self.await_new_page()
+
+    def back(self):
+        """The page may come from the browser's cache, where it is still marked as old."""
+        here = self.run("location.href")
+        self.run("history.back()")
+        wait_for(lambda: self.is_true(f"location.href != {json.dumps(here)} && {IS_LOADED}"))
 
     def texts(self, selector):
         """Of the elements that can be seen."""

@@ -4,6 +4,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+from browser import Browser
 from counting import Groups
 from services import Kafka, Redis, Topics, Worker
 from support import ENVIRONMENT, ROOT, Crashmill
@@ -53,6 +54,15 @@ def made_once(request, tmp_path_factory):
 @pytest.fixture
 def crashmill(build, tmp_path):
     return Crashmill(build, tmp_path)
+
+
+@pytest.fixture(scope="module")
+def browser(tmp_path_factory):
+    if not shutil.which("chromium"):
+        pytest.skip("chromium is not installed")
+    one = Browser(tmp_path_factory.mktemp("browser"))
+    yield one
+    one.kill()
 
 
 @pytest.fixture

@@ -2,16 +2,20 @@
 
 import contextlib
 import datetime
+import http.client
 import itertools
 import json
 import sqlite3
 import time
+import urllib.parse
 
 from services import Service, free_port, http_get
 from support import json_lines, signature_id
 
 HOUR, DAY = 3600, 86400
 FIELDS = ("count", "users", "first_seen", "last_seen", "releases", "signature", "family_id")
+TOKEN = "wr1te/t0ken+"
+BEARER = {"Authorization": f"Bearer {TOKEN}"}
 numbers = itertools.count()
 
 
@@ -123,10 +127,24 @@ class Groups:
             for group in self.top()
         }
 
-    def serve(self):
-        port = free_port()
-        self.url = f"http://127.0.0.1:{port}"
-        return self.start("serve", "--listen", f"127.0.0.1:{port}", port=port)
+    def serve(self, *words):
+        self.port = free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+        return self.start("serve", "--listen", f"127.0.0.1:{self.port}", *words, port=self.port)
+
+    def post(self, path, body, headers):
+        """The status, the headers and the text of the reply."""
+        with contextlib.closing(http.client.HTTPConnection("127.0.0.1", self.port)) as connection:
+            connection.request("POST", f"/{path}", body, headers)
+            reply = connection.getresponse()
+            return reply.status, reply.headers, reply.read().decode()
+
+    def change(self, family, project="viewer", **fields):
+        """The server must have TOKEN as its write token."""
+        query = urllib.parse.urlencode({"project": project, "id": family})
+        status, _, text = self.post(f"api/family?{query}", json.dumps(fields), BEARER)
+        assert status == 200, text
+        return json.loads(text)
 
     def get(self, path):
         status, text = http_get(f"{self.url}/api/{path}")

@@ -1,31 +1,24 @@
 """The groups page, in a browser and as JSON."""
 
-import shutil
 import urllib.error
 import urllib.request
 
 import pytest
-from browser import Browser
-from counting import DAY, Groups, blaming, failure, result
+from counting import DAY, TOKEN, Groups, blaming, failure, result
 from services import http_get
 from support import signature_id
 
 MARKUP = "\"'></title></option><img src=x onerror=alert(1)><script>x</script>&amp;%s#?" + "w" * 150
 
 
-@pytest.fixture(scope="module")
-def browser(tmp_path_factory):
-    if not shutil.which("chromium"):
-        pytest.skip("chromium is not installed")
-    one = Browser(tmp_path_factory.mktemp("browser"))
-    yield one
-    one.kill()
-
-
 @pytest.fixture
 def groups(crashmill, started):
     served = Groups(crashmill)
-    server = started(served.serve())
+    server = started(
+        served.serve(
+            "--write-token", TOKEN, "--store", "/srv/my symbols", "--brokers", "kafka:9092"
+        )
+    )
     yield served
     server.stop()
 
@@ -53,7 +46,7 @@ def test_a_user_finds_a_crash(groups, browser):
     assert browser.texts("h1") == ["No crashes yet"] and not groups.db.exists()
     groups.ingest(crowd())
     browser.open(groups.url)
-    assert browser.texts(".tile b") == ["72", "62", "0", "0", "0", "4"]
+    assert browser.texts(".tile b") == ["72", "62", "0", "0", "0", "0", "4"]
     assert (
         browser.texts(".what")[0] == "Draw(int) app.cc:88viewer · SIGSEGV · 2 variants · no canvas"
     )
@@ -62,22 +55,22 @@ def test_a_user_finds_a_crash(groups, browser):
     assert len(browser.texts(".group")) == 12
 
     browser.fill("project", "viewer")
-    browser.follow("button")
+    browser.follow(".filters button")
     assert (browser.texts(".count"), browser.texts(".users")) == (["7", "5"], ["4", "unknown"])
     browser.follow("a.name")
-    assert browser.texts("h1") == ["Draw(int)"] and browser.texts(".count") == ["4", "3"]
-    assert browser.texts(".place") == ["/src/app.cc:88"]
+    assert browser.texts("h1") == ["Draw(int)"] and browser.texts(".place") == ["/src/app.cc:88"]
+    assert browser.texts(".callers .count") == ["7", "4", "3"]
 
     browser.follow("nav a[aria-current]")
-    browser.click("[name=fold]")
+    browser.fill("fold", "none")
     browser.fill("q", " FLUSH  segv ")
-    browser.follow("button")
+    browser.follow(".filters button")
     assert browser.texts(".group .mark") == ["new in 2.0"] and len(browser.texts(".group")) == 1
     browser.follow("a.name")
     assert browser.texts(".frame code") == ["Draw(int)", "flush", "main"]
     assert browser.texts(".trust") == ["cfi", "cfi", "scan"]
     assert browser.texts(".frame div")[0] == "Draw(int) inlined/src/app.cc:88"
-    assert browser.texts("td")[:2] == ["2.0", "4"]
+    assert browser.texts(".releases td")[:3] == ["2.0", "4", "100%"]
     assert [text.split()[0] for text in browser.texts(".chart rect")] == ["4"]
 
     browser.follow("nav a[href*=failures]")
@@ -85,17 +78,28 @@ def test_a_user_finds_a_crash(groups, browser):
     assert browser.texts(".reasons .name") == ["missing_symbols", "no_frames"]
     assert browser.texts("td .name") == ["libgfx.so", "libnet.so", "libc.so"]
     assert browser.texts(".users") == ["unknown"] * 4
+    assert browser.texts(".remedy pre") == [
+        "crashmill symbols add --store '/srv/my symbols' .",
+        "crashmill reprocess --brokers kafka:9092 --store '/srv/my symbols'",
+    ]
     browser.open(f"{groups.url}/group?id={signature_id(['save', 'main'])}")
     assert browser.texts(".tile b")[:2] == ["5", "unknown"]
 
 
 def test_markup_stays_text_and_nothing_overflows(groups, browser):
     texts = dict.fromkeys(("project", "release", "reason", "message", "id", "rules", "os"), MARKUP)
+    texts["tags"] = {'<i>"': MARKUP}
     hostile = result([MARKUP, MARKUP], **texts)
     hostile["threads"][0]["frames"][0] |= dict.fromkeys(("image", "file", "line"), MARKUP)
+    hostile["threads"][0]["name"] = MARKUP
     hostile["culprit"] = dict.fromkeys(("function", "image", "file"), MARKUP)
     older = result([MARKUP, MARKUP, "main"], DAY, **texts | {"id": "2", "release": "a"})
     groups.ingest([hostile, older, failure(MARKUP, **texts | {"id": "3"}, unresolved_id="1" * 16)])
+    notes = {"note": "</textarea>\n\t" + MARKUP, "assignee": MARKUP, "link": "http://a/" + MARKUP}
+    groups.change(hostile["family_id"], MARKUP, **notes)
+    browser.open(groups.url + "/login")
+    browser.fill("name", MARKUP)
+    browser.enter("[name=token]", TOKEN)
     browser.requests.clear()
 
     def check(selector):
@@ -108,17 +112,24 @@ def test_markup_stays_text_and_nothing_overflows(groups, browser):
         browser.open(groups.url + "/?fold=family", width)
         browser.fill("q", MARKUP)
         browser.fill("project", MARKUP)
-        browser.follow("button")
+        browser.follow(".filters button")
         check("a.name")
-        assert browser.run("document.forms[0].q.value") == MARKUP
+        assert browser.value("q") == MARKUP
         browser.follow("a.name")
-        check(".said p")
+        browser.follow(".tags a")
+        check(".history b")
+        assert {name: browser.value(name) for name in notes} == notes
         browser.follow("a.name")
         check(".frame code")
         assert browser.run("document.title") == MARKUP + " · crashmill"
+        browser.follow("a.crash")
+        check(".facts td")
+        browser.follow("nav a[href*=releases]")
+        check("a.name")
+        browser.follow(".compare")
+        check("th")
         browser.follow("nav a[href*=failures]")
         check("td .name")
-        check(".unresolved .name")
     assert browser.requests
     assert all(url.startswith((groups.url, "data:")) for url in browser.requests)
 

@@ -2,7 +2,7 @@
 #include "cli/groups_flags.h"
 #include "cli/settings.h"
 #include "commands/commands.h"
-#include "groups/db/helpers.h"
+#include "groups/query/helpers.h"
 
 static const cm_flag flag_project = {"project", "NAME", .help = "only this project"};
 

@@ -6,7 +6,6 @@
 #include "cli/queue_flags.h"
 #include "cli/signals.h"
 #include "commands/commands.h"
-#include "groups/alerts/webhook.h"
 #include "groups/ingest/ingester.h"
 
 static const cm_flag flag_brokers = {"brokers", "HOST:PORT",
@@ -19,17 +18,19 @@ static const cm_flag flag_from_start = {"from-start",
 typedef struct {
     cm_db *db;
     cm_writer *writer;
-    cm_webhook *webhook;
-    cm_mark_settings marks;
-    uint64_t retention_days, without_crash;
+    cm_delivery *delivery;
+    cm_counting_settings settings;
+    cm_arena arena;
+    uint64_t without_crash;
     int64_t idle_ms;
     bool has_refused;
 } session;
 
 static void session_deinit(session *run) {
     cm_writer_destroy(run->writer);
-    cm_db_destroy(run->db); // First, because the webhook may be waiting for its lock.
-    cm_webhook_destroy(run->webhook);
+    cm_db_destroy(run->db); // First, because a delivery may be waiting for its lock.
+    cm_delivery_destroy(run->delivery);
+    cm_arena_deinit(&run->arena);
 }
 
 static bool take_batch(const cm_input_batch *batch, void *context) {
@@ -54,14 +55,14 @@ static bool take_batch(const cm_input_batch *batch, void *context) {
 static bool read_files(session *run, const cm_texts *paths, cm_error *err) {
     run->has_refused = !cm_read_inputs(paths, false, take_batch, run);
     return cm_writer_commit(run->writer, err) && cm_writer_expire(run->writer, err) &&
-           cm_marks_update(run->db, &run->marks, err);
+           cm_marks_update(run->db, &run->settings.marks, err);
 }
 
 static bool follow_queue(session *run, const cm_arguments *args, const cm_stop *stop,
                          cm_error *err) {
     CM_AUTO(cm_queue) queue = cm_queue_from_flags(args, NULL, err);
     const cm_ingester_config config = {queue,        run->db,
-                                       run->writer,  &run->marks,
+                                       run->writer,  &run->settings.marks,
                                        run->idle_ms, cm_flag_is_set(args, &flag_from_start)};
     return queue && cm_ingester_run(&config, stop, err);
 }
@@ -71,7 +72,7 @@ static bool read_flags(session *run, const cm_arguments *args, cm_error *err) {
     if (args->operands.count ? has_brokers && !getenv("CRASHMILL_BROKERS") : !has_brokers)
         return cm_fail(err, CM_USAGE, "give either --brokers or files of results ('-' is stdin)");
     run->idle_ms = -1;
-    return cm_counting_from_flags(args, &run->marks, &run->retention_days, err) &&
+    return cm_counting_from_flags(args, &run->settings, &run->arena, err) &&
            cm_flag_milliseconds(args, &flag_idle, &run->idle_ms, err);
 }
 
@@ -90,24 +91,23 @@ static void report(const session *run) {
 }
 
 static int ingest(const cm_arguments *args) {
-    CM_SCOPED(session) run = {0};
+    CM_SCOPED(session) run = {.settings.results_mib = CM_DEFAULT_RESULTS_MIB};
     cm_error err;
-    const char *path = cm_flag_text(args, &cm_flag_db, ""),
-               *url = cm_flag_text(args, &cm_flag_webhook, NULL);
+    const char *path = cm_flag_text(args, &cm_flag_db, "");
     if (!read_flags(&run, args, &err))
         return cm_exit_with(&err);
     const cm_stop *stop = args->operands.count ? NULL : cm_stop_on_signals(CM_STOP_CUTS_QUEUE);
     run.db = cm_db_create(path, CM_DB_CREATE, &err);
-    if (run.db && url)
-        run.webhook = cm_webhook_create(path, url, stop, &err);
-    if (!run.db || (url && !run.webhook))
+    run.delivery = run.db ? cm_delivery_create(path, &run.settings.delivery, stop, &err) : NULL;
+    if (!run.delivery)
         return cm_exit_with(&err);
-    run.writer = cm_writer_create(run.db, run.retention_days);
+    run.writer = cm_writer_create(run.db, run.settings.retention_days);
+    cm_writer_limit_results(run.writer, run.settings.results_mib << 20);
     bool ok = stop ? follow_queue(&run, args, stop, &err) : read_files(&run, &args->operands, &err);
     if (!ok)
         return cm_exit_with(&err);
     report(&run);
-    if (!cm_webhook_finish(run.webhook, &err))
+    if (!cm_delivery_finish(run.delivery, &err))
         return cm_exit_with(&err);
     return run.has_refused ? CM_EXIT_FAILED : CM_EXIT_DONE;
 }

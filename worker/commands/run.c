@@ -49,6 +49,7 @@ typedef struct {
     cm_intake *intake;
     char *intake_url;
     cm_buf page_steps;
+    cm_access access;
     cm_page_server *page;
 } session;
 
@@ -57,6 +58,7 @@ static void session_deinit(session *run) {
     cm_intake_destroy(run->intake);
     cm_intake_config_deinit(&run->intake_config);
     cm_page_server_destroy(run->page);
+    cm_access_deinit(&run->access);
     cm_counting_destroy(run->counting);
     cm_queue_destroy(run->worker.queue);
     cm_downloads_destroy(run->worker.downloads);
@@ -78,16 +80,17 @@ static bool read_flags(session *run, cm_error *err) {
     const cm_arguments *args = &run->args;
     cm_counting_config *counting = &run->counting_config;
     uint64_t mib = 10240;
-    if (!cm_flag_number(args, &flag_data_size, 32, 1 << 30, &mib, err) ||
-        !cm_worker_config_from_flags(args, &run->worker, err) ||
-        !cm_counting_from_flags(args, &counting->marks, &counting->retention_days, err) ||
+    if (!cm_flag_number(args, &flag_data_size, 32, 1 << 30, &mib, err))
+        return false;
+    counting->settings.results_mib = CM_MIN(CM_DEFAULT_RESULTS_MIB, mib / 8);
+    if (!cm_worker_config_from_flags(args, &run->worker, err) ||
+        !cm_counting_from_flags(args, &counting->settings, &run->args.arena, err) ||
         !cm_flag_is_web_address(args, &flag_intake_url, err))
         return false;
     run->local = (cm_local_config){run->folder, mib << 20};
     run->worker.queue = counting->queue = cm_local_queue_create(&run->local);
     run->worker.settings = &run->setup.settings;
     counting->db_path = imply_path(run, &cm_flag_db, CM_GROUPS_FILE);
-    counting->webhook_url = cm_flag_text(args, &cm_flag_webhook, NULL);
     imply_path(run, &cm_flag_store, CM_STORE_FOLDER);
     return true;
 }
@@ -162,18 +165,23 @@ static void print_first_steps(const session *run, const char *page_url) {
 }
 
 static bool start_page(session *run, cm_error *err) {
+    cm_counting_settings *settings = &run->counting_config.settings;
     cm_first_steps_write(run->folder, run->intake_url, NULL, &run->page_steps);
-    const cm_page_server_config config = {.db_path = run->counting_config.db_path,
-                                          .address =
-                                              cm_flag_text(&run->args, &flag_page_listen, ":8090"),
-                                          .flag_name = flag_page_listen.name,
-                                          .page_url = run->counting_config.marks.page_url,
-                                          .first_steps = cm_buf_cstr(&run->page_steps)};
-    run->page = cm_page_server_create(&config, err);
+    const cm_page_server_config config = {
+        .db_path = run->counting_config.db_path,
+        .address = cm_flag_text(&run->args, &flag_page_listen, ":8090"),
+        .flag_name = flag_page_listen.name,
+        .page_url = settings->marks.page_url,
+        .access = &run->access,
+        .advice = {cm_buf_cstr(&run->page_steps), .store = run->intake_url, .is_run = true}};
+    run->page = cm_access_from_flags(&run->args, &run->access, err)
+                    ? cm_page_server_create(&config, err)
+                    : NULL;
     if (!run->page)
         return false;
     char *url = cm_listen_url("http", config.address, cm_page_server_port(run->page));
-    run->counting_config.marks.page_url = cm_arguments_default(&run->args, &cm_flag_page_url, url);
+    settings->marks.page_url = settings->delivery.page_url =
+        cm_arguments_default(&run->args, &cm_flag_page_url, url);
     free(url);
     return true;
 }
@@ -212,7 +220,7 @@ static int run_all(const cm_arguments *args) {
         return be_pipeline(&run);
     if (!start(&run, &err))
         return cm_exit_with(&err);
-    print_first_steps(&run, run.counting_config.marks.page_url);
+    print_first_steps(&run, run.counting_config.settings.marks.page_url);
     cm_supervise_pipeline(cm_child_environment(&run.args, &run.args.arena), run.stop);
     return CM_EXIT_DONE;
 }
@@ -224,7 +232,7 @@ const cm_command cm_command_run = {
         "It takes reports and symbols, groups the crashes, sends alerts and serves the page.",
     .flags =
         (const cm_flag *const[]){&cm_flag_data, &flag_data_size, &flag_listen, &flag_intake_url,
-                                 &flag_page_listen, CM_COUNTING_FLAGS, &cm_flag_write_token,
+                                 &flag_page_listen, CM_COUNTING_FLAGS, CM_ACCESS_FLAGS,
                                  CM_INTAKE_FLAGS, CM_RESULT_FLAGS, CM_SOURCE_FLAGS, CM_REDIS_FLAGS,
                                  &cm_flag_threads, &cm_flag_metrics, &cm_flag_hang_timeout,
                                  &flag_pipeline_of, NULL},

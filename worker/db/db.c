@@ -172,7 +172,7 @@ void cm_db_upgrade(cm_db *db, const cm_db_schema *schema) {
     if (cm_db_version(db, schema) == schema->version)
         return;
     cm_db_begin(db);
-    int64_t version = cm_db_version(db, schema); // Another process may have been first.
+    int64_t version = cm_db_version(db, schema), from = version; // Another may have been first.
     if (version && version < schema->version)
         cm_log(CM_LOG_INFO, "upgrading %s to schema version %d", db->path, schema->version);
     while (!db->fault.code && version < schema->version) {
@@ -182,5 +182,7 @@ void cm_db_upgrade(cm_db *db, const cm_db_schema *schema) {
                       schema->application_id, (int)version);
         cm_db_script(db, cm_buf_cstr(&script));
     }
+    if (schema->finish && from < version)
+        schema->finish(db, from);
     cm_db_commit(db, &(cm_error){0});
 }

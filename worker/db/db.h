@@ -31,6 +31,7 @@ sqlite3 *cm_db_handle(const cm_db *db);
 typedef struct {
     int application_id, version;
     const char *const *steps; // The SQL of step N takes a file from version N to N + 1.
+    void (*finish)(cm_db *db, int64_t from_version); // What SQL cannot do. May be NULL.
 } cm_db_schema;
 
 /** 0 for an empty file. One of a later version, or of another program, is a fault. */

@@ -1,7 +1,7 @@
 // The families or signatures as a list for a terminal, largest first.
 #pragma once
 
-#include "groups/db/queries.h"
+#include "groups/query/queries.h"
 
 typedef struct {
     const char *db_path;

@@ -82,6 +82,12 @@ cm_buf *cm_request_succeed(cm_request *request, const char *type) {
     return &request->reply;
 }
 
+void cm_request_add_header(cm_request *request, const char *name, cm_str value) {
+    const char **header = request->reply_headers[request->reply_headers[0][0] != NULL];
+    header[0] = name;
+    header[1] = cm_arena_copy(&request->arena, value).data;
+}
+
 void cm_request_note_error(cm_request *request, const cm_error *err) {
     unsigned status = err->code == CM_TOO_LARGE     ? MHD_HTTP_CONTENT_TOO_LARGE
                       : err->code == CM_UNAVAILABLE ? MHD_HTTP_SERVICE_UNAVAILABLE

@@ -19,6 +19,7 @@ typedef struct {
     unsigned status;  // 0 until it is answered.
     bool is_finished; // The handler is done with it.
     const char *reply_type, *allowed_methods;
+    const char *reply_headers[3][2]; // Further names and values, ending with a NULL name.
     cm_buf reply;
     cm_error cause; // Of a refusal, for the log.
 } cm_request;
@@ -45,6 +46,8 @@ bool cm_request_decode(cm_request *request);
 
 /** Sets the status 200. The caller appends the reply to the result. */
 cm_buf *cm_request_succeed(cm_request *request, const char *type);
+/** Copies the value. A reply has room for two. */
+void cm_request_add_header(cm_request *request, const char *name, cm_str value);
 /** Both replace the reply with an error, and return false. */
 bool cm_request_refuse(cm_request *request, const cm_error *err);
 __attribute__((format(printf, 3, 4))) bool

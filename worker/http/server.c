@@ -59,6 +59,9 @@ static bool send_reply(const cm_http_server *self, cm_request *request) {
     MHD_add_response_header(response, "X-Content-Type-Options", "nosniff");
     for (const char *const(*each)[2] = self->config.headers; each && (*each)[0]; each++)
         MHD_add_response_header(response, (*each)[0], (*each)[1]);
+    for (size_t i = 0; request->reply_headers[i][0]; i++)
+        MHD_add_response_header(response, request->reply_headers[i][0],
+                                request->reply_headers[i][1]);
     if (request->status == MHD_HTTP_METHOD_NOT_ALLOWED)
         MHD_add_response_header(response, "Allow", request->allowed_methods);
     if (request->status == MHD_HTTP_UNAUTHORIZED)

@@ -29,6 +29,7 @@ typedef struct {
     const char *topic;
     int32_t partition;
     int64_t offset;
+    cm_str packed;       // The value as db/packed.h stores it, if the queue has that.
     bool is_from_worker; // Of a result, whose form can then be relied on.
     void *handle;        // The queue's own.
 } cm_message;

@@ -20,7 +20,8 @@ bool cm_reprocess_sift(cm_reprocess_session *session, const cm_kept_report *repo
     for (size_t i = 0; i < count; i++)
         batch.messages[i] = reports[i].message;
     uint64_t poison = 0;
-    bool ok = cm_poison_check_batch(session->poison_check, &batch, &poison, sink, context);
+    bool ok = !session->poison_check ||
+              cm_poison_check_batch(session->poison_check, &batch, &poison, sink, context);
     *harmless_count = 0;
     for (size_t i = 0; i < count; i++)
         if (!(poison >> i & 1))

@@ -2,15 +2,13 @@
 // reports too. It goes on after any fault, such as a full disk.
 #pragma once
 
-#include "groups/alerts/marks.h"
+#include "groups/ingest/settings.h"
 #include "queue/queue.h"
 
 typedef struct {
     cm_queue *queue;
     const char *db_path;
-    const char *webhook_url; // May be NULL.
-    cm_mark_settings marks;
-    uint64_t retention_days;
+    cm_counting_settings settings;
 } cm_counting_config;
 
 typedef struct cm_counting cm_counting;

@@ -164,6 +164,8 @@ void cm_dump_draft_finish(cm_dump_draft *draft) {
     crash->thread_count = draft->threads.count;
     crash->tags = CM_ARENA_COPY_VEC(arena, &draft->tags);
     crash->tag_count = draft->tags.count;
+    if (cm_str_starts(crash->reason, "DUMP_REQUESTED")) // The program asked for it, and went on.
+        crash->kind = CM_KIND_HANDLED;
     if (crash->thread_count && !crash->message.size && cm_str_starts(crash->reason, "SIGABRT")) {
         uint64_t sp = dump->registers[crash->crashed].values[cm_cpu_of(dump->arch)->sp];
         crash->message = cm_abort_message_find(dump, sp).text;

@@ -53,6 +53,14 @@ static void read_record(reader *from, char kind, cm_str rest) {
     if (kind == 'O') {
         crash->os = cm_str_of(cm_str_is(cm_str_next_word(&rest), "A") ? "Android" : "Linux");
         from->draft->arch = cm_arch_parse(cm_str_next_word(&rest));
+        cm_str_next_word(&rest); // The number of CPUs,
+        cm_str_next_word(&rest); // and their kind.
+        if (cm_str_is(crash->os, "Android") && rest.size)
+            CM_VEC_PUSH(&from->draft->tags, (cm_tag){CM_LITERAL("fingerprint"), cm_str_trim(rest)});
+    } else if (kind == 'G') { // "version|vendor|renderer"
+        cm_str renderer = cm_str_trim(cm_str_skip(rest, cm_str_find_last(rest, "|") + 1));
+        if (renderer.size)
+            CM_VEC_PUSH(&from->draft->tags, (cm_tag){CM_LITERAL("gpu.name"), renderer});
     } else if (kind == 'V') { // "product:version"
         crash->origin.release = cm_str_trim(cm_str_skip(rest, cm_str_find(rest, ":") + 1));
         crash->origin.release.size *= !cm_str_is(crash->origin.release, "0.0.0.0");

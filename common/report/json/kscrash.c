@@ -62,6 +62,10 @@ static void read_cause(cm_draft *draft, const cm_json_node *error) {
     crash->reason = cm_draft_pair(draft, cm_json_text_at(error, "mach.exception_name"),
                                   cm_json_text_at(error, "signal.name"));
     crash->reason = cm_str_or(crash->reason, cm_json_text_at(error, "type"));
+    cm_str type = cm_json_text_at(error, "type");
+    crash->kind = cm_str_is(type, "user")       ? CM_KIND_HANDLED
+                  : cm_str_is(type, "deadlock") ? CM_KIND_HANG
+                                                : CM_KIND_CRASH;
     crash->has_fault_address = cm_str_holds(crash->reason, "BAD_ACCESS") &&
                                cm_json_number_at(error, "address", &crash->fault_address);
     cm_draft_add_message(

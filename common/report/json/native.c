@@ -317,6 +317,11 @@ static bool read_event_field(const cm_json_value *value, void *context) {
         return crash->has_fault_address = read_number(from, value, &crash->fault_address);
     if (cm_json_key_is(value, "timestamp"))
         return read_timestamp(from, value);
+    if (cm_json_key_is(value, "kind"))
+        return !value->text.size || cm_kind_parse(value->text, &crash->kind) ||
+               cm_fail(from->err, CM_MALFORMED,
+                       "\"kind\" is '%.*s', and not one of: " CM_KIND_NAMES,
+                       CM_STR_ARG(value->text));
     const cm_json_field texts[] = {
         {"id", &crash->origin.id},
         {"project", &crash->origin.project},

@@ -44,8 +44,13 @@ static void add_tag(cm_tag *tags, cm_string_set *keys, cm_tag tag) {
 }
 
 static void merge_tags(const cm_json_node *event, cm_arena *arena, cm_crash *crash) {
+    static const char *const places[][2] = {{"environment", "environment"},
+                                            {"dist", "dist"},
+                                            {"os.version", "contexts.os.version"},
+                                            {"device.model", "contexts.device.model"},
+                                            {"gpu.name", "contexts.gpu.name"}};
     const cm_json_node *given = cm_json_at(event, "tags");
-    cm_tag *tags = CM_ARENA_NEW(arena, cm_tag, given->count + 1 + crash->tag_count);
+    cm_tag *tags = CM_ARENA_NEW(arena, cm_tag, given->count + CM_COUNT(places) + crash->tag_count);
     CM_SCOPED(cm_string_set) keys = {0};
     for (size_t i = 0; i < given->count; i++) {
         const cm_json_node *tag = &given->items[i];
@@ -54,7 +59,9 @@ static void merge_tags(const cm_json_node *event, cm_arena *arena, cm_crash *cra
                     ? (cm_tag){tag->items[0].text, tag->items[1].text}
                     : (cm_tag){tag->key, tag->text});
     }
-    add_tag(tags, &keys, (cm_tag){cm_str_of("environment"), cm_json_text_at(event, "environment")});
+    for (size_t i = 0; i < CM_COUNT(places); i++)
+        add_tag(tags, &keys,
+                (cm_tag){cm_str_of(places[i][0]), cm_json_text_at(event, places[i][1])});
     for (size_t i = 0; i < crash->tag_count; i++)
         add_tag(tags, &keys, crash->tags[i]);
     crash->tags = tags;
@@ -290,6 +297,31 @@ static bool tells_of_crash(const cm_json_node *event, const cm_json_node *except
            (!level.size || cm_str_is(level, "error"));
 }
 
+// An SDK says that nothing handled a crash, and often says nothing of an error that a program gave
+// it. An event that names no SDK may be anyone's, and is taken for a crash.
+static cm_kind kind_of(const cm_json_node *event, const cm_json_node *exception) {
+    static const char *const hangs[] = {
+        "AppHang", "App Hang", "ANR", "ApplicationNotResponding", "Fatal App Hang", NULL};
+    const cm_json_node *threads = list_at(event, "threads");
+    cm_str mechanism = cm_json_text_at(exception, "mechanism.type"),
+           type = cm_json_text_at(exception, "type");
+    cm_str handled = cm_json_text_at(exception, "mechanism.handled"),
+           level = cm_json_text_at(event, "level");
+    if (cm_str_starts_any(mechanism, hangs) || cm_str_starts_any(type, hangs))
+        return CM_KIND_HANG;
+    if (cm_str_is(handled, "true") || cm_str_is(type, "HTTPClientError"))
+        return CM_KIND_HANDLED;
+    if (cm_str_is(handled, "false") || cm_str_is(level, "fatal") || cm_str_starts(type, "SIG") ||
+        cm_json_at(exception, "mechanism.meta")->count ||
+        first_flagged(threads, "crashed") < threads->count)
+        return CM_KIND_CRASH;
+    if (level.size && !cm_str_is(level, "error"))
+        return CM_KIND_WARNING;
+    return cm_json_text_at(event, "sdk.name").size || cm_str_is(mechanism, "generic")
+               ? CM_KIND_HANDLED
+               : CM_KIND_CRASH;
+}
+
 // The text of a synthetic exception only repeats the signal.
 static cm_str message_of(const cm_json_node *event, const cm_json_node *exception, cm_str better) {
     cm_str value = cm_json_text_at(exception, "value");
@@ -359,6 +391,7 @@ bool cm_sentry_read_event(cm_report_reader *reader, const cm_json_node *event, c
             err, CM_NO_CRASH,
             "the Sentry event holds no crash: it has no exception and no crashed thread");
     CM_SCOPED(cm_draft) draft = cm_draft_start(reader, arena, crash, CM_DIALECT_TOOL);
+    crash->kind = kind_of(event, exception);
     crash->arch = arch_of(event, exception);
     crash->os = cm_json_text_at(event, "contexts.os.name");
     const cm_json_node *images = cm_json_at(event, "debug_meta.images");

@@ -18,7 +18,7 @@ typedef struct {
     cm_listing *in;
     cm_str last_listed, title;
     bool in_abort_message, saw_backtrace, has_crashed;
-    bool is_abort, is_ndk_stack, lists_threads, has_source_lines;
+    bool is_abort, is_trace, is_ndk_stack, lists_threads, has_source_lines;
 } reader;
 
 static const char *const openings[] = {
@@ -104,6 +104,7 @@ static void read_field(reader *from, cm_str line) {
         from->has_crashed = false;
         draft->crash->reason = cm_str_of("SIGABRT");
     } else if (cm_line_after(line, TRACE, &value)) {
+        from->is_trace = true;
         draft->distinguishing_text = value;
         cm_str_cut(&value, " at ");
         cm_draft_set_time(draft, cm_str_cut(&value, " --"));
@@ -269,6 +270,8 @@ static void read_android(cm_listing *in) {
             break;
         read_line(&from, in->line);
     }
+    if (from.is_trace && !in->draft.crash->reason.size) // Android writes one when an app hangs.
+        in->draft.crash->kind = CM_KIND_HANG;
     // Where a list was cut before the thread at fault, no other may be blamed.
     if (from.lists_threads && !from.has_crashed)
         start_thread(&from, (cm_str){0}, (cm_str){0}, true);

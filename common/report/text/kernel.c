@@ -171,6 +171,15 @@ static void read_task(reader *from, cm_str line) {
             *release = word;
 }
 
+// The kernel goes on after both.
+static cm_kind kind_of(cm_str title) {
+    if (cm_str_holds_any(
+            title, CM_TEXTS("blocked for more than", " stall", "soft lockup", "hard LOCKUP")) &&
+        !cm_str_holds(title, "panic"))
+        return CM_KIND_HANG;
+    return cm_str_starts(title, "WARNING") ? CM_KIND_WARNING : CM_KIND_CRASH;
+}
+
 static void read_title(reader *from, cm_str line) {
     cm_crash *crash = from->draft->crash;
     cm_str address;
@@ -179,6 +188,8 @@ static void read_title(reader *from, cm_str line) {
     from->lines_since_title = 0;
     if (crash->reason.size)
         cm_draft_add_message(from->draft, line);
+    if (!crash->reason.size)
+        crash->kind = kind_of(line);
     crash->reason = cm_str_or(crash->reason, line);
     if (!crash->has_fault_address &&
         (cm_line_after(line, "address: ", &address) || cm_line_after(line, "address ", &address) ||

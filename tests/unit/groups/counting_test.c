@@ -1,6 +1,6 @@
 #include "groups/groups_fixture.h"
 
-static cm_failure_list failures(void) { return cm_query_failure_list(db, &everything, &arena); }
+static cm_failure_list failures(void) { return cm_query_failure_list(selecting(&everything)); }
 
 // Each image without symbols, and how many crashes it blocks.
 static const char *blocks(void) {
@@ -66,7 +66,7 @@ TEST(a_crash_is_its_project_and_id) {
         PUSH_TEXT(&list, "%s=%" PRId64, groups.items[i].project.data,
                   groups.items[i].figures.count);
     assert_string_equal(sorted(list), "=1, a/b=1, a=2");
-    groups = cm_query_groups(db, &(cm_filter){cm_str_of("a/b"), .limit = 9}, &arena);
+    groups = cm_query_groups(selecting(&(cm_filter){cm_str_of("a/b"), .limit = 9}));
     assert_int_equal(groups.count, 1);
     assert_string_equal(groups.items[0].project.data, "a/b");
 }
@@ -160,13 +160,13 @@ static void check_group(const model *all, const cm_group *group) {
     assert_int_equal(figures->first_seen, first);
     assert_int_equal(figures->last_seen, last);
     assert_memory_equal(figures->trend.counts, trend, (size_t)figures->trend.steps * sizeof *trend);
-    assert_string_equal(sorted(group->releases), sorted(releases));
+    assert_string_equal(sorted(group->figures.releases), sorted(releases));
     assert_int_equal(group->samples.count, samples);
-    assert_true(samples <= 3);
+    assert_true(samples <= RELEASES);
 }
 
 static void check(const model *all) {
-    cm_group_list list = cm_query_group_list(db, &everything, &arena);
+    cm_group_list list = cm_query_group_list(selecting(&everything));
     cm_failure_list failed = failures();
     for (size_t i = 0; i < list.groups.count; i++) {
         list.groups.items[i].samples = cm_query_samples(db, list.groups.items[i].id, 9, &arena);

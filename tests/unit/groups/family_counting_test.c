@@ -68,7 +68,7 @@ static cm_str family_of(const model_crash *crash) {
     cm_filter filter = {.trend_hours = 1};
     filter.id = cm_str_of(crash->line ? family_id_of("f", crash->line)
                                       : id_of(cm_str_of(names_of(crash->path))));
-    return cm_query_family_details(db, &filter, &arena).family.group.name;
+    return cm_query_family_details(selecting(&filter)).family.group.name;
 }
 
 static cm_str family_names[CRASHES];
@@ -101,7 +101,7 @@ static int64_t check_group(const cm_group *group, cm_str family, cm_str signatur
     assert_int_equal(figures->first_seen, first);
     assert_int_equal(figures->last_seen, last);
     assert_memory_equal(figures->trend.counts, trend, (size_t)figures->trend.steps * sizeof *trend);
-    assert_string_equal(sorted(group->releases), sorted(releases));
+    assert_string_equal(sorted(group->figures.releases), sorted(releases));
     return count;
 }
 
@@ -114,7 +114,7 @@ static int64_t crashes_in(cm_str family, int path) {
 }
 
 static void check_signatures(int64_t grouped) {
-    cm_groups groups = cm_query_group_list(db, &everything, &arena).groups;
+    cm_groups groups = cm_query_group_list(selecting(&everything)).groups;
     for (size_t i = 0; i < groups.count; i++) {
         const cm_group *group = &groups.items[i];
         grouped -= check_group(group, (cm_str){0}, group->name);
@@ -127,7 +127,7 @@ static void check_signatures(int64_t grouped) {
 }
 
 static void check_failures(int64_t failed, int64_t placed) {
-    cm_failure_list list = cm_query_failure_list(db, &everything, &arena);
+    cm_failure_list list = cm_query_failure_list(selecting(&everything));
     for (size_t i = 0; i < list.reasons.count; i++)
         failed -= check_group(&list.reasons.items[i], (cm_str){0}, list.reasons.items[i].name);
     for (size_t i = 0; i < list.unresolved.count; i++) {
@@ -155,7 +155,7 @@ static int check(void) {
     check_failures(failed, placed);
     cm_filter folded = everything;
     folded.folds = true;
-    cm_families all = cm_query_group_list(db, &folded, &arena).families;
+    cm_families all = cm_query_group_list(selecting(&folded)).families;
     int joined_families = 0;
     for (const cm_family *each = all.items; each != all.items + all.count; each++) {
         int64_t count = check_group(&each->group, each->group.name, (cm_str){0});

@@ -7,9 +7,10 @@
 #include "base/clock.h"
 #include "base/json_out.h"
 #include "groups/alerts/marks.h"
-#include "groups/db/queries.h"
 #include "groups/ingest/forget.h"
 #include "groups/ingest/writer.h"
+#include "groups/query/details.h"
+#include "groups/query/queries.h"
 #include "unit.h"
 
 static const int64_t HOUR = CM_HOUR, DAY = CM_DAY, YEAR = 365 * CM_DAY;
@@ -151,7 +152,8 @@ static inline cm_writer_totals ingest_keeping(uint64_t days) {
     queued.size = 0;
     assert_true(cm_writer_commit(writer, &err));
     assert_true(cm_writer_expire(writer, &err));
-    assert_true(cm_marks_update(db, &(cm_mark_settings){10, 5, .wants_alerts = true}, &err));
+    assert_true(
+        cm_marks_update(db, &(cm_mark_settings){{10, 5}, .alert_kinds = 1 << CM_KIND_CRASH}, &err));
     return *cm_writer_totals_of(writer);
 }
 
@@ -167,7 +169,13 @@ static inline int64_t forget(const char *user, const char *key) {
 
 static const cm_filter everything = {.limit = 1000, .trend_hours = CM_DEFAULT_TREND_HOURS};
 
-static inline cm_groups all_groups(void) { return cm_query_groups(db, &everything, &arena); }
+static inline cm_selection *selecting(const cm_filter *filter) {
+    cm_selection *selection = CM_ARENA_NEW(&arena, cm_selection, 1);
+    assert_true(cm_selection_init(selection, db, filter, &arena, &(cm_error){0}));
+    return selection;
+}
+
+static inline cm_groups all_groups(void) { return cm_query_groups(selecting(&everything)); }
 
 static inline cm_group group_named(const char *function) {
     cm_groups groups = all_groups();
@@ -209,7 +217,7 @@ static inline const char *counts(void) {
 /** Each family's culprit and count, such as "f:12 2, g 1". */
 static inline const char *families(void) {
     cm_names list = {0};
-    cm_families all = cm_query_families(db, &everything, &arena);
+    cm_families all = cm_query_families(selecting(&everything));
     for (size_t i = 0; i < all.count; i++) {
         const cm_location *at = &all.items[i].culprit.location;
         PUSH_TEXT(&list, "%.*s%s %" PRId64, CM_STR_ARG(at->function),
@@ -221,7 +229,7 @@ static inline const char *families(void) {
 static inline cm_family family_with(const char *function, int line) {
     cm_filter filter = everything;
     filter.id = cm_str_of(family_id_of(function, line));
-    return cm_query_family_details(db, &filter, &arena).family;
+    return cm_query_family_details(selecting(&filter)).family;
 }
 
 static inline void give_many(int count, test_result result) {
@@ -240,7 +248,7 @@ static inline const char *marks(void) {
             PUSH_TEXT(&list, "new %s %s", function, group->new_in.data);
         if (group->back_in.size)
             PUSH_TEXT(&list, "back %s %s", function, group->back_in.data);
-        if (group->is_spiking)
+        if (group->spiking_since)
             PUSH_TEXT(&list, "spiking %s", function);
         if (group->is_regrouped)
             PUSH_TEXT(&list, "regrouped %s", function);

@@ -1,5 +1,5 @@
-#include "groups/db/helpers.h"
 #include "groups/groups_fixture.h"
+#include "groups/query/helpers.h"
 
 static void give_f(const char *release, int line, const char *names) {
     give(names, .culprit = "f", .line = line, .release = release,
@@ -48,7 +48,7 @@ TEST(a_join_needs_one_function_a_shared_caller_and_no_common_build) {
         second.line = 30;
         give_result(second);
         ingest();
-        if ((cm_query_families(db, &everything, &arena).count == 1) != cases[i].joins)
+        if ((cm_query_families(selecting(&everything)).count == 1) != cases[i].joins)
             fail_msg("%s: %s", cases[i].name, families());
     }
 }
@@ -153,6 +153,7 @@ TEST(a_function_with_five_callers_is_suggested_and_accepting_it_is_no_news) {
         ingest();
     }
     assert_string_equal(suggested(), "helper f");
+    take_alerts();
     give("f caller0 main", .culprit = "caller0", .line = 7, .release = "2", .rules = "ours");
     assert_string_equal(alerts_of_ingest(), "");
     assert_string_equal(suggested(), "");
@@ -171,13 +172,13 @@ TEST(unresolved_crashes_alert_and_then_move_to_their_family) {
         give_result(crash);
         assert_string_equal(alerts_of_ingest(), i % 9 ? "" : "unresolved app 2");
     }
-    cm_families unresolved = cm_query_failure_list(db, &everything, &arena).unresolved;
+    cm_families unresolved = cm_query_failure_list(selecting(&everything)).unresolved;
     assert_int_equal(unresolved.count, 2);
     assert_int_equal(unresolved.items[0].group.figures.count, 10);
     for (int i = 0; i < 10; i++)
         give("f g", .culprit = "f", .line = 20, .release = "2", .id = text("%d", i));
     assert_string_equal(alerts_of_ingest(), "new f:20 2, spiking f:20");
-    assert_int_equal(cm_query_failure_list(db, &everything, &arena).unresolved.count, 1);
+    assert_int_equal(cm_query_failure_list(selecting(&everything)).unresolved.count, 1);
 }
 
 int main(void) {

@@ -46,7 +46,7 @@ TEST(expired_crashes_do_not_make_a_group_new) {
     give_release("2", "old", 0);
     ingest_keeping(30);
     assert_string_equal(take_alerts(), "");
-    assert_string_equal(joined(group_named("old").releases, " "), "2");
+    assert_string_equal(joined(group_named("old").figures.releases, " "), "2");
 }
 
 TEST(a_group_that_expired_whole_is_not_new_again) {
@@ -83,7 +83,7 @@ TEST(a_slow_clock_moves_no_release) {
         give_release("cccf", "fresh", 0);
         ingest();
         assert_string_equal(take_alerts(), "new fresh cccf");
-        assert_string_equal(joined(group_named("a").releases, " "), "aaaf bbbf cccf");
+        assert_string_equal(joined(group_named("a").figures.releases, " "), "aaaf bbbf cccf");
     }
 }
 
@@ -92,7 +92,8 @@ TEST(a_slow_clock_gives_a_project_no_history) {
     give_many(12, (test_result){"a main", .release = "1"});
     give("a main", .ago = 7300 * DAY, .received_at = stamp(now));
     ingest();
-    assert_string_equal(take_alerts(), "");
+    assert_string_equal(take_alerts(), "new a 1"); // As a first crash, and not as a spike.
+    assert_string_equal(marks(), "");
 }
 
 TEST(a_stray_version_hides_nothing_and_brings_nothing_back) {
@@ -131,7 +132,8 @@ TEST(releases_are_ordered_as_versions_or_else_by_time) {
         ingest();
     }
     for (size_t i = 0; i < CM_COUNT(cases); i++)
-        assert_string_equal(joined(group_named(cases[i].name).releases, " "), cases[i].order);
+        assert_string_equal(joined(group_named(cases[i].name).figures.releases, " "),
+                            cases[i].order);
 }
 
 // The test may run into the next hour, where the hour before still counts.
@@ -149,7 +151,7 @@ TEST(a_spike_is_many_crashes_and_far_more_than_usual) {
     give_many(50, (test_result){"past", .ago = 5 * HOUR});
     give_many(50, (test_result){"first", .project = "just set up"});
     ingest();
-    assert_string_equal(take_alerts(), "spiking leaps");
+    assert_string_equal(take_alerts(), "new few, new first, new past, spiking leaps");
     assert_string_equal(marks(), "spiking leaps");
     give_many(40, (test_result){.names = "leaps"});
     give(.names = "few");

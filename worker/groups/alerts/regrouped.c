@@ -40,13 +40,23 @@ static bool is_source(cm_db *db, int64_t old, const group_names *new) {
     return true;
 }
 
-bool cm_signature_is_regrouped(cm_db *db, int64_t group) {
+static bool has_several_rules(cm_db *db, int64_t group) {
+    return cm_db_run(db,
+                     "SELECT has_several_rules FROM projects WHERE name = (SELECT project FROM "
+                     "groups WHERE id = ?)",
+                     CM_INT(group));
+}
+
+// The older signature that other rules gave its crashes, or 0.
+static int64_t find_source(cm_db *db, int64_t group) {
+    if (!has_several_rules(db, group))
+        return 0;
     CM_SCOPED(cm_arena) arena = {0};
     group_names new = {cm_query_bare_names(db, group, &arena), stacks_of(db, group, 1, &arena)};
     if (!new.stack.count)
         new.stack = new.signature;
-    bool is_found = false;
-    for (size_t i = 0; i < new.stack.count && !is_found; i++) {
+    int64_t source = 0;
+    for (size_t i = 0; i < new.stack.count && !source; i++) {
         if (cm_names_find(&new.stack, new.stack.items[i], 0) < i)
             continue;
         sqlite3_stmt *olds = cm_db_query(
@@ -56,12 +66,14 @@ bool cm_signature_is_regrouped(cm_db *db, int64_t group) {
             " AND old.type = 'signature' AND old.rules <> new.rules"
             " AND (old.known_since, old.id) < (new.known_since, new.id)",
             CM_INT(group), CM_TEXT(new.stack.items[i]));
-        while (!is_found && cm_db_next(db, olds))
-            is_found = is_source(db, cm_db_int(olds, 0), &new);
+        while (!source && cm_db_next(db, olds))
+            source = is_source(db, cm_db_int(olds, 0), &new) ? cm_db_int(olds, 0) : 0;
         sqlite3_reset(olds);
     }
-    return is_found;
+    return source;
 }
+
+bool cm_signature_is_regrouped(cm_db *db, int64_t group) { return find_source(db, group); }
 
 // An old variant goes to one family, though its samples may show several bugs.
 static bool was_in_old_samples(cm_db *db, int64_t family) {
@@ -141,4 +153,28 @@ bool cm_family_is_regrouped(cm_db *db, int64_t family) {
                    is_due_to_rules(db, cm_db_int(rows, 0), cm_db_int(rows, 1));
     sqlite3_reset(rows);
     return is_found;
+}
+
+// The signature's largest variant that is older, and in another family.
+static int64_t largest_older(cm_db *db, int64_t signature, int64_t variant) {
+    return cm_db_run(db,
+                     "SELECT old.id FROM variants new CROSS JOIN variants old ON old.signature = "
+                     "?1 AND old.id < new.id"
+                     " AND old.family <> new.family CROSS JOIN groups g ON g.id = old.id WHERE "
+                     "new.id = ?2 ORDER BY count DESC LIMIT 1",
+                     CM_INT(signature), CM_INT(variant));
+}
+
+int64_t cm_family_source(cm_db *db, int64_t family) {
+    int64_t source = 0;
+    sqlite3_stmt *rows =
+        cm_db_query(db, "SELECT id, signature FROM variants WHERE family = ? ORDER BY id LIMIT ?",
+                    CM_INT(family), CM_INT(MOST_VARIANTS));
+    while (!source && cm_db_next(db, rows)) {
+        source = largest_older(db, cm_db_int(rows, 1), cm_db_int(rows, 0));
+        if (!source)
+            source = largest_older(db, find_source(db, cm_db_int(rows, 1)), cm_db_int(rows, 0));
+    }
+    sqlite3_reset(rows);
+    return source;
 }

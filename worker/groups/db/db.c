@@ -4,62 +4,33 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
-#include "base/text.h"
 #include "groups/db/schema.h"
+#include "groups/db/upgrade.h"
 
-static const cm_db_schema schema = {0x636d6c6c, CM_SCHEMA_VERSION, cm_schema_steps};
-
-// has_words(WORDS, JSON, TEXT...): whether each word is in the JSON's strings or in one of the
-// texts, in any letter case.
-static void has_words(sqlite3_context *call, int count, sqlite3_value **values) {
-    bool found = true;
-    cm_str rest = cm_str_trim(cm_str_of((const char *)sqlite3_value_text(values[0])));
-    while (rest.size && found) {
-        char word[256] = {0};
-        cm_str next = cm_str_clip(cm_str_next_word(&rest), sizeof word - 1);
-        memcpy(word, next.data, next.size);
-        CM_SCOPED(cm_buf) quoted = {0};
-        cm_text_add_json(&quoted, next);
-        quoted.size--;
-        const char *escaped = cm_buf_cstr(&quoted) + 1; // Without either quote.
-        found = false;
-        for (int i = 1; i < count && !found; i++) {
-            const char *text = (const char *)sqlite3_value_text(values[i]);
-            found = text && strcasestr(text, i == 1 ? escaped : word);
-        }
-    }
-    sqlite3_result_int(call, found);
-}
-
-static cm_db *connect_to(const char *path, int flags) {
-    cm_db *db = cm_db_open(path, flags);
-    if (cm_db_script(db, "PRAGMA cache_size = -196608; PRAGMA secure_delete = FAST"))
-        sqlite3_create_function(cm_db_handle(db), "has_words", -1, SQLITE_UTF8, NULL, has_words,
-                                NULL, NULL);
-    return db;
-}
+static const cm_db_schema schema = {0x636d6c6c, CM_SCHEMA_VERSION, cm_schema_steps,
+                                    cm_upgrade_finish};
 
 static cm_db *open_for_writing(const char *path) {
-    cm_db *db = connect_to(path, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE);
+    cm_db *db = cm_db_open(path, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE);
     cm_db_version(db, &schema); // To leave another program's file untouched.
     cm_db_script(db,
+                 "PRAGMA cache_size = -196608; PRAGMA secure_delete = FAST;"
                  "PRAGMA page_size = 16384; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
                  "PRAGMA wal_autocheckpoint = 10000; PRAGMA journal_size_limit = 268435456");
     cm_db_upgrade(db, &schema); // It sorts all crashes, which takes temporary files.
-    cm_db_script(db, cm_schema_additions);
     cm_db_script(db, "PRAGMA temp_store = MEMORY");
     return db;
 }
 
 static cm_db *open_for_reading(const char *path, bool exists) {
-    cm_db *db = exists ? connect_to(path, SQLITE_OPEN_READONLY) : open_for_writing(NULL);
+    cm_db *db = exists ? cm_db_open(path, SQLITE_OPEN_READONLY) : open_for_writing(NULL);
     int64_t version = cm_db_version(db, &schema);
     if (version < CM_SCHEMA_VERSION && cm_db_check(db, &(cm_error){0})) {
         cm_db_destroy(db);
         db = open_for_writing(version ? path : NULL);
     }
     // One transaction, so that all of an answer is of one moment.
-    cm_db_script(db, "PRAGMA temp_store = MEMORY; PRAGMA mmap_size = 2000000000; BEGIN");
+    cm_db_script(db, "PRAGMA temp_store = MEMORY; BEGIN");
     return db;
 }
 

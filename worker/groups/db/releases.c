@@ -3,7 +3,7 @@
 enum { CURRENT_DAYS = 7 };
 
 typedef struct {
-    int64_t id, position, arrived_at, first_seen;
+    int64_t id, position, arrived_at, first_seen, fresh_until;
     const char *version; // NULL if the name holds none.
 } release;
 
@@ -41,15 +41,25 @@ static uint64_t take_number(const char **text) {
     return number;
 }
 
-static int by_version(const void *left, const void *right) {
-    const char *a = ((const release *)left)->version, *b = ((const release *)right)->version;
+static int compare_versions(const char *a, const char *b) {
     while (cm_is_digit(*a) || cm_is_digit(*b)) {
         uint64_t x = take_number(&a), y = take_number(&b);
         if (x != y)
             return CM_COMPARE(x, y);
     }
-    int order = is_preview(a) != is_preview(b) ? is_preview(b) - is_preview(a) : strverscmp(a, b);
+    return is_preview(a) != is_preview(b) ? is_preview(b) - is_preview(a) : strverscmp(a, b);
+}
+
+static int by_version(const void *left, const void *right) {
+    int order =
+        compare_versions(((const release *)left)->version, ((const release *)right)->version);
     return order ? order : by_time(left, right);
+}
+
+static void place(cm_db *db, const release *each, int64_t position, int64_t fresh_until) {
+    if (each->position != position || each->fresh_until != fresh_until)
+        cm_db_run(db, "UPDATE releases SET position = ?, fresh_until = ? WHERE id = ?",
+                  CM_INT(position), CM_INT(fresh_until), CM_INT(each->id));
 }
 
 static void arrange(cm_db *db, cm_str project, cm_arena *arena) {
@@ -58,13 +68,14 @@ static void arrange(cm_db *db, cm_str project, cm_arena *arena) {
     int64_t start = INT64_MAX;
     sqlite3_stmt *rows =
         cm_db_query(db,
-                    "SELECT id, position, arrived_at, first_seen, name FROM releases"
+                    "SELECT id, position, arrived_at, first_seen, fresh_until, name FROM releases"
                     " WHERE project = ? AND first_seen IS NOT NULL",
                     CM_TEXT(project));
     while (cm_db_next(db, rows)) {
         CM_ROWS_PUSH(arena, &all,
                      (release){cm_db_int(rows, 0), cm_db_int(rows, 1), cm_db_int(rows, 2),
-                               cm_db_int(rows, 3), version_in(cm_db_text(rows, 4, arena).data)});
+                               cm_db_int(rows, 3), cm_db_int(rows, 4),
+                               version_in(cm_db_text(rows, 5, arena).data)});
         versions += CM_VEC_LAST(&all).version != NULL;
         start = CM_MIN(start, CM_VEC_LAST(&all).arrived_at);
     }
@@ -74,12 +85,10 @@ static void arrange(cm_db *db, cm_str project, cm_arena *arena) {
     for (size_t i = 0; i < all.count; i++)
         if (!has_versions || all.items[i].version)
             all.items[kept++] = all.items[i];
+        else
+            place(db, &all.items[i], -1, 0);
     all.count = kept;
     CM_VEC_SORT(&all, has_versions ? by_version : by_time);
-    cm_db_run(db,
-              "UPDATE releases SET position = -1, fresh_until = 0"
-              " WHERE project = ? AND first_seen IS NOT NULL",
-              CM_TEXT(project));
     bool has_moved = false;
     for (size_t i = 0; i < all.count; i++) {
         const release *each = &all.items[i];
@@ -89,8 +98,7 @@ static void arrange(cm_db *db, cm_str project, cm_arena *arena) {
                             ? each->arrived_at + CURRENT_DAYS * CM_DAY
                             : 0;
         has_moved |= each->position ? each->position != (int64_t)i + 1 : i + 1 < all.count;
-        cm_db_run(db, "UPDATE releases SET position = ?, fresh_until = ? WHERE id = ?",
-                  CM_INT(i + 1), CM_INT(until), CM_INT(each->id));
+        place(db, each, (int64_t)i + 1, until);
     }
     if (has_moved)
         cm_db_run(db,
@@ -123,4 +131,26 @@ void cm_releases_arrange(cm_db *db) {
     for (size_t i = 0; i < projects.count; i++)
         arrange(db, projects.items[i], &arena);
     find_busiest(db);
+}
+
+bool cm_release_is_from(cm_db *db, int64_t id, cm_str first) {
+    CM_SCOPED(cm_arena) arena = {0};
+    sqlite3_stmt *row = cm_db_query(db,
+                                    "SELECT name, position, (SELECT position FROM releases WHERE "
+                                    "project = own.project AND name = ?)"
+                                    " FROM releases own WHERE id = ?",
+                                    CM_TEXT(first), CM_INT(id));
+    if (!cm_db_next(db, row))
+        return false;
+    cm_str name = cm_db_text(row, 0, &arena);
+    int64_t position = cm_db_int(row, 1), first_position = cm_db_int(row, 2);
+    sqlite3_reset(row);
+    if (cm_str_equal(name, first))
+        return true;
+    if (first_position > 0)
+        return position >= first_position;
+    const char *version = version_in(name.data),
+               *first_version = version_in(cm_arena_copy(&arena, first).data);
+    return position > 0 && version && first_version &&
+           compare_versions(version, first_version) >= 0;
 }

@@ -2,25 +2,60 @@
 
 #include <jansson.h>
 
+#include "db/packed.h"
 #include "groups/db/schema.h"
+#include "result/writer.h"
 #include "signature/normalise.h"
 
-cm_samples cm_query_samples(cm_db *db, int64_t group, int most, cm_arena *arena) {
+static void shorten(cm_json *json, cm_str whole, cm_buf *out) {
+    CM_SCOPED(cm_arena) arena = {0};
+    cm_result result;
+    if (cm_result_read(json, whole, CM_RESULT_WHOLE, &arena, &result, &(cm_error){0}))
+        cm_result_write_sample(&result, out);
+}
+
+void cm_sample_shorten(cm_str packed, cm_buf *out) {
     CM_AUTO(cm_json) json = cm_json_create();
+    CM_SCOPED(cm_arena) arena = {0};
+    shorten(json, cm_unpack(packed, &arena), out);
+}
+
+bool cm_sample_read(cm_db *db, int64_t crash, cm_sample *sample, cm_arena *arena) {
+    sqlite3_stmt *row = cm_db_query(
+        db,
+        "SELECT time, (SELECT result FROM samples WHERE crash = key),"
+        " (SELECT bytes FROM results WHERE slot = crashes.slot) FROM crashes WHERE key = ?",
+        CM_INT(crash));
+    if (!cm_db_next(db, row))
+        return false;
+    CM_AUTO(cm_json) json = cm_json_create();
+    *sample = (cm_sample){crash, cm_db_int(row, 0), .stored = cm_db_text(row, 1, arena)};
+    if (cm_db_bytes(row, 2).size) {
+        CM_SCOPED(cm_buf) text = {0};
+        sample->whole = cm_unpack(cm_db_bytes(row, 2), arena);
+        shorten(json, sample->whole, &text);
+        sample->stored = cm_arena_copy(arena, cm_buf_str(&text));
+    }
+    sqlite3_reset(row);
+    return sample->stored.size &&
+           cm_result_read_sample(json, sample->stored, arena, &sample->result, &(cm_error){0});
+}
+
+bool cm_sample_read_slot(cm_db *db, int64_t slot, cm_sample *sample, cm_arena *arena) {
+    int64_t crash = cm_db_run(db, "SELECT crash FROM results WHERE slot = ?", CM_INT(slot));
+    return crash && cm_sample_read(db, crash, sample, arena);
+}
+
+cm_samples cm_query_samples(cm_db *db, int64_t group, int most, cm_arena *arena) {
     cm_samples samples = {0};
-#define OF_GROUP " FROM samples WHERE variant = ?1 OR variant IN" CM_VARIANTS_OF("?1")
     sqlite3_stmt *rows =
         cm_db_query(db,
-                    "SELECT crash, time, result FROM samples WHERE rowid IN (SELECT rowid" OF_GROUP
-                    " ORDER BY time DESC LIMIT ?2) ORDER BY time DESC, rowid DESC",
+                    "SELECT crash FROM samples WHERE variant = ?1 OR variant IN" CM_VARIANTS_OF(
+                        "?1") " ORDER BY time DESC, rowid DESC LIMIT ?2",
                     CM_INT(group), CM_INT(most));
-#undef OF_GROUP
-    while (cm_db_next(db, rows)) {
-        cm_sample sample = {cm_db_int(rows, 0), cm_db_int(rows, 1),
-                            .stored = cm_db_text(rows, 2, arena)};
-        if (cm_result_read_sample(json, sample.stored, arena, &sample.result, &(cm_error){0}))
+    for (cm_sample sample; cm_db_next(db, rows);)
+        if (cm_sample_read(db, cm_db_int(rows, 0), &sample, arena))
             CM_ROWS_PUSH(arena, &samples, sample);
-    }
     return samples;
 }
 

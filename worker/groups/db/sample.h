@@ -1,25 +1,32 @@
 // The two things that are stored as JSON: a group's samples, and its signature.
 #pragma once
 
-#include "groups/db/db.h"
+#include "db/db.h"
 #include "result/reader.h"
 
 typedef CM_VEC(cm_str) cm_names;
 
 typedef struct {
     int64_t crash, time;
-    cm_str stored;
-    cm_result result; // What `stored` says. Its crash has one thread.
+    cm_str stored;    // Its short form.
+    cm_result result; // What that says. Its crash has one thread.
+    cm_str whole;     // The result's text, where it is still kept.
 } cm_sample;
 
 typedef CM_VEC(cm_sample) cm_samples;
 
-enum { CM_SAMPLES = 3 }; // That a variant keeps.
+enum { CM_SAMPLES = 3 }; // That a variant keeps, unless it is in more releases.
 
 // All that these return lives in the arena.
 
 /** The newest of any type of group, newest first, without any that cannot be read. */
 cm_samples cm_query_samples(cm_db *db, int64_t group, int most, cm_arena *arena);
+/** Reads any crash whose result is kept, in either form. */
+bool cm_sample_read(cm_db *db, int64_t crash, cm_sample *sample, cm_arena *arena);
+/** The same for the crash in a slot, if its whole result is kept. */
+bool cm_sample_read_slot(cm_db *db, int64_t slot, cm_sample *sample, cm_arena *arena);
+/** Appends the short form of a packed result. */
+void cm_sample_shorten(cm_str packed, cm_buf *out);
 int cm_sample_newest_first(const void *left, const void *right);
 /** Reads the column `signature`. */
 cm_names cm_signature_names(cm_str stored, cm_arena *arena);

@@ -68,7 +68,6 @@ static const char second[] =
     "ALTER TABLE crashes RENAME grp TO variant;"
     "ALTER TABLE members RENAME grp TO variant;"
     "ALTER TABLE samples RENAME grp TO variant;"
-    // `tags` is reserved for the number of a set of tags.
     "ALTER TABLE crashes ADD culprit INTEGER DEFAULT 0;"
     "ALTER TABLE crashes ADD tags INTEGER DEFAULT 0;"
 
@@ -174,12 +173,87 @@ static const char second[] =
     " WHERE lists_users;"
     "DROP TABLE parts;";
 
-const char *const cm_schema_steps[CM_SCHEMA_VERSION] = {first, second};
-
-const char cm_schema_additions[] =
+// Version 3 adds what filters, search and triage need. upgrade.c fills the first two.
+static const char third[] =
     // What the message before each offset looked like, to tell a topic that was made anew.
     "CREATE TABLE IF NOT EXISTS bookmarks(cluster TEXT, topic TEXT, part INTEGER, mark TEXT,"
     " PRIMARY KEY(cluster, topic, part)) WITHOUT ROWID;"
     // See forgotten.h and confirmed_time.h.
     "CREATE TABLE IF NOT EXISTS forgotten(hash TEXT PRIMARY KEY, until INTEGER) WITHOUT ROWID;"
-    "CREATE TABLE IF NOT EXISTS confirmed_time(id INTEGER PRIMARY KEY, time INTEGER);";
+    "CREATE TABLE IF NOT EXISTS confirmed_time(id INTEGER PRIMARY KEY, time INTEGER);"
+
+    // One row. `oldest_result` and the bytes are those of ingest/kept_results.h, and the joins have
+    // seen the culprits up to `last_culprit`.
+    "CREATE TABLE state(next_slot INTEGER, refuses_keys INTEGER, oldest_result INTEGER,"
+    " result_bytes INTEGER, sample_bytes INTEGER, spike_least INTEGER, spike_factor INTEGER, "
+    "last_culprit INTEGER);"
+    "INSERT INTO state SELECT 1, 0, 0, 0, 0, 10, 5, ifnull(max(id), 0) FROM culprits;"
+
+    // See columns/. A block's row has the bounds of its crashes' times and releases.
+    "ALTER TABLE crashes RENAME tags TO slot;"
+    "CREATE TABLE blocks(id INTEGER PRIMARY KEY, first_time INTEGER, last_time INTEGER,"
+    " first_release INTEGER, last_release INTEGER);"
+    "CREATE TABLE columns(id INTEGER PRIMARY KEY, bytes BLOB);"
+    "CREATE TABLE tag_keys(id INTEGER PRIMARY KEY, name TEXT UNIQUE);"
+    "CREATE TABLE tag_values(col INTEGER, number INTEGER, value TEXT, count INTEGER,"
+    " PRIMARY KEY(col, number), UNIQUE(col, value)) WITHOUT ROWID;"
+
+    // A variant lists its users too, and its `parts` are their crashes.
+    "ALTER TABLE group_users RENAME variants TO parts;"
+    "INSERT INTO group_users SELECT variant, user, count(*) FROM members WHERE user GROUP BY 1, 2;"
+    "DROP TABLE members;"
+    "ALTER TABLE hours RENAME TO old_hours;"
+    "CREATE TABLE hours(grp INTEGER, hour INTEGER, count INTEGER, PRIMARY KEY(grp, hour))"
+    " WITHOUT ROWID;"
+    "INSERT INTO hours SELECT grp, hour, sum(count) FROM old_hours GROUP BY 1, 2;"
+    "DROP TABLE old_hours;"
+
+    // Whole results, packed. A sample's own `result` is NULL while its whole one is here. A sample
+    // that shows a spike has that family as `spike_of`.
+    "CREATE TABLE results(slot INTEGER PRIMARY KEY, crash INTEGER, bytes BLOB);"
+    "ALTER TABLE samples ADD release INTEGER;"
+    "ALTER TABLE samples ADD slot INTEGER;"
+    "ALTER TABLE samples ADD spike_of INTEGER;"
+    "CREATE INDEX spike_samples ON samples(spike_of) WHERE spike_of IS NOT NULL;"
+    // See search_text.h.
+    "CREATE TABLE search(variant INTEGER PRIMARY KEY, crash INTEGER, text TEXT);"
+
+    // Each kind has groups of its own. A family id `is_announced` once its first crash was judged.
+    "DROP INDEX groups_by_name;"
+    "CREATE UNIQUE INDEX groups_by_name ON groups(name, project, type, kind) WHERE name IS NOT "
+    "NULL;"
+    "DROP INDEX counted_groups;"
+    "ALTER TABLE groups ADD spiking_since INTEGER DEFAULT 0;"
+    "ALTER TABLE groups ADD is_announced INTEGER DEFAULT 0;"
+    "UPDATE groups SET is_announced = 1, spiking_since = max(spiking_until - 7200, 0);"
+    "CREATE TABLE projects(name TEXT PRIMARY KEY, title TEXT, known_since INTEGER, rules TEXT, "
+    "has_several_rules INTEGER) WITHOUT ROWID;"
+    "INSERT INTO projects SELECT project, NULL, min(known_since), min(rules), min(rules) <> "
+    "max(rules) FROM groups GROUP BY project;"
+    "CREATE INDEX releases_by_name ON releases(name);"
+    "CREATE INDEX releases_in_order ON releases(project, position);"
+
+    "CREATE INDEX culprits_by_place ON culprits(place);"
+    "CREATE INDEX culprits_by_build ON culprits(place, build);"
+    // See families/meetings.h.
+    "CREATE TABLE meetings(place INTEGER, other INTEGER, how INTEGER,"
+    " PRIMARY KEY(place, other, how)) WITHOUT ROWID;"
+
+    // See triage/. Families are named by their ids, so that these outlast the rows of `groups`.
+    "CREATE TABLE triage(project TEXT, family TEXT, status TEXT DEFAULT 'open', fixed_in TEXT,"
+    " changed_at INTEGER, link TEXT, note TEXT, assignee TEXT, merge_into TEXT, successor TEXT,"
+    " PRIMARY KEY(project, family)) WITHOUT ROWID;"
+    "CREATE TABLE history(id INTEGER PRIMARY KEY, project TEXT, family TEXT, time INTEGER,"
+    " who TEXT, field TEXT, value TEXT);"
+    "CREATE INDEX history_by_family ON history(project, family);"
+    // What the marks have yet to judge, while any family is triaged: where crashes came, and which
+    // variants took crashes over from others.
+    "CREATE TABLE arrivals(variant INTEGER, release INTEGER, time INTEGER,"
+    " PRIMARY KEY(variant, release)) WITHOUT ROWID;"
+    "CREATE TABLE takeovers(variant INTEGER, place TEXT, family TEXT,"
+    " PRIMARY KEY(variant, place)) WITHOUT ROWID;"
+
+    // A bit for each destination that has it.
+    "ALTER TABLE alerts ADD sent_to INTEGER DEFAULT 0;";
+
+const char *const cm_schema_steps[CM_SCHEMA_VERSION] = {first, second, third};

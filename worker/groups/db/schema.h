@@ -1,12 +1,9 @@
 #pragma once
 
-enum { CM_SCHEMA_VERSION = 2 };
+enum { CM_SCHEMA_VERSION = 3 };
 
 /** The SQL of step N takes a database from version N to N + 1. A released step never changes. */
 extern const char *const cm_schema_steps[CM_SCHEMA_VERSION];
-
-/** SQL for the tables that a file of this version may lack. Only writers use them. */
-extern const char cm_schema_additions[];
 
 /** SQL for the ids of the variants that a group sums up. */
 #define CM_VARIANTS_OF(group)                                                                      \

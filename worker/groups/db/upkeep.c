@@ -16,8 +16,8 @@ void cm_upkeep_list_users(cm_db *db, int64_t group) {
         return;
     cm_db_run(db, "UPDATE groups SET lists_users = 1 WHERE id = ?", CM_INT(group));
     cm_db_run(db,
-              "INSERT INTO group_users SELECT DISTINCT ?1, user, 1 FROM members"
-              " WHERE user AND variant IN" CM_VARIANTS_OF("?1"),
+              "INSERT INTO group_users SELECT DISTINCT ?1, user, 1 FROM group_users"
+              " WHERE grp IN" CM_VARIANTS_OF("?1"),
               CM_INT(group));
 }
 
@@ -60,6 +60,8 @@ void cm_upkeep_delete_if_unused(cm_db *db, int64_t group) {
     cm_db_run(db, "DELETE FROM groups WHERE id = ?", id);
     cm_db_run(db, "DELETE FROM group_releases WHERE grp = ?", id);
     cm_db_run(db, "DELETE FROM alerts WHERE grp = ?", id);
+    cm_db_run(db, "DELETE FROM search WHERE variant = ?", id);
+    cm_db_run(db, "DELETE FROM meetings WHERE place = ?", id);
     cm_db_run(db, "DELETE FROM old_lines WHERE variant = ?", id);
     cm_db_run(db, "UPDATE old_lines SET place = 0 WHERE place = ?", id);
     int64_t owner = cm_db_run(db, "SELECT owner FROM variants WHERE id = ?", id);

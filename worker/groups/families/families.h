@@ -1,8 +1,8 @@
 // Which family counts each variant. Workers give every crash a family id with no state. Here,
 // joins.h makes one family of the ids whose line only moved, and old_crashes.h gives the crashes
 // that have no culprit to the family of their bug. Both decide anew, for one function at a time,
-// from all that the database knows of it. moves.h then carries the sums from one family to the
-// other.
+// from all that the database knows of it. merges.h adds what people have merged. moves.h then
+// carries the sums from one family to the other.
 #pragma once
 
 #include "groups/db/db.h"

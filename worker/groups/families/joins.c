@@ -6,6 +6,7 @@
 #include "groups/families/joins.h"
 
 #include "base/intmap.h"
+#include "groups/families/merges.h"
 
 // Every pair is compared, so a function's later ids stay as they are.
 enum { MOST_PLACES = 1000 };
@@ -15,9 +16,10 @@ enum { SHARES_CALLER = 1, SHARES_SIGNATURE = 2, SHARES_LINE = 4, IS_RIVAL = 8, L
 
 typedef struct {
     int64_t id, position; // Its line, counted from the function's first where that is known.
-    cm_str file;
+    cm_str file, kind;
     size_t rivals, rivals_above;
-    size_t leader; // The index of the id that stands for its family so far.
+    size_t leader;  // The index of the id that stands for its family so far.
+    int64_t target; // Of a leader: the family that a person has merged it into, or 0.
 } place;
 
 typedef struct {
@@ -152,7 +154,8 @@ static void join_pairs(function_places *all, cm_arena *arena) {
             const place *x = &places[a], *y = &places[b];
             uint8_t shared = *relation(all, a, b);
             bool is_namesake = x->file.size && y->file.size && !cm_str_equal(x->file, y->file);
-            if (!(shared & (SHARES_CALLER | SHARES_LINE)) || shared & IS_RIVAL || is_namesake)
+            if (!(shared & (SHARES_CALLER | SHARES_LINE)) || shared & IS_RIVAL || is_namesake ||
+                !cm_str_equal(x->kind, y->kind))
                 continue;
             CM_ROWS_PUSH(arena, &pairs,
                          (pair){a, b, shared & SHARES_LINE, shared & SHARES_SIGNATURE,
@@ -168,24 +171,34 @@ static void join_pairs(function_places *all, cm_arena *arena) {
 
 void cm_joins_arrange(cm_moves *moves, cm_str project, cm_str function, cm_arena *arena) {
     function_places all = {.db = moves->db};
+    bool has_several = cm_db_run(all.db, "SELECT count(*) > 1 FROM" PLACES, CM_TEXT(project),
+                                 CM_TEXT(function), CM_INT(2));
     sqlite3_stmt *rows = cm_db_query(
         all.db,
-        "SELECT groups.id, ifnull(min(distance), min(line)), max(file) FROM groups LEFT JOIN"
-        " culprits ON place = groups.id WHERE groups.id IN" PLACES " GROUP BY name ORDER BY name",
-        CM_TEXT(project), CM_TEXT(function), CM_INT(MOST_PLACES));
+        "SELECT groups.id, ifnull(min(distance), min(line)), max(file), kind FROM groups LEFT JOIN"
+        " culprits ON place = groups.id AND ?4 WHERE groups.id IN" PLACES
+        " GROUP BY name, kind ORDER BY name",
+        CM_TEXT(project), CM_TEXT(function), CM_INT(MOST_PLACES), CM_INT(has_several));
     while (cm_db_next(all.db, rows)) {
         size_t index = all.places.count;
         CM_ROWS_PUSH(arena, &all.places,
                      (place){cm_db_int(rows, 0), cm_db_int(rows, 1),
-                             cm_str_base_name(cm_db_text(rows, 2, arena)), .leader = index});
+                             cm_str_base_name(cm_db_text(rows, 2, arena)),
+                             cm_db_text(rows, 3, arena), .leader = index});
         *cm_intmap_at(&all.numbers, (uint64_t)cm_db_int(rows, 0)) = (uint32_t)index + 1;
     }
     if (all.places.count > 1) {
         read_relations(&all, project, function, arena);
         join_pairs(&all, arena);
     }
-    const place *places = all.places.items;
-    for (size_t i = 0; i < all.places.count; i++)
-        cm_moves_set_family(moves, places[i].id, places[places[i].leader].id);
+    place *places = all.places.items;
+    for (size_t i = 0; i < all.places.count; i++) {
+        place *leader = &places[places[i].leader];
+        leader->target = leader->target ? leader->target : cm_merges_target(all.db, places[i].id);
+    }
+    for (size_t i = 0; i < all.places.count; i++) {
+        const place *leader = &places[places[i].leader];
+        cm_moves_set_family(moves, places[i].id, leader->target ? leader->target : leader->id);
+    }
     cm_intmap_deinit(&all.numbers);
 }

@@ -5,13 +5,13 @@
 // These two tables are large, so only the variant's share of them is touched.
 static void change_sums(cm_moves *moves, int64_t family, int64_t variant, int by) {
     cm_db_run(moves->db,
-              "INSERT INTO hours SELECT ?1, hour, release, count * ?3 FROM hours WHERE grp = ?2"
+              "INSERT INTO hours SELECT ?1, hour, count * ?3 FROM hours WHERE grp = ?2"
               " ON CONFLICT DO UPDATE SET count = count + excluded.count",
               CM_INT(family), CM_INT(variant), CM_INT(by));
     cm_db_run(moves->db,
-              "INSERT INTO group_users SELECT DISTINCT ?1, user, ?3 FROM members WHERE variant = ?2"
-              " AND user AND (SELECT lists_users FROM groups WHERE id = ?1)"
-              " ON CONFLICT DO UPDATE SET variants = variants + ?3",
+              "INSERT INTO group_users SELECT ?1, user, ?3 FROM group_users WHERE grp = ?2"
+              " AND (SELECT lists_users FROM groups WHERE id = ?1)"
+              " ON CONFLICT DO UPDATE SET parts = parts + ?3",
               CM_INT(family), CM_INT(variant), CM_INT(by));
     CM_VEC_PUSH(&moves->changed, family);
 }
@@ -27,9 +27,17 @@ static void move(cm_moves *moves, int64_t variant, int64_t to) {
     cm_db_run(db, "UPDATE variants SET family = ? WHERE id = ?", CM_INT(to), CM_INT(variant));
     // A spike that has raised its alert is the same spike in another family.
     cm_db_run(db,
-              "UPDATE groups SET spiking_until = max(spiking_until,"
-              " (SELECT spiking_until FROM groups WHERE id = ?)) WHERE id = ?",
+              "UPDATE groups SET (spiking_until, spiking_since) = (SELECT spiking_until, "
+              "spiking_since FROM groups"
+              " WHERE id IN (?1, ?2) ORDER BY 1 DESC) WHERE id = ?2",
               CM_INT(from), CM_INT(to));
+    // A family that is joined to another as a whole brings its triage, if the other has none.
+    cm_db_run(
+        db,
+        "INSERT OR IGNORE INTO takeovers SELECT ?1, name, name FROM groups g WHERE id = ?2"
+        " AND id = (SELECT place FROM variants WHERE id = ?1) AND EXISTS (SELECT 1 FROM triage"
+        " WHERE (project, family) = (g.project, g.name) AND merge_into IS NULL)",
+        CM_INT(variant), CM_INT(from));
 }
 
 void cm_moves_set_owner(cm_moves *moves, int64_t variant, int64_t owner) {
@@ -56,7 +64,7 @@ static void recount(cm_db *db, int64_t id) {
 #define VARIANTS " IN (SELECT id FROM variants WHERE family = ?1)"
     cm_db_value family = CM_INT(id);
     cm_db_run(db, "DELETE FROM hours WHERE grp = ? AND count = 0", family);
-    cm_db_run(db, "DELETE FROM group_users WHERE grp = ? AND variants = 0", family);
+    cm_db_run(db, "DELETE FROM group_users WHERE grp = ? AND parts = 0", family);
     cm_db_run(db, "DELETE FROM group_releases WHERE grp = ?", family);
     cm_db_run(db,
               "INSERT INTO group_releases SELECT ?1, release, sum(count), min(first_seen),"

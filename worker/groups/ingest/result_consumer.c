@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/thread.h"
+#include "db/packed.h"
 
 enum { BATCHES = 4 };
 
@@ -24,12 +25,19 @@ static void read_message(cm_result_consumer *self, const cm_message *message,
     int64_t seen_at = message->time_ms ? message->time_ms / 1000 : cm_clock_wall_us() / 1000000;
     cm_read_result read = {.result = message->value};
     cm_error err;
-    if ((message->is_from_worker ? cm_result_summary_read_head : cm_result_summary_read)(
-            self->json, read.result, seen_at, &batch->arena, &read.summary, &err))
-        CM_VEC_PUSH(&batch->results, read);
-    else
+    if (!(message->is_from_worker ? cm_result_summary_read_head : cm_result_summary_read)(
+            self->json, read.result, seen_at, &batch->arena, &read.summary, &err)) {
         cm_log(CM_LOG_WARNING, "%s, partition %d, offset %" PRId64 ": skipped: %s", message->topic,
                message->partition, message->offset, err.text);
+        return;
+    }
+    read.summary.packed = message->packed;
+    if (!message->packed.size) {
+        CM_SCOPED(cm_buf) packed = {0};
+        cm_pack(read.result, &packed);
+        read.summary.packed = cm_arena_copy(&batch->arena, cm_buf_str(&packed));
+    }
+    CM_VEC_PUSH(&batch->results, read);
 }
 
 static bool fill(cm_result_consumer *self, cm_result_batch *batch) {

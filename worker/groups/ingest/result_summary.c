@@ -38,6 +38,15 @@ static void set_times(const cm_crash *crash, int64_t seen_at, cm_result_summary 
     summary->received_at = received <= seen_at + CM_HOUR ? received : 0;
 }
 
+static void set_tags(const cm_crash *crash, cm_arena *arena, cm_result_summary *summary) {
+    cm_tag *tags = CM_ARENA_NEW(arena, cm_tag, crash->tag_count + 2);
+    summary->tags = tags;
+    for (size_t i = 0; i < crash->tag_count; i++)
+        tags[summary->tag_count++] = crash->tags[i];
+    tags[summary->tag_count++] = (cm_tag){CM_LITERAL("os"), crash->os};
+    tags[summary->tag_count++] = (cm_tag){CM_LITERAL("arch"), crash->arch};
+}
+
 static void add_image(const cm_image *image, const cm_image *blamed, cm_result_summary *summary) {
     for (size_t i = 0; i < summary->image_count; i++)
         if (cm_str_equal(summary->images[i].name, image->name) &&
@@ -90,12 +99,17 @@ static bool read_summary(cm_json *json, cm_str text, cm_result_parts parts, int6
         .release = crash->origin.release,
         .user = result.user_hash,
         .reason = crash->reason,
+        .message = crash->message,
+        .kind = crash->kind,
+        .names = result.verdict.names,
+        .name_count = result.verdict.name_count,
         .rules = result.rules,
         .family = cm_str_or(stated->family_id, stated->signature_id),
         .culprit = result.verdict.culprit,
         .name = cm_str_or(stated->signature_id, stated->failure_reason),
     };
     set_times(crash, seen_at, summary);
+    set_tags(crash, arena, summary);
     if (stated->signature_id.size) {
         summary->rank = result.verdict.provisional ? CM_RANK_PROVISIONAL : CM_RANK_FINAL;
         return true;

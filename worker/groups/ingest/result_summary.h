@@ -12,7 +12,13 @@ typedef struct {
 } cm_result_summary_image;
 
 typedef struct {
-    cm_str id, project, release, user, reason, rules;
+    cm_str id, project, release, user, reason, message, rules;
+    cm_kind kind;
+    const cm_tag *tags; // With `os` and `arch`.
+    size_t tag_count;
+    const cm_str *names; // Of the signature.
+    size_t name_count;
+    cm_str packed;      // The whole result. It may be empty until it is needed.
     cm_str name;        // The signature's id, or the failure's reason.
     cm_str family;      // Its id, or the failure's unresolved id. Only the latter may be empty.
     cm_culprit culprit; // It may have no function. A failure's has only the blamed image.

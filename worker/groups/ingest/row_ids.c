@@ -1,5 +1,8 @@
 #include "groups/ingest/row_ids.h"
 
+// One bug whose every message differs must not use up the numbers of all causes.
+enum { CAUSES_OF_A_VARIANT = 20 };
+
 void cm_row_ids_deinit(cm_row_ids *ids) {
     cm_string_set_deinit(&ids->names);
     free((void *)ids->known.items);
@@ -16,13 +19,14 @@ static cm_known_row *known_as(cm_row_ids *ids, char kind, const cm_str *parts, s
     uint32_t number = cm_string_set_add(&ids->names, cm_buf_str(&ids->key));
     if (ids->known.count < number) {
         CM_VEC_PUSH(&ids->known, CM_ARENA_NEW(&ids->names.arena, cm_known_row, 1));
-        CM_VEC_LAST(&ids->known)->samples = -1;
+        CM_VEC_LAST(&ids->known)->room_for_causes = CAUSES_OF_A_VARIANT;
     }
     return ids->known.items[number - 1];
 }
 
 cm_known_row *cm_row_ids_variant(cm_row_ids *ids, const cm_result_summary *summary) {
-    const cm_str names[] = {summary->project, summary->name, summary->family};
+    const cm_str names[] = {summary->project, summary->name, summary->family,
+                            CM_BYTES_OF(summary->kind)};
     if (summary->rank == CM_RANK_FAILURE)
         return known_as(ids, 'f', names, CM_COUNT(names));
     return known_as(ids, cm_result_summary_is_old(summary) ? 'o' : 'v', names, CM_COUNT(names));
@@ -30,11 +34,9 @@ cm_known_row *cm_row_ids_variant(cm_row_ids *ids, const cm_result_summary *summa
 
 cm_known_row *cm_row_ids_culprit(cm_row_ids *ids, const cm_result_summary *summary) {
     const uint32_t *line = &summary->culprit.location.line;
-    const cm_str names[] = {summary->project,
-                            summary->family,
-                            summary->culprit.image_id,
-                            summary->release,
-                            {(const char *)line, sizeof *line}};
+    const cm_str names[] = {summary->project,           summary->family,
+                            summary->culprit.image_id,  summary->release,
+                            CM_BYTES_OF(summary->kind), {(const char *)line, sizeof *line}};
     return known_as(ids, summary->rank == CM_RANK_FAILURE ? 'u' : 'c', names, CM_COUNT(names));
 }
 

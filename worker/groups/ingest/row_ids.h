@@ -8,7 +8,11 @@
 
 typedef struct {
     int64_t id;
-    int64_t samples, sampled_at; // Of a variant. -1 samples is not known yet.
+    // Of a variant:
+    struct cm_sample_list *samples; // NULL until they are needed.
+    int room_for_causes;
+    int64_t place;
+    int64_t line, distance; // Of the last culprit that it made.
 } cm_known_row;
 
 /** All zero is empty. */

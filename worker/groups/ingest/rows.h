@@ -1,5 +1,5 @@
-// The rows of `crashes` and `members`. New ones gather in memory and are written in each table's
-// order, which is much faster than in the order of their arrival.
+// The rows of `crashes`, and of the variants' users. New ones gather in memory and are written in
+// each table's order, which is much faster than in the order of their arrival.
 #pragma once
 
 #include "base/arena.h"

@@ -3,11 +3,12 @@
 #include "base/clock.h"
 #include "base/hash.h"
 #include "base/log.h"
-#include "groups/db/sample.h"
+#include "db/packed.h"
+#include "groups/db/crash_key.h"
+#include "groups/db/search_text.h"
 #include "groups/ingest/dating.h"
 #include "groups/ingest/new_rows.h"
 #include "groups/ingest/transaction.h"
-#include "result/writer.h"
 
 enum { MOST_EXPIRED_AT_ONCE = 200000 };
 
@@ -20,16 +21,20 @@ struct cm_writer {
     // Of one result.
     cm_arena arena;
     cm_str result;
-    cm_result whole; // It has no crash until it has been read.
+    bool is_from_topic;
+    cm_result whole; // It has no crash until it has been read, and no thread after the crashed one.
     cm_buf text;
 };
 
 cm_writer *cm_writer_create(cm_db *db, uint64_t retention_days) {
     cm_writer *writer = cm_alloc(1, sizeof *writer);
-    *writer =
-        (cm_writer){db, cm_json_create(), (int64_t)retention_days * CM_DAY, .transaction.db = db};
-    cm_confirmed_time_load(&writer->transaction.confirmed, db);
+    *writer = (cm_writer){db, cm_json_create(), .retention = (int64_t)retention_days * CM_DAY};
+    cm_transaction_init(&writer->transaction, db);
     return writer;
+}
+
+void cm_writer_limit_results(cm_writer *writer, uint64_t bytes) {
+    writer->transaction.results.most_bytes = (int64_t)bytes;
 }
 
 void cm_writer_destroy(cm_writer *writer) {
@@ -59,40 +64,15 @@ static int64_t oldest_kept(const cm_writer *writer) {
 // Few results need more than their summary, so the whole is read only on demand.
 static const cm_result *whole_of(cm_writer *writer) {
     cm_error err;
-    if (writer->whole.crash || cm_result_read(writer->json, writer->result, CM_RESULT_WHOLE,
-                                              &writer->arena, &writer->whole, &err))
+    if (writer->whole.crash ||
+        cm_result_read(writer->json, writer->result,
+                       writer->is_from_topic ? CM_RESULT_CRASHED_THREAD : CM_RESULT_WHOLE,
+                       &writer->arena, &writer->whole, &err))
         return &writer->whole;
     // A message may be damaged behind the part that gave its summary. It then reads as empty.
     cm_result_read(writer->json, cm_str_of("{}"), CM_RESULT_WHOLE, &writer->arena, &writer->whole,
                    &err);
     return &writer->whole;
-}
-
-// A variant keeps its first samples, and then swaps its oldest for a new one: about once a day if
-// it is busy, and once a week if not.
-static void keep_sample(cm_writer *writer, cm_known_row *variant, const cm_crash_row *crash) {
-    if (variant->samples < 0) {
-        sqlite3_stmt *rows =
-            cm_db_query(writer->db, "SELECT count(*), max(time) FROM samples WHERE variant = ?",
-                        CM_INT(variant->id));
-        while (cm_db_next(writer->db, rows))
-            *variant = (cm_known_row){variant->id, cm_db_int(rows, 0), cm_db_int(rows, 1)};
-    }
-    int64_t interval = crash->key % 16 ? 7 * CM_DAY : CM_DAY;
-    if (variant->samples >= CM_SAMPLES && crash->time < variant->sampled_at + interval)
-        return;
-    if (variant->samples >= CM_SAMPLES)
-        cm_db_run(writer->db,
-                  "DELETE FROM samples WHERE rowid ="
-                  " (SELECT rowid FROM samples WHERE variant = ? ORDER BY time LIMIT 1)",
-                  CM_INT(variant->id));
-    else
-        variant->samples++;
-    variant->sampled_at = CM_MAX(variant->sampled_at, crash->time);
-    writer->text.size = 0;
-    cm_result_write_sample(whole_of(writer), &writer->text);
-    cm_db_run(writer->db, "INSERT INTO samples VALUES(?, ?, ?, ?)", CM_INT(crash->key),
-              CM_INT(variant->id), CM_INT(crash->time), CM_TEXT(cm_buf_str(&writer->text)));
 }
 
 static bool is_same(const cm_crash_row *a, const cm_crash_row *b) {
@@ -125,59 +105,86 @@ static void share_user(cm_writer *writer, cm_crash_row *crash, cm_crash_row *ear
         cm_rows_delete(writer->db, earlier, &writer->transaction.sums);
         earlier->user = crash->user;
         cm_rows_add(&writer->transaction.rows, earlier);
+        cm_column_writer_set_user(&writer->transaction.columns, earlier->slot, earlier->user);
     }
 }
 
 // The row of a crash, as far as no table is needed to tell it.
 static cm_crash_row row_of(cm_writer *writer, const cm_result_summary *summary) {
-    writer->text.size = 0;
-    cm_buf_add_char(&writer->text, 'c'); // Stored keys are hashes of exactly these bytes.
-    cm_buf_add_sized(&writer->text, summary->project);
-    cm_buf_add_sized(&writer->text, summary->id);
-    cm_hash identity = cm_hash_str(cm_buf_str(&writer->text));
-    return (cm_crash_row){(int64_t)(identity.low >> 2), (int64_t)identity.high, summary->rank,
-                          .user = user_number(summary->user),
+    cm_crash_key key = cm_crash_key_of(summary->project, summary->id, &writer->text);
+    return (cm_crash_row){key.key, key.check, summary->rank, .user = user_number(summary->user),
                           .rules = rules_number(summary->rules)};
 }
 
 static int64_t culprit_of(cm_writer *writer, const cm_result_summary *summary,
-                          const cm_crash_row *crash) {
+                          cm_known_row *variant, const cm_crash_row *crash) {
     if (cm_result_summary_is_old(summary) || !summary->family.size)
         return 0;
     cm_known_row *culprit = cm_row_ids_culprit(&writer->transaction.ids, summary);
+    if (!variant->place)
+        variant->place =
+            cm_db_run(writer->db, "SELECT place FROM variants WHERE id = ?", CM_INT(variant->id));
     if (!culprit->id)
-        culprit->id = cm_culprit_find(writer->db, summary, crash);
-    if (!culprit->id)
-        culprit->id = cm_culprit_create(writer->db, summary, whole_of(writer), crash);
+        culprit->id = cm_culprit_find(writer->db, summary, variant->place, crash->release);
+    if (culprit->id)
+        return culprit->id;
+    // Every release makes a culprit, and most have the line of the last.
+    int64_t line = summary->culprit.location.line;
+    bool is_failure = summary->rank == CM_RANK_FAILURE;
+    if (!is_failure && (!line || variant->line != line))
+        variant->distance = line ? cm_culprit_distance(summary, whole_of(writer)) : -1;
+    variant->line = line;
+    culprit->id = cm_culprit_create(writer->db, summary, variant->place, crash->release,
+                                    is_failure ? -1 : variant->distance,
+                                    is_failure ? whole_of(writer) : NULL);
     return culprit->id;
+}
+
+static cm_known_row *variant_of(cm_writer *writer, const cm_result_summary *summary,
+                                const cm_crash_row *crash, const cm_crash_row *earlier) {
+    cm_known_row *variant = cm_row_ids_variant(&writer->transaction.ids, summary);
+    if (!variant->id)
+        variant->id = cm_variant_find(writer->db, summary);
+    if (variant->id)
+        return variant;
+    // A crash whose rank rose would have moved under the old rules too.
+    bool is_regrouped =
+        earlier && crash->rank == earlier->rank && had_other_rules(writer, earlier, summary->rules);
+    variant->id = cm_variant_create(writer->db, summary, crash->key, is_regrouped);
+    cm_search_text_set(writer->db, variant->id, crash->key, whole_of(writer)->crash);
+    writer->transaction.sums.variants_made++;
+    return variant;
+}
+
+// So that the triage of its last family can follow it.
+static void note_takeover(cm_db *db, int64_t variant, int64_t earlier) {
+    cm_db_run(db,
+              "INSERT OR IGNORE INTO takeovers SELECT ?1, (SELECT name FROM groups WHERE id = "
+              "place), name"
+              " FROM variants v CROSS JOIN groups ON groups.id = family WHERE v.id = ?2 AND type = "
+              "'family'",
+              CM_INT(variant), CM_INT(earlier));
 }
 
 // Puts the crash in its variant, in place of its `earlier` row, which may be NULL. Returns false if
 // that row says the same.
 static bool store(cm_writer *writer, const cm_result_summary *summary, cm_crash_row *crash,
                   const cm_crash_row *earlier, int64_t arrived_at) {
-    cm_row_ids *ids = &writer->transaction.ids;
-    crash->release = cm_row_ids_release(ids, writer->db, summary);
-    crash->images = cm_row_ids_images(ids, writer->db, summary);
-    cm_known_row *variant = cm_row_ids_variant(ids, summary);
-    if (!variant->id)
-        variant->id = cm_variant_find(writer->db, summary);
-    if (!variant->id) {
-        // A crash whose rank rose would have moved under the old rules too.
-        bool is_regrouped = earlier && crash->rank == earlier->rank &&
-                            had_other_rules(writer, earlier, summary->rules);
-        *variant = (cm_known_row){.id = cm_variant_create(writer->db, summary, whole_of(writer),
-                                                          crash->key, is_regrouped)};
-        writer->transaction.sums.variants_made++;
-    }
+    cm_transaction *transaction = &writer->transaction;
+    crash->release = cm_row_ids_release(&transaction->ids, writer->db, summary);
+    crash->images = cm_row_ids_images(&transaction->ids, writer->db, summary);
+    cm_known_row *variant = variant_of(writer, summary, crash, earlier);
     crash->variant = variant->id;
-    crash->culprit = culprit_of(writer, summary, crash);
-    if (earlier && is_same(crash, earlier))
+    crash->culprit = culprit_of(writer, summary, variant, crash);
+    if (earlier && is_same(crash, earlier) &&
+        !cm_kept_results_differ(&transaction->results, earlier->slot, summary->packed))
         return false;
-    if (earlier && cm_transaction_remove(&writer->transaction, earlier, false))
-        variant->samples = -1;
-    cm_transaction_add(&writer->transaction, crash, arrived_at);
-    keep_sample(writer, variant, crash);
+    if (earlier && earlier->variant != crash->variant && transaction->has_triage)
+        note_takeover(writer->db, crash->variant, earlier->variant);
+    if (earlier && cm_transaction_remove(transaction, earlier, false))
+        variant->samples = NULL;
+    cm_transaction_add(transaction, crash, summary, variant, arrived_at,
+                       !earlier || earlier->rank == CM_RANK_FAILURE);
     return true;
 }
 
@@ -212,6 +219,7 @@ static void count_result(cm_writer *writer, const cm_result_summary *summary, cm
     cm_confirmed_time *confirmed = &writer->transaction.confirmed;
     writer->whole.crash = NULL;
     writer->result = result;
+    writer->is_from_topic = is_from_topic;
     cm_dating dating = cm_dating_of(summary, seen_at, is_from_topic);
     int64_t stated = summary->received_at ? summary->received_at : dating.time;
     // A file's `seen_at` is this machine's own word, which serves only where there is no other.
@@ -229,8 +237,12 @@ bool cm_writer_add(cm_writer *writer, cm_str result, int64_t seen_at, cm_error *
     cm_result_summary summary;
     bool is_result =
         cm_result_summary_read(writer->json, result, seen_at, &writer->arena, &summary, err);
-    if (is_result)
+    if (is_result) {
+        CM_SCOPED(cm_buf) packed = {0};
+        cm_pack(result, &packed);
+        summary.packed = cm_buf_str(&packed);
         count_result(writer, &summary, result, false);
+    }
     cm_arena_reset(&writer->arena);
     return is_result;
 }
@@ -252,10 +264,8 @@ static int64_t remove_all(cm_writer *writer, sqlite3_stmt *rows, bool expired, i
 
 int64_t cm_writer_forget(cm_writer *writer, cm_str user) {
     cm_transaction_begin(&writer->transaction);
-    sqlite3_stmt *rows = cm_db_query(writer->db,
-                                     "SELECT * FROM crashes WHERE key IN (SELECT crash FROM members"
-                                     " WHERE variant IN (SELECT id FROM variants) AND user = ?)",
-                                     CM_INT(user_number(user)));
+    sqlite3_stmt *rows =
+        cm_db_query(writer->db, "SELECT * FROM crashes WHERE user = ?", CM_INT(user_number(user)));
     return user.size ? remove_all(writer, rows, false, &(int64_t){0}) : 0;
 }
 

@@ -20,6 +20,8 @@ typedef struct {
 
 /** Borrows `db`. Crashes older than `retention_days` are not kept, unless that is 0. */
 cm_writer *cm_writer_create(cm_db *db, uint64_t retention_days);
+/** Sets the most that whole results take. */
+void cm_writer_limit_results(cm_writer *writer, uint64_t bytes);
 /** Accepts NULL. */
 void cm_writer_destroy(cm_writer *writer);
 CM_DEFINE_DROP(cm_writer)

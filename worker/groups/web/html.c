@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "http/client.h"
+#include "db/db.h"
 
 void cm_html_add_text(cm_buf *out, cm_str text) {
     CM_SCOPED(cm_buf) printable = {0};
@@ -43,29 +43,27 @@ void cm_html_add_time(cm_buf *out, cm_html_time time) {
 }
 
 void cm_html_add_query(cm_buf *out, cm_filter filter) {
-    const struct {
-        const char *name;
-        cm_str text;
-        int64_t number;
-    } parts[] = {
-        {"project", filter.project, 0},
-        {"id", filter.id, 0},
-        {"release", filter.release, 0},
-        {"family", filter.family, 0},
-        {"q", filter.words, 0},
-        {"mark", filter.mark, 0},
-        {"sort", filter.sort, 0},
-        {"fold", filter.fold, 0},
-        {"hours", .number = filter.trend_hours == CM_DEFAULT_TREND_HOURS ? 0 : filter.trend_hours},
-        {"limit", .number = filter.limit == CM_DEFAULT_ROWS ? 0 : filter.limit},
-        {"offset", .number = filter.offset},
-    };
-    for (size_t i = 0, added = 0; i < CM_COUNT(parts); i++) {
-        if (!parts[i].text.size && !parts[i].number)
-            continue;
-        cm_html(out, "", added++ ? "&" : "?", "", parts[i].name, "=");
-        cm_url_add_escaped(out, parts[i].text, false);
-        if (parts[i].number)
-            cm_buf_add_decimal(out, (uint64_t)parts[i].number);
+    CM_SCOPED(cm_buf) query = {0};
+    cm_filter_write(&filter, &query);
+    cm_html_add_text(out, cm_buf_str(&query));
+}
+
+void cm_html_add_lines(cm_buf *out, cm_html_lines lines) {
+    for (cm_str rest = lines.text, line; cm_str_next_line(&rest, &line);) {
+        for (size_t tab; (tab = cm_str_find(line, "\t")) < line.size;
+             line = cm_str_skip(line, tab + 1))
+            cm_html(out, "", cm_str_head(line, tab), "\t");
+        cm_html_add_text(out, line);
+        cm_buf_add(out, rest.size ? "\n" : "");
     }
+}
+
+void cm_html_add_share(cm_buf *out, cm_html_share share) {
+    double percent = 100.0 * (double)share.part / (double)CM_MAX(share.whole, 1);
+    if (share.part && percent < 0.05)
+        cm_buf_add(out, "&lt;0.1%");
+    else if (share.part < share.whole && percent >= 99.5)
+        cm_buf_add(out, "&gt;99%");
+    else
+        cm_buf_printf(out, "%.*f%%", share.part && percent < 9.95, percent);
 }

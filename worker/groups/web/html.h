@@ -1,7 +1,7 @@
 // Writing HTML. Values reach a page only through cm_html, which escapes them.
 #pragma once
 
-#include "groups/db/queries.h"
+#include "groups/query/filter.h"
 
 /** Appends markup and values in turn, starting and ending with markup:
  *
@@ -15,7 +15,17 @@ typedef struct {
     int64_t seconds;
 } cm_html_time;
 
+typedef struct {
+    cm_str text;
+} cm_html_lines;
+
+typedef struct {
+    int64_t part, whole;
+} cm_html_share;
+
 #define CM_AGO(seconds) ((cm_html_time){seconds})
+#define CM_LINES(text) ((cm_html_lines){text})
+#define CM_SHARE(part, whole) ((cm_html_share){part, whole})
 
 /** Both are safe as text, and in an attribute with double quotes. */
 void cm_html_add_text(cm_buf *out, cm_str text);
@@ -26,6 +36,10 @@ void cm_html_add_count(cm_buf *out, int64_t count);
 void cm_html_add_int(cm_buf *out, int64_t number);
 /** Such as "5 min ago", with the exact time as its title. */
 void cm_html_add_time(cm_buf *out, cm_html_time time);
+/** Text that keeps its line breaks and tabs. */
+void cm_html_add_lines(cm_buf *out, cm_html_lines lines);
+/** In percent. */
+void cm_html_add_share(cm_buf *out, cm_html_share share);
 /** The query string that asks for the filter, for a link. */
 void cm_html_add_query(cm_buf *out, cm_filter filter);
 
@@ -38,6 +52,8 @@ void cm_html_add_query(cm_buf *out, cm_filter filter);
         int: cm_html_add_int,                                                                      \
         uint32_t: cm_html_add_int,                                                                 \
         cm_html_time: cm_html_add_time,                                                            \
+        cm_html_lines: cm_html_add_lines,                                                          \
+        cm_html_share: cm_html_add_share,                                                          \
         cm_filter: cm_html_add_query)(out, value)
 #define CM_HTML_1(out, m, v, ...) CM_HTML_PAIR(out, m, v) __VA_OPT__(, CM_HTML_2(out, __VA_ARGS__))
 #define CM_HTML_2(out, m, v, ...) CM_HTML_PAIR(out, m, v) __VA_OPT__(, CM_HTML_3(out, __VA_ARGS__))

@@ -1,109 +1,106 @@
 // The pages of one family, and of one signature.
-#include "groups/web/pages.h"
+#include "groups/web/parts/parts.h"
 
-static void add_releases(const cm_group_releases *releases, int64_t total, cm_buf *out) {
-    cm_html(out, "<section><h2>Releases</h2><table><tr><th>Release<th class=number>Crashes"
-                 "<th class=share><th class=number>First seen<th class=number>Last seen</tr>");
-    for (size_t i = 0; i < releases->count; i++) {
-        const cm_group_release *each = &releases->items[i];
-        cm_html(out, "<tr><td>", cm_str_or(each->name, cm_str_of("not given")), "</td>");
-        cm_page_add_share(each->count, total, out);
-        cm_html(out, "<td class=number>", CM_AGO(each->first_seen), "</td><td class=number>",
-                CM_AGO(each->last_seen), "</td></tr>");
-    }
-    cm_html(out, "</table></section>");
-}
-
-static void add_figures(const cm_figures *figures, const char *path, const cm_filter *filter,
-                        cm_buf *out) {
+static void add_tiles(const cm_figures *figures, cm_buf *out) {
     cm_html(out, "<div class=\"tiles four\"><div class=tile><b>", figures->count,
             "</b>crashes</div><div class=tile><b>");
     cm_page_add_users(figures->users, out);
     cm_html(out, "</b>users</div><div class=tile><b>", CM_AGO(figures->first_seen),
             "</b>first seen</div><div class=tile><b>", CM_AGO(figures->last_seen),
-            "</b>last seen</div></div><section><h2>Trend");
-    cm_page_add_spans(path, filter, out);
-    cm_html(out, "</h2><div class=inside>");
-    cm_page_add_chart(&figures->trend, out);
-    cm_html(out, "</div></section>");
+            "</b>last seen</div></div>");
 }
 
-static void add_samples(const cm_samples *samples, cm_buf *out) {
-    cm_html(out, "<section><h2>Samples</h2>");
-    for (size_t i = 0; i < samples->count; i++)
-        cm_page_add_sample(&samples->items[i], i == 0, out);
+static void add_stack(const cm_page *page, const cm_group *group) {
+    const cm_samples *samples = &group->samples;
+    bool is_of_spike =
+        samples->count && group->spiking_since && samples->items[0].time >= group->spiking_since;
+    cm_html(page->out, "<section class=shown><h2>Stack<small>",
+            is_of_spike ? "of a crash in the spike" : "", "</small></h2>");
+    cm_page_add_samples(page, group->project,
+                        (cm_samples){samples->items, CM_MIN(samples->count, 1), 0}, true);
     if (!samples->count)
-        cm_html(out, "<p class=inside>None is left. The next crash will be one.</p>");
-    cm_html(out, "</section>");
+        cm_html(page->out, "<p class=inside>No stack of these crashes is kept any more. The next "
+                           "one will be.</p>");
+    cm_html(page->out, "</section>");
+}
+
+static void add_crashes(const cm_page *page, const cm_family *family) {
+    const cm_group *group = &family->group;
+    add_stack(page, group);
+    add_tiles(&group->figures, page->out);
+    cm_html(page->out, "<section><h2>Trend</h2><div class=inside>");
+    cm_page_add_chart(&group->figures.trend, page->out);
+    cm_html(page->out, "</div></section>");
+    if (family->variant_count)
+        cm_page_add_callers(page, family);
+    if (group->samples.count < 2)
+        return;
+    cm_html(page->out, "<section class=samples><h2>Other samples</h2>");
+    cm_page_add_samples(page, group->project,
+                        (cm_samples){group->samples.items + 1, group->samples.count - 1, 0}, false);
+    cm_html(page->out, "</section>");
+}
+
+// It leaves the side column open.
+static void open_columns(const cm_page *page, const cm_family *family) {
+    cm_page_add_filters(page, 0);
+    cm_html(page->out, "<div class=columns><div>");
+    if (family->group.figures.count)
+        add_crashes(page, family);
+    else
+        cm_html(
+            page->out,
+            "<section class=empty><h2>None of its crashes matches these filters.</h2></section>");
+    cm_html(page->out, "</div><aside>");
 }
 
 // It leaves the line below the title open.
-static void open_heading(cm_str title, const cm_group *group, cm_buf *out) {
-    cm_html(out, "<div class=title><h1><code>", title, "</code>");
-    cm_page_add_marks(group, out);
-    cm_html(out, "</h1><p>", group->project, "", group->project.size ? " · " : "", "");
+static void open_heading(const cm_page *page, cm_str title, const cm_family *family) {
+    const cm_group *group = &family->group;
+    cm_page_open(page, title);
+    cm_html(page->out, "<div class=title><h1><code>", title, "</code>");
+    cm_page_add_status(&family->triage, page->out);
+    cm_page_add_marks(group, page->out);
+    cm_html(page->out, "</h1><p>", group->project_title, "", group->project_title.size ? " · " : "",
+            "");
 }
 
-void cm_page_group_details(const cm_group_details *details, const cm_filter *filter, cm_buf *out) {
-    const cm_group *group = &details->group;
-    const cm_filter family = {.project = group->project, .id = group->family};
-    cm_page_open(cm_page_title_of(group), "group", filter, out);
-    open_heading(cm_page_title_of(group), group, out);
-    cm_html(out, "signature <code>", group->name, "</code> · family <a href=\"family", family,
-            "\"><code>", group->family, "</code></a> · rules <code>", group->rules,
-            "</code></p></div>");
-    add_figures(&group->figures, "group", filter, out);
-    cm_html(out, "<div class=pair><section><h2>Signature</h2><ol class=signature>");
+void cm_page_group(const cm_page *page, const cm_details *details) {
+    const cm_group *group = &details->family.group;
+    cm_buf *out = page->out;
+    open_heading(page, cm_page_title_of(group), &details->family);
+    cm_html(out, "signature <code>", group->name, "</code> · family <a href=\"family",
+            cm_page_link(page, group->project, group->family), "\"><code>", group->family,
+            "</code></a> · rules <code>", group->rules, "</code></p></div>");
+    open_columns(page, &details->family);
+    cm_html(out, "<section><h2>Signature</h2><ol class=signature>");
     for (size_t i = 0; i < group->signature.count; i++)
         cm_html(out, "<li><code>", group->signature.items[i], "</code></li>");
     cm_html(out, "</ol></section>");
-    add_releases(&details->releases, group->figures.count, out);
-    cm_html(out, "</div>");
-    add_samples(&group->samples, out);
-    cm_page_close(out);
+    cm_page_add_breakdown(page, &details->breakdown);
+    cm_html(out, "</aside></div>");
+    cm_page_close(page);
 }
 
-static void add_family_heading(const cm_family *family, cm_str title, cm_buf *out) {
+void cm_page_family(const cm_page *page, const cm_details *details) {
+    const cm_family *family = &details->family;
     const cm_location *at = &family->culprit.location;
-    open_heading(title, &family->group, out);
+    cm_buf *out = page->out;
+    open_heading(page, cm_family_title(family, page->arena), family);
     if (at->file.size && at->line)
         cm_html(out, "<code class=place>", at->file, ":", at->line, "</code> · ");
     else if (at->file.size)
         cm_html(out, "<code class=place>", at->file, "</code> · ");
     if (family->culprit.image.size)
         cm_html(out, "in ", family->culprit.image, " · ");
-    cm_html(out, "family <code>", family->group.name, "</code>");
+    cm_html(out, "family <code class=id>", family->group.name, "</code>");
     if (family->ids.count > 1)
         cm_html(out, " · joined from ", (int64_t)family->ids.count, " ids");
     cm_html(out, "</p></div>");
-    if (family->message.size)
-        cm_html(out, "<div class=said>");
-    for (cm_str rest = family->message, line; cm_str_next_line(&rest, &line);)
-        cm_html(out, "<p class=message>", line, "</p>");
-    if (family->message.size)
-        cm_html(out, "</div>");
-}
-
-void cm_page_family_details(const cm_family_details *details, const cm_filter *filter,
-                            cm_buf *out) {
-    CM_SCOPED(cm_arena) arena = {0};
-    const cm_family *family = &details->family;
-    cm_str title = cm_family_title(family, &arena);
-    cm_page_open(title, "family", filter, out);
-    add_family_heading(family, title, out);
-    add_figures(&family->group.figures, "family", filter, out);
-    cm_html(out, "<section>");
-    cm_page_add_head("Variant", "family", filter, out);
-    for (size_t i = 0; i < family->variants.count; i++)
-        cm_page_add_group(&family->variants.items[i], filter, out);
-    cm_html(out, "</section>");
-    if (family->variant_count > (int64_t)family->variants.count) {
-        cm_html(out, "<footer><span>", family->variant_count, " variants</span>");
-        cm_page_add_paging("family", filter, filter->offset + filter->limit < family->variant_count,
-                           out);
-        cm_html(out, "</footer>");
-    }
-    add_releases(&details->releases, family->group.figures.count, out);
-    add_samples(&family->group.samples, out);
-    cm_page_close(out);
+    open_columns(page, family);
+    cm_page_add_triage(page, details);
+    cm_page_add_breakdown(page, &details->breakdown);
+    cm_page_add_history(&details->history, out);
+    cm_html(out, "</aside></div>");
+    cm_page_close(page);
 }

@@ -1,103 +1,69 @@
 // The list of families, or of signatures.
-#include <inttypes.h>
+#include "groups/web/parts/parts.h"
 
-#include "base/clock.h"
-#include "groups/web/pages.h"
-
-static void add_tile(const char *kind, int64_t count, const char *label, cm_filter target,
-                     bool is_chosen, cm_buf *out) {
+static void add_tile(const cm_page *page, const char *kind, int64_t count, const char *label,
+                     const cm_filter *target, bool is_chosen) {
     const char *path = strcmp(kind, "failures") == 0 ? kind : "";
-    cm_html(out, "<a class=\"tile ", count ? kind : "", "\" href=\"./", path, "", target, "\"",
-            is_chosen ? " aria-current=true" : "", "><b>", count, "</b>", label, "</a>");
+    cm_html(page->out, "<a class=\"tile ", count ? kind : "", "\" href=\"./", path, "", *target,
+            "\"", is_chosen ? " aria-current=true" : "", "><b>", count, "</b>", label, "</a>");
 }
 
-static void add_tiles(const cm_overview *totals, const cm_filter *filter, cm_buf *out) {
+static void add_tiles(const cm_page *page, const cm_overview *totals) {
     static const char *const marks[][2] = {
         {"new", "new in a release"}, {"spiking", "spiking"}, {"back", "came back"}};
     const int64_t marked[] = {totals->new_groups, totals->spiking_groups, totals->back_groups};
-    cm_filter target = {filter->project, .fold = filter->fold, .trend_hours = filter->trend_hours};
-    cm_html(out, "<div class=tiles>");
-    add_tile("crashes", totals->crashes, "crashes", target, false, out);
-    add_tile("groups", filter->folds ? totals->families : totals->groups,
-             filter->folds ? "families" : "signatures", target, false, out);
+    const cm_filter *filter = &page->filter, scope = cm_page_scope(page);
+    cm_filter target = *filter;
+    target.mark = (cm_str){0};
+    target.offset = 0;
+    cm_html(page->out, "<div class=tiles>");
+    add_tile(page, "crashes", totals->crashes,
+             !filter->kind.size || cm_str_is(filter->kind, "crash") ? "crashes" : "events", &target,
+             false);
+    add_tile(page, "groups", filter->folds ? totals->families : totals->groups,
+             filter->folds ? "families" : "signatures", &target, false);
+    cm_filter regressed = target;
+    bool shows_regressed = cm_str_is(filter->status, "regressed");
+    regressed.status = cm_str_of(shows_regressed ? "" : "regressed");
+    add_tile(page, "regressed", totals->regressed, "regressed", &regressed, shows_regressed);
     for (size_t i = 0; i < CM_COUNT(marks); i++) {
         bool is_chosen = cm_str_is(filter->mark, marks[i][0]);
         target.mark = cm_str_of(is_chosen ? "" : marks[i][0]);
-        add_tile(marks[i][0], marked[i], marks[i][1], target, is_chosen, out);
+        add_tile(page, marks[i][0], marked[i], marks[i][1], &target, is_chosen);
     }
-    target = (cm_filter){.project = filter->project};
-    add_tile("failures", totals->failures, "not grouped", target, false, out);
-    cm_html(out, "</div>");
+    add_tile(page, "failures", totals->failures, "not grouped", &scope, false);
+    cm_html(page->out, "</div>");
 }
 
-static void add_form(const cm_overview *overview, const cm_filter *filter, cm_buf *out) {
-    static const char *const sorts[][2] = {{"", "Most crashes"},
-                                           {"users", "Most users"},
-                                           {"last_seen", "Last seen"},
-                                           {"first_seen", "Newest"}};
-    cm_html(out, "<form action=\"./\"><input type=search name=q value=\"", filter->words,
-            "\" aria-label=search placeholder=\"Search functions, reasons and ids\">");
-    cm_page_add_menu("project", "All projects", &overview->projects, filter->project, out);
-    cm_page_add_menu("release", "All releases", &overview->releases, filter->release, out);
-    cm_html(out, "<select name=sort aria-label=order>");
-    for (size_t i = 0; i < CM_COUNT(sorts); i++)
-        cm_html(out, "<option value=\"", sorts[i][0], "\"",
-                cm_str_is(filter->sort, sorts[i][0]) ? " selected" : "", ">", sorts[i][1],
-                "</option>");
-    cm_html(out, "</select><label><input type=checkbox name=fold value=none",
-            filter->folds ? "" : " checked", "> Each signature</label>");
-    if (filter->family.size)
-        cm_html(out, "<label><input type=checkbox name=family value=\"", filter->family,
-                "\" checked> Family ", filter->family, "</label>");
-    if (filter->mark.size)
-        cm_html(out, "<input type=hidden name=mark value=\"", filter->mark, "\">");
-    if (filter->trend_hours != CM_DEFAULT_TREND_HOURS)
-        cm_html(out, "<input type=hidden name=hours value=", (int)filter->trend_hours, ">");
-    cm_html(out, "<button>Apply</button></form>");
+static void add_no_rows(const cm_page *page, const cm_overview *totals) {
+    cm_filter wider = page->filter;
+    bool is_widest = cm_str_is(wider.status, "all") && cm_str_is(wider.kind, "all");
+    wider.status = wider.kind = cm_str_of("all");
+    cm_html(page->out, "<section class=empty><h1>Nothing matches</h1>");
+    if (totals->failures)
+        cm_html(page->out, "<p><a href=\"failures", cm_page_scope(page), "\">See why ",
+                totals->failures, " could not be grouped</a></p>");
+    if (!is_widest)
+        cm_html(page->out, "<p><a href=\"./", wider, "\">Look in every status and kind</a></p>");
+    cm_html(page->out, "<p><a href=\"./\">Clear the search and the filters</a></p></section>");
 }
 
-static void add_family(const cm_family *family, const cm_filter *filter, cm_buf *out) {
-    CM_SCOPED(cm_arena) arena = {0};
-    const cm_group *group = &family->group;
-    cm_filter link = {group->project, .id = group->name, .trend_hours = filter->trend_hours};
-    cm_html(out, "<div class=\"row group\"><div class=what><a class=name href=\"family", link,
-            "\">", cm_family_title(family, &arena), "</a> <code class=place>",
-            cm_family_place(family, &arena), "</code>");
-    cm_page_add_marks(group, out);
-    CM_SCOPED(cm_buf) variants = {0};
-    if (family->variant_count > 1)
-        cm_buf_printf(&variants, "%" PRId64 " variants", family->variant_count);
-    const cm_str remarks[] = {filter->project.size ? (cm_str){0} : group->project, group->reason,
-                              cm_buf_str(&variants), cm_family_message_line(family, &arena)};
-    cm_html(out, "<p>");
-    for (size_t i = 0, added = 0; i < CM_COUNT(remarks); i++)
-        if (remarks[i].size)
-            cm_html(out, "", added++ ? " · " : "", "", remarks[i], "");
-    cm_html(out, "</p></div>");
-    cm_figures figures = group->figures;
-    figures.count = group->count_in_release;
-    cm_page_add_figures(&figures, out);
-    cm_html(out, "</div>");
-}
-
-static void add_list(const cm_group_list *list, const cm_filter *filter, cm_buf *out) {
-    int64_t rows = (int64_t)(list->groups.count + list->families.count);
-    if (!rows) {
-        cm_html(out, "<section class=empty><h1>Nothing matches</h1>"
-                     "<p><a href=\"./\">Clear the search and the filters</a></p></section>");
-        return;
+static void add_rows(const cm_page *page, const cm_group_list *list, size_t count) {
+    bool folds = page->filter.folds;
+    cm_html(page->out, "<section>");
+    cm_page_add_head(folds ? "Family" : "Signature", &list->overview.span, page->out);
+    for (size_t i = 0; i < count; i++) {
+        const cm_group *group = folds ? &list->families.items[i].group : &list->groups.items[i];
+        cm_html(page->out, "<div class=\"row group\">");
+        if (folds)
+            cm_page_add_family_name(page, &list->families.items[i]);
+        else
+            cm_page_add_group_name(page, group);
+        cm_page_add_figures(&group->figures, page->out);
+        cm_html(page->out, "</div>");
     }
-    cm_html(out, "<section>");
-    cm_page_add_head(filter->folds ? "Family" : "Signature", "", filter, out);
-    for (size_t i = 0; i < list->groups.count; i++)
-        cm_page_add_group(&list->groups.items[i], filter, out);
-    for (size_t i = 0; i < list->families.count; i++)
-        add_family(&list->families.items[i], filter, out);
-    cm_timestamp start = cm_clock_timestamp(list->overview.span.start);
-    cm_html(out, "</section><footer><span>", filter->offset + 1, " to ", filter->offset + rows,
-            " · trends from ", cm_str_head(cm_str_of(start.text), strlen("2026-12-01")), "</span>");
-    cm_page_add_paging("", filter, list->has_more, out);
-    cm_html(out, "</footer>");
+    cm_html(page->out, "</section>");
+    cm_page_add_paging(page, count, list->has_more);
 }
 
 static void add_first_steps(const char *steps, cm_buf *out) {
@@ -111,21 +77,32 @@ static void add_first_steps(const char *steps, cm_buf *out) {
     cm_html(out, "</section>");
 }
 
-void cm_page_group_list(const cm_group_list *list, const cm_filter *filter, const char *first_steps,
-                        cm_buf *out) {
-    cm_page_open(cm_str_of("Crashes"), "", filter, out);
-    add_tiles(&list->overview, filter, out);
-    if (list->overview.groups || filter->project.size) {
-        add_form(&list->overview, filter, out);
-        add_list(list, filter, out);
-    } else if (list->overview.failures) {
-        cm_html(out, "<section class=empty><h1>No groups yet</h1><p>No crash could be grouped so"
-                     " far. <a href=failures>See why</a>.</p></section>");
-    } else {
-        add_first_steps(first_steps ? first_steps
-                                    : "They appear here once they are counted:\n"
-                                      "  crashmill groups ingest --db FILE --brokers HOST:PORT",
-                        out);
-    }
-    cm_page_close(out);
+static void add_list(const cm_page *page, const cm_group_list *list) {
+    size_t count = list->groups.count + list->families.count;
+    cm_page_add_filters(page, CM_MENU_SEARCH | CM_MENU_PROJECT | CM_MENU_KIND);
+    add_tiles(page, &list->overview);
+    if (list->crash.key)
+        cm_html(page->out, "<section class=found><h2><a href=\"crash",
+                cm_page_link(page, list->crash.project, list->crash.id), "\">Open the crash <code>",
+                list->crash.id, "</code></a></h2></section>");
+    if (count)
+        add_rows(page, list, count);
+    else if (!list->crash.key)
+        add_no_rows(page, &list->overview);
+    if (page->filter.project.size)
+        cm_html(page->out, "<a class=json href=\"project", cm_page_scope(page),
+                "\">Name this project</a>");
+}
+
+void cm_page_group_list(const cm_page *page, const cm_group_list *list) {
+    const char *steps = page->config->advice.first_steps;
+    cm_page_open(page, cm_str_of("Crashes"));
+    if (page->choices.has_crashes)
+        add_list(page, list);
+    else
+        add_first_steps(steps ? steps
+                              : "They appear here once they are counted:\n  crashmill groups "
+                                "ingest --db FILE --brokers HOST:PORT",
+                        page->out);
+    cm_page_close(page);
 }

@@ -1,14 +1,15 @@
 // The page of suggested `helper` rules.
-#include "groups/web/pages.h"
+#include "groups/web/parts/parts.h"
 
-void cm_page_helpers(const cm_helpers *helpers, const cm_filter *filter, cm_buf *out) {
-    cm_page_open(cm_str_of("Helpers"), "helpers", filter, out);
+void cm_page_helpers(const cm_page *page, const cm_helpers *helpers) {
+    cm_buf *out = page->out;
+    cm_page_open(page, cm_str_of("Helpers"));
     if (!helpers->count) {
         cm_html(out,
                 "<section class=empty><h1>No rule to suggest</h1><p>A blamed function appears"
                 " here once ",
                 CM_HELPER_CALLERS, " others are seen to call it.</p></section>");
-        cm_page_close(out);
+        cm_page_close(page);
         return;
     }
     cm_html(out,
@@ -20,8 +21,6 @@ void cm_page_helpers(const cm_helpers *helpers, const cm_filter *filter, cm_buf 
             " a family of its own.</p></div><section><pre>");
     CM_SCOPED(cm_buf) rules = {0};
     cm_helpers_write(helpers, &rules);
-    for (cm_str rest = cm_buf_str(&rules), line; cm_str_next_line(&rest, &line);)
-        cm_html(out, "", line, "\n");
-    cm_html(out, "</pre></section>");
-    cm_page_close(out);
+    cm_html(out, "", CM_LINES(cm_buf_str(&rules)), "\n</pre></section>");
+    cm_page_close(page);
 }

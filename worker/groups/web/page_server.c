@@ -5,9 +5,10 @@
 #include <semaphore.h>
 #include <unistd.h>
 
+#include "base/json_out.h"
 #include "base/log.h"
-#include "groups/web/api.h"
-#include "groups/web/pages.h"
+#include "groups/web/parameters.h"
+#include "groups/web/routes.h"
 #include "http/health.h"
 #include "http/host_check.h"
 #include "http/listen_socket.h"
@@ -15,7 +16,7 @@
 #include "http/server.h"
 #include "process/refusal.h"
 
-enum { QUERIES_AT_ONCE = 4, MOST_CONNECTIONS = 512, MOST_ROWS = 1000, MOST_HOURS = 366 * 24 };
+enum { QUERIES_AT_ONCE = 4, MOST_CONNECTIONS = 512, LARGEST_BODY = 128 << 10 };
 
 struct cm_page_server {
     cm_page_server_config config;
@@ -24,194 +25,168 @@ struct cm_page_server {
     sem_t queries;
 };
 
-typedef enum { GROUP_LIST, GROUP_DETAILS, FAMILY_DETAILS, FAILURE_LIST, HELPERS, NO_ROUTE } route;
+typedef struct {
+    const char *page, *api; // The page's path has no slash. The other may be NULL.
+    cm_route_step *view, *edit;
+    bool guards_view, guards_edit;
+} route;
+
+static const route routes[] = {
+    {"", "/api/groups", .view = cm_view_groups},
+    {"group", "/api/group", .view = cm_view_group},
+    {"family", "/api/family", cm_view_family, cm_edit_family, .guards_edit = true},
+    {"crash", "/api/crash", .view = cm_view_crash},
+    {"report", "/api/report", cm_view_report, .guards_view = true},
+    {"releases", "/api/releases", .view = cm_view_releases},
+    {"failures", "/api/failures", .view = cm_view_failures},
+    {"helpers", "/api/helpers", .view = cm_view_helpers},
+    {"project", "/api/project", cm_view_project, cm_edit_project, .guards_edit = true},
+    {"login", .view = cm_view_login, .edit = cm_edit_login},
+    {"logout", .view = cm_view_login, .edit = cm_edit_logout},
+};
 
 static bool asks_for(const cm_request *request, const char *pattern) {
-    return cm_route_matches(pattern, cm_str_of(request->path), NULL);
+    return pattern && cm_route_matches(pattern, cm_str_of(request->path), NULL);
 }
 
-static route route_of(const cm_request *request) {
-    static const char *const paths[NO_ROUTE][2] = {
-        [GROUP_LIST] = {"/", "/api/groups"},
-        [GROUP_DETAILS] = {"/group", "/api/group"},
-        [FAMILY_DETAILS] = {"/family", "/api/family"},
-        [FAILURE_LIST] = {"/failures", "/api/failures"},
-        [HELPERS] = {"/helpers", "/api/helpers"},
-    };
-    route each = GROUP_LIST;
-    while (each < NO_ROUTE && !asks_for(request, paths[each][0]) &&
-           !asks_for(request, paths[each][1]))
-        each++;
-    return each;
+static cm_str bare_path(const cm_request *request) {
+    return cm_str_of(request->path + strspn(request->path, "/"));
 }
 
-static bool wants_json(const cm_request *request) {
-    return cm_str_starts(cm_str_of(request->path + strspn(request->path, "/")), "api/");
+// A page's links are relative, so a slash after its name would break them.
+static const route *route_of(const cm_request *request) {
+    for (size_t i = 0; i < CM_COUNT(routes); i++)
+        if (cm_str_is(bare_path(request), routes[i].page) || asks_for(request, routes[i].api))
+            return &routes[i];
+    return NULL;
 }
 
-// Unlike cm_request_query, it keeps a NUL, which a project's name may hold.
-static cm_str parameter(const cm_request *request, const char *name) {
-    cm_str value = {0};
-    MHD_lookup_connection_value_n(request->connection, MHD_GET_ARGUMENT_KIND, name, strlen(name),
-                                  &value.data, &value.size);
-    return value;
+static bool forbid(cm_visit *visit, unsigned status, const char *why, cm_error *err) {
+    visit->request->status = status;
+    return cm_fail(err, CM_USAGE, "%s", why);
 }
 
-// These two leave an error in `err` if the parameter is wrong.
-static int64_t read_number(const cm_request *request, const char *name, int least, int most,
-                           int64_t otherwise, cm_error *err) {
-    cm_str text = parameter(request, name);
-    uint64_t number = (uint64_t)otherwise;
-    bool is_number = !text.size || cm_str_to_decimal(text, &number);
-    if (!err->code && (!is_number || number < (uint64_t)least || number > (uint64_t)most))
-        cm_error_set(err, CM_USAGE, "%s takes a whole number from %d to %d", name, least, most);
-    return (int64_t)number;
-}
-
-static cm_str read_choice(const cm_request *request, const char *name, const char *choices,
-                          cm_error *err) {
-    cm_str value = parameter(request, name);
-    for (cm_str rest = cm_str_of(choices); rest.size;)
-        if (cm_str_equal(cm_str_cut(&rest, ", "), value))
-            return value;
-    if (!err->code && value.size)
-        cm_error_set(err, CM_USAGE, "%s takes one of: %s", name, choices);
-    return value;
-}
-
-static bool read_filter(const cm_request *request, cm_filter *filter, cm_error *err) {
-    *filter = (cm_filter){.project = parameter(request, "project"),
-                          .release = parameter(request, "release"),
-                          .family = parameter(request, "family"),
-                          .words = cm_str_trim(parameter(request, "q")),
-                          .id = parameter(request, "id")};
-    err->code = CM_OK;
-    filter->mark = read_choice(request, "mark", "new, spiking, back", err);
-    filter->sort = read_choice(request, "sort", "count, users, last_seen, first_seen", err);
-    filter->fold = read_choice(request, "fold", "family, none", err);
-    filter->folds = filter->fold.size ? cm_str_is(filter->fold, "family") : !wants_json(request);
-    filter->trend_hours = read_number(request, "hours", 1, MOST_HOURS, CM_DEFAULT_TREND_HOURS, err);
-    filter->limit = read_number(request, "limit", 1, MOST_ROWS, CM_DEFAULT_ROWS, err);
-    filter->offset = read_number(request, "offset", 0, INT32_MAX, 0, err);
-    return !err->code;
-}
-
-// Returns false if the filter names a group that is not there.
-static bool write_reply(const cm_page_server *self, cm_db *db, route asked, const cm_filter *filter,
-                        cm_request *request) {
-    CM_SCOPED(cm_arena) arena = {0};
-    cm_buf *out = &request->reply;
-    if (asked == GROUP_LIST) {
-        cm_group_list list = cm_query_group_list(db, filter, &arena);
-        if (wants_json(request))
-            cm_json_append(out, cm_api_group_list(&list, filter));
-        else
-            cm_page_group_list(&list, filter, self->config.first_steps, out);
-    } else if (asked == FAILURE_LIST) {
-        cm_failure_list list = cm_query_failure_list(db, filter, &arena);
-        if (wants_json(request))
-            cm_json_append(out, cm_api_failure_list(&list));
-        else
-            cm_page_failure_list(&list, filter, out);
-    } else if (asked == HELPERS) {
-        cm_helpers helpers = cm_query_helpers(db, filter->project, &arena);
-        if (wants_json(request))
-            cm_json_append(out, cm_api_helpers(&helpers));
-        else
-            cm_page_helpers(&helpers, filter, out);
-    } else if (asked == FAMILY_DETAILS) {
-        cm_family_details details = cm_query_family_details(db, filter, &arena);
-        if (!details.family.group.id)
-            return false;
-        if (wants_json(request))
-            cm_json_append(out, cm_api_family_details(&details, filter));
-        else
-            cm_page_family_details(&details, filter, out);
-    } else {
-        cm_group_details details = cm_query_group_details(db, filter, &arena);
-        if (!details.group.id)
-            return false;
-        if (wants_json(request))
-            cm_json_append(out, cm_api_group_details(&details));
-        else
-            cm_page_group_details(&details, filter, out);
-    }
-    return true;
+static bool check_writer(cm_visit *visit, cm_error *err) {
+    const cm_access *access = visit->page.config->access;
+    if (visit->page.visitor.may_write)
+        return true;
+    if (access->tokens.count)
+        return forbid(visit, MHD_HTTP_UNAUTHORIZED,
+                      "this needs the write token, as a login or as 'Authorization: Bearer TOKEN'",
+                      err);
+    return forbid(visit, MHD_HTTP_FORBIDDEN,
+                  access->user_header
+                      ? "the login proxy named no user"
+                      : "this page only reads; start it with --write-token or --user-header",
+                  err);
 }
 
 // Each request opens the database, which is cheap, and lets the file appear or be replaced.
-static bool look_up(const cm_page_server *self, cm_request *request, cm_error *err) {
-    route asked = route_of(request);
-    // A page's links are relative, so a slash after its name would break them.
-    bool is_folder = cm_str_ends(cm_str_of(request->path), "/") && !wants_json(request);
-    if (asked == NO_ROUTE || (asked != GROUP_LIST && is_folder))
-        return cm_fail(err, CM_NOT_FOUND, "there is no such page");
-    cm_filter filter;
-    if (!read_filter(request, &filter, err))
+static bool run_view(const route *asked, cm_visit *visit, cm_error *err) {
+    cm_page *page = &visit->page;
+    CM_AUTO(cm_db) db = cm_db_create(page->config->db_path, CM_DB_READ_OR_EMPTY, err);
+    if (!db || !cm_selection_init(&visit->selection, db, &page->filter, page->arena, err))
         return false;
-    CM_AUTO(cm_db) db = cm_db_create(self->config.db_path, CM_DB_READ_OR_EMPTY, err);
-    if (!db)
-        return false;
-    bool is_found = write_reply(self, db, asked, &filter, request);
-    if (!is_found)
-        cm_error_set(err, CM_NOT_FOUND,
-                     "there is no such %s; its crashes may have moved or expired",
-                     asked == FAMILY_DETAILS ? "family" : "group");
-    return cm_db_check(db, err) && is_found;
+    page->filter.project = visit->selection.filter.project;
+    page->choices = cm_query_choices(&visit->selection);
+    bool ok = asked->view(visit, err);
+    return cm_db_check(db, err) && ok;
 }
 
-static void refuse(cm_request *request, unsigned status, const cm_error *err) {
-    request->status = status;
+static bool follow(cm_page_server *self, const route *asked, cm_visit *visit, cm_error *err) {
+    cm_request *request = visit->request;
+    cm_filter *filter = &visit->page.filter;
+    if (!cm_request_allow_methods(request, asked->edit ? "GET, HEAD, POST" : "GET, HEAD"))
+        return cm_fail(err, CM_USAGE, "this route takes only %s", request->allowed_methods);
+    if (!cm_parameters_read_filter(request, filter, err) || !cm_filter_check(filter, err))
+        return false;
+    visit->page.path = asked->page;
+    filter->is_for_page = !visit->wants_json;
+    filter->folds = filter->fold.size ? cm_str_is(filter->fold, "family") : filter->is_for_page;
+    bool is_edit = strcmp(request->method, "POST") == 0;
+    if (is_edit && cm_access_is_cross_site(request, self->config.page_url))
+        return forbid(
+            visit, MHD_HTTP_FORBIDDEN,
+            "the form came from another site; if it was this one, give its address as --page-url",
+            err);
+    if (((is_edit ? asked->guards_edit : asked->guards_view) && !check_writer(visit, err)) ||
+        (is_edit && !asked->edit(visit, err)))
+        return false;
+    if (request->status == MHD_HTTP_SEE_OTHER)
+        return true;
+    TEMP_FAILURE_RETRY(sem_wait(&self->queries));
+    bool ok = run_view(asked, visit, err);
+    sem_post(&self->queries);
+    return ok;
+}
+
+static bool serve(cm_page_server *self, cm_visit *visit, cm_error *err) {
+    cm_str host = cm_request_header(visit->request, "Host");
+    if (!cm_host_is_allowed(host, &self->host)) {
+        visit->request->status = MHD_HTTP_FORBIDDEN;
+        return cm_fail(err, CM_USAGE,
+                       "the page does not answer to the name '%.*s'; if that name is yours, give "
+                       "the page's address as --page-url or CRASHMILL_PAGE_URL",
+                       CM_STR_ARG(host));
+    }
+    const route *asked = route_of(visit->request);
+    return asked ? follow(self, asked, visit, err)
+                 : cm_fail(err, CM_NOT_FOUND, "there is no such page");
+}
+
+static const char *type_of(const cm_visit *visit) {
+    return visit->wants_json ? CM_TYPE_JSON : "text/html; charset=utf-8";
+}
+
+static void refuse(cm_visit *visit, cm_error *err) {
+    cm_request *request = visit->request;
+    if (err->code != CM_USAGE && err->code != CM_NOT_FOUND) {
+        cm_log(CM_LOG_ERROR, "%s", err->text);
+        cm_error_set(err, CM_UNAVAILABLE, "the database cannot be used; the server's log says why");
+    }
+    if (request->status == MHD_HTTP_OK)
+        request->status = err->code == CM_USAGE       ? MHD_HTTP_BAD_REQUEST
+                          : err->code == CM_NOT_FOUND ? MHD_HTTP_NOT_FOUND
+                                                      : MHD_HTTP_SERVICE_UNAVAILABLE;
     request->reply.size = 0;
-    if (wants_json(request))
+    request->reply_type = type_of(visit);
+    if (visit->wants_json)
         cm_json_append(&request->reply,
                        cm_refusal_to_json(cm_code_name(err->code), err->text, false, NULL));
     else
-        cm_page_fault(MHD_get_reason_phrase_for(status), err->text, &request->reply);
+        cm_page_fault(&visit->page, MHD_get_reason_phrase_for(request->status), err->text);
 }
 
-static void answer_query(cm_page_server *self, cm_request *request) {
-    cm_error err;
-    TEMP_FAILURE_RETRY(sem_wait(&self->queries));
-    bool ok = look_up(self, request, &err);
-    sem_post(&self->queries);
-    if (ok)
-        return;
-    if (err.code == CM_USAGE || err.code == CM_NOT_FOUND) {
-        refuse(request, err.code == CM_USAGE ? MHD_HTTP_BAD_REQUEST : MHD_HTTP_NOT_FOUND, &err);
-        return;
-    }
-    cm_log(CM_LOG_ERROR, "%s", err.text);
-    cm_error_set(&err, CM_UNAVAILABLE, "the database cannot be read; the server's log says why");
-    refuse(request, MHD_HTTP_SERVICE_UNAVAILABLE, &err);
+static bool receive(void *server, cm_request *request, cm_str bytes) {
+    (void)server;
+    cm_buf_add_str(&request->body, bytes);
+    return request->body.size <= LARGEST_BODY ||
+           cm_request_refuse_as(request, MHD_HTTP_CONTENT_TOO_LARGE,
+                                "a change is at most %d bytes long", LARGEST_BODY);
 }
 
 static void answer(void *server, cm_request *request) {
     cm_page_server *self = server;
-    cm_str host = cm_request_header(request, "Host");
-    bool is_read = cm_request_allow_methods(request, "GET, HEAD");
-    cm_request_succeed(request, wants_json(request) ? CM_TYPE_JSON : "text/html; charset=utf-8");
-    if (!is_read) {
-        refuse(request, MHD_HTTP_METHOD_NOT_ALLOWED,
-               &(cm_error){CM_USAGE, .text = "only GET is allowed"});
-    } else if (asks_for(request, "/healthz") || asks_for(request, "/readyz")) {
-        cm_health_answer(request, NULL);
-    } else if (cm_host_is_allowed(host, &self->host)) {
-        answer_query(self, request);
-    } else {
-        cm_error err;
-        cm_error_set(&err, CM_USAGE,
-                     "the page does not answer to the name '%.*s'; if that name is yours, give "
-                     "the page's address as --page-url or CRASHMILL_PAGE_URL",
-                     CM_STR_ARG(host));
-        refuse(request, MHD_HTTP_FORBIDDEN, &err);
+    if (asks_for(request, "/healthz") || asks_for(request, "/readyz")) {
+        if (cm_request_allow_methods(request, "GET, HEAD"))
+            cm_health_answer(request, NULL);
+        return;
     }
+    CM_SCOPED(cm_arena) arena = {0};
+    cm_visit visit = {request, cm_str_starts(bare_path(request), "api/"),
+                      .page = {&request->reply, &arena, &self->config, "",
+                               .visitor = cm_access_identify(self->config.access, request)}};
+    cm_request_succeed(request, type_of(&visit));
+    cm_error err;
+    if (!serve(self, &visit, &err))
+        refuse(&visit, &err);
 }
 
 static bool start(cm_page_server *self, cm_error *err) {
     static const char *const headers[][2] = {
         {"Content-Security-Policy", "default-src 'none'; style-src 'unsafe-inline'; img-src data:; "
-                                    "form-action 'self'; base-uri 'none'"},
+                                    "form-action 'self'; base-uri 'none'; frame-ancestors 'none'"},
+        {"Referrer-Policy", "same-origin"},
         {"Cache-Control", "no-store"},
         {NULL, NULL},
     };
@@ -224,7 +199,7 @@ static bool start(cm_page_server *self, cm_error *err) {
     sem_init(&self->queries, 0, QUERIES_AT_ONCE);
     const cm_http_config http = {.address = config->address,
                                  .flag_name = config->flag_name,
-                                 .handler.answer = answer,
+                                 .handler = {answer, .receive = receive},
                                  .context = self,
                                  .most_connections = MOST_CONNECTIONS,
                                  .timeout_ms = CM_HTTP_TIMEOUT_MS,

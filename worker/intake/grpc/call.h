@@ -3,8 +3,8 @@
 
 #include <semaphore.h>
 
+#include "http/keys.h"
 #include "http/listener.h"
-#include "intake/keys.h"
 #include "intake/report_sink.h"
 #include "process/stop.h"
 

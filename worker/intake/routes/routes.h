@@ -3,8 +3,8 @@
 // symbols.c). contents.h and annotations.h read bodies.
 #pragma once
 
+#include "http/keys.h"
 #include "http/request.h"
-#include "intake/keys.h"
 #include "intake/report_sink.h"
 #include "symbols/downloads.h"
 

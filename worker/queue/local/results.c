@@ -34,7 +34,8 @@ static bool read_results(cm_results *side, cm_messages *messages, cm_error *err)
         if (!arena) // The first message owns the memory of all.
             message.handle = arena = cm_alloc(1, sizeof *arena);
         message.key = cm_db_text(rows, 1, arena);
-        message.value = cm_unpack(cm_db_bytes(rows, 3), arena);
+        message.packed = cm_db_text(rows, 3, arena);
+        message.value = cm_unpack(message.packed, arena);
         CM_VEC_PUSH(messages, message);
         bytes += message.value.size;
         *next = message.offset + 1;

@@ -29,7 +29,7 @@ static const char *const steps[] = {
     "CREATE TABLE results(turn INTEGER PRIMARY KEY, key BLOB, time INTEGER, user TEXT, bytes BLOB);"
     "CREATE TABLE last_turn(turn INTEGER); INSERT INTO last_turn VALUES(0);",
 };
-static const cm_db_schema schema = {0x636d7175, CM_COUNT(steps), steps};
+static const cm_db_schema schema = {0x636d7175, CM_COUNT(steps), steps, NULL};
 
 // Raw reports hold personal data, and SQLite would make the file readable to all. It is made under
 // another name, because closing it would drop the locks of this process's other connections.
