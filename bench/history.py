@@ -17,7 +17,7 @@ from support import ROOT, Crashmill, signature_id
 
 VARIANTS, RELEASES, USERS, DAYS = 50_000, 10_000, 1_000_000, 30
 TAGS = {"environment": 3, "dist": 20, "os.version": 60, "device.model": 2000, "gpu.name": 150}
-TIMED = 1_000_000
+AT_ONCE = 1_000_000
 
 
 def end_of_result(variant: int) -> str:
@@ -76,26 +76,27 @@ def report(name: str, **figures: object) -> None:
     print(json.dumps({"measurement": name, **figures}), flush=True)
 
 
-def fill(groups: Groups, chunks: Iterator[bytes]) -> None:
-    line = [groups.crashmill.program, "groups", "ingest", "--db", groups.db, "-"]
-    with subprocess.Popen(line, stdin=subprocess.PIPE) as ingester:
-        assert ingester.stdin
-        ingester.stdin.writelines(chunks)
-    if ingester.returncode:
-        sys.exit("the ingester failed")
-
-
-def time_ingest(name: str, groups: Groups, chunks: Iterator[bytes], count: int) -> None:
-    """From a file, so that making the results takes no share."""
-    path = groups.crashmill.folder / "timed.jsonl"
+def ingest(groups: Groups, chunks: Iterator[bytes]) -> float:
+    """Returns the seconds. It reads a file, so that making the results takes no share of them."""
+    path = groups.crashmill.folder / "results.jsonl"
     with path.open("wb") as file:
         file.writelines(chunks)
     began = time.monotonic()
     subprocess.run(
-        [groups.crashmill.program, "groups", "ingest", "--db", groups.db, path], check=True
+        [groups.crashmill.program, "groups", "ingest", "--db", groups.db, path],
+        check=True,
+        capture_output=True,
     )
-    report(name, per_second=round(count / (time.monotonic() - began)))
-    path.unlink()
+    return time.monotonic() - began
+
+
+def fill(name: str, groups: Groups, total: int, unique_tag: bool) -> None:
+    start, ends = int(time.time()) - DAYS * DAY, list(map(end_of_result, range(VARIANTS)))
+    for first in range(0, total, AT_ONCE):
+        numbers = range(first, min(first + AT_ONCE, total))
+        seconds = ingest(groups, results(numbers, total, start, ends, unique_tag))
+        report(name, up_to=numbers.stop, per_second=round(len(numbers) / seconds))
+    report_size(name, groups)
 
 
 def report_size(name: str, groups: Groups) -> None:
@@ -163,28 +164,17 @@ def main() -> None:
         "--keep", type=Path, help="leave the database here, or measure the pages of the one that is"
     )
     options = parser.parse_args()
-    total, timed = options.crashes, min(TIMED, options.crashes // 2)
     with tempfile.TemporaryDirectory() as folder:
         crashmill = Crashmill(options.build.resolve(), Path(folder))
         groups = Groups(crashmill, options.keep.resolve() if options.keep else "groups.db")
         if not groups.db.exists():
-            start, ends = int(time.time()) - DAYS * DAY, list(map(end_of_result, range(VARIANTS)))
-            fill(groups, results(range(total - timed), total, start, ends, False))
-            time_ingest(
-                "the last crashes",
-                groups,
-                results(range(total - timed, total), total, start, ends, False),
-                timed,
-            )
-            report_size("size", groups)
-            tagged = Groups(crashmill, "tagged.db")
-            time_ingest(
+            fill("history", groups, options.crashes, False)
+            fill(
                 "a tag that never repeats",
-                tagged,
-                results(range(timed), timed, start, ends, True),
-                timed,
+                Groups(crashmill, "tagged.db"),
+                min(options.crashes, AT_ONCE),
+                True,
             )
-            report_size("size with that tag", tagged)
         server = groups.serve()
         try:
             time_pages(groups)

@@ -45,8 +45,8 @@ store:
   setOwner: true
 
 # Required: a Secret whose keys are variables. It must have CRASHMILL_USER_KEY, and may have
-# CRASHMILL_REDIS_PASSWORD, CRASHMILL_UPLOAD_TOKEN, CRASHMILL_CLIENT_KEY, AWS_ACCESS_KEY_ID and
-# AWS_SECRET_ACCESS_KEY.
+# CRASHMILL_REDIS_PASSWORD, CRASHMILL_UPLOAD_TOKEN, CRASHMILL_CLIENT_KEY, CRASHMILL_WRITE_TOKEN,
+# CRASHMILL_WEBHOOK, AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.
 existingSecret: ""
 
 # Symbol servers, each KIND=URL.
@@ -112,6 +112,23 @@ reprocess:
   extraArgs: []
   resources:
     requests: {cpu: 100m, memory: 512Mi}
+
+# The ingester and the page, on one volume. All who can reach the Service can read the page.
+groups:
+  enabled: true
+  # Where people open the page, if not through a forwarded port.
+  pageUrl: ""
+  # 0 keeps every crash.
+  retentionDays: 0
+  # It counts only at the first install.
+  volumeSize: 20Gi
+  storageClass: ""
+  # For the ingester, and for the page.
+  extraArgs: []
+  pageArgs: []
+  # For each of the two.
+  resources:
+    requests: {cpu: 100m, memory: 256Mi}
 
 disruptionBudget:
   enabled: true

@@ -50,7 +50,7 @@ ssl.key.location=/etc/crashmill/kafka-client/tls.key
 {{- end }}
 {{- end }}
 
-{{/* What all three commands must agree on. */}}
+{{/* What the commands that symbolicate must agree on. */}}
 {{- define "crashmill.args" -}}
 - {{ printf "--brokers=%s" .Values.kafka.brokers | quote }}
 - {{ printf "--topic-prefix=%s" .Values.kafka.topicPrefix | quote }}
@@ -66,7 +66,10 @@ ssl.key.location=/etc/crashmill/kafka-client/tls.key
 {{- end }}
 {{- end }}
 
-{{/* Takes the root, a component, and its container's own part as YAML. */}}
+{{/*
+Takes the root, a component, and its container's own part as YAML. That part may hold a `sidecar`:
+a second container, which shares the first one's settings. Such a pod does not use the store.
+*/}}
 {{- define "crashmill.pod" -}}
 {{- $root := index . 0 }}
 {{- $component := index . 1 }}
@@ -77,6 +80,7 @@ ssl.key.location=/etc/crashmill/kafka-client/tls.key
 {{- $memory := include "crashmill.memory" (list $values $component) | fromYaml }}
 {{- $image := printf "%s:%s" $values.image.repository ($values.image.tag | default $root.Chart.AppVersion) }}
 {{- $user := $values.podSecurityContext.runAsUser }}
+{{- $mountsStore := not (or $values.store.url $own.sidecar) }}
 {{- $secrets := dict "kafka-ca" $kafka.tls.caSecret "kafka-client" $kafka.tls.clientSecret -}}
 metadata:
   labels:
@@ -112,7 +116,7 @@ spec:
       labelSelector:
         matchLabels:
           {{- include "crashmill.selector" (list $root $component) | nindent 10 }}
-  {{- if and $values.store.setOwner $user (not $values.store.url) }}
+  {{- if and $values.store.setOwner $user $mountsStore }}
   initContainers:
     - name: set-owner
       image: {{ quote $image }}
@@ -131,18 +135,21 @@ spec:
         - {name: store, mountPath: /var/lib/crashmill/store}
   {{- end }}
   containers:
-    - name: {{ $component }}
+    {{- range $each := compact (list $own $own.sidecar) }}
+    - name: {{ $each.name | default $component }}
       image: {{ quote $image }}
       imagePullPolicy: {{ $values.image.pullPolicy }}
       command: [crashmill]
       args:
-        {{- toYaml $own.args | nindent 8 }}
+        {{- toYaml $each.args | nindent 8 }}
+        {{- if not $own.sidecar }}
         {{- include "crashmill.args" $root | nindent 8 }}
         - --convert-memory={{ int $memory.convert }}
-        {{- range (get $values $component).extraArgs }}
+        {{- end }}
+        {{- range $each.extraArgs | default (ternary list (get $values $component).extraArgs (hasKey $each "name")) }}
         - {{ include "crashmill.text" . | quote }}
         {{- end }}
-      {{- with omit $own "args" "volumeMounts" }}
+      {{- with omit $each "name" "args" "extraArgs" "volumeMounts" "sidecar" }}
       {{- toYaml . | nindent 6 }}
       {{- end }}
       {{- with $values.existingSecret }}
@@ -184,7 +191,7 @@ spec:
         {{- toYaml $values.securityContext | nindent 8 }}
       volumeMounts:
         - {name: scratch, mountPath: /tmp}
-        {{- if not $values.store.url }}
+        {{- if $mountsStore }}
         - {name: store, mountPath: /var/lib/crashmill/store}
         {{- end }}
         {{- if $values.rules }}
@@ -198,10 +205,11 @@ spec:
         {{- with concat ($own.volumeMounts | default list) $values.extraVolumeMounts }}
         {{- toYaml . | nindent 8 }}
         {{- end }}
+    {{- end }}
   volumes:
     - name: scratch
       emptyDir: {}
-    {{- if not $values.store.url }}
+    {{- if $mountsStore }}
     - name: store
       persistentVolumeClaim:
         claimName: {{ $values.store.existingClaim | default (printf "%s-store" $name) | quote }}

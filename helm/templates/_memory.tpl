@@ -29,6 +29,9 @@ Kubernetes kills a whole container that passes its limit, so all conversions mus
 {{- $conversions = include "crashmill.quantity" $limits.cpu | ceil | add $conversions }}
 {{- end }}
 {{- $convert := int $values.convertMemory }}
+{{- if eq $component "groups" }}
+{{- $conversions = 0 }}
+{{- end }}
 {{- if not $limits.memory }}
 {{- $requested := divf (include "crashmill.quantity" ($requests.memory | default 0)) 1048576 | ceil }}
 {{- $_ := set $limits "memory" (printf "%dMi" (max $conversions 1 | mul $convert | add $base | max $requested)) }}

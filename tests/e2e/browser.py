@@ -85,6 +85,12 @@ class Browser:
     def fill(self, name, value):
         self.run(f"{self.field(name)}.value = {json.dumps(value)}")
 
+    def choose(self, menu, label):
+        """Follows a link in one of the filter's menus."""
+        links = f"[...document.querySelectorAll('.menu#{menu} a')]"
+        self.run(f"window.isOld = true; {links}.find(a => a.text == {json.dumps(label)}).click()")
+        self.await_new_page()
+
     def value(self, name):
         return self.run(f"{self.field(name)}.value")
 

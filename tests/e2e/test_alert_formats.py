@@ -93,12 +93,12 @@ def test_mail(crashmill, started):
     (mail,) = server.mails
     assert server.recipients == ["ada@a.test", "bo@a.test"] and "Bcc" not in mail
     assert mail["Subject"].startswith("viewer: new in <!channel> <http://x|y>")
-    assert mail.get_content_type() == "text/plain" and link() in mail.get_content()
+    assert link() in mail.get_body(["plain"]).get_content() and not mail.get_body(["html"])
 
 
 def test_a_flood_is_one_summary_in_the_projects_name(crashmill, started):
     groups, hook = Groups(crashmill), started(Hook())
-    groups.ingest([])
+    groups.ingest([blaming("other main", 7)])
     groups.run("set", "--project", "2", "--project-name", "Viewer for iOS")
     groups.ingest([blaming(f"f{n} main", 7, project="2") for n in range(40)], *hook.flags)
     (summary,) = hook.alerts

@@ -67,18 +67,22 @@ def test_the_chart_is_consistent_and_locked_down(values):
     helm("lint", "--strict", values=values)
     objects = render(values)
     pods = pods_of(objects)
-    assert set(pods) == {"worker", "intake", "reprocess"}
+    assert set(pods) == {"worker", "intake", "reprocess", "groups"}
+    ingester, page = pods["groups"]["spec"]["containers"]
+    assert ingester["volumeMounts"] == page["volumeMounts"]
+    assert selects(objects["Service", "crashmill-groups"]["spec"]["selector"], pods["groups"])
     for name, pod in pods.items():
-        spec, (container,) = pod["spec"], pod["spec"]["containers"]
+        spec, container = pod["spec"], pod["spec"]["containers"][-1]
         assert spec["securityContext"]["runAsNonRoot"] and not spec["automountServiceAccountToken"]
         assert f"USER {spec['securityContext']['runAsUser']}:" in (ROOT / "Dockerfile").read_text()
         assert container["securityContext"]["readOnlyRootFilesystem"]
         assert container["securityContext"]["capabilities"] == {"drop": ["ALL"]}
         assert container["resources"]["limits"]["memory"]
-        volumes = {each["name"] for each in spec["volumes"]} | {"spool"}
+        volumes = {each["name"] for each in spec["volumes"]} | {"spool", "groups"}
         assert {each["name"] for each in container["volumeMounts"]} <= volumes
-        assert ("store" in volumes) == (("PersistentVolumeClaim", "crashmill-store") in objects)
-        if name != "reprocess":
+        has_claim = ("PersistentVolumeClaim", "crashmill-store") in objects
+        assert ("store" in volumes) == (has_claim and name != "groups")
+        if name in ("worker", "intake"):
             service = objects["Service", f"crashmill-{name}"]["spec"]
             budget = objects["PodDisruptionBudget", f"crashmill-{name}"]["spec"]
             for selector in (service["selector"], budget["selector"]["matchLabels"]):
@@ -130,6 +134,7 @@ def test_all_conversions_fit_in_a_pods_memory_at_once(limit):
     downloads = int(re.search(r"\bAT_ONCE = (\d+)", code)[1])
     own = {"resources": {"limits": {"memory": limit}}} if limit else {}
     values = dict.fromkeys(["worker", "intake", "reprocess"], own) | {"sources": ["breakpad=/tmp"]}
+    values["groups"] = {"enabled": False}
     for name, container in containers_of(values).items():
         limits = container["resources"]["limits"]
         mebibytes = int(limits["memory"][:-2]) * {"Mi": 1, "Gi": 1024}[limits["memory"][-2:]]
@@ -141,7 +146,7 @@ def test_all_conversions_fit_in_a_pods_memory_at_once(limit):
 
 @needs("helm")
 def test_the_store_is_handed_to_the_pods_user(tmp_path):
-    for pod in pods_of(render({})).values():
+    for pod in pods_of(render({"groups": {"enabled": False}})).values():
         (first,) = pod["spec"]["initContainers"]
         (mount,) = first["volumeMounts"]
         assert mount["name"] == "store" and mount in pod["spec"]["containers"][0]["volumeMounts"]
@@ -219,9 +224,9 @@ def test_an_upgrade_never_changes_the_spools_claim(tmp_path):
     assert claim_of(upgraded) == claim("6Gi")
 
 
-def start_pod(pod, objects, secrets, program, root):
+def start_pod(pod, objects, secrets, program, root, index=0):
     """Does a kubelet's part: the volumes, the variables, and $(NAME) in them."""
-    (container,) = pod["spec"]["containers"]
+    container = pod["spec"]["containers"][index]
     volumes = {each["name"]: each for each in pod["spec"]["volumes"]}
     for mount in container["volumeMounts"]:
         folder, volume = root / mount["mountPath"][1:], volumes.get(mount["name"], {})
@@ -272,7 +277,10 @@ def test_the_charts_pods_do_the_main_job(crashmill, tmp_path, topics, redis, sta
         assert selects(monitor["selector"]["matchLabels"], objects["Service", f"crashmill-{name}"])
         assert "crashmill_" in running[name].get(monitor["endpoints"][0]["path"])[1]
 
+    ingester = running.pop("groups")
+    page = started(start_pod(pods["groups"], objects, secrets, crashmill.program, tmp_path, 1))
     result = do_main_job(topics, **running, token="token")
+    check_is_shown(result, ingester, page)
     assert result["signature"] == ["draw"]
     assert result["user"] == crashmill.result(crash(user="ada"), "--user-key=pepper")["user"]
 

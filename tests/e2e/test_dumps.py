@@ -192,6 +192,7 @@ def test_annotations_are_kept_and_secrets_are_not(crashmill):
         "prod": "viewer",
         "gpu": "<b>",
         "LOG_FATAL": "no tiles",
+        "os.version": "10.0.19041",
     }
     assert result["user"] == crashmill.result({"threads": [], "user": client})["user"]
     for form in ([], ["--json"]):
@@ -213,6 +214,7 @@ def test_annotations_are_kept_and_secrets_are_not(crashmill):
 )
 def test_annotations_past_a_limit_mark_the_result(crashmill, annotations, is_cut):
     result = crashmill.result(bytes(plain().annotate("1" * 32, "2" * 32, annotations, {}, {})))
+    result.get("tags", {}).pop("os.version", None)
     assert result.get("truncated", False) == is_cut == (result.get("tags") != annotations)
 
 

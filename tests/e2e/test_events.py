@@ -57,6 +57,7 @@ def test_a_whole_result(crashmill):
     here = {"image": "app", "status": "resolved", "file": "/src/app.cc"}
     assert crashmill.result(crash, env={"CRASHMILL_USER_KEY": "k"}) == about | {
         "schema": "crashmill.result/1",
+        "kind": "crash",
         "fault_address": "0x0",
         "user": hmac.new(b"k", b"u-17", "sha256").hexdigest()[:16],
         "bucket": "cluster",

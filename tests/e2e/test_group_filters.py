@@ -187,7 +187,7 @@ def test_a_spike_lasts_and_shows_its_own_crashes(crashmill, started):
     groups, gpu = Groups(crashmill), {"gpu.name": "Mali"}
     groups.ingest(crashes("old", range(9, 60), 2, reason="SIGABRT", release="1"))
     groups.ingest(crashes("new", range(8), 40, reason="SIGSEGV", release="1", tags=gpu))
-    groups.ingest([blaming("calm", 1, n * 300, tags={"gpu.name": "Xe"}) for n in range(600)])
+    groups.ingest([blaming("calm", 1, n * 600, tags={"gpu.name": "Xe"}) for n in range(300)])
     started(groups.serve())
     family = groups.get(f"family?id={signature_id(['draw', '7'])}")
     assert family["spiking"] and family["spiking_since"] == stamp((time.time() // HOUR - 7) * HOUR)

@@ -43,7 +43,8 @@ def test_new_and_back(groups, hook):
 def test_a_spike_needs_the_count_that_the_flag_gives(groups, hook):
     history = [result("few", 2 * DAY), *(result("leaps") for _ in range(3))]
     groups.ingest([*history, result("few")], *hook.flags, "--spike-count", 3)
-    assert (hook.take(), marked(groups, "spiking")) == ([("spiking", "leaps", None)], {"leaps": 1})
+    assert hook.take() == [("new", "leaps", None), ("spiking", "leaps", None)]
+    assert marked(groups, "spiking") == {"leaps": 1}
 
 
 STACKS = {
@@ -132,7 +133,7 @@ def test_a_crash_without_symbols_alerts_and_then_its_family_does(crashmill, grou
     (row,) = groups.get(alert["url"].removeprefix("http://page/"))["unresolved"]
     assert row["unresolved_id"] == alert["unresolved_id"] == failed[0]["unresolved_id"]
     assert (alert["mark"], row["count"], row["users"]) == ("unresolved", 2, 1)
-    assert (row["image"], row["offset"], len(row["samples"])) == ("app", "0x1010", 1)
+    assert (row["image"], row["offset"], len(row["samples"])) == ("app", "0x1010", 2)
 
     hook.alerts.clear()
     crashmill.add_text(breakpad(ID, ["draw", "main"]))

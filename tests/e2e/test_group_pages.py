@@ -54,15 +54,14 @@ def test_a_user_finds_a_crash(groups, browser):
     browser.follow("footer a")
     assert len(browser.texts(".group")) == 12
 
-    browser.fill("project", "viewer")
-    browser.follow(".filters button")
+    browser.choose("project", "viewer")
     assert (browser.texts(".count"), browser.texts(".users")) == (["7", "5"], ["4", "unknown"])
     browser.follow("a.name")
     assert browser.texts("h1") == ["Draw(int)"] and browser.texts(".place") == ["/src/app.cc:88"]
     assert browser.texts(".callers .count") == ["7", "4", "3"]
 
     browser.follow("nav a[aria-current]")
-    browser.fill("fold", "none")
+    browser.choose("fold", "Signatures")
     browser.fill("q", " FLUSH  segv ")
     browser.follow(".filters button")
     assert browser.texts(".group .mark") == ["new in 2.0"] and len(browser.texts(".group")) == 1
@@ -103,15 +102,17 @@ def test_markup_stays_text_and_nothing_overflows(groups, browser):
     browser.requests.clear()
 
     def check(selector):
-        browser.run("document.querySelectorAll('details').forEach(each => each.open = true)")
+        browser.run(
+            "document.querySelectorAll('details:not(.menu)').forEach(each => each.open = true)"
+        )
         assert MARKUP in browser.texts(selector)
         assert browser.run("document.querySelectorAll('img, script, [onerror]').length") == 0
         assert browser.run("document.documentElement.scrollWidth <= innerWidth")
 
     for width in (1280, 360):
         browser.open(groups.url + "/?fold=family", width)
+        browser.choose("project", MARKUP)
         browser.fill("q", MARKUP)
-        browser.fill("project", MARKUP)
         browser.follow(".filters button")
         check("a.name")
         assert browser.value("q") == MARKUP
@@ -127,7 +128,7 @@ def test_markup_stays_text_and_nothing_overflows(groups, browser):
         browser.follow("nav a[href*=releases]")
         check("a.name")
         browser.follow(".compare")
-        check("th")
+        check("#release summary")
         browser.follow("nav a[href*=failures]")
         check("td .name")
     assert browser.requests
@@ -177,7 +178,7 @@ def test_a_family_as_json(groups):
             ("2.0", 4),
             ("1.0", 3),
         ]
-        assert [sample["release"] for sample in family["samples"]] == ["2.0", "1.0"]
+        assert [sample["release"] for sample in family["samples"]] == ["2.0", "2.0", "1.0"]
     page = groups.get(f"family?id={ids[0]}&limit=1")
     assert (len(page["variants"]), page["more"]) == (1, True)
     assert http_get(f"{groups.url}/api/family?project=player&id={ids[0]}")[0] == 404

@@ -162,7 +162,7 @@ def test_wrong_databases_and_flags(groups):
     assert "http://" in groups.run("ingest", "-", "--webhook", "hook", status=2).stderr
     assert not groups.db.exists()
     groups.ingest([result("f")])
-    for change, words in (("user_version=3", "version 3"), ("application_id=7", "another program")):
+    for change, words in (("user_version=4", "version 4"), ("application_id=7", "another program")):
         with contextlib.closing(sqlite3.connect(groups.db)) as db:
             db.execute(f"PRAGMA {change}")
         before = groups.db.read_bytes()

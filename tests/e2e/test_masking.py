@@ -81,7 +81,10 @@ def test_annotations_that_hold_sentrys_event_are_no_tags(crashmill):
     dump = Minidump().thread([0], pc=0x1000, sp=0x8000)
     dump.annotate("1" * 32, "2" * 32, dict.fromkeys(hidden, user) | kept, {}, {"sentry__2": "zed"})
     result = crashmill.result(bytes(dump))
-    assert (result["tags"], result["release"]) == (kept, "viewer@2.0.1")
+    assert (result["tags"], result["release"]) == (
+        kept | {"os.version": "10.0.19041"},
+        "viewer@2.0.1",
+    )
 
 
 def test_a_profiles_labels_are_masked(crashmill):

@@ -107,14 +107,18 @@ def test_from_an_alert_to_a_regression(crashmill, started, browser, width):
 
     browser.enter("nav [aria-current]")
     assert browser.texts("a.name") == ["Cache::evict()"] and fits()
-    browser.fill("release", "1.0")
-    browser.enter(".filters button")
-    assert browser.texts(".count") == ["20"] and "release 1.0" in browser.texts(".chip")
+    browser.tab_to("#release summary")
+    browser.press("Enter")
+    assert fits()
+    browser.enter("#release [href$='=1.0']")
+    assert browser.texts(".count") == ["20"] and browser.texts(".set summary") == ["2", "1.0"]
     browser.enter("a.name")
-    assert browser.texts(".tile b")[0] == "20" and browser.value("release") == "1.0"
+    assert browser.texts(".tile b")[0] == "20" and browser.texts(".set summary") == ["1.0"]
     browser.back()
     browser.back()
-    assert browser.texts(".count") == ["40"] and browser.value("release") == ""
+    assert browser.texts(".count") == ["40"] and browser.texts("#release summary") == [
+        "All releases"
+    ]
 
     run.send([crash("Gpu::draw(int)", "1.1")])
     run.await_totals(49)
@@ -132,9 +136,9 @@ def test_from_an_alert_to_a_regression(crashmill, started, browser, width):
 
 def test_only_a_writer_gets_the_original_report(crashmill, started):
     run = started(Run(crashmill))
-    report = b'{"id": "a/b", "project": "2",  "threads": [{"frames": [{"function": "f"}]}]}'
+    report = b'{"id": "a/b", "project": "2",  "threads": [{"frames": ["f!0x10"]}]}'
     assert run.post(report).status == 200
-    run.await_totals(1)
+    run.await_totals(0, 1)
     for token, status in (run.secrets["WRITE_TOKEN"], 200), (run.key, 401):
         connection = http.client.HTTPConnection("127.0.0.1", run.page_port)
         connection.request(

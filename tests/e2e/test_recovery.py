@@ -124,11 +124,9 @@ def test_rejected_reports_are_run_again_once(crashmill, topics, work, reprocess)
     for ending in ("grouped", "unsymbolicated"):
         topics.set_config(ending, "max.message.bytes", 1_000_000)
 
-    assert "another --user-key" in reprocess("--rejected", "--user-key", "two", status=1)
-    assert not topics.results()
     expected = crashmill.result_bytes(crashes, "--user-key", "one")
-    for published in (2, 0):
-        log = reprocess("--rejected", "--user-key", "one")
+    for published, key in (2, "two"), (0, "one"):  # They keep the user that their worker gave them.
+        log = reprocess("--rejected", "--user-key", key)
         assert f"published {published} of the rejected reports; 1 are still refused" in log
         assert topics.results() == sorted(expected) and len(topics.read("rejected")) == 3
     crashmill.add_text(breakpad(LATE, ["main"]))

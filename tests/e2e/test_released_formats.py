@@ -176,8 +176,9 @@ def test_an_old_family_of_two_groups_counts_each_user_once(groups, started, user
     groups.ask("UPDATE groups SET family = 'both' WHERE NOT is_failure")
     groups.ask(f"UPDATE members SET user = 1 + grp % {users}")
     started(groups.serve())
-    family = groups.get("family?id=both&hours=1000")
-    assert (family["count"], family["users"], sum(family["trend"])) == (3, users, 3)
+    family = groups.get("family?id=both")
+    assert (family["count"], family["users"]) == (3, users)
+    assert groups.get("family?id=both&release=1.0")["count"] == sum(family["trend"]) == 2
     assert [each["count"] for each in family["variants"]] == [2, 1]
     assert (family["releases"], family["reason"]) == (["0.9", "1.0"], "SIGSEGV")
 
@@ -198,7 +199,7 @@ def test_an_upgrade_that_fails_leaves_version_1(groups):
     assert (groups.ask("SELECT * FROM sqlite_master"), groups.ask("SELECT * FROM groups")) == before
     groups.ask("DROP TABLE group_users")
     assert groups.ask("PRAGMA user_version") == [(1,)]
-    assert "upgrading" in groups.run("top").stderr and groups.ask("PRAGMA user_version") == [(2,)]
+    assert "upgrading" in groups.run("top").stderr and groups.ask("PRAGMA user_version") == [(3,)]
 
 
 def test_the_databases_offsets_hold(groups, topics):

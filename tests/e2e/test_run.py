@@ -168,11 +168,11 @@ def test_poison_is_set_aside_and_the_intake_goes_on(crashmill, start, tmp_path, 
 
 
 def test_the_oldest_handled_reports_make_room_and_waiting_ones_stay(crashmill, start):
-    run = start("--data-size", 32)
+    run = start("--data-size", 64)
     taken = 0
     while (reply := run.post(json.dumps(padded(taken)))).status == 200:
         taken += 1
-    assert reply.status == 503 and "--data-size, 32 MiB" in reply.message and taken > 40
+    assert reply.status == 503 and "--data-size, 64 MiB" in reply.message and taken > 40
     crashmill.add_text(APP_SYMBOLS)
     run.await_totals(taken)
     for number in range(taken, 2 * taken):
@@ -181,7 +181,7 @@ def test_the_oldest_handled_reports_make_room_and_waiting_ones_stay(crashmill, s
     assert run.families() == families_of(range(2 * taken))
     assert "is not kept" in run.data("get", "p/c0", status=1).stderr
     run.data("get", f"p/c{2 * taken - 1}")
-    assert sum(each.stat().st_size for each in run.folder.rglob("*")) < 33 << 20
+    assert sum(each.stat().st_size for each in run.folder.rglob("*")) < 65 << 20
 
 
 def test_retention_reaches_the_kept_reports(run, start):
@@ -237,7 +237,9 @@ def manual_block(heading):
 
 
 def test_the_manuals_backup_restores(run, start, tmp_path):
-    run.send([*map(numbered, range(6)), event(["other+0x1010", "other+0x1110"], {"other": OTHER_ID})])
+    run.send(
+        [*map(numbered, range(6)), event(["other+0x1010", "other+0x1110"], {"other": OTHER_ID})]
+    )
     run.await_totals(6, failed=1)
     subprocess.run(["sh", "-ec", manual_block("Backup and restore")], cwd=tmp_path, check=True)
     run.stop()
@@ -255,7 +257,12 @@ def test_growing_to_kafka_keeps_the_store_the_counts_and_what_waits(
     crashmill, run, topics, start_worker
 ):
     run.send(
-        [numbered(1), event(["other+0x1010", "other+0x1110"], {"other": OTHER_ID}, timestamp=stamp(time.time()))]
+        [
+            numbered(1),
+            event(
+                ["other+0x1010", "other+0x1110"], {"other": OTHER_ID}, timestamp=stamp(time.time())
+            ),
+        ]
     )
     run.await_totals(1, failed=1)
     wait_for(lambda: not run.ask("SELECT 1 FROM results"))

@@ -80,7 +80,7 @@ static bool read_flags(session *run, cm_error *err) {
     const cm_arguments *args = &run->args;
     cm_counting_config *counting = &run->counting_config;
     uint64_t mib = 10240;
-    if (!cm_flag_number(args, &flag_data_size, 32, 1 << 30, &mib, err))
+    if (!cm_flag_number(args, &flag_data_size, 64, 1 << 30, &mib, err))
         return false;
     counting->settings.results_mib = CM_MIN(CM_DEFAULT_RESULTS_MIB, mib / 8);
     if (!cm_worker_config_from_flags(args, &run->worker, err) ||

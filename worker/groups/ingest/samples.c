@@ -25,7 +25,8 @@ static sample_list *read_list(cm_db *db, int64_t variant, cm_arena *arena) {
     return list;
 }
 
-// A release's sample is renewed about once a day if the variant is busy, and once a week if not.
+// A release's sample is renewed about once a day if the variant is busy, and once a week if not. A
+// full list takes only a release that came after one of its own, or many releases would take turns.
 static bool is_wanted(const sample_list *list, const cm_crash_row *crash) {
     int64_t interval = crash->key % 16 ? 7 * CM_DAY : CM_DAY;
     bool is_newest = list->count < MOST_SAMPLES;
@@ -33,7 +34,8 @@ static bool is_wanted(const sample_list *list, const cm_crash_row *crash) {
         if (list->items[i].release == crash->release &&
             crash->time < list->items[i].time + interval)
             return list->count < CM_SAMPLES;
-        is_newest |= crash->time >= list->items[i].time;
+        is_newest |= crash->release > list->items[i].release ||
+                     crash->time >= list->items[i].time + interval;
     }
     return is_newest;
 }
@@ -45,15 +47,16 @@ static bool shares_release(const sample_list *list, const listed *one) {
     return false;
 }
 
-// The oldest whose release has another sample, or else the oldest of too many. It may be NULL.
+// The oldest whose release has another sample, or else of too many that of the earliest release. It
+// may be NULL.
 static listed *find_spare(sample_list *list) {
-    listed *oldest = list->items, *spare = NULL;
+    listed *earliest = list->items, *spare = NULL;
     for (listed *each = list->items; each < list->items + list->count; each++) {
-        oldest = each->time < oldest->time ? each : oldest;
+        earliest = each->release < earliest->release ? each : earliest;
         if ((!spare || each->time < spare->time) && shares_release(list, each))
             spare = each;
     }
-    return spare || list->count <= MOST_SAMPLES ? spare : oldest;
+    return spare || list->count <= MOST_SAMPLES ? spare : earliest;
 }
 
 void cm_samples_offer(cm_kept_results *results, cm_known_row *variant, const cm_crash_row *crash,

@@ -26,6 +26,8 @@ static void add_stack(const cm_page *page, const cm_group *group) {
 
 static void add_crashes(const cm_page *page, const cm_family *family) {
     const cm_group *group = &family->group;
+    for (size_t i = 0; i < group->samples.count; i++) // A sample does not state it.
+        group->samples.items[i].result.verdict.culprit = family->culprit;
     add_stack(page, group);
     add_tiles(&group->figures, page->out);
     cm_html(page->out, "<section><h2>Trend</h2><div class=inside>");

@@ -134,7 +134,7 @@ void cm_page_failure_list(const cm_page *page, const cm_failure_list *list) {
     if (list->reasons.count)
         cm_html(out, "<div class=title><h1>", all->failures, " of ", all->failures + all->crashes,
                 " crashes are not grouped</h1></div>");
-    cm_page_add_filters(page, CM_MENU_PROJECT | CM_MENU_KIND);
+    cm_page_add_filters(page, CM_MENU_PROJECT);
     if (list->unresolved.count)
         add_unresolved(page, list);
     else if (page->filter.id.size)

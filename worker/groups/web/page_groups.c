@@ -79,7 +79,7 @@ static void add_first_steps(const char *steps, cm_buf *out) {
 
 static void add_list(const cm_page *page, const cm_group_list *list) {
     size_t count = list->groups.count + list->families.count;
-    cm_page_add_filters(page, CM_MENU_SEARCH | CM_MENU_PROJECT | CM_MENU_KIND);
+    cm_page_add_filters(page, CM_MENU_SEARCH | CM_MENU_PROJECT);
     add_tiles(page, &list->overview);
     if (list->crash.key)
         cm_html(page->out, "<section class=found><h2><a href=\"crash",

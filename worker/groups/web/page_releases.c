@@ -25,7 +25,7 @@ static void add_release(const cm_page *page, const cm_release *each) {
 
 void cm_page_release_list(const cm_page *page, const cm_release_list *list) {
     cm_page_open(page, cm_str_of("Releases"));
-    cm_page_add_filters(page, CM_MENU_PROJECT | CM_MENU_KIND);
+    cm_page_add_filters(page, CM_MENU_PROJECT);
     if (list->releases.count) {
         cm_html(page->out,
                 "<section><table><tr><th>Release<th class=number>Crashes<th class=number>Users<th "
@@ -70,7 +70,7 @@ void cm_page_comparison(const cm_page *page, const cm_comparison *all) {
             page->filter.against, "</h1><p>They have ", all->crashes, " and ", all->crashes_before,
             " crashes. More people may run one than the other, so each family is judged by its "
             "share.</p></div>");
-    cm_page_add_filters(page, CM_MENU_PROJECT | CM_MENU_KIND | CM_MENU_AGAINST);
+    cm_page_add_filters(page, CM_MENU_PROJECT | CM_MENU_AGAINST);
     cm_html(page->out, "<div class=\"tiles four\">");
     for (cm_release_change change = 0; change < CM_CHANGE_COUNT; change++)
         cm_html(page->out, "<a class=tile href=#", cm_release_change_name(change), "><b>",

@@ -39,7 +39,7 @@ static branch take_branch(branch *rest, cm_arena *arena) {
 static void add_names(const branch *one, size_t from, cm_buf *out) {
     const cm_names *names = cm_page_names_of(one->items[0]);
     for (size_t i = from; i < one->depth; i++)
-        cm_html(out, "", i ? " ← " : "", "", names->items[i], "");
+        cm_html(out, "", i ? " ←\u00a0" : "", "", names->items[i], "");
     if (from == one->depth)
         cm_html(out, "(no further caller)");
 }

@@ -1,4 +1,5 @@
-// The form that sets a filter, and the names of what is set.
+// The controls of a filter. The menus are lists of links, because after Back a browser shows what
+// was last chosen in a <select>, above the figures of the choice before.
 #include "groups/web/parts/parts.h"
 
 #define CHOICE(value, label) {CM_LITERAL(value), CM_LITERAL(label)}
@@ -30,11 +31,34 @@ static cm_str label_of(const setting *each) {
     return *each->value;
 }
 
-static bool add_choice(cm_tag choice, cm_str chosen, cm_buf *out) {
-    bool is_chosen = cm_str_equal(choice.key, chosen);
-    cm_html(out, "<option value=\"", choice.key, "\"", is_chosen ? " selected" : "", ">",
-            choice.value, "</option>");
-    return is_chosen;
+// In these, the setting points into `link`, which starts and ends as the page's filter.
+static void add_choice(const cm_page *page, const setting *each, cm_tag choice,
+                       const cm_filter *link) {
+    cm_str chosen = *each->value;
+    *each->value = choice.key;
+    cm_html(page->out, "<a href=\"./", page->path, "", *link, "\"",
+            cm_str_equal(choice.key, chosen) ? " aria-current=true" : "", ">", choice.value,
+            "</a>");
+    *each->value = chosen;
+}
+
+static void add_menu(const cm_page *page, const setting *each, const cm_filter *link) {
+    bool is_set = each->value->size;
+    cm_html(page->out, "<details name=menus class=\"menu", is_set ? " set" : "",
+            "\" id=", each->name, "><summary title=", each->name, ">",
+            is_set ? label_of(each) : cm_str_of(each->unset), "</summary><div>");
+    add_choice(page, each, (cm_tag){.value = cm_str_of(each->unset)}, link);
+    for (size_t i = 0; i < each->choices.count; i++)
+        add_choice(page, each, each->choices.items[i], link);
+    cm_html(page->out, "</div></details>");
+}
+
+static void add_chip(const cm_page *page, const char *name, cm_str *value, const cm_filter *link) {
+    cm_str chosen = *value;
+    *value = (cm_str){0};
+    cm_html(page->out, "<a class=chip title=\"Remove this filter\" href=\"./", page->path, "",
+            *link, "\">", name, " <b>", chosen, "</b></a>");
+    *value = chosen;
 }
 
 static void add_hidden(const char *name, cm_str value, cm_buf *out) {
@@ -42,94 +66,64 @@ static void add_hidden(const char *name, cm_str value, cm_buf *out) {
         cm_html(out, "<input type=hidden name=", name, " value=\"", value, "\">");
 }
 
-static void add_setting(const setting *each, cm_buf *out) {
-    if (!each->has_menu || !each->choices.count) {
-        add_hidden(each->name, *each->value, out);
-        return;
-    }
-    cm_html(out, "<select name=", each->name, " aria-label=", each->name, ">");
-    bool is_listed = add_choice((cm_tag){.value = cm_str_of(each->unset)}, *each->value, out);
-    for (size_t i = 0; i < each->choices.count; i++)
-        is_listed |= add_choice(each->choices.items[i], *each->value, out);
-    if (!is_listed)
-        add_choice((cm_tag){*each->value, *each->value}, *each->value, out);
-    cm_html(out, "</select>");
-}
-
-static void add_tag_field(const cm_page *page) {
+static void add_form(const cm_page *page, const setting *settings, size_t count, bool has_search) {
+    const cm_filter *filter = &page->filter;
     const cm_tags *tags = &page->choices.tags;
-    for (size_t i = 0; i < page->filter.tag_count; i++)
-        add_hidden("tag", page->filter.tags[i], page->out);
+    cm_buf *out = page->out;
+    cm_html(out, "<form autocomplete=off action=\"./", page->path, "\">");
+    if (has_search)
+        cm_html(out, "<input type=search name=q value=\"", filter->words,
+                "\" aria-label=search placeholder=\"Paste a function, file, library, message or "
+                "crash id\">");
+    for (size_t i = 0; i < count; i++)
+        add_hidden(settings[i].name, *settings[i].value, out);
+    for (size_t i = 0; i < filter->tag_count; i++)
+        add_hidden("tag", filter->tags[i], out);
+    if (filter->trend_hours)
+        cm_html(out, "<input type=hidden name=hours value=", (int)filter->trend_hours, ">");
     cm_html(
-        page->out,
+        out,
         "<input name=tag list=tags aria-label=tag placeholder=\"tag:value\"><datalist id=tags>");
     for (size_t i = 0; i < tags->count; i++)
-        cm_html(page->out, "<option value=\"", tags->items[i].key, ":", tags->items[i].value,
-                "\">");
-    cm_html(page->out, "</datalist>");
-}
-
-static void add_chip(const cm_page *page, const char *name, cm_str label,
-                     const cm_filter *without) {
-    cm_html(page->out, "<a class=chip title=\"Remove this filter\" href=\"./", page->path, "",
-            *without, "\">", name, " <b>", label, "</b></a>");
-}
-
-// The settings point into `other`, which starts and ends as the page's filter.
-static void add_chips(const cm_page *page, const setting *settings, size_t count,
-                      cm_filter *other) {
-    cm_html(page->out, "<div class=chips>");
-    for (const setting *each = settings; each < settings + count; each++) {
-        cm_str value = *each->value, label = label_of(each);
-        *each->value = (cm_str){0};
-        if (value.size && each->is_named)
-            add_chip(page, each->name, label, other);
-        *each->value = value;
-    }
-    for (size_t i = 0; i < other->tag_count; i++) {
-        other->tags[i] = (cm_str){0};
-        add_chip(page, "tag", page->filter.tags[i], other);
-        other->tags[i] = page->filter.tags[i];
-    }
-    cm_html(page->out, "</div>");
+        cm_html(out, "<option value=\"", tags->items[i].key, ":", tags->items[i].value, "\">");
+    cm_html(out, "</datalist><button>", has_search ? "Search" : "Filter", "</button></form>");
 }
 
 void cm_page_add_filters(const cm_page *page, unsigned menus) {
-    cm_filter set = page->filter;
-    set.offset = 0;
+    cm_filter link = page->filter;
+    link.offset = 0;
     cm_tags releases = {0};
     for (size_t i = 0; i < page->choices.releases.count; i++)
         CM_ROWS_PUSH(page->arena, &releases,
                      (cm_tag){page->choices.releases.items[i], page->choices.releases.items[i]});
-    bool is_list = menus & CM_MENU_SEARCH, has_projects = menus & CM_MENU_PROJECT,
-         has_kinds = menus & CM_MENU_KIND;
+    bool is_list = menus & CM_MENU_SEARCH, is_wide = menus & CM_MENU_PROJECT;
     const setting settings[] = {
-        {"project", "All projects", &set.project, page->choices.projects, has_projects,
-         has_projects},
-        {"release", "All releases", &set.release, releases, true, true},
-        {"against", "Against the one before", &set.against, releases, menus & CM_MENU_AGAINST,
-         false},
-        {"since", "All time", &set.since, ALL_OF(times), true, true},
-        {"status", "Open or regressed", &set.status, ALL_OF(statuses), is_list, has_kinds},
-        {"kind", "Crashes", &set.kind, ALL_OF(kinds), has_kinds, has_kinds},
-        {"sort", "Most crashes", &set.sort, ALL_OF(sorts), is_list, false},
-        {"fold", "Families", &set.fold, ALL_OF(folds), is_list, false},
-        {"mark", .value = &set.mark, .is_named = true},
-        {"family", .value = &set.family, .is_named = true},
-        {"id", .value = &set.id, .is_named = has_projects},
+        {"project", "All projects", &link.project, page->choices.projects, is_wide, is_wide},
+        {"release", "All releases", &link.release, releases, true, true},
+        {"against", "The one before", &link.against, releases, menus & CM_MENU_AGAINST, false},
+        {"since", "All time", &link.since, ALL_OF(times), true, true},
+        {"status", "Open or regressed", &link.status, ALL_OF(statuses), is_list, is_wide},
+        {"kind", "Crashes", &link.kind, ALL_OF(kinds), is_wide, is_wide},
+        {"sort", "Most crashes", &link.sort, ALL_OF(sorts), is_list, false},
+        {"fold", "Families", &link.fold, ALL_OF(folds), is_list, false},
+        {"mark", .value = &link.mark, .is_named = true},
+        {"family", .value = &link.family, .is_named = true},
+        {"id", .value = &link.id, .is_named = is_wide},
     };
-    // Without autocomplete, Back shows the menus that belong to the figures.
-    cm_html(page->out, "<div><form class=filters autocomplete=off action=\"./", page->path, "\">");
+    cm_html(page->out, "<div class=filters>");
     if (is_list)
-        cm_html(page->out, "<input type=search name=q value=\"", set.words,
-                "\" aria-label=search placeholder=\"Paste a function, file, library, message or "
-                "crash id\">");
-    for (size_t i = 0; i < CM_COUNT(settings); i++)
-        add_setting(&settings[i], page->out);
-    if (set.trend_hours)
-        cm_html(page->out, "<input type=hidden name=hours value=", (int)set.trend_hours, ">");
-    add_tag_field(page);
-    cm_html(page->out, "<button>Apply</button></form>");
-    add_chips(page, settings, CM_COUNT(settings), &set);
+        add_form(page, settings, CM_COUNT(settings), true);
+    for (const setting *each = settings; each < settings + CM_COUNT(settings); each++) {
+        if (each->has_menu && each->choices.count)
+            add_menu(page, each, &link);
+        else if (each->is_named && each->value->size)
+            add_chip(page, each->name, each->value, &link);
+    }
+    for (size_t i = 0; i < link.tag_count; i++)
+        add_chip(page, "tag", &link.tags[i], &link);
+    if (link.words.size)
+        add_chip(page, "search", &link.words, &link);
+    if (!is_list)
+        add_form(page, settings, CM_COUNT(settings), false);
     cm_html(page->out, "</div>");
 }

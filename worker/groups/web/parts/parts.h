@@ -16,9 +16,8 @@ void cm_page_add_remarks(const cm_str *remarks, size_t count, cm_buf *out);
 void cm_page_add_paging(const cm_page *page, size_t shown, bool has_more);
 
 // filters.c
-enum { CM_MENU_SEARCH = 1, CM_MENU_PROJECT = 2, CM_MENU_KIND = 4, CM_MENU_AGAINST = 8 };
-/** A form with the release, the time, tags and these other menus. The filters are named below it.
- */
+enum { CM_MENU_SEARCH = 1, CM_MENU_PROJECT = 2, CM_MENU_AGAINST = 4 };
+/** The release, the time, tags and these other menus. The kind comes with the project. */
 void cm_page_add_filters(const cm_page *page, unsigned menus);
 
 // rows.c

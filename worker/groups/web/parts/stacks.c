@@ -23,7 +23,8 @@ static void add_frame(const cm_crash *crash, const cm_call_cursor *at, const cha
         cm_buf_add_hex(out, at->frame->address);
     bool is_weak = at->frame->trust == CM_TRUST_SCAN || at->frame->trust == CM_TRUST_CFI_SCAN;
     cm_html(out, "</small><span class=\"trust", is_weak ? " weak" : "",
-            "\" title=\"How the frame was found\">", cm_trust_name(at->frame->trust),
+            "\" title=\"How the frame was found\">",
+            at->frame->trust == CM_TRUST_PREWALKED ? "" : cm_trust_name(at->frame->trust),
             "</span></li>");
 }
 
@@ -35,13 +36,10 @@ static bool is_own(const cm_call *call) {
 
 // The project's own rules may blame a call that the built-in ones take for the system's.
 static size_t find_culprit(const cm_result *result, const cm_decisions *all, size_t thread) {
-    const cm_location *blamed = &result->verdict.culprit.location;
-    for (size_t i = 0; thread == result->crash->crashed && blamed->function.size && i < all->count;
-         i++) {
-        const cm_location *at = all->calls[i].location;
-        if (at && at->line == blamed->line && cm_str_equal(at->function, blamed->function))
+    cm_str blamed = result->verdict.culprit.location.function;
+    for (size_t i = 0; thread == result->crash->crashed && blamed.size && i < all->count; i++)
+        if (all->calls[i].location && cm_str_equal(all->calls[i].location->function, blamed))
             return i;
-    }
     return SIZE_MAX;
 }
 
