@@ -28,8 +28,9 @@ static bool read_up_to(struct archive *reader, cm_buf *out, size_t size) {
     return true;
 }
 
-static bool read_members(struct archive *reader, bool (*is_wanted)(cm_str), cm_archive_visit visit,
-                         void *context) {
+// It takes what it inflates from `room`, and stops when that is 0.
+static bool read_members(struct archive *reader, bool (*is_wanted)(cm_str), size_t *room,
+                         cm_archive_visit visit, void *context) {
     struct archive_entry *entry;
     int status;
     while ((status = archive_read_next_header(reader, &entry)) == ARCHIVE_OK ||
@@ -41,7 +42,7 @@ static bool read_members(struct archive *reader, bool (*is_wanted)(cm_str), cm_a
             return false;
         if (!is_wanted(cm_buf_str(&bytes)))
             continue;
-        if (!read_up_to(reader, &bytes, SIZE_MAX))
+        if (!read_up_to(reader, &bytes, *room) || !(*room -= CM_MIN(bytes.size, *room)))
             return false;
         const char *name =
             archive_format(reader) == ARCHIVE_FORMAT_RAW ? "" : archive_entry_pathname(entry);
@@ -50,8 +51,8 @@ static bool read_members(struct archive *reader, bool (*is_wanted)(cm_str), cm_a
     return status == ARCHIVE_EOF;
 }
 
-bool cm_archive_read(cm_str bytes, bool (*is_wanted)(cm_str head), cm_archive_visit visit,
-                     void *context, cm_error *err) {
+bool cm_archive_read(cm_str bytes, bool (*is_wanted)(cm_str head), size_t most_bytes,
+                     cm_archive_visit visit, void *context, cm_error *err) {
     // libarchive spells names in the thread's locale.
     locale_t utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL), before = uselocale(utf8);
     struct archive *reader = archive_read_new();
@@ -64,10 +65,14 @@ bool cm_archive_read(cm_str bytes, bool (*is_wanted)(cm_str head), cm_archive_vi
     archive_read_support_format_cab(reader);
     if (cm_inflate_probe(bytes))
         archive_read_support_format_raw(reader);
+    size_t room = most_bytes;
     bool ok = archive_read_open_memory(reader, bytes.data, bytes.size) == ARCHIVE_OK &&
-              read_members(reader, is_wanted, visit, context);
+              read_members(reader, is_wanted, &room, visit, context);
     const char *cause = archive_error_string(reader);
-    if (!ok)
+    if (!room)
+        cm_error_set(err, CM_TOO_LARGE, "it unpacks to more than the limit of %zu MiB",
+                     most_bytes >> 20);
+    else if (!ok)
         cm_error_set(err, CM_MALFORMED, "damaged archive: %s", cause ? cause : "it is cut short");
     archive_read_free(reader);
     uselocale(before);

@@ -11,5 +11,5 @@ bool cm_archive_probe(cm_str head);
 typedef void (*cm_archive_visit)(const char *name, cm_str bytes, void *context);
 
 /** Visits the members whose first bytes `is_wanted` accepts. */
-bool cm_archive_read(cm_str bytes, bool (*is_wanted)(cm_str head), cm_archive_visit visit,
-                     void *context, cm_error *err);
+bool cm_archive_read(cm_str bytes, bool (*is_wanted)(cm_str head), size_t most_bytes,
+                     cm_archive_visit visit, void *context, cm_error *err);

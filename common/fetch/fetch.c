@@ -117,7 +117,7 @@ static bool try_path(download *job, const char *path, const cm_image *image, cm_
     job->has_failed = false;
     if (!cm_archive_probe(file.bytes))
         convert("", file.bytes, job);
-    else if (!cm_archive_read(file.bytes, cm_convert_probe, convert, job, err))
+    else if (!cm_archive_read(file.bytes, cm_convert_probe, SIZE_MAX, convert, job, err))
         job->has_failed = true;
     if (!job->has_failed && cm_fetch_find(job->store, image, entry, err))
         return true;

@@ -52,6 +52,19 @@ static void mask_threads(cm_crash *crash, cm_arena *arena) {
     }
 }
 
+static void mask_context(cm_crash *crash, cm_arena *arena) {
+    const cm_breadcrumb *crumbs = crash->breadcrumbs;
+    const cm_str *parts = crash->fingerprint;
+    crash->breadcrumbs = CM_ARENA_NEW(arena, cm_breadcrumb, crash->breadcrumb_count);
+    crash->fingerprint = CM_ARENA_NEW(arena, cm_str, crash->fingerprint_count);
+    for (size_t i = 0; i < crash->breadcrumb_count; i++)
+        crash->breadcrumbs[i] = (cm_breadcrumb){
+            cm_mask_text(crumbs[i].timestamp, arena), cm_mask_text(crumbs[i].category, arena),
+            cm_mask_text(crumbs[i].level, arena), cm_mask_text(crumbs[i].message, arena)};
+    for (size_t i = 0; i < crash->fingerprint_count; i++)
+        crash->fingerprint[i] = cm_mask_text(parts[i], arena);
+}
+
 cm_crash cm_mask_crash(const cm_crash *crash, cm_arena *arena) {
     cm_crash masked = *crash;
     cm_str *texts[] = {&masked.reason, &masked.message,   &masked.os,
@@ -60,5 +73,7 @@ cm_crash cm_mask_crash(const cm_crash *crash, cm_arena *arena) {
         *texts[i] = cm_mask_text(*texts[i], arena);
     mask_tags(&masked, arena);
     mask_threads(&masked, arena);
+    if (masked.breadcrumb_count || masked.fingerprint_count)
+        mask_context(&masked, arena);
     return masked;
 }

@@ -107,6 +107,11 @@ typedef struct {
     cm_str key, value;
 } cm_tag;
 
+/** Something that happened before the crash. Any of its texts may be empty. */
+typedef struct {
+    cm_str timestamp, category, level, message;
+} cm_breadcrumb;
+
 /** What a report says about itself, and what its wrapper may say for it. */
 typedef struct {
     cm_str id, project, release, user, received_at;
@@ -130,6 +135,7 @@ typedef enum {
     CM_KIND_COUNT
 } cm_kind;
 
+#define CM_DEFAULT_FINGERPRINT "{{ default }}"
 #define CM_KIND_NAMES "crash, hang, handled, warning"
 
 typedef struct {
@@ -143,7 +149,12 @@ typedef struct {
     uint64_t fault_address;
     cm_tag *tags;
     size_t tag_count;
-    cm_image *images; // Only those that frames use, in order of first use.
+    cm_breadcrumb *breadcrumbs; // Oldest first.
+    size_t breadcrumb_count;
+    cm_str *fingerprint; // The texts that the sender wants the family to follow.
+    size_t fingerprint_count;
+    uint32_t foreign_frames; // The sender says that the crashed thread's first are not the app's.
+    cm_image *images;        // Only those that frames use, in order of first use.
     size_t image_count;
     cm_thread *threads;
     size_t thread_count;

@@ -14,6 +14,7 @@
 #include "resolve/image_lookup.h"
 #include "resolve/shared_blobs.h"
 #include "result/writer.h"
+#include "signature/fingerprint.h"
 #include "signature/unresolved.h"
 
 // Small messages may inflate to large reports, so a batch is worked in parts of bounded size.
@@ -271,6 +272,8 @@ static void write_crash(cm_pipeline *pipeline, item *each) {
     cm_result *result = &each->result;
     if (result->verdict.failure)
         cm_verdict_set_unresolved_id(&result->verdict, result->crash);
+    else if (result->crash->fingerprint_count)
+        cm_verdict_follow_fingerprint(&result->verdict, result->crash);
     if (pipeline->given_user)
         result->user_hash = *pipeline->given_user;
     else if (pipeline->users)

@@ -160,6 +160,23 @@ static void read_failure(const cm_json_node *node, cm_verdict *verdict, cm_state
             verdict->failure = (cm_failure)failure;
 }
 
+static void read_context(const cm_json_node *root, cm_arena *arena, cm_crash *crash) {
+    const cm_json_node *crumbs = member(root, "breadcrumbs"), *parts = member(root, "fingerprint");
+    crash->breadcrumbs = CM_ARENA_NEW(arena, cm_breadcrumb, crumbs->count);
+    crash->fingerprint = CM_ARENA_NEW(arena, cm_str, parts->count);
+    for (size_t i = 0; i < crumbs->count; i++) {
+        const cm_json_node *each = &crumbs->items[i];
+        crash->breadcrumbs[crash->breadcrumb_count++] =
+            (cm_breadcrumb){text_of(each, "timestamp"), text_of(each, "category"),
+                            text_of(each, "level"), text_of(each, "message")};
+    }
+    for (size_t i = 0; i < parts->count; i++)
+        crash->fingerprint[crash->fingerprint_count++] = parts->items[i].text;
+    uint64_t foreign;
+    if (cm_json_number_at(root, "foreign_frames", &foreign))
+        crash->foreign_frames = (uint32_t)CM_MIN(foreign, CM_MAX_FRAMES);
+}
+
 static cm_crash read_description(const cm_json_node *root, cm_arena *arena) {
     const cm_json_node *tags = member(root, "tags");
     cm_crash crash = {
@@ -174,6 +191,7 @@ static cm_crash read_description(const cm_json_node *root, cm_arena *arena) {
         .tags = CM_ARENA_NEW(arena, cm_tag, tags->count),
     };
     cm_kind_parse(text_of(root, "kind"), &crash.kind);
+    read_context(root, arena, &crash);
     crash.has_fault_address = cm_str_to_hex(text_of(root, "fault_address"), &crash.fault_address);
     for (size_t i = 0; i < tags->count; i++)
         crash.tags[crash.tag_count++] = (cm_tag){tags->items[i].key, tags->items[i].text};

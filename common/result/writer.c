@@ -3,9 +3,15 @@
 #include "base/text.h"
 #include "mask/crash.h"
 #include "mask/text.h"
+#include "model/id.h"
 #include "result/reader.h"
 
-enum { CLIPPED_TEXT_SIZE = 256, MOST_SAMPLE_CALLS = 128, LONGEST_SAMPLE_TEXT = 2048 };
+enum {
+    CLIPPED_TEXT_SIZE = 256,
+    MOST_SAMPLE_CALLS = 128,
+    MOST_SAMPLE_IMAGES = 16,
+    LONGEST_SAMPLE_TEXT = 2048
+};
 enum { USUAL_HEAD_BYTES = 2048, USUAL_IMAGE_BYTES = 128, USUAL_THREAD_BYTES = 64 };
 
 // How much of a result is written. Of the other threads, the first ones are kept.
@@ -17,6 +23,7 @@ typedef struct {
     size_t crashed_calls, chain_calls;
     bool is_cut;
     size_t start, most; // Where it starts in the buffer, and the size past which writing gives up.
+    size_t breadcrumbs; // The last ones are kept.
 } extent;
 
 static void add_text(const extent *kept, const char *key, cm_str text, cm_buf *out) {
@@ -63,6 +70,23 @@ static void add_metadata(const cm_result *result, const extent *kept, cm_buf *ou
     cm_text_add_json_field(out, "user", result->user_hash);
     if (kept->text_size == SIZE_MAX)
         cm_result_write_tags(crash, "tags", out);
+    for (size_t i = 0; i < crash->fingerprint_count; i++) {
+        cm_buf_add(out, i ? "," : ",\"fingerprint\":[");
+        cm_text_add_json(out, cm_str_clip(crash->fingerprint[i], CLIPPED_TEXT_SIZE));
+    }
+    cm_buf_add(out, crash->fingerprint_count ? "]" : "");
+}
+
+static void add_breadcrumbs(const cm_crash *crash, size_t count, cm_buf *out) {
+    for (size_t i = 0; i < count; i++) {
+        const cm_breadcrumb *crumb = &crash->breadcrumbs[crash->breadcrumb_count - count + i];
+        cm_buf_add(out, i ? ",{\"message\":" : ",\"breadcrumbs\":[{\"message\":");
+        cm_text_add_json(out, crumb->message);
+        cm_text_add_json_field(out, "timestamp", crumb->timestamp);
+        cm_text_add_json_field(out, "category", crumb->category);
+        cm_text_add_json_field(out, "level", crumb->level);
+        cm_buf_add(out, i + 1 < count ? "}" : "}]");
+    }
 }
 
 CM_INLINE void add_id(const char *before, cm_str id, cm_buf *out) {
@@ -284,6 +308,8 @@ static void add_walk(const cm_thread *thread, cm_buf *out) {
 static void add_signing_facts(const cm_crash *crash, cm_buf *out) {
     if (crash->dialect != CM_DIALECT_PLAIN)
         cm_text_add_json_field(out, "dialect", cm_str_of(cm_dialect_names[crash->dialect]));
+    if (crash->foreign_frames)
+        cm_buf_printf(out, ",\"foreign_frames\":%u", crash->foreign_frames);
     if (crash->is_walked && crash->thread_count)
         add_walk(&crash->threads[crash->crashed], out);
 }
@@ -308,6 +334,7 @@ static bool write_members(const cm_result *result, const extent *kept, cm_buf *o
         add_call_chain(result, kept, out);
     if (kept->crashed_calls == SIZE_MAX)
         add_signing_facts(crash, out);
+    add_breadcrumbs(crash, kept->breadcrumbs, out);
     return out->size - kept->start < kept->most;
 }
 
@@ -329,7 +356,7 @@ static bool lower_to_fit(const cm_result *result, extent *kept, size_t *measure,
 static bool cut_to_fit(const cm_result *result, extent *kept, cm_buf *out) {
     const cm_crash *crash = result->crash;
     kept->is_cut = true;
-    extent bare = {.text_size = SIZE_MAX, SIZE_MAX, 0, true, kept->start, kept->most};
+    extent bare = {.text_size = SIZE_MAX, SIZE_MAX, 0, true, kept->start, kept->most, 0};
     if (!write_members(result, &bare, out)) {
         bare.crashed_calls = 0;
         bare.most /= 4;
@@ -337,6 +364,7 @@ static bool cut_to_fit(const cm_result *result, extent *kept, cm_buf *out) {
             kept->text_size = CLIPPED_TEXT_SIZE;
     }
     if (lower_to_fit(result, kept, &kept->others_with_frames, out) ||
+        lower_to_fit(result, kept, &kept->breadcrumbs, out) ||
         lower_to_fit(result, kept, &kept->chain_calls, out) ||
         lower_to_fit(result, kept, &kept->others_listed, out))
         return true;
@@ -369,7 +397,13 @@ bool cm_result_write(const cm_result *unmasked, size_t most_bytes, cm_buf *out) 
     if (!result.frames_json)
         result.frames_json = write_all_frames(&crash, &arena);
     size_t others = result.crashed_thread_only || !crash.thread_count ? 0 : crash.thread_count - 1;
-    extent kept = {others, others, SIZE_MAX, SIZE_MAX, .start = out->size, .most = most_bytes};
+    extent kept = {others,
+                   others,
+                   SIZE_MAX,
+                   SIZE_MAX,
+                   .start = out->size,
+                   .most = most_bytes,
+                   .breadcrumbs = crash.breadcrumb_count};
     kept.is_cut = crash.truncated || result.call_chain.is_cut;
     for (size_t i = 0; i < result.call_chain.count; i++)
         kept.chain_calls +=
@@ -404,6 +438,21 @@ static void add_clipped_call(const cm_crash *crash, cm_call_cursor at, cm_buf *o
     cm_result_write_call(crash, &at, out);
 }
 
+// The page finds a frame's source by these ids.
+static void add_sample_images(const cm_crash *crash, cm_buf *out) {
+    size_t listed = 0;
+    for (size_t i = 0; i < crash->image_count && listed < MOST_SAMPLE_IMAGES; i++) {
+        const cm_image *image = &crash->images[i];
+        if (!cm_id_is_valid(image->id))
+            continue;
+        cm_buf_add(out, listed++ ? ",{\"name\":" : ",\"images\":[{\"name\":");
+        cm_text_add_json(out, cm_str_clip(image->name, LONGEST_SAMPLE_TEXT));
+        add_id(",\"id\":\"", image->id, out);
+        cm_buf_add_char(out, '}');
+    }
+    cm_buf_add(out, listed ? "]" : "");
+}
+
 void cm_result_write_sample(const cm_result *result, cm_buf *out) {
     const extent kept = {.text_size = LONGEST_SAMPLE_TEXT};
     const cm_crash crash = *result->crash;
@@ -414,6 +463,7 @@ void cm_result_write_sample(const cm_result *result, cm_buf *out) {
     add_description(&crash, &kept, out);
     add_text(&kept, "rules", result->rules, out);
     cm_buf_add(out, result->verdict.provisional ? ",\"provisional\":true" : "");
+    add_sample_images(&crash, out);
     cm_buf_add(out, ",\"frames\":[");
     cm_call_cursor at = {0};
     while (cm_thread_next_call(thread, &at) && at.number < MOST_SAMPLE_CALLS) {

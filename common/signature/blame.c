@@ -74,7 +74,7 @@ static cm_blame_role role_as_helper(const search *self, size_t at) {
     if (cm_signing_match(job, CM_RULE_KEEP, at))
         return CM_BLAME_NONE;
     if (cm_signing_match(job, CM_RULE_LIBRARY_NAME, at) || has_library_file(job, call) ||
-        is_go_library(call))
+        is_go_library(call) || call->frame < job->crash->foreign_frames)
         return CM_BLAME_LIBRARY;
     if (self->is_abort && cm_signing_match(job, CM_RULE_FATAL_NAME, at))
         return CM_BLAME_FATAL_HELPER;

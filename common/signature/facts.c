@@ -14,9 +14,9 @@ uint32_t cm_signing_facts(const cm_crash *crash) {
     uint32_t bad_call = 0; // From 1.
     for (uint32_t i = 0; i < thread->frame_count && !bad_call; i++)
         bad_call = cm_frame_is_bad_call(crash, &thread->frames[i]) ? i + 1 : 0;
-    return bad_call << 9 | crash->kind << 7 | cm_str_holds(crash->reason, "ABRT") << 6 |
-           crash->dialect << 4 | crash->is_walked << 3 | is_x86_64(crash) << 2 |
-           cm_crash_aborted(crash) << 1 | cm_crash_overflowed_stack(crash);
+    return crash->foreign_frames << 20 | bad_call << 9 | crash->kind << 7 |
+           cm_str_holds(crash->reason, "ABRT") << 6 | crash->dialect << 4 | crash->is_walked << 3 |
+           is_x86_64(crash) << 2 | cm_crash_aborted(crash) << 1 | cm_crash_overflowed_stack(crash);
 }
 
 bool cm_frame_is_bad_call(const cm_crash *crash, const cm_frame *frame) {

@@ -22,6 +22,7 @@ static const cm_project_rules *built_in_rules(void) {
 
 cm_decisions cm_replay_decisions(cm_crash crash, size_t thread, cm_arena *arena) {
     CM_AUTO(cm_signer) signer = cm_signer_create();
+    crash.foreign_frames *= thread == crash.crashed;
     crash.crashed = thread;
     cm_sign(signer, built_in_rules(), &crash, arena);
     return cm_signer_decisions(signer, arena);

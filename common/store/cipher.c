@@ -31,12 +31,18 @@ static bool run(bool encrypts, cm_str in, const cm_cipher_key *key, unsigned cha
     return !encrypts || EVP_CIPHER_CTX_ctrl(cipher, EVP_CTRL_AEAD_GET_TAG, TAG_SIZE, tag);
 }
 
-bool cm_encrypt(cm_str plain, cm_cipher_key *key, cm_buf *out, cm_error *err) {
+bool cm_encrypt_with(cm_str plain, const cm_cipher_key *key, cm_buf *out, cm_error *err) {
     unsigned char tag[TAG_SIZE];
-    if (RAND_bytes(key->bytes, sizeof key->bytes) != 1 || !run(true, plain, key, tag, out))
+    if (!run(true, plain, key, tag, out))
         return cm_fail(err, CM_UNAVAILABLE, "OpenSSL cannot encrypt with AES-256-GCM");
     cm_buf_add_bytes(out, tag, sizeof tag);
     return true;
+}
+
+bool cm_encrypt(cm_str plain, cm_cipher_key *key, cm_buf *out, cm_error *err) {
+    if (RAND_bytes(key->bytes, sizeof key->bytes) != 1)
+        return cm_fail(err, CM_UNAVAILABLE, "OpenSSL cannot make a key");
+    return cm_encrypt_with(plain, key, out, err);
 }
 
 bool cm_decrypt(cm_str encrypted, const cm_cipher_key *key, cm_buf *out) {

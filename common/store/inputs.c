@@ -2,6 +2,9 @@
 #include "store/state.h"
 #include "store/store.h"
 
+// An empty record would be a damaged one.
+#define NO_IMAGES "no images\n"
+
 static bool still_holds(cm_store *store, const cm_store_entry *entry) {
     cm_store_query query = {.id = cm_str_of(entry->info.debug_id.hex),
                             .code_id = cm_str_of(entry->info.code_id.hex)};
@@ -21,7 +24,8 @@ bool cm_store_recall_input(cm_store *store, cm_hash input, uint64_t converter, c
     cm_store_key key = cm_store_key_of("inputs", cm_hash_to_hex(input).text);
     cm_backend_read read = {.key = key.text};
     cm_backend_load_all(store->backend, &read, 1);
-    bool is_known = cm_record_take_read(&read, images);
+    bool has_none = cm_str_is(read.file.bytes, NO_IMAGES);
+    bool is_known = cm_record_take_read(&read, images) || has_none;
     for (size_t i = 0; is_known && i < images->count; i++)
         is_known =
             images->items[i].info.converter >= converter && still_holds(store, &images->items[i]);
@@ -32,6 +36,7 @@ bool cm_store_remember_input(cm_store *store, cm_hash input, const cm_record *im
                              cm_error *err) {
     CM_SCOPED(cm_buf) text = {0};
     cm_record_write(images, &text);
+    cm_buf_add(&text, images->count ? "" : NO_IMAGES);
     cm_store_key key = cm_store_key_of("inputs", cm_hash_to_hex(input).text);
     return cm_store_prepare(store, err) &&
            store->backend->write(store->backend, key.text, cm_buf_str(&text), err);

@@ -68,7 +68,7 @@ ssl.key.location=/etc/crashmill/kafka-client/tls.key
 
 {{/*
 Takes the root, a component, and its container's own part as YAML. That part may hold a `sidecar`:
-a second container, which shares the first one's settings. Such a pod does not use the store.
+a second container, which shares the first one's variables and volumes. Each then has all its own flags.
 */}}
 {{- define "crashmill.pod" -}}
 {{- $root := index . 0 }}
@@ -80,7 +80,6 @@ a second container, which shares the first one's settings. Such a pod does not u
 {{- $memory := include "crashmill.memory" (list $values $component) | fromYaml }}
 {{- $image := printf "%s:%s" $values.image.repository ($values.image.tag | default $root.Chart.AppVersion) }}
 {{- $user := $values.podSecurityContext.runAsUser }}
-{{- $mountsStore := not (or $values.store.url $own.sidecar) }}
 {{- $secrets := dict "kafka-ca" $kafka.tls.caSecret "kafka-client" $kafka.tls.clientSecret -}}
 metadata:
   labels:
@@ -116,7 +115,7 @@ spec:
       labelSelector:
         matchLabels:
           {{- include "crashmill.selector" (list $root $component) | nindent 10 }}
-  {{- if and $values.store.setOwner $user $mountsStore }}
+  {{- if and $values.store.setOwner $user (not $values.store.url) }}
   initContainers:
     - name: set-owner
       image: {{ quote $image }}
@@ -191,7 +190,7 @@ spec:
         {{- toYaml $values.securityContext | nindent 8 }}
       volumeMounts:
         - {name: scratch, mountPath: /tmp}
-        {{- if $mountsStore }}
+        {{- if not $values.store.url }}
         - {name: store, mountPath: /var/lib/crashmill/store}
         {{- end }}
         {{- if $values.rules }}
@@ -209,7 +208,7 @@ spec:
   volumes:
     - name: scratch
       emptyDir: {}
-    {{- if $mountsStore }}
+    {{- if not $values.store.url }}
     - name: store
       persistentVolumeClaim:
         claimName: {{ $values.store.existingClaim | default (printf "%s-store" $name) | quote }}

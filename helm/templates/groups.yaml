@@ -22,7 +22,7 @@ sidecar:
     - --db=/var/lib/crashmill/groups/groups.db
     - --listen=0.0.0.0:8090
     - {{ quote $brokers }}
-    - {{ printf "--store=%s" (.Values.store.url | default (printf "http://%s-intake.%s:8080" (include "crashmill.name" .) .Release.Namespace)) | quote }}
+    - {{ printf "--store=%s" (.Values.store.url | default "/var/lib/crashmill/store") | quote }}
     - --log-format=json
     {{- with $groups.pageUrl }}
     - {{ printf "--page-url=%s" . | quote }}

@@ -87,3 +87,36 @@ class RelayHandler(socketserver.BaseRequestHandler):
                     if not (data := each.recv(65536)):
                         return
                     other[each].sendall(data)
+
+
+class PathProxy(http.server.ThreadingHTTPServer):
+    """It serves the next of `ports` under a path, and changes Host as nginx does."""
+
+    def __init__(self, prefix, ports=None):
+        super().__init__(("127.0.0.1", 0), Forwarder)
+        self.prefix, self.ports = prefix, ports
+        self.url, self.strays = f"http://127.0.0.1:{self.server_port}{prefix}/", []
+        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+
+    def kill(self):
+        self.shutdown()
+        self.server_close()
+
+
+class Forwarder(http.server.BaseHTTPRequestHandler):
+    def do_GET(self):
+        if not self.path.startswith(f"{self.server.prefix}/"):
+            self.server.strays.append(self.path)
+        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        headers = {name: value for name, value in self.headers.items() if name != "Host"}
+        connection = http.client.HTTPConnection("127.0.0.1", next(self.server.ports))
+        connection.request(self.command, self.path.removeprefix(self.server.prefix), body, headers)
+        reply = connection.getresponse()
+        self.send_response_only(reply.status)
+        for header in reply.getheaders():
+            self.send_header(*header)
+        self.end_headers()
+        self.wfile.write(reply.read())
+        connection.close()
+
+    do_POST = do_GET

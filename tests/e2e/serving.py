@@ -76,7 +76,8 @@ def check_is_documented(method, path, reply):
     for template, operations in OPENAPI["paths"].items():
         pattern = re.sub(r"\{\w+\}", "[^/]+", template.rstrip("/")) + r"/?(\?.*)?"
         if re.fullmatch(pattern, path) and method.lower() in operations:
-            response = operations[method.lower()]["responses"][str(reply.status)]
+            responses = operations[method.lower()]["responses"]
+            response = responses.get(str(reply.status)) or responses["default"]
             if "$ref" in response:
                 response = OPENAPI["components"]["responses"][response["$ref"].split("/")[-1]]
             kind = reply.headers.get_content_type()

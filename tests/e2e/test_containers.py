@@ -81,7 +81,7 @@ def test_the_chart_is_consistent_and_locked_down(values):
         volumes = {each["name"] for each in spec["volumes"]} | {"spool", "groups"}
         assert {each["name"] for each in container["volumeMounts"]} <= volumes
         has_claim = ("PersistentVolumeClaim", "crashmill-store") in objects
-        assert ("store" in volumes) == (has_claim and name != "groups")
+        assert ("store" in volumes) == has_claim
         if name in ("worker", "intake"):
             service = objects["Service", f"crashmill-{name}"]["spec"]
             budget = objects["PodDisruptionBudget", f"crashmill-{name}"]["spec"]
@@ -146,7 +146,7 @@ def test_all_conversions_fit_in_a_pods_memory_at_once(limit):
 
 @needs("helm")
 def test_the_store_is_handed_to_the_pods_user(tmp_path):
-    for pod in pods_of(render({"groups": {"enabled": False}})).values():
+    for pod in pods_of(render({})).values():
         (first,) = pod["spec"]["initContainers"]
         (mount,) = first["volumeMounts"]
         assert mount["name"] == "store" and mount in pod["spec"]["containers"][0]["volumeMounts"]

@@ -1,50 +1,17 @@
 """A morning on call, in a browser behind a proxy, while `run` takes crashes."""
 
 import http.client
-import http.server
 import itertools
-import threading
 import time
 
 import pytest
 from counting import DAY, stamp
+from proxies import PathProxy
 from running import Run
-from services import free_port
 from support import wait_for
 from webhooks import Hook
 
-PREFIX = "/tools/crashes"
 numbers = itertools.count()
-
-
-class Proxy(http.server.ThreadingHTTPServer):
-    """It serves `self.target` under PREFIX, and changes Host as nginx does."""
-
-    def __init__(self):
-        super().__init__(("127.0.0.1", free_port()), Forwarder)
-        self.url, self.strays = f"http://127.0.0.1:{self.server_port}{PREFIX}/", []
-        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
-
-    kill = Hook.kill
-
-
-class Forwarder(http.server.BaseHTTPRequestHandler):
-    def do_GET(self):
-        if not self.path.startswith(f"{PREFIX}/"):
-            self.server.strays.append(self.path)
-        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        headers = {name: value for name, value in self.headers.items() if name != "Host"}
-        connection = http.client.HTTPConnection("127.0.0.1", self.server.target)
-        connection.request(self.command, self.path.removeprefix(PREFIX), body, headers)
-        reply = connection.getresponse()
-        self.send_response_only(reply.status)
-        for header in reply.getheaders():
-            self.send_header(*header)
-        self.end_headers()
-        self.wfile.write(reply.read())
-        connection.close()
-
-    do_POST = do_GET
 
 
 def crash(function, release, days_ago=0, gpu="Xe"):
@@ -78,9 +45,9 @@ def test_from_an_alert_to_a_regression(crashmill, started, browser, width):
     def fits():
         return browser.run("document.documentElement.scrollWidth <= innerWidth")
 
-    hook, proxy = started(Hook()), started(Proxy())
+    hook, proxy = started(Hook()), started(PathProxy("/tools/crashes"))
     run = started(Run(crashmill, *hook.flags, "--page-url", proxy.url))
-    proxy.target = run.page_port
+    proxy.ports = itertools.repeat(run.page_port)
     browser.call("Network.clearBrowserCookies")
     run.send([crash("Cache::evict()", f"1.{n % 2}", 9 - n % 2) for n in range(40)])
     run.await_totals(40)

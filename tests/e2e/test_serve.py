@@ -46,7 +46,7 @@ def test_the_openapi_file_has_the_real_routes(serve):
     server = serve()
     assert [line.split()[0] for line in server.get("/")[1].splitlines()] == list(OPENAPI["paths"])
     for template, operations in OPENAPI["paths"].items():
-        path = template.format(project="1", name="app")
+        path = template.format(project="1", name="app", org="o", id="0")
         methods = [name.upper() for name in operations] + ["HEAD"] * ("get" in operations)
         for method in ("GET", "HEAD", "POST", "PUT", "DELETE"):
             reply = server.request(method, path)

@@ -2,6 +2,7 @@
 #include "http/request.h"
 #include "intake/grpc/call.h"
 #include "intake/routes/annotations.h"
+#include "intake/routes/sentry_parts.h"
 #include "report/wrapper.h"
 #include "targets.h"
 
@@ -14,7 +15,7 @@ void fuzz_form(cm_str body) {
     cm_str type = cm_str_skip(body, cm_str_find_last(body, "multipart/"));
     if (!cm_form_read(&form, type, body, &err))
         return;
-    cm_origin origin = cm_annotations_read(&form, &arena);
+    cm_origin origin = cm_annotations_read(&form, cm_sentry_parts_read(&form, &arena), &arena);
     for (size_t i = 0; i < form.count; i++) {
         if (!form.items[i].is_file)
             continue;

@@ -27,13 +27,14 @@ static bool read_keys(const cm_arguments *args, const cm_flag *flag, cm_keys *ke
 
 static bool read_server_flags(const cm_arguments *args, cm_intake_config *config, cm_error *err) {
     config->timeout_ms = CM_HTTP_TIMEOUT_MS;
-    config->upload_mib = 4096;
+    config->services.upload_mib = 4096;
     config->certificate_file = cm_flag_text(args, &cm_flag_tls_cert, NULL);
     config->key_file = cm_flag_text(args, &cm_flag_tls_key, config->certificate_file);
     if (config->key_file && !config->certificate_file)
         return cm_fail(err, CM_USAGE, "--tls-key needs --tls-cert");
     if (!cm_flag_milliseconds(args, &cm_flag_request_timeout, &config->timeout_ms, err) ||
-        !cm_flag_number(args, &cm_flag_max_upload_size, 1, 1 << 20, &config->upload_mib, err))
+        !cm_flag_number(args, &cm_flag_max_upload_size, 1, 1 << 20, &config->services.upload_mib,
+                        err))
         return false;
     return config->timeout_ms || cm_fail(err, CM_USAGE, "--request-timeout must be more than 0");
 }

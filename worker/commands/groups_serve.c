@@ -7,8 +7,9 @@
 static const cm_flag flag_listen = {"listen", "HOST:PORT", "where the page is served",
                                     .is_required = true};
 static const cm_flag flag_store = {
-    "store", "DIR|URL", .help = "the workers' store, for the commands that the page shows"};
-static const cm_flag flag_brokers = {"brokers", "HOST:PORT", .help = "their Kafka, for the same"};
+    "store", "DIR|URL", .help = "the workers' store, for source text and for the commands shown"};
+static const cm_flag flag_brokers = {"brokers", "HOST:PORT",
+                                     .help = "their Kafka, for those commands"};
 
 static const char *without_secrets(const char *location, cm_arena *arena) {
     if (!location || !cm_str_starts(cm_str_of(location), "http"))
@@ -22,16 +23,21 @@ static const char *without_secrets(const char *location, cm_arena *arena) {
 static int serve(const cm_arguments *args) {
     CM_SCOPED(cm_arena) arena = {0};
     CM_SCOPED(cm_access) access = {0};
+    const char *location = cm_flag_text(args, &flag_store, NULL);
+    cm_error err;
+    CM_AUTO(cm_store) store = location ? cm_store_create(location, &err) : NULL;
+    if (location && !store)
+        return cm_exit_with(&err);
     const cm_page_server_config config = {
         .db_path = cm_flag_text(args, &cm_flag_db, ""),
         .address = cm_flag_text(args, &flag_listen, ""),
         .flag_name = flag_listen.name,
         .page_url = cm_flag_text(args, &cm_flag_page_url, NULL),
         .access = &access,
-        .advice = {.store = without_secrets(cm_flag_text(args, &flag_store, NULL), &arena),
+        .store = store,
+        .advice = {.store = without_secrets(location, &arena),
                    .brokers = cm_flag_text(args, &flag_brokers, NULL)}};
     const cm_stop *stop = cm_stop_on_signals(CM_STOP_CUTS_REQUESTS);
-    cm_error err;
     cm_page_server *server =
         cm_access_from_flags(args, &access, &err) ? cm_page_server_create(&config, &err) : NULL;
     if (!server)

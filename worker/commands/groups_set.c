@@ -13,17 +13,22 @@ static const cm_flag flag_note = {"note", "TEXT", .help = "a note"};
 static const cm_flag flag_assignee = {"assignee", "NAME", .help = "who works on it"};
 static const cm_flag flag_merge_into = {"merge-into", "ID", .help = "count it in that family"};
 static const cm_flag flag_clear = {
-    "clear", "FIELD",
-    "take fixed-in, link, note, assignee, merge-into or project-name away; may repeat",
+    "clear", "FIELD", "take a field other than the status away, such as note; may repeat",
     .repeats = true};
 static const cm_flag flag_by = {"by", "NAME", .help = "who the history says made the change"};
 static const cm_flag flag_project_name = {"project-name", "NAME",
                                           .help = "what the page and alerts call the project"};
 
-// The project's name comes after a family's fields.
-static const cm_flag *const fields[CM_FIELD_COUNT + 1] = {
-    &flag_status,   &flag_fixed_in,   &flag_link,        &flag_note,
-    &flag_assignee, &flag_merge_into, &flag_project_name};
+static const cm_flag flag_source_url = {
+    "source-url", "URL",
+    .help = "where its frames link to, with {file}, {line}, and {release} or {version}"};
+static const cm_flag flag_source_root = {"source-root", "DIR",
+                                         .help = "the part of their paths that {file} leaves out"};
+
+// The project's settings come after a family's fields.
+static const cm_flag *const fields[CM_FIELD_COUNT + CM_PROJECT_FIELD_COUNT] = {
+    &flag_status,     &flag_fixed_in,     &flag_link,       &flag_note,       &flag_assignee,
+    &flag_merge_into, &flag_project_name, &flag_source_url, &flag_source_root};
 
 static bool read_values(const cm_arguments *args, cm_str *values, cm_error *err) {
     for (size_t i = 0; i < CM_COUNT(fields); i++)
@@ -40,7 +45,7 @@ static bool read_values(const cm_arguments *args, cm_str *values, cm_error *err)
     free((void *)cleared.items);
     return known == cleared.count ||
            cm_fail(err, CM_USAGE,
-                   "--clear takes fixed-in, link, note, assignee, merge-into or project-name");
+                   "--clear takes the name of a flag that sets a text, such as note");
 }
 
 static bool change(const cm_arguments *args, cm_error *err) {
@@ -55,14 +60,16 @@ static bool change(const cm_arguments *args, cm_error *err) {
         asked.values[each] = values[each];
         changes_family |= values[each].data != NULL;
     }
-    cm_str title = values[CM_FIELD_COUNT];
+    const cm_str *settings = values + CM_FIELD_COUNT;
+    bool changes_project = settings[CM_PROJECT_NAME].data || settings[CM_PROJECT_SOURCE_URL].data ||
+                           settings[CM_PROJECT_SOURCE_ROOT].data;
     if (changes_family != (asked.family.size > 0) ||
-        (title.data ? !asked.project.size : !changes_family))
+        (changes_project ? !asked.project.size : !changes_family))
         return cm_fail(err, CM_USAGE,
-                       "give --family with what to change, or --project with --project-name");
+                       "give --family with what to change, or --project with one of its settings");
     CM_AUTO(cm_db) db = cm_db_create(cm_flag_text(args, &cm_flag_db, ""), CM_DB_CHANGE, err);
     return db && (!changes_family || cm_change_family(db, &asked, err)) &&
-           (!title.data || cm_change_project_title(db, asked.project, title, err));
+           (!changes_project || cm_change_project(db, asked.project, settings, err));
 }
 
 static int set(const cm_arguments *args) {
@@ -72,10 +79,10 @@ static int set(const cm_arguments *args) {
 
 const cm_command cm_command_groups_set = {
     .name = "groups set",
-    .summary = "Mark a family as fixed or ignored, note, assign or merge it, or name a project.",
-    .flags =
-        (const cm_flag *const[]){&cm_flag_db, &flag_project, &flag_family, &flag_status,
-                                 &flag_fixed_in, &flag_link, &flag_note, &flag_assignee,
-                                 &flag_merge_into, &flag_clear, &flag_by, &flag_project_name, NULL},
+    .summary = "Mark a family as fixed or ignored, note, assign or merge it, or set up a project.",
+    .flags = (const cm_flag *const[]){&cm_flag_db, &flag_project, &flag_family, &flag_status,
+                                      &flag_fixed_in, &flag_link, &flag_note, &flag_assignee,
+                                      &flag_merge_into, &flag_clear, &flag_by, &flag_project_name,
+                                      &flag_source_url, &flag_source_root, NULL},
     .run = set,
 };

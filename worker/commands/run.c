@@ -173,6 +173,7 @@ static bool start_page(session *run, cm_error *err) {
         .flag_name = flag_page_listen.name,
         .page_url = settings->marks.page_url,
         .access = &run->access,
+        .store = run->setup.settings.store,
         .advice = {cm_buf_cstr(&run->page_steps), .store = run->intake_url, .is_run = true}};
     run->page = cm_access_from_flags(&run->args, &run->access, err)
                     ? cm_page_server_create(&config, err)

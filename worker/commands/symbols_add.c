@@ -71,6 +71,21 @@ static void add_line(const char *path, const cm_add_report *report, bool as_json
     cm_buf_add_char(out, '\n');
 }
 
+static void add_bundle_line(const char *path, const cm_add_report *report, bool as_json,
+                            cm_buf *out) {
+    const cm_id id = cm_debug_id_dashed(&report->entry.info.debug_id);
+    if (as_json) {
+        cm_json_append_line(out, json_pack("{ss sI sI so ss}", "debug_id", id.hex, "sources",
+                                           (json_int_t)report->source_count, "size",
+                                           (json_int_t)report->entry.size, "source",
+                                           cm_json_string(cm_str_of(path)), "change",
+                                           cm_store_change_name(report->change)));
+        return;
+    }
+    cm_text_add_printable(out, cm_str_of(path));
+    cm_buf_printf(out, ": %u source files of %s: added\n", report->source_count, id.hex);
+}
+
 static void count_image(session *run, const char *path, const cm_store_entry *entry) {
     const cm_symmap_info *info = &entry->info;
     uint32_t *number = cm_string_map_at(&run->by_id, cm_str_of(info->debug_id.hex));
@@ -88,7 +103,7 @@ static void print_report(const char *path, const cm_add_report *report, void *co
     hide_progress(run);
     if (report->fault.code == CM_OK) {
         CM_SCOPED(cm_buf) line = {0};
-        add_line(path, report, run->as_json, &line);
+        (report->is_source_bundle ? add_bundle_line : add_line)(path, report, run->as_json, &line);
         cm_print(cm_buf_str(&line));
         fflush(stdout);
         count_image(run, path, &report->entry);

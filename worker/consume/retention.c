@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "base/thread.h"
+#include "store/chunks.h"
 
 enum { EVERY_MS = 60 * 60 * 1000 };
 
@@ -22,6 +23,8 @@ static void *run(void *context) {
         if (!cm_store_remove_old_reports(self->store, self->days, should_stop, self->stop, &removed,
                                          &err))
             cm_log(CM_LOG_WARNING, "old reports were not removed: %s", err.text);
+        CM_SCOPED(cm_chunks) abandoned = {.store = self->store};
+        cm_chunks_list(&abandoned, &err); // The next upload tries again.
         if (removed)
             cm_log(CM_LOG_INFO, "removed %zu stored reports that were more than %u days old",
                    removed, self->days);

@@ -98,10 +98,16 @@ void cm_request_note_error(cm_request *request, const cm_error *err) {
     }
 }
 
+static void add_refusal(cm_request *request, const char *code, const char *text) {
+    json_t *line = cm_refusal_to_json(code, text, false, NULL);
+    if (cm_str_holds(cm_str_of(request->path), "/api/0/")) // sentry-cli shows only this.
+        json_object_set_new(line, "detail", cm_json_string(cm_str_of(text)));
+    cm_json_append_line(&request->reply, line);
+}
+
 void cm_request_add_error(cm_request *request, const cm_error *err) {
     cm_request_note_error(request, err);
-    cm_json_append_line(&request->reply,
-                        cm_refusal_to_json(cm_code_name(err->code), err->text, false, NULL));
+    add_refusal(request, cm_code_name(err->code), err->text);
 }
 
 bool cm_request_refuse(cm_request *request, const cm_error *err) {
@@ -128,8 +134,7 @@ bool cm_request_refuse_as(cm_request *request, unsigned status, const char *form
     va_end(args);
     cm_request_succeed(request, CM_TYPE_JSON)->size = 0;
     request->status = status;
-    cm_json_append_line(&request->reply,
-                        cm_refusal_to_json(code_of(status), request->cause.text, false, NULL));
+    add_refusal(request, code_of(status), request->cause.text);
     return false;
 }
 

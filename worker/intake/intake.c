@@ -24,7 +24,6 @@ enum {
 
 struct cm_intake {
     cm_services services;
-    uint64_t upload_mib;
     sem_t turns[CM_ROUTE_KIND_COUNT];
     _Atomic size_t large_bytes;
     _Atomic int64_t logged_second, logged_count;
@@ -70,7 +69,7 @@ static void finish(void *server, cm_request *request) {
 static bool check_size(const cm_intake *self, cm_request *request, uint64_t size) {
     const exchange *each = request->state;
     bool is_file = each->route->kind == CM_ROUTE_FILES;
-    uint64_t mib = is_file ? self->upload_mib : CM_MAX_REPORT_BYTES >> 20;
+    uint64_t mib = is_file ? self->services.upload_mib : CM_MAX_REPORT_BYTES >> 20;
     return size <= mib << 20 ||
            cm_request_refuse_as(request, MHD_HTTP_CONTENT_TOO_LARGE,
                                 "the body is larger than %s %" PRIu64 " MiB",
@@ -161,12 +160,13 @@ static cm_http_server *start_http(cm_intake *self, const cm_intake_config *confi
 
 cm_intake *cm_intake_create(const cm_intake_config *config, const cm_stop *stop, cm_error *err) {
     cm_intake *self = cm_alloc(1, sizeof *self);
-    *self = (cm_intake){.services = config->services, .upload_mib = config->upload_mib};
+    *self = (cm_intake){.services = config->services};
     self->services.stop = stop;
     unsigned cpus = (unsigned)cm_usable_cpus();
     sem_init(&self->turns[CM_ROUTE_STATUS], 0, MOST_CONNECTIONS);
     sem_init(&self->turns[CM_ROUTE_REPORTS], 0, CM_MAX(2 * cpus, LEAST_REPORTS_AT_ONCE));
     sem_init(&self->turns[CM_ROUTE_SYMBOLICATE], 0, 2 * cpus);
+    sem_init(&self->turns[CM_ROUTE_CHUNKS], 0, 2 * cpus);
     sem_init(&self->turns[CM_ROUTE_FILES], 0, cpus);
     if (!config->grpc.address ||
         cm_grpc_service_init(&self->grpc, &config->grpc, self->services.sink,

@@ -12,7 +12,6 @@ typedef struct {
     const char *address;                     // As for `cm_listen`.
     const char *certificate_file, *key_file; // Both in PEM, or both NULL for no TLS.
     int64_t timeout_ms;                      // How far a request may fall behind the least speed.
-    uint64_t upload_mib;                     // The largest upload of symbols.
     cm_grpc_config grpc;                     // With no address, gRPC is not served.
     cm_services services;                    // But for its `stop`.
 } cm_intake_config;

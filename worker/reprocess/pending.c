@@ -147,7 +147,8 @@ bool cm_reprocess_pending(cm_reprocess_session *session, bool watches, cm_error 
             cm_reprocess_renew_engine(session);
         self.is_cached = self.has_run;
         self.is_wary = self.has_run = false;
-        cm_poison_check_end_idle_child(session->poison_check);
+        if (session->poison_check)
+            cm_poison_check_end_idle_child(session->poison_check);
         if (is_rewound || session->published)
             cm_log(CM_LOG_INFO,
                    "published %zu new results; %zu of the crashes that were run still wait",

@@ -14,7 +14,7 @@ typedef struct {
     cm_backlog *backlog;
     cm_engine *engine;
     cm_pipeline *pipeline;
-    cm_poison_check *poison_check;
+    cm_poison_check *poison_check; // May be NULL.
     cm_hang_watch watch;
     bool has_warned; // Of workers with other settings.
     size_t published, held_for_key;

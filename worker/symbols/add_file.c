@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "convert/archive.h"
+#include "symbols/source_bundle.h"
 
 enum { DEEPEST_ARCHIVE = 3 };
 
@@ -39,7 +40,20 @@ static bool add_image(const cm_converted *converted, void *context, cm_error *er
     return true;
 }
 
+static bool add_sources(file_addition *self, cm_str bytes, cm_error *err) {
+    cm_add_report report = {.entry.size = bytes.size, .is_source_bundle = true};
+    cm_add_target to = self->target;
+    if (!cm_source_bundle_add(to.store, bytes, &report.entry.info.debug_id, &report.source_count,
+                              err) ||
+        (to.client && !cm_upload_client_send(to.client, bytes, &report.entry, &report.change, err)))
+        return false;
+    pass_on(self, &report);
+    return true;
+}
+
 static bool convert(file_addition *self, const cm_debug_file *file, cm_error *err) {
+    if (cm_source_bundle_probe(file->bytes))
+        return add_sources(self, file->bytes, err);
     cm_store *store = self->target.store;
     if (!store)
         return cm_convert(file, add_image, self, err);
@@ -77,14 +91,17 @@ static void take_member(const char *name, cm_str bytes, void *context) {
     free(path);
 }
 
-bool cm_add_probe(cm_str head) { return cm_convert_probe(head) || cm_archive_probe(head); }
+bool cm_add_probe(cm_str head) {
+    return cm_convert_probe(head) || cm_archive_probe(head) || cm_source_bundle_probe(head);
+}
 
 static void take_file(file_addition *self, const cm_debug_file *file) {
     cm_add_report report = {0};
     cm_error *err = &report.fault;
     bool is_archive = self->depth < DEEPEST_ARCHIVE && cm_archive_probe(file->bytes);
-    bool ok = is_archive ? cm_archive_read(file->bytes, cm_add_probe, take_member, self, err)
-                         : convert(self, file, err);
+    bool ok = is_archive
+                  ? cm_archive_read(file->bytes, cm_add_probe, SIZE_MAX, take_member, self, err)
+                  : convert(self, file, err);
     if (ok && !self->report_count)
         ok = cm_fail(err, CM_UNSUPPORTED, "it holds no debug file");
     if (!ok && (err->code != CM_UNSUPPORTED || self->depth == 0))

@@ -11,6 +11,8 @@ typedef struct {
     cm_store_entry entry;
     cm_store_change change;
     char notes[1024];
+    bool is_source_bundle; // The entry then has only its size and debug id.
+    uint32_t source_count;
 } cm_add_report;
 
 /** One of the two is set. */

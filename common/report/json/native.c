@@ -1,6 +1,7 @@
 // crashmill's own JSON event: schemas/event.schema.json.
 #include "base/clock.h"
 #include "report/format.h"
+#include "report/json/event_context.h"
 #include "report/json/event_scan.h"
 
 // Keys come in any order, so frames are tied to images only once everything has been read.
@@ -17,7 +18,7 @@ typedef struct {
     cm_arena *arena;
     cm_crash *crash;
     cm_error *err;
-    bool has_threads;
+    bool has_threads, has_context;
     size_t first_image, image_count;
     CM_VEC(draft) threads;
     CM_VEC(cm_tag) tags;
@@ -317,6 +318,10 @@ static bool read_event_field(const cm_json_value *value, void *context) {
         return crash->has_fault_address = read_number(from, value, &crash->fault_address);
     if (cm_json_key_is(value, "timestamp"))
         return read_timestamp(from, value);
+    if (cm_json_key_is(value, "fingerprint") || cm_json_key_is(value, "breadcrumbs"))
+        return from->has_context = value->type == CM_JSON_ARRAY || value->type == CM_JSON_OBJECT ||
+                                   cm_fail(from->err, CM_MALFORMED, "\"%.*s\" must be a list",
+                                           CM_STR_ARG(value->key));
     if (cm_json_key_is(value, "kind"))
         return !value->text.size || cm_kind_parse(value->text, &crash->kind) ||
                cm_fail(from->err, CM_MALFORMED,
@@ -397,6 +402,12 @@ static bool read_event(cm_report_reader *shared, cm_str bytes, const char *stand
         ok = cm_fail(err, CM_MALFORMED, "the event has no \"threads\"");
     if (ok)
         finish(&from);
+    if (ok && from.has_context) {
+        const cm_json_node *event = cm_json_tree_read(
+            from.json, bytes, (const char *[]){"threads", "images", "tags", NULL}, arena, err);
+        if ((ok = event != NULL))
+            cm_event_context_read(event, arena, crash);
+    }
     free(from.threads.items);
     free(from.tags.items);
     return ok;

@@ -1,8 +1,8 @@
 // A Sentry event. Its frames run outermost first.
 #include "report/json/sentry.h"
 
-#include "base/clock.h"
 #include "base/string_set.h"
+#include "report/json/event_context.h"
 #include "report/json/sentry_stack.h"
 
 #define WINDOWS_STACK_OVERFLOW 0xc00000fd
@@ -10,30 +10,13 @@
 enum { FURTHEST_FROM_NAME = 0x10000 };
 
 const cm_json_node *cm_sentry_parse(cm_json *json, cm_str text, cm_arena *arena, cm_error *err) {
-    static const char *const unwanted[] = {"breadcrumbs",  "extra",   "vars", "pre_context",
+    static const char *const unwanted[] = {"extra",        "vars",    "pre_context",
                                            "post_context", "modules", NULL};
     static const cm_json_bound bounds[] = {{"threads", "threads", CM_MAX_THREADS},
                                            {"threads.values", "threads", CM_MAX_THREADS},
                                            {"debug_meta.images", "images", CM_MAX_IMAGES},
                                            {0}};
     return cm_json_tree_read_within(json, text, unwanted, bounds, arena, err);
-}
-
-// A list is a bare array, or an object that holds it as "values".
-static const cm_json_node *list_at(const cm_json_node *event, const char *key) {
-    const cm_json_node *list = cm_json_at(event, key);
-    return list->type == CM_JSON_ARRAY ? list : cm_json_at(list, "values");
-}
-
-static cm_str time_of(const cm_json_node *event, cm_arena *arena) {
-    cm_str text = cm_json_text_at(event, "timestamp"), fraction = text;
-    uint64_t count;
-    int64_t seconds;
-    if (cm_str_to_decimal(cm_str_cut(&fraction, "."), &count) && count <= INT64_MAX)
-        seconds = (int64_t)count;
-    else if (cm_str_ends(text, "Z") || !cm_clock_parse(text, &seconds))
-        return text;
-    return cm_arena_copy(arena, cm_str_of(cm_clock_timestamp(seconds).text));
 }
 
 // Of two tags with one key, the first stays.
@@ -74,8 +57,9 @@ void cm_sentry_describe(const cm_json_node *event, cm_arena *arena, cm_crash *cr
     origin->release = cm_str_or(cm_json_text_at(event, "release"), origin->release);
     origin->user =
         cm_str_or(cm_json_text_at(event, "user.id|user.email|user.username"), origin->user);
-    crash->timestamp = cm_str_or(time_of(event, arena), crash->timestamp);
+    crash->timestamp = cm_str_or(cm_event_time_of(event, arena), crash->timestamp);
     merge_tags(event, arena, crash);
+    cm_event_context_read(event, arena, crash);
 }
 
 static cm_listed_image image_of(const cm_json_node *node) {
@@ -192,7 +176,7 @@ static void add_frames(cm_draft *draft, const cm_json_node *owner) {
 
 // Of a chain, the last is the one that ended the program.
 static const cm_json_node *exception_of(const cm_json_node *event) {
-    const cm_json_node *chain = list_at(event, "exception");
+    const cm_json_node *chain = cm_event_list_at(event, "exception");
     for (size_t i = chain->count; i--;)
         if (frames_of(&chain->items[i])->count)
             return &chain->items[i];
@@ -225,7 +209,7 @@ typedef struct {
 
 static stacks find_stacks(const cm_json_node *event) {
     const cm_json_node *exception = exception_of(event);
-    stacks found = {list_at(event, "threads"),
+    stacks found = {cm_event_list_at(event, "threads"),
                     .crashed_id = cm_json_text_at(exception, "thread_id")};
     if (frames_of(exception)->count)
         found.owner = exception;
@@ -248,6 +232,18 @@ static cm_str thread_id_of(const stacks *all, size_t index) {
                                        : all->crashed_id;
 }
 
+// Frames with addresses are left to our own rules, which know their images.
+static uint32_t count_foreign_frames(const cm_json_node *frames) {
+    for (uint32_t count = 0; count < CM_MIN(frames->count, CM_MAX_FRAMES); count++) {
+        const cm_json_node *frame = &frames->items[frames->count - 1 - count];
+        if (cm_json_text_at(frame, "instruction_addr").size)
+            return 0;
+        if (cm_json_true_at(frame, "in_app"))
+            return count;
+    }
+    return 0;
+}
+
 static void add_threads(cm_draft *draft, const cm_json_node *event) {
     const stacks all = find_stacks(event);
     draft->crash->crashed = all.crashed;
@@ -256,8 +252,10 @@ static void add_threads(cm_draft *draft, const cm_json_node *event) {
             i < all.threads->count ? cm_json_text_at(&all.threads->items[i], "name") : (cm_str){0};
         cm_draft_add_thread(draft, thread_id_of(&all, i), name);
         add_frames(draft, owner_of(&all, i));
-        if (i == all.crashed)
-            cm_sentry_mend_stack(draft, event, owner_of(&all, i));
+        if (i != all.crashed)
+            continue;
+        cm_sentry_mend_stack(draft, event, owner_of(&all, i));
+        draft->crash->foreign_frames = count_foreign_frames(frames_of(owner_of(&all, i)));
     }
 }
 
@@ -286,7 +284,7 @@ cm_client_stacks cm_sentry_read_client_stacks(const cm_json_node *event, cm_aren
 }
 
 static bool tells_of_crash(const cm_json_node *event, const cm_json_node *exception) {
-    const cm_json_node *threads = list_at(event, "threads");
+    const cm_json_node *threads = cm_event_list_at(event, "threads");
     cm_str level = cm_json_text_at(event, "level");
     if (cm_str_is(cm_json_text_at(event, "type"), "transaction"))
         return false;
@@ -302,7 +300,7 @@ static bool tells_of_crash(const cm_json_node *event, const cm_json_node *except
 static cm_kind kind_of(const cm_json_node *event, const cm_json_node *exception) {
     static const char *const hangs[] = {
         "AppHang", "App Hang", "ANR", "ApplicationNotResponding", "Fatal App Hang", NULL};
-    const cm_json_node *threads = list_at(event, "threads");
+    const cm_json_node *threads = cm_event_list_at(event, "threads");
     cm_str mechanism = cm_json_text_at(exception, "mechanism.type"),
            type = cm_json_text_at(exception, "type");
     cm_str handled = cm_json_text_at(exception, "mechanism.handled"),
@@ -322,15 +320,32 @@ static cm_kind kind_of(const cm_json_node *event, const cm_json_node *exception)
                : CM_KIND_CRASH;
 }
 
-// The text of a synthetic exception only repeats the signal.
+// The text of a synthetic exception only repeats the signal, and so does a tombstone's.
 static cm_str message_of(const cm_json_node *event, const cm_json_node *exception, cm_str better) {
     cm_str value = cm_json_text_at(exception, "value");
     cm_str logged = cm_json_text_at(
         event, "logentry.formatted|logentry.message|message.formatted|message.message|message");
-    bool is_synthetic = cm_json_true_at(exception, "mechanism.synthetic");
+    bool is_synthetic = cm_json_true_at(exception, "mechanism.synthetic") ||
+                        cm_str_is_nocase(cm_json_text_at(exception, "mechanism.type"), "tombstone");
     if (is_synthetic && (logged.size || better.size))
         return logged;
     return cm_str_or(value, logged);
+}
+
+// The chain has the earliest cause first.
+static void add_causes(cm_draft *draft, const cm_json_node *event, const cm_json_node *exception) {
+    const cm_json_node *chain = cm_event_list_at(event, "exception");
+    for (size_t i = chain->count; i--;) {
+        const cm_json_node *other = &chain->items[i];
+        cm_str type = cm_json_text_at(other, "type"), value = cm_json_text_at(other, "value");
+        if (other == exception || !(type.size || value.size))
+            continue;
+        CM_SCOPED(cm_buf) line = {0};
+        cm_buf_printf(&line, "%s %.*s%s", other < exception ? "Caused by" : "Thrown on as",
+                      CM_STR_ARG(type), type.size && value.size ? ": " : "");
+        cm_buf_add_str(&line, value);
+        cm_draft_add_message(draft, cm_buf_str(&line));
+    }
 }
 
 void cm_sentry_add_message(cm_report_reader *reader, const cm_json_node *event, cm_arena *arena,
@@ -348,6 +363,7 @@ static void read_cause(cm_draft *draft, const cm_json_node *event, const cm_json
     cm_crash *crash = draft->crash;
     cm_str message = message_of(event, exception, (cm_str){0});
     cm_draft_add_message(draft, message);
+    add_causes(draft, event, exception);
     crash->reason = cm_json_text_at(exception, "type|mechanism.meta.signal.name");
     crash->has_fault_address =
         cm_json_number_at(exception, "mechanism.data.relevant_address|mechanism.relevant_address",

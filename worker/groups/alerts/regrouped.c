@@ -137,6 +137,8 @@ static bool is_due_to_rules(cm_db *db, int64_t variant, int64_t signature) {
 }
 
 bool cm_family_is_regrouped(cm_db *db, int64_t family) {
+    if (cm_db_run(db, "SELECT head LIKE '#%' FROM groups WHERE id = ?", CM_INT(family)))
+        return false; // A fingerprint parts crashes that have one stack.
     bool is_found = was_in_old_samples(db, family) ||
                     cm_db_run(db,
                               "SELECT 1 FROM variants v CROSS JOIN groups s ON s.id = v.signature"

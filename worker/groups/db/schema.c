@@ -79,6 +79,7 @@ static const char second[] =
 
     // `type` is 'variant', 'signature', 'reason', 'family' or 'unresolved'. A variant has no name.
     // `head` is a signature's first name, which its old variants have too, or a family's function.
+    // A family that a fingerprint made has a # and its id in place of that.
     // A row whose crashes expired stays, with a count of 0, so that it does not return as new. So
     // does a family id whose crashes another family counts.
     "CREATE TABLE groups(id INTEGER PRIMARY KEY AUTOINCREMENT, type TEXT, project TEXT, name TEXT,"
@@ -226,9 +227,11 @@ static const char third[] =
     "ALTER TABLE groups ADD spiking_since INTEGER DEFAULT 0;"
     "ALTER TABLE groups ADD is_announced INTEGER DEFAULT 0;"
     "UPDATE groups SET is_announced = 1, spiking_since = max(spiking_until - 7200, 0);"
-    "CREATE TABLE projects(name TEXT PRIMARY KEY, title TEXT, known_since INTEGER, rules TEXT, "
+    "CREATE TABLE projects(name TEXT PRIMARY KEY, title TEXT, source_url TEXT, source_root TEXT, "
+    "known_since INTEGER, rules TEXT, "
     "has_several_rules INTEGER) WITHOUT ROWID;"
-    "INSERT INTO projects SELECT project, NULL, min(known_since), min(rules), min(rules) <> "
+    "INSERT INTO projects(name, known_since, rules, has_several_rules) SELECT project, "
+    "min(known_since), min(rules), min(rules) <> "
     "max(rules) FROM groups GROUP BY project;"
     "CREATE INDEX releases_by_name ON releases(name);"
     "CREATE INDEX releases_in_order ON releases(project, position);"

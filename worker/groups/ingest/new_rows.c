@@ -81,9 +81,12 @@ int64_t cm_variant_create(cm_db *db, const cm_result_summary *summary, int64_t k
         make_group(db, family_type(summary), summary->family, summary, key, is_regrouped);
     set_names(db, signature, &verdict, summary->rules);
     cm_str function = cm_name_of_function(summary->culprit.location.function, &arena);
+    // A fingerprint's family is what its sender wants, so it stands apart from those of its
+    // function.
     if (summary->culprit.location.function.size)
-        cm_db_run(db, "UPDATE groups SET head = ? WHERE id = ? AND head IS NULL", CM_TEXT(function),
-                  CM_INT(place));
+        cm_db_run(db,
+                  "UPDATE groups SET head = iif(?, '#' || name, ?) WHERE id = ? AND head IS NULL",
+                  CM_INT(summary->has_fingerprint), CM_TEXT(function), CM_INT(place));
     int64_t family = cm_upkeep_family_of(db, place);
     cm_upkeep_list_users(db, signature);
     cm_upkeep_list_users(db, family);

@@ -106,6 +106,7 @@ static bool read_summary(cm_json *json, cm_str text, cm_result_parts parts, int6
         .rules = result.rules,
         .family = cm_str_or(stated->family_id, stated->signature_id),
         .culprit = result.verdict.culprit,
+        .has_fingerprint = result.crash->fingerprint_count > 0,
         .name = cm_str_or(stated->signature_id, stated->failure_reason),
     };
     set_times(crash, seen_at, summary);

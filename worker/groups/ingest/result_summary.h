@@ -22,6 +22,7 @@ typedef struct {
     cm_str name;        // The signature's id, or the failure's reason.
     cm_str family;      // Its id, or the failure's unresolved id. Only the latter may be empty.
     cm_culprit culprit; // It may have no function. A failure's has only the blamed image.
+    bool has_fingerprint;
     cm_rank rank;
     int64_t timestamp, received_at; // As the result states them. 0 if it cannot be so.
     int64_t seen_at;                // When the result is known to have existed.

@@ -19,6 +19,7 @@ typedef struct {
     release_count *releases;
     size_t release_ids;
     pair *tags[CM_COLUMN_COUNT]; // NULL for a column that is not in use.
+    cm_recent_crashes own, others;
 } counter;
 
 static cm_wanted want_project(const cm_selection *selection, int64_t group) {
@@ -57,6 +58,11 @@ static void count_block(counter *self, cm_scan *scan) {
         own[own_count] = (uint16_t)i;
         own_count += scan->numbers[i] == OWN;
     }
+    for (size_t i = own_count - CM_MIN(own_count, CM_COMPARED_CRASHES); i < own_count; i++)
+        cm_recent_crashes_note(&self->own, cm_scan_slot(scan, own[i]));
+    for (size_t i = 0; i < scan->count; i += 1 + (scan->count - own_count) / CM_COMPARED_CRASHES)
+        if (scan->numbers[i] != OWN)
+            cm_recent_crashes_note(&self->others, cm_scan_slot(scan, i));
     self->result.count += (int64_t)own_count;
     self->result.all += (int64_t)scan->count;
     count_releases(self, scan, own, own_count);
@@ -166,6 +172,7 @@ cm_breakdown cm_breakdown_of(const cm_selection *selection, int64_t group) {
         count_block(&self, &scan);
     list_releases(&self);
     list_causes(&self);
+    self.result.steps = cm_steps_compare(db, &self.own, &self.others, arena);
     for (int column = CM_COLUMN_FIRST_KEY; column < CM_COLUMN_COUNT; column++)
         if (self.tags[column])
             list_tags(&self, column, keys[column]);

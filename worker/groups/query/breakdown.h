@@ -2,6 +2,7 @@
 #pragma once
 
 #include "groups/query/selection.h"
+#include "groups/query/steps.h"
 
 typedef struct {
     cm_str name; // Empty for the crashes that have no release.
@@ -26,6 +27,7 @@ typedef struct {
     CM_VEC(cm_group_release) releases; // The latest, newest first.
     CM_VEC(cm_tag_share) tags;         // By key, the commonest of each first.
     CM_VEC(cm_cause) causes;           // The commonest first.
+    cm_steps steps;
 } cm_breakdown;
 
 /** The selection has chosen the group's variants. The project's crashes are those of its kind. */

@@ -45,10 +45,11 @@ void cm_filter_write(const cm_filter *filter, cm_buf *out) {
         const char *name;
         cm_str text;
     } parts[] = {
-        {"project", filter->project}, {"id", filter->id},         {"release", filter->release},
-        {"against", filter->against}, {"since", filter->since},   {"status", filter->status},
-        {"kind", filter->kind},       {"family", filter->family}, {"q", filter->words},
-        {"mark", filter->mark},       {"sort", filter->sort},     {"fold", filter->fold}};
+        {"project", filter->project},  {"id", filter->id},         {"release", filter->release},
+        {"against", filter->against},  {"since", filter->since},   {"status", filter->status},
+        {"kind", filter->kind},        {"family", filter->family}, {"q", filter->words},
+        {"mark", filter->mark},        {"sort", filter->sort},     {"fold", filter->fold},
+        {"category", filter->category}};
     size_t start = out->size;
     for (size_t i = 0; i < CM_COUNT(parts); i++)
         add_text(parts[i].name, parts[i].text, start, out);

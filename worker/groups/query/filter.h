@@ -18,6 +18,7 @@ typedef struct {
     cm_str mark; // "new", "spiking" or "back".
     cm_str sort; // "count", "users", "last_seen" or "first_seen".
     cm_str id; // Of a signature, a family, an unresolved place or a crash, where one is asked for.
+    cm_str category;  // Of the breadcrumbs that a crash's page shows.
     cm_str against;   // The release to compare with.
     cm_str fold;      // As a link states it: "family", "none" or nothing.
     bool folds;       // By family.

@@ -44,7 +44,8 @@ cm_helpers cm_query_helpers(cm_db *db, cm_str project, cm_arena *arena) {
         "SELECT p.project, p.head, count(DISTINCT nullif(nullif(caller, ''), p.head)) callers,"
         " sum(own.count) FROM variants v CROSS JOIN groups own ON own.id = v.id AND own.count > 0"
         " CROSS JOIN groups p ON p.id = place WHERE NOT is_old AND p.type = 'family'"
-        " AND (?1 = '' OR p.project = ?1) GROUP BY 1, 2 HAVING callers >= ?2"
+        " AND p.head NOT LIKE '#%' AND (?1 = '' OR p.project = ?1) GROUP BY 1, 2 HAVING callers >= "
+        "?2"
         " ORDER BY 1, callers DESC, 2",
         CM_TEXT(project), CM_INT(CM_HELPER_CALLERS));
     while (cm_db_next(db, rows)) {

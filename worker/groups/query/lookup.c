@@ -38,3 +38,14 @@ int64_t cm_lookup_family(cm_db *db, cm_str project, cm_str id, cm_str kind) {
     }
     return family;
 }
+
+cm_project cm_lookup_project_settings(cm_db *db, cm_str project, cm_arena *arena) {
+    cm_project found = {.title = project};
+    sqlite3_stmt *row = cm_db_query(
+        db, "SELECT ifnull(title, name), source_url, source_root FROM projects WHERE name = ?",
+        CM_TEXT(project));
+    while (cm_db_next(db, row))
+        found = (cm_project){cm_db_text(row, 0, arena), cm_db_text(row, 1, arena),
+                             cm_db_text(row, 2, arena)};
+    return found;
+}

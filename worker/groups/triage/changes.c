@@ -19,6 +19,11 @@ typedef struct {
 
 static void editor_deinit(editor *self) { cm_arena_deinit(&self->arena); }
 
+static bool is_web_address(cm_str url) {
+    cm_str scheme = cm_str_cut(&url, "://");
+    return url.size && (cm_str_is_nocase(scheme, "http") || cm_str_is_nocase(scheme, "https"));
+}
+
 static bool check_values(const cm_str *values, cm_error *err) {
     for (cm_field each = 0; each < CM_FIELD_COUNT; each++) {
         size_t most = each == CM_FIELD_NOTE ? LONGEST_NOTE : LONGEST_VALUE;
@@ -26,15 +31,13 @@ static bool check_values(const cm_str *values, cm_error *err) {
             return cm_fail(err, CM_USAGE, "%s is longer than the limit of %zu bytes",
                            cm_field_names[each], most);
     }
-    cm_str status = values[CM_FIELD_STATUS], link = values[CM_FIELD_LINK],
-           scheme = cm_str_cut(&link, "://");
+    cm_str status = values[CM_FIELD_STATUS];
     if (status.data && !cm_str_is(status, "open") && !cm_str_is(status, "fixed") &&
         !cm_str_is(status, "ignored"))
         return cm_fail(err, CM_USAGE, "status takes one of: open, fixed, ignored");
     if (status.data && values[CM_FIELD_FIXED_IN].size && !cm_str_is(status, "fixed"))
         return cm_fail(err, CM_USAGE, "fixed_in goes only with the status fixed");
-    return !values[CM_FIELD_LINK].size ||
-           (link.size && (cm_str_is_nocase(scheme, "http") || cm_str_is_nocase(scheme, "https"))) ||
+    return !values[CM_FIELD_LINK].size || is_web_address(values[CM_FIELD_LINK]) ||
            cm_fail(err, CM_USAGE, "link takes an http:// or https:// URL");
 }
 
@@ -175,19 +178,28 @@ bool cm_change_family(cm_db *db, const cm_change *change, cm_error *err) {
     return end(db, apply(&self, change, values, err), err);
 }
 
-bool cm_change_project_title(cm_db *db, cm_str project, cm_str title, cm_error *err) {
+bool cm_change_project(cm_db *db, cm_str project, const cm_str *values, cm_error *err) {
     CM_SCOPED(cm_arena) arena = {0};
-    title = cm_str_trim(title);
-    if (title.size > LONGEST_TITLE)
-        return cm_fail(err, CM_USAGE, "a project's name is at most %d bytes long", LONGEST_TITLE);
+    cm_str title = cm_str_trim(values[CM_PROJECT_NAME]),
+           url = cm_str_trim(values[CM_PROJECT_SOURCE_URL]),
+           root = cm_str_trim(values[CM_PROJECT_SOURCE_ROOT]);
+    if (title.size > LONGEST_TITLE || CM_MAX(url.size, root.size) > LONGEST_VALUE)
+        return cm_fail(err, CM_USAGE,
+                       "a project's name is at most %d bytes long, and its other settings %d",
+                       LONGEST_TITLE, LONGEST_VALUE);
+    if (url.size && !(is_web_address(url) && cm_str_holds(url, "{file}")))
+        return cm_fail(err, CM_USAGE,
+                       "the source URL is an http:// or https:// URL that holds {file}");
     begin(db);
     project = cm_lookup_project(db, project, &arena);
     if (title.size && cm_db_run(db, "SELECT 1 FROM projects WHERE name <> ? AND ? IN (name, title)",
                                 CM_TEXT(project), CM_TEXT(title)))
         return end(db, cm_fail(err, CM_USAGE, "another project has that name"), err);
+    cm_db_run(db, "INSERT OR IGNORE INTO projects(name) VALUES(?)", CM_TEXT(project));
     cm_db_run(db,
-              "INSERT INTO projects(name, title) VALUES(?1, nullif(?2, '')) ON CONFLICT DO UPDATE "
-              "SET title = nullif(?2, '')",
-              CM_TEXT(project), CM_TEXT(title));
+              "UPDATE projects SET title = iif(?, nullif(?, ''), title), source_url = iif(?, ?, "
+              "source_url), source_root = iif(?, ?, source_root) WHERE name = ?",
+              CM_INT(title.data != NULL), CM_TEXT(title), CM_INT(url.data != NULL), CM_TEXT(url),
+              CM_INT(root.data != NULL), CM_TEXT(root), CM_TEXT(project));
     return end(db, true, err);
 }

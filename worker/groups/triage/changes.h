@@ -22,5 +22,13 @@ typedef struct {
 
 /** Fails with CM_USAGE or CM_NOT_FOUND, and then changes nothing. */
 bool cm_change_family(cm_db *db, const cm_change *change, cm_error *err);
-/** An empty title takes it away. The project need not have a crash yet. */
-bool cm_change_project_title(cm_db *db, cm_str project, cm_str title, cm_error *err);
+
+typedef enum {
+    CM_PROJECT_NAME,
+    CM_PROJECT_SOURCE_URL,
+    CM_PROJECT_SOURCE_ROOT,
+    CM_PROJECT_FIELD_COUNT
+} cm_project_field;
+
+/** The values are as those of a cm_change. The project need not have a crash yet. */
+bool cm_change_project(cm_db *db, cm_str project, const cm_str *values, cm_error *err);

@@ -199,7 +199,16 @@ static json_t *breakdown_of(const cm_breakdown *all) {
             messages, json_pack("{so so? sI}", "reason", cm_json_string(each->reason), "message",
                                 cm_json_string_if_any(each->message), "count", each->count));
     }
-    return json_pack("{so so so}", "by_release", releases, "tags", tags, "messages", messages);
+    json_t *steps = json_array();
+    for (size_t i = 0; i < all->steps.telling.count; i++) {
+        const cm_step *each = &all->steps.telling.items[i];
+        json_array_append_new(steps,
+                              json_pack("{so sf sf}", "step", cm_json_string(each->text), "share",
+                                        share_of(each->count, all->steps.count), "others_share",
+                                        share_of(each->others, all->steps.others)));
+    }
+    return json_pack("{so so so so}", "by_release", releases, "tags", tags, "messages", messages,
+                     "steps", steps);
 }
 
 static json_t *with_details(json_t *object, const cm_details *details) {

@@ -27,17 +27,18 @@ bool cm_edit_family(cm_visit *visit, cm_error *err) {
 
 bool cm_edit_project(cm_visit *visit, cm_error *err) {
     cm_filter *filter = &visit->page.filter;
-    cm_str title = {0};
-    if (!cm_parameters_read_fields(visit->request, visit->wants_json, (const char *[]){"name"}, 1,
-                                   &title, err))
+    cm_str values[CM_PROJECT_FIELD_COUNT] = {0};
+    if (!cm_parameters_read_fields(visit->request, visit->wants_json,
+                                   (const char *[]){"name", "source_url", "source_root"},
+                                   CM_COUNT(values), values, err))
         return false;
-    if (!filter->project.size || !title.data)
-        return cm_fail(err, CM_USAGE, "this needs a project and a name");
+    if (!filter->project.size)
+        return cm_fail(err, CM_USAGE, "this needs a project");
     CM_AUTO(cm_db) db = cm_db_create(visit->page.config->db_path, CM_DB_CHANGE, err);
     if (!db)
         return false;
     filter->project = cm_lookup_project(db, filter->project, visit->page.arena);
-    return cm_change_project_title(db, filter->project, title, err) && go_to(visit, "");
+    return cm_change_project(db, filter->project, values, err) && go_to(visit, "");
 }
 
 bool cm_edit_login(cm_visit *visit, cm_error *err) {

@@ -33,7 +33,7 @@ static void add_thread(const cm_page *page, const cm_result *result, size_t inde
     if (has_crashed)
         cm_html(page->out, " <span class=\"mark spiking\">crashed</span>");
     cm_html(page->out, "</summary>");
-    cm_page_add_stack(page, result, index);
+    cm_page_add_stack(page, result, index, has_crashed);
     cm_html(page->out, "</details>");
 }
 
@@ -98,6 +98,8 @@ void cm_page_crash(const cm_page *page, const cm_crash_details *details, bool ma
     cm_html(out, "<div class=columns><div>");
     if (result.crash)
         add_threads(page, &result);
+    if (result.crash && result.crash->breadcrumb_count)
+        cm_page_add_breadcrumbs(page, result.crash);
     if (!details->sample.whole.size)
         cm_html(out, "<section class=empty><p>The whole result of this crash is no longer "
                      "kept.</p></section>");

@@ -12,7 +12,7 @@ static void add_tiles(const cm_page *page, const cm_overview *totals) {
     static const char *const marks[][2] = {
         {"new", "new in a release"}, {"spiking", "spiking"}, {"back", "came back"}};
     const int64_t marked[] = {totals->new_groups, totals->spiking_groups, totals->back_groups};
-    const cm_filter *filter = &page->filter, scope = cm_page_scope(page);
+    const cm_filter *filter = &page->filter, scope = cm_page_kept_filter(page);
     cm_filter target = *filter;
     target.mark = (cm_str){0};
     target.offset = 0;
@@ -41,7 +41,7 @@ static void add_no_rows(const cm_page *page, const cm_overview *totals) {
     wider.status = wider.kind = cm_str_of("all");
     cm_html(page->out, "<section class=empty><h1>Nothing matches</h1>");
     if (totals->failures)
-        cm_html(page->out, "<p><a href=\"failures", cm_page_scope(page), "\">See why ",
+        cm_html(page->out, "<p><a href=\"failures", cm_page_kept_filter(page), "\">See why ",
                 totals->failures, " could not be grouped</a></p>");
     if (!is_widest)
         cm_html(page->out, "<p><a href=\"./", wider, "\">Look in every status and kind</a></p>");
@@ -90,8 +90,8 @@ static void add_list(const cm_page *page, const cm_group_list *list) {
     else if (!list->crash.key)
         add_no_rows(page, &list->overview);
     if (page->filter.project.size)
-        cm_html(page->out, "<a class=json href=\"project", cm_page_scope(page),
-                "\">Name this project</a>");
+        cm_html(page->out, "<a class=json href=\"project", cm_page_kept_filter(page),
+                "\">Settings of this project</a>");
 }
 
 void cm_page_group_list(const cm_page *page, const cm_group_list *list) {

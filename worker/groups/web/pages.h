@@ -4,10 +4,11 @@
 
 #include "groups/query/details.h"
 #include "groups/query/helpers.h"
+#include "groups/query/lookup.h"
 #include "groups/query/queries.h"
 #include "groups/query/releases.h"
+#include "groups/web/config.h"
 #include "groups/web/html.h"
-#include "groups/web/page_server.h"
 
 typedef struct {
     cm_buf *out;
@@ -17,6 +18,7 @@ typedef struct {
     cm_visitor visitor;
     cm_filter filter; // The one that the rows were asked for with.
     cm_choices choices;
+    cm_project project; // Where the page is about one.
 } cm_page;
 
 // Each of these appends a whole document.
@@ -28,6 +30,6 @@ void cm_page_release_list(const cm_page *page, const cm_release_list *list);
 void cm_page_comparison(const cm_page *page, const cm_comparison *comparison);
 void cm_page_failure_list(const cm_page *page, const cm_failure_list *list);
 void cm_page_helpers(const cm_page *page, const cm_helpers *helpers);
-void cm_page_project(const cm_page *page, cm_str title);
+void cm_page_project(const cm_page *page);
 void cm_page_login(const cm_page *page);
 void cm_page_fault(const cm_page *page, const char *title, const char *text);

@@ -50,6 +50,7 @@ bool cm_parameters_read_filter(const cm_request *request, cm_filter *filter, cm_
                           .mark = parameter(request, "mark"),
                           .sort = parameter(request, "sort"),
                           .id = parameter(request, "id"),
+                          .category = parameter(request, "category"),
                           .against = parameter(request, "against"),
                           .fold = parameter(request, "fold"),
                           .limit = CM_DEFAULT_ROWS};

@@ -22,6 +22,11 @@ static void take_every_status(cm_visit *visit) {
     visit->selection.filter.status = visit->page.filter.status;
 }
 
+static void set_project(cm_visit *visit, cm_str project) {
+    visit->page.project =
+        cm_lookup_project_settings(visit->selection.db, project, visit->page.arena);
+}
+
 bool cm_view_groups(cm_visit *visit, cm_error *err) {
     (void)err;
     cm_group_list list = cm_query_group_list(&visit->selection);
@@ -38,6 +43,7 @@ bool cm_view_group(cm_visit *visit, cm_error *err) {
         return fail_as_gone("group", err);
     if (visit->wants_json)
         return answer_json(visit, cm_api_group_details(&details));
+    set_project(visit, details.family.group.project);
     cm_page_group(&visit->page, &details);
     return true;
 }
@@ -48,6 +54,7 @@ bool cm_view_family(cm_visit *visit, cm_error *err) {
         return fail_as_gone("family", err);
     if (visit->wants_json)
         return answer_json(visit, cm_api_family_details(&details, &visit->page.filter));
+    set_project(visit, details.family.group.project);
     cm_page_family(&visit->page, &details);
     return true;
 }
@@ -72,6 +79,7 @@ bool cm_view_crash(cm_visit *visit, cm_error *err) {
         return false;
     if (visit->wants_json)
         return answer_json(visit, cm_api_crash(&crash));
+    set_project(visit, crash.place.project);
     cm_page_crash(&visit->page, &crash, cm_kept_exists(folder_of(visit)));
     return true;
 }
@@ -144,11 +152,14 @@ bool cm_view_project(cm_visit *visit, cm_error *err) {
     cm_str project = visit->page.filter.project;
     if (!project.size)
         return cm_fail(err, CM_USAGE, "this needs a project");
-    cm_str title = cm_lookup_project_title(visit->selection.db, project, visit->page.arena);
+    set_project(visit, project);
+    const cm_project *set = &visit->page.project;
     if (visit->wants_json)
-        return answer_json(visit, json_pack("{so so}", "project", cm_json_string(project), "name",
-                                            cm_json_string(title)));
-    cm_page_project(&visit->page, title);
+        return answer_json(visit, json_pack("{so so so? so?}", "project", cm_json_string(project),
+                                            "name", cm_json_string(set->title), "source_url",
+                                            cm_json_string_if_any(set->source_url), "source_root",
+                                            cm_json_string_if_any(set->source_root)));
+    cm_page_project(&visit->page);
     return true;
 }
 

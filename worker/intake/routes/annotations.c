@@ -1,9 +1,6 @@
 #include "intake/routes/annotations.h"
 
-#include <msgpack.h>
-
 #include "base/buf.h"
-#include "base/cursor.h"
 #include "base/json.h"
 
 typedef enum { ID, PROJECT, RELEASE, USER, FIELD_COUNT } field;
@@ -30,7 +27,7 @@ static const struct {
     {"guid", USER},
 };
 
-enum { DEEPEST = 32, LARGEST_DOCUMENT = 1 << 20 };
+enum { LARGEST_DOCUMENT = 8 << 20 };
 
 // Nested members are named as in a form: sentry[user][id].
 typedef struct {
@@ -63,63 +60,22 @@ static bool note_json(const cm_json_value *value, void *context) {
     return ok;
 }
 
-typedef struct {
-    cm_str text;      // Of a string.
-    uint64_t members; // Of a container. They follow it, each after its key in a map.
-    bool is_map;
-} packed_value;
-
-// libmsgpack would allocate for as many members as a container claims to have, which is gigabytes
-// for five bytes. So it reads only the other values.
-static packed_value next_packed(cm_cursor *in) {
-    cm_str start = in->rest;
-    unsigned tag = cm_cursor_u8(in);
-    if ((tag >= 0x80 && tag <= 0x9f) || (tag >= 0xdc && tag <= 0xdf))
-        return (packed_value){.members =
-                                  tag < 0xdc ? tag & 15 : cm_cursor_uint(in, tag & 1 ? 4 : 2),
-                              .is_map = tag <= 0x8f || tag >= 0xde};
-    msgpack_object value;
-    size_t size = 0;
-    if (msgpack_unpack(start.data, start.size, &size, &(msgpack_zone){0}, &value) <=
-        MSGPACK_UNPACK_CONTINUE)
-        cm_cursor_fail(in);
-    in->rest = cm_str_skip(in->rest, size - 1);
-    if (in->failed || value.type != MSGPACK_OBJECT_STR)
-        return (packed_value){0};
-    return (packed_value){.text = {value.via.str.ptr, value.via.str.size}};
-}
-
-static void note_message_pack(notes *self, cm_cursor *in, int depth) {
-    packed_value value = next_packed(in);
-    note(self, cm_buf_str(&self->name), value.text);
-    if (depth == DEEPEST)
-        cm_cursor_fail(in);
-    for (uint64_t i = 0; i < value.members && !in->failed; i++) {
-        size_t outer = enter(self, value.is_map ? next_packed(in).text : (cm_str){0});
-        note_message_pack(self, in, depth + 1);
-        self->name.size = outer;
-    }
-}
-
-static void note_part(notes *self, const cm_form_part *part, cm_arena *arena) {
-    bool is_packed = cm_str_is(part->name, "__sentry-event");
-    bool is_sentrys = is_packed || cm_str_is(part->name, "sentry");
-    cm_str document = cm_str_head(part->content, LARGEST_DOCUMENT);
-    cm_cursor in = {.rest = document, .big_endian = true};
+static void note_document(notes *self, const char *name, cm_str json, cm_arena *arena) {
     self->name.size = 0;
-    cm_buf_add(&self->name, is_sentrys ? "sentry" : "");
-    if (is_packed)
-        note_message_pack(self, &in, 0);
-    else if (is_sentrys || cm_str_is(part->name, "extra"))
-        (void)cm_json_read_object(self->json, document, arena, note_json, self, &(cm_error){0});
-    else if (!part->is_file)
-        note(self, part->name, part->content);
+    cm_buf_add(&self->name, name);
+    (void)cm_json_read_object(self->json, cm_str_head(json, LARGEST_DOCUMENT), arena, note_json,
+                              self, &(cm_error){0});
 }
 
-cm_origin cm_annotations_read(const cm_form *form, cm_arena *arena) {
+cm_origin cm_annotations_read(const cm_form *form, cm_str sentry_event, cm_arena *arena) {
     notes self = {.json = cm_json_create()};
-    for (size_t i = 0; i < form->count; i++)
-        note_part(&self, &form->items[i], arena);
+    note_document(&self, "sentry", sentry_event, arena);
+    for (const cm_form_part *part = form->items; part < form->items + form->count; part++) {
+        if (cm_str_is(part->name, "extra"))
+            note_document(&self, "", part->content, arena);
+        else if (!part->is_file)
+            note(&self, part->name, part->content);
+    }
     cm_json_destroy(self.json);
     cm_buf_deinit(&self.name);
     cm_str found[FIELD_COUNT] = {0};

@@ -7,4 +7,4 @@
 #include "model/crash.h"
 
 /** It borrows the form's bytes and the arena. Parts that cannot be read say nothing. */
-cm_origin cm_annotations_read(const cm_form *form, cm_arena *arena);
+cm_origin cm_annotations_read(const cm_form *form, cm_str sentry_event, cm_arena *arena);

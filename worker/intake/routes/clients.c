@@ -49,14 +49,23 @@ bool cm_admit_envelope_dsn(const cm_services *services, cm_request *request, cm_
     return check_keys(services, request, dsn, false);
 }
 
-bool cm_admit_uploader(const cm_services *services, cm_request *request) {
+static bool check_token(const cm_services *services, cm_request *request, cm_str token,
+                        const char *how) {
     if (!services->upload_tokens.count)
         return cm_request_refuse_as(request, MHD_HTTP_FORBIDDEN,
                                     "this route is off: the server has no --upload-token");
-    cm_str token = cm_request_bearer(request);
+    if (!token.size)
+        return cm_request_refuse_as(request, MHD_HTTP_UNAUTHORIZED,
+                                    "this route needs the server's --upload-token, as %s", how);
     return cm_keys_hold(&services->upload_tokens, token) ||
-           cm_request_refuse_as(request, MHD_HTTP_UNAUTHORIZED, "%s",
-                                token.size ? "the upload token is wrong"
-                                           : "this route needs the server's --upload-token, as "
-                                             "Authorization: Bearer TOKEN");
+           cm_request_refuse_as(request, MHD_HTTP_UNAUTHORIZED, "the upload token is wrong");
+}
+
+bool cm_admit_uploader(const cm_services *services, cm_request *request) {
+    return check_token(services, request, cm_request_bearer(request),
+                       "Authorization: Bearer TOKEN");
+}
+
+bool cm_admit_sym_upload(const cm_services *services, cm_request *request) {
+    return check_token(services, request, cm_request_query(request, "key"), "?key=TOKEN");
 }

@@ -1,6 +1,7 @@
 #include "intake/routes/contents.h"
 
 #include "intake/routes/annotations.h"
+#include "intake/routes/sentry_parts.h"
 #include "report/split.h"
 
 #define DUMP_FIELD "upload_file_minidump"
@@ -33,8 +34,11 @@ static bool add_dump(cm_contents *self, const cm_form *form, cm_arena *arena, cm
         dump = nested ? nested->content : dump;
     }
     self->is_dump_upload = true;
-    self->annotations = cm_annotations_read(form, arena);
-    CM_VEC_PUSH(&self->reports, dump);
+    cm_str event = cm_sentry_parts_read(form, arena);
+    self->annotations = cm_annotations_read(form, event, arena);
+    CM_VEC_PUSH(&self->reports, event.size && cm_str_starts(dump, "MDMP")
+                                    ? cm_sentry_envelope_of(event, dump, arena)
+                                    : dump);
     return true;
 }
 
@@ -44,7 +48,7 @@ static bool add_form(cm_contents *self, cm_str type, cm_str body, cm_arena *aren
         return false;
     if (cm_form_find(&form, DUMP_FIELD))
         return add_dump(self, &form, arena, err);
-    self->annotations = cm_annotations_read(&form, arena);
+    self->annotations = cm_annotations_read(&form, cm_sentry_parts_read(&form, arena), arena);
     for (size_t i = 0; i < form.count; i++) {
         if (form.items[i].is_file && !add_list(self, form.items[i].content, arena, err))
             return cm_fail_in(err, "%.*s", CM_STR_ARG(form.items[i].file_name));

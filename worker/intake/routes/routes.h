@@ -16,6 +16,7 @@ typedef struct {
     cm_keys client_keys, upload_tokens;
     cm_store *store;
     cm_converter_config converter;
+    uint64_t upload_mib; // The largest debug file.
     const cm_stop *stop;
 } cm_services;
 
@@ -25,6 +26,7 @@ typedef enum {
     CM_ROUTE_STATUS, // These take no body, and never wait.
     CM_ROUTE_REPORTS,
     CM_ROUTE_SYMBOLICATE,
+    CM_ROUTE_CHUNKS,
     CM_ROUTE_FILES, // The body goes to a temporary file.
     CM_ROUTE_KIND_COUNT,
 } cm_route_kind;
@@ -52,6 +54,8 @@ bool cm_admit_envelope(const cm_services *services, cm_request *request);
 bool cm_admit_envelope_dsn(const cm_services *services, cm_request *request, cm_str dsn);
 /** For what changes or shows the symbols. A client key will not do: it ships in programs. */
 bool cm_admit_uploader(const cm_services *services, cm_request *request);
+/** The same for Breakpad's sym_upload, which has its token in `?key=`. */
+bool cm_admit_sym_upload(const cm_services *services, cm_request *request);
 
 // reports.c
 void cm_answer_crashes(const cm_services *services, cm_request *request);
@@ -62,3 +66,20 @@ void cm_answer_symbolicate(const cm_services *services, cm_request *request);
 
 // symbols.c
 void cm_answer_symbols(const cm_services *services, cm_request *request);
+/** Converts a file, and appends the converter's lines to the reply. A fault sets the status. */
+void cm_add_uploaded_file(const cm_services *services, cm_request *request, int fd, cm_str name);
+
+// sym_upload.c
+void cm_answer_symbol_status(const cm_services *services, cm_request *request);
+void cm_answer_upload_start(const cm_services *services, cm_request *request);
+void cm_answer_upload(const cm_services *services, cm_request *request);
+
+// sentry_chunks.c
+void cm_answer_chunks(const cm_services *services, cm_request *request);
+void cm_answer_assemble(const cm_services *services, cm_request *request);
+
+// sentry_releases.c
+void cm_answer_identity(const cm_services *services, cm_request *request);
+void cm_answer_release(const cm_services *services, cm_request *request);
+void cm_answer_nothing(const cm_services *services, cm_request *request);
+void cm_answer_deploy(const cm_services *services, cm_request *request);

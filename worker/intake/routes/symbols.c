@@ -6,7 +6,7 @@
 #include "intake/routes/routes.h"
 #include "process/refusal.h"
 
-static void add_file(const cm_services *services, cm_request *request, int fd, cm_str name) {
+void cm_add_uploaded_file(const cm_services *services, cm_request *request, int fd, cm_str name) {
     CM_SCOPED(cm_child) child = {0};
     cm_error err;
     name = cm_str_or(cm_str_base_name(name), cm_str_of("upload"));
@@ -40,7 +40,7 @@ static bool add_part(const cm_services *services, cm_request *request, const cm_
         return false;
     bool ok = cm_file_write_all(fd, part->content) || cm_fail_errno(err, "cannot keep the upload");
     if (ok)
-        add_file(services, request, fd, part->file_name);
+        cm_add_uploaded_file(services, request, fd, part->file_name);
     close(fd);
     return ok;
 }
@@ -68,7 +68,7 @@ void cm_answer_symbols(const cm_services *services, cm_request *request) {
     }
     cm_request_succeed(request, CM_TYPE_JSON_LINES);
     if (!cm_form_is_type(type))
-        add_file(services, request, request->body_fd, request->parameter);
+        cm_add_uploaded_file(services, request, request->body_fd, request->parameter);
     else if (!add_form(services, request, type, &err))
         cm_request_add_error(request, &err);
 }

@@ -1,5 +1,6 @@
 #include "base/buf.h"
 #include "intake/routes/annotations.h"
+#include "intake/routes/sentry_parts.h"
 #include "unit.h"
 
 #define FIELD(name, value) {CM_LITERAL(name), .content = CM_LITERAL(value)}
@@ -13,7 +14,7 @@ static void check(const cm_form_part *parts, const char *expected) {
         form.count++;
     CM_SCOPED(cm_arena) arena = {0};
     CM_SCOPED(cm_buf) found = {0};
-    cm_origin origin = cm_annotations_read(&form, &arena);
+    cm_origin origin = cm_annotations_read(&form, cm_sentry_parts_read(&form, &arena), &arena);
     cm_buf_printf(&found, "%.*s|%.*s|%.*s|%.*s", CM_STR_ARG(origin.id), CM_STR_ARG(origin.project),
                   CM_STR_ARG(origin.release), CM_STR_ARG(origin.user));
     assert_string_equal(cm_buf_cstr(&found), expected);

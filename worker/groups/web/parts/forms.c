@@ -37,16 +37,24 @@ void cm_page_login(const cm_page *page) {
     cm_page_close(page);
 }
 
-void cm_page_project(const cm_page *page, cm_str title) {
-    cm_page_open(page, title);
-    cm_html(page->out, "<section class=narrow><h1>", title,
+void cm_page_project(const cm_page *page) {
+    const cm_project *set = &page->project;
+    cm_page_open(page, set->title);
+    cm_html(page->out, "<section class=narrow><h1>", set->title,
             "</h1><p>Its crashes arrive as the project <code>", page->filter.project,
             "</code>.</p>");
-    if (cm_page_require_writer(page, "name it"))
+    if (cm_page_require_writer(page, "change its settings"))
         cm_html(page->out,
                 "<form class=fields method=post><label>Name in pages and alerts<input name=name "
                 "value=\"",
-                title, "\"></label><button>Save</button></form>");
+                set->title,
+                "\"></label><label>Where a frame links to<input name=source_url value=\"",
+                set->source_url,
+                "\" "
+                "placeholder=\"https://git.example/app/blob/{version}/{file}#L{line}\"></"
+                "label><label>The repository's folder on the build machine<input name=source_root "
+                "value=\"",
+                set->source_root, "\"></label><button>Save</button></form>");
     cm_html(page->out, "</section>");
     cm_page_close(page);
 }

@@ -4,16 +4,16 @@
 // The build makes it of style.css.
 extern const char cm_page_style[];
 
-cm_filter cm_page_scope(const cm_page *page) {
+cm_filter cm_page_kept_filter(const cm_page *page) {
     cm_filter scope = page->filter;
-    scope.family = scope.words = scope.mark = scope.sort = scope.id = scope.against = scope.fold =
-        (cm_str){0};
+    scope.family = scope.words = scope.mark = scope.sort = scope.id = scope.category =
+        scope.against = scope.fold = (cm_str){0};
     scope.limit = scope.offset = 0;
     return scope;
 }
 
 cm_filter cm_page_link(const cm_page *page, cm_str project, cm_str id) {
-    cm_filter link = cm_page_scope(page);
+    cm_filter link = cm_page_kept_filter(page);
     link.project = project;
     link.id = id;
     return link;
@@ -28,17 +28,17 @@ static void add_tabs(const cm_page *page) {
     while (here && strcmp(page->path, tabs[here][0]) != 0)
         here--;
     for (size_t i = 0; i < CM_COUNT(tabs); i++)
-        cm_html(page->out, "<a href=\"./", tabs[i][0], "", cm_page_scope(page), "\"",
+        cm_html(page->out, "<a href=\"./", tabs[i][0], "", cm_page_kept_filter(page), "\"",
                 i == here ? " aria-current=page" : "", ">", tabs[i][1], "</a>");
 }
 
 static void add_visitor(const cm_page *page) {
     cm_html(page->out, "<div class=visitor>", page->visitor.name, "");
     if (page->visitor.has_cookie)
-        cm_html(page->out, "<form method=post action=\"logout", cm_page_scope(page),
+        cm_html(page->out, "<form method=post action=\"logout", cm_page_kept_filter(page),
                 "\"><button class=plain>Log out</button></form>");
     else if (!page->visitor.may_write && page->config->access->tokens.count)
-        cm_html(page->out, "<a href=\"login", cm_page_scope(page), "\">Log in</a>");
+        cm_html(page->out, "<a href=\"login", cm_page_kept_filter(page), "\">Log in</a>");
     cm_html(page->out, "</div>");
 }
 

@@ -7,7 +7,7 @@
 void cm_page_open(const cm_page *page, cm_str title);
 void cm_page_close(const cm_page *page);
 /** The part of the page's filter that every link keeps. */
-cm_filter cm_page_scope(const cm_page *page);
+cm_filter cm_page_kept_filter(const cm_page *page);
 /** The same, for a link to one group or crash. */
 cm_filter cm_page_link(const cm_page *page, cm_str project, cm_str id);
 /** The texts that are not empty, with dots between them. */
@@ -51,11 +51,22 @@ void cm_page_add_chart(const cm_trend *trend, cm_buf *out);
 void cm_page_add_bar(double fraction, cm_buf *out);
 
 // stacks.c
-/** One thread, with the app's own calls marked and the system's folded. */
-void cm_page_add_stack(const cm_page *page, const cm_result *result, size_t thread);
+/** One thread, with the app's own calls marked and the system's folded. An open one shows source.
+ */
+void cm_page_add_stack(const cm_page *page, const cm_result *result, size_t thread, bool is_open);
 void cm_page_add_messages(const cm_result *result, cm_buf *out);
 /** Samples that open to show their stacks. */
 void cm_page_add_samples(const cm_page *page, cm_str project, cm_samples samples, bool opens_first);
+
+// source.c
+/** A call's file and line, which link to the repository if the project says where that is. */
+void cm_page_add_place(const cm_page *page, const cm_location *place, cm_str release);
+/** The lines around a call, if the store has its file. */
+void cm_page_add_source(const cm_page *page, const cm_image *image, const cm_location *place,
+                        bool is_open);
+
+// breadcrumbs.c
+void cm_page_add_breadcrumbs(const cm_page *page, const cm_crash *crash);
 
 // callers.c
 void cm_page_add_callers(const cm_page *page, const cm_family *family);

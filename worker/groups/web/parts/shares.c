@@ -79,8 +79,26 @@ static void add_causes(const cm_breakdown *all, cm_buf *out) {
     cm_html(out, "</table></section>");
 }
 
+static void add_steps(const cm_steps *steps, cm_buf *out) {
+    cm_html(out,
+            "<section class=\"apart before\"><table><tr><th><h2>What happened before</h2><th "
+            "class=number title=\"Of its last ",
+            steps->count, " crashes\">Here<th class=number>Others</tr>");
+    for (const cm_step *each = steps->telling.items;
+         each < steps->telling.items + steps->telling.count; each++) {
+        cm_html(out, "<tr><td>", each->text, "</td><td class=\"number count\">",
+                CM_SHARE(each->count, steps->count), "</td><td class=number>");
+        if (steps->others)
+            cm_html(out, "", CM_SHARE(each->others, steps->others), "");
+        cm_html(out, "</td></tr>");
+    }
+    cm_html(out, "</table></section>");
+}
+
 void cm_page_add_breakdown(const cm_page *page, const cm_breakdown *breakdown) {
     add_tags(page, breakdown, true);
+    if (breakdown->steps.telling.count)
+        add_steps(&breakdown->steps, page->out);
     if (breakdown->releases.count)
         add_releases(page, breakdown);
     if (breakdown->causes.count)

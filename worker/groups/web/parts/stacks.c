@@ -2,8 +2,12 @@
 #include "groups/web/parts/parts.h"
 #include "signature/replay.h"
 
-static void add_frame(const cm_crash *crash, const cm_call_cursor *at, const char *role,
-                      cm_buf *out) {
+enum { MOST_SOURCES = 5 }; // Each takes two reads of the store.
+
+// It leaves the row open.
+static void add_frame(const cm_page *page, const cm_crash *crash, const cm_call_cursor *at,
+                      const char *role) {
+    cm_buf *out = page->out;
     const cm_location place = at->location ? *at->location : (cm_location){0};
     const cm_image *image = cm_frame_image(crash, at->frame);
     cm_html(out, "<li class=\"frame ", role, "", place.function.size ? "" : " unknown", "\"><i>",
@@ -13,10 +17,8 @@ static void add_frame(const cm_crash *crash, const cm_call_cursor *at, const cha
         cm_html(out, " <span class=\"mark inline\">inlined</span>");
     else if (at->chain->ambiguous)
         cm_html(out, " <span class=\"mark back\">ambiguous</span>");
-    if (place.file.size && place.line)
-        cm_html(out, "<small>", place.file, ":", place.line, "</small>");
-    else if (place.file.size)
-        cm_html(out, "<small>", place.file, "</small>");
+    if (place.file.size)
+        cm_page_add_place(page, &place, crash->origin.release);
     cm_str name = image ? image->name : (cm_str){0};
     cm_html(out, "</div><small>", name, "", name.size && at->frame->has_address ? "+" : "", "");
     if (at->frame->has_address)
@@ -25,7 +27,7 @@ static void add_frame(const cm_crash *crash, const cm_call_cursor *at, const cha
     cm_html(out, "</small><span class=\"trust", is_weak ? " weak" : "",
             "\" title=\"How the frame was found\">",
             at->frame->trust == CM_TRUST_PREWALKED ? "" : cm_trust_name(at->frame->trust),
-            "</span></li>");
+            "</span>");
 }
 
 static bool is_own(const cm_call *call) {
@@ -43,10 +45,10 @@ static size_t find_culprit(const cm_result *result, const cm_decisions *all, siz
     return SIZE_MAX;
 }
 
-void cm_page_add_stack(const cm_page *page, const cm_result *result, size_t thread) {
+void cm_page_add_stack(const cm_page *page, const cm_result *result, size_t thread, bool is_open) {
     const cm_crash *crash = result->crash;
     cm_decisions all = cm_replay_decisions(*crash, thread, page->arena);
-    size_t culprit = find_culprit(result, &all, thread), system_end = 0;
+    size_t culprit = find_culprit(result, &all, thread), system_end = 0, sources = 0;
     bool is_folded = false;
     cm_html(page->out, "<ol class=stack>");
     for (cm_call_cursor at = {0}; cm_thread_next_call(&crash->threads[thread], &at);) {
@@ -60,11 +62,15 @@ void cm_page_add_stack(const cm_page *page, const cm_result *result, size_t thre
                 cm_html(page->out, "<li><details class=folded><summary>", (int)run,
                         " system frames</summary><ol>");
         }
-        add_frame(crash, &at,
-                  at.number == culprit     ? "own culprit"
-                  : at.number < system_end ? "system"
-                                           : "own",
-                  page->out);
+        bool is_system = at.number < system_end;
+        add_frame(page, crash, &at,
+                  at.number == culprit ? "own culprit"
+                  : is_system          ? "system"
+                                       : "own");
+        if (is_open && !is_system && at.location && sources++ < MOST_SOURCES)
+            cm_page_add_source(page, cm_frame_image(crash, at.frame), at.location,
+                               at.number == culprit);
+        cm_html(page->out, "</li>");
         if (is_folded && at.number + 1 == system_end)
             cm_html(page->out, "</ol></details></li>");
     }
@@ -97,7 +103,7 @@ static void add_sample(const cm_page *page, cm_str project, const cm_sample *sam
         cm_html(out, " <span class=mark title=\"Late symbols may move it\">provisional</span>");
     cm_html(out, "</summary>");
     cm_page_add_messages(&sample->result, out);
-    cm_page_add_stack(page, &sample->result, 0);
+    cm_page_add_stack(page, &sample->result, 0, is_open);
     cm_html(out, "<p class=inside><a class=crash href=\"crash",
             cm_page_link(page, project, crash->origin.id), "\">Open the crash <code>",
             crash->origin.id, "</code></a></p></details>");

@@ -1,0 +1,11 @@
+// Sentry's source bundles: a short header, and a zip file whose manifest names each source's path.
+#pragma once
+
+#include "store/store.h"
+
+static inline bool cm_source_bundle_probe(cm_str head) { return cm_str_starts(head, "SYSB"); }
+
+/** It writes nothing unless the whole bundle is sound. With no `store` it only checks and counts.
+ */
+bool cm_source_bundle_add(cm_store *store, cm_str bytes, cm_debug_id *image, uint32_t *count,
+                          cm_error *err);
