@@ -245,9 +245,8 @@ def fill_disk(folder: Path, run: Any) -> None:
     wait_for(lambda: "disk is full" in run.log.read_text())
     time.sleep(3)
     run.die()
+    threading.Timer(3, (folder / "filler").unlink).start()
     run.start()
-    time.sleep(3)
-    (folder / "filler").unlink()
 
 
 def storm(crashmill: Any) -> None:

@@ -130,6 +130,7 @@ static bool take_secrets(session *run, cm_error *err) {
 }
 
 static bool open_folder(session *run, cm_error *err) {
+    cm_folder_await_room(run->folder, run->stop);
     if (!cm_folder_make(run->folder, err) || !cm_folder_claim(run->folder, err) ||
         !take_secrets(run, err))
         return false;

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "process/stop.h"
 
 #define CM_STORE_FOLDER "store"
 #define CM_GROUPS_FILE "groups.db"
@@ -12,3 +13,5 @@
 bool cm_folder_claim(const char *folder, cm_error *err);
 /** Makes it, if it is not there, so that only this user can enter. */
 bool cm_folder_make(const char *folder, cm_error *err);
+/** SQLite cannot even open a database on a full disk, so this waits until there is some room. */
+void cm_folder_await_room(const char *folder, const cm_stop *stop);
