@@ -26,7 +26,7 @@ static const cm_flag flag_source_root = {"source-root", "DIR",
                                          .help = "the part of their paths that {file} leaves out"};
 
 // The project's settings come after a family's fields.
-static const cm_flag *const fields[CM_FIELD_COUNT + CM_PROJECT_FIELD_COUNT] = {
+static const cm_flag *const fields[(int)CM_FIELD_COUNT + CM_PROJECT_FIELD_COUNT] = {
     &flag_status,     &flag_fixed_in,     &flag_link,       &flag_note,       &flag_assignee,
     &flag_merge_into, &flag_project_name, &flag_source_url, &flag_source_root};
 

@@ -201,7 +201,7 @@ static bool start(session *run, cm_error *err) {
 // The first steps are pasted elsewhere, so the path must be whole.
 static const char *whole_path(cm_arguments *args) {
     cm_str given = cm_str_of(cm_flag_text(args, &cm_flag_data, ""));
-    char *here = cm_str_starts(given, "/") ? NULL : getcwd(NULL, 0);
+    char *here = cm_str_starts(given, "/") ? NULL : get_current_dir_name();
     char *path = cm_format("%s%s%s", here ? here : "", here ? "/" : "", given.data);
     cm_str kept = cm_arena_copy(&args->arena,
                                 cm_str_or(cm_str_trim_end(cm_str_of(path), "/"), cm_str_of("/")));

@@ -37,9 +37,10 @@ static bool is_running(const void *stop) { return !cm_stop_is_requested(stop); }
 cm_worker_end cm_pipeline_child_run(const cm_worker_config *config, cm_stop *stop, cm_error *err) {
     static cm_worker_config worker; // Threads that are stuck go on using these two.
     static reprocessor watcher;
-    CM_AUTO(cm_monitor) monitor = NULL;
-    if (config->metrics_address &&
-        !(monitor = cm_monitor_create(config->metrics_address, is_running, stop, err)))
+    const char *address = config->metrics_address;
+    CM_AUTO(cm_monitor)
+    monitor = address ? cm_monitor_create(address, is_running, stop, err) : NULL;
+    if (address && !monitor)
         return CM_WORKER_FAILED;
     worker = *config;
     worker.metrics_address = NULL;

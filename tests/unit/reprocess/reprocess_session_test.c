@@ -97,7 +97,8 @@ TEST(a_crash_gets_its_workers_user_or_is_not_published) {
 }
 
 TEST(the_same_failure_is_not_published_again) {
-    one_report held = {.report = {{.value = CM_LITERAL(FAILED_REPORT)}, labels_from_worker(NULL)}};
+    one_report held = {
+        .report = {{.value = CM_LITERAL(FAILED_REPORT)}, .labels = labels_from_worker(NULL)}};
     assert_true(reprocess(&held, NULL));
     assert_int_equal(held.results, 0);
 }
@@ -163,14 +164,15 @@ static watched_report watch(const char *report, const char *old_symbols, const c
     if (old_symbols)
         add_symbols(with.settings.store, old_symbols);
     CM_AUTO(cm_stop) stop = cm_stop_create(NULL);
-    watched_report watched = {{{.read_pending = read_if_due,
-                                .rewind = make_due,
-                                .result_limit = result_limit,
-                                .settle = settle},
-                               .report = {{.value = cm_str_of(report)}, labels_from_worker(NULL)}},
-                              new_symbols,
-                              with.settings.store,
-                              .stop = stop};
+    watched_report watched = {
+        {{.read_pending = read_if_due,
+          .rewind = make_due,
+          .result_limit = result_limit,
+          .settle = settle},
+         .report = {{.value = cm_str_of(report)}, .labels = labels_from_worker(NULL)}},
+        new_symbols,
+        with.settings.store,
+        .stop = stop};
     cm_reprocess_session session = {&with.settings, .stamp = with.stamp,
                                     .backlog = &watched.held.backlog, .stop = stop};
     assert_true(cm_reprocess_pending(&session, true, &(cm_error){0}));

@@ -67,6 +67,7 @@ static cm_parts parts_of(const cm_selection *selection, uint32_t group) {
             CM_ROWS_PUSH(selection->arena, &all, (cm_part){other, 0});
             *number = (uint32_t)all.count;
         }
+        // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a number has its row.
         all.items[*number - 1].count += variant->count;
     }
     CM_VEC_SORT(&all, cm_part_largest_first);

@@ -107,8 +107,9 @@ static void set_status(editor *self, const cm_triage *was, cm_str word, cm_str r
     if (!word.data && (!release.data || (!release.size && was->status != CM_STATUS_FIXED)))
         return;
     cm_status status = word.data ? cm_status_of(word) : CM_STATUS_FIXED;
-    if (!release.data && status == CM_STATUS_FIXED && was->status == CM_STATUS_FIXED)
-        release = was->fixed_in;
+    if (!release.data)
+        release =
+            status == CM_STATUS_FIXED && was->status == status ? was->fixed_in : cm_str_of("");
     if (status == was->status && cm_str_equal(release, was->fixed_in))
         return;
     record(self, self->family, "status", cm_str_of(cm_status_name(status)));

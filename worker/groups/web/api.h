@@ -20,6 +20,6 @@ json_t *cm_api_group_details(const cm_details *details);
 json_t *cm_api_family_details(const cm_details *details, const cm_filter *filter);
 json_t *cm_api_crash(const cm_crash_details *crash);
 json_t *cm_api_release_list(const cm_release_list *list);
-json_t *cm_api_comparison(const cm_comparison *comparison);
+json_t *cm_api_comparison(const cm_comparison *all);
 json_t *cm_api_failure_list(const cm_failure_list *list, const cm_choices *choices);
 json_t *cm_api_helpers(const cm_helpers *helpers);

@@ -103,7 +103,7 @@ static bool follow(cm_page_server *self, const route *asked, cm_visit *visit, cm
     visit->page.path = asked->page;
     filter->is_for_page = !visit->wants_json;
     filter->folds = filter->fold.size ? cm_str_is(filter->fold, "family") : filter->is_for_page;
-    bool is_edit = strcmp(request->method, "POST") == 0;
+    bool is_edit = asked->edit && strcmp(request->method, "POST") == 0;
     if (is_edit && cm_access_is_cross_site(request, self->config.page_url))
         return forbid(
             visit, MHD_HTTP_FORBIDDEN,

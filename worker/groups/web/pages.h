@@ -27,7 +27,7 @@ void cm_page_group(const cm_page *page, const cm_details *details);
 void cm_page_family(const cm_page *page, const cm_details *details);
 void cm_page_crash(const cm_page *page, const cm_crash_details *details, bool may_have_report);
 void cm_page_release_list(const cm_page *page, const cm_release_list *list);
-void cm_page_comparison(const cm_page *page, const cm_comparison *comparison);
+void cm_page_comparison(const cm_page *page, const cm_comparison *all);
 void cm_page_failure_list(const cm_page *page, const cm_failure_list *list);
 void cm_page_helpers(const cm_page *page, const cm_helpers *helpers);
 void cm_page_project(const cm_page *page);
