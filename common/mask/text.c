@@ -315,15 +315,49 @@ static finding find_private_key(place at) {
     return (finding){cm_str_head(key, cm_str_find(key, "-----END")), CM_MASKED_SECRET};
 }
 
+// Many services start their tokens with a mark, so that a leaked one is found.
+static finding find_marked_token(place at) {
+    enum { LONGEST_MARK = 8, SHORTEST_TOKEN = 20 };
+    static const char *const marks[] = {"ghp_",        "gho_",   "ghu_",     "ghs_",     "ghr_",
+                                        "github_pat_", "glpat-", "sk_live_", "rk_live_", "sntrys_",
+                                        "sntryu_",     "xoxb-",  "xoxp-",    "xoxa-",    "AKIA",
+                                        "AIza",        NULL};
+    cm_str word = tail_while(tail(at.before, LONGEST_MARK), is_alphanumeric);
+    cm_str token = between(word.data, end_of(at.rest));
+    if (!word.size || !cm_str_starts_any(token, marks))
+        return (finding){0};
+    token = cm_str_trim_end(head_while(token, is_in_name), ".");
+    return (finding){token.size >= SHORTEST_TOKEN ? token : (cm_str){0}, CM_MASKED_SECRET};
+}
+
 static finding find_at_dash(place at) {
-    return cm_str_starts(at.rest, "-----BEGIN ") ? find_private_key(at) : find_secret_option(at);
+    if (cm_str_starts(at.rest, "-----BEGIN "))
+        return find_private_key(at);
+    return is_alphanumeric(last_of(at.before)) ? find_marked_token(at) : find_secret_option(at);
+}
+
+// Names that are harmless elsewhere hold a secret in a URL's query.
+static finding find_query_secret(place at) {
+    cm_str rest = cm_str_skip(at.rest, 1);
+    return cm_str_eat(&rest, "key=") || cm_str_eat(&rest, "sig=")
+               ? (finding){take_value(rest), CM_MASKED_SECRET}
+               : (finding){0};
+}
+
+// As in ~ann/a.txt. The slash tells it from a destructor, and the letter from "~5/s".
+static finding find_home_by_name(place at) {
+    cm_str rest = cm_str_skip(at.rest, 1), name = head_while(rest, is_in_name);
+    bool is_home = !is_in_name(last_of(at.before)) && is_letter(first_of(name)) &&
+                   first_of(cm_str_skip(rest, name.size)) == '/';
+    return (finding){is_home ? name : (cm_str){0}, "[user]"};
 }
 
 static finding (*const finders[256])(place at) = {
     ['@'] = find_address,        ['/'] = find_home,         ['\\'] = find_home,
     [':'] = find_named_secret,   ['='] = find_named_secret, ['B'] = find_bearer_token,
     ['b'] = find_bearer_token,   ['J'] = find_web_token,    ['-'] = find_at_dash,
-    ['<'] = find_secret_element,
+    ['<'] = find_secret_element, ['_'] = find_marked_token, ['I'] = find_marked_token,
+    ['?'] = find_query_secret,   ['&'] = find_query_secret, ['~'] = find_home_by_name,
 };
 
 static finding find_first(cm_str text) {

@@ -33,6 +33,20 @@ TEST(personal_data_and_secrets_are_masked) {
         {"/mnt/c/Users/ann/a /var/home/bob /run/media/eve/disk",
          "/mnt/c/Users/[user]/a /var/home/[user] /run/media/[user]/disk"},
         {"/home/ann/Users/bob/x", "/home/[user]/Users/[user]/x"},
+        {"git ghp_"
+         "0123456789abcdefghij failed.",
+         "git [secret] failed."},
+        {"(sk_live_"
+         "0123456789abcdef, xoxb-"
+         "0123456789-abcdefg)",
+         "([secret], [secret])"},
+        {"as AKIA"
+         "0123456789ABCDEF.",
+         "as [secret]."},
+        {"ghp_init and my_api_call_with_a_long_name", "ghp_init and my_api_call_with_a_long_name"},
+        {"GET /a?key=5f2c&n=1&sig=77 with key=left",
+         "GET /a?key=[secret]&n=1&sig=[secret] with key=left"},
+        {"~ann/a.txt in ~Widget() at ~5/s", "~[user]/a.txt in ~Widget() at ~5/s"},
         {"sent Bearer abc.DEF-1+/= twice", "sent Bearer [secret] twice"},
         {"bearer token abc123", "bearer token [secret]"},
         {"Authorization: Basic YTpi\r\nHost: h", "Authorization: [secret]\r\nHost: h"},
