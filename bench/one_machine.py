@@ -7,6 +7,7 @@ import collections
 import concurrent.futures
 import contextlib
 import json
+import os
 import random
 import re
 import statistics
@@ -118,7 +119,7 @@ def as_envelope(line: bytes) -> bytes:
     ).encode()
 
 
-def measure_delay(run: Any, bodies: list[bytes]) -> None:
+def measure_delay(name: str, run: Any, bodies: list[bytes]) -> None:
     """From the start of each request until the page's count includes it."""
     before, began = sum(run.totals()), time.monotonic()
     sent_at = [began + number / 100 for number in range(len(bodies))]
@@ -136,7 +137,7 @@ def measure_delay(run: Any, bodies: list[bytes]) -> None:
         times.append(time.monotonic())
     delays = [times[bisect.bisect_right(counts, n)] - at for n, at in enumerate(sent_at)]
     report(
-        "to the page, at 100 a second",
+        name,
         median_ms=round(statistics.median(delays) * 1000),
         worst_ms=round(max(delays) * 1000),
     )
@@ -174,9 +175,11 @@ def make_load(crashmill: Any, count: int) -> list[bytes]:
 
 
 def speed(crashmill: Any) -> None:
-    events = make_load(crashmill, 83_000)
+    events = make_load(crashmill, 85_000)
     envelopes = list(map(as_envelope, events[60_000:80_000]))
     with ended(Run(crashmill)) as run:
+        os.sync()  # Making the load leaves much to write.
+        measure_delay("to the page, at 100 a second", run, events[83_000:])
         native = rate(
             "run",
             run.address,
@@ -191,7 +194,7 @@ def speed(crashmill: Any) -> None:
             envelopes,
             lambda: sum(run.totals()),
         )
-        measure_delay(run, events[80_000:])
+        measure_delay("the same, right after that load", run, events[80_000:83_000])
         report("the queue", bytes_each=(run.folder / "queue.db").stat().st_size // len(events))
         measure_rest("at rest after that", run)
     with ended(Bugsink(crashmill.folder / "bugsink")) as peer:
