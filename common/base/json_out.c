@@ -11,6 +11,11 @@ json_t *cm_json_string(cm_str text) {
 
 json_t *cm_json_string_if_any(cm_str text) { return text.size ? cm_json_string(text) : NULL; }
 
+cm_str cm_json_member_text(const json_t *object, const char *key) {
+    const json_t *value = json_object_get(object, key);
+    return (cm_str){json_string_value(value), json_string_length(value)};
+}
+
 static int add_bytes(const char *bytes, size_t size, void *out) {
     cm_buf_add_bytes(out, bytes, size);
     return 0;

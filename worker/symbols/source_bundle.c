@@ -43,8 +43,7 @@ static bool check(const bundle *self, cm_debug_id *image, cm_error *err) {
                            name.data);
     }
     cm_id id;
-    return (cm_id_parse(cm_str_of(json_string_value(json_object_get(self->manifest, "debug_id"))),
-                        &id) &&
+    return (cm_id_parse(cm_json_member_text(self->manifest, "debug_id"), &id) &&
             cm_debug_id_from_id(&id, image)) ||
            cm_fail(err, CM_MALFORMED, "the source bundle has no manifest.json with a debug_id");
 }
@@ -58,8 +57,7 @@ bool cm_source_bundle_add(cm_store *store, cm_str bytes, cm_debug_id *image, uin
     const json_t *listed = json_object_get(self.manifest, "files");
     for (const cm_tag *file = self.files.items; file < self.files.items + self.files.count;
          file++) {
-        cm_str path = cm_str_of(
-            json_string_value(json_object_get(json_object_get(listed, file->key.data), "path")));
+        cm_str path = cm_json_member_text(json_object_get(listed, file->key.data), "path");
         if (path.size && store && !cm_store_add_source(store, image, path, file->value, err))
             return false;
         *count += path.size > 0;

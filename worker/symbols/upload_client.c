@@ -65,7 +65,7 @@ void cm_upload_client_destroy(cm_upload_client *client) {
 
 static bool read_line(cm_str reply, cm_store_entry *entry, cm_store_change *change, cm_error *err) {
     json_auto_t *line = json_loadb(reply.data, reply.size, 0, NULL);
-    cm_str name = cm_str_of(json_string_value(json_object_get(line, "change")));
+    cm_str name = cm_json_member_text(line, "change");
     entry->size = (uint64_t)json_integer_value(json_object_get(line, "size"));
     entry->unwind.size = (uint64_t)json_integer_value(json_object_get(line, "unwind_size"));
     for (*change = CM_STORE_ADDED; *change <= CM_STORE_KEPT_BETTER; ++*change)

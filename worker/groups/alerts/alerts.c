@@ -136,11 +136,6 @@ void cm_alerts_raise_regressed(cm_db *db, const cm_mark_settings *settings, int6
         tell(db, settings, alert, family, (occasion){.mark = "regressed", .release = name});
 }
 
-static cm_str text_in(const json_t *body, const char *key) {
-    const json_t *value = json_object_get(body, key);
-    return (cm_str){json_string_value(value), json_string_length(value)};
-}
-
 // The alert may be of a variant of version 1, or of an id that another family now counts.
 static void renew(cm_db *db, int64_t alert, int64_t group, cm_str stored) {
     CM_SCOPED(cm_arena) arena = {0};
@@ -155,14 +150,14 @@ static void renew(cm_db *db, int64_t alert, int64_t group, cm_str stored) {
     }
     cm_family family = cm_query_family(db, id, &arena);
     json_t *body = json_loadb(stored.data, stored.size, JSON_ALLOW_NUL, NULL);
-    cm_str release = text_in(body, "release");
+    cm_str release = cm_json_member_text(body, "release");
     if (!cm_db_run(db, "SELECT 1 FROM releases WHERE (project, name) = (?, ?)",
                    CM_TEXT(family.group.project), CM_TEXT(release)))
         release = (cm_str){0};
     save(db, alert,
-         (occasion){cm_arena_copy(&arena, text_in(body, "id")).data,
-                    cm_arena_copy(&arena, text_in(body, "mark")).data, release,
-                    text_in(body, "url")},
+         (occasion){cm_arena_copy(&arena, cm_json_member_text(body, "id")).data,
+                    cm_arena_copy(&arena, cm_json_member_text(body, "mark")).data, release,
+                    cm_json_member_text(body, "url")},
          &family);
     json_decref(body);
 }

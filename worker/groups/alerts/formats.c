@@ -8,18 +8,13 @@ enum { NAMED_IN_SUMMARY = 5, LONGEST_SUMMARY_LINE = 160, LONGEST_URL = 500 };
 // In characters, of which no text has more than bytes.
 enum { SLACK_LIMIT = 3000, DISCORD_LIMIT = 2000, TEAMS_LIMIT = 4000, PAGERDUTY_LIMIT = 1024 };
 
-static cm_str text_in(const json_t *object, const char *key) {
-    const json_t *value = json_object_get(object, key);
-    return (cm_str){json_string_value(value), json_string_length(value)};
-}
-
 // One that an earlier version queued has only a text.
 cm_str cm_alert_title(const json_t *alert) {
-    return cm_str_or(text_in(alert, "title"), text_in(alert, "text"));
+    return cm_str_or(cm_json_member_text(alert, "title"), cm_json_member_text(alert, "text"));
 }
 
 cm_str cm_alert_url(const json_t *alert) {
-    cm_str url = text_in(alert, "url");
+    cm_str url = cm_json_member_text(alert, "url");
     return url.size <= LONGEST_URL ? url : (cm_str){0};
 }
 
@@ -109,10 +104,11 @@ static json_t *for_pagerduty(cm_str title, cm_str url, cm_str id, const char *ro
 
 void cm_alert_write(json_t *alert, cm_alert_format format, const char *routing_key, cm_buf *out) {
     cm_str title = cm_alert_title(alert), url = cm_alert_url(alert);
-    cm_json_append(out, format == CM_ALERT_SLACK     ? for_slack(title, url)
-                        : format == CM_ALERT_DISCORD ? for_discord(title, url)
-                        : format == CM_ALERT_TEAMS   ? for_teams(title, url)
-                        : format == CM_ALERT_PAGERDUTY
-                            ? for_pagerduty(title, url, text_in(alert, "id"), routing_key)
-                            : json_incref(alert));
+    cm_json_append(out,
+                   format == CM_ALERT_SLACK     ? for_slack(title, url)
+                   : format == CM_ALERT_DISCORD ? for_discord(title, url)
+                   : format == CM_ALERT_TEAMS   ? for_teams(title, url)
+                   : format == CM_ALERT_PAGERDUTY
+                       ? for_pagerduty(title, url, cm_json_member_text(alert, "id"), routing_key)
+                       : json_incref(alert));
 }

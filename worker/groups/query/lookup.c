@@ -10,9 +10,7 @@ cm_str cm_lookup_project(cm_db *db, cm_str name, cm_arena *arena) {
 }
 
 cm_str cm_lookup_project_title(cm_db *db, cm_str project, cm_arena *arena) {
-    sqlite3_stmt *rows =
-        cm_db_query(db, "SELECT title FROM projects WHERE name = ?", CM_TEXT(project));
-    return cm_str_or(cm_db_first_text(db, rows, arena), project);
+    return cm_lookup_project_settings(db, project, arena).title;
 }
 
 // A triaged id whose crashes have all moved still leads to where they went.

@@ -88,7 +88,8 @@ static bool run_view(const route *asked, cm_visit *visit, cm_error *err) {
     if (!db || !cm_selection_init(&visit->selection, db, &page->filter, page->arena, err))
         return false;
     page->filter.project = visit->selection.filter.project;
-    page->choices = cm_query_choices(&visit->selection);
+    if (!visit->wants_json)
+        page->choices = cm_query_choices(&visit->selection);
     bool ok = asked->view(visit, err);
     return cm_db_check(db, err) && ok;
 }

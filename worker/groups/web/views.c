@@ -30,9 +30,10 @@ static void set_project(cm_visit *visit, cm_str project) {
 bool cm_view_groups(cm_visit *visit, cm_error *err) {
     (void)err;
     cm_group_list list = cm_query_group_list(&visit->selection);
-    if (visit->wants_json)
-        return answer_json(visit,
-                           cm_api_group_list(&list, &visit->page.choices, &visit->page.filter));
+    if (visit->wants_json) {
+        const cm_choices choices = cm_query_choices(&visit->selection);
+        return answer_json(visit, cm_api_group_list(&list, &choices, &visit->page.filter));
+    }
     cm_page_group_list(&visit->page, &list);
     return true;
 }
@@ -132,8 +133,10 @@ bool cm_view_failures(cm_visit *visit, cm_error *err) {
     (void)err;
     take_every_status(visit);
     cm_failure_list list = cm_query_failure_list(&visit->selection);
-    if (visit->wants_json)
-        return answer_json(visit, cm_api_failure_list(&list, &visit->page.choices));
+    if (visit->wants_json) {
+        const cm_choices choices = cm_query_choices(&visit->selection);
+        return answer_json(visit, cm_api_failure_list(&list, &choices));
+    }
     cm_page_failure_list(&visit->page, &list);
     return true;
 }

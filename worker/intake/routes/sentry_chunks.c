@@ -123,9 +123,8 @@ static bool remember(cm_store *store, const cm_sha1 *file, cm_str lines, cm_erro
     CM_SCOPED(cm_record) images = {0};
     for (cm_str line; cm_str_next_line(&lines, &line);) {
         json_auto_t *added = json_loadb(line.data, line.size, 0, NULL);
-        cm_store_query query = {
-            .id = cm_str_of(json_string_value(json_object_get(added, "debug_id"))),
-            .code_id = cm_str_of(json_string_value(json_object_get(added, "code_id")))};
+        cm_store_query query = {.id = cm_json_member_text(added, "debug_id"),
+                                .code_id = cm_json_member_text(added, "code_id")};
         cm_store_find(store, &query, 1);
         if (query.error.code == CM_OK && !json_object_get(added, "sources"))
             CM_VEC_PUSH(&images, query.entry);
@@ -143,7 +142,7 @@ static bool convert(assembly *self, const cm_sha1 *file, const json_t *asked, cm
     if (!ok)
         return false;
     cm_add_uploaded_file(self->services, &outcome, outcome.body_fd,
-                         cm_str_of(json_string_value(json_object_get(asked, "name"))));
+                         cm_json_member_text(asked, "name"));
     *err = outcome.cause;
     return outcome.status == MHD_HTTP_OK &&
            remember(self->services->store, file, cm_buf_str(&outcome.reply), err);

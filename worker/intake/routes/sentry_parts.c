@@ -37,7 +37,7 @@ static json_t *read_breadcrumbs(cm_str packed) {
 }
 
 static cm_str time_at(const json_t *list, size_t index) {
-    return cm_str_of(json_string_value(json_object_get(json_array_get(list, index), "timestamp")));
+    return cm_json_member_text(json_array_get(list, index), "timestamp");
 }
 
 // sentry-native fills two files in turn.

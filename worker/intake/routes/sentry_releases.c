@@ -10,8 +10,7 @@ static void answer(cm_request *request, json_t *value) {
 
 static json_t *given(const cm_request *request, const char *key, cm_str otherwise) {
     json_auto_t *body = json_loadb(request->body.data, request->body.size, 0, NULL);
-    return cm_json_string(
-        cm_str_or(cm_str_of(json_string_value(json_object_get(body, key))), otherwise));
+    return cm_json_string(cm_str_or(cm_json_member_text(body, key), otherwise));
 }
 
 void cm_answer_identity(const cm_services *services, cm_request *request) {
