@@ -26,6 +26,7 @@ from running import Run, families_of, numbered, with_arrival
 from services import Kafka, Topics, Worker, with_mishaps
 from serving import APP_SYMBOLS
 from support import ROOT, Crashmill, wait_for
+from test_sentry_uploads import ELF, build, sentry_cli
 
 CONNECTIONS, KILLS, STORM_REPORTS, STORED = 32, 30, 200_000, 1_000_000
 
@@ -241,6 +242,20 @@ def rest(crashmill: Any) -> None:
         measure_rest("at rest", run)
 
 
+def large_upload(crashmill: Any) -> None:
+    padding, library = crashmill.folder / "padding", crashmill.folder / "draw.so"
+    with padding.open("wb") as out:
+        out.writelines(random.randbytes(1 << 20) for _ in range(1024))
+    build(crashmill.folder, ELF, "objcopy --add-section .padding=padding draw.so")
+    with ended(Run(crashmill)) as run:
+        words = ["debug-files", "upload", "--wait", library]
+        status, said = sentry_cli(run.url, *words, token=run.secrets["UPLOAD_TOKEN"])
+        if status or not list((run.folder / "store/blobs").iterdir()):
+            sys.exit(said)
+        peak = re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{run.process.pid}/status").read_text())
+    report("sentry-cli", file_mb=library.stat().st_size >> 20, server_peak_mb=int(peak[0]) >> 10)
+
+
 def fill_disk(folder: Path, run: Any) -> None:
     with contextlib.suppress(OSError), (folder / "filler").open("wb", buffering=0) as filler:
         while filler.write(bytes(1 << 16)):
@@ -286,7 +301,7 @@ def storm(crashmill: Any) -> None:
 
 
 def main() -> None:
-    parts = {each.__name__: each for each in (speed, same_bytes, rest, storm)}
+    parts = {each.__name__: each for each in (speed, same_bytes, rest, large_upload, storm)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path, default=ROOT / "build")
     parser.add_argument("--only", choices=parts, action="append")

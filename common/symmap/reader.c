@@ -219,6 +219,10 @@ static bool get_string(cm_symmap *map, page_table *table, uint32_t number, cm_st
     return true;
 }
 
+bool cm_symmap_get_file(cm_symmap *map, uint32_t number, cm_str *path) {
+    return get_string(map, &map->files, number, path);
+}
+
 // A line in another file than the declaration's has no distance from it, and gets none.
 static bool get_function_line(cm_symmap *map, uint32_t name, uint32_t file, cm_location *location) {
     page_table *table = &map->declarations;

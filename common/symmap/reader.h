@@ -37,6 +37,9 @@ size_t cm_symmap_memory(const cm_symmap *map);
 bool cm_symmap_lookup(cm_symmap *map, uint64_t offset, bool exact,
                       cm_location locations[CM_MAX_INLINE_DEPTH], cm_inline_chain *chain);
 
+/** The source file with this number, from 1. False after the last. */
+bool cm_symmap_get_file(cm_symmap *map, uint32_t number, cm_str *path);
+
 /** The records of tail calls for the same address, which live as long as the reader. */
 bool cm_symmap_find_tail_records(cm_symmap *map, uint64_t offset, bool exact,
                                  cm_tail_records *found);

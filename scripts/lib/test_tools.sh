@@ -43,6 +43,18 @@ build_sentry_native() {
     cp "$crate/sentry-native/include/sentry.h" "$folder"
 }
 
+# The programs of tests/e2e/sdk_apps that need Go or Node. An old toolchain skips their tests.
+build_sdk_apps() {
+    local apps=$ROOT/tests/e2e/sdk_apps folder=$ROOT/build/sdk-apps
+    mkdir -p "$folder"
+    (cd "$apps" && go build -o "$folder/shop-go" shop.go) || echo "The Go SDK's test is skipped" >&2
+    if ! cmp -s "$apps/package.json" "$folder/package.json" || [[ ! -d $folder/node_modules ]]; then
+        cp "$apps/package.json" "$folder"
+        npm install --prefix "$folder" --silent --ignore-scripts --no-audit --engine-strict ||
+            echo "The Node SDK's test is skipped" >&2
+    fi
+}
+
 install_conda_tools() {
     if [[ ! -x build/tools/bin/helm ]] && command -v micromamba >/dev/null; then
         echo "Installing SeaweedFS, helm and docker-compose" >&2
@@ -69,4 +81,5 @@ install_test_tools() {
     install_promtool
     build_rust_clients
     build_sentry_native
+    build_sdk_apps
 }

@@ -77,6 +77,30 @@ def test_three_platforms_and_their_sources_through_two_servers(
     assert status == 0 and "Nothing to upload" in said, said
 
 
+@pytest.mark.parametrize("is_upload", [False, True], ids=["folder", "upload"])
+def test_symbols_add_keeps_sources_only_when_asked(crashmill, server, tmp_path, is_upload):
+    build(tmp_path, ELF)
+    store = [
+        "--store",
+        *([server.url, "--upload-token", TOKEN] if is_upload else [crashmill.store]),
+    ]
+    crashmill.run("symbols", "add", *store, tmp_path / "draw.so")
+    assert files_in(crashmill.store, "sources") == []
+    done = crashmill.run("symbols", "add", *store, "--sources", tmp_path / "draw.so")
+    assert b"1 source file of" in done.stdout
+    (own,) = files_in(crashmill.store, "sources")
+    assert own.read_text() == SOURCE
+    own.unlink()
+    assert (
+        sentry_cli(server.url, "debug-files", "upload", "--include-sources", tmp_path / "draw.so")[
+            0
+        ]
+        == 0
+    )
+    assert files_in(crashmill.store, "sources") == [own]
+    assert "stdin" in crashmill.run("symbols", "add", *store, "--sources", "-", status=2).stderr
+
+
 def test_release_commands_succeed(server, tmp_path):
     git = "git -c user.name=a -c user.email=a@a.test"
     build(

@@ -16,6 +16,8 @@ static const cm_flag flag_require = {
     .repeats = true};
 static const cm_flag flag_jobs = {"jobs", "N",
                                   .help = "files to convert at once (the number of CPUs)"};
+static const cm_flag flag_sources = {
+    "sources", .help = "also keep the source files that a debug file names, for the page"};
 static const cm_flag flag_name = {"name", "NAME", .help = "the file name of what comes on stdin"};
 static const cm_flag flag_upload_token = {
     "upload-token", "SECRET", .help = "upload to the 'crashmill serve' at --store https://..."};
@@ -83,7 +85,8 @@ static void add_bundle_line(const char *path, const cm_add_report *report, bool 
         return;
     }
     cm_text_add_printable(out, cm_str_of(path));
-    cm_buf_printf(out, ": %u source files of %s: added\n", report->source_count, id.hex);
+    cm_buf_printf(out, ": %u source file%s of %s: added\n", report->source_count,
+                  report->source_count == 1 ? "" : "s", id.hex);
 }
 
 static void count_image(session *run, const char *path, const cm_store_entry *entry) {
@@ -164,12 +167,18 @@ static int add_symbols(const cm_arguments *args) {
                    .shows_progress = isatty(STDERR_FILENO)};
     cm_add_config config = {.upload_token = cm_flag_text(args, &flag_upload_token, NULL),
                             .stdin_name = cm_flag_text(args, &flag_name, "-"),
+                            .keeps_sources = cm_flag_is_set(args, &flag_sources),
                             .jobs = CM_MIN(cm_usable_cpus(), CM_MOST_CHILDREN),
                             .report = print_report,
                             .progress = show_progress,
                             .context = &run};
     contents required = {0};
     cm_error err;
+    for (size_t i = 0; config.keeps_sources && i < args->operands.count; i++)
+        if (strcmp(args->operands.items[i], "-") == 0)
+            return cm_exit_with(&(cm_error){
+                CM_USAGE,
+                .text = "--sources opens the paths that a file names, so it does not take stdin"});
     if (!read_requirements(args, &required, &err) ||
         !cm_converter_from_flags(args, &config.converter, &err) ||
         !cm_flag_number(args, &flag_jobs, 1, CM_MOST_CHILDREN, &config.jobs, &err))
@@ -187,9 +196,9 @@ const cm_command cm_command_symbols_add = {
     .summary = "Convert debug files and put them in the store.\n"
                "A path is a file, a folder or an archive. In a folder, other files are skipped.\n"
                "'-' is stdin, for a file that you do not trust: no path that it names is opened.",
-    .flags =
-        (const cm_flag *const[]){&cm_flag_store, &cm_flag_existing_store, &flag_upload_token,
-                                 &flag_name, &flag_require, &flag_jobs, &cm_flag_convert_memory,
-                                 &cm_flag_convert_timeout, &cm_flag_json, NULL},
+    .flags = (const cm_flag *const[]){&cm_flag_store, &cm_flag_existing_store, &flag_upload_token,
+                                      &flag_name, &flag_require, &flag_sources, &flag_jobs,
+                                      &cm_flag_convert_memory, &cm_flag_convert_timeout,
+                                      &cm_flag_json, NULL},
     .run = add_symbols,
 };

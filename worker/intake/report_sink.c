@@ -180,7 +180,7 @@ bool cm_report_sink_keep_all(cm_report_sink *sink, const cm_raw_report *reports,
                              bool *is_safe, cm_error *err) {
     if (!sink->submitter) {
         memset(is_safe, 0, count * sizeof *is_safe);
-        *sink->turned_away += count;
+        *sink->turned_away += reports->topic == CM_TOPIC_RAW ? count : 0;
         return cm_fail(err, CM_UNAVAILABLE, NO_BROKERS);
     }
     submit(sink, reports, count, is_safe, err);
@@ -192,7 +192,7 @@ bool cm_report_sink_keep_all(cm_report_sink *sink, const cm_raw_report *reports,
                 sink->spools.count && cm_spool_put(sink->spools.items[0], &reports[i], err);
             outcome = is_safe[i] ? sink->spooled : sink->turned_away;
         }
-        *outcome += 1;
+        *outcome += reports[i].topic == CM_TOPIC_RAW;
         ok &= is_safe[i];
     }
     if (!ok)

@@ -13,7 +13,8 @@
 #include "process/lock.h"
 #include "report/wrapper.h"
 
-#define ENDING ".report"
+#define REPORT_ENDING ".report"
+#define SESSIONS_ENDING ".sessions"
 #define LOCK_NAME ".lock"
 #define TEST_NAME CM_FILE_TEMPORARY_PREFIX "test"
 
@@ -48,7 +49,13 @@ static const char *path_of(const cm_spool *self, const char *name, cm_arena *are
     return cm_arena_copy(arena, cm_buf_str(&path)).data;
 }
 
-static bool is_report(const char *name) { return cm_str_ends(cm_str_of(name), ENDING); }
+static cm_topic topic_of(const char *name) {
+    return cm_str_ends(cm_str_of(name), SESSIONS_ENDING) ? CM_TOPIC_SESSIONS : CM_TOPIC_RAW;
+}
+
+static bool is_report(const char *name) {
+    return cm_str_ends(cm_str_of(name), REPORT_ENDING) || topic_of(name) == CM_TOPIC_SESSIONS;
+}
 
 // Other processes may add and remove files too. One that was killed may have left half a file.
 static listing recount(cm_spool *self) {
@@ -124,16 +131,21 @@ bool cm_spool_put(cm_spool *spool, const cm_raw_report *raw_report, cm_error *er
     cm_wrapper_write(&raw_report->origin, (cm_str){0}, &content);
     cm_buf_add_str(&content, raw_report->body);
     uint64_t size = size_on_disk(content.size);
+    // Sessions are far more common than crashes, and must leave room for them.
+    bool is_crash = raw_report->topic == CM_TOPIC_RAW;
+    uint64_t most_bytes = is_crash ? spool->most_bytes : spool->most_bytes / 4;
     pthread_mutex_lock(&spool->lock);
-    bool fits = spool->usage.bytes + spool->writing_bytes + size <= spool->most_bytes;
+    bool fits = spool->usage.bytes + spool->writing_bytes + size <= most_bytes;
     spool->writing_bytes += fits ? size : 0;
-    spool->usage.is_full = !fits;
+    if (is_crash)
+        spool->usage.is_full = !fits;
     pthread_mutex_unlock(&spool->lock);
     if (!fits)
         return cm_fail(err, CM_UNAVAILABLE, "the spool is full: --spool-size is %" PRIu64 " MiB",
                        spool->most_bytes >> 20);
-    char *name = cm_format("%016" PRId64 "-%s" ENDING, cm_clock_wall_us(),
-                           cm_hash_to_hex(cm_hash_str(cm_buf_str(&content))).text);
+    char *name = cm_format("%016" PRId64 "-%s%s", cm_clock_wall_us(),
+                           cm_hash_to_hex(cm_hash_str(cm_buf_str(&content))).text,
+                           is_crash ? REPORT_ENDING : SESSIONS_ENDING);
     bool ok = write_file(spool, name, cm_buf_str(&content), err);
     free(name);
     CM_LOCK(&spool->lock);
@@ -174,7 +186,7 @@ static bool load(batch *next, cm_json *json, const char *path) {
     if (cm_wrapper_probe(body))
         (void)cm_wrapper_take(json, &body, &next->arena, &wrapper, &err);
     next->paths[next->count] = path;
-    next->raw_reports[next->count++] = (cm_raw_report){wrapper.origin, body};
+    next->raw_reports[next->count++] = (cm_raw_report){wrapper.origin, body, topic_of(path)};
     next->bytes += body.size;
     return true;
 }

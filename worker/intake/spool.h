@@ -1,5 +1,5 @@
-// A folder of reports that wait for the queue. Each file is one wrapped report, as `send` reads it.
-// Any thread may call, and several processes may share a folder.
+// A folder of reports that wait for the queue. Each file is one wrapped report, as `send` reads it,
+// or a wrapped count of sessions. Any thread may call, and several processes may share a folder.
 #pragma once
 
 #include "intake/raw_report.h"

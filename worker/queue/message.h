@@ -12,6 +12,7 @@ typedef enum {
     CM_TOPIC_PENDING,
     CM_TOPIC_WAITING,
     CM_TOPIC_PROFILES,
+    CM_TOPIC_SESSIONS,
     CM_TOPIC_COUNT,
 } cm_topic;
 
@@ -19,6 +20,7 @@ typedef enum {
 typedef struct {
     cm_origin origin;
     cm_str body;
+    cm_topic topic; // The raw one, unless the body is a message of queue/sessions.h.
 } cm_raw_report;
 
 /** A report or a result that was read from a queue, which owns its bytes. */

@@ -100,7 +100,8 @@ struct cm_backlog {
     void (*close)(cm_backlog *self);
 };
 
-/** The results on the grouped and the unsymbolicated topic. For one thread at a time. */
+/** The messages of the grouped, the unsymbolicated and the sessions topic. For one thread at a
+ * time. */
 typedef struct cm_results cm_results;
 
 typedef struct {
@@ -114,7 +115,7 @@ typedef struct {
     CM_VEC(cm_result_place) places; // For each partition. One that is absent starts at 0.
 } cm_result_cursor;
 
-enum { CM_RESULT_TOPICS = 2 };
+enum { CM_RESULT_TOPICS = 3 };
 
 typedef CM_VEC(cm_message) cm_messages;
 
@@ -140,7 +141,7 @@ typedef struct cm_queue cm_queue;
 /** What it opens borrows the queue and the arguments, and is NULL after a failure. */
 struct cm_queue {
     /** A patient one connects now, and waits long for each report. The other never waits for more
-     *  than a few seconds, and connects in the background. */
+     *  than a few seconds, and connects in the background. Only that one takes sessions. */
     cm_submitter *(*open_submitter)(cm_queue *self, bool is_patient, cm_error *err);
     /** It requests `stop` itself if it cannot go on. */
     cm_inbox *(*open_inbox)(cm_queue *self, const cm_inbox_config *config, cm_stop *stop,

@@ -99,6 +99,6 @@ bool cm_symbols_add(const cm_add_config *config, const cm_texts *paths, cm_error
     if (store && config->converter.needs_existing_store)
         cm_store_must_exist(store);
     CM_SCOPED(cm_found_files) files = cm_find_files(paths, location);
-    add_files(&(addition){config, .target = {store, client}}, &files);
+    add_files(&(addition){config, .target = {store, client, config->keeps_sources}}, &files);
     return true;
 }

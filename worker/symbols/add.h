@@ -11,6 +11,7 @@ typedef struct {
     cm_converter_config converter;
     const char *upload_token; // With it, an http or https store is a `crashmill serve`.
     const char *stdin_name;
+    bool keeps_sources;
     uint64_t jobs; // How many files are converted at once, from 1 to CM_MOST_CHILDREN.
     /** Gets each image and each fault, in the order of the files. `source` is the file's path, with
      *  "!" before a path inside an archive. */

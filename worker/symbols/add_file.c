@@ -25,6 +25,17 @@ static void pass_on(file_addition *self, cm_add_report *report) {
     self->sink(report, self->context);
 }
 
+static bool add_sources(file_addition *self, cm_str bytes, cm_error *err) {
+    cm_add_report report = {.entry.size = bytes.size, .is_source_bundle = true};
+    cm_add_target to = self->target;
+    if (!cm_source_bundle_add(to.store, bytes, &report.entry.info.debug_id, &report.source_count,
+                              err) ||
+        (to.client && !cm_upload_client_send(to.client, bytes, &report.entry, &report.change, err)))
+        return false;
+    pass_on(self, &report);
+    return true;
+}
+
 static bool add_image(const cm_converted *converted, void *context, cm_error *err) {
     file_addition *self = context;
     cm_add_report report = {.entry.info = *converted->info};
@@ -37,18 +48,11 @@ static bool add_image(const cm_converted *converted, void *context, cm_error *er
     self->is_complete &= !converted->notes.size;
     CM_VEC_PUSH(&self->images, report.entry);
     pass_on(self, &report);
-    return true;
-}
-
-static bool add_sources(file_addition *self, cm_str bytes, cm_error *err) {
-    cm_add_report report = {.entry.size = bytes.size, .is_source_bundle = true};
-    cm_add_target to = self->target;
-    if (!cm_source_bundle_add(to.store, bytes, &report.entry.info.debug_id, &report.source_count,
-                              err) ||
-        (to.client && !cm_upload_client_send(to.client, bytes, &report.entry, &report.change, err)))
-        return false;
-    pass_on(self, &report);
-    return true;
+    if (!to.takes_sources || converted->info->detail < CM_DETAIL_LINES)
+        return true;
+    CM_SCOPED(cm_buf) bundle = {0};
+    return cm_source_bundle_collect(mapping, &bundle, err) &&
+           add_sources(self, cm_buf_str(&bundle), err);
 }
 
 static bool convert(file_addition *self, const cm_debug_file *file, cm_error *err) {
@@ -59,7 +63,8 @@ static bool convert(file_addition *self, const cm_debug_file *file, cm_error *er
         return cm_convert(file, add_image, self, err);
     cm_hash input = cm_hash_str(file->bytes);
     self->images.count = 0;
-    if (cm_store_recall_input(store, input, CM_CONVERTER_VERSION, &self->images)) {
+    if (!self->target.takes_sources &&
+        cm_store_recall_input(store, input, CM_CONVERTER_VERSION, &self->images)) {
         for (size_t i = 0; i < self->images.count; i++)
             pass_on(self,
                     &(cm_add_report){.entry = self->images.items[i], .change = CM_STORE_UNCHANGED});

@@ -15,10 +15,10 @@ typedef struct {
     uint32_t source_count;
 } cm_add_report;
 
-/** One of the two is set. */
 typedef struct {
-    cm_store *store;
+    cm_store *store; // One of these two is set.
     cm_upload_client *client;
+    bool takes_sources; // The files of this machine that a mapping names go there too.
 } cm_add_target;
 
 typedef void (*cm_add_sink)(const cm_add_report *report, void *context);

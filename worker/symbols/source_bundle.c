@@ -1,11 +1,15 @@
 #include "symbols/source_bundle.h"
 
+#include <archive.h>
+#include <archive_entry.h>
+#include <sys/stat.h>
+
 #include "base/json_out.h"
 #include "convert/archive.h"
 #include "model/crash.h"
 #include "store/sources.h"
 
-enum { MOST_BYTES = 256 << 20, MOST_FILES = 100000 };
+enum { MOST_BYTES = 256 << 20, MOST_FILES = 100000, LARGEST_SOURCE = 16 << 20 };
 
 typedef struct {
     cm_arena arena;
@@ -63,4 +67,55 @@ bool cm_source_bundle_add(cm_store *store, cm_str bytes, cm_debug_id *image, uin
         *count += path.size > 0;
     }
     return true;
+}
+
+static la_ssize_t append(struct archive *zip, void *out, const void *bytes, size_t size) {
+    (void)zip;
+    cm_buf_add_bytes(out, bytes, size);
+    return (la_ssize_t)size;
+}
+
+static void add_member(struct archive *zip, const char *name, cm_str bytes) {
+    struct archive_entry *entry = archive_entry_new();
+    archive_entry_set_pathname(entry, name);
+    archive_entry_set_filetype(entry, AE_IFREG);
+    archive_entry_set_size(entry, (la_int64_t)bytes.size);
+    archive_write_header(zip, entry);
+    archive_write_data(zip, bytes.data, bytes.size);
+    archive_entry_free(entry);
+}
+
+static bool load_source(const char *path, cm_file *file) {
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode) && status.st_size &&
+           status.st_size <= LARGEST_SOURCE && cm_file_load(file, path, &(cm_error){0});
+}
+
+bool cm_source_bundle_collect(cm_str mapping, cm_buf *out, cm_error *err) {
+    CM_AUTO(cm_symmap) map = cm_symmap_create(mapping, err);
+    if (!map)
+        return false;
+    cm_buf_add_bytes(out, "SYSB\2\0\0", 8);
+    struct archive *zip = archive_write_new();
+    archive_write_set_format_zip(zip);
+    archive_write_set_bytes_per_block(zip, 0);
+    archive_write_open(zip, out, NULL, append, NULL);
+    json_t *listed = json_object();
+    cm_str path;
+    for (uint32_t number = 1; cm_symmap_get_file(map, number, &path); number++) {
+        CM_SCOPED(cm_file) file = {0};
+        if (!load_source(path.data, &file))
+            continue;
+        char name[32];
+        snprintf(name, sizeof name, "files/%u", number);
+        add_member(zip, name, file.bytes);
+        json_object_set_new(listed, name,
+                            json_pack("{ss so}", "type", "source", "path", cm_json_string(path)));
+    }
+    CM_SCOPED(cm_buf) manifest = {0};
+    const cm_id id = cm_debug_id_dashed(&cm_symmap_get_info(map)->debug_id);
+    cm_json_append(&manifest, json_pack("{so ss}", "files", listed, "debug_id", id.hex));
+    add_member(zip, "manifest.json", cm_buf_str(&manifest));
+    return archive_write_free(zip) == ARCHIVE_OK ||
+           cm_fail(err, CM_UNAVAILABLE, "cannot pack the sources");
 }

@@ -9,3 +9,5 @@ static inline bool cm_source_bundle_probe(cm_str head) { return cm_str_starts(he
  */
 bool cm_source_bundle_add(cm_store *store, cm_str bytes, cm_debug_id *image, uint32_t *count,
                           cm_error *err);
+/** Appends a bundle of those source files that the mapping names and this machine has. */
+bool cm_source_bundle_collect(cm_str mapping, cm_buf *out, cm_error *err);

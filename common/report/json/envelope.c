@@ -59,32 +59,38 @@ static bool take_payload(cm_str *rest, cm_str length, cm_str *payload, cm_error 
     return true;
 }
 
-static bool read_item(cm_json *json, cm_str *rest, cm_arena *arena, contents *found,
+static bool take_item(cm_json *json, cm_str *rest, cm_arena *arena, cm_envelope_item *item,
                       cm_error *err) {
-    cm_str type = {0}, length = {0}, attachment = {0}, payload;
-    const cm_json_field fields[] = {
-        {"type", &type}, {"length", &length}, {"attachment_type", &attachment}, {0}};
-    if (!cm_json_read_fields(json, take_header(rest), arena, fields, err) ||
-        !take_payload(rest, length, &payload, err))
-        return false;
-    if (cm_str_is(type, "event"))
-        found->event = cm_str_or(found->event, payload);
-    else if (cm_str_is(attachment, "event.minidump"))
-        found->minidump = cm_str_or(found->minidump, payload);
-    else if (cm_str_is(attachment, "event.applecrashreport"))
-        found->apple_report = cm_str_or(found->apple_report, payload);
+    cm_str length = {0};
+    const cm_json_field fields[] = {{"type", &item->type},
+                                    {"length", &length},
+                                    {"attachment_type", &item->attachment_type},
+                                    {0}};
+    return cm_json_read_fields(json, take_header(rest), arena, fields, err) &&
+           take_payload(rest, length, &item->payload, err);
+}
+
+bool cm_envelope_walk(cm_json *json, cm_str bytes, cm_arena *arena, const cm_json_field *header,
+                      cm_envelope_visit *visit, void *context, cm_error *err) {
+    if (!cm_json_read_fields(json, take_header(&bytes), arena, header, err))
+        return cm_fail_in(err, "the envelope's header");
+    for (size_t number = 1; (bytes = cm_str_trim_start(bytes)).size; number++) {
+        cm_envelope_item item = {0};
+        if (!take_item(json, &bytes, arena, &item, err))
+            return cm_fail_in(err, "the envelope's item %zu", number);
+        visit(&item, context);
+    }
     return true;
 }
 
-static bool read_items(cm_json *json, cm_str rest, cm_arena *arena, contents *found,
-                       cm_error *err) {
-    const cm_json_field fields[] = {{"event_id", &found->id}, {0}};
-    if (!cm_json_read_fields(json, take_header(&rest), arena, fields, err))
-        return cm_fail_in(err, "the envelope's header");
-    for (size_t number = 1; (rest = cm_str_trim_start(rest)).size; number++)
-        if (!read_item(json, &rest, arena, found, err))
-            return cm_fail_in(err, "the envelope's item %zu", number);
-    return true;
+static void note_item(const cm_envelope_item *item, void *context) {
+    contents *found = context;
+    if (cm_str_is(item->type, "event"))
+        found->event = cm_str_or(found->event, item->payload);
+    else if (cm_str_is(item->attachment_type, "event.minidump"))
+        found->minidump = cm_str_or(found->minidump, item->payload);
+    else if (cm_str_is(item->attachment_type, "event.applecrashreport"))
+        found->apple_report = cm_str_or(found->apple_report, item->payload);
 }
 
 static bool read_own_stack(cm_report_reader *reader, const cm_json_node *event, cm_arena *arena,
@@ -122,7 +128,8 @@ static bool read_crash(cm_report_reader *reader, cm_str attachment, const cm_jso
 static bool read_envelope(cm_report_reader *reader, cm_str bytes, cm_arena *arena, cm_crash *crash,
                           cm_error *err) {
     contents found = {0};
-    if (!read_items(reader->json, bytes, arena, &found, err))
+    const cm_json_field header[] = {{"event_id", &found.id}, {0}};
+    if (!cm_envelope_walk(reader->json, bytes, arena, header, note_item, &found, err))
         return false;
     cm_str attachment = cm_str_or(found.minidump, found.apple_report);
     const cm_json_node *event =

@@ -256,6 +256,13 @@ static const char third[] =
     "CREATE TABLE takeovers(variant INTEGER, place TEXT, family TEXT,"
     " PRIMARY KEY(variant, place)) WITHOUT ROWID;"
 
+    // See ingest/session_counts.h. `hour` is in seconds.
+    "CREATE TABLE sessions(id INTEGER PRIMARY KEY, release INTEGER, environment TEXT, hour INTEGER,"
+    " count INTEGER DEFAULT 0, crashed INTEGER DEFAULT 0, heard_at INTEGER DEFAULT 0,"
+    " closed_at INTEGER DEFAULT 0, UNIQUE(release, hour, environment));"
+    "CREATE TABLE session_ids(sum INTEGER, id INTEGER, crashed INTEGER, PRIMARY KEY(sum, id)) "
+    "WITHOUT ROWID;"
+
     // A bit for each destination that has it.
     "ALTER TABLE alerts ADD sent_to INTEGER DEFAULT 0;";
 

@@ -22,6 +22,10 @@ static void count_batch(ingester *self, const cm_result_batch *batch) {
         const cm_read_result *each = &batch->results.items[i];
         cm_writer_count(self->config->writer, &each->summary, each->result);
     }
+    for (size_t i = 0; i < batch->sessions.count; i++) {
+        const cm_read_sessions *each = &batch->sessions.items[i];
+        cm_writer_count_sessions(self->config->writer, &each->sessions, each->seen_at);
+    }
     if (batch->messages.count) {
         self->heard_at_ms = cm_clock_ms();
         self->has_unsaved = true;

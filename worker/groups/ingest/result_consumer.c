@@ -20,17 +20,21 @@ struct cm_result_consumer {
     cm_result_batch batches[BATCHES];
 };
 
-static void read_message(cm_result_consumer *self, const cm_message *message,
-                         cm_result_batch *batch) {
-    int64_t seen_at = message->time_ms ? message->time_ms / 1000 : cm_clock_wall_us() / 1000000;
+static bool read_sessions(cm_result_consumer *self, const cm_message *message, int64_t seen_at,
+                          cm_result_batch *batch, cm_error *err) {
+    cm_read_sessions read = {.seen_at = seen_at};
+    if (!cm_sessions_read(self->json, message->value, &batch->arena, &read.sessions, err))
+        return false;
+    CM_VEC_PUSH(&batch->sessions, read);
+    return true;
+}
+
+static bool read_result(cm_result_consumer *self, const cm_message *message, int64_t seen_at,
+                        cm_result_batch *batch, cm_error *err) {
     cm_read_result read = {.result = message->value};
-    cm_error err;
     if (!(message->is_from_worker ? cm_result_summary_read_head : cm_result_summary_read)(
-            self->json, read.result, seen_at, &batch->arena, &read.summary, &err)) {
-        cm_log(CM_LOG_WARNING, "%s, partition %d, offset %" PRId64 ": skipped: %s", message->topic,
-               message->partition, message->offset, err.text);
-        return;
-    }
+            self->json, read.result, seen_at, &batch->arena, &read.summary, err))
+        return false;
     read.summary.packed = message->packed;
     if (!message->packed.size) {
         CM_SCOPED(cm_buf) packed = {0};
@@ -38,13 +42,24 @@ static void read_message(cm_result_consumer *self, const cm_message *message,
         read.summary.packed = cm_arena_copy(&batch->arena, cm_buf_str(&packed));
     }
     CM_VEC_PUSH(&batch->results, read);
+    return true;
+}
+
+static void read_message(cm_result_consumer *self, const cm_message *message,
+                         cm_result_batch *batch) {
+    int64_t seen_at = message->time_ms ? message->time_ms / 1000 : cm_clock_wall_us() / 1000000;
+    cm_error err;
+    if (!(cm_sessions_probe(message->value) ? read_sessions : read_result)(self, message, seen_at,
+                                                                           batch, &err))
+        cm_log(CM_LOG_WARNING, "%s, partition %d, offset %" PRId64 ": skipped: %s", message->topic,
+               message->partition, message->offset, err.text);
 }
 
 static bool fill(cm_result_consumer *self, cm_result_batch *batch) {
     cm_results *results = self->results;
     results->discard(results, &batch->messages);
     cm_arena_reset(&batch->arena);
-    batch->results.count = 0;
+    batch->results.count = batch->sessions.count = 0;
     batch->begun_at_ms = cm_clock_ms();
     if (!results->read(results, &batch->messages, &batch->fault))
         return false;
@@ -97,6 +112,7 @@ void cm_result_consumer_destroy(cm_result_consumer *consumer) {
         consumer->results->discard(consumer->results, &batch->messages);
         free(batch->messages.items);
         free(batch->results.items);
+        free(batch->sessions.items);
         cm_arena_deinit(&batch->arena);
     }
     cm_json_destroy(consumer->json);

@@ -4,6 +4,7 @@
 
 #include "groups/ingest/result_summary.h"
 #include "queue/queue.h"
+#include "queue/sessions.h"
 
 typedef struct {
     cm_str result;
@@ -11,6 +12,12 @@ typedef struct {
 } cm_read_result;
 
 typedef struct {
+    cm_sessions sessions;
+    int64_t seen_at;
+} cm_read_sessions;
+
+typedef struct {
+    CM_VEC(cm_read_sessions) sessions;
     CM_VEC(cm_read_result) results; // A message that is no result has been warned of instead.
     cm_messages messages;
     int64_t begun_at_ms; // A batch may wait long before it is taken.

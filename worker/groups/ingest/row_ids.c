@@ -40,13 +40,13 @@ cm_known_row *cm_row_ids_culprit(cm_row_ids *ids, const cm_result_summary *summa
     return known_as(ids, summary->rank == CM_RANK_FAILURE ? 'u' : 'c', names, CM_COUNT(names));
 }
 
-int64_t cm_row_ids_release(cm_row_ids *ids, cm_db *db, const cm_result_summary *summary) {
-    cm_known_row *release = known_as(ids, 'r', (cm_str[]){summary->project, summary->release}, 2);
-    if (!release->id && summary->release.size)
+int64_t cm_row_ids_release(cm_row_ids *ids, cm_db *db, cm_str project, cm_str name) {
+    cm_known_row *release = known_as(ids, 'r', (cm_str[]){project, name}, 2);
+    if (!release->id && name.size)
         release->id = cm_db_run(db,
                                 "INSERT INTO releases(project, name) VALUES(?, ?)"
                                 " ON CONFLICT DO UPDATE SET count = count RETURNING id",
-                                CM_TEXT(summary->project), CM_TEXT(summary->release));
+                                CM_TEXT(project), CM_TEXT(name));
     return release->id;
 }
 

@@ -29,6 +29,6 @@ void cm_row_ids_deinit(cm_row_ids *ids);
 cm_known_row *cm_row_ids_variant(cm_row_ids *ids, const cm_result_summary *summary);
 cm_known_row *cm_row_ids_culprit(cm_row_ids *ids, const cm_result_summary *summary);
 /** 0 for no release. */
-int64_t cm_row_ids_release(cm_row_ids *ids, cm_db *db, const cm_result_summary *summary);
+int64_t cm_row_ids_release(cm_row_ids *ids, cm_db *db, cm_str project, cm_str name);
 /** As the column `images` holds them. Valid until it is called again. */
 cm_str cm_row_ids_images(cm_row_ids *ids, cm_db *db, const cm_result_summary *summary);

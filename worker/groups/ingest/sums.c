@@ -276,7 +276,9 @@ static void write_group(cm_db *db, const cm_sum *sum) {
 
 // The other releases of their projects must then be put in order again.
 static void delete_unused_releases(cm_db *db) {
-#define UNUSED " FROM releases WHERE count = 0 AND id NOT IN (SELECT release FROM group_releases)"
+#define UNUSED                                                                                     \
+    " FROM releases WHERE count = 0 AND id NOT IN (SELECT release FROM group_releases UNION "      \
+    "SELECT release FROM sessions)"
     cm_db_run(db, "UPDATE releases SET position = 0 WHERE project IN (SELECT project" UNUSED
                   " AND position <> 0)");
     cm_db_run(db, "DELETE" UNUSED);

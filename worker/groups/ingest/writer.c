@@ -8,6 +8,7 @@
 #include "groups/db/search_text.h"
 #include "groups/ingest/dating.h"
 #include "groups/ingest/new_rows.h"
+#include "groups/ingest/session_counts.h"
 #include "groups/ingest/transaction.h"
 
 enum { MOST_EXPIRED_AT_ONCE = 200000 };
@@ -171,7 +172,8 @@ static void note_takeover(cm_db *db, int64_t variant, int64_t earlier) {
 static bool store(cm_writer *writer, const cm_result_summary *summary, cm_crash_row *crash,
                   const cm_crash_row *earlier, int64_t arrived_at) {
     cm_transaction *transaction = &writer->transaction;
-    crash->release = cm_row_ids_release(&transaction->ids, writer->db, summary);
+    crash->release =
+        cm_row_ids_release(&transaction->ids, writer->db, summary->project, summary->release);
     crash->images = cm_row_ids_images(&transaction->ids, writer->db, summary);
     cm_known_row *variant = variant_of(writer, summary, crash, earlier);
     crash->variant = variant->id;
@@ -247,6 +249,15 @@ bool cm_writer_add(cm_writer *writer, cm_str result, int64_t seen_at, cm_error *
     return is_result;
 }
 
+void cm_writer_count_sessions(cm_writer *writer, const cm_sessions *sessions, int64_t seen_at) {
+    cm_transaction_begin(&writer->transaction);
+    if (sessions->hour < oldest_kept(writer) || !sessions->count)
+        return;
+    int64_t release = cm_row_ids_release(&writer->transaction.ids, writer->db, sessions->project,
+                                         sessions->release);
+    cm_session_counts_add(writer->db, sessions, release, seen_at);
+}
+
 static int64_t remove_all(cm_writer *writer, sqlite3_stmt *rows, bool expired, int64_t *last_key) {
     CM_VEC(cm_crash_row) crashes = {0};
     cm_arena_reset(&writer->arena);
@@ -276,6 +287,7 @@ void cm_writer_keep_out(cm_writer *writer, cm_str user, int64_t until) {
 
 bool cm_writer_expire(cm_writer *writer, cm_error *err) {
     cm_transaction_begin(&writer->transaction);
+    cm_session_counts_expire(writer->db, oldest_kept(writer));
     if (!writer->retention)
         return cm_writer_commit(writer, err);
     int64_t confirmed = writer->transaction.confirmed.time;

@@ -11,6 +11,7 @@
 
 #include "groups/db/db.h"
 #include "groups/ingest/result_summary.h"
+#include "queue/sessions.h"
 
 typedef struct cm_writer cm_writer;
 
@@ -31,6 +32,7 @@ CM_DEFINE_DROP(cm_writer)
 bool cm_writer_add(cm_writer *writer, cm_str result, int64_t seen_at, cm_error *err);
 /** The same for a topic's result, whose summary has been read. */
 void cm_writer_count(cm_writer *writer, const cm_result_summary *summary, cm_str result);
+void cm_writer_count_sessions(cm_writer *writer, const cm_sessions *sessions, int64_t seen_at);
 /** Removes the crashes of a user, as results name them, for good. Returns how many there were. */
 int64_t cm_writer_forget(cm_writer *writer, cm_str user);
 /** Keeps out the user's crashes from before `until` that have not been counted yet. */

@@ -31,6 +31,25 @@ static void count_users(const cm_selection *selection, cm_scan *scan, const rele
         list->releases.items[i].users = cm_distinct_finish(&users[i]);
 }
 
+// Sessions have an environment, and no other tag.
+static cm_session_sum sum_sessions(const cm_selection *selection, int64_t release) {
+    cm_session_sum sum = {0};
+    const cm_filter *filter = &selection->filter;
+    cm_str environment = filter->tag_count ? filter->tags[0] : (cm_str){0};
+    if (filter->tag_count > 1 || (filter->tag_count && !cm_str_eat(&environment, "environment:")))
+        return sum;
+    sqlite3_stmt *rows = cm_db_query(selection->db,
+                                     "SELECT sum(s.count), sum(crashed) FROM releases CROSS JOIN "
+                                     "sessions s ON release = releases.id"
+                                     " WHERE releases.id = ? AND ?2 IN ('', name) AND ?3 IN ('', "
+                                     "environment) AND hour > ?4 - 3600 AND heard_at >= ?4",
+                                     CM_INT(release), CM_TEXT(filter->release),
+                                     CM_TEXT(environment), CM_INT(selection->by.since));
+    while (cm_db_next(selection->db, rows))
+        sum = (cm_session_sum){cm_db_int(rows, 0), cm_db_int(rows, 1)};
+    return sum;
+}
+
 static cm_release read_release(const cm_selection *selection, int64_t id,
                                const release_count *counted) {
     cm_arena *arena = selection->arena;
@@ -45,6 +64,7 @@ static cm_release read_release(const cm_selection *selection, int64_t id,
         release.first_seen = cm_db_int(rows, 2);
         release.is_current = cm_db_int(rows, 3);
     }
+    release.sessions = sum_sessions(selection, id);
     release.project_title = cm_lookup_project_title(selection->db, release.project, arena);
     return release;
 }
@@ -55,16 +75,20 @@ static cm_release_list list_page(const cm_selection *selection, release_count *b
     cm_release_list list = {0};
     int64_t skipped = 0;
     scan->first_release = INT64_MAX;
-    // One that has only failures is in no order yet, and is likely to be the newest.
-    sqlite3_stmt *rows =
-        cm_db_query(selection->db,
-                    "SELECT id, project, name, position > 0 FROM releases WHERE ?1 IN ('', project)"
-                    " ORDER BY project, position = 0 DESC, position DESC, id DESC",
-                    CM_TEXT(selection->filter.project));
+    // One with no grouped crash is in no order yet. It follows the last that came before it.
+    sqlite3_stmt *rows = cm_db_query(
+        selection->db,
+        "SELECT id, project, name, position > 0 FROM releases own WHERE ?1 IN ('', project)"
+        " ORDER BY project, iif(position, position, ifnull((SELECT position FROM releases WHERE id "
+        "< own.id"
+        " AND +project = own.project AND +position > 0 ORDER BY id DESC LIMIT 1), 0)) DESC, id "
+        "DESC",
+        CM_TEXT(selection->filter.project));
     while (!list.has_more && cm_db_next(selection->db, rows)) {
         int64_t id = cm_db_int(rows, 0);
         release_count *counted = &by_id[id];
-        if (!(counted->counts[GROUPED] + counted->counts[FAILED]) ||
+        bool has_crashes = counted->counts[GROUPED] + counted->counts[FAILED];
+        if (!(has_crashes || sum_sessions(selection, id).count) ||
             skipped++ < selection->filter.offset)
             continue;
         cm_release *later = list.releases.count ? &CM_VEC_LAST(&list.releases) : NULL;

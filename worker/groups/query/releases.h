@@ -3,16 +3,23 @@
 
 #include "groups/query/rows.h"
 
+/** A count of 0 means that they are unknown. */
+typedef struct {
+    int64_t count, crashed;
+} cm_session_sum;
+
 typedef struct {
     cm_str project, project_title, name;
     cm_str before;                    // The release that precedes it, or empty.
     int64_t crashes, failures, users; // The users are those of the grouped crashes.
     int64_t first_seen;               // Whatever the filter. 0 if none of its crashes was grouped.
+    cm_session_sum sessions;
     bool is_current;
 } cm_release;
 
 typedef struct {
-    CM_VEC(cm_release) releases; // Those that have crashes under the filter, newest first.
+    CM_VEC(cm_release)
+    releases; // Those that have crashes or sessions under the filter, newest first.
     bool has_more;
 } cm_release_list;
 

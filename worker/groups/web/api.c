@@ -257,11 +257,16 @@ json_t *cm_api_release_list(const cm_release_list *list) {
     json_t *array = json_array();
     for (size_t i = 0; i < list->releases.count; i++) {
         const cm_release *each = &list->releases.items[i];
+        cm_session_sum sessions = each->sessions;
         json_array_append_new(
             array,
-            json_pack("{so so sI sI sI sn sn so sb}", "project", cm_json_string(each->project),
+            json_pack("{so so sI sI sI so? so? so sb}", "project", cm_json_string(each->project),
                       "release", cm_json_string(each->name), "crashes", each->crashes, "users",
-                      each->users, "failures", each->failures, "sessions", "crash_free",
+                      each->users, "failures", each->failures, "sessions",
+                      sessions.count ? json_integer(sessions.count) : NULL, "crash_free",
+                      sessions.count ? json_real((double)(sessions.count - sessions.crashed) /
+                                                 (double)sessions.count)
+                                     : NULL,
                       "first_seen", time_if_any(each->first_seen), "current", each->is_current));
     }
     return json_pack("{so sb}", "releases", array, "more", list->has_more);

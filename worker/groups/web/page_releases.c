@@ -1,6 +1,19 @@
 // The list of releases, and one release against another.
 #include "groups/web/parts/parts.h"
 
+// Rounded down, so that only a release with no crash shows 100%.
+static void add_crash_free(cm_session_sum sessions, cm_buf *out) {
+    if (!sessions.count) {
+        cm_html(out, "<span class=unknown title=\"No sessions were counted\">unknown</span>");
+        return;
+    }
+    int64_t share =
+        (int64_t)((double)(sessions.count - sessions.crashed) * 10000 / (double)sessions.count);
+    cm_buf_printf(out, "%.*f%%", sessions.crashed ? 2 : 0, (double)share / 100);
+    cm_html(out, "<small>of ", sessions.count, " session", sessions.count == 1 ? "" : "s",
+            "</small>");
+}
+
 static void add_release(const cm_page *page, const cm_release *each) {
     cm_buf *out = page->out;
     cm_filter link = cm_page_link(page, each->project, (cm_str){0});
@@ -14,6 +27,8 @@ static void add_release(const cm_page *page, const cm_release *each) {
     if (each->before.size)
         cm_html(out, "<small><a class=compare href=\"releases", link, "\">What changed since ",
                 each->before, "</a></small>");
+    cm_html(out, "</td><td class=number>");
+    add_crash_free(each->sessions, out);
     cm_html(out, "</td><td class=\"number count\">", each->crashes, "</td><td class=number>");
     cm_page_add_users(each->users, out);
     cm_html(out, "</td><td class=\"number wide\">", each->failures,
@@ -28,7 +43,8 @@ void cm_page_release_list(const cm_page *page, const cm_release_list *list) {
     cm_page_add_filters(page, CM_MENU_PROJECT);
     if (list->releases.count) {
         cm_html(page->out,
-                "<section><table><tr><th>Release<th class=number>Crashes<th class=number>Users<th "
+                "<section><table><tr><th>Release<th class=number>Crash-free<th "
+                "class=number>Crashes<th class=number>Users<th "
                 "class=\"number wide\">Not grouped<th class=\"number wide\">First seen</tr>");
         for (size_t i = 0; i < list->releases.count; i++)
             add_release(page, &list->releases.items[i]);

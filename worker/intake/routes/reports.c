@@ -113,8 +113,9 @@ void cm_answer_minidump(const cm_services *services, cm_request *request) {
     keep_and_answer(services, request, &contents);
 }
 
-// SDKs also send sessions, traces and logs, and would complain of a refusal.
-static void keep_from_sdk(const cm_services *services, cm_request *request, cm_str event_id) {
+// SDKs also send traces and logs, and would complain of a refusal.
+static void keep_from_sdk(const cm_services *services, cm_request *request, cm_str event_id,
+                          bool is_envelope) {
     CM_SCOPED(cm_contents) contents = {0};
     CM_VEC_PUSH(&contents.reports, cm_buf_str(&request->body));
     const receipt *only = keep(services, request, &contents);
@@ -122,6 +123,8 @@ static void keep_from_sdk(const cm_services *services, cm_request *request, cm_s
         cm_request_refuse(request, only->fault);
         return;
     }
+    if (is_envelope && !cm_keep_sessions(services, request))
+        return;
     *cm_metrics_counter("Sentry requests that held no crash.", "crashmill_intake_ignored_total") +=
         only->fault != NULL;
     add_id_line(cm_request_succeed(request, CM_TYPE_JSON), cm_str_or(only->id, event_id));
@@ -142,12 +145,12 @@ void cm_answer_envelope(const cm_services *services, cm_request *request) {
     if (cm_str_is(cm_str_trim(body), "{}")) // Only the route shows that this is an envelope.
         cm_buf_add(cm_request_succeed(request, CM_TYPE_JSON), "{}\n");
     else
-        keep_from_sdk(services, request, event_id);
+        keep_from_sdk(services, request, event_id, true);
 }
 
 void cm_answer_event(const cm_services *services, cm_request *request) {
     if (cm_request_decode(request))
-        keep_from_sdk(services, request, (cm_str){0});
+        keep_from_sdk(services, request, (cm_str){0}, false);
 }
 
 static void add_result(size_t index, const cm_outcome *outcome, void *context) {

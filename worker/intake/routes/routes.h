@@ -64,6 +64,10 @@ void cm_answer_event(const cm_services *services, cm_request *request);
 void cm_answer_minidump(const cm_services *services, cm_request *request);
 void cm_answer_symbolicate(const cm_services *services, cm_request *request);
 
+// sentry_sessions.c
+/** Makes the sessions in an envelope safe, or else refuses the request. */
+bool cm_keep_sessions(const cm_services *services, cm_request *request);
+
 // symbols.c
 void cm_answer_symbols(const cm_services *services, cm_request *request);
 /** Converts a file, and appends the converter's lines to the reply. A fault sets the status. */

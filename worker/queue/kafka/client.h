@@ -20,6 +20,7 @@ typedef struct {
     const cm_stop *stop;
     // What cm_topics_prepare found:
     unsigned existing_topics; // A bit for each that was there already.
+    bool has_sessions;        // Their topic was wanted, and can be used.
     size_t largest_message;   // That every prepared topic takes.
 } cm_kafka;
 

@@ -73,7 +73,7 @@ static bool close_inbox(cm_inbox *side, cm_error *err) {
 }
 
 static bool prepare_topics(inbox *self, const cm_inbox_config *config, cm_error *err) {
-    unsigned wanted = CM_TOPIC_BIT(CM_TOPIC_COUNT) - 1;
+    unsigned wanted = (CM_TOPIC_BIT(CM_TOPIC_COUNT) - 1) & ~CM_TOPIC_BIT(CM_TOPIC_SESSIONS);
     if (!config->uses_waiting_topic)
         wanted &= ~CM_TOPIC_BIT(CM_TOPIC_WAITING);
     if (!cm_topics_prepare(&self->kafka, wanted, config->connect_timeout_ms, err))

@@ -9,7 +9,7 @@ static void destroy(cm_queue *queue) {
 
 cm_queue *cm_kafka_queue_create(const cm_kafka_config *config) {
     static const char *const endings[] = {"raw",     "grouped", "unsymbolicated", "rejected",
-                                          "pending", "waiting", "profiles"};
+                                          "pending", "waiting", "profiles",       "sessions"};
     cm_kafka *kafka = cm_alloc(1, sizeof *kafka);
     kafka->queue = (cm_queue){cm_kafka_open_submitter,
                               cm_kafka_open_inbox,

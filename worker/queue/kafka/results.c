@@ -28,6 +28,7 @@ typedef struct {
     cm_topic_reader *reader, *checker;
     char *cluster_id;
     topic topics[CM_RESULT_TOPICS];
+    size_t topic_count; // That of sessions may be missing.
     int64_t check_at_ms, warn_at_ms;
     size_t checks; // They take the partitions in turn.
 } results;
@@ -49,7 +50,7 @@ static void start_partitions(results *self, topic *in, size_t count) {
 // Drops what has been fetched, and goes on from the places.
 static void fetch_again(results *self) {
     cm_topic_reader_stop(self->reader);
-    for (topic *each = self->topics; each < self->topics + CM_RESULT_TOPICS; each++) {
+    for (topic *each = self->topics; each < self->topics + self->topic_count; each++) {
         size_t count = each->partitions.count;
         each->partitions.count = 0;
         start_partitions(self, each, count);
@@ -113,8 +114,10 @@ static void check_topic(results *self, topic *in) {
 }
 
 static topic *topic_of(results *self, const rd_kafka_message_t *message) {
-    return &self->topics[strcmp(rd_kafka_topic_name(message->rkt), self->topics[0].cursor->topic) !=
-                         0];
+    topic *each = self->topics;
+    while (strcmp(rd_kafka_topic_name(message->rkt), each->cursor->topic) != 0)
+        each++;
+    return each;
 }
 
 // Whether nothing unread lies before the message. If not, it comes again in its turn.
@@ -166,7 +169,7 @@ static void note_read(results *self, const rd_kafka_message_t *message) {
 
 static void note_ends(results *self) {
     bool are_at_end = true, were_at_end = true;
-    for (topic *each = self->topics; each < self->topics + CM_RESULT_TOPICS; each++) {
+    for (topic *each = self->topics; each < self->topics + self->topic_count; each++) {
         are_at_end &= each->partitions.count > 0;
         were_at_end &= each->partitions.count > 0;
         for (size_t i = 0; i < each->partitions.count; i++) {
@@ -177,7 +180,7 @@ static void note_ends(results *self) {
     }
     self->results.is_drained = are_at_end;
     self->results.has_caught_up = were_at_end;
-    for (topic *each = self->topics; were_at_end && each < self->topics + CM_RESULT_TOPICS; each++)
+    for (topic *each = self->topics; were_at_end && each < self->topics + self->topic_count; each++)
         for (size_t i = 0; i < each->partitions.count; i++)
             each->partitions.items[i].was_at_end = false;
 }
@@ -185,8 +188,8 @@ static void note_ends(results *self) {
 static bool read_results(cm_results *side, cm_messages *out, cm_error *err) {
     results *self = (results *)side;
     if (cm_clock_ms() >= self->check_at_ms) {
-        check_topic(self, &self->topics[0]);
-        check_topic(self, &self->topics[1]);
+        for (size_t i = 0; i < self->topic_count; i++)
+            check_topic(self, &self->topics[i]);
         self->checks++;
         self->check_at_ms = cm_clock_ms() + CM_BOOKMARK_CHECK_MS;
     }
@@ -231,11 +234,12 @@ static void close_results(cm_results *side) {
 }
 
 static bool connect_results(results *self, int64_t timeout_ms, cm_error *err) {
-    static const cm_topic topics[] = {CM_TOPIC_GROUPED, CM_TOPIC_UNSYMBOLICATED};
+    static const cm_topic topics[] = {CM_TOPIC_GROUPED, CM_TOPIC_UNSYMBOLICATED, CM_TOPIC_SESSIONS};
     cm_kafka *kafka = &self->kafka;
-    if (!cm_topics_prepare(kafka, CM_TOPIC_BIT(topics[0]) | CM_TOPIC_BIT(topics[1]), timeout_ms,
-                           err))
+    unsigned wanted = CM_TOPIC_BIT(topics[0]) | CM_TOPIC_BIT(topics[1]) | CM_TOPIC_BIT(topics[2]);
+    if (!cm_topics_prepare(kafka, wanted, timeout_ms, err))
         return false;
+    self->topic_count = CM_RESULT_TOPICS - !kafka->has_sessions;
     self->reader = cm_topic_reader_create(kafka, CM_READ_COMMITTED, err);
     self->checker =
         self->reader ? cm_topic_reader_create(kafka, CM_READ_SINGLE_MESSAGE, err) : NULL;

@@ -23,7 +23,7 @@ typedef struct {
     int deliver_ms;
     int64_t started_ms;
     pthread_t thread;
-    atomic_bool is_connected, is_refused;
+    atomic_bool is_connected, is_refused, drops_sessions;
     pthread_rwlock_t producer_lock; // Written only to swap the producer.
     cm_producer *producer;
     pthread_mutex_t batches_lock;
@@ -83,8 +83,10 @@ static cm_producer *create_producer(submitter *self, cm_error *err) {
 }
 
 static bool connect_producer(submitter *self, int64_t timeout_ms, cm_error *err) {
-    if (!cm_topics_prepare(&self->kafka, CM_TOPIC_BIT(CM_TOPIC_RAW), timeout_ms, err))
+    unsigned sessions = self->is_patient ? 0 : CM_TOPIC_BIT(CM_TOPIC_SESSIONS);
+    if (!cm_topics_prepare(&self->kafka, CM_TOPIC_BIT(CM_TOPIC_RAW) | sessions, timeout_ms, err))
         return false;
+    self->drops_sessions = !self->kafka.has_sessions;
     set_producer(self, create_producer(self, err));
     self->is_connected = self->producer != NULL;
     return self->is_connected;
@@ -118,11 +120,11 @@ static void *stay_connected(void *context) {
     return NULL;
 }
 
-static rd_kafka_resp_err_t send_message(submitter *self, const cm_origin *origin, cm_str value,
+static rd_kafka_resp_err_t send_message(submitter *self, const cm_raw_report *report, cm_str value,
                                         receipt *token) {
     CM_SCOPED(cm_buf) key = {0};
-    cm_add_crash_key(origin, &key);
-    const cm_outgoing message = {self->kafka.topics[CM_TOPIC_RAW], cm_buf_str(&key), value,
+    cm_add_crash_key(&report->origin, &key);
+    const cm_outgoing message = {self->kafka.topics[report->topic], cm_buf_str(&key), value,
                                  .token = token};
     pthread_rwlock_rdlock(&self->producer_lock);
     rd_kafka_resp_err_t error = self->is_connected && self->producer
@@ -135,7 +137,8 @@ static rd_kafka_resp_err_t send_message(submitter *self, const cm_origin *origin
 static bool wrap(const submitter *self, const cm_raw_report *report, bool as_reference,
                  cm_buf *value, cm_error *err) {
     if (!as_reference) {
-        cm_wrapper_write(&report->origin, (cm_str){0}, value);
+        if (report->topic == CM_TOPIC_RAW)
+            cm_wrapper_write(&report->origin, (cm_str){0}, value);
         cm_buf_add_str(value, report->body);
         return true;
     }
@@ -165,11 +168,15 @@ static void send_round(submitter *self, const cm_raw_report *reports, size_t cou
     for (size_t i = 0; i < count; i++) {
         CM_SCOPED(cm_buf) value = {0};
         bool is_due = !as_references || errors[i].code == CM_TOO_LARGE;
+        if (reports[i].topic == CM_TOPIC_SESSIONS && self->drops_sessions) {
+            errors[i].code = CM_OK;
+            continue;
+        }
         if (!is_due || !wrap(self, &reports[i], as_references, &value, &errors[i]))
             continue;
         receipt *one = &batch->receipts[i];
         *one = (receipt){batch, RD_KAFKA_RESP_ERR__TIMED_OUT};
-        rd_kafka_resp_err_t error = send_message(self, &reports[i].origin, cm_buf_str(&value), one);
+        rd_kafka_resp_err_t error = send_message(self, &reports[i], cm_buf_str(&value), one);
         if (error)
             one->error = error;
         else

@@ -1,4 +1,4 @@
-// The results of both topics lie in one table, so only the first cursor moves.
+// The results of all topics lie in one table, so only the first cursor moves.
 #include "base/clock.h"
 #include "base/log.h"
 #include "queue/local/sides.h"
@@ -83,6 +83,7 @@ cm_results *cm_local_open_results(cm_queue *queue, int64_t timeout_ms, const cm_
     (void)timeout_ms;
     results *self = cm_alloc(1, sizeof *self);
     self->results = (cm_results){.cursors = {{.queue_id = "local", .topic = "results"},
+                                             {.queue_id = "local", .topic = "unused"},
                                              {.queue_id = "local", .topic = "unused"}},
                                  .read = read_results,
                                  .discard = discard,

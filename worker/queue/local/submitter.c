@@ -13,6 +13,7 @@ enum { REFUSED_FOR_MS = 10000 };
 
 typedef struct {
     cm_buf key, body;
+    cm_topic topic;
     cm_error *error;
 } new_report;
 
@@ -31,6 +32,12 @@ typedef struct {
 
 static void insert(cm_tables *tables, const new_report *report) {
     int64_t turn = cm_tables_next_turn(tables);
+    if (report->topic == CM_TOPIC_SESSIONS) { // No worker has a part in these.
+        cm_db_run(tables->db, "INSERT INTO results VALUES(?, ?, ?, '', ?)", CM_INT(turn),
+                  CM_BLOB(cm_buf_str(&report->key)), CM_INT(cm_clock_wall_us() / 1000),
+                  CM_BLOB(cm_buf_str(&report->body)));
+        return;
+    }
     cm_db_run(tables->db, "INSERT INTO bodies VALUES(?, ?)", CM_INT(turn),
               CM_BLOB(cm_buf_str(&report->body)));
     cm_db_run(tables->db,
@@ -85,10 +92,12 @@ static void submit(cm_submitter *side, const cm_raw_report *reports, size_t coun
     new_report *packed = cm_alloc(count, sizeof *packed);
     for (size_t i = 0; i < count; i++) {
         CM_SCOPED(cm_buf) wrapped = {0};
-        cm_wrapper_write(&reports[i].origin, (cm_str){0}, &wrapped);
+        if (reports[i].topic == CM_TOPIC_RAW)
+            cm_wrapper_write(&reports[i].origin, (cm_str){0}, &wrapped);
         cm_buf_add_str(&wrapped, reports[i].body);
         cm_pack(cm_buf_str(&wrapped), &packed[i].body);
         cm_add_crash_key(&reports[i].origin, &packed[i].key);
+        packed[i].topic = reports[i].topic;
         packed[i].error = &errors[i];
     }
     await_commit((submitter *)side, packed, count);
