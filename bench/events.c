@@ -35,7 +35,7 @@ bench_source *bench_source_create(bench_run *run, bench_shape shape, cm_error *e
         return NULL;
     settings.redis = NULL;
     settings.without_memory_caches = true;
-    settings.memory_bytes *= shape.scale;
+    settings.memory_bytes *= bench_build_count(&shape) / BENCH_RELEASE_BUILDS;
     cm_engine *engine = cm_engine_create(&settings);
     bench_source *source = cm_alloc(1, sizeof *source);
     *source = (bench_source){run,
@@ -55,6 +55,11 @@ void bench_source_destroy(bench_source *source) {
     cm_store_destroy(source->store);
     bench_load_destroy(source->load);
     free(source);
+}
+
+void bench_source_ship_release(bench_source *source) {
+    if (source->load)
+        bench_load_ship_release(source->load);
 }
 
 static void add_users_report(const bench_source *source, cm_buf *event) {

@@ -13,8 +13,8 @@ static const cm_flag flag_suite = {"suite", "NAME",
                                    .repeats = true};
 static const cm_flag flag_events = {
     "events", "N", .help = "events to time flat out (60000 through Kafka, else 20000)"};
-static const cm_flag flag_warm_up = {
-    "warm-up", "N", .help = "untimed events before them (as many through Kafka, else 5000)"};
+static const cm_flag flag_warm_up = {"warm-up", "N",
+                                     .help = "untimed events before them (as many)"};
 static const cm_flag flag_repeats = {"repeats", "N",
                                      .help = "show the median and the range of so many runs (1)"};
 static const cm_flag flag_rate = {
@@ -31,7 +31,9 @@ static const cm_flag flag_thread_hits = {"thread-hits", "PERCENT",
 static const cm_flag flag_frame_hits = {"frame-hits", "PERCENT",
                                         .help = "frames of new threads that are repeats (75)"};
 static const cm_flag flag_scale = {
-    "scale", "N", .help = "multiplies the load's 20 builds and 20,000 recurring stacks (1)"};
+    "scale", "N", .help = "releases in use, each with 20 builds and 20,000 recurring stacks (100)"};
+static const cm_flag flag_dumps = {"dumps", "PERCENT",
+                                   .help = "generated events that are minidumps (5)"};
 static const cm_flag flag_seed = {"seed", "N", .help = "the same seed gives the same load (1)"};
 static const cm_flag flag_store_delay = {
     "store-delay", "MS", .help = "of each answer from the caches suite's remote store (20)"};
@@ -77,7 +79,7 @@ static bool read_sizes(bench_run *run, bool through_kafka, cm_error *err) {
     run->threads = through_kafka ? cm_usable_cpus() : 1;
     if (!cm_flag_number(run->args, &flag_events, 100, 100000000, &run->events, err))
         return false;
-    run->warm_up = through_kafka ? run->events : CM_MIN(run->events, 5000);
+    run->warm_up = run->events;
     return cm_flag_number(run->args, &flag_warm_up, 0, 100000000, &run->warm_up, err) &&
            cm_flag_number(run->args, &flag_threads, 1, 1024, &run->threads, err);
 }
@@ -86,7 +88,8 @@ static bool read_flags(bench_run *run, cm_redis_address *redis, cm_error *err) {
     const cm_arguments *args = run->args;
     const char *redis_url = cm_flag_text(args, &cm_flag_redis, NULL);
     uint64_t seconds = 10, memory = CM_DEFAULT_MEMORY_MIB;
-    run->shape = (bench_shape){.seed = 1, .thread_hits = 60, .frame_hits = 75, .scale = 1};
+    run->shape =
+        (bench_shape){.seed = 1, .thread_hits = 60, .frame_hits = 75, .releases = 100, .dumps = 5};
     run->rate = 1000;
     run->repeats = run->workers = 1;
     run->store_delay_ms = 20;
@@ -98,7 +101,8 @@ static bool read_flags(bench_run *run, cm_redis_address *redis, cm_error *err) {
         !cm_flag_number(args, &flag_workers, 1, 12, &run->workers, err) ||
         !cm_flag_number(args, &flag_thread_hits, 0, 100, &run->shape.thread_hits, err) ||
         !cm_flag_number(args, &flag_frame_hits, 0, 100, &run->shape.frame_hits, err) ||
-        !cm_flag_number(args, &flag_scale, 1, BENCH_MOST_SCALE, &run->shape.scale, err) ||
+        !cm_flag_number(args, &flag_scale, 1, BENCH_MOST_RELEASES, &run->shape.releases, err) ||
+        !cm_flag_number(args, &flag_dumps, 0, 100, &run->shape.dumps, err) ||
         !cm_flag_number(args, &flag_seed, 0, 1 << 20, &run->shape.seed, err) ||
         !cm_flag_number(args, &flag_store_delay, 0, 1000, &run->store_delay_ms, err) ||
         !cm_flag_number(args, &cm_flag_memory, 0, 1 << 20, &memory, err) ||
@@ -109,6 +113,7 @@ static bool read_flags(bench_run *run, cm_redis_address *redis, cm_error *err) {
     run->settings = (cm_settings){.redis = redis_url ? redis : NULL,
                                   .redis_ttl_seconds = 600,
                                   .memory_bytes = memory << 20,
+                                  .disk_bytes = (uint64_t)CM_DEFAULT_DISK_MIB << 20,
                                   .user_key = CM_LITERAL("bench"),
                                   .max_result_bytes = CM_DEFAULT_MAX_RESULT_BYTES};
     if (run->workers > 1 && !run->brokers)
@@ -156,6 +161,7 @@ static bool report(bench_run *run, cm_error *err) {
 static bool save_load(bench_run *run, const char *folder, cm_error *err) {
     if (run->users_store)
         return cm_fail(err, CM_USAGE, "--save is for the generated load");
+    run->shape.dumps = 0; // They are not lines.
     BENCH_TEXT location = cm_format("%s/store", folder);
     CM_AUTO(cm_store) store = cm_store_create(location, err);
     if (!store || !read_sizes(run, false, err) ||
@@ -235,6 +241,7 @@ int main(int argc, char **argv) {
                                           &flag_thread_hits,
                                           &flag_frame_hits,
                                           &flag_scale,
+                                          &flag_dumps,
                                           &flag_seed,
                                           &flag_store_delay,
                                           &cm_flag_property,

@@ -166,7 +166,13 @@ def measure_rest(name: str, run: Any) -> None:
 
 
 def make_load(crashmill: Any, count: int) -> list[bytes]:
-    command = [crashmill.program.with_name("crashmill-bench"), "--save", crashmill.folder / "data"]
+    command = [
+        crashmill.program.with_name("crashmill-bench"),
+        "--save",
+        crashmill.folder / "data",
+        "--scale",
+        "1",
+    ]
     subprocess.run([*command, "--events", str(count)], check=True)
     crashmill.store = crashmill.folder / "data/store"
     file: Path = crashmill.folder / "data/events.jsonl"

@@ -8,7 +8,6 @@
 
 #include "base/log.h"
 #include "child.h"
-#include "pipeline/memory_budget.h"
 #include "resolve/mappings.h"
 #include "timing.h"
 
@@ -61,7 +60,7 @@ static bool convert_for_peers(contest *self, cm_error *err) {
 static bool choose_places(contest *self, cm_error *err) {
     CM_AUTO(bench_load) load = bench_load_create(&self->run->builds, self->run->shape);
     for (size_t i = 0; i < self->place_count; i++)
-        self->places[i] = bench_load_next_place(load);
+        self->places[i] = bench_load_next_place(load, 0);
     cm_str bytes = {(const char *)self->places, self->place_count * sizeof *self->places};
     return cm_file_replace(self->places_path, bytes, err);
 }
@@ -182,8 +181,8 @@ static bool time_our_lookups(contest *self, cm_store *store, double *ns, cm_erro
         cm_store_find(store, &query, 1);
         blobs[i] = query.entry.blob;
     }
-    cm_memory_budget room = {.total_bytes = self->run->settings.memory_bytes / 2};
-    cm_mappings *mappings = cm_mappings_create(store, NULL, cm_memory_budget_for_mappings, &room);
+    cm_mappings *mappings = cm_mappings_create(
+        store, NULL, (cm_mapping_limits){.memory_bytes = self->run->settings.memory_bytes / 2});
     bool ok = true;
     for (int warm_and_then_timed = 0; warm_and_then_timed < 2; warm_and_then_timed++) {
         double start = bench_seconds();

@@ -203,6 +203,7 @@ static bool time_backlog(fleet *self, bench_run *run, bench_traffic *traffic, cm
 }
 
 bool bench_through_kafka(bench_run *run, cm_error *err) {
+    run->shape.later_releases = 1 + run->repeats; // For the backlog, and for each steady load.
     CM_AUTO(bench_traffic) traffic = bench_traffic_create(run, err);
     run->figures.heading = "One worker through Kafka";
     bool ok = traffic && (!run->warm_up || warm_broker_up(run, bench_traffic_prefix(traffic), err));
@@ -211,5 +212,6 @@ bool bench_through_kafka(bench_run *run, cm_error *err) {
         ok = time_backlog(&workers, run, traffic, err);
     for (size_t i = 0; ok && run->paced_events && i < run->repeats; i++)
         ok = bench_traffic_measure_latency(traffic, err);
+    run->shape.later_releases = 0;
     return stop_fleet(&workers, ok, err);
 }

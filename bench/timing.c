@@ -81,11 +81,13 @@ bool bench_time(bench_run *run, const bench_events *events, cm_settings settings
     hand *hands = cm_alloc(plan.threads, sizeof *hands);
     for (size_t i = 0; i < plan.threads; i++)
         hands[i] = (hand){.events = events, .pipeline = cm_pipeline_create(engine)};
-    work_through(run, hands, plan.threads, plan.first - plan.warm_up, plan.warm_up);
+    bench_cost early =
+        work_through(run, hands, plan.threads, plan.first - plan.warm_up, plan.warm_up);
     CM_SCOPED(cm_buf) before = {0};
     CM_SCOPED(cm_buf) after = {0};
     cm_metrics_render(&before);
     *cost = work_through(run, hands, plan.threads, plan.first, plan.count);
+    cost->early_cpu_us = early.cpu_us;
     cm_metrics_render(&after);
     bench_samples batch_ms = {0};
     for (hand *each = hands; each < hands + plan.threads; each++) {

@@ -12,6 +12,7 @@ typedef struct {
 
 typedef struct {
     double us, cpu_us, result_bytes; // For each event. The CPU is that of the pipeline's threads.
+    double early_cpu_us;             // In process: for an event of the warm-up.
     double late_cpu_us;              // Through Kafka: for an event of the second half.
     double kafka_cpu_us;             // Through Kafka: the part in librdkafka's threads.
 } bench_cost;

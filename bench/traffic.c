@@ -82,6 +82,8 @@ static bool fill_backlog(bench_traffic *self, cm_error *err) {
     cm_log(CM_LOG_INFO, "filling the input topic");
     CM_SCOPED(cm_buf) text = {0};
     for (size_t i = 0; i < self->run->events; i++) {
+        if (i == self->run->events / 2)
+            bench_source_ship_release(self->source);
         if (!bench_source_next(self->source, &text, &self->events[i].expected, err))
             return false;
         self->event_bytes += text.size;
@@ -229,9 +231,12 @@ bool bench_traffic_measure_latency(bench_traffic *traffic, cm_error *err) {
     traffic->end += run->paced_events;
     cm_buf *texts = cm_alloc(run->paced_events, sizeof *texts);
     bool ok = true;
-    for (size_t i = 0; ok && i < run->paced_events; i++)
+    for (size_t i = 0; ok && i < run->paced_events; i++) {
+        if (i == run->paced_events / 2)
+            bench_source_ship_release(traffic->source);
         ok = bench_source_next(traffic->source, &texts[i],
                                &traffic->events[traffic->first + i].expected, err);
+    }
     if (ok)
         send_steadily(traffic, texts);
     for (size_t i = 0; i < run->paced_events; i++)

@@ -27,11 +27,6 @@ void *cm_alloc_table(size_t size) {
     return table;
 }
 
-void cm_clear_table(void *table, size_t size) {
-    if (madvise(table, size, MADV_DONTNEED) != 0) // As when memory is locked.
-        memset(table, 0, size);
-}
-
 void cm_free_table(void *table, size_t size) { munmap(table, size); }
 
 char *cm_strdup(const char *text) { return cm_allocated(strdup(text)); }

@@ -32,8 +32,6 @@ __attribute__((returns_nonnull)) void *cm_realloc(void *items, size_t count, siz
 /** Zeroed memory for a large table that is read at random, in huge pages where the system has them.
  */
 __attribute__((returns_nonnull)) void *cm_alloc_table(size_t size);
-/** Zeroes it, and gives its pages back. */
-void cm_clear_table(void *table, size_t size);
 void cm_free_table(void *table, size_t size);
 __attribute__((returns_nonnull)) char *cm_strdup(const char *text);
 __attribute__((returns_nonnull, format(printf, 1, 2))) char *cm_format(const char *format, ...);

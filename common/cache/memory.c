@@ -29,8 +29,7 @@ typedef struct {
 } shard;
 
 struct cm_memory_cache {
-    size_t full_ring_size, bucket_count; // For each shard.
-    _Atomic size_t ring_size;            // It changes only under all the locks.
+    size_t ring_size, bucket_count; // For each shard.
     char *memory, *rings;
     size_t memory_size;
     shard shards[SHARDS];
@@ -38,7 +37,7 @@ struct cm_memory_cache {
 
 cm_memory_cache *cm_memory_cache_create(size_t size, size_t usual_value_size) {
     cm_memory_cache *cache = cm_alloc(1, sizeof *cache);
-    cache->ring_size = cache->full_ring_size = size / SHARDS + 1;
+    cache->ring_size = size / SHARDS + 1;
     cache->bucket_count = cache->ring_size / (usual_value_size + sizeof(entry_header)) / 2 + 1;
     size_t slot_count = cache->bucket_count * WAYS, index_size = SHARDS * slot_count * sizeof(slot);
     cache->memory_size = index_size + SHARDS * cache->ring_size;
@@ -60,17 +59,6 @@ void cm_memory_cache_destroy(cm_memory_cache *cache) {
         pthread_mutex_destroy(&cache->shards[i].lock);
     cm_free_table(cache->memory, cache->memory_size);
     free(cache);
-}
-
-void cm_memory_cache_resize(cm_memory_cache *cache, unsigned halvings) {
-    for (size_t i = 0; i < SHARDS; i++)
-        pthread_mutex_lock(&cache->shards[i].lock);
-    cm_clear_table(cache->memory, cache->memory_size);
-    cache->ring_size = CM_MAX(cache->full_ring_size >> halvings, 1);
-    for (size_t i = 0; i < SHARDS; i++) {
-        cache->shards[i].written = cache->ring_size;
-        pthread_mutex_unlock(&cache->shards[i].lock);
-    }
 }
 
 static char *ring_of(const cm_memory_cache *cache, cm_hash key) {

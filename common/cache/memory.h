@@ -10,9 +10,6 @@ typedef struct cm_memory_cache cm_memory_cache;
 cm_memory_cache *cm_memory_cache_create(size_t size, size_t usual_value_size);
 void cm_memory_cache_destroy(cm_memory_cache *cache);
 
-/** Empties the cache, and gives it its first size halved so many times. */
-void cm_memory_cache_resize(cm_memory_cache *cache, unsigned halvings);
-
 /** Starts loading the key's place in the index. */
 void cm_memory_cache_prefetch(const cm_memory_cache *cache, cm_hash key);
 /** A while after that, starts loading its value. */

@@ -5,7 +5,6 @@
 #include "base/text.h"
 #include "mask/text.h"
 #include "pipeline/client_stacks.h"
-#include "pipeline/memory_budget.h"
 #include "pipeline/threads.h"
 #include "pipeline/user_hash.h"
 #include "pipeline/walks.h"
@@ -32,7 +31,6 @@ struct cm_engine {
     cm_settings settings;
     cm_memory_cache *threads, *frames, *walks, *answers;
     cm_write_budget thread_writes, frame_writes, walk_writes;
-    cm_memory_budget budget;
     cm_blob_cache *blobs;
     cm_mappings *mappings;
 };
@@ -77,10 +75,9 @@ cm_engine *cm_engine_create(const cm_settings *settings) {
     engine->answers = cm_image_lookup_create_answers();
     if (settings->redis && !settings->without_thread_cache && !settings->without_frame_cache)
         engine->blobs = cm_shared_blobs_create(settings->redis, settings->redis_ttl_seconds);
-    engine->mappings = cm_mappings_create(settings->store, engine->blobs,
-                                          cm_memory_budget_for_mappings, &engine->budget);
-    engine->budget = (cm_memory_budget){settings->memory_bytes, 7 * eighth / 2,
-                                        .caches = {engine->threads, engine->frames, engine->walks}};
+    const cm_mapping_limits limits = {settings->memory_bytes - 7 * eighth / 2,
+                                      settings->disk_bytes};
+    engine->mappings = cm_mappings_create(settings->store, engine->blobs, limits);
     return engine;
 }
 

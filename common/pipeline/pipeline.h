@@ -13,6 +13,7 @@
 enum {
     CM_DEFAULT_MAX_RESULT_BYTES = 900000,
     CM_DEFAULT_MEMORY_MIB = 256,
+    CM_DEFAULT_DISK_MIB = 4096,
     CM_DEFAULT_REDIS_TTL_SECONDS = 24 * 60 * 60,
 };
 
@@ -27,6 +28,7 @@ typedef struct {
     const cm_redis_address *redis; // May be NULL.
     unsigned redis_ttl_seconds;
     size_t memory_bytes; // For the in-process caches and the open mappings together.
+    uint64_t disk_bytes; // For the open mappings that do not fit there.
     bool without_memory_caches;
     bool without_thread_cache, without_frame_cache; // In Redis too. They show what a level saves.
     cm_str user_key;                                // Without one, results have no user.

@@ -6,41 +6,46 @@
 #include "base/log.h"
 #include "base/metrics.h"
 #include "base/waiting.h"
+#include "resolve/spill_files.h"
 
-enum { BUCKETS = 4096, RETRY_AFTER_MS = 2000, BUSY_FOR_MS = 2000 };
+enum { BUCKETS = 4096, RETRY_AFTER_MS = 2000, READER_BYTES = 2048 };
 
 typedef struct entry {
     struct entry *next_in_bucket, *older, *newer;
     cm_hash blob;
-    pthread_mutex_t opening;
+    pthread_mutex_t changing; // While it is opened or spilled.
     cm_mapping mapping;
     _Atomic bool is_open;
     cm_error fault;
-    int64_t retry_at, released_at;
-    size_t users, counted_bytes;
+    int64_t retry_at;
+    size_t users;
+    cm_mapping_limits counted;
 } entry;
 
 struct cm_mappings {
     cm_store *store;
     cm_blob_cache *cache;
-    size_t bytes;
-    cm_mapping_limit limit;
-    void *context;
+    cm_mapping_limits limits, used;
+    size_t spill_files;
     cm_counter *opens;
+    cm_gauge *spilled_bytes;
     pthread_mutex_t lock;
-    entry idle; // The ring of those with no users. Its `newer` is the oldest.
+    // The rings of those with no users. A ring's `newer` is its oldest. The cold have no pages in
+    // memory.
+    entry warm, cold;
     entry *buckets[BUCKETS];
 };
 
-cm_mappings *cm_mappings_create(cm_store *store, cm_blob_cache *cache, cm_mapping_limit limit,
-                                void *context) {
+cm_mappings *cm_mappings_create(cm_store *store, cm_blob_cache *cache, cm_mapping_limits limits) {
     cm_mappings *mappings = cm_alloc(1, sizeof *mappings);
     mappings->store = store;
     mappings->cache = cache;
-    mappings->limit = limit;
-    mappings->context = context;
+    mappings->limits = limits;
     mappings->opens = cm_metrics_counter("Mapping files opened.", "crashmill_mapping_opens_total");
-    mappings->idle.older = mappings->idle.newer = &mappings->idle;
+    mappings->spilled_bytes =
+        cm_metrics_gauge("The disk that open mappings take.", "crashmill_mapping_disk_bytes");
+    mappings->warm.older = mappings->warm.newer = &mappings->warm;
+    mappings->cold.older = mappings->cold.newer = &mappings->cold;
     pthread_mutex_init(&mappings->lock, NULL);
     return mappings;
 }
@@ -57,25 +62,43 @@ static void leave_ring(entry *each) {
     each->newer->older = each->older;
 }
 
-static void close_idle(cm_mappings *mappings, size_t down_to, int64_t idle_since) {
-    for (entry *oldest = mappings->idle.newer, *next;
-         mappings->bytes > down_to && oldest != &mappings->idle &&
-         oldest->released_at <= idle_since;
-         oldest = next) {
-        next = oldest->newer;
-        leave_ring(oldest);
-        *place_of(mappings, oldest->blob) = oldest->next_in_bucket;
-        mappings->bytes -= oldest->counted_bytes;
-        cm_mapping_deinit(&oldest->mapping);
-        pthread_mutex_destroy(&oldest->opening);
-        free(oldest);
-    }
+static cm_pages *pages_of(const entry *each) {
+    const cm_mapping *file = &each->mapping;
+    if (!each->is_open)
+        return NULL;
+    return file->map ? cm_symmap_pages(file->map) : cm_unwind_table_pages(file->unwind);
+}
+
+static void recount(cm_mappings *mappings, entry *each, cm_mapping_limits now) {
+    mappings->used.memory_bytes += now.memory_bytes - each->counted.memory_bytes;
+    mappings->used.disk_bytes += now.disk_bytes - each->counted.disk_bytes;
+    mappings->spill_files += (size_t)(now.disk_bytes > 0) - (each->counted.disk_bytes > 0);
+    if (now.disk_bytes != each->counted.disk_bytes)
+        *mappings->spilled_bytes += now.disk_bytes - each->counted.disk_bytes;
+    each->counted = now;
+}
+
+// It must be in no ring.
+static void close_entry(cm_mappings *mappings, entry *each) {
+    *place_of(mappings, each->blob) = each->next_in_bucket;
+    recount(mappings, each, (cm_mapping_limits){0});
+    cm_mapping_deinit(&each->mapping);
+    pthread_mutex_destroy(&each->changing);
+    free(each);
+}
+
+static void close_oldest(cm_mappings *mappings, const entry *ring) {
+    entry *oldest = ring->newer;
+    leave_ring(oldest);
+    close_entry(mappings, oldest);
 }
 
 void cm_mappings_destroy(cm_mappings *mappings) {
     if (!mappings)
         return;
-    close_idle(mappings, 0, INT64_MAX);
+    for (size_t i = 0; i < BUCKETS; i++)
+        while (mappings->buckets[i])
+            close_entry(mappings, mappings->buckets[i]);
     pthread_mutex_destroy(&mappings->lock);
     free(mappings);
 }
@@ -94,7 +117,7 @@ static entry *use(cm_mappings *mappings, cm_hash blob) {
     if (!*place) {
         *place = cm_alloc(1, sizeof(entry));
         (*place)->blob = blob;
-        pthread_mutex_init(&(*place)->opening, NULL);
+        pthread_mutex_init(&(*place)->changing, NULL);
     } else if ((*place)->users == 0) {
         leave_ring(*place);
     }
@@ -117,14 +140,14 @@ static void try_to_open(cm_mappings *mappings, entry *found) {
 const cm_mapping *cm_mappings_acquire_file(cm_mappings *mappings, cm_hash blob, cm_error *err) {
     entry *found = use(mappings, blob);
     cm_waiting_begin(); // Another thread may be loading it from the store.
-    pthread_mutex_lock(&found->opening);
+    pthread_mutex_lock(&found->changing);
     cm_waiting_end();
     if (!found->is_open && cm_clock_ms() >= found->retry_at)
         try_to_open(mappings, found);
     bool is_open = found->is_open;
     if (!is_open)
         *err = found->fault;
-    pthread_mutex_unlock(&found->opening);
+    pthread_mutex_unlock(&found->changing);
     if (is_open)
         return &found->mapping;
     cm_mappings_release(mappings, blob);
@@ -140,14 +163,68 @@ cm_symmap *cm_mappings_acquire(cm_mappings *mappings, cm_hash blob, cm_error *er
     return NULL;
 }
 
-static void keep_to_limit(cm_mappings *mappings, int64_t now) {
-    size_t most = mappings->limit(false, now, mappings->context);
-    close_idle(mappings, most, now - BUSY_FOR_MS);
-    for (size_t before = 0; mappings->bytes > most && most > before;) {
-        before = most;
-        most = mappings->limit(true, now, mappings->context);
+static void stop_using(cm_mappings *mappings, entry *each) {
+    const cm_pages *pages = pages_of(each);
+    size_t memory = pages ? cm_pages_memory(pages) : 0;
+    recount(
+        mappings, each,
+        (cm_mapping_limits){sizeof *each + (pages ? READER_BYTES + pages->index_bytes + memory : 0),
+                            pages ? pages->spill_bytes : 0});
+    if (--each->users)
+        return;
+    if (pages && pages->is_broken) {
+        close_entry(mappings, each);
+        return;
     }
-    close_idle(mappings, most, INT64_MAX);
+    entry *ring = pages && !memory ? &mappings->cold : &mappings->warm;
+    each->newer = ring;
+    each->older = ring->older;
+    each->older->newer = ring->older = each;
+}
+
+// It lets go of the lock while it writes. After a failure, the mapping is opened anew on its next
+// use.
+static void spill_oldest(cm_mappings *mappings) {
+    entry *oldest = mappings->warm.newer;
+    cm_pages *pages = pages_of(oldest);
+    int fd = -1;
+    if (pages && !pages->spill_bytes && mappings->limits.disk_bytes)
+        fd = cm_spill_file_create(mappings->spill_files, mappings->used.disk_bytes);
+    if (!pages || (!pages->spill_bytes && fd < 0)) {
+        close_oldest(mappings, &mappings->warm);
+        return;
+    }
+    leave_ring(oldest);
+    oldest->users++;
+    pthread_mutex_lock(&oldest->changing);
+    pthread_mutex_unlock(&mappings->lock);
+    cm_waiting_begin();
+    if (!cm_pages_spill(pages, fd)) {
+        oldest->is_open = false;
+        oldest->retry_at = 0;
+        cm_mapping_deinit(&oldest->mapping);
+    }
+    cm_file_deinit(&oldest->mapping.file);
+    cm_waiting_end();
+    pthread_mutex_unlock(&oldest->changing);
+    pthread_mutex_lock(&mappings->lock);
+    stop_using(mappings, oldest);
+}
+
+static void keep_to_limits(cm_mappings *mappings) {
+    const entry *warm = &mappings->warm, *cold = &mappings->cold;
+    for (;;) {
+        bool lacks_memory = mappings->used.memory_bytes > mappings->limits.memory_bytes;
+        bool lacks_disk = mappings->used.disk_bytes > mappings->limits.disk_bytes;
+        if (lacks_memory && warm->newer != warm)
+            spill_oldest(mappings);
+        else if ((lacks_memory || lacks_disk) && cold->newer != cold)
+            close_oldest(mappings, cold);
+        else if (lacks_disk && warm->newer != warm)
+            close_oldest(mappings, warm);
+        else
+            return;
+    }
 }
 
 void cm_mappings_release(cm_mappings *mappings, cm_hash blob) {
@@ -155,18 +232,7 @@ void cm_mappings_release(cm_mappings *mappings, cm_hash blob) {
     entry *found = *place_of(mappings, blob);
     if (!found)
         abort(); // It was never acquired.
-    size_t bytes = sizeof *found;
-    if (found->is_open)
-        bytes += found->mapping.file.bytes.size +
-                 (found->mapping.map ? cm_symmap_memory(found->mapping.map)
-                                     : cm_unwind_table_memory(found->mapping.unwind));
-    mappings->bytes += bytes - found->counted_bytes;
-    found->counted_bytes = bytes;
-    if (--found->users == 0) {
-        found->newer = &mappings->idle;
-        found->older = mappings->idle.older;
-        found->older->newer = mappings->idle.older = found;
-    }
-    keep_to_limit(mappings, found->released_at = cm_clock_ms());
+    stop_using(mappings, found);
+    keep_to_limits(mappings);
     pthread_mutex_unlock(&mappings->lock);
 }

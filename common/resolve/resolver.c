@@ -10,6 +10,8 @@
 /** Raise it when the same mapping gives another cached value. */
 enum { FRAME_FORMAT = 3 };
 enum { PREFETCH_STEP = 2 };
+// A mapping that is held cannot be spilled, so a batch must not hold all of its own.
+enum { MOST_HELD = 48, LOOKUPS_AT_ONCE = 256 };
 
 // An address that memory did not know.
 typedef struct lookup {
@@ -34,7 +36,8 @@ struct cm_resolver {
     CM_VEC(job) jobs;
     CM_VEC(lookup *) missed, looked_up;
     cm_intmap by_key;
-    CM_VEC(cm_symbols *) in_use;
+    cm_symmap_scratch scratch;
+    CM_VEC(cm_symbols *) in_use, held;
 };
 
 cm_resolver *cm_resolver_create(cm_mappings *mappings, cm_cache_tiers frames) {
@@ -54,7 +57,9 @@ void cm_resolver_destroy(cm_resolver *resolver) {
     free((void *)resolver->looked_up.items);
     free((void *)resolver->missed.items);
     free((void *)resolver->in_use.items);
+    free((void *)resolver->held.items);
     cm_intmap_deinit(&resolver->by_key);
+    cm_buf_deinit(&resolver->scratch.page);
     free(resolver);
 }
 
@@ -173,23 +178,30 @@ static void ask(cm_resolver *resolver, const job *each, size_t index, bool exact
         cm_cache_level_ask(&resolver->cache, &asked->item);
 }
 
+static bool hold_mapping(cm_resolver *resolver, cm_symbols *symbols) {
+    if (symbols->state != CM_SYMBOLS_FOUND || symbols->map)
+        return symbols->state == CM_SYMBOLS_FOUND;
+    cm_error err;
+    symbols->map = cm_mappings_acquire(resolver->mappings, symbols->blob, &err);
+    if (symbols->map)
+        CM_VEC_PUSH(&resolver->held, symbols);
+    else
+        symbols->state = err.code == CM_UNAVAILABLE ? CM_SYMBOLS_UNAVAILABLE : CM_SYMBOLS_BAD;
+    return symbols->map != NULL;
+}
+
 // The chain's texts are the mapping's, until it is kept.
 static bool look_up(cm_resolver *resolver, const lookup *asked, cm_arena *arena) {
     cm_symbols *symbols = asked->symbols;
-    cm_error err;
-    if (symbols->state != CM_SYMBOLS_FOUND)
+    if (!hold_mapping(resolver, symbols))
         return false;
-    if (!symbols->map &&
-        !(symbols->map = cm_mappings_acquire(resolver->mappings, symbols->blob, &err))) {
-        symbols->state = err.code == CM_UNAVAILABLE ? CM_SYMBOLS_UNAVAILABLE : CM_SYMBOLS_BAD;
-        return false;
-    }
     cm_location locations[CM_MAX_INLINE_DEPTH];
     cm_inline_chain chain;
     cm_tail_records records;
-    if (!cm_symmap_follow(symbols->map, asked->offset, asked->exact, &asked->trail, locations,
-                          &chain) ||
-        !cm_symmap_find_tail_records(symbols->map, asked->offset, asked->exact, &records)) {
+    if (!cm_symmap_follow(symbols->map, asked->offset, asked->exact, &asked->trail,
+                          &resolver->scratch, locations, &chain) ||
+        !cm_symmap_find_tail_records(symbols->map, asked->offset, asked->exact, &resolver->scratch,
+                                     &records)) {
         symbols->state = CM_SYMBOLS_BAD;
         return false;
     }
@@ -213,21 +225,20 @@ static void keep(cm_resolver *resolver, const lookup *asked, cm_arena *arena) {
 }
 
 // A look-up is a chain of reads that each miss the CPU's cache, so the next ones are begun early.
-static void prefetch_lookups(const cm_resolver *resolver, size_t newest) {
+static void prefetch_lookups(lookup *const *all, size_t count, size_t newest) {
     for (size_t reads = 1; reads <= CM_SYMMAP_PREFETCH_READS; reads++, newest -= PREFETCH_STEP) {
-        lookup *asked = newest < resolver->missed.count ? resolver->missed.items[newest] : NULL;
+        lookup *asked = newest < count ? all[newest] : NULL;
         if (asked && asked->symbols->map)
             cm_symmap_prefetch(asked->symbols->map, asked->offset - !asked->exact, reads,
                                &asked->trail);
     }
 }
 
-static void run_lookups(cm_resolver *resolver, cm_arena *arena) {
+static void look_up_all(cm_resolver *resolver, lookup *const *all, size_t count, cm_arena *arena) {
     const size_t ahead = (size_t)CM_SYMMAP_PREFETCH_READS * PREFETCH_STEP;
-    cm_cache_level_fetch(&resolver->cache, arena);
-    for (size_t i = 0; i < resolver->missed.count + ahead; i++) {
-        prefetch_lookups(resolver, i);
-        lookup *asked = i < ahead ? NULL : resolver->missed.items[i - ahead];
+    for (size_t i = 0; i < count + ahead; i++) {
+        prefetch_lookups(all, count, i);
+        lookup *asked = i < ahead ? NULL : all[i - ahead];
         if (asked && !asked->same_as &&
             !(asked->item.found && decode_chain(asked->item.value, arena, asked->chain)) &&
             look_up(resolver, asked, arena))
@@ -235,11 +246,31 @@ static void run_lookups(cm_resolver *resolver, cm_arena *arena) {
     }
     for (size_t i = 0; i < resolver->looked_up.count; i++)
         keep(resolver, resolver->looked_up.items[i], arena);
+    *resolver->lookups += resolver->looked_up.count;
+    resolver->looked_up.count = 0;
+}
+
+static void release_mappings(cm_resolver *resolver) {
+    for (size_t i = 0; i < resolver->held.count; i++) {
+        cm_mappings_release(resolver->mappings, resolver->held.items[i]->blob);
+        resolver->held.items[i]->map = NULL;
+    }
+    resolver->held.count = 0;
+}
+
+static void run_lookups(cm_resolver *resolver, cm_arena *arena) {
+    resolver->scratch.arena = arena;
+    cm_cache_level_fetch(&resolver->cache, arena);
+    for (size_t first = 0; first < resolver->missed.count; first += LOOKUPS_AT_ONCE) {
+        if (resolver->held.count > MOST_HELD)
+            release_mappings(resolver);
+        look_up_all(resolver, resolver->missed.items + first,
+                    CM_MIN(resolver->missed.count - first, LOOKUPS_AT_ONCE), arena);
+    }
     for (size_t i = 0; i < resolver->missed.count; i++)
         if (resolver->missed.items[i]->same_as)
             *resolver->missed.items[i]->chain = *resolver->missed.items[i]->same_as->chain;
-    *resolver->lookups += resolver->looked_up.count;
-    resolver->missed.count = resolver->looked_up.count = 0;
+    resolver->missed.count = 0;
     cm_intmap_clear(&resolver->by_key);
 }
 
@@ -336,12 +367,8 @@ void cm_resolver_run(cm_resolver *resolver, cm_arena *arena) {
 }
 
 void cm_resolver_release(cm_resolver *resolver) {
-    for (size_t i = 0; i < resolver->in_use.count; i++) {
-        cm_symbols *symbols = resolver->in_use.items[i];
-        if (symbols->map)
-            cm_mappings_release(resolver->mappings, symbols->blob);
-        symbols->map = NULL;
-        symbols->is_in_use = false;
-    }
+    release_mappings(resolver);
+    for (size_t i = 0; i < resolver->in_use.count; i++)
+        resolver->in_use.items[i]->is_in_use = false;
     resolver->in_use.count = 0;
 }

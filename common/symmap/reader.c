@@ -1,8 +1,6 @@
 #include "symmap/reader.h"
 
 #include <endian.h>
-#include <stdatomic.h>
-#include <zstd.h>
 
 #include "base/cursor.h"
 #include "model/arch.h"
@@ -11,22 +9,14 @@
 #include "symmap/record_page.h"
 #include "symmap/row_page.h"
 
-typedef struct {
-    size_t page_count;
-    unsigned shift;
-    const char *index;
-    cm_str pages;
-    void *_Atomic *inflated;
-} page_table;
-
 struct cm_symmap {
-    cm_symmap_info info;
-    cm_hash hash;
     bool has_thumb_bit;
-    page_table rows, names, files, declarations;
-    page_table calls, tail_called, records;
-    cm_str handler_entries;
-    _Atomic size_t memory;
+    cm_str handler_entries; // Its own copy.
+    cm_page_table rows, names, files, declarations;
+    cm_page_table calls, tail_called, records;
+    cm_pages pages;
+    cm_hash hash;
+    cm_symmap_info info;
     cm_layout layout;
 };
 
@@ -36,31 +26,85 @@ static uint64_t read_u64(const char *at) {
     return le64toh(value);
 }
 
-static uint64_t page_key(const page_table *table, size_t page) {
-    return read_u64(table->index + page * CM_SYMMAP_PAGE_ENTRY_SIZE);
+static void *decode_rows(const cm_page_table *table, size_t number, cm_str bytes, size_t *memory) {
+    (void)number;
+    (void)table;
+    return cm_row_page_decode(bytes, memory);
 }
 
-static uint64_t page_end(const page_table *table, size_t page) {
-    return read_u64(table->index + page * CM_SYMMAP_PAGE_ENTRY_SIZE + 8);
+// First where each string starts in the page, for as many as a full page has, and where the last
+// ends. A string that the page lacks has no length, not even its NUL's.
+static void *decode_strings(const cm_page_table *table, size_t number, cm_str bytes,
+                            size_t *memory) {
+    (void)number;
+    size_t count = (size_t)1 << table->shift, text_at = (count + 1) * sizeof(uint32_t);
+    uint32_t *starts = cm_realloc(NULL, *memory = text_at + bytes.size, 1);
+    memcpy((char *)starts + text_at, bytes.data, bytes.size);
+    cm_cursor cursor = cm_cursor_over(bytes);
+    for (size_t i = 0; i <= count && !cursor.failed; i++) {
+        starts[i] = (uint32_t)(*memory - cursor.rest.size);
+        if (cursor.rest.size)
+            cm_cursor_cstr(&cursor);
+    }
+    if (!cursor.failed)
+        return starts;
+    free(starts);
+    return NULL;
 }
 
-static bool read_table(page_table *table, cm_str section) {
+static void *decode_declarations(const cm_page_table *table, size_t number, cm_str bytes,
+                                 size_t *memory) {
+    (void)number;
+    *memory = sizeof(cm_page_declaration) << table->shift;
+    return cm_declaration_page_decode(bytes, (size_t)1 << table->shift);
+}
+
+static void *decode_ranges(const cm_page_table *table, size_t number, cm_str bytes,
+                           size_t *memory) {
+    (void)number;
+    (void)table;
+    return cm_record_page_decode(bytes, memory);
+}
+
+static bool read_table(cm_symmap *map, cm_page_table *table, cm_str section,
+                       cm_page_decoder *decode) {
     cm_cursor cursor = cm_cursor_over(section);
     uint64_t count = cm_cursor_varint(&cursor), shift = cm_cursor_varint(&cursor);
     if (count > section.size || shift > CM_SYMMAP_MAX_STRING_SHIFT)
         return false;
-    table->index = cm_cursor_take(&cursor, count * CM_SYMMAP_PAGE_ENTRY_SIZE).data;
+    const char *index = cm_cursor_take(&cursor, count * CM_SYMMAP_PAGE_ENTRY_SIZE).data;
     if (cursor.failed)
         return false;
-    table->page_count = count;
+    cm_pages_add_table(&map->pages, table, count, decode);
     table->shift = (unsigned)shift;
-    table->pages = cursor.rest;
-    table->inflated = (void *_Atomic *)cm_alloc(count, sizeof *table->inflated);
+    for (uint64_t i = 0, start = 0; i < count; i++, index += CM_SYMMAP_PAGE_ENTRY_SIZE) {
+        uint64_t end = read_u64(index + 8);
+        cm_page_table_place(table, i, read_u64(index), cursor.rest, start, end);
+        start = end;
+    }
     return true;
 }
 
-static bool read_optional_table(page_table *table, cm_str section) {
-    return !section.size || read_table(table, section);
+static bool read_tables(cm_symmap *map, const cm_str *sections) {
+    const struct {
+        cm_page_table *table;
+        cm_str section;
+        cm_page_decoder *decode;
+        bool is_optional;
+    } tables[] = {
+        {&map->rows, sections[CM_SECTION_ROWS], decode_rows, false},
+        {&map->names, sections[CM_SECTION_NAMES], decode_strings, false},
+        {&map->files, sections[CM_SECTION_FILES], decode_strings, false},
+        {&map->declarations, sections[CM_SECTION_DECLARATIONS], decode_declarations, true},
+        {&map->calls, sections[CM_SECTION_CALLS], decode_ranges, true},
+        {&map->tail_called, sections[CM_SECTION_TAIL_CALLED], decode_ranges, true},
+        {&map->records, sections[CM_SECTION_RECORDS], decode_strings, true},
+    };
+    for (size_t i = 0; i < CM_COUNT(tables); i++)
+        if ((tables[i].section.size || !tables[i].is_optional) &&
+            !read_table(map, tables[i].table, tables[i].section, tables[i].decode))
+            return false;
+    return true;
 }
 
 static bool read_info(cm_symmap_info *info, cm_str section) {
@@ -93,15 +137,11 @@ static bool read_file(cm_symmap *map, cm_str bytes, cm_error *err) {
         sections[kind < CM_SECTION_COUNT ? kind : 0] = cm_cursor_sized(&cursor);
     }
     if (cursor.failed || !read_info(&map->info, sections[CM_SECTION_INFO]) ||
-        !read_table(&map->rows, sections[CM_SECTION_ROWS]) ||
-        !read_table(&map->names, sections[CM_SECTION_NAMES]) ||
-        !read_table(&map->files, sections[CM_SECTION_FILES]) ||
-        !read_optional_table(&map->declarations, sections[CM_SECTION_DECLARATIONS]) ||
-        !read_optional_table(&map->calls, sections[CM_SECTION_CALLS]) ||
-        !read_optional_table(&map->tail_called, sections[CM_SECTION_TAIL_CALLED]) ||
-        !read_optional_table(&map->records, sections[CM_SECTION_RECORDS]))
+        !read_tables(map, sections))
         return cm_fail(err, CM_MALFORMED, "the mapping is damaged: a section is cut short");
-    map->handler_entries = sections[CM_SECTION_HANDLER_ENTRIES];
+    cm_buf handler_entries = {0};
+    cm_buf_add_str(&handler_entries, sections[CM_SECTION_HANDLER_ENTRIES]);
+    map->handler_entries = cm_buf_str(&handler_entries);
     map->layout = cm_layout_read(sections[CM_SECTION_LAYOUT]);
     map->has_thumb_bit = cm_arch_parse(cm_str_of(map->info.arch)) == CM_ARCH_ARM;
     return true;
@@ -111,108 +151,63 @@ bool cm_symmap_probe(cm_str bytes) { return cm_str_starts(bytes, CM_SYMMAP_MAGIC
 
 cm_symmap *cm_symmap_create(cm_str bytes, cm_error *err) {
     cm_symmap *map = cm_alloc(1, sizeof *map);
+    map->pages = (cm_pages){bytes, .most_page_bytes = CM_SYMMAP_MAX_PAGE_SIZE};
     if (read_file(map, bytes, err))
         return map;
     cm_symmap_destroy(map);
     return NULL;
 }
 
-static void free_table(page_table *table) {
-    for (size_t i = 0; i < table->page_count; i++)
-        free(table->inflated[i]);
-    free((void *)table->inflated);
-}
-
 void cm_symmap_destroy(cm_symmap *map) {
     if (!map)
         return;
-    free_table(&map->rows);
-    free_table(&map->names);
-    free_table(&map->files);
-    free_table(&map->declarations);
-    free_table(&map->calls);
-    free_table(&map->tail_called);
-    free_table(&map->records);
+    cm_pages_deinit(&map->pages);
+    free((void *)map->handler_entries.data);
     free(map);
 }
 
 const cm_symmap_info *cm_symmap_get_info(const cm_symmap *map) { return &map->info; }
 const cm_layout *cm_symmap_get_layout(const cm_symmap *map) { return &map->layout; }
 cm_hash cm_symmap_hash(const cm_symmap *map) { return map->hash; }
-size_t cm_symmap_memory(const cm_symmap *map) { return map->memory; }
+cm_pages *cm_symmap_pages(cm_symmap *map) { return &map->pages; }
 
-static void *decode_rows(const page_table *table, cm_str bytes, size_t *memory) {
-    (void)table;
-    return cm_row_page_decode(bytes, memory);
+CM_INLINE bool stays_spilled(cm_page_table *table, size_t page, const cm_symmap_scratch *scratch) {
+    return scratch && !cm_page_table_peek(table, page) && cm_page_table_stays_spilled(table, page);
 }
 
-// First where each string starts in the page, for as many as a full page has, and where the last
-// ends. A string that the page lacks has no length, not even its NUL's.
-static void *decode_strings(const page_table *table, cm_str bytes, size_t *memory) {
-    size_t count = (size_t)1 << table->shift, text_at = (count + 1) * sizeof(uint32_t);
-    uint32_t *starts = cm_realloc(NULL, *memory = text_at + bytes.size, 1);
-    memcpy((char *)starts + text_at, bytes.data, bytes.size);
-    cm_cursor cursor = cm_cursor_over(bytes);
-    for (size_t i = 0; i <= count && !cursor.failed; i++) {
-        starts[i] = (uint32_t)(*memory - cursor.rest.size);
-        if (cursor.rest.size)
-            cm_cursor_cstr(&cursor);
-    }
-    if (!cursor.failed)
-        return starts;
-    free(starts);
-    return NULL;
+// A page that stays spilled lasts until the next call.
+static const void *get_page(cm_page_table *table, size_t page, cm_symmap_scratch *scratch) {
+    if (!stays_spilled(table, page, scratch))
+        return cm_page_table_get(table, page);
+    size_t size = table->pages[page].size;
+    void *copy = cm_buf_room(&scratch->page, size);
+    return cm_page_table_read(table, page, 0, size, copy) ? copy : NULL;
 }
 
-static void *decode_declarations(const page_table *table, cm_str bytes, size_t *memory) {
-    *memory = sizeof(cm_page_declaration) << table->shift;
-    return cm_declaration_page_decode(bytes, (size_t)1 << table->shift);
+static bool read_string(const cm_page_table *table, size_t page, size_t index, cm_arena *arena,
+                        cm_str *text) {
+    uint32_t bounds[2];
+    if (!cm_page_table_read(table, page, index * sizeof *bounds, sizeof bounds, bounds) ||
+        bounds[0] == bounds[1])
+        return false;
+    size_t size = bounds[1] - bounds[0];
+    char *copy = cm_arena_take(arena, size);
+    *text = (cm_str){copy, size - 1};
+    return cm_page_table_read(table, page, bounds[0], size, copy);
 }
 
-static void *decode_ranges(const page_table *table, cm_str bytes, size_t *memory) {
-    (void)table;
-    return cm_record_page_decode(bytes, memory);
-}
-
-typedef void *page_decoder(const page_table *table, cm_str bytes, size_t *memory);
-
-// Two threads may inflate one page at once. That is cheaper than a lock on every look-up.
-__attribute__((noinline)) static const void *inflate_page(cm_symmap *map, page_table *table,
-                                                          size_t number, page_decoder *decode) {
-    uint64_t start = number ? page_end(table, number - 1) : 0, end = page_end(table, number);
-    if (start > end || end > table->pages.size)
-        return NULL;
-    const char *packed = table->pages.data + start;
-    unsigned long long size = ZSTD_getFrameContentSize(packed, end - start);
-    if (size > CM_SYMMAP_MAX_PAGE_SIZE)
-        return NULL;
-    CM_SCOPED(cm_buf) bytes = {0};
-    size_t memory = 0;
-    bytes.size = ZSTD_decompress(cm_buf_room(&bytes, size), size, packed, end - start);
-    void *page = bytes.size == size ? decode(table, cm_buf_str(&bytes), &memory) : NULL;
-    void *winner = NULL;
-    if (page && !atomic_compare_exchange_strong(&table->inflated[number], &winner, page)) {
-        free(page);
-        return winner;
-    }
-    map->memory += page ? memory : 0;
-    return page;
-}
-
-static const void *get_page(cm_symmap *map, page_table *table, size_t number,
-                            page_decoder *decode) {
-    const void *page = atomic_load_explicit(&table->inflated[number], memory_order_acquire);
-    return page ? page : inflate_page(map, table, number, decode);
-}
-
-static bool get_string(cm_symmap *map, page_table *table, uint32_t number, cm_str *text) {
+static bool get_string(cm_page_table *table, uint32_t number, cm_symmap_scratch *scratch,
+                       cm_str *text) {
     if (number-- == 0) {
         *text = (cm_str){0};
         return true;
     }
-    size_t page_number = number >> table->shift, index = number & ((1U << table->shift) - 1);
-    const uint32_t *starts =
-        page_number < table->page_count ? get_page(map, table, page_number, decode_strings) : NULL;
+    size_t page = number >> table->shift, index = number & ((1U << table->shift) - 1);
+    if (page >= table->count)
+        return false;
+    if (stays_spilled(table, page, scratch))
+        return read_string(table, page, index, scratch->arena, text);
+    const uint32_t *starts = cm_page_table_get(table, page);
     if (!starts || starts[index] == starts[index + 1])
         return false;
     *text = (cm_str){(const char *)starts + starts[index], starts[index + 1] - starts[index] - 1};
@@ -220,22 +215,31 @@ static bool get_string(cm_symmap *map, page_table *table, uint32_t number, cm_st
 }
 
 bool cm_symmap_get_file(cm_symmap *map, uint32_t number, cm_str *path) {
-    return get_string(map, &map->files, number, path);
+    return get_string(&map->files, number, NULL, path);
+}
+
+static bool get_declaration(cm_page_table *table, uint32_t name, cm_symmap_scratch *scratch,
+                            cm_page_declaration *found) {
+    size_t page = --name >> table->shift, index = name & ((1U << table->shift) - 1);
+    if (page >= table->count)
+        return true;
+    if (stays_spilled(table, page, scratch))
+        return cm_page_table_read(table, page, index * sizeof *found, sizeof *found, found);
+    const cm_page_declaration *all = cm_page_table_get(table, page);
+    if (all)
+        *found = all[index];
+    return all != NULL;
 }
 
 // A line in another file than the declaration's has no distance from it, and gets none.
-static bool get_function_line(cm_symmap *map, uint32_t name, uint32_t file, cm_location *location) {
-    page_table *table = &map->declarations;
-    size_t page = --name >> table->shift;
-    if (page >= table->page_count || !file)
-        return true;
-    const cm_page_declaration *all = get_page(map, table, page, decode_declarations);
-    if (!all)
+static bool get_function_line(cm_symmap *map, uint32_t name, uint32_t file,
+                              cm_symmap_scratch *scratch, cm_location *location) {
+    cm_page_declaration declared = {0};
+    if (file && !get_declaration(&map->declarations, name, scratch, &declared))
         return false;
-    cm_page_declaration declared = all[name & ((1U << table->shift) - 1)];
     if (declared.file && declared.file != file) {
         cm_str path;
-        if (!get_string(map, &map->files, declared.file, &path))
+        if (!get_string(&map->files, declared.file, scratch, &path))
             return false;
         if (!cm_str_equal(cm_str_base_name(path), cm_str_base_name(location->file)))
             return true;
@@ -253,25 +257,17 @@ static cm_handler_entry handler_entry_at(const cm_symmap *map, uint64_t offset) 
     return CM_ENTRY_NONE;
 }
 
-// It halves without branching on the data, which a CPU cannot predict.
-static size_t find_page(const page_table *table, uint64_t offset) {
-    size_t found = 0;
-    for (size_t left = table->page_count; left > 1; left -= left / 2)
-        found += page_key(table, found + left / 2) <= offset ? left / 2 : 0;
-    return found;
-}
-
 static bool read_chain(cm_symmap *map, const cm_row_index *page, cm_page_row row,
-                       cm_location *locations, cm_inline_chain *chain) {
+                       cm_symmap_scratch *scratch, cm_location *locations, cm_inline_chain *chain) {
     cm_position position = row.position;
     for (uint32_t number = row.scope; number;) {
         cm_page_scope scope = cm_row_index_scope(page, number);
         if (scope.name && (chain->depth + 1 < CM_MAX_INLINE_DEPTH || !scope.parent)) {
             cm_location *location = &locations[chain->depth++];
             *location = (cm_location){.line = position.line};
-            if (!get_string(map, &map->names, scope.name, &location->function) ||
-                !get_string(map, &map->files, position.file, &location->file) ||
-                !get_function_line(map, scope.name, position.file, location))
+            if (!get_string(&map->names, scope.name, scratch, &location->function) ||
+                !get_string(&map->files, position.file, scratch, &location->file) ||
+                !get_function_line(map, scope.name, position.file, scratch, location))
                 return false;
         }
         chain->ambiguous = scope.ambiguous;
@@ -283,11 +279,12 @@ static bool read_chain(cm_symmap *map, const cm_row_index *page, cm_page_row row
 
 bool cm_symmap_lookup(cm_symmap *map, uint64_t offset, bool exact,
                       cm_location locations[CM_MAX_INLINE_DEPTH], cm_inline_chain *chain) {
-    return cm_symmap_follow(map, offset, exact, &(cm_symmap_trail){0}, locations, chain);
+    return cm_symmap_follow(map, offset, exact, &(cm_symmap_trail){0}, NULL, locations, chain);
 }
 
 bool cm_symmap_follow(cm_symmap *map, uint64_t offset, bool exact, const cm_symmap_trail *trail,
-                      cm_location locations[CM_MAX_INLINE_DEPTH], cm_inline_chain *chain) {
+                      cm_symmap_scratch *scratch, cm_location locations[CM_MAX_INLINE_DEPTH],
+                      cm_inline_chain *chain) {
     if (map->has_thumb_bit)
         offset &= ~(uint64_t)1;
     cm_handler_entry entry = handler_entry_at(map, offset);
@@ -297,48 +294,55 @@ bool cm_symmap_follow(cm_symmap *map, uint64_t offset, bool exact, const cm_symm
         entry = entry == CM_ENTRY_DISPATCHER ? entry : CM_ENTRY_NONE;
     }
     *chain = (cm_inline_chain){.locations = locations, .handler_entry = (uint8_t)entry};
-    if (map->rows.page_count == 0 || offset < page_key(&map->rows, 0))
+    if (map->rows.count == 0 || offset < map->rows.keys[0])
         return true;
     if (trail->row.scope && trail->page_start + trail->offset == offset)
-        return read_chain(map, trail->page, trail->row, locations, chain);
-    size_t number = find_page(&map->rows, offset);
-    const cm_row_index *page = get_page(map, &map->rows, number, decode_rows);
-    offset -= page_key(&map->rows, number);
-    return page && read_chain(map, page, cm_row_index_find(page, offset), locations, chain);
+        return read_chain(map, trail->page, trail->row, scratch, locations, chain);
+    size_t number = cm_page_table_find(&map->rows, offset);
+    const cm_row_index *page = get_page(&map->rows, number, scratch);
+    offset -= map->rows.keys[number];
+    return page &&
+           read_chain(map, page, cm_row_index_find(page, offset), scratch, locations, chain);
 }
 
-static bool find_record(cm_symmap *map, page_table *table, uint64_t offset, cm_str *record) {
+static bool find_record(cm_symmap *map, cm_page_table *table, uint64_t offset,
+                        cm_symmap_scratch *scratch, cm_str *record) {
     *record = (cm_str){0};
-    if (table->page_count == 0 || offset < page_key(table, 0))
+    if (table->count == 0 || offset < table->keys[0])
         return true;
-    size_t number = find_page(table, offset);
-    const cm_record_page *page = get_page(map, table, number, decode_ranges);
-    return page && get_string(map, &map->records,
-                              cm_record_page_find(page, offset - page_key(table, number)), record);
+    size_t number = cm_page_table_find(table, offset);
+    const cm_record_page *page = get_page(table, number, scratch);
+    return page &&
+           get_string(&map->records, cm_record_page_find(page, offset - table->keys[number]),
+                      scratch, record);
 }
 
 bool cm_symmap_find_tail_records(cm_symmap *map, uint64_t offset, bool exact,
-                                 cm_tail_records *found) {
+                                 cm_symmap_scratch *scratch, cm_tail_records *found) {
     if (map->has_thumb_bit)
         offset &= ~(uint64_t)1;
     found->of_call = (cm_str){0};
-    return find_record(map, &map->tail_called, offset - !exact, &found->of_function) &&
-           (exact || find_record(map, &map->calls, offset - 1, &found->of_call));
+    return find_record(map, &map->tail_called, offset - !exact, scratch, &found->of_function) &&
+           (exact || find_record(map, &map->calls, offset - 1, scratch, &found->of_call));
 }
 
-static void prefetch_item(const page_table *table, uint32_t number, size_t size) {
+bool cm_symmap_must_inflate(const cm_symmap *map, uint64_t offset) {
+    return map->rows.count && !map->rows.pages[cm_page_table_find(&map->rows, offset)].size;
+}
+
+static void prefetch_item(const cm_page_table *table, uint32_t number, size_t size) {
     size_t page = --number >> table->shift;
-    if (page < table->page_count)
-        cm_prefetch((uintptr_t)table->inflated[page] +
+    if (page < table->count)
+        cm_prefetch((uintptr_t)cm_page_table_peek(table, page) +
                     (number & ((1U << table->shift) - 1)) * size);
 }
 
 void cm_symmap_prefetch(const cm_symmap *map, uint64_t offset, size_t reads,
                         cm_symmap_trail *trail) {
-    if (reads == 1 && map->rows.page_count) {
-        size_t number = find_page(&map->rows, offset);
-        trail->page = map->rows.inflated[number];
-        trail->page_start = page_key(&map->rows, number);
+    if (reads == 1 && map->rows.count) {
+        size_t number = cm_page_table_find(&map->rows, offset);
+        trail->page = cm_page_table_peek(&map->rows, number);
+        trail->page_start = map->rows.keys[number];
         trail->offset = offset - trail->page_start;
     }
     if (!trail->page)

@@ -7,12 +7,15 @@
 // threads may share one reader.
 #pragma once
 
+#include "base/arena.h"
+#include "base/buf.h"
 #include "base/error.h"
 #include "base/hash.h"
 #include "base/memory.h"
 #include "model/location.h"
 #include "symmap/info.h"
 #include "symmap/layout.h"
+#include "symmap/pages.h"
 #include "symmap/row_index.h"
 
 typedef struct cm_symmap cm_symmap;
@@ -28,21 +31,16 @@ const cm_symmap_info *cm_symmap_get_info(const cm_symmap *map);
 const cm_layout *cm_symmap_get_layout(const cm_symmap *map);
 /** The hash of the content, which also names the file in a store. */
 cm_hash cm_symmap_hash(const cm_symmap *map);
-/** The bytes of the pages that look-ups have inflated. They stay until the reader is destroyed. */
-size_t cm_symmap_memory(const cm_symmap *map);
+cm_pages *cm_symmap_pages(cm_symmap *map);
 
 /** Looks up an instruction's offset, or, unless `exact`, the call before a return address.
- *  The chain points into `locations`, whose texts live as long as the reader.
+ *  The chain points into `locations`, whose texts live until the reader is spilled or destroyed.
  *  Fails only if the file is damaged. */
 bool cm_symmap_lookup(cm_symmap *map, uint64_t offset, bool exact,
                       cm_location locations[CM_MAX_INLINE_DEPTH], cm_inline_chain *chain);
 
 /** The source file with this number, from 1. False after the last. */
 bool cm_symmap_get_file(cm_symmap *map, uint32_t number, cm_str *path);
-
-/** The records of tail calls for the same address, which live as long as the reader. */
-bool cm_symmap_find_tail_records(cm_symmap *map, uint64_t offset, bool exact,
-                                 cm_tail_records *found);
 
 /** All zero at first. */
 typedef struct {
@@ -56,6 +54,20 @@ typedef struct {
 void cm_symmap_prefetch(const cm_symmap *map, uint64_t offset, size_t reads,
                         cm_symmap_trail *trail);
 enum { CM_SYMMAP_PREFETCH_READS = 4 };
-/** Like cm_symmap_lookup. It goes on from the trail, if that is of the same instruction. */
+
+/** Where the parts of spilled pages go, so that the pages need not come back. Set the arena. */
+typedef struct {
+    cm_arena *arena; // For texts.
+    cm_buf page;
+} cm_symmap_scratch;
+
+/** Like cm_symmap_lookup. It goes on from the trail, if that is of the same instruction. Here and
+ *  below, `scratch` may be NULL. */
 bool cm_symmap_follow(cm_symmap *map, uint64_t offset, bool exact, const cm_symmap_trail *trail,
-                      cm_location locations[CM_MAX_INLINE_DEPTH], cm_inline_chain *chain);
+                      cm_symmap_scratch *scratch, cm_location locations[CM_MAX_INLINE_DEPTH],
+                      cm_inline_chain *chain);
+/** The records of tail calls for the same address. */
+bool cm_symmap_find_tail_records(cm_symmap *map, uint64_t offset, bool exact,
+                                 cm_symmap_scratch *scratch, cm_tail_records *found);
+/** Whether a look-up of this offset would have to inflate its rows. */
+bool cm_symmap_must_inflate(const cm_symmap *map, uint64_t offset);

@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/hash.h"
 #include "base/memory.h"
+#include "symmap/pages.h"
 #include "symmap/unwind_calls.h"
 
 typedef struct cm_unwind_table cm_unwind_table;
@@ -19,10 +20,10 @@ cm_hash cm_unwind_table_hash(const cm_unwind_table *table);
 /** The bytes of code that have a rule, plus the known calls. Those bytes count four times whose
  *  rule holds in prologues too. */
 uint64_t cm_unwind_table_coverage(const cm_unwind_table *table);
-/** The bytes of the pages that look-ups have inflated. */
-size_t cm_unwind_table_memory(const cm_unwind_table *table);
+cm_pages *cm_unwind_table_pages(cm_unwind_table *table);
 
-/** The rule for an instruction, which lives as long as the reader. Empty where there is none. */
+/** The rule for an instruction, which lives until the reader is spilled or destroyed. Empty where
+ * there is none. */
 cm_str cm_unwind_table_find(cm_unwind_table *table, uint64_t offset);
 
 /** False where the rules came without the code, or from an earlier converter. */

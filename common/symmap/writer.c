@@ -11,7 +11,7 @@
 
 // Larger pages compress better, and cost more to inflate for one look-up.
 enum { ROWS_PER_PAGE = 4096, STRING_PAGE_SIZE = 64 * 1024, DECLARATION_SHIFT = 9 };
-enum { RANGES_PER_PAGE = 2048, ROWS_WORTH_A_THREAD = 8192 };
+enum { RANGES_PER_PAGE = 512, ROWS_WORTH_A_THREAD = 8192 };
 
 typedef struct {
     CM_VEC(uint64_t) keys;

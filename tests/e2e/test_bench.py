@@ -17,7 +17,7 @@ def bench(build):
         pytest.skip("these run the plain build")
 
     def run(*words, status=0):
-        command = [build / "crashmill-bench", "--events", "200", *map(str, words)]
+        command = [build / "crashmill-bench", "--events", "200", "--scale", "1", *map(str, words)]
         done = subprocess.run(command, capture_output=True, text=True, env=ENVIRONMENT)
         assert done.returncode == status, done.stderr
         return done.stderr if status else done.stdout
@@ -27,7 +27,19 @@ def bench(build):
 
 def test_set_hit_rates_repeats_and_chart(bench, tmp_path):
     chart, python = tmp_path / "chart.svg", oracle.real_debug_files()["python"]
-    flags = ["--thread-hits", 30, "--frame-hits", 50, "--repeats", 3, "--svg", chart, "--json"]
+    flags = [
+        "--thread-hits",
+        30,
+        "--frame-hits",
+        50,
+        "--dumps",
+        0,
+        "--repeats",
+        3,
+        "--svg",
+        chart,
+        "--json",
+    ]
     figures = json.loads(bench(*flags, python))
     assert 25 < figures["thread_hit_percent"] < 35 and 45 < figures["frame_hit_percent"] < 55
     assert figures["wrong"] == 0 and "targets" not in figures

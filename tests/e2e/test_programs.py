@@ -31,7 +31,16 @@ def test_the_demo_prints_the_groups_in_the_readme():
 def test_the_bench_checks_a_workers_results(build, kafka, redis):
     flags = ["--events", "500", "--rate", "100", "--seconds", "1", "--json"]
     figures = json.loads(
-        run(build / "crashmill-bench", "--brokers", kafka.brokers, "--redis", redis.address, *flags)
+        run(
+            build / "crashmill-bench",
+            "--brokers",
+            kafka.brokers,
+            "--redis",
+            redis.address,
+            "--scale",
+            "2",
+            *flags,
+        )
     )
     assert (figures["events"], figures["wrong"]) == (500, 0)
     assert 55 < figures["thread_hit_percent"] < 65 and 0 < figures["p50_ms"] <= figures["p99_ms"]

@@ -25,6 +25,9 @@ const cm_flag cm_flag_max_result_bytes = {"max-result-bytes", "N",
                                           .help = "cut results to this size (900000)"};
 const cm_flag cm_flag_crashed_thread_only = {"crashed-thread-only",
                                              .help = "leave the other threads out"};
+const cm_flag cm_flag_disk = {
+    "cache-disk", "MIB",
+    .help = "temporary files for the open mappings that do not fit in memory (4096)"};
 const cm_flag cm_flag_memory = {"cache-memory", "MIB",
                                 .help = "memory for the caches and the open mappings (256)"};
 const cm_flag cm_flag_redis = {"redis", "URL",
@@ -99,10 +102,11 @@ cm_rules *cm_rules_from_flag(const cm_arguments *args, const cm_flag *flag, cm_e
 
 bool cm_setup_init(cm_setup *setup, const cm_arguments *args, cm_error *err) {
     uint64_t result_bytes = CM_DEFAULT_MAX_RESULT_BYTES, memory = CM_DEFAULT_MEMORY_MIB;
-    uint64_t ttl = CM_DEFAULT_REDIS_TTL_SECONDS;
+    uint64_t disk = CM_DEFAULT_DISK_MIB, ttl = CM_DEFAULT_REDIS_TTL_SECONDS;
     const char *redis = cm_flag_text(args, &cm_flag_redis, NULL);
     if (!cm_flag_number(args, &cm_flag_max_result_bytes, 500, 1 << 30, &result_bytes, err) ||
         !cm_flag_number(args, &cm_flag_memory, 0, 1 << 20, &memory, err) ||
+        !cm_flag_number(args, &cm_flag_disk, 0, 1 << 30, &disk, err) ||
         !cm_flag_number(args, &cm_flag_redis_ttl, 1, INT32_MAX, &ttl, err))
         return false;
     if (redis && !read_redis_flags(args, &setup->redis, err))
@@ -114,6 +118,7 @@ bool cm_setup_init(cm_setup *setup, const cm_arguments *args, cm_error *err) {
         .redis = redis ? &setup->redis : NULL,
         .redis_ttl_seconds = (unsigned)ttl,
         .memory_bytes = memory << 20,
+        .disk_bytes = disk << 20,
         .user_key = cm_str_of(cm_flag_text(args, &cm_flag_user_key, NULL)),
         .max_result_bytes = result_bytes,
         .crashed_thread_only = cm_flag_is_set(args, &cm_flag_crashed_thread_only),

@@ -8,7 +8,7 @@ extern const cm_flag cm_flag_store, cm_flag_optional_store, cm_flag_json;
 extern const cm_flag cm_flag_rules, cm_flag_user_key, cm_flag_max_result_bytes,
     cm_flag_crashed_thread_only, cm_flag_memory, cm_flag_redis, cm_flag_redis_ttl;
 
-extern const cm_flag cm_flag_store_cache, cm_flag_store_cache_size;
+extern const cm_flag cm_flag_store_cache, cm_flag_store_cache_size, cm_flag_disk;
 extern const cm_flag cm_flag_redis_password, cm_flag_redis_ca, cm_flag_redis_cert,
     cm_flag_redis_key;
 
@@ -19,7 +19,7 @@ extern const cm_flag cm_flag_redis_password, cm_flag_redis_ca, cm_flag_redis_cer
 #define CM_STORE_FLAGS &cm_flag_store, CM_STORE_CACHE_FLAGS
 #define CM_RESULT_FLAGS                                                                            \
     &cm_flag_rules, &cm_flag_user_key, &cm_flag_max_result_bytes, &cm_flag_crashed_thread_only,    \
-        &cm_flag_memory
+        &cm_flag_memory, &cm_flag_disk
 #define CM_PIPELINE_FLAGS CM_STORE_FLAGS, CM_RESULT_FLAGS
 
 bool cm_cache_size_from_flags(const cm_arguments *args, uint64_t *bytes, cm_error *err);
