@@ -17,11 +17,9 @@ enum { MOST_HELD = 48, LOOKUPS_AT_ONCE = 256 };
 typedef struct lookup {
     cm_cache_item item;
     cm_symbols *symbols;
-    uint64_t offset;
-    bool exact;
+    cm_symmap_query query;
     cm_inline_chain *chain;       // Where the answer goes.
     const struct lookup *same_as; // An earlier one with the same key.
-    cm_symmap_trail trail;
 } lookup;
 
 typedef struct {
@@ -36,7 +34,6 @@ struct cm_resolver {
     CM_VEC(job) jobs;
     CM_VEC(lookup *) missed, looked_up;
     cm_intmap by_key;
-    cm_symmap_scratch scratch;
     CM_VEC(cm_symbols *) in_use, held;
 };
 
@@ -59,7 +56,6 @@ void cm_resolver_destroy(cm_resolver *resolver) {
     free((void *)resolver->in_use.items);
     free((void *)resolver->held.items);
     cm_intmap_deinit(&resolver->by_key);
-    cm_buf_deinit(&resolver->scratch.page);
     free(resolver);
 }
 
@@ -160,8 +156,7 @@ static void ask(cm_resolver *resolver, const job *each, size_t index, bool exact
     lookup *asked = cm_arena_take(arena, sizeof *asked);
     *asked = (lookup){.item.key = *key,
                       .symbols = symbols_of(each->crash, frame),
-                      .offset = frame->address,
-                      .exact = exact,
+                      .query = {frame->address, .exact = exact},
                       .chain = chain};
     *chain = (cm_inline_chain){0};
     CM_VEC_PUSH(&resolver->missed, asked);
@@ -198,10 +193,7 @@ static bool look_up(cm_resolver *resolver, const lookup *asked, cm_arena *arena)
     cm_location locations[CM_MAX_INLINE_DEPTH];
     cm_inline_chain chain;
     cm_tail_records records;
-    if (!cm_symmap_follow(symbols->map, asked->offset, asked->exact, &asked->trail,
-                          &resolver->scratch, locations, &chain) ||
-        !cm_symmap_find_tail_records(symbols->map, asked->offset, asked->exact, &resolver->scratch,
-                                     &records)) {
+    if (!cm_symmap_answer(symbols->map, &asked->query, arena, locations, &chain, &records)) {
         symbols->state = CM_SYMBOLS_BAD;
         return false;
     }
@@ -229,8 +221,7 @@ static void prefetch_lookups(lookup *const *all, size_t count, size_t newest) {
     for (size_t reads = 1; reads <= CM_SYMMAP_PREFETCH_READS; reads++, newest -= PREFETCH_STEP) {
         lookup *asked = newest < count ? all[newest] : NULL;
         if (asked && asked->symbols->map)
-            cm_symmap_prefetch(asked->symbols->map, asked->offset - !asked->exact, reads,
-                               &asked->trail);
+            cm_symmap_prefetch(asked->symbols->map, &asked->query, reads);
     }
 }
 
@@ -259,7 +250,6 @@ static void release_mappings(cm_resolver *resolver) {
 }
 
 static void run_lookups(cm_resolver *resolver, cm_arena *arena) {
-    resolver->scratch.arena = arena;
     cm_cache_level_fetch(&resolver->cache, arena);
     for (size_t first = 0; first < resolver->missed.count; first += LOOKUPS_AT_ONCE) {
         if (resolver->held.count > MOST_HELD)

@@ -34,6 +34,6 @@ int cm_spill_file_create(size_t count, uint64_t bytes) {
         return refuse(folder, "it has too little room");
     if (disk.f_type == TMPFS_MAGIC)
         return refuse(folder, "it lies in memory");
-    int fd = open(folder, O_TMPFILE | O_RDWR | O_EXCL | O_CLOEXEC, 0600);
+    int fd = open(folder, O_TMPFILE | O_NOATIME | O_RDWR | O_EXCL | O_CLOEXEC, 0600);
     return fd >= 0 ? fd : refuse(folder, "no file can be made there");
 }

@@ -1,37 +1,61 @@
-// The compressed pages of a mapping or an unwind file, and their inflated forms. A page is inflated
-// on its first use. Spilling moves all of this from memory to a temporary file, from which a page
-// or a part of one comes back far sooner than it can be inflated again.
+// The compressed pages of a mapping or an unwind file. On its first use, a page is inflated and cut
+// into pieces of under a kilobyte or so, each of which can be read alone. Spilling moves the pieces
+// and the file to a temporary file, and keeps only where each lies. One piece comes back from there
+// in a hundredth of the time that its page takes to inflate.
 //
 // Any number of threads may call, except where it says otherwise.
 #pragma once
 
 #include <stdatomic.h>
 
+#include "base/arena.h"
+#include "base/buf.h"
 #include "base/memory.h"
-#include "base/str.h"
 
 typedef struct {
-    void *_Atomic inflated;
-    uint64_t packed_at, packed_size;
-    uint64_t spilled_at; // Or 0.
-    _Atomic uint32_t size, reads;
+    uint32_t key, place;
+} cm_piece_entry;
+
+/** A page as it is being made. */
+typedef struct {
+    cm_buf bytes;
+    CM_VEC(cm_piece_entry) entries;
+} cm_pieces;
+
+/** What is appended next is the piece for the keys from this one on. It is aligned for a uint32_t.
+ */
+void cm_pieces_begin(cm_pieces *pieces, uint32_t key);
+
+typedef struct {
+    uint32_t count, size;
+    cm_piece_entry entries[];
+} cm_piece_list;
+
+typedef struct {
+    char *_Atomic bytes;           // NULL unless they are in memory.
+    cm_piece_list *_Atomic pieces; // NULL until it has been inflated.
+    uint64_t spilled_at;           // Or 0.
+    uint64_t packed_at;
+    uint32_t packed_size;
+    _Atomic uint32_t reads; // Since it was spilled.
 } cm_page_state;
 
 typedef struct cm_page_table cm_page_table;
 
-/** Gives one block for `free` that holds no pointer, or NULL if the bytes are damaged. */
-typedef void *cm_page_decoder(const cm_page_table *table, size_t number, cm_str bytes,
-                              size_t *size);
+/** Makes at least one piece, the same each time. Fails if the bytes are damaged. */
+typedef bool cm_page_decoder(const cm_page_table *table, size_t number, cm_str bytes,
+                             cm_pieces *out);
 
 enum { CM_MOST_PAGE_TABLES = 8 };
 
-/** Set `file`, which it borrows until it is spilled, and `most_page_bytes`. */
+/** Set the first three. It borrows `file` until it is spilled. */
 typedef struct {
     cm_str file;
     size_t most_page_bytes;
+    void *context; // For the decoders.
     cm_page_table *tables[CM_MOST_PAGE_TABLES];
-    size_t table_count, index_bytes;
-    _Atomic size_t inflated_bytes;
+    size_t table_count;
+    _Atomic size_t index_bytes, inflated_bytes;
     int spill_fd;
     uint64_t spill_bytes;   // 0 until it is spilled.
     _Atomic bool is_broken; // The temporary file could not be read.
@@ -57,12 +81,12 @@ void cm_page_table_place(cm_page_table *table, size_t number, uint64_t key, cm_s
 
 /** What spilling would free. */
 size_t cm_pages_memory(const cm_pages *pages);
-/** No other thread may be calling. The first time, it takes `fd`, an empty file. What it gave out
- * is no longer valid, and after a failure it can only be ended. */
+/** No other thread may be calling. The first time, it takes `fd`, an empty file. The pieces that it
+ *  gave out are no longer valid, and after a failure it can only be ended. */
 bool cm_pages_spill(cm_pages *pages, int fd);
 
-/** The last page whose key is at most this one, or else the first. It halves without branching on
- *  the data, which a CPU cannot predict. */
+/** The last page whose key is at most this one, or else the first. Like the next, it halves without
+ *  branching on the data, which a CPU cannot predict. */
 static inline size_t cm_page_table_find(const cm_page_table *table, uint64_t key) {
     size_t found = 0;
     for (size_t left = table->count; left > 1; left -= left / 2)
@@ -70,22 +94,23 @@ static inline size_t cm_page_table_find(const cm_page_table *table, uint64_t key
     return found;
 }
 
-/** NULL unless the page is in memory. */
-static inline const void *cm_page_table_peek(const cm_page_table *table, size_t number) {
-    return atomic_load_explicit(&table->pages[number].inflated, memory_order_acquire);
+static inline const cm_piece_entry *cm_piece_list_find(const cm_piece_list *list, uint64_t key) {
+    const cm_piece_entry *found = list->entries;
+    for (size_t left = list->count; left > 1; left -= left / 2)
+        found += found[left / 2].key <= key ? left / 2 : 0;
+    return found;
 }
 
-const void *cm_page_table_load(cm_page_table *table, size_t number);
-
-/** Brings the page into memory. NULL if it is damaged. */
-static inline const void *cm_page_table_get(cm_page_table *table, size_t number) {
-    const void *page = cm_page_table_peek(table, number);
-    return page ? page : cm_page_table_load(table, number);
+/** The page's piece for this key, or NULL unless it is in memory. */
+static inline const void *cm_page_table_peek(const cm_page_table *table, size_t number,
+                                             uint64_t key) {
+    const cm_page_state *page = &table->pages[number];
+    const char *bytes = atomic_load_explicit(&page->bytes, memory_order_acquire);
+    return bytes ? bytes + cm_piece_list_find(page->pieces, key)->place : NULL;
 }
 
-/** Whether a use of the page should go through cm_page_table_read. One that is used often is not.
- */
-bool cm_page_table_stays_spilled(cm_page_table *table, size_t number);
-/** Reads a part of a spilled page. */
-bool cm_page_table_read(const cm_page_table *table, size_t number, size_t offset, size_t size,
-                        void *out);
+/** The page's piece for this key, or NULL if it is damaged. With an `arena`, a piece of a spilled
+ * page is read into that, until the page has been used often enough to come back whole. */
+const void *cm_page_table_get(cm_page_table *table, size_t number, uint64_t key, cm_arena *arena);
+/** Replaces what `plain` holds with the page's bytes before they are decoded. */
+bool cm_page_table_inflate(const cm_page_table *table, size_t number, cm_buf *plain);

@@ -8,7 +8,6 @@
 #pragma once
 
 #include "base/arena.h"
-#include "base/buf.h"
 #include "base/error.h"
 #include "base/hash.h"
 #include "base/memory.h"
@@ -42,32 +41,25 @@ bool cm_symmap_lookup(cm_symmap *map, uint64_t offset, bool exact,
 /** The source file with this number, from 1. False after the last. */
 bool cm_symmap_get_file(cm_symmap *map, uint32_t number, cm_str *path);
 
-/** All zero at first. */
+/** A look-up for one who makes many. Set the first two. */
 typedef struct {
-    const cm_row_index *page;
-    uint64_t page_start, offset;
+    uint64_t offset;
+    bool exact;
+    // What cm_symmap_prefetch has found so far.
+    size_t page;
+    const cm_row_index *index;
     cm_page_row row;
-} cm_symmap_trail;
+} cm_symmap_query;
 
 /** Starts the `reads`th of the reads that a look-up depends on. Call it for each, from 1, a while
  *  apart. */
-void cm_symmap_prefetch(const cm_symmap *map, uint64_t offset, size_t reads,
-                        cm_symmap_trail *trail);
-enum { CM_SYMMAP_PREFETCH_READS = 4 };
+void cm_symmap_prefetch(const cm_symmap *map, cm_symmap_query *query, size_t reads);
+enum { CM_SYMMAP_PREFETCH_READS = 5 };
 
-/** Where the parts of spilled pages go, so that the pages need not come back. Set the arena. */
-typedef struct {
-    cm_arena *arena; // For texts.
-    cm_buf page;
-} cm_symmap_scratch;
-
-/** Like cm_symmap_lookup. It goes on from the trail, if that is of the same instruction. Here and
- *  below, `scratch` may be NULL. */
-bool cm_symmap_follow(cm_symmap *map, uint64_t offset, bool exact, const cm_symmap_trail *trail,
-                      cm_symmap_scratch *scratch, cm_location locations[CM_MAX_INLINE_DEPTH],
-                      cm_inline_chain *chain);
-/** The records of tail calls for the same address. */
-bool cm_symmap_find_tail_records(cm_symmap *map, uint64_t offset, bool exact,
-                                 cm_symmap_scratch *scratch, cm_tail_records *found);
+/** Like cm_symmap_lookup, and also finds the records of tail calls. With an `arena`, what it needs
+ *  of spilled pages is read into that. */
+bool cm_symmap_answer(cm_symmap *map, const cm_symmap_query *query, cm_arena *arena,
+                      cm_location locations[CM_MAX_INLINE_DEPTH], cm_inline_chain *chain,
+                      cm_tail_records *records);
 /** Whether a look-up of this offset would have to inflate its rows. */
 bool cm_symmap_must_inflate(const cm_symmap *map, uint64_t offset);

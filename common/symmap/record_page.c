@@ -2,11 +2,6 @@
 
 #include "base/cursor.h"
 
-struct cm_record_page {
-    size_t count;
-    uint32_t starts[]; // Then the sizes, and then the records.
-};
-
 void cm_record_page_encode(const cm_record_range *ranges, size_t count,
                            cm_buf columns[CM_RECORD_COLUMNS]) {
     uint32_t highest = 0;
@@ -19,32 +14,23 @@ void cm_record_page_encode(const cm_record_range *ranges, size_t count,
     }
 }
 
-cm_record_page *cm_record_page_decode(cm_str bytes, size_t *memory) {
+bool cm_record_page_decode(cm_str bytes, uint64_t key, cm_record_ranges *ranges) {
     cm_cursor in = cm_cursor_over(bytes);
     uint64_t count = cm_cursor_varint(&in);
     if (!count || count > bytes.size / CM_RECORD_COLUMNS)
-        return NULL;
-    *memory = sizeof(cm_record_page) + CM_RECORD_COLUMNS * count * sizeof(uint32_t);
-    cm_record_page *page = cm_alloc(1, *memory);
-    page->count = count;
-    for (size_t i = 0; i < CM_RECORD_COLUMNS * count; i++)
-        page->starts[i] = (uint32_t)cm_cursor_varint(&in);
-    uint32_t *records = page->starts + 2 * count, highest = 0;
-    for (size_t i = 0; i < count; i++) {
-        page->starts[i] += i ? page->starts[i - 1] : 0;
-        records[i] = records[i] ? records[i] : highest + 1;
-        highest = CM_MAX(highest, records[i]);
+        return false;
+    CM_VEC_RESERVE(ranges, ranges->count + count);
+    cm_record_range *first = ranges->items + ranges->count, *end = first + count;
+    ranges->count += count;
+    for (cm_record_range *each = first; each < end; each++)
+        each->start = key += cm_cursor_varint(&in);
+    for (cm_record_range *each = first; each < end; each++)
+        each->size = (uint32_t)cm_cursor_varint(&in);
+    uint32_t highest = 0;
+    for (cm_record_range *each = first; each < end; each++) {
+        uint32_t number = (uint32_t)cm_cursor_varint(&in);
+        each->record = number ? number : highest + 1;
+        highest = CM_MAX(highest, each->record);
     }
-    if (!in.failed)
-        return page;
-    free(page);
-    return NULL;
-}
-
-uint32_t cm_record_page_find(const cm_record_page *page, uint64_t offset) {
-    size_t found = 0;
-    for (size_t left = page->count; left > 1; left -= left / 2)
-        found += page->starts[found + left / 2] <= offset ? left / 2 : 0;
-    const uint32_t *at = page->starts + found;
-    return offset - at[0] < at[page->count] ? at[2 * page->count] : 0;
+    return !in.failed;
 }

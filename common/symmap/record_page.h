@@ -18,10 +18,6 @@ enum { CM_RECORD_COLUMNS = 3 };
 void cm_record_page_encode(const cm_record_range *ranges, size_t count,
                            cm_buf columns[CM_RECORD_COLUMNS]);
 
-/** One block for `free`. */
-typedef struct cm_record_page cm_record_page;
-
-/** Returns NULL if the bytes are damaged. */
-cm_record_page *cm_record_page_decode(cm_str bytes, size_t *memory);
-/** The record at this distance from the page's first range, or 0. */
-uint32_t cm_record_page_find(const cm_record_page *page, uint64_t offset);
+/** Appends the page's ranges, of which the first starts at `key`. Fails if the bytes are damaged.
+ */
+bool cm_record_page_decode(cm_str bytes, uint64_t key, cm_record_ranges *ranges);

@@ -1,4 +1,5 @@
 #include "base/cursor.h"
+#include "symmap/format.h"
 #include "symmap/row_model.h"
 #include "symmap/row_page.h"
 
@@ -85,7 +86,7 @@ static bool take_rows(decoder *from) {
     return true;
 }
 
-cm_row_index *cm_row_page_decode(cm_str bytes, size_t *memory) {
+bool cm_row_page_decode(cm_str bytes, cm_page_rows *page) {
     cm_cursor cursor = cm_cursor_over(bytes);
     uint64_t row_count = cm_cursor_varint(&cursor), sizes[CM_COLUMN_COUNT];
     decoder from = {.scope_count = cm_cursor_varint(&cursor)};
@@ -94,18 +95,16 @@ cm_row_index *cm_row_page_decode(cm_str bytes, size_t *memory) {
         sizes[i] = cm_cursor_varint(&cursor);
     for (int i = 0; i < CM_COLUMN_COUNT; i++)
         from.columns[i] = cm_cursor_split(&cursor, sizes[i]);
-    if (cursor.failed || row_count == 0 || row_count > sizes[CM_COLUMN_ADDRESSES] ||
+    if (cursor.failed || row_count == 0 || row_count > CM_SYMMAP_PAGE_ROWS ||
         from.scope_count > sizes[CM_COLUMN_NAMES])
-        return NULL;
+        return false;
 
-    from.row_count = row_count;
-    from.rows = cm_alloc(row_count, sizeof *from.rows);
-    from.scopes = cm_alloc(from.scope_count + 1, sizeof *from.scopes);
+    page->row_count = from.row_count = row_count;
+    page->scope_count = from.scope_count;
+    page->rows = from.rows = cm_alloc(row_count, sizeof *from.rows);
+    page->scopes = from.scopes = cm_alloc(from.scope_count + 1, sizeof *from.scopes);
     cm_row_model_reset(&from.model);
-    cm_row_index *index =
-        take_rows(&from) ? cm_row_index_create(from.rows, row_count, from.scopes, memory) : NULL;
+    bool ok = take_rows(&from);
     cm_row_model_deinit(&from.model);
-    free(from.rows);
-    free(from.scopes);
-    return index;
+    return ok;
 }

@@ -1,27 +1,37 @@
 // Rows are coded in blocks, each as its distance from the row before, so a search decodes one
-// block. Two levels of starts lead to it, each a cache line or so. A scope stands just before the
-// first block that uses it, and its place there is its number.
+// block. A scope stands just before the first block that uses it, and its place there is its
+// number.
 #include "symmap/row_index.h"
 
-#include "base/buf.h"
+#include "base/put.h"
 
-enum { BLOCK_ROWS = 24, GROUP_BLOCKS = 8, CACHE_LINE = 64 };
+enum { BLOCK_ROWS = 24, BLOCKS = 8, INDEX_ROWS = BLOCKS * BLOCK_ROWS, CACHE_LINE = 64 };
 
 typedef struct {
-    uint32_t offset, place;
-} block;
+    uint32_t start, last, record;
+} range;
 
+// Places count from its start.
 struct cm_row_index {
-    uint32_t row_count, block_count, group_count;
-    uint32_t group_offsets[]; // Then the blocks, and then the bytes.
+    uint32_t row_count, range_counts[CM_RANGE_KINDS];
+    uint32_t offsets[BLOCKS], places[BLOCKS];
+    range ranges[]; // Then the scopes and the blocks.
 };
 
-static const block *blocks_of(const cm_row_index *index) {
-    return (const block *)(index->group_offsets + index->group_count);
-}
+typedef struct {
+    const cm_page_rows *page;
+    cm_buf *out;
+    size_t start;   // Of the index in hand.
+    size_t *places; // Of the scopes in `out`. One before `start` is that of an earlier index.
+    CM_VEC(uint32_t) unplaced;
+    size_t next_range[CM_RANGE_KINDS];
+} writer;
 
-static const uint8_t *bytes_of(const cm_row_index *index) {
-    return (const uint8_t *)(blocks_of(index) + index->block_count);
+void cm_page_rows_deinit(cm_page_rows *page) {
+    free(page->rows);
+    free(page->scopes);
+    for (cm_range_kind kind = 0; kind < CM_RANGE_KINDS; kind++)
+        free(page->ranges[kind].items);
 }
 
 // The lowest bit carries the flag, and the next the sign.
@@ -42,18 +52,26 @@ CM_INLINE uint64_t take(const uint8_t **at) {
     return value;
 }
 
-static void add_scope(const cm_page_scope *scope, const uint32_t *places, cm_buf *out) {
-    size_t place = out->size;
-    cm_buf_add_varint(out, (uint64_t)scope->name << 1 | scope->ambiguous);
-    cm_buf_add_varint(out, scope->parent ? place - places[scope->parent] : 0);
-    if (scope->parent) {
-        cm_buf_add_varint(out, scope->call.file);
-        cm_buf_add_varint(out, scope->call.line);
+// With those around it, unless the index has them.
+static void add_scope(writer *to, uint32_t number) {
+    for (; number && to->places[number] <= to->start; number = to->page->scopes[number].parent)
+        CM_VEC_PUSH(&to->unplaced, number);
+    while (to->unplaced.count) {
+        number = to->unplaced.items[--to->unplaced.count];
+        const cm_page_scope *scope = &to->page->scopes[number];
+        to->places[number] = to->out->size;
+        cm_buf_add_varint(to->out, (uint64_t)scope->name << 1 | scope->ambiguous);
+        cm_buf_add_varint(to->out,
+                          scope->parent ? to->places[number] - to->places[scope->parent] : 0);
+        if (scope->parent) {
+            cm_buf_add_varint(to->out, scope->call.file);
+            cm_buf_add_varint(to->out, scope->call.line);
+        }
     }
 }
 
 cm_page_scope cm_row_index_scope(const cm_row_index *index, uint32_t number) {
-    const uint8_t *at = bytes_of(index) + number;
+    const uint8_t *at = (const uint8_t *)index + number;
     uint64_t name = take(&at), distance = take(&at);
     cm_page_scope scope = {.name = (uint32_t)(name >> 1), .ambiguous = name & 1};
     if (distance) {
@@ -64,80 +82,86 @@ cm_page_scope cm_row_index_scope(const cm_row_index *index, uint32_t number) {
     return scope;
 }
 
-static void add_block(const cm_page_row *rows, size_t count, const uint32_t *places, cm_buf *out) {
-    cm_page_row last = {.scope = (uint32_t)out->size};
+static void add_block(writer *to, const cm_page_row *rows, size_t count) {
+    enum { MOST_ROW_BYTES = 20 };
+    cm_page_row last = {.scope = (uint32_t)(to->out->size - to->start)};
+    char *at = cm_buf_room(to->out, count * MOST_ROW_BYTES);
     for (size_t i = 0; i < count; i++) {
         cm_page_row row = rows[i];
-        row.scope = places[row.scope];
         row.position = row.scope ? row.position : last.position;
+        row.scope = row.scope ? (uint32_t)(to->places[row.scope] - to->start) : 0;
         bool has_new_file = row.position.file != last.position.file;
         bool has_more = has_new_file || row.scope != last.scope;
         if (i)
-            cm_buf_add_varint(out, row.offset - last.offset);
-        cm_buf_add_varint(out, code_of_step(last.position.line, row.position.line, has_more));
+            at = cm_put_varint(at, row.offset - last.offset);
+        at = cm_put_varint(at, code_of_step(last.position.line, row.position.line, has_more));
         if (has_more)
-            cm_buf_add_varint(out, code_of_step(last.scope, row.scope, has_new_file));
+            at = cm_put_varint(at, code_of_step(last.scope, row.scope, has_new_file));
         if (has_new_file)
-            cm_buf_add_varint(out, row.position.file);
+            at = cm_put_varint(at, row.position.file);
         last = row;
     }
+    cm_buf_end_at(to->out, at);
 }
 
-cm_row_index *cm_row_index_create(const cm_page_row *rows, size_t row_count,
-                                  const cm_page_scope *scopes, size_t *memory) {
-    size_t block_count = (row_count - 1) / BLOCK_ROWS + 1;
-    size_t group_count = (block_count - 1) / GROUP_BLOCKS + 1;
-    block *blocks = cm_alloc(block_count, sizeof *blocks);
-    CM_VEC(uint32_t) places = {0};
-    CM_SCOPED(cm_buf) bytes = {0};
-    CM_VEC_PUSH(&places, 0);
-    cm_buf_room(&bytes, 4 * row_count);
-    cm_buf_add_char(&bytes, 0); // So that no scope has the number 0.
-    for (size_t number = 0; number < block_count; number++) {
-        const cm_page_row *first = rows + number * BLOCK_ROWS;
-        size_t count = CM_MIN(row_count - number * BLOCK_ROWS, BLOCK_ROWS);
-        for (size_t i = 0; i < count; i++) {
-            while (places.count <= first[i].scope) {
-                CM_VEC_PUSH(&places, (uint32_t)bytes.size);
-                add_scope(&scopes[places.count - 1], places.items, &bytes);
-            }
-        }
-        blocks[number] = (block){first->offset, (uint32_t)bytes.size};
-        add_block(first, count, places.items, &bytes);
+// Those that begin before `end`. The last may reach into the next index too.
+static uint32_t add_ranges(writer *to, cm_range_kind kind, uint64_t end) {
+    const cm_record_ranges *all = &to->page->ranges[kind];
+    uint32_t count = 0;
+    for (size_t *next = &to->next_range[kind]; *next < all->count && all->items[*next].start < end;
+         ++*next) {
+        cm_record_range each = all->items[*next];
+        uint64_t last = CM_MIN(each.start + each.size - 1, UINT32_MAX);
+        cm_buf_add_bytes(to->out, &(range){(uint32_t)each.start, (uint32_t)last, each.record},
+                         sizeof(range));
+        count++;
+        if (last >= end)
+            break;
     }
-    *memory = sizeof(cm_row_index) + group_count * sizeof(uint32_t) + block_count * sizeof *blocks +
-              bytes.size;
-    cm_row_index *index = cm_realloc(NULL, *memory, 1);
-    *index = (cm_row_index){(uint32_t)row_count, (uint32_t)block_count, (uint32_t)group_count};
-    for (size_t i = 0; i < group_count; i++)
-        index->group_offsets[i] = blocks[i * GROUP_BLOCKS].offset;
-    memcpy((void *)blocks_of(index), blocks, block_count * sizeof *blocks);
-    memcpy((void *)bytes_of(index), bytes.data, bytes.size);
-    free(blocks);
-    free(places.items);
-    return index;
+    return count;
 }
 
-// Both searches halve without branching on the data, which a CPU cannot predict.
-static size_t find_group(const cm_row_index *index, uint64_t offset) {
-    size_t found = 0;
-    for (size_t left = index->group_count; left > 1; left -= left / 2)
-        found += index->group_offsets[found + left / 2] <= offset ? left / 2 : 0;
-    return found;
+static void add_index(writer *to, const cm_page_row *rows, size_t count, uint64_t end) {
+    cm_row_index index = {.row_count = (uint32_t)count};
+    to->start = to->out->size;
+    cm_buf_add_bytes(to->out, &index, sizeof index);
+    for (cm_range_kind kind = 0; kind < CM_RANGE_KINDS; kind++)
+        index.range_counts[kind] = add_ranges(to, kind, end);
+    for (size_t block = 0, first = 0; first < count; block++, first += BLOCK_ROWS) {
+        size_t size = CM_MIN(count - first, BLOCK_ROWS);
+        for (size_t i = 0; i < size; i++)
+            add_scope(to, rows[first + i].scope);
+        index.offsets[block] = rows[first].offset;
+        index.places[block] = (uint32_t)(to->out->size - to->start);
+        add_block(to, rows + first, size);
+    }
+    memcpy(to->out->data + to->start, &index, sizeof index);
+}
+
+void cm_page_rows_index(const cm_page_rows *page, cm_pieces *out) {
+    writer to = {page, &out->bytes, .places = cm_alloc(page->scope_count + 1, sizeof(size_t))};
+    cm_buf_room(&out->bytes, 6 * page->row_count);
+    for (size_t first = 0; first < page->row_count; first += INDEX_ROWS) {
+        size_t next = CM_MIN(first + INDEX_ROWS, page->row_count);
+        cm_pieces_begin(out, page->rows[first].offset);
+        add_index(&to, page->rows + first, next - first,
+                  next < page->row_count ? page->rows[next].offset : UINT32_MAX + 1ULL);
+    }
+    free(to.places);
+    free(to.unplaced.items);
 }
 
 static size_t find_block(const cm_row_index *index, uint64_t offset) {
-    size_t found = find_group(index, offset) * GROUP_BLOCKS;
-    for (size_t left = CM_MIN(index->block_count - found, GROUP_BLOCKS); left > 1; left -= left / 2)
-        found += blocks_of(index)[found + left / 2].offset <= offset ? left / 2 : 0;
+    size_t found = 0;
+    for (size_t block = 1; block * BLOCK_ROWS < index->row_count; block++)
+        found += index->offsets[block] <= offset;
     return found;
 }
 
 cm_page_row cm_row_index_find(const cm_row_index *index, uint64_t offset) {
     size_t number = find_block(index, offset);
-    block found = blocks_of(index)[number];
-    const uint8_t *at = bytes_of(index) + found.place;
-    cm_page_row row = {.offset = found.offset, .scope = found.place};
+    const uint8_t *at = (const uint8_t *)index + index->places[number];
+    cm_page_row row = {.offset = index->offsets[number], .scope = index->places[number]};
     for (size_t left = CM_MIN(index->row_count - number * BLOCK_ROWS, BLOCK_ROWS);;) {
         uint64_t code = take(&at), step;
         row.position.line += step_of_code(code);
@@ -152,12 +176,17 @@ cm_page_row cm_row_index_find(const cm_row_index *index, uint64_t offset) {
     }
 }
 
-void cm_row_index_prefetch(const cm_row_index *index, uint64_t offset, size_t reads) {
-    uintptr_t start = reads == 1 ? (uintptr_t)index
-                      : reads == 2
-                          ? (uintptr_t)&blocks_of(index)[find_group(index, offset) * GROUP_BLOCKS]
-                          : (uintptr_t)bytes_of(index) +
-                                blocks_of(index)[find_block(index, offset)].place - CACHE_LINE;
-    for (size_t line = 0; line < (reads == 2 ? 2 : 3); line++)
-        cm_prefetch(start + line * CACHE_LINE);
+uint32_t cm_row_index_record(const cm_row_index *index, cm_range_kind kind, uint64_t offset) {
+    const range *ranges = index->ranges + (kind ? index->range_counts[0] : 0);
+    uint32_t found = 0;
+    for (size_t i = 0; i < index->range_counts[kind]; i++)
+        found =
+            offset - ranges[i].start <= ranges[i].last - ranges[i].start ? ranges[i].record : found;
+    return found;
+}
+
+void cm_row_index_prefetch(const cm_row_index *index, uint64_t offset) {
+    uintptr_t block = (uintptr_t)index + index->places[find_block(index, offset)];
+    for (size_t line = 0; line < 3; line++)
+        cm_prefetch(block - CACHE_LINE + line * CACHE_LINE);
 }

@@ -1,7 +1,11 @@
-// A page of rows as it is kept in memory: about four bytes for each, and quick to search.
+// Rows as they are kept once inflated: about four bytes for each, and quick to search. An index is
+// one piece of a page (pages.h), and has all the scopes and the ranges of records that its rows
+// need.
 #pragma once
 
 #include "symmap/builder.h"
+#include "symmap/pages.h"
+#include "symmap/record_page.h"
 
 typedef struct {
     uint32_t name, parent; // Parent 0 is none.
@@ -15,16 +19,27 @@ typedef struct {
     cm_position position;
 } cm_page_row;
 
-/** One block for `free`. */
-typedef struct cm_row_index cm_row_index;
+typedef enum { CM_RANGES_OF_CALLS, CM_RANGES_OF_FUNCTIONS, CM_RANGE_KINDS } cm_range_kind;
 
-/** There is at least one row. Scopes are numbered from 1, and parents before their children. */
-cm_row_index *cm_row_index_create(const cm_page_row *rows, size_t row_count,
-                                  const cm_page_scope *scopes, size_t *memory);
+/** A page's content. Scopes are numbered from 1, and parents before their children. */
+typedef struct {
+    cm_page_row *rows; // At least one.
+    cm_page_scope *scopes;
+    size_t row_count, scope_count;
+    cm_record_ranges ranges[CM_RANGE_KINDS]; // They count from the page's first address too.
+} cm_page_rows;
+
+void cm_page_rows_deinit(cm_page_rows *page);
+/** Appends the indexes, under the offsets of their first rows. */
+void cm_page_rows_index(const cm_page_rows *page, cm_pieces *out);
+
+typedef struct cm_row_index cm_row_index;
 
 /** The row in force at the offset. The index numbers scopes in its own way. */
 cm_page_row cm_row_index_find(const cm_row_index *index, uint64_t offset);
 cm_page_scope cm_row_index_scope(const cm_row_index *index, uint32_t number);
+/** The number of the record whose range holds the offset, or 0. */
+uint32_t cm_row_index_record(const cm_row_index *index, cm_range_kind kind, uint64_t offset);
 
-/** Starts the `reads`th of the three reads that a search depends on. */
-void cm_row_index_prefetch(const cm_row_index *index, uint64_t offset, size_t reads);
+/** Starts the read of the rows, once the index's first bytes have been loaded. */
+void cm_row_index_prefetch(const cm_row_index *index, uint64_t offset);

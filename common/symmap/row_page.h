@@ -34,5 +34,5 @@ void cm_row_encoder_add(cm_row_encoder *encoder, const cm_flat_row *row);
 /** Ends the page. Its bytes are `parts` in order, which last until the next call. */
 void cm_row_encoder_finish(cm_row_encoder *encoder, cm_str parts[CM_COLUMN_COUNT + 1]);
 
-/** Returns NULL if the bytes are damaged. String numbers are unchecked. */
-cm_row_index *cm_row_page_decode(cm_str bytes, size_t *memory);
+/** Sets the rows and the scopes. Fails if the bytes are damaged. String numbers are unchecked. */
+bool cm_row_page_decode(cm_str bytes, cm_page_rows *page);

@@ -32,9 +32,9 @@ static cm_cursor take_column(cm_cursor *in, size_t count) {
     return column;
 }
 
-// A damaged page has no rows.
-static void *decode_page(const cm_page_table *table, size_t page_number, cm_str bytes,
-                         size_t *memory) {
+// It makes one piece. A damaged page has no rows.
+static bool decode_page(const cm_page_table *table, size_t page_number, cm_str bytes,
+                        cm_pieces *out) {
     uint32_t address = (uint32_t)table->keys[page_number];
     cm_cursor in = cm_cursor_over(bytes);
     uint64_t count = cm_cursor_varint(&in);
@@ -42,8 +42,10 @@ static void *decode_page(const cm_page_table *table, size_t page_number, cm_str 
     cm_cursor gaps = take_column(&in, count), sizes = take_column(&in, count),
               numbers = take_column(&in, count);
     cm_str text = in.rest;
-    *memory = sizeof(page) + count * sizeof(row) + text.size;
-    page *made = cm_alloc(1, *memory);
+    size_t size = sizeof(page) + count * sizeof(row) + text.size;
+    cm_pieces_begin(out, 0);
+    page *made = memset(cm_buf_room(&out->bytes, size), 0, size);
+    out->bytes.size = size;
     if (text.size)
         memcpy(made->rows + count, text.data, text.size);
     uint16_t first_use[CM_UNWIND_ROWS_PER_PAGE];
@@ -51,7 +53,7 @@ static void *decode_page(const cm_page_table *table, size_t page_number, cm_str 
         row *each = &made->rows[i];
         uint64_t number = cm_cursor_varint(&numbers);
         if (number > rule_count)
-            return made;
+            return true;
         if (number) {
             *each = made->rows[first_use[number - 1]];
         } else {
@@ -63,7 +65,7 @@ static void *decode_page(const cm_page_table *table, size_t page_number, cm_str 
         each->end = address = each->start + (uint32_t)cm_cursor_varint(&sizes);
     }
     made->count = in.failed ? 0 : count;
-    return made;
+    return true;
 }
 
 static void take_table(cm_pages *pages, cm_page_table *table, cm_cursor *in) {
@@ -113,7 +115,7 @@ cm_pages *cm_unwind_table_pages(cm_unwind_table *table) { return &table->pages; 
 
 static cm_str find(cm_page_table *table, uint64_t offset) {
     const page *found =
-        table->count ? cm_page_table_get(table, cm_page_table_find(table, offset)) : NULL;
+        table->count ? cm_page_table_get(table, cm_page_table_find(table, offset), 0, NULL) : NULL;
     if (!found || !found->count)
         return (cm_str){0};
     size_t at = 0;

@@ -10,7 +10,7 @@
 #include "symmap/tail_search.h"
 
 // Larger pages compress better, and cost more to inflate for one look-up.
-enum { ROWS_PER_PAGE = 4096, STRING_PAGE_SIZE = 64 * 1024, DECLARATION_SHIFT = 9 };
+enum { STRING_PAGE_SIZE = 64 * 1024, DECLARATION_SHIFT = 9 };
 enum { RANGES_PER_PAGE = 512, ROWS_WORTH_A_THREAD = 8192 };
 
 typedef struct {
@@ -103,7 +103,7 @@ static void update_summary(writer *to, const cm_flat_row *row) {
 static void add_row(const cm_flat_row *row, void *context) {
     writer *to = context;
     update_summary(to, row);
-    if (to->rows_in_page == ROWS_PER_PAGE || row->address - to->page_start > UINT32_MAX)
+    if (to->rows_in_page == CM_SYMMAP_PAGE_ROWS || row->address - to->page_start > UINT32_MAX)
         end_row_page(to);
     if (to->rows_in_page++ == 0)
         to->page_start = row->address;

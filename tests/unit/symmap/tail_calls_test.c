@@ -60,7 +60,9 @@ static cm_thread recover(cm_symmap *map, uint32_t running, cm_arena *arena) {
     thread.frames[0] = (cm_frame){start_of(running) + 9, .has_address = true, .exact = true};
     thread.frames[1] = (cm_frame){CALLER + 5, .has_address = true};
     cm_tail_records *records = CM_ARENA_NEW(arena, cm_tail_records, 1);
-    assert_true(cm_symmap_find_tail_records(map, CALLER + 5, false, NULL, records));
+    assert_true(cm_symmap_answer(map, &(cm_symmap_query){.offset = CALLER + 5}, NULL,
+                                 (cm_location[CM_MAX_INLINE_DEPTH]){0}, &(cm_inline_chain){0},
+                                 records));
     thread.chains[1].tail_records = records;
     cm_thread cached = {.frames = thread.frames, .frame_count = 2};
     cm_tail_calls_recover(&crash, &thread, arena);
