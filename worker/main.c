@@ -9,6 +9,8 @@ static const cm_command *const commands[] = {
     &cm_command_symbols_list,
     &cm_command_symbols_missing,
     &cm_command_symbols_fetch,
+    &cm_command_symbols_remove,
+    &cm_command_symbols_prune,
     &cm_command_lookup,
     &cm_command_symbolicate,
     &cm_command_send,

@@ -117,7 +117,9 @@ bool cm_file_make_folders(const char *path, cm_error *err) {
     return make_folders_above(path, 0777, err) && make_folder(path, 0777, err);
 }
 
-static bool write_and_rename(const char *path, cm_str bytes, bool is_private, cm_error *err) {
+typedef enum { SHARED, PRIVATE, UNSYNCED } file_kind;
+
+static bool write_and_rename(const char *path, cm_str bytes, file_kind kind, cm_error *err) {
     const char *slash = strrchr(path, '/');
     CM_SCOPED(cm_buf) folder = {0};
     cm_buf_add_str(&folder, slash ? (cm_str){path, (size_t)(slash - path) + 1} : cm_str_of("./"));
@@ -128,24 +130,28 @@ static bool write_and_rename(const char *path, cm_str bytes, bool is_private, cm
     cm_buf_printf(&temporary, "%s" CM_FILE_TEMPORARY_PREFIX, cm_buf_cstr(&folder));
     cm_buf_add_hex(&temporary, unique);
     int fd = open(cm_buf_cstr(&temporary), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
-                  is_private ? 0600 : 0666);
+                  kind == PRIVATE ? 0600 : 0666);
     if (fd < 0)
         return cm_fail_errno(err, path);
-    bool ok = cm_file_write_all(fd, bytes) && fsync(fd) == 0;
+    bool ok = cm_file_write_all(fd, bytes) && (kind == UNSYNCED || fsync(fd) == 0);
     ok = close(fd) == 0 && ok && rename(temporary.data, path) == 0;
     if (!ok) {
         cm_error_set_errno(err, path);
         unlink(temporary.data);
         return false;
     }
-    ok = sync_folder(folder.data, err);
-    if (!ok && is_private)
+    ok = kind == UNSYNCED || sync_folder(folder.data, err);
+    if (!ok && kind == PRIVATE)
         unlink(path);
     return ok;
 }
 
 bool cm_file_replace(const char *path, cm_str bytes, cm_error *err) {
-    return make_folders_above(path, 0777, err) && write_and_rename(path, bytes, false, err);
+    return make_folders_above(path, 0777, err) && write_and_rename(path, bytes, SHARED, err);
+}
+
+bool cm_file_replace_unsynced(const char *path, cm_str bytes, cm_error *err) {
+    return make_folders_above(path, 0777, err) && write_and_rename(path, bytes, UNSYNCED, err);
 }
 
 bool cm_file_add_private(const char *path, cm_str bytes, cm_error *err) {
@@ -155,5 +161,5 @@ bool cm_file_add_private(const char *path, cm_str bytes, cm_error *err) {
     pthread_mutex_lock(&lock);
     bool has_folder = make_folders_above(path, 0700, err);
     pthread_mutex_unlock(&lock);
-    return has_folder && write_and_rename(path, bytes, true, err);
+    return has_folder && write_and_rename(path, bytes, PRIVATE, err);
 }

@@ -30,6 +30,8 @@ bool cm_file_make_folders(const char *path, cm_error *err);
  *  folders above it. Temporary files start with a dot. If only the folder cannot be synced, it
  * fails with the new file in place. */
 bool cm_file_replace(const char *path, cm_str bytes, cm_error *err);
+/** The same for a copy whose readers check it, since a power cut may damage it. */
+bool cm_file_replace_unsynced(const char *path, cm_str bytes, cm_error *err);
 /** The same, but only this user can read the file and any new folder, and a failure leaves no new
  *  file. Any thread may call. */
 bool cm_file_add_private(const char *path, cm_str bytes, cm_error *err);

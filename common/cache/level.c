@@ -5,7 +5,12 @@
 // A write costs Redis about what the entry cost to work out, and most entries never come again. So
 // writes have a budget, which time refills. An entry that it does not cover stays in memory, and
 // goes to Redis when it next turns up.
-enum { MS_FOR_A_WRITE = 2, BYTES_FOR_A_WRITE = 4096, FULL_MS = 48000, KEPT_FOR_REPEATS_MS = 4000 };
+enum {
+    BYTES_A_MICROSECOND = 2,
+    BYTES_OF_A_KEY = 64,
+    FULL_US = 48000000,
+    KEPT_FOR_REPEATS_US = 4000000
+};
 
 // Asking for what could be worked out here pays only while a fair share of the answers are hits.
 // So hits earn more requests, and a few come each second to see whether that has changed.
@@ -34,14 +39,14 @@ void cm_cache_level_init(cm_cache_level *level, const char *name, cm_cache_tiers
 void cm_cache_level_deinit(cm_cache_level *level) { free((void *)level->asked.items); }
 
 // Threads that race here may write a little more than their budget.
-static bool share(cm_cache_level *level, cm_hash key, cm_str value, int64_t ms_to_keep) {
-    int64_t spent_until = level->budget->spent_until_ms;
-    spent_until = CM_MAX(spent_until, level->now_ms) +
-                  (int64_t)(1 + value.size / BYTES_FOR_A_WRITE) * MS_FOR_A_WRITE;
-    bool is_shared = spent_until - level->now_ms <= FULL_MS - ms_to_keep &&
+static bool share(cm_cache_level *level, cm_hash key, cm_str value, int64_t us_to_keep) {
+    int64_t now_us = level->now_ms * 1000, spent_until = level->budget->spent_until_us;
+    spent_until =
+        CM_MAX(spent_until, now_us) + (int64_t)(BYTES_OF_A_KEY + value.size) / BYTES_A_MICROSECOND;
+    bool is_shared = spent_until - now_us <= FULL_US - us_to_keep &&
                      cm_redis_put(level->redis, level->kind, key, value);
     if (is_shared)
-        level->budget->spent_until_ms = spent_until;
+        level->budget->spent_until_us = spent_until;
     return is_shared;
 }
 
@@ -101,7 +106,7 @@ void cm_cache_level_fetch(cm_cache_level *level, cm_arena *arena) {
 }
 
 void cm_cache_level_put(cm_cache_level *level, cm_hash key, cm_str value) {
-    bool is_unshared = level->redis && !share(level, key, value, KEPT_FOR_REPEATS_MS);
+    bool is_unshared = level->redis && !share(level, key, value, KEPT_FOR_REPEATS_US);
     if (level->memory)
         cm_memory_cache_offer(level->memory, key, value, is_unshared);
 }

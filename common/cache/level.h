@@ -11,7 +11,7 @@
 
 /** What the threads of a process may write to Redis, for one level. All zero is full. */
 typedef struct {
-    _Atomic int64_t spent_until_ms;
+    _Atomic int64_t spent_until_us;
 } cm_write_budget;
 
 /** `memory` and `redis` may be NULL. */

@@ -30,6 +30,7 @@ typedef struct {
     cm_hash blob, unwind; // Where found. `unwind` is all zero for an image with no rules.
     cm_hash stamp;        // Of the image's name, its state and its mapping.
     const char *advice;   // For a terminal: why frames lack names, where a local search knows.
+    bool is_late;         // It is unavailable only because its download still runs.
     // The resolver's, while it runs.
     struct cm_symmap *map;
     bool is_in_use, was_open;

@@ -48,6 +48,7 @@ struct cm_pipeline {
     cm_report_reader *reader;
     cm_image_lookup image_lookup;
     cm_mappings *mappings;
+    cm_patience patience;
     cm_redis *redis;
     cm_resolver *resolver;
     cm_walk_stage *walks;
@@ -64,19 +65,19 @@ struct cm_pipeline {
 cm_engine *cm_engine_create(const cm_settings *settings) {
     cm_engine *engine = cm_alloc(1, sizeof *engine);
     engine->settings = *settings;
-    size_t eighth = settings->memory_bytes / 8;
+    size_t sixteenth = settings->memory_bytes / 16;
     if (!settings->without_memory_caches) {
         if (!settings->as_text && !settings->without_thread_cache)
-            engine->threads = cm_memory_cache_create(2 * eighth, USUAL_THREAD_BYTES);
+            engine->threads = cm_memory_cache_create(2 * sixteenth, USUAL_THREAD_BYTES);
         if (!settings->without_frame_cache)
-            engine->frames = cm_memory_cache_create(eighth, USUAL_FRAME_BYTES);
-        engine->walks = cm_memory_cache_create(eighth / 2, USUAL_WALK_BYTES);
+            engine->frames = cm_memory_cache_create(3 * sixteenth, USUAL_FRAME_BYTES);
+        engine->walks = cm_memory_cache_create(sixteenth, USUAL_WALK_BYTES);
     }
     engine->answers = cm_image_lookup_create_answers();
     if (settings->redis && !settings->without_thread_cache && !settings->without_frame_cache)
         engine->blobs = cm_shared_blobs_create(settings->redis, settings->redis_ttl_seconds);
-    const cm_mapping_limits limits = {settings->memory_bytes - 7 * eighth / 2,
-                                      settings->disk_bytes};
+    // The last sixteenth is for the caches' indexes.
+    const cm_mapping_limits limits = {9 * sixteenth, settings->disk_bytes};
     engine->mappings = cm_mappings_create(settings->store, engine->blobs, limits);
     return engine;
 }
@@ -99,7 +100,7 @@ cm_pipeline *cm_pipeline_create(cm_engine *engine) {
     cm_redis *redis =
         settings->redis ? cm_redis_create(settings->redis, settings->redis_ttl_seconds) : NULL;
     cm_resolver *resolver = cm_resolver_create(
-        engine->mappings,
+        engine->mappings, &pipeline->patience,
         (cm_cache_tiers){engine->frames, settings->without_frame_cache ? NULL : redis,
                          &engine->frame_writes});
     *pipeline = (cm_pipeline){
@@ -107,12 +108,14 @@ cm_pipeline *cm_pipeline_create(cm_engine *engine) {
         .reader = cm_report_reader_create(),
         .image_lookup = {.store = settings->store,
                          .answers = engine->answers,
+                         .redis = engine->blobs ? redis : NULL,
                          .fill_store = settings->fill_store,
                          .fill_context = settings->fill_context},
         .mappings = engine->mappings,
         .redis = redis,
         .resolver = resolver,
         .walks = cm_walk_stage_create(settings->rules, &pipeline->image_lookup, engine->mappings,
+                                      &pipeline->patience,
                                       (cm_cache_tiers){engine->walks, redis, &engine->walk_writes}),
         .threads = cm_thread_stage_create(
             settings->rules, resolver,
@@ -142,6 +145,12 @@ void cm_pipeline_destroy(cm_pipeline *pipeline) {
 void cm_pipeline_set_sources(cm_pipeline *pipeline, cm_ask_sources ask, void *context) {
     pipeline->image_lookup.ask_sources = ask;
     pipeline->image_lookup.sources_context = context;
+}
+
+void cm_pipeline_set_patience(cm_pipeline *pipeline, int64_t ms) { pipeline->patience.ms = ms; }
+
+uint64_t cm_engine_progress(const cm_engine *engine) {
+    return cm_mappings_progress(engine->mappings);
 }
 
 void cm_pipeline_set_user(cm_pipeline *pipeline, const cm_str *hash) {
@@ -215,12 +224,18 @@ static size_t read_report(cm_pipeline *pipeline, cm_str bytes) {
     return count_frames(crash);
 }
 
+static bool awaits_symbols(const cm_crash *crash) {
+    for (size_t i = 0; i < crash->image_count; i++)
+        if (crash->images[i].symbols && (crash->images[i].symbols->state == CM_SYMBOLS_AWAITED ||
+                                         crash->images[i].symbols->is_late))
+            return true;
+    return false;
+}
+
 static void add_threads(cm_pipeline *pipeline, item *each) {
     const cm_settings *settings = pipeline->settings;
     cm_crash *crash = &each->report.crash;
-    for (size_t i = 0; i < crash->image_count; i++)
-        each->is_waiting |=
-            crash->images[i].symbols && crash->images[i].symbols->state == CM_SYMBOLS_AWAITED;
+    each->is_waiting |= awaits_symbols(crash);
     if (each->is_waiting || crash->profile)
         return;
     cm_str *frames_json = CM_ARENA_NEW(&pipeline->window_arena, cm_str, crash->thread_count);
@@ -283,13 +298,14 @@ static cm_outcome render(cm_pipeline *pipeline, item *each) {
     const cm_crash *crash = &each->report.crash;
     if (each->refusal)
         return (cm_outcome){.refusal = each->refusal};
-    if (each->is_waiting)
-        return (cm_outcome){.crash = crash, .is_waiting = true};
     pipeline->rendered.size = 0;
-    if (crash->profile)
+    if (!each->is_waiting && crash->profile)
         write_profile(pipeline, crash);
-    else
+    else if (!each->is_waiting)
         write_crash(pipeline, each);
+    bool is_late = pipeline->patience.has_run_out; // Even writing may have needed a mapping.
+    if (each->is_waiting || (is_late && awaits_symbols(crash)))
+        return (cm_outcome){.crash = crash, .is_waiting = true, .waits_for_store = is_late};
     return (cm_outcome){.crash = crash,
                         .verdict = &each->result.verdict,
                         .result = cm_buf_str(&pipeline->rendered),
@@ -382,6 +398,7 @@ static void finish_part(cm_pipeline *pipeline, size_t first_index, cm_outcome_si
 
 void cm_pipeline_run(cm_pipeline *pipeline, const cm_str *reports, size_t count,
                      cm_outcome_sink sink, void *context) {
+    pipeline->patience.has_run_out = false;
     for (size_t first = 0, end = 0; first < count; first = end) {
         for (size_t frames = 0; end < count && frames < MOST_FRAMES_AT_ONCE &&
                                 pipeline->arena.size < MOST_BYTES_AT_ONCE;)

@@ -58,6 +58,7 @@ typedef struct {
     const cm_error *refusal; // If set, the report could not be read and nothing else is.
     const cm_crash *crash;
     bool is_waiting;           // Its symbols are being downloaded, so the rest is not set.
+    bool waits_for_store;      // The download may be from the store itself, and not from a source.
     const cm_verdict *verdict; // All zero for a profile.
     cm_str result, user_hash;
     cm_buf *holder;         // Of `result`. The sink may take the bytes with cm_buf_move.
@@ -66,6 +67,11 @@ typedef struct {
 
 /** `ask` must not wait. It is NULL at first. */
 void cm_pipeline_set_sources(cm_pipeline *pipeline, cm_ask_sources ask, void *context);
+
+/** A report then waits, once a remote store has taken this long over a mapping that it needs. */
+void cm_pipeline_set_patience(cm_pipeline *pipeline, int64_t ms);
+/** It grows whenever such a download ends. */
+uint64_t cm_engine_progress(const cm_engine *engine);
 
 /** Results then have this hash, or no user if it is empty, until it is set to NULL. */
 void cm_pipeline_set_user(cm_pipeline *pipeline, const cm_str *hash);

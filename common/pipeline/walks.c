@@ -42,6 +42,7 @@ struct cm_walk_stage {
     cm_signer *signer;
     cm_image_lookup *image_lookup;
     cm_mappings *mappings;
+    cm_patience *patience;
     cm_cache_level cache;
     CM_VEC(thread_walk *) batch;
     CM_VEC(cm_cache_item *) asked;
@@ -53,12 +54,14 @@ struct cm_walk_stage {
 };
 
 cm_walk_stage *cm_walk_stage_create(const cm_rules *rules, cm_image_lookup *image_lookup,
-                                    cm_mappings *mappings, cm_cache_tiers tiers) {
+                                    cm_mappings *mappings, cm_patience *patience,
+                                    cm_cache_tiers tiers) {
     cm_walk_stage *stage = cm_alloc(1, sizeof *stage);
     stage->rules = rules;
     stage->signer = cm_signer_create();
     stage->image_lookup = image_lookup;
     stage->mappings = mappings;
+    stage->patience = patience;
     cm_cache_level_init(&stage->cache, "walk", tiers);
     return stage;
 }
@@ -108,6 +111,10 @@ static const cm_mapping *open_file(dump_walk *owner, cm_module *module, file_kin
     if (!known->was_tried[kind] && cm_hash_is_set(blob)) {
         cm_error err;
         known->was_tried[kind] = true;
+        if (!cm_mappings_await(owner->stage->mappings, blob, owner->stage->patience)) {
+            *owner->is_waiting = true;
+            return &none;
+        }
         known->files[kind] = cm_mappings_acquire_file(owner->stage->mappings, blob, &err);
         owner->has_fault |= !known->files[kind];
         if (known->files[kind])

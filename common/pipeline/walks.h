@@ -18,7 +18,8 @@ typedef struct cm_walk_stage cm_walk_stage;
 
 /** Borrows all four. The image lookup must hold no batch while the stage runs. */
 cm_walk_stage *cm_walk_stage_create(const cm_rules *rules, cm_image_lookup *image_lookup,
-                                    cm_mappings *mappings, cm_cache_tiers tiers);
+                                    cm_mappings *mappings, cm_patience *patience,
+                                    cm_cache_tiers tiers);
 void cm_walk_stage_destroy(cm_walk_stage *stage);
 
 /** `is_waiting` gets set if the walk needs files that are being downloaded. `kept` is NULL, or

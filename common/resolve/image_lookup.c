@@ -4,13 +4,22 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/string_map.h"
 
-enum { FRESH_FOR_MS = 5000, ANSWERS_SIZE = 4 << 20, MOST_QUERIES = 256, WARN_EVERY_MS = 10000 };
+enum { ANSWERS_SIZE = 6 << 20, MOST_QUERIES = 256, WARN_EVERY_MS = 10000, REDIS_KIND = 'i' };
+// Answers expire too, as files may be copied into a store without a word in its log.
+enum { FOUND_FOR_MS = 600000, MISSING_FOR_MS = 60000, WITHOUT_LOG_MS = 5000 };
+/** Raise it when `answer` changes. */
+enum { ANSWER_FORMAT = 1 };
 
+// Times are on the wall clock.
 typedef struct {
     cm_hash blob, unwind;
-    int64_t fresh_until;
-    int64_t state;
+    cm_basis basis;
+    int64_t asked_at_ms, expires_at_ms;
+    uint8_t state;
+    bool needs_log; // It holds only while the log of changes says so.
+    cm_debug_id debug_id;
 } answer;
 
 cm_memory_cache *cm_image_lookup_create_answers(void) {
@@ -35,15 +44,73 @@ static cm_hash key_of(cm_image_lookup *lookup, const cm_image *image) {
     return cm_hash_str(cm_buf_str(fields));
 }
 
-static void recall(const cm_image_lookup *lookup, cm_image_lookup_entry *entry, cm_arena *arena) {
+static bool still_holds(const cm_image_lookup *lookup, const answer *known) {
+    int64_t now_ms = cm_clock_wall_us() / 1000;
+    return known->asked_at_ms <= now_ms + WITHOUT_LOG_MS && now_ms < known->expires_at_ms &&
+           (!known->needs_log || cm_store_answer_holds(lookup->store, &known->basis));
+}
+
+static void apply(const answer *known, cm_image_lookup_entry *entry) {
+    *entry->symbols =
+        (cm_symbols){.state = known->state, .blob = known->blob, .unwind = known->unwind};
+}
+
+static void recall(cm_image_lookup *lookup, cm_image_lookup_entry *entry, cm_arena *arena) {
     cm_str bytes;
     answer known = {0};
+    lookup->knows_changes = cm_store_follow_changes(lookup->store);
     entry->was_known = cm_memory_cache_get(lookup->answers, entry->key, arena, &bytes, &(bool){0});
     if (entry->was_known)
         memcpy(&known, bytes.data, sizeof known);
-    entry->is_stale = known.fresh_until <= cm_clock_ms();
-    *entry->symbols = (cm_symbols){
-        .state = (cm_symbols_state)known.state, .blob = known.blob, .unwind = known.unwind};
+    entry->is_stale = !still_holds(lookup, &known);
+    apply(&known, entry);
+}
+
+static void remember(const cm_image_lookup *lookup, const cm_image_lookup_entry *entry,
+                     const answer *known) {
+    cm_memory_cache_put(lookup->answers, entry->key, CM_BYTES_OF(*known), false);
+    if (known->debug_id.hex[0])
+        cm_store_note_use(lookup->store, &known->debug_id);
+}
+
+// A folder answers as soon as Redis does.
+static bool uses_redis(const cm_image_lookup *lookup) {
+    return lookup->redis && cm_store_remote_name(lookup->store);
+}
+
+static cm_hash shared_key_of(const cm_image_lookup *lookup, const cm_image_lookup_entry *entry) {
+    const cm_hash parts[] = {entry->key,
+                             cm_hash_str(cm_str_of(cm_store_remote_name(lookup->store))),
+                             {ANSWER_FORMAT, sizeof(answer)}};
+    return cm_hash_bytes(parts, sizeof parts);
+}
+
+static void ask_redis(cm_image_lookup *lookup) {
+    CM_SCOPED(cm_arena) arena = {0};
+    CM_VEC(cm_cache_item *) asked = {0};
+    cm_image_lookup_entry *entries = lookup->entries.items;
+    cm_cache_item *items = cm_alloc(lookup->entries.count, sizeof *items);
+    for (size_t i = 0; i < lookup->entries.count; i++) {
+        if (!entries[i].is_stale)
+            continue;
+        items[i].key = shared_key_of(lookup, &entries[i]);
+        CM_VEC_PUSH(&asked, &items[i]);
+    }
+    cm_redis_get(lookup->redis, REDIS_KIND, asked.items, asked.count, &arena);
+    for (size_t i = 0; i < lookup->entries.count; i++) {
+        answer known;
+        if (!items[i].found || items[i].value.size != sizeof known)
+            continue;
+        memcpy(&known, items[i].value.data, sizeof known);
+        known.debug_id.hex[sizeof known.debug_id.hex - 1] = '\0';
+        if (known.state > CM_SYMBOLS_FOUND || !still_holds(lookup, &known))
+            continue;
+        entries[i].is_stale = false;
+        apply(&known, &entries[i]);
+        remember(lookup, &entries[i], &known);
+    }
+    free(items);
+    free((void *)asked.items);
 }
 
 void cm_image_lookup_add(cm_image_lookup *lookup, cm_image *image, cm_arena *arena) {
@@ -77,9 +144,21 @@ static void take_answer(cm_image_lookup *lookup, const cm_image_lookup_entry *en
         *symbols = (cm_symbols){.state = code == CM_OK ? CM_SYMBOLS_FOUND : CM_SYMBOLS_MISSING,
                                 .blob = query->entry.blob,
                                 .unwind = query->entry.unwind.blob};
-    answer known = {symbols->blob, symbols->unwind, now + FRESH_FOR_MS, symbols->state};
-    cm_memory_cache_put(lookup->answers, entry->key, (cm_str){(const char *)&known, sizeof known},
-                        false);
+    answer known;
+    memset(&known, 0, sizeof known); // Its padding goes to Redis too.
+    known.blob = symbols->blob;
+    known.unwind = symbols->unwind;
+    known.state = (uint8_t)symbols->state;
+    known.basis = query->basis;
+    known.debug_id = query->entry.info.debug_id;
+    known.needs_log = lookup->knows_changes && code != CM_UNAVAILABLE;
+    known.asked_at_ms = cm_clock_wall_us() / 1000;
+    known.expires_at_ms = known.asked_at_ms + (!known.needs_log ? WITHOUT_LOG_MS
+                                               : code == CM_OK  ? FOUND_FOR_MS
+                                                                : MISSING_FOR_MS);
+    remember(lookup, entry, &known);
+    if (known.needs_log && uses_redis(lookup))
+        cm_redis_put(lookup->redis, REDIS_KIND, shared_key_of(lookup, entry), CM_BYTES_OF(known));
 }
 
 static void ask_store(cm_image_lookup *lookup, const cm_image_lookup_entry *entries, size_t count) {
@@ -133,6 +212,8 @@ static void fill_store(cm_image_lookup *lookup) {
 }
 
 void cm_image_lookup_settle(cm_image_lookup *lookup) {
+    if (uses_redis(lookup))
+        ask_redis(lookup);
     if (lookup->fill_store)
         fill_store(lookup);
     refresh(lookup);

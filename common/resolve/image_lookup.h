@@ -1,10 +1,11 @@
-// Which mapping each image has. Answers are kept for a few seconds, so new symbols take effect soon
-// and the store is asked little.
+// Which mapping each image has. An answer is kept until the store's log of changes names its
+// record, and workers share those of a remote store through Redis.
 #pragma once
 
 #include "base/buf.h"
 #include "base/intmap.h"
 #include "cache/memory.h"
+#include "cache/redis.h"
 #include "model/crash.h"
 #include "store/store.h"
 
@@ -19,6 +20,7 @@ typedef struct {
 typedef struct {
     cm_store *store;
     cm_memory_cache *answers;
+    cm_redis *redis;            // May be NULL.
     cm_ask_sources ask_sources; // May be NULL.
     void *sources_context;
     cm_fill_store fill_store; // May be NULL.
@@ -28,6 +30,7 @@ typedef struct {
     cm_buf fields;
     CM_VEC(cm_image_lookup_entry) entries; // The batch's different images.
     int64_t next_warning_at;
+    bool knows_changes; // For this batch.
 } cm_image_lookup;
 
 cm_memory_cache *cm_image_lookup_create_answers(void);

@@ -3,12 +3,13 @@
 #include <pthread.h>
 
 #include "base/clock.h"
+#include "base/job_threads.h"
 #include "base/log.h"
 #include "base/metrics.h"
 #include "base/waiting.h"
 #include "resolve/spill_files.h"
 
-enum { BUCKETS = 4096, RETRY_AFTER_MS = 2000, READER_BYTES = 2048 };
+enum { BUCKETS = 4096, RETRY_AFTER_MS = 2000, READER_BYTES = 2048, DOWNLOADS_AT_ONCE = 32 };
 
 typedef struct entry {
     struct entry *next_in_bucket, *older, *newer;
@@ -17,7 +18,8 @@ typedef struct entry {
     cm_mapping mapping;
     _Atomic bool is_open;
     cm_error fault;
-    int64_t retry_at;
+    _Atomic int64_t retry_at;
+    int64_t requested_at; // 0 unless it is being downloaded in the background.
     size_t users;
     cm_mapping_limits counted;
 } entry;
@@ -29,12 +31,17 @@ struct cm_mappings {
     size_t spill_files;
     cm_counter *opens;
     cm_gauge *spilled_bytes;
+    cm_job_threads *downloaders;
+    _Atomic uint64_t downloads;
     pthread_mutex_t lock;
+    pthread_cond_t has_downloaded;
     // The rings of those with no users. A ring's `newer` is its oldest. The cold have no pages in
     // memory.
     entry warm, cold;
     entry *buckets[BUCKETS];
 };
+
+static void download(void *job, void *context);
 
 cm_mappings *cm_mappings_create(cm_store *store, cm_blob_cache *cache, cm_mapping_limits limits) {
     cm_mappings *mappings = cm_alloc(1, sizeof *mappings);
@@ -46,7 +53,9 @@ cm_mappings *cm_mappings_create(cm_store *store, cm_blob_cache *cache, cm_mappin
         cm_metrics_gauge("The disk that open mappings take.", "crashmill_mapping_disk_bytes");
     mappings->warm.older = mappings->warm.newer = &mappings->warm;
     mappings->cold.older = mappings->cold.newer = &mappings->cold;
+    mappings->downloaders = cm_job_threads_create(DOWNLOADS_AT_ONCE, download, mappings);
     pthread_mutex_init(&mappings->lock, NULL);
+    pthread_cond_init(&mappings->has_downloaded, NULL);
     return mappings;
 }
 
@@ -96,6 +105,7 @@ static void close_oldest(cm_mappings *mappings, const entry *ring) {
 void cm_mappings_destroy(cm_mappings *mappings) {
     if (!mappings)
         return;
+    cm_job_threads_destroy(mappings->downloaders);
     for (size_t i = 0; i < BUCKETS; i++)
         while (mappings->buckets[i])
             close_entry(mappings, mappings->buckets[i]);
@@ -112,7 +122,6 @@ bool cm_mappings_has_open(cm_mappings *mappings, cm_hash blob) {
 }
 
 static entry *use(cm_mappings *mappings, cm_hash blob) {
-    pthread_mutex_lock(&mappings->lock);
     entry **place = place_of(mappings, blob);
     if (!*place) {
         *place = cm_alloc(1, sizeof(entry));
@@ -123,32 +132,38 @@ static entry *use(cm_mappings *mappings, cm_hash blob) {
     }
     entry *found = *place;
     found->users++;
-    pthread_mutex_unlock(&mappings->lock);
     return found;
 }
 
-static void try_to_open(cm_mappings *mappings, entry *found) {
-    cm_code before = found->fault.code;
-    found->is_open = cm_store_open_blob(mappings->store, mappings->cache, found->blob,
-                                        &found->mapping, &found->fault);
-    *mappings->opens += found->is_open;
-    found->retry_at = cm_clock_ms() + RETRY_AFTER_MS;
-    if (!found->is_open && found->fault.code != before)
-        cm_log(CM_LOG_WARNING, "a mapping cannot be opened: %s", found->fault.text);
+static bool may_open(const entry *each) {
+    return !each->is_open && cm_clock_ms() >= each->retry_at;
+}
+
+static bool open_entry(cm_mappings *mappings, entry *each, cm_error *err) {
+    cm_waiting_begin(); // Another thread may be loading it from the store.
+    pthread_mutex_lock(&each->changing);
+    cm_waiting_end();
+    if (may_open(each)) {
+        cm_code before = each->fault.code;
+        each->is_open = cm_store_open_blob(mappings->store, mappings->cache, each->blob,
+                                           &each->mapping, &each->fault);
+        *mappings->opens += each->is_open;
+        each->retry_at = cm_clock_ms() + RETRY_AFTER_MS;
+        if (!each->is_open && each->fault.code != before)
+            cm_log(CM_LOG_WARNING, "a mapping cannot be opened: %s", each->fault.text);
+    }
+    bool is_open = each->is_open;
+    if (!is_open)
+        *err = each->fault;
+    pthread_mutex_unlock(&each->changing);
+    return is_open;
 }
 
 const cm_mapping *cm_mappings_acquire_file(cm_mappings *mappings, cm_hash blob, cm_error *err) {
+    pthread_mutex_lock(&mappings->lock);
     entry *found = use(mappings, blob);
-    cm_waiting_begin(); // Another thread may be loading it from the store.
-    pthread_mutex_lock(&found->changing);
-    cm_waiting_end();
-    if (!found->is_open && cm_clock_ms() >= found->retry_at)
-        try_to_open(mappings, found);
-    bool is_open = found->is_open;
-    if (!is_open)
-        *err = found->fault;
-    pthread_mutex_unlock(&found->changing);
-    if (is_open)
+    pthread_mutex_unlock(&mappings->lock);
+    if (open_entry(mappings, found, err))
         return &found->mapping;
     cm_mappings_release(mappings, blob);
     return NULL;
@@ -236,3 +251,51 @@ void cm_mappings_release(cm_mappings *mappings, cm_hash blob) {
     keep_to_limits(mappings);
     pthread_mutex_unlock(&mappings->lock);
 }
+
+static void download(void *job, void *context) {
+    cm_mappings *mappings = context;
+    entry *wanted = job;
+    open_entry(mappings, wanted, &(cm_error){0});
+    pthread_mutex_lock(&mappings->lock);
+    wanted->requested_at = 0;
+    mappings->downloads++;
+    pthread_cond_broadcast(&mappings->has_downloaded);
+    stop_using(mappings, wanted);
+    keep_to_limits(mappings);
+    pthread_mutex_unlock(&mappings->lock);
+}
+
+void cm_mappings_request(cm_mappings *mappings, cm_hash blob) {
+    if (!cm_store_remote_name(mappings->store))
+        return;
+    pthread_mutex_lock(&mappings->lock);
+    entry *found = *place_of(mappings, blob);
+    if (!found || (!found->requested_at && may_open(found))) {
+        found = use(mappings, blob);
+        found->requested_at = cm_clock_ms();
+        cm_job_threads_add(mappings->downloaders, found);
+    }
+    pthread_mutex_unlock(&mappings->lock);
+}
+
+bool cm_mappings_await(cm_mappings *mappings, cm_hash blob, cm_patience *patience) {
+    if (!patience->ms || !cm_store_remote_name(mappings->store))
+        return true;
+    cm_mappings_request(mappings, blob);
+    cm_waiting_begin();
+    pthread_mutex_lock(&mappings->lock);
+    bool is_late = false;
+    for (const entry *found;
+         !is_late && (found = *place_of(mappings, blob)) && found->requested_at;) {
+        int64_t end_ms = found->requested_at + patience->ms;
+        is_late =
+            pthread_cond_clockwait(&mappings->has_downloaded, &mappings->lock, CLOCK_MONOTONIC,
+                                   &(struct timespec){end_ms / 1000, end_ms % 1000 * 1000000}) != 0;
+    }
+    pthread_mutex_unlock(&mappings->lock);
+    cm_waiting_end();
+    patience->has_run_out |= is_late;
+    return !is_late;
+}
+
+uint64_t cm_mappings_progress(const cm_mappings *mappings) { return mappings->downloads; }

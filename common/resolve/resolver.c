@@ -29,6 +29,7 @@ typedef struct {
 
 struct cm_resolver {
     cm_mappings *mappings;
+    cm_patience *patience;
     cm_cache_level cache;
     cm_counter *lookups;
     CM_VEC(job) jobs;
@@ -37,9 +38,11 @@ struct cm_resolver {
     CM_VEC(cm_symbols *) in_use, held;
 };
 
-cm_resolver *cm_resolver_create(cm_mappings *mappings, cm_cache_tiers frames) {
+cm_resolver *cm_resolver_create(cm_mappings *mappings, cm_patience *patience,
+                                cm_cache_tiers frames) {
     cm_resolver *resolver = cm_alloc(1, sizeof *resolver);
     resolver->mappings = mappings;
+    resolver->patience = patience;
     resolver->lookups = cm_metrics_counter("Addresses looked up in mapping files.",
                                            "crashmill_mapping_lookups_total");
     cm_cache_level_init(&resolver->cache, "frame", frames);
@@ -169,13 +172,16 @@ static void ask(cm_resolver *resolver, const job *each, size_t index, bool exact
         return;
     }
     *number = (uint32_t)resolver->missed.count;
-    if (!was_open(resolver, asked->symbols)) // An open mapping answers sooner than Redis does.
-        cm_cache_level_ask(&resolver->cache, &asked->item);
 }
 
 static bool hold_mapping(cm_resolver *resolver, cm_symbols *symbols) {
     if (symbols->state != CM_SYMBOLS_FOUND || symbols->map)
         return symbols->state == CM_SYMBOLS_FOUND;
+    if (!cm_mappings_await(resolver->mappings, symbols->blob, resolver->patience)) {
+        symbols->state = CM_SYMBOLS_UNAVAILABLE;
+        symbols->is_late = true;
+        return false;
+    }
     cm_error err;
     symbols->map = cm_mappings_acquire(resolver->mappings, symbols->blob, &err);
     if (symbols->map)
@@ -249,8 +255,32 @@ static void release_mappings(cm_resolver *resolver) {
     resolver->held.count = 0;
 }
 
+// A page that has been inflated answers sooner than Redis does.
+static void ask_redis(cm_resolver *resolver) {
+    for (size_t i = 0; i < resolver->missed.count; i++) {
+        lookup *asked = resolver->missed.items[i];
+        if (resolver->held.count > MOST_HELD)
+            release_mappings(resolver);
+        if (!asked->same_as && (!was_open(resolver, asked->symbols) ||
+                                (hold_mapping(resolver, asked->symbols) &&
+                                 cm_symmap_must_inflate(asked->symbols->map, asked->query.offset))))
+            cm_cache_level_ask(&resolver->cache, &asked->item);
+    }
+}
+
+static void request_mappings(cm_resolver *resolver) {
+    for (size_t i = 0; i < resolver->missed.count; i++) {
+        const lookup *asked = resolver->missed.items[i];
+        if (!asked->same_as && !asked->item.found && !was_open(resolver, asked->symbols))
+            cm_mappings_request(resolver->mappings, asked->symbols->blob);
+    }
+}
+
 static void run_lookups(cm_resolver *resolver, cm_arena *arena) {
+    if (resolver->cache.redis)
+        ask_redis(resolver);
     cm_cache_level_fetch(&resolver->cache, arena);
+    request_mappings(resolver);
     for (size_t first = 0; first < resolver->missed.count; first += LOOKUPS_AT_ONCE) {
         if (resolver->held.count > MOST_HELD)
             release_mappings(resolver);

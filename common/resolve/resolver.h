@@ -11,8 +11,9 @@
 /** For one thread at a time. */
 typedef struct cm_resolver cm_resolver;
 
-/** Borrows both. */
-cm_resolver *cm_resolver_create(cm_mappings *mappings, cm_cache_tiers frames);
+/** Borrows all three. */
+cm_resolver *cm_resolver_create(cm_mappings *mappings, cm_patience *patience,
+                                cm_cache_tiers frames);
 void cm_resolver_destroy(cm_resolver *resolver);
 
 /** Whether every mapping that the crash needs was open as the batch began. */
@@ -21,7 +22,8 @@ bool cm_resolver_has_all_open(cm_resolver *resolver, const cm_crash *crash);
 void cm_resolver_add(cm_resolver *resolver, const cm_crash *crash, cm_thread *thread,
                      cm_arena *arena);
 /** Sets the `chains` of the threads that were added, and inserts their frames of tail calls, in at
- * most three round trips to Redis. An image whose mapping fails is marked as bad or unavailable. */
+ * most three round trips to Redis. An image whose mapping fails is marked as bad or unavailable,
+ * and one whose download outlasts the patience as late. */
 void cm_resolver_run(cm_resolver *resolver, cm_arena *arena);
 /** Ends the batch, whose mappings may then be closed. The chains outlast that. */
 void cm_resolver_release(cm_resolver *resolver);

@@ -133,6 +133,14 @@ static bool take_apart(cm_str mapping, cm_buf *lines, addition *added, cm_error 
     return true;
 }
 
+// The change is logged even if there is none, as an earlier try may have ended between the two.
+static bool update_record(cm_backend *backend, const char *id, cm_backend_edit edit, void *context,
+                          cm_error *err) {
+    cm_store_key key = cm_store_key_of("ids", id);
+    return backend->update(backend, key.text, edit, context, err) &&
+           cm_change_log_add(backend, &key, err);
+}
+
 bool cm_store_add(cm_store *store, cm_str mapping, cm_store_entry *entry, cm_store_change *change,
                   cm_error *err) {
     CM_SCOPED(cm_buf) lines = {0};
@@ -143,13 +151,11 @@ bool cm_store_add(cm_store *store, cm_str mapping, cm_store_entry *entry, cm_sto
     if (!info->debug_id.hex[0])
         return cm_fail(err, CM_MALFORMED,
                        "it has no id, so no crash can name it; link with -Wl,--build-id");
-    if (!cm_store_prepare(store, err))
+    if (!cm_store_prepare(store, err) || !cm_uses_note_upload(store->backend, &info->debug_id, err))
         return false;
-    cm_backend *backend = store->backend;
-    cm_store_key key = cm_store_key_of("ids", info->debug_id.hex);
-    bool ok = backend->update(backend, key.text, add_entry, &added, err);
+    bool ok = update_record(store->backend, info->debug_id.hex, add_entry, &added, err);
     *entry = added.entry;
     *change = added.change;
-    key = cm_store_key_of("ids", info->code_id.hex);
-    return ok && (!needs_alias(info) || backend->update(backend, key.text, add_alias, info, err));
+    return ok && (!needs_alias(info) ||
+                  update_record(store->backend, info->code_id.hex, add_alias, info, err));
 }

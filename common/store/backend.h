@@ -66,3 +66,7 @@ static inline bool cm_backend_load(cm_backend *backend, const char *key, cm_file
     *err = one.error;
     return err->code == CM_OK;
 }
+
+static inline bool cm_backend_remove_if_there(cm_backend *backend, const char *key, cm_error *err) {
+    return backend->remove(backend, key, err) || err->code == CM_NOT_FOUND;
+}

@@ -3,7 +3,7 @@
 #include "store/state.h"
 #include "store/store.h"
 
-enum { SECONDS_A_DAY = 24 * 60 * 60, MOST_SECONDS_AHEAD = 60 * 60 };
+enum { SECONDS_A_DAY = 24 * 60 * 60 };
 
 typedef struct {
     cm_store_key first_kept;
@@ -45,30 +45,17 @@ static bool check_if_due(cm_backend *backend, marks *found, cm_str name, bool *i
 }
 
 // Other workers do the same at the same time.
-static bool remove_if_there(cm_backend *backend, const char *key, cm_error *err) {
-    return backend->remove(backend, key, err) || err->code == CM_NOT_FOUND;
-}
-
 static bool expire(cm_store *store, marks *found, cm_str mark, size_t *removed, cm_error *err) {
     cm_backend *backend = store->backend;
     cm_str name = cm_str_base_name(mark);
     bool is_due;
     if (!check_if_due(backend, found, name, &is_due, err))
         return false;
-    if (is_due && !remove_if_there(backend, cm_store_key_of("reports", name.data).text, err))
+    if (is_due &&
+        !cm_backend_remove_if_there(backend, cm_store_key_of("reports", name.data).text, err))
         return false;
     *removed += is_due;
-    return remove_if_there(backend, mark.data, err);
-}
-
-// A clock that runs ahead would take every report for old.
-static bool check_clock(cm_backend *backend, int64_t now, cm_error *err) {
-    int64_t store_now;
-    if (!backend->read_clock(backend, &store_now, err))
-        return false;
-    return now <= store_now + MOST_SECONDS_AHEAD ||
-           cm_fail(err, CM_UNAVAILABLE, "our clock says %s, and the store's says %s",
-                   cm_clock_timestamp(now).text, cm_clock_timestamp(store_now).text);
+    return cm_backend_remove_if_there(backend, mark.data, err);
 }
 
 bool cm_store_remove_old_reports(cm_store *store, unsigned days, cm_should_stop should_stop,
@@ -87,7 +74,7 @@ bool cm_store_remove_old_reports(cm_store *store, unsigned days, cm_should_stop 
     if (cm_string_set_count(&found.expired) == 1)
         return true;
     // An outage may have cut the listing short.
-    if (!cm_marker_check(&store->marker, CM_ANY_STORE, err) || !check_clock(backend, now, err))
+    if (!cm_store_check_before_removal(store, now, err))
         return false;
     for (uint32_t i = 1; i < cm_string_set_count(&found.expired) && !should_stop(context); i++)
         if (!expire(store, &found, cm_string_set_get(&found.expired, i), removed, err))

@@ -33,6 +33,7 @@ static bool choose_record(search *state, const cm_store_query *query) {
 
 static void advance(cm_store *store, search *state, cm_store_query *query, cm_backend_read *read) {
     CM_SCOPED(cm_record) record = {0};
+    cm_basis_add(&query->basis, &state->key);
     bool is_read = cm_record_take_read(read, &record);
     if (is_read)
         cm_marker_note_file(&store->marker, read->key);
@@ -74,9 +75,11 @@ static void confirm_absences(cm_store *store, const search *states, cm_store_que
 void cm_store_find(cm_store *store, cm_store_query *queries, size_t count) {
     search *states = cm_alloc(count, sizeof *states);
     cm_backend_read *reads = cm_alloc(count, sizeof *reads);
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
+        queries[i].basis = (cm_basis){.as_of = store->changes.newest};
         cm_error_set(&queries[i].error, CM_NOT_FOUND, "the store has no symbols for %.*s",
                      CM_STR_ARG(queries[i].id));
+    }
     for (size_t wanted = count; wanted;) {
         wanted = 0;
         for (size_t i = 0; i < count; i++) {

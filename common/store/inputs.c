@@ -28,7 +28,8 @@ bool cm_store_recall_input(cm_store *store, cm_hash input, uint64_t converter, c
     bool is_known = cm_record_take_read(&read, images) || has_none;
     for (size_t i = 0; is_known && i < images->count; i++)
         is_known =
-            images->items[i].info.converter >= converter && still_holds(store, &images->items[i]);
+            images->items[i].info.converter >= converter && still_holds(store, &images->items[i]) &&
+            cm_uses_note_upload(store->backend, &images->items[i].info.debug_id, &read.error);
     return is_known;
 }
 

@@ -58,13 +58,19 @@ static void shrink_to(const cm_local_copies *copies, uint64_t most_bytes) {
     free(found.items);
 }
 
+// Making room reads the whole folder, so it makes enough for many.
 void cm_local_copies_keep(cm_local_copies *copies, cm_hash blob, cm_str bytes) {
     if (!copies->folder || bytes.size > copies->most_bytes)
         return;
-    shrink_to(copies, copies->most_bytes - bytes.size);
+    if ((copies->room -= (int64_t)bytes.size) < 0) {
+        uint64_t most = copies->most_bytes - bytes.size,
+                 share = CM_MIN(copies->most_bytes / 16, most);
+        shrink_to(copies, most - share);
+        copies->room = (int64_t)share;
+    }
     CM_SCOPED(cm_buf) path = {0};
     cm_error err;
-    if (!cm_file_replace(path_of(copies, blob, &path), bytes, &err) &&
+    if (!cm_file_replace_unsynced(path_of(copies, blob, &path), bytes, &err) &&
         !atomic_exchange(&copies->has_warned, true))
         cm_log(CM_LOG_WARNING, "mappings will be downloaded each time; set --store-cache: %s",
                err.text);

@@ -8,6 +8,7 @@
 typedef struct {
     char *folder; // NULL for none.
     uint64_t most_bytes;
+    _Atomic int64_t room; // What this process may add before it looks again.
     _Atomic bool has_warned;
 } cm_local_copies;
 

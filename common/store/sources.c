@@ -25,6 +25,13 @@ bool cm_store_add_source(cm_store *store, const cm_debug_id *image, cm_str path,
            store->backend->write(store->backend, key_of(image, path).text, text, err);
 }
 
+bool cm_store_remove_source(cm_store *store, const cm_debug_id *image, cm_str path,
+                            const cm_string_set *listed, cm_error *err) {
+    cm_store_key key = key_of(image, path);
+    return !cm_string_set_find(listed, cm_str_of(key.text), &(uint32_t){0}) ||
+           cm_backend_remove_if_there(store->backend, key.text, err);
+}
+
 bool cm_store_load_source(cm_store *store, const cm_debug_id *image, cm_str path, cm_file *text,
                           cm_error *err) {
     return cm_backend_load(store->backend, key_of(image, path).text, text, err);

@@ -1,5 +1,6 @@
 #include <stdio.h>
 
+#include "base/clock.h"
 #include "store/state.h"
 #include "store/store.h"
 
@@ -13,12 +14,15 @@ cm_store *cm_store_create(const char *location, cm_error *err) {
     store->backend = backend;
     cm_marker_init(&store->marker, backend);
     cm_damage_init(&store->damage);
+    pthread_mutex_init(&store->changes.reading, NULL);
+    pthread_mutex_init(&store->uses.lock, NULL);
     return store;
 }
 
 void cm_store_destroy(cm_store *store) {
     if (!store)
         return;
+    cm_string_set_deinit(&store->uses.ids);
     cm_damage_deinit(&store->damage);
     cm_marker_deinit(&store->marker);
     store->backend->destroy(store->backend);
@@ -30,6 +34,29 @@ void cm_store_must_exist(cm_store *store) { store->marker.must_exist = true; }
 
 bool cm_store_prepare(cm_store *store, cm_error *err) {
     return cm_marker_prepare(&store->marker, err);
+}
+
+bool cm_store_follow_changes(cm_store *store) {
+    return cm_change_log_follow(&store->changes, store->backend);
+}
+
+bool cm_store_answer_holds(const cm_store *store, const cm_basis *basis) {
+    return cm_change_log_leaves_alone(&store->changes, basis);
+}
+
+const char *cm_store_remote_name(const cm_store *store) {
+    return store->backend->is_remote ? store->backend->name : NULL;
+}
+
+bool cm_store_check_before_removal(cm_store *store, int64_t now, cm_error *err) {
+    enum { MOST_SECONDS_AHEAD = 60 * 60 };
+    int64_t store_now;
+    if (!cm_marker_check(&store->marker, CM_ANY_STORE, err) ||
+        !store->backend->read_clock(store->backend, &store_now, err))
+        return false;
+    return now <= store_now + MOST_SECONDS_AHEAD ||
+           cm_fail(err, CM_UNAVAILABLE, "our clock says %s, and the store's says %s",
+                   cm_clock_timestamp(now).text, cm_clock_timestamp(store_now).text);
 }
 
 void cm_store_keep_copies(cm_store *store, const char *folder, uint64_t most_bytes) {

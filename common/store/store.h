@@ -8,6 +8,7 @@
 #pragma once
 
 #include "base/file.h"
+#include "store/change_log.h"
 #include "store/key.h"
 #include "store/record.h"
 #include "symmap/reader.h"
@@ -44,7 +45,8 @@ bool cm_store_add(cm_store *store, cm_str mapping, cm_store_entry *entry, cm_sto
 /** Notes which images the debug file with this hash gave. */
 bool cm_store_remember_input(cm_store *store, cm_hash input, const cm_record *images,
                              cm_error *err);
-/** Whether the file was converted by at least this converter, and the store still has all of it. */
+/** Whether the file was converted by at least this converter, and the store still has all of it.
+ *  That counts as an upload of its images. */
 bool cm_store_recall_input(cm_store *store, cm_hash input, uint64_t converter, cm_record *images);
 
 /** Afterwards `error.code` is CM_OK, CM_NOT_FOUND, CM_MALFORMED or CM_UNAVAILABLE. A store
@@ -53,10 +55,24 @@ typedef struct {
     cm_str id, code_id, name; // The id is in any spelling. The others may be empty.
     cm_store_entry entry;
     cm_error error;
+    cm_basis basis;
 } cm_store_query;
 
 /** Answers all the queries, with as few round trips as it can. */
 void cm_store_find(cm_store *store, cm_store_query *queries, size_t count);
+
+/** Call it before cm_store_find, to make its answers last. It asks the store at most once a second,
+ *  and returns false while the changes cannot be read. */
+bool cm_store_follow_changes(cm_store *store);
+/** Whether an answer still holds, by the changes that have been read. */
+bool cm_store_answer_holds(const cm_store *store, const cm_basis *basis);
+/** The name of a bucket or a web server, or NULL for a folder. */
+const char *cm_store_remote_name(const cm_store *store);
+
+/** Notes that a crash has the image, so that it is not removed. */
+void cm_store_note_use(cm_store *store, const cm_debug_id *image);
+/** Writes down the uses that were noted, if any are new. For one thread at a time. */
+bool cm_store_save_uses(cm_store *store, cm_error *err);
 
 /** An open blob: a mapping, or unwind rules. All zero is closed. */
 typedef struct {

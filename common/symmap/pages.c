@@ -6,7 +6,7 @@
 #include "base/file.h"
 
 // A spilled page comes back once the reads of its pieces have cost more than that does.
-enum { BYTES_FOR_A_READ = 2048, FEWEST_READS = 4 };
+enum { BYTES_FOR_A_READ = 512, FEWEST_READS = 4 };
 
 void cm_pieces_begin(cm_pieces *pieces, uint32_t key) {
     while (pieces->bytes.size % sizeof(uint32_t))

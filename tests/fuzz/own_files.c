@@ -43,9 +43,9 @@ bool fuzz_read_mapping(cm_str file) {
         cm_location locations[CM_MAX_INLINE_DEPTH];
         cm_inline_chain chain;
         bool found = cm_symmap_lookup(map, offset_to_try(i), i % 2, locations, &chain);
-        cm_symmap_trail trail = {0};
+        cm_symmap_query query = {offset_to_try(i), .exact = i % 2};
         for (size_t reads = 1; reads <= CM_SYMMAP_PREFETCH_READS; reads++)
-            cm_symmap_prefetch(map, offset_to_try(i), reads, &trail);
+            cm_symmap_prefetch(map, &query, reads);
         for (size_t depth = 0; found && depth < chain.depth; depth++) {
             copied.size = 0;
             cm_buf_add_str(&copied, locations[depth].function);

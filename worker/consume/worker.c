@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "consume/retention.h"
+#include "consume/use_log.h"
 #include "consume/worker_pool.h"
 #include "http/monitor.h"
 #include "process/heap.h"
@@ -19,6 +20,7 @@ typedef struct {
     cm_engine *engine;
     cm_poison_check *poison_check;
     cm_retention *retention;
+    cm_use_log *use_log;
     cm_worker_pool *pool;
 } worker;
 
@@ -46,6 +48,7 @@ static bool start(worker *self, cm_error *err) {
     self->inbox = config->queue->open_inbox(config->queue, &inbox, self->stop, err);
     if (!self->inbox)
         return false;
+    self->use_log = cm_use_log_create(config->settings->store);
     self->engine = cm_engine_create(config->settings);
     self->poison_check =
         cm_poison_check_create(config->child_environment, config->hang_ms, self->stop);
@@ -92,6 +95,7 @@ cm_worker_end cm_worker_run(const cm_worker_config *config, const cm_stop *stop,
     if (inbox)
         ok = inbox->close(inbox, err);
     cm_retention_destroy(self->retention);
+    cm_use_log_destroy(self->use_log);
     cm_poison_check_destroy(self->poison_check);
     cm_engine_destroy(self->engine);
     cm_stop_destroy(self->stop);

@@ -10,6 +10,7 @@
 #include "queue/routing.h"
 
 enum { RETRY_MS = 1000, LOOK_EVERY_MS = 20, SHORT_WAIT_MS = 250, YIELD_AFTER_MS = 2000 };
+enum { PATIENCE_MS = 100 }; // Running a report again costs less than a longer wait for its mapping.
 
 typedef struct {
     cm_worker_pool *pool;
@@ -71,7 +72,7 @@ static void take_outcome(size_t position, const cm_outcome *outcome, void *conte
     if (lacks_store && !open->has_warned)
         cm_log(CM_LOG_WARNING, "waiting to try again: %s", outcome->refusal->text);
     open->has_warned |= lacks_store;
-    if (lacks_store || (outcome->is_waiting && !should_forward(open)))
+    if (lacks_store || outcome->waits_for_store || (outcome->is_waiting && !should_forward(open)))
         open->indexes[open->left++] = index;
     else
         settle(open, index, outcome);
@@ -122,7 +123,8 @@ static void run_pipeline(open_batch *open, cm_pipeline *pipeline) {
 // Returns whether the batch is still open.
 static bool advance(open_batch *open, cm_pipeline *pipeline) {
     const cm_worker_pool_config *config = open->config;
-    uint64_t progress = cm_downloads_progress(config->downloads);
+    uint64_t progress =
+        cm_downloads_progress(config->downloads) + cm_engine_progress(config->engine);
     int64_t now_ms = cm_clock_ms();
     bool is_last_try = cm_stop_is_requested(config->stop);
     if (now_ms < open->retry_at_ms && progress == open->download_progress && !is_last_try)
@@ -141,6 +143,7 @@ static void *work(void *context) {
     cm_inbox *inbox = self->pool->config.inbox;
     CM_AUTO(cm_pipeline) pipeline = cm_pipeline_create(self->pool->config.engine);
     CM_VEC(open_batch) open = {0};
+    cm_pipeline_set_patience(pipeline, PATIENCE_MS);
     cm_waiting_show(&self->watch.waiting);
     cm_batch *batch;
     while (inbox->take(inbox, self->topic, open.count ? LOOK_EVERY_MS : RETRY_MS, &batch)) {

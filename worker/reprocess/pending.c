@@ -9,6 +9,7 @@
 
 enum {
     LOOK_EVERY_MS = 2000,
+    LOOKS_FOR_ONE_MORE = 3,
     // The store's records do not show that a damaged mapping was repaired, or what a source now
     // has.
     AFTER_FAULT_MS = 60000,
@@ -19,7 +20,7 @@ typedef struct {
     cm_reprocess_session *session;
     cm_image_counts watched; // The images of the crashed threads that still wait.
     int64_t run_again_at_ms;
-    size_t waiting, waiting_in_batch;
+    size_t waiting, waiting_in_batch, looks;
     bool is_wary;   // The last process may have died on one of the reports.
     bool has_run;   // Any report, in this reading.
     bool is_cached; // The engine holds what earlier readings left in it.
@@ -95,27 +96,46 @@ static bool read_on(void *context, cm_error *err) {
     return backlog->read_pending(backlog, take_batch, self, err);
 }
 
-// Adds the ids of the watched images whose symbols are not what they were.
+// Adds the ids of the watched images whose symbols are not what they were. The store is asked about
+// those that its log of changes names, and now and then about one more, as files may have been
+// copied into it.
 static void find_changed_images(sweeper *self, cm_string_set *changed) {
+    cm_store *store = self->session->settings->store;
+    cm_store_follow_changes(store);
+    CM_VEC(cm_counted_image *) asked = {0};
     size_t count = self->watched.images.count;
-    cm_counted_image *images = self->watched.images.items;
-    cm_store_query *queries = cm_alloc(count, sizeof *queries);
-    for (size_t i = 0; i < count; i++)
-        queries[i] = (cm_store_query){
-            .id = images[i].id, .code_id = images[i].code_id, .name = images[i].name};
-    cm_store_find(self->session->settings->store, queries, count);
     for (size_t i = 0; i < count; i++) {
+        cm_counted_image *each = &self->watched.images.items[i];
+        if (!each->has_basis || !cm_store_answer_holds(store, &each->basis) ||
+            self->looks % (count * LOOKS_FOR_ONE_MORE) == i * LOOKS_FOR_ONE_MORE)
+            CM_VEC_PUSH(&asked, each);
+    }
+    self->looks++;
+    cm_store_query *queries = cm_alloc(asked.count, sizeof *queries);
+    for (size_t i = 0; i < asked.count; i++)
+        queries[i] = (cm_store_query){.id = asked.items[i]->id,
+                                      .code_id = asked.items[i]->code_id,
+                                      .name = asked.items[i]->name};
+    cm_store_find(store, queries, asked.count);
+    for (size_t i = 0; i < asked.count; i++) {
+        cm_counted_image *image = asked.items[i];
         const cm_store_entry *now = &queries[i].entry;
-        bool is_same = cm_hash_equal(now->blob, images[i].blob) &&
-                       cm_hash_equal(now->unwind.blob, images[i].unwind);
+        bool is_logged = !image->has_basis || !cm_store_answer_holds(store, &image->basis);
+        image->basis = queries[i].basis;
+        image->has_basis = queries[i].error.code != CM_UNAVAILABLE;
+        bool is_same =
+            cm_hash_equal(now->blob, image->blob) && cm_hash_equal(now->unwind.blob, image->unwind);
         cm_id id;
-        if (queries[i].error.code != CM_OK || is_same || !cm_id_parse(images[i].id, &id))
+        if (queries[i].error.code != CM_OK || is_same || !cm_id_parse(image->id, &id))
             continue;
-        images[i].blob = now->blob;
-        images[i].unwind = now->unwind.blob;
+        if (!is_logged) // Redis may still have the earlier answer.
+            run_again_within(self, AFTER_FAULT_MS);
+        image->blob = now->blob;
+        image->unwind = now->unwind.blob;
         cm_string_set_add(changed, cm_str_of(id.hex));
     }
     free(queries);
+    free((void *)asked.items);
 }
 
 // Chooses which of the reports that were run before are to be run again. Returns whether any are.

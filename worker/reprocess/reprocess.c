@@ -1,6 +1,7 @@
 #include "reprocess/reprocess.h"
 
 #include "base/thread.h"
+#include "consume/use_log.h"
 #include "reprocess/pending.h"
 #include "reprocess/rejected.h"
 
@@ -24,6 +25,7 @@ static bool run_backlog(const cm_reprocess_config *config, cm_reprocess_session 
     cm_stamp_warn(&session->stamp, &session->backlog->workers_stamp, "a worker");
     session->poison_check =
         cm_poison_check_create(config->child_environment, config->hang_ms, session->stop);
+    CM_AUTO(cm_use_log) use_log = cm_use_log_create(config->settings->store);
     bool ok = !config->takes_rejected || cm_reprocess_rejected(session, err);
     if (ok && config->takes_pending)
         ok = cm_reprocess_pending(session, config->watches, err);

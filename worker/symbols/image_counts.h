@@ -5,11 +5,14 @@
 #include "base/memory.h"
 #include "base/string_map.h"
 #include "model/crash.h"
+#include "store/change_log.h"
 
 typedef struct {
     cm_str id, code_id, name;
     cm_symbols_state state;
     cm_hash blob, unwind;
+    cm_basis basis; // Of the last answer that its owner got from the store.
+    bool has_basis;
     size_t crashes;
     size_t last_crash; // So that one crash counts once.
 } cm_counted_image;

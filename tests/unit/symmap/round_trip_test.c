@@ -1,6 +1,7 @@
 // Random claims go to a writer and to a plain table with a cell for each byte. The two must agree.
 #include <stdio.h>
 
+#include "base/file.h"
 #include "symmap/reader.h"
 #include "symmap/unwind_reader.h"
 #include "symmap/unwind_writer.h"
@@ -69,6 +70,27 @@ static void check_chain(const cm_builder *builder, cell wanted, cm_inline_chain 
     assert_int_equal(wanted.scope, 0);
 }
 
+// Its pages are then in every state: packed, in memory, spilled, and back again.
+static void check_while_spilling(cm_builder *builder, cm_symmap *map, uint64_t base, uint32_t end) {
+    CM_SCOPED(cm_arena) arena = {0};
+    int fd = cm_file_create_unnamed(&(cm_error){0});
+    for (uint32_t lookups = 1; lookups < 5000; lookups *= 3) {
+        assert_true(cm_pages_spill(cm_symmap_pages(map), fd));
+        assert_int_equal(cm_pages_memory(cm_symmap_pages(map)), 0);
+        for (uint32_t i = 0; i < lookups; i++) {
+            uint32_t at = below(end);
+            cm_symmap_query query = {base + at, .exact = true};
+            for (size_t reads = 1; i % 2 && reads <= CM_SYMMAP_PREFETCH_READS; reads++)
+                cm_symmap_prefetch(map, &query, reads);
+            cm_location locations[CM_MAX_INLINE_DEPTH];
+            cm_inline_chain chain;
+            assert_true(
+                cm_symmap_answer(map, &query, &arena, locations, &chain, &(cm_tail_records){0}));
+            check_chain(builder, cells[at], chain);
+        }
+    }
+}
+
 TEST(a_random_mapping_reads_back) {
     for (int round = 0; round < ROUNDS; round++) {
         CM_SCOPED(cm_builder) builder = {0};
@@ -89,6 +111,8 @@ TEST(a_random_mapping_reads_back) {
             assert_true(cm_symmap_lookup(map, base + at, true, locations, &chain));
             check_chain(&builder, cells[at], chain);
         }
+        CM_AUTO(cm_symmap) spilled = cm_symmap_create(cm_buf_str(&file), &err);
+        check_while_spilling(&builder, spilled, base, end);
     }
 }
 
