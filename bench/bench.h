@@ -32,6 +32,7 @@ bool bench_in_process(bench_run *run, cm_error *err);
 bool bench_through_kafka(bench_run *run, cm_error *err);
 bool bench_peers(bench_run *run, cm_error *err);
 bool bench_caches(bench_run *run, cm_error *err);
+bool bench_joining(bench_run *run, cm_error *err);
 bool bench_scaling(bench_run *run, cm_error *err);
 
 static inline void bench_free_text(char **text) { free(*text); }

@@ -5,7 +5,7 @@
 #include "timing.h"
 
 enum { NONE, MEMORY, FRAME, THREAD, ALL, CHOICES };
-enum { FIRST_EVENTS = 500 };
+enum { FIRST_EVENTS = 500, JOINING_EVENTS = 10000 };
 
 static const struct {
     const char *key, *label;
@@ -72,11 +72,52 @@ static void note_scene(bench_figures *figures, int scene, bench_cost costs[CHOIC
                costs[ALL][scene].us / costs[MEMORY][scene].us);
 }
 
+// One worker stands for the warm fleet. Two fresh ones then take the same later events.
+static bool time_joining(bench_run *run, const bench_events *events, cm_error *err) {
+    cm_log(CM_LOG_INFO, "timing a worker that joins a fleet");
+    BENCH_TEXT folder = bench_new_store(run, events->build_count, err);
+    CM_AUTO(bench_distant_store)
+    distant = folder ? bench_distant_store_create(folder, (int64_t)run->store_delay_ms, err) : NULL;
+    if (!distant)
+        return false;
+    const char *url = bench_distant_store_url(distant);
+    size_t count = CM_MIN(JOINING_EVENTS, run->events), first = events->count - count;
+    const bench_plan warming = {0, first, .threads = 1}, joining = {first, count, .threads = 1};
+    bench_cost with, without;
+    if (!bench_time(run, events, run->settings, url, warming, &with, err) ||
+        !bench_time(run, events, run->settings, url, joining, &with, err) ||
+        !bench_time(run, events, settings_for(run, MEMORY), url, joining, &without, err))
+        return false;
+    bench_figures *figures = &run->figures;
+    figures->heading = "Caches: a fresh worker that joins the fleet, microseconds for an event";
+    bench_note(figures,
+               (bench_meaning){"joining_memory_us", "without Redis", .chart = figures->heading},
+               without.us);
+    bench_note(figures,
+               (bench_meaning){"joining_redis_us", "with Redis", .chart = figures->heading},
+               with.us);
+    bench_note(figures, (bench_meaning){"joining_speed_up", "  times as fast", .decimals = 2},
+               without.us / with.us);
+    return true;
+}
+
+bool bench_joining(bench_run *run, cm_error *err) {
+    if (!run->settings.redis)
+        return cm_fail(err, CM_USAGE, "--suite joining needs --redis");
+    CM_SCOPED(bench_events) events = {0};
+    bool ok = bench_events_init(&events, run, run->shape, err);
+    for (size_t i = 0; ok && i < run->repeats; i++)
+        ok = time_joining(run, &events, err);
+    return ok;
+}
+
 bool bench_caches(bench_run *run, cm_error *err) {
     if (!run->settings.redis)
         return cm_fail(err, CM_USAGE, "--suite caches needs --redis");
     CM_SCOPED(bench_events) events = {0};
-    if (!bench_events_init(&events, run, run->shape, err))
+    bench_shape shape = run->shape;
+    shape.releases = 1;
+    if (!bench_events_init(&events, run, shape, err))
         return false;
     for (size_t i = 0; i < run->repeats; i++) {
         bench_cost costs[CHOICES][SCENES];

@@ -1,4 +1,5 @@
-// The floor: a worker's consumer and producer, with nothing between them.
+// A worker's consumer and producer, with nothing between them. As a bare copy it writes what it
+// reads. As the floor it writes a finished result for each.
 #include "base/clock.h"
 #include "base/thread.h"
 #include "bench.h"
@@ -9,7 +10,12 @@
 
 static const cm_flag flag_events = {"events", "N", "stop after this many", .is_required = true};
 
+static const cm_flag flag_results = {"results", "FILE",
+                                     .help = "write these lines in turn instead"};
+
 typedef struct {
+    CM_VEC(cm_str) results;
+    size_t written;
     cm_kafka kafka;
     cm_stop *stop;
     cm_inflight *inflight;
@@ -30,10 +36,13 @@ static void copy_batches(copier *self) {
     for (cm_batch *batch; cm_inflight_take(self->inflight, 1000, &batch);) {
         for (size_t i = 0; batch && i < batch->count; i++) {
             const cm_message *message = &batch->messages[i];
+            cm_str value = self->results.count
+                               ? self->results.items[self->written++ % self->results.count]
+                               : message->value;
             cm_batch_hold(batch);
             if (cm_kafka_produce(self->producer,
                                  &(cm_outgoing){self->kafka.topics[CM_TOPIC_REJECTED], message->key,
-                                                message->value, .token = batch}))
+                                                value, .token = batch}))
                 abort();
         }
         if (batch)
@@ -57,6 +66,12 @@ static int copy(const cm_arguments *args) {
     CM_AUTO(cm_queue) queue = cm_queue_from_flags(args, NULL, &err);
     if (!queue || !cm_flag_number(args, &flag_events, 1, UINT64_MAX, &self.left, &err))
         return cm_exit_with(&err);
+    CM_SCOPED(cm_file) results = {0};
+    if (cm_flag_is_set(args, &flag_results) &&
+        !cm_file_load(&results, cm_flag_text(args, &flag_results, ""), &err))
+        return cm_exit_with(&err);
+    for (cm_str rest = results.bytes; rest.size;)
+        CM_VEC_PUSH(&self.results, cm_str_cut(&rest, "\n"));
     BENCH_TEXT group = cm_format("crashmill-bench-%lld", (long long)cm_clock_wall_us());
     self.kafka = cm_kafka_of(queue, self.stop);
     self.kafka.config.group = group;
@@ -75,6 +90,7 @@ static int copy(const cm_arguments *args) {
     pthread_join(deliveries, NULL);
     rd_kafka_destroy(self.producer);
     cm_consumer_destroy(consumer);
+    free(self.results.items);
     return fault.is_set ? cm_exit_with(&fault.cause) : CM_EXIT_DONE;
 }
 
@@ -82,6 +98,6 @@ const cm_command bench_command_copy = {
     .name = "copy",
     .summary =
         "Copy messages from the input topic to the rejected topic. The bench runs this itself.",
-    .flags = (const cm_flag *const[]){CM_KAFKA_FLAGS, &flag_events, NULL},
+    .flags = (const cm_flag *const[]){CM_KAFKA_FLAGS, &flag_events, &flag_results, NULL},
     .run = copy,
 };

@@ -8,6 +8,8 @@
 #include "cli/inputs.h"
 #include "report/wrapper.h"
 
+enum { SAMPLE_BYTES = 32 << 20 };
+
 struct bench_source {
     const bench_run *run;
     bench_load *load; // NULL for the user's reports.
@@ -15,6 +17,7 @@ struct bench_source {
     cm_engine *engine;
     cm_pipeline *uncached;
     size_t count;
+    cm_buf sample;
 };
 
 char *bench_new_store(bench_run *run, size_t build_count, cm_error *err) {
@@ -43,7 +46,7 @@ bench_source *bench_source_create(bench_run *run, bench_shape shape, cm_error *e
                              settings.store,
                              engine,
                              cm_pipeline_create(engine),
-                             0};
+                             .count = 0};
     return source;
 }
 
@@ -54,7 +57,12 @@ void bench_source_destroy(bench_source *source) {
     cm_engine_destroy(source->engine);
     cm_store_destroy(source->store);
     bench_load_destroy(source->load);
+    cm_buf_deinit(&source->sample);
     free(source);
+}
+
+cm_str bench_source_first_results(const bench_source *source) {
+    return cm_buf_str(&source->sample);
 }
 
 void bench_source_ship_release(bench_source *source) {
@@ -80,12 +88,17 @@ static void add_users_report(const bench_source *source, cm_buf *event) {
 typedef struct {
     cm_hash hash;
     cm_error refusal;
+    cm_buf *sample; // Gets the result, unless it is NULL.
 } answer;
 
 static void keep_answer(size_t index, const cm_outcome *outcome, void *context) {
     (void)index;
     answer *into = context;
     into->hash = cm_hash_str(outcome->result);
+    if (into->sample) {
+        cm_buf_add_str(into->sample, outcome->result);
+        cm_buf_add_char(into->sample, '\n');
+    }
     if (outcome->refusal)
         into->refusal = *outcome->refusal;
 }
@@ -98,7 +111,7 @@ bool bench_source_next(bench_source *source, cm_buf *event, cm_hash *expected, c
         add_users_report(source, event);
     source->count++;
     cm_str text = cm_buf_str(event);
-    answer given = {0};
+    answer given = {.sample = source->sample.size < SAMPLE_BYTES ? &source->sample : NULL};
     cm_pipeline_run(source->uncached, &text, 1, keep_answer, &given);
     *expected = given.hash;
     return !given.refusal.code ||

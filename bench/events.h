@@ -13,6 +13,8 @@ CM_DEFINE_DROP(bench_source)
 /** Replaces what `event` holds. Fails on a report that is refused. */
 bool bench_source_next(bench_source *source, cm_buf *event, cm_hash *expected, cm_error *err);
 
+/** Some hundreds, one on each line. */
+cm_str bench_source_first_results(const bench_source *source);
 void bench_source_ship_release(bench_source *source);
 
 /** Events that are made beforehand, in a temporary file with one on each line. All zero is empty.

@@ -8,9 +8,9 @@
 
 static const cm_flag flag_brokers = {
     "brokers", "HOST:PORT", .help = "run a worker on this Kafka; without it, run in process"};
-static const cm_flag flag_suite = {"suite", "NAME",
-                                   "throughput (the default), peers, caches or scaling; may repeat",
-                                   .repeats = true};
+static const cm_flag flag_suite = {
+    "suite", "NAME", "throughput (the default), peers, caches, joining or scaling; may repeat",
+    .repeats = true};
 static const cm_flag flag_events = {
     "events", "N", .help = "events to time flat out (60000 through Kafka, else 20000)"};
 static const cm_flag flag_warm_up = {"warm-up", "N",
@@ -53,6 +53,7 @@ static bool choose_suites(const bench_run *run, suite_list *chosen, cm_error *er
     } suites[] = {{"throughput", run->brokers ? bench_through_kafka : bench_in_process},
                   {"peers", bench_peers},
                   {"caches", bench_caches},
+                  {"joining", bench_joining},
                   {"scaling", bench_scaling}};
     for (size_t i = 0; i < run->args->given.count; i++) {
         const cm_given_flag *given = &run->args->given.items[i];
@@ -62,7 +63,8 @@ static bool choose_suites(const bench_run *run, suite_list *chosen, cm_error *er
         while (at < CM_COUNT(suites) && !cm_str_is_nocase(cm_str_of(given->value), suites[at].name))
             at++;
         if (at == CM_COUNT(suites))
-            return cm_fail(err, CM_USAGE, "--suite takes throughput, peers, caches or scaling");
+            return cm_fail(err, CM_USAGE,
+                           "--suite takes throughput, peers, caches, joining or scaling");
         if (at && run->users_store)
             return cm_fail(err, CM_USAGE, "--suite %s needs the generated load, not --reports",
                            suites[at].name);

@@ -17,7 +17,7 @@ typedef CM_VEC(uint32_t) line_list;
 
 typedef struct {
     bench_run *run;
-    bench_events events;
+    bench_events events; // Of one release.
     char *builds_path, *places_path, *questions_path, *store;
     bench_place *places;
     uint32_t *lines; // Ours.
@@ -105,7 +105,8 @@ static void keep_lines(size_t index, const cm_outcome *outcome, void *lines) {
     add_lines_of_results(outcome->result, lines);
 }
 
-static void check_results(contest *self, cm_store *store, cm_str theirs) {
+static void check_results(contest *self, const bench_events *events, const char *key,
+                          cm_store *store, cm_str theirs) {
     enum { RESULTS_SHOWN = 100 };
     cm_settings settings = self->run->settings;
     settings.store = store;
@@ -113,10 +114,10 @@ static void check_results(contest *self, cm_store *store, cm_str theirs) {
     CM_AUTO(cm_engine) engine = cm_engine_create(&settings);
     CM_AUTO(cm_pipeline) pipeline = cm_pipeline_create(engine);
     line_list our_lines = {0}, their_lines = {0};
-    cm_pipeline_run(pipeline, self->events.texts + self->run->warm_up, RESULTS_SHOWN, keep_lines,
+    cm_pipeline_run(pipeline, events->texts + self->run->warm_up, RESULTS_SHOWN, keep_lines,
                     &our_lines);
     add_lines_of_results(theirs, &their_lines);
-    note_agreement(self->run, "symbolic_event", our_lines.items, our_lines.count, &their_lines);
+    note_agreement(self->run, key, our_lines.items, our_lines.count, &their_lines);
     free(our_lines.items);
     free(their_lines.items);
 }
@@ -145,7 +146,60 @@ static bool compare_events(contest *self, cm_store *store, cm_error *err) {
     bench_note(&run->figures,
                (bench_meaning){"symbolic_event_ratio", "  as a ratio to ours", .decimals = 2},
                theirs / ours.us);
-    check_results(self, store, rest);
+    check_results(self, &self->events, "symbolic_event", store, rest);
+    return true;
+}
+
+// Each build has a file of its own, as it has a mapping of its own.
+static bool list_fleet(const bench_run *run, size_t count, const char *path, cm_error *err) {
+    CM_SCOPED(cm_buf) list = {0};
+    for (size_t i = 0; i < count; i++) {
+        BENCH_TEXT from = cm_format("%s/%zu.symcache", run->folder, i % run->builds.count);
+        BENCH_TEXT to = cm_format("%s/fleet-%zu.symcache", run->folder, i);
+        CM_SCOPED(cm_file) file = {0};
+        if (!cm_file_load(&file, from, err) || !cm_file_replace(to, file.bytes, err))
+            return false;
+        cm_buf_printf(&list, "%s 0 %s/fleet-%zu\n", bench_build_id(&run->builds, i).hex,
+                      run->folder, i);
+    }
+    return cm_file_replace(path, cm_buf_str(&list), err);
+}
+
+static bool compare_fleet(contest *self, bench_shape shape, cm_error *err) {
+    static const char chart[] = "From event to result in the fleet, microseconds";
+    bench_run *run = self->run;
+    CM_SCOPED(bench_events) events = {0};
+    BENCH_TEXT location = bench_new_store(run, bench_build_count(&shape), err);
+    CM_AUTO(cm_store) store = location ? cm_store_create(location, err) : NULL;
+    if (!store || !bench_events_init(&events, run, shape, err) ||
+        !list_fleet(run, events.build_count, self->builds_path, err))
+        return false;
+    cm_settings settings = run->settings;
+    settings.redis = NULL;
+    BENCH_TEXT warm_up = cm_format("%" PRIu64, run->warm_up);
+    BENCH_TEXT memory = cm_format("%zu", settings.memory_bytes);
+    const char *const words[] = {
+        "peers/symbolic-peer", "events", self->builds_path, events.path, warm_up, memory, NULL};
+    for (size_t i = 0; i < run->repeats; i++) {
+        bench_cost ours;
+        CM_SCOPED(cm_file) printed = {0};
+        if (!bench_time(run, &events, settings, location, bench_usual_plan(run, 1), &ours, err) ||
+            !bench_capture(words, NULL, &printed, NULL, err))
+            return false;
+        cm_str rest = printed.bytes;
+        double theirs = take_seconds(&rest) * 1e6 / (double)run->events;
+        bench_note(&run->figures,
+                   (bench_meaning){"fleet_event_us", "in the fleet: crashmill, us", .chart = chart},
+                   ours.us);
+        bench_note(&run->figures,
+                   (bench_meaning){"symbolic_fleet_event_us", "in the fleet: on symbolic, us",
+                                   .chart = chart},
+                   theirs);
+        bench_note(&run->figures,
+                   (bench_meaning){"symbolic_fleet_ratio", "  as a ratio to ours", .decimals = 2},
+                   theirs / ours.us);
+        check_results(self, &events, "symbolic_fleet", store, rest);
+    }
     return true;
 }
 
@@ -277,10 +331,13 @@ bool bench_peers(bench_run *run, cm_error *err) {
     BENCH_TEXT builds_path = cm_format("%s/builds", run->folder);
     BENCH_TEXT places_path = cm_format("%s/places", run->folder);
     BENCH_TEXT questions_path = cm_format("%s/questions", run->folder);
-    BENCH_TEXT store = bench_new_store(run, bench_build_count(&run->shape), err);
+    bench_shape fleet = run->shape, one_release = run->shape;
+    fleet.dumps = one_release.dumps = 0; // The peer reads none.
+    one_release.releases = 1;
+    BENCH_TEXT store = bench_new_store(run, BENCH_RELEASE_BUILDS, err);
     size_t count = run->events * PLACES_FOR_EACH_EVENT;
     contest self = {.run = run,
-                    .events.build_count = bench_build_count(&run->shape),
+                    .events.build_count = BENCH_RELEASE_BUILDS,
                     .builds_path = builds_path,
                     .places_path = places_path,
                     .questions_path = questions_path,
@@ -290,10 +347,11 @@ bool bench_peers(bench_run *run, cm_error *err) {
                     .place_count = count};
     run->figures.heading = "Beside the peers, on one thread";
     bool ok = store && convert_for_peers(&self, err) && choose_places(&self, err) &&
-              bench_events_init(&self.events, run, run->shape, err);
+              bench_events_init(&self.events, run, one_release, err);
     for (size_t i = 0; ok && i < run->repeats; i++)
         ok = compare_all(&self, err);
     bench_events_deinit(&self.events);
+    ok = ok && (fleet.releases == 1 || compare_fleet(&self, fleet, err));
     free(self.places);
     free(self.lines);
     return ok;

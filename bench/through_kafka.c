@@ -125,11 +125,23 @@ static bool warm_broker_up(bench_run *run, const char *prefix, cm_error *err) {
     return stop_fleet(&one, ok, err);
 }
 
-static bool time_bare_copy(bench_run *run, const char *prefix, double *cpu_us, cm_error *err) {
-    cm_log(CM_LOG_INFO, "timing a bare copy");
+// With `results` it is the floor.
+static bool time_copy(bench_run *run, const char *prefix, cm_str results, double *cpu_us,
+                      cm_error *err) {
+    cm_log(CM_LOG_INFO, "timing %s", results.size ? "the floor" : "a bare copy");
     BENCH_TEXT count = cm_format("%" PRIu64, run->events);
-    const char *const words[] = {
-        "crashmill-bench", "copy", "--topic-prefix", prefix, "--events", count, NULL};
+    BENCH_TEXT path = cm_format("%s/results", run->folder);
+    const char *const words[] = {"crashmill-bench",
+                                 "copy",
+                                 "--topic-prefix",
+                                 prefix,
+                                 "--events",
+                                 count,
+                                 "--results",
+                                 path,
+                                 NULL};
+    if (!cm_file_replace(path, results, err))
+        return false;
     bench_child copy;
     if (!bench_child_start(&copy, run, words, err) || !bench_child_finish(&copy, false, err))
         return false;
@@ -152,7 +164,7 @@ static bool time_fleet(fleet *self, bench_run *run, bench_traffic *traffic, size
 static const char cpu_chart[] = "CPU for an event, microseconds";
 
 static void note_one(bench_run *run, const bench_traffic *traffic, const fleet *one,
-                     bench_cost cost, double copy_us) {
+                     bench_cost cost, double copy_us, double floor_us) {
     bench_figures *figures = &run->figures;
     bench_note_throughput(run, bench_traffic_event_bytes(traffic), cost);
     bench_note(figures,
@@ -163,6 +175,16 @@ static void note_one(bench_run *run, const bench_traffic *traffic, const fleet *
                copy_us);
     bench_note(figures, (bench_meaning){"cpu_ratio", "  as a ratio", .decimals = 2},
                cost.cpu_us / copy_us);
+    bench_note(figures,
+               (bench_meaning){"floor_cpu_us_per_event", "  of only writing the results, us",
+                               .chart = cpu_chart},
+               floor_us);
+    bench_note(figures, (bench_meaning){"floor_ratio", "  as a ratio", .decimals = 2},
+               cost.cpu_us / floor_us);
+    bench_note(
+        figures,
+        (bench_meaning){"late_floor_ratio", "  the same, past the first half", .decimals = 2},
+        cost.late_cpu_us / floor_us);
     bench_note_hits(figures, (cm_str){0}, cm_buf_str(&one->metrics));
     bench_note(figures, (bench_meaning){"peak_memory_mb", .label = "worker's peak memory, MB"},
                (double)bench_child_peak_memory(&one->workers.items[0].process) / 1e6);
@@ -189,14 +211,16 @@ static void note_several(bench_run *run, bench_cost several, bench_cost one) {
 // Leaves the single worker running.
 static bool time_backlog(fleet *self, bench_run *run, bench_traffic *traffic, cm_error *err) {
     bench_cost one, several = {0};
-    double copy_us;
+    double copy_us, floor_us;
+    const char *prefix = bench_traffic_prefix(traffic);
     if (!stop_fleet(self, true, err) ||
         (run->workers > 1 &&
          !stop_fleet(self, time_fleet(self, run, traffic, run->workers, &several, err), err)) ||
-        !time_bare_copy(run, bench_traffic_prefix(traffic), &copy_us, err) ||
+        !time_copy(run, prefix, (cm_str){0}, &copy_us, err) ||
+        !time_copy(run, prefix, bench_traffic_first_results(traffic), &floor_us, err) ||
         !time_fleet(self, run, traffic, 1, &one, err))
         return false;
-    note_one(run, traffic, self, one, copy_us);
+    note_one(run, traffic, self, one, copy_us, floor_us);
     if (run->workers > 1)
         note_several(run, several, one);
     return true;

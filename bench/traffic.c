@@ -128,6 +128,10 @@ void bench_traffic_destroy(bench_traffic *traffic) {
 
 const char *bench_traffic_prefix(const bench_traffic *traffic) { return traffic->prefix; }
 
+cm_str bench_traffic_first_results(const bench_traffic *traffic) {
+    return bench_source_first_results(traffic->source);
+}
+
 double bench_traffic_event_bytes(const bench_traffic *traffic) {
     return (double)traffic->event_bytes / (double)traffic->run->events;
 }

@@ -14,6 +14,7 @@ void bench_traffic_destroy(bench_traffic *traffic);
 CM_DEFINE_DROP(bench_traffic)
 
 const char *bench_traffic_prefix(const bench_traffic *traffic);
+cm_str bench_traffic_first_results(const bench_traffic *traffic);
 /** The mean size of the backlog's events. */
 double bench_traffic_event_bytes(const bench_traffic *traffic);
 

@@ -116,7 +116,10 @@ def test_a_new_worker_needs_no_mapping_that_redis_can_spare(
         + "INLINE_ORIGIN 0 a\nFUNC 9000 10 0 b\nINLINE 0 1 0 0 9000 10\n9000 10 1 0\n"
     )
     web.requests.clear()
-    crashes = [event(["app!0x1010"], {"app": id_of(n)}, id=f"top{n}") for n in range(30)]
+    crashes = [
+        event(["app!0x1010", "app!0x1110", "app!0x1110"], {"app": id_of(n)}, id=f"top{n}")
+        for n in range(30)
+    ]
     topics.produce(map(json.dumps, crashes))
     worker = start_worker(*words).await_events(30)
     assert worker.metric("mapping_opens_total") == 1

@@ -61,7 +61,7 @@ static void finish(one_batch *self, bool is_whole, const char *const *expected) 
     cm_worker_pool_destroy(self->pool);
     assert_int_equal(self->is_whole, is_whole);
     for (size_t i = 0; i < self->batch.count; i++)
-        for (cm_topic topic = 0; topic < CM_TOPIC_COUNT; topic++)
+        for (cm_topic topic = 0; topic <= CM_TOPIC_PROFILES; topic++)
             assert_int_equal(self->outputs[i][topic], expected[i][topic] - '0');
     cm_poison_check_destroy(self->poison_check);
     cm_stop_destroy(self->stop);

@@ -1,14 +1,11 @@
 //! From event to result. It does less than crashmill: no signature rules, and no hash of the user.
-use std::{io::Write, time::Instant};
+use std::{fs, io::Write, time::Instant};
 
-use rustc_hash::FxHashMap;
 use serde::Deserialize;
 use sha1::{Digest, Sha1};
 use sonic_rs::format::{CompactFormatter, Formatter};
-use symbolic_common::ByteView;
-use symbolic_symcache::SymCache;
 
-use crate::{Builds, Outcome};
+use crate::{caches::Caches, Outcome};
 
 const SIGNATURE_DEPTH: usize = 8;
 const RESULTS_SHOWN: usize = 100;
@@ -41,8 +38,6 @@ struct Event<'a> {
     images: Vec<Image<'a>>,
     threads: Vec<Thread<'a>>,
 }
-
-type Caches<'a> = FxHashMap<&'a str, &'a SymCache<'static>>;
 
 fn address(text: &str) -> Outcome<u64> {
     Ok(u64::from_str_radix(text.trim_start_matches("0x"), 16)?)
@@ -91,13 +86,14 @@ fn symbolicate(text: &str, caches: &Caches, out: &mut Vec<u8>) -> Outcome {
             let above = by_base.partition_point(|each| each.0 <= address);
             let (base, image, used) = &mut by_base[above.saturating_sub(1)];
             let offset = address.wrapping_sub(*base);
-            let (name, cache) = *used.get_or_insert_with(|| {
+            let (name, cache) = used.get_or_insert_with(|| {
                 (
                     image.name.rsplit('/').next().unwrap_or(""),
                     caches.get(image.id),
                 )
             });
             let cache = cache
+                .as_ref()
                 .filter(|_| offset < image.size)
                 .ok_or("a frame has no mapping")?;
             let mut chain = cache.lookup(offset - u64::from(depth > 0)).peekable();
@@ -150,13 +146,9 @@ fn symbolicate(text: &str, caches: &Caches, out: &mut Vec<u8>) -> Outcome {
 }
 
 /// Prints the seconds that the events after `warm_up` took, and then their first results.
-pub fn run(builds: &Builds, file: &str, warm_up: usize) -> Outcome {
-    let caches: Caches = builds
-        .iter()
-        .map(|(id, cache)| (id.as_str(), cache))
-        .collect();
-    let bytes = ByteView::open(file)?;
-    let events: Vec<&str> = std::str::from_utf8(&bytes)?.lines().collect();
+pub fn run(mut caches: Caches, file: &str, warm_up: usize) -> Outcome {
+    let text = fs::read_to_string(file)?;
+    let events: Vec<&str> = text.lines().collect();
     let (mut result, mut shown) = (Vec::new(), Vec::new());
     let mut start = Instant::now();
     for (number, event) in events.iter().enumerate() {
@@ -165,6 +157,7 @@ pub fn run(builds: &Builds, file: &str, warm_up: usize) -> Outcome {
         }
         result.clear();
         symbolicate(event, &caches, &mut result)?;
+        caches.end_event()?;
         if (warm_up..warm_up + RESULTS_SHOWN).contains(&number) {
             shown.extend_from_slice(&result);
             shown.push(b'\n');

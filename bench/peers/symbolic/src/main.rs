@@ -1,4 +1,5 @@
 //! crashmill's jobs, written on Sentry's `symbolic`. bench/peers.c describes the files.
+mod caches;
 mod events;
 
 use std::{env, error::Error, fs, io::Write, time::Instant};
@@ -40,16 +41,21 @@ fn convert(input: &str, output: &str, demangles: bool) -> Outcome {
     Ok(out.flush()?)
 }
 
-fn open_builds(list: &str) -> Outcome<Builds> {
+/// Each build's id and file.
+fn list_builds(list: &str) -> Outcome<Vec<(String, String)>> {
     let mut builds = Vec::new();
     for line in fs::read_to_string(list)?.lines() {
         let [id, _base, stem] = line.splitn(3, ' ').collect::<Vec<_>>()[..] else {
             return Err("a damaged list of builds".into());
         };
-        let bytes = fs::read(format!("{stem}.symcache"))?.leak();
-        builds.push((id.to_owned(), SymCache::parse(bytes)?));
+        builds.push((id.to_owned(), format!("{stem}.symcache")));
     }
     Ok(builds)
+}
+
+fn open_builds(list: &str) -> Outcome<Builds> {
+    let open = |(id, path)| Ok((id, SymCache::parse(fs::read::<String>(path)?.leak())?));
+    list_builds(list)?.into_iter().map(open).collect()
 }
 
 fn look_up(builds: &Builds, places: &str) -> Outcome {
@@ -87,8 +93,13 @@ fn main() -> Outcome {
         ["convert", input, output] => convert(input, output, false),
         ["convert-demangled", input, output] => convert(input, output, true),
         ["lookups", builds, places] => look_up(&open_builds(builds)?, places),
-        ["events", builds, file, warm_up] => {
-            events::run(&open_builds(builds)?, file, warm_up.parse()?)
+        ["events", builds, file, warm_up, ref limit @ ..] => {
+            let limit = limit.first().map(|bytes| bytes.parse()).transpose()?;
+            events::run(
+                caches::Caches::new(list_builds(builds)?, limit)?,
+                file,
+                warm_up.parse()?,
+            )
         }
         _ => Err("crashmill-bench runs this".into()),
     }
