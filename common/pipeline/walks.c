@@ -51,6 +51,7 @@ struct cm_walk_stage {
     cm_walked_frames frames;
     CM_VEC(cm_registers) registers;
     cm_buf entry;
+    cm_arena scratch; // Of one walk.
 };
 
 cm_walk_stage *cm_walk_stage_create(const cm_rules *rules, cm_image_lookup *image_lookup,
@@ -78,6 +79,7 @@ void cm_walk_stage_destroy(cm_walk_stage *stage) {
     free(stage->frames.items);
     free(stage->registers.items);
     cm_buf_deinit(&stage->entry);
+    cm_arena_deinit(&stage->scratch);
     free(stage);
 }
 
@@ -200,8 +202,10 @@ static void walk(cm_walk_stage *stage, thread_walk *each, cm_arena *arena) {
     dump_walk *owner = each->owner;
     cm_walk_dependencies_start(&stage->dependencies, &each->thread_context);
     CM_VEC_RESERVE(&stage->registers, owner->kept ? each->most_frames : 0);
-    cm_walk(&stage->dependencies, &(cm_walk_sources){rules_of, mapping_of, is_system, owner},
+    cm_walk(&stage->dependencies,
+            &(cm_walk_sources){rules_of, mapping_of, is_system, owner, &stage->scratch},
             each->most_frames, &stage->frames, stage->registers.items);
+    cm_arena_reset(&stage->scratch);
     keep_frames(stage, each, arena);
     stage->registers.count = stage->frames.count;
     if (owner->kept)
@@ -269,6 +273,13 @@ static void deliver(const thread_walk *each, cm_arena *arena) {
     }
 }
 
+// A file that is held cannot be spilled, so each dump lets go of its own.
+static void release_files(cm_walk_stage *stage) {
+    for (size_t i = 0; i < stage->acquired.count; i++)
+        cm_mappings_release(stage->mappings, stage->acquired.items[i]);
+    stage->acquired.count = 0;
+}
+
 void cm_walk_stage_run(cm_walk_stage *stage, cm_arena *arena) {
     if (!stage->batch.count)
         return;
@@ -287,9 +298,10 @@ void cm_walk_stage_run(cm_walk_stage *stage, cm_arena *arena) {
         if (!stage->batch.items[i]->is_done)
             finish(stage, stage->batch.items[i], arena);
         deliver(stage->batch.items[i], arena);
+        if (i + 1 == stage->batch.count ||
+            stage->batch.items[i + 1]->owner != stage->batch.items[i]->owner)
+            release_files(stage);
     }
     cm_cache_level_fetch(cache, arena); // It passes the counts on.
-    for (size_t i = 0; i < stage->acquired.count; i++)
-        cm_mappings_release(stage->mappings, stage->acquired.items[i]);
-    stage->batch.count = stage->asked.count = stage->acquired.count = 0;
+    stage->batch.count = stage->asked.count = 0;
 }

@@ -11,6 +11,11 @@
 
 enum { BUCKETS = 4096, RETRY_AFTER_MS = 2000, READER_BYTES = 2048, DOWNLOADS_AT_ONCE = 32 };
 
+typedef struct {
+    size_t index, pages; // Memory. Spilling frees only that of the pages.
+    uint64_t disk;
+} usage;
+
 typedef struct entry {
     struct entry *next_in_bucket, *older, *newer;
     cm_hash blob;
@@ -21,13 +26,14 @@ typedef struct entry {
     _Atomic int64_t retry_at;
     int64_t requested_at; // 0 unless it is being downloaded in the background.
     size_t users;
-    cm_mapping_limits counted;
+    usage counted;
 } entry;
 
 struct cm_mappings {
     cm_store *store;
     cm_blob_cache *cache;
-    cm_mapping_limits limits, used;
+    cm_mapping_limits limits;
+    usage used;
     size_t spill_files;
     cm_counter *opens;
     cm_gauge *spilled_bytes;
@@ -78,19 +84,20 @@ static cm_pages *pages_of(const entry *each) {
     return file->map ? cm_symmap_pages(file->map) : cm_unwind_table_pages(file->unwind);
 }
 
-static void recount(cm_mappings *mappings, entry *each, cm_mapping_limits now) {
-    mappings->used.memory_bytes += now.memory_bytes - each->counted.memory_bytes;
-    mappings->used.disk_bytes += now.disk_bytes - each->counted.disk_bytes;
-    mappings->spill_files += (size_t)(now.disk_bytes > 0) - (each->counted.disk_bytes > 0);
-    if (now.disk_bytes != each->counted.disk_bytes)
-        *mappings->spilled_bytes += now.disk_bytes - each->counted.disk_bytes;
+static void recount(cm_mappings *mappings, entry *each, usage now) {
+    mappings->used.index += now.index - each->counted.index;
+    mappings->used.pages += now.pages - each->counted.pages;
+    mappings->used.disk += now.disk - each->counted.disk;
+    mappings->spill_files += (size_t)(now.disk > 0) - (each->counted.disk > 0);
+    if (now.disk != each->counted.disk)
+        *mappings->spilled_bytes += now.disk - each->counted.disk;
     each->counted = now;
 }
 
 // It must be in no ring.
 static void close_entry(cm_mappings *mappings, entry *each) {
     *place_of(mappings, each->blob) = each->next_in_bucket;
-    recount(mappings, each, (cm_mapping_limits){0});
+    recount(mappings, each, (usage){0});
     cm_mapping_deinit(&each->mapping);
     pthread_mutex_destroy(&each->changing);
     free(each);
@@ -180,18 +187,18 @@ cm_symmap *cm_mappings_acquire(cm_mappings *mappings, cm_hash blob, cm_error *er
 
 static void stop_using(cm_mappings *mappings, entry *each) {
     const cm_pages *pages = pages_of(each);
-    size_t memory = pages ? cm_pages_memory(pages) : 0;
-    recount(
-        mappings, each,
-        (cm_mapping_limits){sizeof *each + (pages ? READER_BYTES + pages->index_bytes + memory : 0),
-                            pages ? pages->spill_bytes : 0});
+    usage now = {.index = sizeof *each};
+    if (pages)
+        now = (usage){now.index + READER_BYTES + pages->index_bytes, cm_pages_memory(pages),
+                      pages->spill_bytes};
+    recount(mappings, each, now);
     if (--each->users)
         return;
     if (pages && pages->is_broken) {
         close_entry(mappings, each);
         return;
     }
-    entry *ring = pages && !memory ? &mappings->cold : &mappings->warm;
+    entry *ring = pages && !now.pages ? &mappings->cold : &mappings->warm;
     each->newer = ring;
     each->older = ring->older;
     each->older->newer = ring->older = each;
@@ -204,7 +211,7 @@ static void spill_oldest(cm_mappings *mappings) {
     cm_pages *pages = pages_of(oldest);
     int fd = -1;
     if (pages && !pages->spill_bytes && mappings->limits.disk_bytes)
-        fd = cm_spill_file_create(mappings->spill_files, mappings->used.disk_bytes);
+        fd = cm_spill_file_create(mappings->spill_files, mappings->used.disk);
     if (!pages || (!pages->spill_bytes && fd < 0)) {
         close_oldest(mappings, &mappings->warm);
         return;
@@ -229,12 +236,12 @@ static void spill_oldest(cm_mappings *mappings) {
 static void keep_to_limits(cm_mappings *mappings) {
     const entry *warm = &mappings->warm, *cold = &mappings->cold;
     for (;;) {
-        bool lacks_memory = mappings->used.memory_bytes > mappings->limits.memory_bytes;
-        bool lacks_disk = mappings->used.disk_bytes > mappings->limits.disk_bytes;
-        if (lacks_memory && warm->newer != warm)
-            spill_oldest(mappings);
-        else if ((lacks_memory || lacks_disk) && cold->newer != cold)
+        const usage *used = &mappings->used;
+        bool lacks_disk = used->disk > mappings->limits.disk_bytes;
+        if ((lacks_disk || used->index > mappings->limits.memory_bytes / 2) && cold->newer != cold)
             close_oldest(mappings, cold);
+        else if (used->index + used->pages > mappings->limits.memory_bytes && warm->newer != warm)
+            spill_oldest(mappings);
         else if (lacks_disk && warm->newer != warm)
             close_oldest(mappings, warm);
         else

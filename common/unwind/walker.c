@@ -46,8 +46,11 @@ cm_str cm_walker_function_at(const cm_walker *walker, cm_word_class address, boo
         address.module ? walker->sources->mapping(address.module, walker->sources->context) : NULL;
     cm_location locations[CM_MAX_INLINE_DEPTH];
     cm_inline_chain chain;
-    if (!map || !cm_symmap_lookup(map, address.address - address.module->span.start, is_exact,
-                                  locations, &chain))
+    if (!map)
+        return (cm_str){0};
+    const cm_symmap_query query = {address.address - address.module->span.start, .exact = is_exact};
+    if (!cm_symmap_answer(map, &query, walker->sources->arena, locations, &chain,
+                          &(cm_tail_records){0}))
         return (cm_str){0};
     return chain.depth ? locations[chain.depth - 1].function : (cm_str){0};
 }

@@ -35,6 +35,7 @@ typedef struct {
     cm_symmap *(*mapping)(cm_module *module, void *context);
     bool (*is_system)(cm_module *module, void *context);
     void *context;
+    cm_arena *arena; // As for cm_symmap_answer.
 } cm_walk_sources;
 
 typedef struct {
