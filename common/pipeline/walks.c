@@ -25,16 +25,18 @@ typedef struct {
     module_files *files; // For each module.
     cm_kept_walk *kept;  // For each thread, or NULL.
     bool *is_waiting;
-    bool has_fault; // A file is out of reach, so this dump's walks must not outlast it.
+    bool may_wait, has_guessed; // Until it may wait, a file that is not open yet counts as absent.
+    bool has_fault;             // A file is out of reach, so this dump's walks must not outlast it.
 } dump_walk;
 
-typedef struct {
+typedef struct thread_walk {
     dump_walk *owner;
     size_t thread, most_frames;
     cm_thread_context thread_context;
     cm_cache_item item;
     bool has_key, is_done;
-    cm_walked_frames frames; // In the arena.
+    cm_walked_frames frames;  // In the arena.
+    struct thread_walk *next; // Of the same dump.
 } thread_walk;
 
 struct cm_walk_stage {
@@ -111,6 +113,10 @@ static const cm_mapping *open_file(dump_walk *owner, cm_module *module, file_kin
     module_files *known = files_of(owner, module);
     cm_hash blob = kind == RULES ? known->symbols->unwind : known->symbols->blob;
     if (!known->was_tried[kind] && cm_hash_is_set(blob)) {
+        if (!owner->may_wait && cm_mappings_request(owner->stage->mappings, blob)) {
+            owner->has_guessed = true;
+            return &none;
+        }
         cm_error err;
         known->was_tried[kind] = true;
         if (!cm_mappings_await(owner->stage->mappings, blob, owner->stage->patience)) {
@@ -194,11 +200,13 @@ void cm_walk_stage_add(cm_walk_stage *stage, cm_crash *crash, bool crashed_threa
         added->has_key =
             stage->cache.memory &&
             cm_known_walks_key(&added->thread_context, added->most_frames, &added->item.key);
+        if (stage->batch.count && CM_VEC_LAST(&stage->batch)->owner == owner)
+            CM_VEC_LAST(&stage->batch)->next = added;
         CM_VEC_PUSH(&stage->batch, added);
     }
 }
 
-static void walk(cm_walk_stage *stage, thread_walk *each, cm_arena *arena) {
+static void unwind(cm_walk_stage *stage, thread_walk *each) {
     dump_walk *owner = each->owner;
     cm_walk_dependencies_start(&stage->dependencies, &each->thread_context);
     CM_VEC_RESERVE(&stage->registers, owner->kept ? each->most_frames : 0);
@@ -206,6 +214,20 @@ static void walk(cm_walk_stage *stage, thread_walk *each, cm_arena *arena) {
             &(cm_walk_sources){rules_of, mapping_of, is_system, owner, &stage->scratch},
             each->most_frames, &stage->frames, stage->registers.items);
     cm_arena_reset(&stage->scratch);
+}
+
+// A walk learns step by step which files it needs. So where one must be downloaded, the dump's
+// threads are first walked without, which begins most of the downloads together.
+static void walk(cm_walk_stage *stage, thread_walk *each, cm_arena *arena) {
+    dump_walk *owner = each->owner;
+    unwind(stage, each);
+    if (owner->has_guessed && !owner->may_wait) {
+        for (thread_walk *later = each->next; later; later = later->next)
+            if (!later->is_done)
+                unwind(stage, later);
+        owner->may_wait = true;
+        unwind(stage, each);
+    }
     keep_frames(stage, each, arena);
     stage->registers.count = stage->frames.count;
     if (owner->kept)
@@ -298,8 +320,7 @@ void cm_walk_stage_run(cm_walk_stage *stage, cm_arena *arena) {
         if (!stage->batch.items[i]->is_done)
             finish(stage, stage->batch.items[i], arena);
         deliver(stage->batch.items[i], arena);
-        if (i + 1 == stage->batch.count ||
-            stage->batch.items[i + 1]->owner != stage->batch.items[i]->owner)
+        if (!stage->batch.items[i]->next)
             release_files(stage);
     }
     cm_cache_level_fetch(cache, arena); // It passes the counts on.

@@ -272,9 +272,9 @@ static void download(void *job, void *context) {
     pthread_mutex_unlock(&mappings->lock);
 }
 
-void cm_mappings_request(cm_mappings *mappings, cm_hash blob) {
+bool cm_mappings_request(cm_mappings *mappings, cm_hash blob) {
     if (!cm_store_remote_name(mappings->store))
-        return;
+        return false;
     pthread_mutex_lock(&mappings->lock);
     entry *found = *place_of(mappings, blob);
     if (!found || (!found->requested_at && may_open(found))) {
@@ -282,13 +282,14 @@ void cm_mappings_request(cm_mappings *mappings, cm_hash blob) {
         found->requested_at = cm_clock_ms();
         cm_job_threads_add(mappings->downloaders, found);
     }
+    bool is_downloading = found->requested_at;
     pthread_mutex_unlock(&mappings->lock);
+    return is_downloading;
 }
 
 bool cm_mappings_await(cm_mappings *mappings, cm_hash blob, cm_patience *patience) {
-    if (!patience->ms || !cm_store_remote_name(mappings->store))
+    if (!patience->ms || !cm_mappings_request(mappings, blob))
         return true;
-    cm_mappings_request(mappings, blob);
     cm_waiting_begin();
     pthread_mutex_lock(&mappings->lock);
     bool is_late = false;

@@ -17,8 +17,9 @@ cm_mappings *cm_mappings_create(cm_store *store, cm_blob_cache *cache, cm_mappin
 void cm_mappings_destroy(cm_mappings *mappings);
 
 bool cm_mappings_has_open(cm_mappings *mappings, cm_hash blob);
-/** Begins to download a remote store's blob in the background, unless it is open. */
-void cm_mappings_request(cm_mappings *mappings, cm_hash blob);
+/** Begins to download a remote store's blob in the background, unless it is open. Returns whether
+ *  it is being downloaded. */
+bool cm_mappings_request(cm_mappings *mappings, cm_hash blob);
 
 /** How long one user waits for a download, counted from its start. 0 is for as long as it takes. */
 typedef struct {

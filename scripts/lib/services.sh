@@ -40,7 +40,7 @@ embedded_broker_is_up() {
 start_redis() {
     REDIS=127.0.0.1:$(free_port)
     start_service redis redis_is_up redis-server --bind 127.0.0.1 --port "${REDIS##*:}" \
-        --dir "$WORK" --save '' --maxmemory 512mb --maxmemory-policy allkeys-lru
+        --dir "$WORK" --save '' --maxmemory 2gb --maxmemory-policy allkeys-lru
 }
 
 # Sets BROKERS to a real Apache Kafka node.
