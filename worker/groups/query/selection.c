@@ -1,5 +1,6 @@
 #include "groups/query/selection.h"
 
+#include "base/intmap.h"
 #include "groups/alerts/spikes.h"
 #include "groups/query/lookup.h"
 #include "groups/query/narrowing.h"
@@ -21,10 +22,15 @@ static cm_entry *entry_at(const cm_selection *self, int64_t id) {
 }
 
 // A mark belongs to its release, so another release does not show it.
-static bool shows_mark(const cm_selection *self, int64_t release) {
-    return release && cm_narrowing_has_release(&self->by, release) &&
-           cm_db_run(self->db, "SELECT current_until > ? FROM releases WHERE id = ?",
-                     CM_INT(self->now), CM_INT(release));
+static cm_intmap releases_with_marks(const cm_selection *self) {
+    cm_intmap shown = {0};
+    sqlite3_stmt *rows = cm_db_query(
+        self->db, "SELECT id FROM releases WHERE fresh_until > ?1 OR busiest_until > ?1",
+        CM_INT(self->now));
+    while (cm_db_next(self->db, rows))
+        *cm_intmap_at(&shown, (uint64_t)cm_db_int(rows, 0)) =
+            cm_narrowing_has_release(&self->by, cm_db_int(rows, 0));
+    return shown;
 }
 
 static cm_group_type type_of(int64_t letter) {
@@ -38,6 +44,7 @@ static cm_group_type type_of(int64_t letter) {
     "spiking_until FROM groups"
 
 static void read_groups(cm_selection *self, sqlite3_stmt *rows) {
+    CM_SCOPED(cm_intmap) shown = releases_with_marks(self);
     while (cm_db_next(self->db, rows)) {
         int64_t id = cm_db_int(rows, 0);
         cm_entry *entry = entry_at(self, id);
@@ -51,8 +58,8 @@ static void read_groups(cm_selection *self, sqlite3_stmt *rows) {
         if (name.size)
             memcpy(&entry->name_order, name.data, name.size);
         entry->name_order = be64toh(entry->name_order);
-        entry->is_new = shows_mark(self, cm_db_int(rows, 7));
-        entry->is_back = shows_mark(self, cm_db_int(rows, 8));
+        entry->is_new = cm_intmap_get(&shown, (uint64_t)cm_db_int(rows, 7));
+        entry->is_back = cm_intmap_get(&shown, (uint64_t)cm_db_int(rows, 8));
         entry->is_spiking = cm_db_int(rows, 9) > self->now;
         CM_ROWS_PUSH(self->arena, &self->groups, (uint32_t)id);
     }
