@@ -89,8 +89,9 @@ def test_waiting_costs_the_store_little(crashmill, topics, start_worker, web, st
     command = [crashmill.program, "reprocess", "--watch", *topics.flags, "--store", web.url]
     command += ["--group", topics.prefix, "--store-cache-size", 0]
     watcher = started(Service(command, crashmill.folder / "watch.log"))
-    wait_for(lambda: web.requests.count(f"/ids/00/{id_of(199)}") >= 3)
-    wait_for(lambda: web.requests[-1] == "/changes")
+    wait_for(lambda: "200 of the crashes that were run" in watcher.log.read_text())
+    web.requests.clear()
+    wait_for(lambda: web.requests[-2:] == ["/changes"] * 2)
     web.requests.clear()
     began = time.monotonic()
     time.sleep(4)
