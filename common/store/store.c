@@ -48,6 +48,14 @@ const char *cm_store_remote_name(const cm_store *store) {
     return store->backend->is_remote ? store->backend->name : NULL;
 }
 
+void cm_store_note_use(cm_store *store, const cm_debug_id *image) {
+    cm_uses_note(&store->uses, image);
+}
+
+bool cm_store_save_uses(cm_store *store, cm_error *err) {
+    return cm_uses_save(&store->uses, &store->marker, err);
+}
+
 bool cm_store_check_before_removal(cm_store *store, int64_t now, cm_error *err) {
     enum { MOST_SECONDS_AHEAD = 60 * 60 };
     int64_t store_now;

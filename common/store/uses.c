@@ -4,8 +4,6 @@
 #include <stdio.h>
 
 #include "base/clock.h"
-#include "store/state.h"
-#include "store/store.h"
 
 // A worker notes an image again only when its answer from the store expires, well within an hour.
 enum { DAY = 24 * 3600, FILE_COVERS = DAY + 3600 };
@@ -17,10 +15,10 @@ bool cm_uses_note_upload(cm_backend *backend, const cm_debug_id *image, cm_error
                           err);
 }
 
-void cm_store_note_use(cm_store *store, const cm_debug_id *image) {
-    pthread_mutex_lock(&store->uses.lock);
-    cm_string_set_add(&store->uses.ids, cm_str_of(image->hex));
-    pthread_mutex_unlock(&store->uses.lock);
+void cm_uses_note(cm_uses *uses, const cm_debug_id *image) {
+    pthread_mutex_lock(&uses->lock);
+    cm_string_set_add(&uses->ids, cm_str_of(image->hex));
+    pthread_mutex_unlock(&uses->lock);
 }
 
 // Gives nothing unless there are new ones.
@@ -41,16 +39,16 @@ static void list_uses(cm_uses *uses, cm_buf *text) {
     pthread_mutex_unlock(&uses->lock);
 }
 
-bool cm_store_save_uses(cm_store *store, cm_error *err) {
-    cm_uses *uses = &store->uses;
+bool cm_uses_save(cm_uses *uses, cm_marker *marker, cm_error *err) {
+    cm_backend *backend = marker->backend;
     CM_SCOPED(cm_buf) text = {0};
     list_uses(uses, &text);
-    if (!text.size || store->backend->is_web_server)
+    if (!text.size || backend->is_web_server)
         return true;
     cm_store_key key;
     snprintf(key.text, sizeof key.text, "used/%012" PRId64 "-%08x", uses->begun_at, uses->writer);
-    if (!cm_marker_check(&store->marker, CM_ANY_STORE, err) ||
-        !store->backend->write(store->backend, key.text, cm_buf_str(&text), err))
+    if (!cm_marker_check(marker, CM_ANY_STORE, err) ||
+        !backend->write(backend, key.text, cm_buf_str(&text), err))
         return false;
     uses->saved_count = 0;
     for (size_t i = 0; i < text.size; i++)

@@ -6,7 +6,7 @@
 
 #include "base/string_set.h"
 #include "model/id.h"
-#include "store/backend.h"
+#include "store/marker.h"
 
 /** What this process has noted since it began its present file. */
 typedef struct {
@@ -17,6 +17,9 @@ typedef struct {
     uint32_t writer;
 } cm_uses;
 
+/** As cm_store_note_use and cm_store_save_uses. */
+void cm_uses_note(cm_uses *uses, const cm_debug_id *image);
+bool cm_uses_save(cm_uses *uses, cm_marker *marker, cm_error *err);
 bool cm_uses_note_upload(cm_backend *backend, const cm_debug_id *image, cm_error *err);
 
 /** What the workers have written. All zero is empty. */
