@@ -157,7 +157,7 @@ static bool list_fleet(const bench_run *run, size_t count, const char *path, cm_
         BENCH_TEXT from = cm_format("%s/%zu.symcache", run->folder, i % run->builds.count);
         BENCH_TEXT to = cm_format("%s/fleet-%zu.symcache", run->folder, i);
         CM_SCOPED(cm_file) file = {0};
-        if (!cm_file_load(&file, from, err) || !cm_file_replace(to, file.bytes, err))
+        if (!cm_file_load(&file, from, err) || !cm_file_replace_unsynced(to, file.bytes, err))
             return false;
         cm_buf_printf(&list, "%s 0 %s/fleet-%zu\n", bench_build_id(&run->builds, i).hex,
                       run->folder, i);

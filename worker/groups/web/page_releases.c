@@ -29,8 +29,10 @@ static void add_release(const cm_page *page, const cm_release *each) {
                 each->before, "</a></small>");
     cm_html(out, "</td><td class=number>");
     add_crash_free(each->sessions, out);
-    cm_html(out, "</td><td class=\"number count\">", each->crashes, "</td><td class=number>");
-    cm_page_add_users(each->users, out);
+    cm_html(out, "</td><td class=\"number count\">", each->crashes,
+            "</td><td class=\"number wide\">");
+    if (each->crashes)
+        cm_page_add_users(each->users, out);
     cm_html(out, "</td><td class=\"number wide\">", each->failures,
             "</td><td class=\"number wide\">");
     if (each->first_seen)
@@ -42,10 +44,9 @@ void cm_page_release_list(const cm_page *page, const cm_release_list *list) {
     cm_page_open(page, cm_str_of("Releases"));
     cm_page_add_filters(page, CM_MENU_PROJECT);
     if (list->releases.count) {
-        cm_html(page->out,
-                "<section><table><tr><th>Release<th class=number>Crash-free<th "
-                "class=number>Crashes<th class=number>Users<th "
-                "class=\"number wide\">Not grouped<th class=\"number wide\">First seen</tr>");
+        cm_html(page->out, "<section><table><tr><th>Release<th class=number>Crash-free<th "
+                           "class=number>Crashes<th class=\"number wide\">Users<th class=\"number "
+                           "wide\">Not grouped<th class=\"number wide\">First seen</tr>");
         for (size_t i = 0; i < list->releases.count; i++)
             add_release(page, &list->releases.items[i]);
         cm_html(page->out, "</table></section>");
