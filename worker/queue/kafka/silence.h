@@ -6,8 +6,10 @@
 #include <stdint.h>
 
 enum {
-    CM_REPLACEMENT_SILENCE_MS = 250, // Replacing a topic silences all of it for longer than this.
-    CM_RESTART_SILENCE_MS = 1000,    // A broker's restart silences only its own partitions.
+    // Replacing a topic silences all of it, for 60 ms on an idle broker.
+    CM_REPLACEMENT_SILENCE_MS = 40,
+    // A broker's restart silences only its own partitions.
+    CM_RESTART_SILENCE_MS = 1000,
 };
 
 /** Of one topic. */
