@@ -256,8 +256,8 @@ static void let_routine_checks_run(void) {
 
 // The first partition's broker is away for two seconds, and the busy one's is not.
 static void keep_busy(void) {
-    for (int i = 0; i < 20; i++) {
-        world.now_ms += 100;
+    for (int i = 0; i < 100; i++) {
+        world.now_ms += 20;
         write_from(BUSY, end_of(BUSY), "z");
         read_on();
     }
@@ -290,7 +290,7 @@ static int count_untaken(void) {
     return count;
 }
 
-typedef enum { SILENT, OTHERS_BUSY, DISCONNECTED, NEXT_OWNER } outage;
+typedef enum { SILENT, BRIEF, OTHERS_BUSY, DISCONNECTED, NEXT_OWNER } outage;
 
 typedef struct {
     const char *name, *before, *after;
@@ -301,6 +301,7 @@ typedef struct {
 
 static const power_cut cuts[] = {
     {"a silence", "abcd", "abEFGH", .outage = SILENT},
+    {"a topic that is replaced in 60 ms", "abcd", "EFGHIJ", .outage = BRIEF},
     {"another broker is busy", "abcd", "abEFGH", .outage = OTHERS_BUSY},
     {"what was fetched hides the silence", "abcd", "abEFGH", .outage = DISCONNECTED},
     {"no range", "abcd", "abEFGH", .failing.ranges = 30},
@@ -329,7 +330,7 @@ static void read_through_cuts(bool is_worker) {
         else if (cut->outage == DISCONNECTED)
             world.was_disconnected = true;
         else
-            world.now_ms += 2000;
+            world.now_ms += cut->outage == BRIEF ? 60 : 2000;
         if (cut->outage == NEXT_OWNER && is_worker) {
             stop_worker();
             start_worker();
