@@ -15,8 +15,7 @@ typedef struct {
     uint16_t records[CM_RECORDS_FOR_AN_ANSWER]; // Their buckets, from 1.
 } cm_basis;
 
-/** What this process has read of the log. An entry's number is a time in microseconds, and rises.
- */
+/** What this process has read of the log. Entries are numbered by a time in µs that rises. */
 typedef struct {
     pthread_mutex_t reading;
     _Atomic int64_t read_at_ms;

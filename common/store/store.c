@@ -56,6 +56,7 @@ bool cm_store_save_uses(cm_store *store, cm_error *err) {
     return cm_uses_save(&store->uses, &store->marker, err);
 }
 
+// A clock that runs ahead would take everything for old.
 bool cm_store_check_before_removal(cm_store *store, int64_t now, cm_error *err) {
     enum { MOST_SECONDS_AHEAD = 60 * 60 };
     int64_t store_now;
