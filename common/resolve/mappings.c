@@ -10,6 +10,8 @@
 #include "resolve/spill_files.h"
 
 enum { BUCKETS = 4096, RETRY_AFTER_MS = 2000, READER_BYTES = 2048, DOWNLOADS_AT_ONCE = 32 };
+// A download stays open until it is used, as one that is over the limits would be made for ever.
+enum { AWAITS_USE_MS = 2000 };
 
 typedef struct {
     size_t index, pages; // Memory. Spilling frees only that of the pages.
@@ -25,6 +27,7 @@ typedef struct entry {
     cm_error fault;
     _Atomic int64_t retry_at;
     int64_t requested_at; // 0 unless it is being downloaded in the background.
+    int64_t awaits_use_until;
     size_t users;
     usage counted;
 } entry;
@@ -103,10 +106,13 @@ static void close_entry(cm_mappings *mappings, entry *each) {
     free(each);
 }
 
-static void close_oldest(cm_mappings *mappings, const entry *ring) {
+static bool close_oldest(cm_mappings *mappings, const entry *ring) {
     entry *oldest = ring->newer;
+    if (cm_clock_ms() < oldest->awaits_use_until)
+        return false;
     leave_ring(oldest);
     close_entry(mappings, oldest);
+    return true;
 }
 
 void cm_mappings_destroy(cm_mappings *mappings) {
@@ -139,6 +145,7 @@ static entry *use(cm_mappings *mappings, cm_hash blob) {
     }
     entry *found = *place;
     found->users++;
+    found->awaits_use_until = 0;
     return found;
 }
 
@@ -206,16 +213,14 @@ static void stop_using(cm_mappings *mappings, entry *each) {
 
 // It lets go of the lock while it writes. After a failure, the mapping is opened anew on its next
 // use.
-static void spill_oldest(cm_mappings *mappings) {
+static bool spill_oldest(cm_mappings *mappings) {
     entry *oldest = mappings->warm.newer;
     cm_pages *pages = pages_of(oldest);
     int fd = -1;
     if (pages && !pages->spill_bytes && mappings->limits.disk_bytes)
         fd = cm_spill_file_create(mappings->spill_files, mappings->used.disk);
-    if (!pages || (!pages->spill_bytes && fd < 0)) {
-        close_oldest(mappings, &mappings->warm);
-        return;
-    }
+    if (!pages || (!pages->spill_bytes && fd < 0))
+        return close_oldest(mappings, &mappings->warm);
     leave_ring(oldest);
     oldest->users++;
     pthread_mutex_lock(&oldest->changing);
@@ -231,21 +236,22 @@ static void spill_oldest(cm_mappings *mappings) {
     pthread_mutex_unlock(&oldest->changing);
     pthread_mutex_lock(&mappings->lock);
     stop_using(mappings, oldest);
+    return true;
 }
 
 static void keep_to_limits(cm_mappings *mappings) {
     const entry *warm = &mappings->warm, *cold = &mappings->cold;
-    for (;;) {
+    for (bool goes_on = true; goes_on;) {
         const usage *used = &mappings->used;
         bool lacks_disk = used->disk > mappings->limits.disk_bytes;
         if ((lacks_disk || used->index > mappings->limits.memory_bytes / 2) && cold->newer != cold)
-            close_oldest(mappings, cold);
+            goes_on = close_oldest(mappings, cold);
         else if (used->index + used->pages > mappings->limits.memory_bytes && warm->newer != warm)
-            spill_oldest(mappings);
+            goes_on = spill_oldest(mappings);
         else if (lacks_disk && warm->newer != warm)
-            close_oldest(mappings, warm);
+            goes_on = close_oldest(mappings, warm);
         else
-            return;
+            goes_on = false;
     }
 }
 
@@ -265,6 +271,8 @@ static void download(void *job, void *context) {
     open_entry(mappings, wanted, &(cm_error){0});
     pthread_mutex_lock(&mappings->lock);
     wanted->requested_at = 0;
+    if (wanted->users == 1)
+        wanted->awaits_use_until = cm_clock_ms() + AWAITS_USE_MS;
     mappings->downloads++;
     pthread_cond_broadcast(&mappings->has_downloaded);
     stop_using(mappings, wanted);

@@ -1,4 +1,5 @@
 // Putting a mapping into the store. The blob is written before the record that names it.
+#include "store/retired.h"
 #include "store/share_layout.h"
 #include "store/state.h"
 #include "store/store.h"
@@ -9,6 +10,7 @@ typedef struct {
     cm_str mapping, unwind;
     cm_store_entry entry;
     cm_store_change change;
+    cm_store_entry replaced; // All zero unless a file of the record's entry has given way.
 } addition;
 
 static cm_id build_id_of(const cm_symmap_info *info) {
@@ -55,6 +57,11 @@ static bool takes_unwind(const addition *added, const cm_unwind_entry *held) {
             is_damaged(added->store, held->blob, held->converter, offered->converter));
 }
 
+static bool keeps_files(const cm_store_entry *before, const cm_store_entry *after) {
+    return cm_hash_equal(before->blob, after->blob) &&
+           (!before->unwind.size || cm_hash_equal(before->unwind.blob, after->unwind.blob));
+}
+
 static bool add_entry(cm_str present, cm_buf *next, void *context, cm_error *err) {
     addition *added = context;
     CM_SCOPED(cm_record) record = parse_leniently(present);
@@ -66,6 +73,7 @@ static bool add_entry(cm_str present, cm_buf *next, void *context, cm_error *err
         !cm_store_share_layout(added->store, &record.items[index], &attempt.entry, &attempt.mapping,
                                &scratch, err))
         return false;
+    cm_store_entry before = index < record.count ? record.items[index] : (cm_store_entry){0};
     added->change = CM_STORE_ADDED;
     if (index < record.count)
         added->change = merge(&attempt, &record.items[index]);
@@ -81,6 +89,7 @@ static bool add_entry(cm_str present, cm_buf *next, void *context, cm_error *err
         if (!cm_store_write_blob(added->store, added->entry.unwind.blob, added->unwind, err))
             return false;
     }
+    added->replaced = keeps_files(&before, &record.items[index]) ? (cm_store_entry){0} : before;
     cm_record_write(&record, next);
     if (cm_str_equal(cm_buf_str(next), present))
         next->size = 0;
@@ -156,6 +165,7 @@ bool cm_store_add(cm_store *store, cm_str mapping, cm_store_entry *entry, cm_sto
     bool ok = update_record(store->backend, info->debug_id.hex, add_entry, &added, err);
     *entry = added.entry;
     *change = added.change;
-    return ok && (!needs_alias(info) ||
-                  update_record(store->backend, info->code_id.hex, add_alias, info, err));
+    if (ok && needs_alias(info))
+        ok = update_record(store->backend, info->code_id.hex, add_alias, info, err);
+    return ok && (!added.replaced.size || cm_retired_add(store->backend, &added.replaced, err));
 }

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/hash.h"
+#include "base/log.h"
 
 #define LOG_KEY "changes"
 
@@ -71,8 +72,12 @@ bool cm_change_log_follow(cm_change_log *changes, cm_backend *backend) {
     if (changes->read_at_ms == read_at_ms) {
         cm_backend_read read = {.key = LOG_KEY};
         cm_backend_load_all(backend, &read, 1);
-        bool is_readable =
-            !read.error.code || read.error.code == CM_NOT_FOUND || read.may_be_absent;
+        bool is_readable = !read.error.code || read.error.code == CM_NOT_FOUND;
+        if (read.is_refused && (changes->is_readable || !read_at_ms))
+            cm_log(CM_LOG_WARNING,
+                   "without the store's file `" LOG_KEY "`, each image is asked for "
+                   "every few seconds: %s",
+                   read.error.text);
         if (is_readable)
             take_log(changes, read.file.bytes);
         cm_file_deinit(&read.file);

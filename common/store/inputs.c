@@ -1,4 +1,5 @@
 // Which debug files the store has seen, so that a build pipeline converts nothing twice.
+#include "store/sources.h"
 #include "store/state.h"
 #include "store/store.h"
 
@@ -6,6 +7,8 @@
 #define NO_IMAGES "no images\n"
 
 static bool still_holds(cm_store *store, const cm_store_entry *entry) {
+    if (entry->is_alias)
+        return cm_store_has_sources(store, &entry->info.debug_id);
     cm_store_query query = {.id = cm_str_of(entry->info.debug_id.hex),
                             .code_id = cm_str_of(entry->info.code_id.hex)};
     cm_store_find(store, &query, 1);
@@ -28,7 +31,8 @@ bool cm_store_recall_input(cm_store *store, cm_hash input, uint64_t converter, c
     bool is_known = cm_record_take_read(&read, images) || has_none;
     for (size_t i = 0; is_known && i < images->count; i++)
         is_known =
-            images->items[i].info.converter >= converter && still_holds(store, &images->items[i]) &&
+            (images->items[i].is_alias || images->items[i].info.converter >= converter) &&
+            still_holds(store, &images->items[i]) &&
             cm_uses_note_upload(store->backend, &images->items[i].info.debug_id, &read.error);
     return is_known;
 }

@@ -197,7 +197,8 @@ static char *url_of_page(const remote *self, const char *folder, cm_str token) {
     cm_url_add_escaped(&url, token, false);
     cm_buf_printf(&url, "%slist-type=2&prefix=", token.size ? "&" : "");
     cm_url_add_escaped(&url, cm_buf_str(&self->prefix), false);
-    cm_buf_printf(&url, "%s%%2F", folder);
+    cm_url_add_escaped(&url, cm_str_of(folder), false);
+    cm_buf_add(&url, "%2F");
     return (char *)cm_buf_cstr(&url);
 }
 

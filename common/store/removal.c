@@ -1,6 +1,7 @@
 #include "store/removal.h"
 
 #include "base/clock.h"
+#include "store/retired.h"
 #include "store/sources.h"
 #include "store/state.h"
 
@@ -46,14 +47,14 @@ static bool take_upload_time(cm_backend_read *read, int64_t *time, cm_error *err
     return false;
 }
 
-// Moves the images that must stay to `needed`.
-static bool take_out_needed(cm_removal *self, const cm_recent_uses *uses, cm_record *needed,
-                            cm_error *err) {
-    cm_store_entry *images = self->images.items;
+// Moves those that must stay from `all` to `needed`.
+static bool take_out_needed(const cm_removal *self, const cm_recent_uses *uses, cm_record *all,
+                            cm_record *needed, cm_error *err) {
+    cm_store_entry *images = all->items;
     size_t kept = 0;
     bool ok = true;
-    for (size_t first = 0; ok && first < self->images.count; first += READS_AT_ONCE) {
-        size_t count = CM_MIN(self->images.count - first, READS_AT_ONCE);
+    for (size_t first = 0; ok && first < all->count; first += READS_AT_ONCE) {
+        size_t count = CM_MIN(all->count - first, READS_AT_ONCE);
         cm_store_key *keys = cm_alloc(count, sizeof *keys);
         cm_backend_read *reads = cm_alloc(count, sizeof *reads);
         for (size_t i = 0; i < count; i++) {
@@ -73,7 +74,7 @@ static bool take_out_needed(cm_removal *self, const cm_recent_uses *uses, cm_rec
         free(keys);
         free(reads);
     }
-    self->images.count = kept;
+    all->count = kept;
     return ok;
 }
 
@@ -91,9 +92,13 @@ bool cm_removal_choose(cm_removal *removal, const cm_texts *ids, cm_error *err) 
         if (holds(&uses.ids, query.entry.info.debug_id.hex))
             return cm_fail(err, CM_DENIED, "recent crashes have used %s; --force removes it anyway",
                            ids->items[i]);
-        if (cm_string_set_add(&chosen, cm_str_of(cm_hash_to_hex(query.entry.blob).text)) >
+        if (cm_string_set_add(&chosen, cm_str_of(cm_hash_to_hex(query.entry.blob).text)) <=
             removal->images.count)
-            CM_VEC_PUSH(&removal->images, query.entry);
+            continue;
+        CM_VEC_PUSH(&removal->images, query.entry);
+        if (!cm_retired_read(removal->store->backend, query.entry.info.debug_id.hex,
+                             &removal->retired, err))
+            return false;
     }
     return true;
 }
@@ -114,7 +119,8 @@ bool cm_removal_choose_unused(cm_removal *removal, cm_error *err) {
                        "longer time cannot be judged",
                        cm_clock_timestamp(uses.known_since).text);
     return list_images(removal->store, &removal->images, err) &&
-           take_out_needed(removal, &uses, &needed, err);
+           take_out_needed(removal, &uses, &removal->images, &needed, err) &&
+           cm_retired_read_all(removal->store->backend, &removal->retired, err);
 }
 
 typedef struct {
@@ -143,80 +149,114 @@ static bool change_record(cm_str present, cm_buf *next, void *context, cm_error 
     return true;
 }
 
-static bool set_records(cm_backend *backend, const cm_record *images, bool are_wanted,
-                        cm_error *err) {
-    for (size_t i = 0; i < images->count; i++) {
-        cm_store_key key = cm_store_key_of("ids", images->items[i].info.debug_id.hex);
-        record_change change = {&images->items[i], .is_wanted = are_wanted};
-        if (!backend->update(backend, key.text, change_record, &change, err) ||
-            (change.is_last && !cm_backend_remove_if_there(backend, key.text, err)) ||
-            !cm_change_log_add(backend, &key, err))
-            return false;
-    }
-    return true;
+static bool set_record(cm_backend *backend, const cm_store_entry *image, bool is_wanted,
+                       cm_error *err) {
+    cm_store_key key = cm_store_key_of("ids", image->info.debug_id.hex);
+    record_change change = {image, .is_wanted = is_wanted};
+    return backend->update(backend, key.text, change_record, &change, err) &&
+           (!change.is_last || cm_backend_remove_if_there(backend, key.text, err)) &&
+           cm_change_log_add(backend, &key, err);
 }
 
-static bool take_key(const char *key, void *keys, cm_error *err) {
-    (void)err;
-    cm_string_set_add(keys, cm_str_of(key));
-    return true;
-}
-
-static bool remove_sources(cm_store *store, const cm_store_entry *image,
-                           const cm_string_set *listed, cm_error *err) {
+// A removal that was cut short may have deleted its mapping already.
+static bool put_back(cm_store *store, const cm_store_entry *image, cm_error *err) {
     CM_SCOPED(cm_mapping) mapping = {0};
-    if (!listed->all.count || !cm_store_open_mapping(store, image->blob, &mapping, err))
-        return !listed->all.count || err->code != CM_UNAVAILABLE;
-    cm_str path;
-    for (uint32_t number = 1; cm_symmap_get_file(mapping.map, number, &path); number++)
-        if (!cm_store_remove_source(store, &image->info.debug_id, path, listed, err))
-            return false;
+    if (!cm_store_open_mapping(store, image->blob, &mapping, err) && err->code != CM_UNSUPPORTED)
+        return err->code != CM_UNAVAILABLE;
+    return set_record(store->backend, image, true, err);
+}
+
+typedef struct {
+    cm_store *store;
+    int64_t began_at;
+    cm_string_set named; // By a record: two builds may share unwind rules, or even a debug id.
+} sweep;
+
+static void sweep_deinit(sweep *self) { cm_string_set_deinit(&self->named); }
+
+static bool list_named(sweep *self, cm_error *err) {
+    CM_SCOPED(cm_record) staying = {0};
+    if (!list_images(self->store, &staying, err))
+        return false;
+    for (const cm_store_entry *each = staying.items; each < staying.items + staying.count; each++) {
+        cm_string_set_add(&self->named, cm_str_of(each->info.debug_id.hex));
+        cm_string_set_add(&self->named, cm_str_of(cm_hash_to_hex(each->blob).text));
+        cm_string_set_add(&self->named, cm_str_of(cm_hash_to_hex(each->unwind.blob).text));
+    }
     return true;
 }
 
-// Two builds may have the same unwind rules, or even the same debug id.
-static bool remove_files(cm_removal *self, cm_error *err) {
+// A store that does not answer counts as one that has had an upload, with `err` set.
+static bool has_new_upload(const sweep *self, const char *id, cm_error *err) {
+    cm_store_key key = cm_store_key_of("uploaded", id);
+    cm_backend_read read = {.key = key.text};
+    cm_backend_load_all(self->store->backend, &read, 1);
+    int64_t uploaded_at;
+    err->code = CM_OK;
+    return !take_upload_time(&read, &uploaded_at, err) || uploaded_at > self->began_at;
+}
+
+// An upload notes its time before it writes a blob. So one that has not done so after the deletion
+// writes later, and for any other the blob is written back.
+static bool remove_unnamed_blob(const sweep *self, const char *id, cm_hash blob, cm_error *err) {
     cm_backend *backend = self->store->backend;
-    CM_SCOPED(cm_string_set) sources = {0}, named = {0};
-    CM_SCOPED(cm_record) staying = {0};
-    if (!backend->list(backend, "sources", take_key, &sources, err) ||
-        !list_images(self->store, &staying, err))
+    cm_hash_hex name = cm_hash_to_hex(blob);
+    cm_store_key key = cm_store_key_of("blobs", name.text);
+    CM_SCOPED(cm_file) copy = {0};
+    if (!cm_hash_is_set(blob) || holds(&self->named, name.text))
+        return true;
+    if (!cm_backend_load(backend, key.text, &copy, err))
+        return err->code == CM_NOT_FOUND;
+    return cm_backend_remove_if_there(backend, key.text, err) &&
+           (!has_new_upload(self, id, err) || backend->write(backend, key.text, copy.bytes, err));
+}
+
+// After a new upload, the image's files stay retired for the next removal to judge.
+static bool remove_files(const sweep *self, const cm_store_entry *image, cm_error *err) {
+    cm_backend *backend = self->store->backend;
+    const char *id = image->info.debug_id.hex;
+    if (!remove_unnamed_blob(self, id, image->blob, err) ||
+        !remove_unnamed_blob(self, id, image->unwind.blob, err))
         return false;
-    for (size_t i = 0; i < staying.count; i++) {
-        cm_string_set_add(&named, cm_str_of(staying.items[i].info.debug_id.hex));
-        cm_string_set_add(&named, cm_str_of(cm_hash_to_hex(staying.items[i].blob).text));
-        cm_string_set_add(&named, cm_str_of(cm_hash_to_hex(staying.items[i].unwind.blob).text));
+    if (has_new_upload(self, id, err))
+        return err->code == CM_OK;
+    if (!holds(&self->named, id) &&
+        !(cm_store_remove_sources(self->store, &image->info.debug_id, err) &&
+          cm_backend_remove_if_there(backend, cm_store_key_of("uploaded", id).text, err)))
+        return false;
+    return cm_retired_forget(backend, id, err);
+}
+
+static bool put_back_needed(cm_removal *self, cm_error *err) {
+    CM_SCOPED(cm_recent_uses) uses = {0};
+    CM_SCOPED(cm_record) needed = {0};
+    bool ok = cm_recent_uses_read(&uses, self->store->backend, self->used_since, err) &&
+              take_out_needed(self, &uses, &self->images, &needed, err) &&
+              take_out_needed(self, &uses, &self->retired, &needed, err);
+    for (size_t i = 0; ok && i < needed.count; i++) {
+        ok = put_back(self->store, &needed.items[i], err);
+        CM_VEC_PUSH(&self->retired, needed.items[i]); // A better one may have taken its place.
     }
-    for (size_t i = 0; i < self->images.count; i++) {
-        const cm_store_entry *image = &self->images.items[i];
-        const char *id = image->info.debug_id.hex;
-        if (!holds(&named, id) &&
-            !(remove_sources(self->store, image, &sources, err) &&
-              cm_backend_remove_if_there(backend, cm_store_key_of("uploaded", id).text, err)))
-            return false;
-        const cm_hash blobs[] = {image->blob, image->unwind.blob};
-        for (size_t kind = 0; kind < CM_COUNT(blobs); kind++) {
-            cm_hash_hex name = cm_hash_to_hex(blobs[kind]);
-            if (cm_hash_is_set(blobs[kind]) && !holds(&named, name.text) &&
-                !cm_backend_remove_if_there(backend, cm_store_key_of("blobs", name.text).text, err))
-                return false;
-        }
-    }
-    return true;
+    return ok;
 }
 
 bool cm_removal_run(cm_removal *removal, cm_error *err) {
     cm_backend *backend = removal->store->backend;
-    if (!removal->images.count)
+    const cm_record *images = &removal->images, *retired = &removal->retired;
+    if (!images->count && !retired->count)
         return true;
-    if (!set_records(backend, &removal->images, false, err))
-        return false;
+    CM_SCOPED(sweep) files = {removal->store, .began_at = cm_clock_wall_us() / 1000000};
+    for (size_t i = 0; i < images->count; i++)
+        if (!cm_retired_add(backend, &images->items[i], err) ||
+            !set_record(backend, &images->items[i], false, err))
+            return false;
     cm_clock_sleep_ms(SETTLE_MS);
-    CM_SCOPED(cm_recent_uses) uses = {0};
-    CM_SCOPED(cm_record) needed = {0};
-    return cm_recent_uses_read(&uses, backend, removal->used_since, err) &&
-           take_out_needed(removal, &uses, &needed, err) &&
-           set_records(backend, &needed, true, err) && remove_files(removal, err);
+    bool ok = put_back_needed(removal, err) && list_named(&files, err);
+    for (size_t i = 0; ok && i < retired->count; i++)
+        ok = remove_files(&files, &retired->items[i], err);
+    for (size_t i = 0; ok && i < images->count; i++)
+        ok = remove_files(&files, &images->items[i], err);
+    return ok;
 }
 
 bool cm_removal_forget_old_uses(const cm_removal *removal, cm_error *err) {

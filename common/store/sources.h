@@ -1,7 +1,6 @@
 // The source files that an image was built from. Only the page reads them.
 #pragma once
 
-#include "base/string_set.h"
 #include "store/store.h"
 
 /** `path` is as the debug file names it. */
@@ -9,6 +8,5 @@ bool cm_store_add_source(cm_store *store, const cm_debug_id *image, cm_str path,
                          cm_error *err);
 bool cm_store_load_source(cm_store *store, const cm_debug_id *image, cm_str path, cm_file *text,
                           cm_error *err);
-/** `listed` has the keys of all sources, which spares a request for each one that is absent. */
-bool cm_store_remove_source(cm_store *store, const cm_debug_id *image, cm_str path,
-                            const cm_string_set *listed, cm_error *err);
+bool cm_store_has_sources(cm_store *store, const cm_debug_id *image);
+bool cm_store_remove_sources(cm_store *store, const cm_debug_id *image, cm_error *err);

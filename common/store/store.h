@@ -46,7 +46,7 @@ bool cm_store_add(cm_store *store, cm_str mapping, cm_store_entry *entry, cm_sto
 bool cm_store_remember_input(cm_store *store, cm_hash input, const cm_record *images,
                              cm_error *err);
 /** Whether the file was converted by at least this converter, and the store still has all of it.
- *  That counts as an upload of its images. */
+ *  That counts as an upload of its images. An alias among them stands for an image's sources. */
 bool cm_store_recall_input(cm_store *store, cm_hash input, uint64_t converter, cm_record *images);
 
 /** Afterwards `error.code` is CM_OK, CM_NOT_FOUND, CM_MALFORMED or CM_UNAVAILABLE. A store

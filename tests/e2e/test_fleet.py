@@ -65,20 +65,31 @@ def test_a_spilled_mapping_is_not_opened_again(crashmill, topics, start_worker, 
     assert (worker.metric("mapping_disk_bytes") > 0) == (disk > 0)
 
 
-def test_a_slow_download_holds_up_only_its_own_crashes(crashmill, topics, start_worker, web):
-    add_builds(crashmill, range(9))
-    paths = [f"/{each.relative_to(crashmill.store)}" for each in crashmill.store.glob("blobs/*/*")]
-    web.delays |= dict.fromkeys(paths[:4], 4)
+@pytest.mark.parametrize("mode", [[], ["--exactly-once"]], ids=["plain", "exactly-once"])
+def test_a_slow_download_holds_up_only_its_own_crashes(crashmill, topics, start_worker, web, mode):
+    add_builds(crashmill, range(4))
+    slow = [f"/{each.relative_to(crashmill.store)}" for each in crashmill.store.glob("blobs/*/*")]
+    web.delays |= dict.fromkeys(slow, 60)
+    add_builds(crashmill, [4])
     topics.create("raw", 1)
-    topics.produce([crash_in(number) for number in range(9)])
-    worker = start_worker("--store", web.url, "--threads", 1, "--store-cache-size", 0)
-    worker.await_events(5)
-    assert set(web.requests) >= set(paths), "all have begun, and the slow ones still run"
-    assert worker.metric("events_total") == 5
+    others = 9000  # More than a worker holds at once.
+    topics.produce([*map(crash_in, range(4)), *(crash_in(4, f"{n}-") for n in range(others))])
+    worker = start_worker("--store", web.url, "--threads", 1, "--store-cache-size", 0, *mode)
+    wait_for(lambda: worker.metric("events_total", outcome="cluster") == others)
+    assert set(web.requests) >= set(slow), "all have begun, and the slow ones still run"
     web.ended.set()
-    worker.await_events(9)
-    assert culprits(topics) == [f"draw_{number}" for number in range(9)]
-    assert not topics.read("unsymbolicated") and not topics.exists("waiting")
+    wait_for(lambda: worker.metric("events_total", outcome="cluster") == others + 4)
+    assert culprits(topics)[:5] == [f"draw_{number}" for number in range(5)]
+    assert not topics.read("unsymbolicated")
+
+
+def test_a_slow_mapping_that_fits_nowhere_is_used(crashmill, topics, start_worker, web):
+    add_builds(crashmill, [0])
+    web.usual_delay = 0.15
+    topics.produce([crash_in(0)])
+    words = ["--store-cache-size", 0, "--cache-memory", 0, "--cache-disk", 0]
+    start_worker("--store", web.url, *words).await_events(1)
+    assert culprits(topics) == ["draw_0"]
 
 
 def test_waiting_costs_the_store_little(crashmill, topics, start_worker, web, started):

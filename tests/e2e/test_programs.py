@@ -29,7 +29,8 @@ def test_the_demo_prints_the_groups_in_the_readme():
 
 
 def test_the_bench_checks_a_workers_results(build, kafka, redis):
-    flags = ["--events", "500", "--rate", "100", "--seconds", "1", "--json"]
+    # Two threads may both miss one stack, so only one thread's hits are the load's repeats.
+    flags = ["--events", "500", "--threads", "1", "--rate", "100", "--seconds", "1", "--json"]
     figures = json.loads(
         run(
             build / "crashmill-bench",

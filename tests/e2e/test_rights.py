@@ -3,6 +3,7 @@
 import json
 import random
 import re
+import uuid
 
 from confluent_kafka.admin import (
     AclBinding,
@@ -12,7 +13,9 @@ from confluent_kafka.admin import (
     ResourceType,
 )
 from services import Kafka, Service, Topics, Worker
+from serving import Server, crash
 from support import ROOT, breakpad, event, json_lines, wait_for
+from test_sessions import session
 
 APP, LATE = "a1" * 20, "b2" * 20
 RESOURCES = {
@@ -22,22 +25,17 @@ RESOURCES = {
 }
 
 
+def rule(kind, prefix, right, permission=AclPermissionType.ALLOW):
+    pattern, operation = ResourcePatternType.PREFIXED, AclOperation[right.upper()]
+    return AclBinding(RESOURCES[kind], prefix, pattern, "User:mill", "*", operation, permission)
+
+
 def grant_what_the_manual_lists(kafka):
     manual = (ROOT / "docs/worker.md").read_text()
     rows = re.findall(rf"^\| ({'|'.join(RESOURCES)}) \| `(\S+)` \| ([\w, ]+) \|$", manual, re.M)
     assert len(rows) == 3
     bindings = [
-        AclBinding(
-            RESOURCES[kind],
-            prefix,
-            ResourcePatternType.PREFIXED,
-            "User:mill",
-            "*",
-            AclOperation[right.upper()],
-            AclPermissionType.ALLOW,
-        )
-        for kind, prefix, rights in rows
-        for right in rights.split(", ")
+        rule(kind, prefix, right) for kind, prefix, rights in rows for right in rights.split(", ")
     ]
     for each in kafka.admin.create_acls(bindings).values():
         each.result()
@@ -86,3 +84,13 @@ def test_every_command_works_with_them(crashmill, groups, started, tmp_path):
     assert len({json.loads(each.value())["id"] for each in topics.read("grouped")}) == 400
     done = groups.run("ingest", "--exit-when-idle", 0)
     assert [each["count"] for each in groups.top()] == [400] and "Kafka" not in done.stderr
+
+    topics.create("sessions", 1)
+    denial = rule("Topics", "crashes.sessions", "Write", AclPermissionType.DENY)
+    kafka.admin.create_acls([denial])[denial].result()
+    server = started(Server(crashmill, env=crashmill.variables))
+    for _ in range(3):
+        server.post("/api/7/envelope/", session(uuid.uuid4(), "exited"))
+        server.post("/v1/crashes", crash())
+    assert len(topics.read("raw")) == 403, "crashes do not wait behind sessions"
+    assert "we lack the right to write to crashes.sessions" in server.log.read_text()

@@ -156,3 +156,5 @@ def test_sessions_leave_the_spool_to_crashes(crashmill, started):
         for _ in range(100):
             server.post("/api/7/envelope/", session(uuid.uuid4(), "exited"))
     assert server.get("/readyz")[0] == 200 and server.post("/v1/crashes", crash()).id
+    item = json_lines([{"type": "event"}, {"event_id": "a" * 32, "exception": [{"type": "Fault"}]}])
+    assert server.post("/api/7/envelope/", session(uuid.uuid4(), "crashed") + item).id == "a" * 32

@@ -426,6 +426,43 @@ def test_a_bucket_that_may_not_be_listed_refuses_absent_files(crashmill, proxy, 
     assert state_of(crashmill.result(CRASH, *words)) == ("unavailable", "source_unavailable")
 
 
+def test_a_key_that_may_not_read_the_changes_still_sees_uploads(
+    crashmill, bucket, proxy, topics, start_worker
+):
+    crashmill.add_text(breakpad("b2" * 20, ["main"]))
+    denial = s3_error(403, "AccessDenied")
+    proxy.answer = lambda r: denial if r.method == "GET" and r.path.endswith("/changes") else None
+    worker = start_worker(env=crashmill.variables)
+    topics.produce([json.dumps(CRASH)])
+    worker.await_events(1)
+    assert "without the store's file `changes`" in worker.log.read_text()
+    crashmill.run(
+        "symbols",
+        "add",
+        "--store",
+        crashmill.store,
+        "-",
+        stdin=breakpad(APP, ["main"]).encode(),
+        env=bucket.variables,
+    )
+    wait_for(lambda: topics.produce([json.dumps(CRASH)]) or topics.read("grouped"), 30)
+
+
+def test_prune_in_a_bucket(crashmill, bucket, proxy):
+    for image in (APP, "b2" * 20):
+        crashmill.add_text(breakpad(image, ["main"]))
+    root, now = crashmill.store.split("/")[-1], int(time.time())
+    ids = [each["debug_id"].replace("-", "").lower().ljust(33, "0") for each in crashmill.list()]
+    bucket.put({f"{root}/uploaded/{each[:2]}/{each}": "1" for each in ids})
+    bucket.put({f"{root}/used/{1:012}-0": "0", f"{root}/used/{now:012}-0": ids[0]})
+    bucket.put({f"{root}/sources/{each[:2]}/{each}/0": "text" for each in ids})
+    (removed,) = crashmill.json("symbols", "prune", "--store", crashmill.store)
+    listing = bucket.client.list_objects_v2(Bucket="symbols", Prefix=root)["Contents"]
+    folders = [each["Key"].split("/")[1] for each in listing]
+    assert [folders.count(each) for each in ("blobs", "ids", "sources", "retired")] == [1, 1, 1, 0]
+    assert removed not in crashmill.list() and state_of(crashmill.result(CRASH))[0] == "found"
+
+
 def test_a_source_has_its_own_endpoint_region_and_key(crashmill, bucket, proxy, web):
     crashmill.store = crashmill.folder / "store"
     bucket.put({f"vendor/{SYM}": breakpad(APP, ["main"])})

@@ -1,12 +1,17 @@
 """`symbols remove` and `symbols prune`, beside a worker."""
 
+import contextlib
+import json
+import os
 import subprocess
 import time
 
 import pytest
-from support import ENVIRONMENT, wait_for
+from services import Service
+from serving import TOKEN, Server
+from support import ENVIRONMENT, breakpad, functions_of, wait_for
 from test_fleet import add_builds, crash_in, culprits, id_of
-from test_sentry_uploads import ELF, build, files_in
+from test_sentry_uploads import ELF, SOURCE, build, files_in, sentry_cli
 
 DAY = 86400
 
@@ -87,3 +92,76 @@ def test_nothing_is_pruned_from_a_store_in_doubt(crashmill, damage):
     (crashmill.store / damage).write_text("nonsense")
     assert damage in prune(crashmill, status=1).stderr
     assert len(files_in(crashmill.store, "blobs")) == 2
+
+
+def start_pruning(crashmill, started):
+    command = [crashmill.program, "symbols", "prune", "--store", crashmill.store]
+    return started(Service(command, crashmill.folder / "prune.log"))
+
+
+def test_the_next_prune_finishes_one_that_was_killed_and_takes_replaced_files(crashmill, started):
+    add_builds(crashmill, range(3))
+    better = "INLINE_ORIGIN 0 a\nFUNC 9000 10 0 b\nINLINE 0 1 0 0 9000 10\n9000 10 1 0\n"
+    (added,) = crashmill.add_text(breakpad(id_of(0), ["better"]) + better)
+    assert added["change"] == "replaced" and len(files_in(crashmill.store, "blobs")) == 4
+    age_uploads(crashmill)
+    note_use(crashmill, 120, 9)
+    note_use(crashmill, 1, 0)
+    pruning = start_pruning(crashmill, started)
+    wait_for(lambda: ids(crashmill.list(status=None)) == [0])
+    pruning.kill()
+    note_use(crashmill, 0, 1)
+    prune(crashmill)
+    assert ids(crashmill.list()) == [0, 1] and not files_in(crashmill.store, "retired")
+    assert len(files_in(crashmill.store, "blobs")) == 2
+    results = crashmill.results([json.loads(crash_in(number)) for number in (0, 1)])
+    assert [functions_of(each)[0] for each in results] == ["better", "draw_1"]
+
+
+def test_an_upload_while_the_files_are_deleted_keeps_its_mapping(crashmill, started):
+    add_builds(crashmill, [0])
+    age_uploads(crashmill)
+    note_use(crashmill, 120, 9)
+    note_use(crashmill, 0, 9)
+    (blob,) = files_in(crashmill.store, "blobs")
+    content = blob.read_bytes()
+    blob.unlink()
+    os.mkfifo(blob)  # It holds `prune` up after that has listed the store.
+    pruning = start_pruning(crashmill, started)
+
+    def open_once_it_is_read():
+        with contextlib.suppress(OSError):
+            return open(os.open(blob, os.O_WRONLY | os.O_NONBLOCK), "wb")
+
+    with wait_for(open_once_it_is_read) as pipe:
+        assert crashmill.add(crashmill.folder / "builds-0")[0]["change"] == "added"
+        pipe.write(content)
+    assert pruning.process.wait() == 0
+    assert functions_of(crashmill.result(json.loads(crash_in(0))))[0] == "draw_0"
+
+
+def test_a_removed_image_comes_back_with_its_source_and_its_waiting_crashes(
+    crashmill, topics, start_worker, started, tmp_path
+):
+    build(tmp_path, ELF)
+    server = started(Server(crashmill, "--upload-token", TOKEN))
+    upload = [server.url, "debug-files", "upload", "--include-sources", tmp_path / "draw.so"]
+    assert sentry_cli(*upload)[0] == 0
+    (library,) = crashmill.list()
+    topics.produce([crash_in(0)])
+    start_worker().await_events(1)
+    command = [crashmill.program, "reprocess", "--watch", *topics.flags, "--store", crashmill.store]
+    watcher = started(Service([*command, "--group", topics.prefix], tmp_path / "watch.log"))
+    wait_for(lambda: "1 of the crashes that were run" in watcher.log.read_text())
+    add_builds(crashmill, [0])
+    wait_for(lambda: culprits(topics) == ["draw_0"])
+
+    remove = ["symbols", "remove", "--store", crashmill.store, "--force"]
+    crashmill.run(*remove, library["code_id"], id_of(0))
+    assert not files_in(crashmill.store, "sources")
+    topics.produce([crash_in(0, "later")])
+    wait_for(lambda: len(topics.read("unsymbolicated")) == 2)
+    assert sentry_cli(*upload)[0] == 0
+    assert [each.read_text() for each in files_in(crashmill.store, "sources")] == [SOURCE]
+    crashmill.add(crashmill.folder / "builds-0")
+    wait_for(lambda: culprits(topics) == ["draw_0"] * 2)

@@ -43,6 +43,7 @@ static bool start(worker *self, cm_error *err) {
         .stamp = &self->stamp,
         .max_result_bytes = config->settings->max_result_bytes,
         .uses_waiting_topic = config->downloads != NULL,
+        .has_remote_store = cm_store_remote_name(config->settings->store) != NULL,
         .has_metrics = self->monitor != NULL,
         .connect_timeout_ms = config->idle_limit_ms == CM_NEVER ? 0 : SHORT_RUN_CONNECT_MS};
     self->inbox = config->queue->open_inbox(config->queue, &inbox, self->stop, err);

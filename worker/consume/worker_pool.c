@@ -10,6 +10,8 @@
 #include "queue/routing.h"
 
 enum { RETRY_MS = 1000, LOOK_EVERY_MS = 20, SHORT_WAIT_MS = 250, YIELD_AFTER_MS = 2000 };
+// A new worker downloads hundreds of mappings at once, so the store gets more time than a source.
+enum { MORE_FOR_THE_STORE_MS = 750 };
 enum { PATIENCE_MS = 100 }; // Running a report again costs less than a longer wait for its mapping.
 
 typedef struct {
@@ -43,10 +45,14 @@ typedef struct {
 
 // After a short wait for a download, a report goes to the waiting topic. From there it goes to the
 // back again only if results are held up behind it.
-static bool should_forward(const open_batch *open) {
+static bool should_forward(const open_batch *open, bool waits_for_store) {
     cm_inbox *inbox = open->config->inbox;
     bool is_stopping = cm_stop_is_requested(open->config->stop);
     int64_t late_ms = cm_clock_ms() - open->forward_at_ms;
+    if (waits_for_store && !inbox->has_waiting_topic)
+        return false;
+    if (waits_for_store)
+        late_ms -= MORE_FOR_THE_STORE_MS;
     if (open->thread->topic == CM_TOPIC_RAW)
         return late_ms >= 0 || is_stopping;
     return (late_ms >= YIELD_AFTER_MS || is_stopping) &&
@@ -72,7 +78,7 @@ static void take_outcome(size_t position, const cm_outcome *outcome, void *conte
     if (lacks_store && !open->has_warned)
         cm_log(CM_LOG_WARNING, "waiting to try again: %s", outcome->refusal->text);
     open->has_warned |= lacks_store;
-    if (lacks_store || outcome->waits_for_store || (outcome->is_waiting && !should_forward(open)))
+    if (lacks_store || (outcome->is_waiting && !should_forward(open, outcome->waits_for_store)))
         open->indexes[open->left++] = index;
     else
         settle(open, index, outcome);

@@ -6,7 +6,7 @@
 
 bool cm_raw_report_init(cm_raw_report *raw_report, const cm_report *report,
                         const cm_origin *defaults, cm_arena *arena, cm_error *err) {
-    *raw_report = (cm_raw_report){report->crash.origin, report->body, CM_TOPIC_RAW};
+    *raw_report = (cm_raw_report){report->crash.origin, report->body, .topic = CM_TOPIC_RAW};
     cm_origin *origin = &raw_report->origin;
     if (!report->has_own_id) // Two users' crashes may be alike to the byte, and are still two.
         origin->id = (cm_str){0};

@@ -133,7 +133,7 @@ bool cm_spool_put(cm_spool *spool, const cm_raw_report *raw_report, cm_error *er
     uint64_t size = size_on_disk(content.size);
     // Sessions are far more common than crashes, and must leave room for them.
     bool is_crash = raw_report->topic == CM_TOPIC_RAW;
-    uint64_t most_bytes = is_crash ? spool->most_bytes : spool->most_bytes / 4;
+    uint64_t most_bytes = spool->most_bytes / (is_crash || raw_report->came_with_crash ? 1 : 4);
     pthread_mutex_lock(&spool->lock);
     bool fits = spool->usage.bytes + spool->writing_bytes + size <= most_bytes;
     spool->writing_bytes += fits ? size : 0;
@@ -186,7 +186,8 @@ static bool load(batch *next, cm_json *json, const char *path) {
     if (cm_wrapper_probe(body))
         (void)cm_wrapper_take(json, &body, &next->arena, &wrapper, &err);
     next->paths[next->count] = path;
-    next->raw_reports[next->count++] = (cm_raw_report){wrapper.origin, body, topic_of(path)};
+    next->raw_reports[next->count++] =
+        (cm_raw_report){wrapper.origin, body, .topic = topic_of(path)};
     next->bytes += body.size;
     return true;
 }

@@ -20,7 +20,8 @@ typedef enum {
 typedef struct {
     cm_origin origin;
     cm_str body;
-    cm_topic topic; // The raw one, unless the body is a message of queue/sessions.h.
+    cm_topic topic;       // The raw one, unless the body is a message of queue/sessions.h.
+    bool came_with_crash; // Such sessions may take the room that is kept for crashes.
 } cm_raw_report;
 
 /** A report or a result that was read from a queue, which owns its bytes. */

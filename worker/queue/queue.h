@@ -38,7 +38,7 @@ typedef struct cm_inbox cm_inbox;
 typedef struct {
     const cm_stamp *stamp;
     size_t max_result_bytes;
-    bool uses_waiting_topic;
+    bool uses_waiting_topic, has_remote_store;
     bool has_metrics;
     int64_t connect_timeout_ms; // 0 is until `stop`.
 } cm_inbox_config;

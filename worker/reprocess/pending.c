@@ -36,7 +36,12 @@ static void run_again_within(sweeper *self, int64_t milliseconds) {
 static void watch_images(sweeper *self, const cm_crash *crash) {
     for (size_t i = 0; crash->thread_count && i < crash->threads[crash->crashed].frame_count; i++) {
         const cm_image *image = cm_frame_image(crash, &crash->threads[crash->crashed].frames[i]);
-        cm_image_counts_add(&self->watched, image);
+        cm_counted_image *watched = cm_image_counts_add(&self->watched, image);
+        if (watched && image->symbols->state == CM_SYMBOLS_MISSING &&
+            cm_hash_is_set(watched->blob)) {
+            watched->blob = watched->unwind = (cm_hash){0}; // It was removed, and may come back.
+            watched->has_basis = false;
+        }
         if (image && image->symbols->state > CM_SYMBOLS_FOUND)
             run_again_within(self, AFTER_FAULT_MS);
     }

@@ -9,10 +9,10 @@ void cm_image_counts_deinit(cm_image_counts *counts) {
     *counts = (cm_image_counts){0};
 }
 
-void cm_image_counts_add(cm_image_counts *counts, const cm_image *image) {
+cm_counted_image *cm_image_counts_add(cm_image_counts *counts, const cm_image *image) {
     cm_id id;
     if (!image || !cm_id_parse(image->id, &id))
-        return;
+        return NULL;
     uint32_t *number = cm_string_map_at(&counts->by_id, cm_str_of(id.hex));
     if (!*number) {
         cm_arena *arena = &counts->arena;
@@ -28,4 +28,5 @@ void cm_image_counts_add(cm_image_counts *counts, const cm_image *image) {
     cm_counted_image *known = &counts->images.items[*number - 1];
     known->crashes += known->last_crash != counts->crash_count;
     known->last_crash = counts->crash_count;
+    return known;
 }

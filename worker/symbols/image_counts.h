@@ -26,5 +26,5 @@ typedef struct {
 
 void cm_image_counts_deinit(cm_image_counts *counts);
 static inline void cm_image_counts_next_crash(cm_image_counts *counts) { counts->crash_count++; }
-/** Ignores NULL, and an image with no id. */
-void cm_image_counts_add(cm_image_counts *counts, const cm_image *image);
+/** Returns its entry until the next call, or NULL for no image and for one with no id. */
+cm_counted_image *cm_image_counts_add(cm_image_counts *counts, const cm_image *image);

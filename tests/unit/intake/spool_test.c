@@ -41,7 +41,7 @@ static int remove_folder(void **state) {
 
 // The report's body is its id.
 static bool put(cm_spool *spool, const char *id) {
-    const cm_raw_report report = {{.id = cm_str_of(id)}, cm_str_of(id), CM_TOPIC_RAW};
+    const cm_raw_report report = {{.id = cm_str_of(id)}, cm_str_of(id), .topic = CM_TOPIC_RAW};
     return cm_spool_put(spool, &report, &(cm_error){0});
 }
 

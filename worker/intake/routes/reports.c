@@ -123,7 +123,7 @@ static void keep_from_sdk(const cm_services *services, cm_request *request, cm_s
         cm_request_refuse(request, only->fault);
         return;
     }
-    if (is_envelope && !cm_keep_sessions(services, request))
+    if (is_envelope && !cm_keep_sessions(services, request, !only->fault))
         return;
     *cm_metrics_counter("Sentry requests that held no crash.", "crashmill_intake_ignored_total") +=
         only->fault != NULL;

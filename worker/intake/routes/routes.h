@@ -66,7 +66,7 @@ void cm_answer_symbolicate(const cm_services *services, cm_request *request);
 
 // sentry_sessions.c
 /** Makes the sessions in an envelope safe, or else refuses the request. */
-bool cm_keep_sessions(const cm_services *services, cm_request *request);
+bool cm_keep_sessions(const cm_services *services, cm_request *request, bool has_crash);
 
 // symbols.c
 void cm_answer_symbols(const cm_services *services, cm_request *request);

@@ -125,8 +125,16 @@ static bool remember(cm_store *store, const cm_sha1 *file, cm_str lines, cm_erro
         json_auto_t *added = json_loadb(line.data, line.size, 0, NULL);
         cm_store_query query = {.id = cm_json_member_text(added, "debug_id"),
                                 .code_id = cm_json_member_text(added, "code_id")};
+        const json_t *source_count = json_object_get(added, "sources");
+        cm_store_entry bundle = {.is_alias = true};
+        cm_id id;
+        if (json_integer_value(source_count) && cm_id_parse(query.id, &id) &&
+            cm_debug_id_from_id(&id, &bundle.info.debug_id))
+            CM_VEC_PUSH(&images, bundle);
+        if (source_count)
+            continue;
         cm_store_find(store, &query, 1);
-        if (query.error.code == CM_OK && !json_object_get(added, "sources"))
+        if (query.error.code == CM_OK)
             CM_VEC_PUSH(&images, query.entry);
     }
     return cm_store_remember_input(store, input_of(file), &images, err);

@@ -115,7 +115,7 @@ static void read_item(const cm_envelope_item *item, void *context) {
     }
 }
 
-bool cm_keep_sessions(const cm_services *services, cm_request *request) {
+bool cm_keep_sessions(const cm_services *services, cm_request *request, bool has_crash) {
     CM_AUTO(cm_json) json = cm_json_create();
     reading self = {.json = json, .request = request};
     cm_arena *arena = &request->arena;
@@ -133,8 +133,8 @@ bool cm_keep_sessions(const cm_services *services, cm_request *request) {
         cm_sessions_write(&self.counts.items[i], &text);
         cm_str body = cm_arena_copy(arena, cm_buf_str(&text));
         cm_str id = cm_arena_copy(arena, cm_str_of(cm_hash_to_hex(cm_hash_str(body)).text));
-        messages[i] =
-            (cm_raw_report){{.id = id, .project = request->parameter}, body, CM_TOPIC_SESSIONS};
+        messages[i] = (cm_raw_report){
+            {.id = id, .project = request->parameter}, body, CM_TOPIC_SESSIONS, has_crash};
     }
     free(self.counts.items);
     return !count ||

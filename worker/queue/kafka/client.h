@@ -19,8 +19,7 @@ typedef struct {
     char topics[CM_TOPIC_COUNT][256];
     const cm_stop *stop;
     // What cm_topics_prepare found:
-    unsigned existing_topics; // A bit for each that was there already.
-    bool has_sessions;        // Their topic was wanted, and can be used.
+    unsigned existing_topics; // A bit for each that was there or has been made.
     size_t largest_message;   // That every prepared topic takes.
 } cm_kafka;
 

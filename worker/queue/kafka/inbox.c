@@ -83,9 +83,11 @@ static bool prepare_topics(inbox *self, const cm_inbox_config *config, cm_error 
                "the output topics take only %zu bytes, so larger results will be rejected; lower "
                "--max-result-bytes",
                self->kafka.largest_message);
-    // Workers that had sources may have left reports there, so it is read even without any.
-    self->inbox.has_waiting_topic =
-        (wanted | self->kafka.existing_topics) & CM_TOPIC_BIT(CM_TOPIC_WAITING);
+    if (config->has_remote_store)
+        cm_topics_try_to_create(&self->kafka, CM_TOPIC_WAITING,
+                                "a slow download from the store can hold up all crashes");
+    // Other workers may have left reports there, so it is read wherever it exists.
+    self->inbox.has_waiting_topic = cm_topics_has(&self->kafka, CM_TOPIC_WAITING);
     return true;
 }
 

@@ -104,7 +104,7 @@ static bool refer_to_input(const cm_output *output, cm_store *store, cm_buf *ref
         return true;
     }
     const cm_raw_report report = {wrapper.origin, wrapper.is_present ? body : output->input->value,
-                                  CM_TOPIC_RAW};
+                                  .topic = CM_TOPIC_RAW};
     return cm_refer_to_store(store, &report, reference, err);
 }
 

@@ -236,10 +236,11 @@ static void close_results(cm_results *side) {
 static bool connect_results(results *self, int64_t timeout_ms, cm_error *err) {
     static const cm_topic topics[] = {CM_TOPIC_GROUPED, CM_TOPIC_UNSYMBOLICATED, CM_TOPIC_SESSIONS};
     cm_kafka *kafka = &self->kafka;
-    unsigned wanted = CM_TOPIC_BIT(topics[0]) | CM_TOPIC_BIT(topics[1]) | CM_TOPIC_BIT(topics[2]);
+    unsigned wanted = CM_TOPIC_BIT(topics[0]) | CM_TOPIC_BIT(topics[1]);
     if (!cm_topics_prepare(kafka, wanted, timeout_ms, err))
         return false;
-    self->topic_count = CM_RESULT_TOPICS - !kafka->has_sessions;
+    cm_topics_try_to_create(kafka, CM_TOPIC_SESSIONS, "sessions are not counted");
+    self->topic_count = CM_RESULT_TOPICS - !cm_topics_has(kafka, CM_TOPIC_SESSIONS);
     self->reader = cm_topic_reader_create(kafka, CM_READ_COMMITTED, err);
     self->checker =
         self->reader ? cm_topic_reader_create(kafka, CM_READ_SINGLE_MESSAGE, err) : NULL;

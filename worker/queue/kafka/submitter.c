@@ -34,6 +34,7 @@ typedef struct send_batch send_batch;
 typedef struct {
     send_batch *batch;
     rd_kafka_resp_err_t error;
+    cm_topic topic;
 } receipt;
 
 // The sender may give up before the delivery reports come, so the last of them frees it.
@@ -56,15 +57,27 @@ static void disconnect(submitter *self, const char *cause) {
         cm_log(CM_LOG_WARNING, "Kafka does not take reports, so they go to the spool: %s", cause);
 }
 
+// Crashes must go on without sessions.
+static rd_kafka_resp_err_t unless_sessions_are_denied(submitter *self, const receipt *one,
+                                                      rd_kafka_resp_err_t error) {
+    if (one->topic != CM_TOPIC_SESSIONS || error != RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED)
+        return error;
+    if (!atomic_exchange(&self->drops_sessions, true))
+        cm_log(CM_LOG_WARNING, "sessions are not counted: we lack the right to write to %s",
+               self->kafka.topics[CM_TOPIC_SESSIONS]);
+    return RD_KAFKA_RESP_ERR_NO_ERROR;
+}
+
 static void on_delivery(rd_kafka_t *client, const rd_kafka_message_t *report, void *context) {
     (void)client;
     submitter *self = context;
     receipt *one = report->_private;
-    self->is_refused = report->err != RD_KAFKA_RESP_ERR_NO_ERROR;
-    if (report->err && !cm_kafka_is_too_large(report->err))
-        disconnect(self, rd_kafka_err2str(report->err));
+    rd_kafka_resp_err_t error = unless_sessions_are_denied(self, one, report->err);
+    self->is_refused = error != RD_KAFKA_RESP_ERR_NO_ERROR;
+    if (error && !cm_kafka_is_too_large(error))
+        disconnect(self, rd_kafka_err2str(error));
     CM_LOCK(&self->batches_lock);
-    one->error = report->err;
+    one->error = error;
     release(one->batch);
 }
 
@@ -83,10 +96,11 @@ static cm_producer *create_producer(submitter *self, cm_error *err) {
 }
 
 static bool connect_producer(submitter *self, int64_t timeout_ms, cm_error *err) {
-    unsigned sessions = self->is_patient ? 0 : CM_TOPIC_BIT(CM_TOPIC_SESSIONS);
-    if (!cm_topics_prepare(&self->kafka, CM_TOPIC_BIT(CM_TOPIC_RAW) | sessions, timeout_ms, err))
+    if (!cm_topics_prepare(&self->kafka, CM_TOPIC_BIT(CM_TOPIC_RAW), timeout_ms, err))
         return false;
-    self->drops_sessions = !self->kafka.has_sessions;
+    if (!self->is_patient)
+        cm_topics_try_to_create(&self->kafka, CM_TOPIC_SESSIONS, "sessions are not counted");
+    self->drops_sessions = !cm_topics_has(&self->kafka, CM_TOPIC_SESSIONS);
     set_producer(self, create_producer(self, err));
     self->is_connected = self->producer != NULL;
     return self->is_connected;
@@ -175,10 +189,10 @@ static void send_round(submitter *self, const cm_raw_report *reports, size_t cou
         if (!is_due || !wrap(self, &reports[i], as_references, &value, &errors[i]))
             continue;
         receipt *one = &batch->receipts[i];
-        *one = (receipt){batch, RD_KAFKA_RESP_ERR__TIMED_OUT};
+        *one = (receipt){batch, RD_KAFKA_RESP_ERR__TIMED_OUT, reports[i].topic};
         rd_kafka_resp_err_t error = send_message(self, &reports[i], cm_buf_str(&value), one);
         if (error)
-            one->error = error;
+            one->error = unless_sessions_are_denied(self, one, error);
         else
             unsent--;
     }

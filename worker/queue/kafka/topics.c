@@ -118,13 +118,15 @@ static bool create(rd_kafka_t *client, rd_kafka_queue_t *replies, const cm_kafka
                    kafka->topics[topic]);
 }
 
-// Crashes must go on without this topic.
-static void prepare_sessions(rd_kafka_t *client, rd_kafka_queue_t *replies, cm_kafka *kafka) {
+void cm_topics_try_to_create(cm_kafka *kafka, cm_topic topic, const char *otherwise) {
     cm_error err;
-    kafka->has_sessions = kafka->existing_topics & CM_TOPIC_BIT(CM_TOPIC_SESSIONS) ||
-                          create(client, replies, kafka, CM_TOPIC_SESSIONS, &err);
-    if (!kafka->has_sessions)
-        cm_log(CM_LOG_WARNING, "sessions are not counted: %s", err.text);
+    if (cm_topics_has(kafka, topic))
+        return;
+    cm_kafka trial = *kafka;
+    if (cm_topics_prepare(&trial, CM_TOPIC_BIT(topic), REQUEST_MS, &err))
+        kafka->existing_topics |= CM_TOPIC_BIT(topic);
+    else
+        cm_log(CM_LOG_WARNING, "%s: %s", otherwise, err.text);
 }
 
 static uint64_t limit_in(const rd_kafka_ConfigResource_t *resource) {
@@ -173,15 +175,11 @@ bool cm_topics_prepare(cm_kafka *kafka, unsigned wanted, int64_t timeout_ms, cm_
         return false;
     rd_kafka_queue_t *replies = rd_kafka_queue_new(client);
     unsigned absent = UINT32_MAX;
-    bool wants_sessions = wanted & CM_TOPIC_BIT(CM_TOPIC_SESSIONS);
-    wanted &= ~CM_TOPIC_BIT(CM_TOPIC_SESSIONS);
     bool ok = find_absent(client, kafka, &absent, timeout_ms, err) ||
               cm_fail_in(err, "%s", kafka->config.brokers);
-    kafka->existing_topics = ~absent;
+    kafka->existing_topics = ~absent | wanted;
     for (cm_topic topic = 0; topic < CM_TOPIC_COUNT && ok; topic++)
         ok = !(absent & wanted & CM_TOPIC_BIT(topic)) || create(client, replies, kafka, topic, err);
-    if (ok && wants_sessions)
-        prepare_sessions(client, replies, kafka);
     if (ok)
         kafka->largest_message = find_largest_message(client, replies, kafka, wanted);
     rd_kafka_queue_destroy(replies);

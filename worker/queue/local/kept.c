@@ -49,7 +49,7 @@ bool cm_kept_summarise(const char *folder, cm_kept_summary *summary, cm_arena *a
 static cm_raw_report unwrap(cm_json *json, cm_str bytes, cm_arena *arena) {
     cm_wrapper wrapper = {0};
     (void)cm_wrapper_take(json, &bytes, arena, &wrapper, &(cm_error){0}); // We wrote it.
-    return (cm_raw_report){wrapper.origin, bytes, CM_TOPIC_RAW};
+    return (cm_raw_report){wrapper.origin, bytes, .topic = CM_TOPIC_RAW};
 }
 
 bool cm_kept_find(const char *folder, cm_str key, cm_raw_report *report, cm_arena *arena,
