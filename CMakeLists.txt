@@ -36,9 +36,8 @@ endif()
 
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
-pkg_check_modules(COMMON_LIBS REQUIRED IMPORTED_TARGET hiredis jansson libarchive libcrypto libcurl libdw libelf
-                  libdeflate liblzma libssl libxxhash libzstd simdjson zlib)
-pkg_check_modules(WORKER_LIBS REQUIRED IMPORTED_TARGET liblz4 libmicrohttpd libnghttp2 rdkafka>=2.0 sqlite3)
+pkg_check_modules(COMMON_LIBS REQUIRED IMPORTED_TARGET jansson libcrypto libdw libelf libdeflate liblzma libxxhash
+                  libzstd simdjson zlib) # cmake/libraries.cmake has the others.
 # Debian 13's pkg-config file for it names folders that do not exist.
 find_library(MSGPACK NAMES msgpack-c msgpackc REQUIRED)
 
@@ -55,7 +54,7 @@ file(GLOB COMMAND_SOURCES CONFIGURE_DEPENDS worker/main.c worker/commands/*.c)
 list(REMOVE_ITEM SERVICE_SOURCES ${COMMAND_SOURCES})
 add_library(services STATIC ${SERVICE_SOURCES})
 target_include_directories(services PUBLIC worker)
-target_link_libraries(services PUBLIC libcrashmill PkgConfig::WORKER_LIBS m)
+target_link_libraries(services PUBLIC libcrashmill m)
 
 add_executable(crashmill ${COMMAND_SOURCES})
 target_link_libraries(crashmill PRIVATE services)
@@ -65,7 +64,6 @@ add_executable(crashmill-bench ${BENCH_SOURCES})
 target_link_libraries(crashmill-bench PRIVATE services m)
 
 add_executable(embedded-broker scripts/lib/embedded_broker.c)
-target_link_libraries(embedded-broker PRIVATE PkgConfig::WORKER_LIBS)
 
 if(CRASHMILL_TESTS)
   enable_testing()

@@ -3,6 +3,7 @@
 #include <curl/curl.h>
 
 #include "base/host.h"
+#include "base/libraries.h"
 #include "base/memory.h"
 
 enum { DEFAULT_PORT = 6379 };
@@ -33,6 +34,7 @@ static bool take_login(cm_str *rest, cm_redis_address *address) {
 }
 
 bool cm_redis_address_parse(const char *url, cm_redis_address *address, cm_error *err) {
+    cm_libraries_load();
     *address = (cm_redis_address){0};
     cm_str rest = cm_str_trim(cm_str_of(url));
     size_t scheme_size = cm_str_find(rest, "://");

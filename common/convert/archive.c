@@ -5,6 +5,7 @@
 #include <locale.h>
 
 #include "base/inflate.h"
+#include "base/libraries.h"
 #include "convert/convert.h"
 
 enum { TAR_MAGIC_AT = 257, CHUNK = 1 << 20 };
@@ -53,6 +54,7 @@ static bool read_members(struct archive *reader, bool (*is_wanted)(cm_str), size
 
 bool cm_archive_read(cm_str bytes, bool (*is_wanted)(cm_str head), size_t most_bytes,
                      cm_archive_visit visit, void *context, cm_error *err) {
+    cm_libraries_load();
     // libarchive spells names in the thread's locale.
     locale_t utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL), before = uselocale(utf8);
     struct archive *reader = archive_read_new();

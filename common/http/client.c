@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/libraries.h"
 
 enum { MOST_AT_ONCE = 32, MOST_REDIRECTS = 5, WRITE_STALL_SECONDS = 60, SPILL_FROM_SIZE = 1 << 20 };
 
@@ -29,6 +30,7 @@ typedef struct {
 } transfer;
 
 cm_http *cm_http_create(const cm_http_settings *settings) {
+    cm_libraries_load();
     curl_global_init(CURL_GLOBAL_DEFAULT);
     cm_http *http = cm_alloc(1, sizeof *http);
     http->settings = *settings;

@@ -20,6 +20,8 @@
 enum { MOST_BYTES_AT_ONCE = 16 << 20, MOST_FRAMES_AT_ONCE = 64 * 1024 };
 // A part is rendered a few reports at a time, so that their text stays in the CPU's cache.
 enum { FRAMES_IN_A_WINDOW = 400 };
+// A table below 2 MiB gets no huge page, which a short run would have to clear.
+enum { ANSWERS_BYTES = 6 << 20, FEW_ANSWERS_BYTES = 1 << 20 };
 enum {
     USUAL_THREAD_BYTES = 2048,
     USUAL_FRAME_BYTES = 128,
@@ -73,7 +75,8 @@ cm_engine *cm_engine_create(const cm_settings *settings) {
             engine->frames = cm_memory_cache_create(3 * sixteenth, USUAL_FRAME_BYTES);
         engine->walks = cm_memory_cache_create(sixteenth, USUAL_WALK_BYTES);
     }
-    engine->answers = cm_image_lookup_create_answers();
+    engine->answers = cm_image_lookup_create_answers(
+        settings->without_memory_caches ? FEW_ANSWERS_BYTES : ANSWERS_BYTES);
     if (settings->redis && !settings->without_thread_cache && !settings->without_frame_cache)
         engine->blobs = cm_shared_blobs_create(settings->redis, settings->redis_ttl_seconds);
     // The last sixteenth is for the caches' indexes.

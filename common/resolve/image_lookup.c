@@ -6,7 +6,7 @@
 #include "base/log.h"
 #include "base/string_map.h"
 
-enum { ANSWERS_SIZE = 6 << 20, MOST_QUERIES = 256, WARN_EVERY_MS = 10000, REDIS_KIND = 'i' };
+enum { MOST_QUERIES = 256, WARN_EVERY_MS = 10000, REDIS_KIND = 'i' };
 // Answers expire too, as files may be copied into a store without a word in its log.
 enum { FOUND_FOR_MS = 600000, MISSING_FOR_MS = 60000, WITHOUT_LOG_MS = 5000 };
 /** Raise it when `answer` changes. */
@@ -22,8 +22,8 @@ typedef struct {
     cm_debug_id debug_id;
 } answer;
 
-cm_memory_cache *cm_image_lookup_create_answers(void) {
-    return cm_memory_cache_create(ANSWERS_SIZE, sizeof(answer));
+cm_memory_cache *cm_image_lookup_create_answers(size_t size) {
+    return cm_memory_cache_create(size, sizeof(answer));
 }
 
 void cm_image_lookup_deinit(cm_image_lookup *lookup) {

@@ -33,7 +33,7 @@ typedef struct {
     bool knows_changes; // For this batch.
 } cm_image_lookup;
 
-cm_memory_cache *cm_image_lookup_create_answers(void);
+cm_memory_cache *cm_image_lookup_create_answers(size_t size);
 void cm_image_lookup_deinit(cm_image_lookup *lookup);
 
 /** Points an image to its `symbols`, which hold the answer once cm_image_lookup_settle has run. */

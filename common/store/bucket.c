@@ -3,6 +3,8 @@
 #include <curl/curl.h>
 #include <stdatomic.h>
 
+#include "base/libraries.h"
+
 typedef struct {
     char *region, *endpoint, *credentials;
 } bucket_options;
@@ -62,6 +64,7 @@ static bool choose_key(cm_bucket *bucket, const char *named, bool is_usual_endpo
 }
 
 bool cm_bucket_init(cm_bucket *bucket, cm_str name, cm_str options, cm_error *err) {
+    cm_libraries_load();
     CM_SCOPED(bucket_options) given = {0};
     if (!parse_options(options, &given, err))
         return false;

@@ -123,7 +123,10 @@ def test_one_unit_takes_a_real_crash_and_its_late_symbols(deb, tmp_path, started
 
 @needs("dpkg-shlibdeps", "file")
 def test_the_packages_units_do_the_main_job(deb, tmp_path, topics, redis, started):
-    assert "librdkafka1" in run("dpkg-deb", "--field", deb, "Depends")[0]
+    needs = run("dpkg-deb", "--field", deb, "Depends")[0]
+    assert all(
+        f"lib{each}" in needs for each in ("rdkafka1", "curl", "archive", "microhttpd", "dw")
+    )
     run("dpkg-deb", "--extract", deb, tmp_path)
     variables, _ = configure(tmp_path)
     variables |= {"CRASHMILL_BROKERS": topics.kafka.brokers, "CRASHMILL_REDIS": redis.address}

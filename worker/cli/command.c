@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/libraries.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "process/refusal.h"
@@ -134,6 +135,8 @@ int cm_command_main(const cm_command *command, int count, char **words) {
         cm_buf_add(&help, "\nEach flag is also a variable: --store is CRASHMILL_STORE.\n");
         cm_print(cm_buf_str(&help));
     } else {
+        if (!command->starts_light)
+            cm_libraries_load();
         status = command->run(&args);
     }
     free((void *)flags.items);

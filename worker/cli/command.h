@@ -11,6 +11,7 @@ typedef struct {
     const char *name;     // One word or two.
     const char *operands; // NULL if it takes none.
     bool operands_are_optional;
+    bool starts_light; // It uses base/libraries.h only through common/, which loads them itself.
     const char *summary;
     const cm_flag *const *flags;
     /** Returns the exit status. */

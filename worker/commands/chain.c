@@ -60,6 +60,7 @@ static int chain(const cm_arguments *args) {
 const cm_command cm_command_chain = {
     .name = "chain",
     .operands = "FILE...",
+    .starts_light = true,
     .summary = "Glue stacks that called one another into one call chain.\n"
                "Give the callee first. Each file is one report, such as a WinDbg stack.",
     .flags = (const cm_flag *const[]){CM_ONE_OFF_FLAGS, NULL},

@@ -26,6 +26,7 @@ static int explain(const cm_arguments *args) {
 const cm_command cm_command_explain = {
     .name = "explain",
     .operands = "REPORT...",
+    .starts_light = true,
     .summary =
         "Show which rule kept or dropped each frame of a signature.\n"
         "'-' is stdin. With no --store, it uses this machine's own files and DEBUGINFOD_URLS.",

@@ -92,6 +92,7 @@ static int lookup(const cm_arguments *args) {
 const cm_command cm_command_lookup = {
     .name = "lookup",
     .operands = "FILE|ID [OFFSET...]",
+    .starts_light = true,
     .summary = "Print the function, file and line at offsets in one image.\n"
                "Offsets are hex, from the image's load base, and are looked up exactly.\n"
                "With none, it reads one a line from stdin.",

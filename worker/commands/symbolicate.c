@@ -58,6 +58,7 @@ static int symbolicate(const cm_arguments *args) {
 const cm_command cm_command_symbolicate = {
     .name = "symbolicate",
     .operands = "FILE...",
+    .starts_light = true,
     .summary =
         "Print the readable stacks and the signature of each report.\n"
         "'-' is stdin. With no --store, it uses this machine's own files and DEBUGINFOD_URLS.",

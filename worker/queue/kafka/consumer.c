@@ -83,7 +83,10 @@ static void set_paused(cm_consumer *consumer, bool paused) {
     CM_AUTO(cm_kafka_offsets) partitions = NULL;
     if (paused == consumer->is_paused || rd_kafka_assignment(consumer->client, &partitions))
         return;
-    (paused ? rd_kafka_pause_partitions : rd_kafka_resume_partitions)(consumer->client, partitions);
+    if (paused)
+        rd_kafka_pause_partitions(consumer->client, partitions);
+    else
+        rd_kafka_resume_partitions(consumer->client, partitions);
     consumer->is_paused = paused;
     cm_partitions_doubt_all(consumer->partitions); // In librdkafka 2.0, a pause undoes a seek.
 }
@@ -120,8 +123,8 @@ static void on_rebalance(rd_kafka_t *client, rd_kafka_resp_err_t event,
     else
         give_up(consumer, partitions);
     if (is_incremental)
-        rd_kafka_error_destroy((is_assignment ? rd_kafka_incremental_assign
-                                              : rd_kafka_incremental_unassign)(client, partitions));
+        rd_kafka_error_destroy(is_assignment ? rd_kafka_incremental_assign(client, partitions)
+                                             : rd_kafka_incremental_unassign(client, partitions));
     else
         rd_kafka_assign(client, is_assignment ? partitions : NULL);
     consumer->last_active_ms = cm_clock_ms();
