@@ -234,6 +234,8 @@ static void prefetch_lookups(lookup *const *all, size_t count, size_t newest) {
 static void look_up_all(cm_resolver *resolver, lookup *const *all, size_t count, cm_arena *arena) {
     const size_t ahead = (size_t)CM_SYMMAP_PREFETCH_READS * PREFETCH_STEP;
     for (size_t i = 0; i < count + ahead; i++) {
+        if (i < count && !all[i]->same_as && !all[i]->item.found)
+            hold_mapping(resolver, all[i]->symbols);
         prefetch_lookups(all, count, i);
         lookup *asked = i < ahead ? NULL : all[i - ahead];
         if (asked && !asked->same_as &&

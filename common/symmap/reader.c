@@ -85,41 +85,27 @@ const cm_layout *cm_symmap_get_layout(const cm_symmap *map) { return &map->layou
 cm_hash cm_symmap_hash(const cm_symmap *map) { return map->hash; }
 cm_pages *cm_symmap_pages(cm_symmap *map) { return &map->tables.pages; }
 
-// `declared` may be NULL.
-static bool get_string(cm_page_table *table, uint32_t number, cm_arena *arena, cm_str *text,
-                       cm_page_declaration *declared) {
-    if (number-- == 0) {
-        *text = (cm_str){0};
-        return true;
-    }
-    size_t page = number >> table->shift, index = number & ((1U << table->shift) - 1);
-    const cm_string_piece *piece =
-        page < table->count ? cm_page_table_get(table, page, index, arena) : NULL;
-    if (!piece || index - piece->first >= piece->count)
-        return false;
-    const cm_string_entry *entry = &piece->entries[index - piece->first];
-    *text = (cm_str){(const char *)piece + entry->text_at, entry[1].text_at - entry->text_at - 1};
-    if (declared)
-        *declared = entry->declared;
-    return true;
+bool cm_symmap_get_file(cm_symmap *map, uint32_t number, cm_str *path) {
+    return cm_string_table_get(&map->tables.files, number, NULL, path, NULL);
 }
 
-bool cm_symmap_get_file(cm_symmap *map, uint32_t number, cm_str *path) {
-    return get_string(&map->tables.files, number, NULL, path, NULL);
+static bool read_path(cm_symmap_tables *tables, const cm_page_function *function, uint32_t file,
+                      cm_arena *arena, cm_str *path) {
+    *path = function->path;
+    return (file && file == function->file) ||
+           cm_string_table_get(&tables->files, file, arena, path, NULL);
 }
 
 // A line in another file than the declaration's has no distance from it, and gets none.
-static bool read_location(cm_symmap_tables *tables, uint32_t name, cm_position position,
-                          cm_arena *arena, cm_location *location) {
-    *location = (cm_location){.line = position.line};
-    cm_page_declaration declared = {0};
-    if (!get_string(&tables->names, name, arena, &location->function,
-                    position.file ? &declared : NULL) ||
-        !get_string(&tables->files, position.file, arena, &location->file, NULL))
+static bool read_location(cm_symmap_tables *tables, const cm_page_function *function,
+                          cm_position position, cm_arena *arena, cm_location *location) {
+    *location = (cm_location){.function = function->name, .line = position.line};
+    cm_page_declaration declared = position.file ? function->declared : (cm_page_declaration){0};
+    if (!read_path(tables, function, position.file, arena, &location->file))
         return false;
     if (declared.file && declared.file != position.file) {
         cm_str path;
-        if (!get_string(&tables->files, declared.file, arena, &path, NULL))
+        if (!read_path(tables, function, declared.file, arena, &path))
             return false;
         if (!cm_str_equal(cm_str_base_name(path), cm_str_base_name(location->file)))
             return true;
@@ -155,9 +141,16 @@ static bool read_chain(cm_symmap_tables *tables, const cm_row_index *index, cm_p
     cm_position position = row.position;
     for (uint32_t number = row.scope; number;) {
         cm_page_scope scope = cm_row_index_scope(index, number);
-        if (scope.name && (chain->depth + 1 < CM_MAX_INLINE_DEPTH || !scope.parent) &&
-            !read_location(tables, scope.name, position, arena, &locations[chain->depth++]))
-            return false;
+        if (scope.name && (chain->depth + 1 < CM_MAX_INLINE_DEPTH || !scope.parent)) {
+            cm_page_function function = {0};
+            if (!scope.parent)
+                function = cm_row_index_function(index, number);
+            if (!function.name.size && !cm_string_table_get(&tables->names, scope.name, arena,
+                                                            &function.name, &function.declared))
+                return false;
+            if (!read_location(tables, &function, position, arena, &locations[chain->depth++]))
+                return false;
+        }
         chain->ambiguous = scope.ambiguous;
         position = scope.call;
         number = scope.parent;
@@ -192,8 +185,8 @@ bool cm_symmap_answer(cm_symmap *map, const cm_symmap_query *query, cm_arena *ar
     uint32_t of_call = query->exact ? 0 : cm_row_index_record(index, CM_RANGES_OF_CALLS, offset);
     return read_chain(tables, index, is_found ? query->row : cm_row_index_find(index, offset),
                       arena, locations, chain) &&
-           get_string(&tables->records, of_function, arena, &records->of_function, NULL) &&
-           get_string(&tables->records, of_call, arena, &records->of_call, NULL);
+           cm_string_table_get(&tables->records, of_function, arena, &records->of_function, NULL) &&
+           cm_string_table_get(&tables->records, of_call, arena, &records->of_call, NULL);
 }
 
 bool cm_symmap_must_inflate(const cm_symmap *map, uint64_t offset) {
@@ -234,9 +227,11 @@ void cm_symmap_prefetch(const cm_symmap *map, cm_symmap_query *query, size_t rea
         cm_row_index_prefetch(query->index, offset);
     } else {
         query->row = cm_row_index_find(query->index, offset);
-        prefetch_string(&map->tables.files, query->row.position.file);
-        if (query->row.scope)
-            prefetch_string(&map->tables.names,
-                            cm_row_index_scope(query->index, query->row.scope).name);
+        cm_page_scope scope = query->row.scope ? cm_row_index_scope(query->index, query->row.scope)
+                                               : (cm_page_scope){0};
+        if (scope.parent) {
+            prefetch_string(&map->tables.files, query->row.position.file);
+            prefetch_string(&map->tables.names, scope.name);
+        }
     }
 }

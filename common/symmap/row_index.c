@@ -6,6 +6,7 @@
 #include "base/put.h"
 
 enum { BLOCK_ROWS = 24, BLOCKS = 8, INDEX_ROWS = BLOCKS * BLOCK_ROWS, CACHE_LINE = 64 };
+enum { LONGEST_TEXTS = 512 }; // Of one function. Longer ones would swell a piece.
 
 typedef struct {
     uint32_t start, last, record;
@@ -20,7 +21,12 @@ struct cm_row_index {
 
 typedef struct {
     const cm_page_rows *page;
+    cm_describe_function *describe;
+    void *context;
     cm_buf *out;
+    bool has_failed;
+    uint32_t last_file; // Of the last path that was added, and then its place.
+    size_t last_path_at;
     size_t start;   // Of the index in hand.
     size_t *places; // Of the scopes in `out`. One before `start` is that of an earlier index.
     CM_VEC(uint32_t) unplaced;
@@ -52,10 +58,64 @@ CM_INLINE uint64_t take(const uint8_t **at) {
     return value;
 }
 
+static void add_text(cm_buf *out, cm_str text) {
+    cm_buf_add_sized(out, text);
+    cm_buf_add_char(out, '\0');
+}
+
+static cm_str take_text(const uint8_t **at) {
+    size_t size = take(at);
+    cm_str text = {(const char *)*at, size};
+    *at += size + 1;
+    return text;
+}
+
+// Neighbours mostly lie in one file, and then share its path.
+static void add_function(writer *to, uint32_t name, uint32_t file) {
+    cm_page_function function = {.file = file};
+    to->has_failed |= !to->describe(to->context, name, &function);
+    if (function.name.size + function.path.size > LONGEST_TEXTS) {
+        function = (cm_page_function){0};
+        file = 0;
+    }
+    cm_page_declaration declared = function.declared;
+    cm_buf_add_varint(to->out, (uint64_t)declared.line << 1 | declared.has_no_parameters);
+    cm_buf_add_varint(to->out, declared.file);
+    cm_buf_add_varint(to->out, file);
+    add_text(to->out, function.name);
+    bool is_shared = to->last_path_at > to->start && to->last_file == file;
+    cm_buf_add_varint(to->out, is_shared ? to->last_path_at - to->start : 0);
+    if (is_shared)
+        return;
+    to->last_file = file;
+    to->last_path_at = to->out->size;
+    add_text(to->out, function.path);
+}
+
+cm_page_function cm_row_index_function(const cm_row_index *index, uint32_t number) {
+    const uint8_t *at = (const uint8_t *)index + number;
+    take(&at); // The scope's name and its parent.
+    take(&at);
+    uint64_t declared = take(&at);
+    cm_page_function function = {
+        .declared = {.line = declared >> 1 & INT32_MAX, .has_no_parameters = declared & 1}};
+    function.declared.file = (uint32_t)take(&at);
+    function.file = (uint32_t)take(&at);
+    function.name = take_text(&at);
+    uint64_t path_at = take(&at);
+    at = path_at ? (const uint8_t *)index + path_at : at;
+    function.path = take_text(&at);
+    return function;
+}
+
 // With those around it, unless the index has them.
-static void add_scope(writer *to, uint32_t number) {
-    for (; number && to->places[number] <= to->start; number = to->page->scopes[number].parent)
+static void add_scope(writer *to, const cm_page_row *row) {
+    uint32_t number = row->scope, outermost_file = row->position.file;
+    for (; number && to->places[number] <= to->start; number = to->page->scopes[number].parent) {
         CM_VEC_PUSH(&to->unplaced, number);
+        if (to->page->scopes[number].parent)
+            outermost_file = to->page->scopes[number].call.file;
+    }
     while (to->unplaced.count) {
         number = to->unplaced.items[--to->unplaced.count];
         const cm_page_scope *scope = &to->page->scopes[number];
@@ -66,6 +126,8 @@ static void add_scope(writer *to, uint32_t number) {
         if (scope->parent) {
             cm_buf_add_varint(to->out, scope->call.file);
             cm_buf_add_varint(to->out, scope->call.line);
+        } else {
+            add_function(to, scope->name, outermost_file);
         }
     }
 }
@@ -130,7 +192,7 @@ static void add_index(writer *to, const cm_page_row *rows, size_t count, uint64_
     for (size_t block = 0, first = 0; first < count; block++, first += BLOCK_ROWS) {
         size_t size = CM_MIN(count - first, BLOCK_ROWS);
         for (size_t i = 0; i < size; i++)
-            add_scope(to, rows[first + i].scope);
+            add_scope(to, &rows[first + i]);
         index.offsets[block] = rows[first].offset;
         index.places[block] = (uint32_t)(to->out->size - to->start);
         add_block(to, rows + first, size);
@@ -138,8 +200,10 @@ static void add_index(writer *to, const cm_page_row *rows, size_t count, uint64_
     memcpy(to->out->data + to->start, &index, sizeof index);
 }
 
-void cm_page_rows_index(const cm_page_rows *page, cm_pieces *out) {
-    writer to = {page, &out->bytes, .places = cm_alloc(page->scope_count + 1, sizeof(size_t))};
+bool cm_page_rows_index(const cm_page_rows *page, cm_describe_function *describe, void *context,
+                        cm_pieces *out) {
+    writer to = {page, describe, context, &out->bytes,
+                 .places = cm_alloc(page->scope_count + 1, sizeof(size_t))};
     cm_buf_room(&out->bytes, 6 * page->row_count);
     for (size_t first = 0; first < page->row_count; first += INDEX_ROWS) {
         size_t next = CM_MIN(first + INDEX_ROWS, page->row_count);
@@ -149,6 +213,7 @@ void cm_page_rows_index(const cm_page_rows *page, cm_pieces *out) {
     }
     free(to.places);
     free(to.unplaced.items);
+    return !to.has_failed;
 }
 
 static size_t find_block(const cm_row_index *index, uint64_t offset) {

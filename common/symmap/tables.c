@@ -5,6 +5,30 @@
 
 enum { PIECE_TEXT_BYTES = 400 };
 
+bool cm_string_table_get(cm_page_table *table, uint32_t number, cm_arena *arena, cm_str *text,
+                         cm_page_declaration *declared) {
+    if (number-- == 0) {
+        *text = (cm_str){0};
+        return true;
+    }
+    size_t page = number >> table->shift, index = number & ((1U << table->shift) - 1);
+    const cm_string_piece *piece =
+        page < table->count ? cm_page_table_get(table, page, index, arena) : NULL;
+    if (!piece || index - piece->first >= piece->count)
+        return false;
+    const cm_string_entry *entry = &piece->entries[index - piece->first];
+    *text = (cm_str){(const char *)piece + entry->text_at, entry[1].text_at - entry->text_at - 1};
+    if (declared)
+        *declared = entry->declared;
+    return true;
+}
+
+static bool describe_function(void *context, uint32_t name, cm_page_function *function) {
+    cm_symmap_tables *tables = context;
+    return cm_string_table_get(&tables->names, name, NULL, &function->name, &function->declared) &&
+           cm_string_table_get(&tables->files, function->file, NULL, &function->path, NULL);
+}
+
 // Those from `start` until `end`, counted from `start`.
 static bool read_ranges(const cm_page_table *table, uint64_t start, uint64_t end,
                         cm_record_ranges *ranges) {
@@ -35,8 +59,7 @@ static bool decode_rows(const cm_page_table *table, size_t number, cm_str bytes,
     for (cm_range_kind kind = 0; kind < CM_RANGE_KINDS; kind++)
         if (!read_ranges(&tables->ranges[kind], table->keys[number], end, &page.ranges[kind]))
             return false;
-    cm_page_rows_index(&page, out);
-    return true;
+    return cm_page_rows_index(&page, describe_function, table->owner->context, out);
 }
 
 // Sets those of the names from `first` on.

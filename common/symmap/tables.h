@@ -28,3 +28,8 @@ typedef struct {
     uint32_t first, count;     // Within the page.
     cm_string_entry entries[]; // One more than `count`.
 } cm_string_piece;
+
+/** The string with this number, where 0 is the empty one. `arena` is as for cm_page_table_get, and
+ *  `declared` may be NULL. */
+bool cm_string_table_get(cm_page_table *table, uint32_t number, cm_arena *arena, cm_str *text,
+                         cm_page_declaration *declared);

@@ -27,7 +27,7 @@ const cm_flag cm_flag_crashed_thread_only = {"crashed-thread-only",
                                              .help = "leave the other threads out"};
 const cm_flag cm_flag_disk = {
     "cache-disk", "MIB",
-    .help = "temporary files for the open mappings that do not fit in memory (4096)"};
+    .help = "temporary files for the open mappings that do not fit in memory (8192)"};
 const cm_flag cm_flag_memory = {"cache-memory", "MIB",
                                 .help = "memory for the caches and the open mappings (256)"};
 const cm_flag cm_flag_redis = {"redis", "URL",
