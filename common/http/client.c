@@ -232,6 +232,11 @@ void cm_http_exchange_deinit(cm_http_exchange *exchange) {
     cm_file_deinit(&exchange->spilled);
 }
 
+bool cm_url_is_web(cm_str url) {
+    cm_str scheme = cm_str_cut(&url, "://");
+    return url.size && (cm_str_is_nocase(scheme, "http") || cm_str_is_nocase(scheme, "https"));
+}
+
 void cm_url_add_escaped(cm_buf *out, cm_str text, bool keep_slashes) {
     for (size_t i = 0; i < text.size; i++) {
         char c = text.data[i];

@@ -40,6 +40,8 @@ typedef struct {
 void cm_http_run(cm_http *http, cm_http_exchange *exchanges, size_t count);
 void cm_http_exchange_deinit(cm_http_exchange *exchange);
 
+/** Whether it starts with http:// or https://, and has more. */
+bool cm_url_is_web(cm_str url);
 /** Appends the text with all but unreserved characters escaped. */
 void cm_url_add_escaped(cm_buf *out, cm_str text, bool keep_slashes);
 /** For messages: without the password and the query, which may hold a token. The caller frees it.

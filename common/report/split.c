@@ -1,9 +1,9 @@
 #include "report/split.h"
 
-#include "base/chunk.h"
 #include "base/clock.h"
 #include "report/dump/dump.h"
 #include "report/formats.h"
+#include "report/json/extent.h"
 #include "report/json/sentry.h"
 #include "report/report.h"
 #include "report/text/text.h"
@@ -59,39 +59,6 @@ bool cm_splitter_init(cm_splitter *splitter, cm_str bytes, cm_arena *arena, cm_e
     return true;
 }
 
-// Most strings have no escape, and are passed sixteen bytes at a time.
-static size_t skip_plain(cm_str text, size_t at) {
-    for (; at + CM_CHUNK <= text.size; at += CM_CHUNK) {
-        unsigned special = cm_chunk_bits(cm_chunk_special(cm_chunk_at(text.data + at)));
-        if (special)
-            return at + (size_t)__builtin_ctz(special);
-    }
-    return at;
-}
-
-// The size of the object or array that starts the text, or 0 if it is broken.
-static size_t value_size(cm_str text) {
-    size_t depth = 0;
-    char last = ',';
-    for (size_t i = 0; i < text.size; i++) {
-        char c = text.data[i];
-        if (c == '"') {
-            for (i = skip_plain(text, i + 1); i < text.size && text.data[i] != '"';
-                 i += 1 + (text.data[i] == '\\'))
-                if (text.data[i] == '\n')
-                    return 0;
-        } else if (c == '{' || c == '[') {
-            if (last != ',' && last != ':' && last != '[')
-                return 0;
-            depth++;
-        } else if ((c == '}' || c == ']') && --depth == 0) {
-            return i + 1;
-        }
-        last = (char)(cm_is_space(c) ? last : c);
-    }
-    return 0;
-}
-
 // A broken piece lasts until a line opens an object that is indented no deeper.
 static size_t broken_size(cm_str text, size_t indent) {
     cm_str rest = text, line;
@@ -113,12 +80,12 @@ static size_t report_size(cm_str text, size_t size) {
         return size;
     if (!cm_str_holds(object, "\"bug_type\"")) // The header of an .ips file.
         return cm_format_envelope.probe(text) ? text.size : size;
-    size_t body_size = cm_str_starts(body, "{") ? value_size(body) : 0;
+    size_t body_size = cm_str_starts(body, "{") ? cm_json_extent(body) : 0;
     return body_size ? (size_t)(body.data - text.data) + body_size : text.size;
 }
 
 static size_t piece_size(cm_str text, size_t indent) {
-    size_t size = cm_str_starts(text, "{") ? value_size(text) : 0;
+    size_t size = cm_str_starts(text, "{") ? cm_json_extent(text) : 0;
     if (!size)
         return broken_size(text, indent);
     cm_str object = cm_str_head(text, size), body = cm_str_trim_start(cm_str_skip(text, size));
@@ -126,13 +93,13 @@ static size_t piece_size(cm_str text, size_t indent) {
         return report_size(text, size);
     if (cm_str_holds(object, "\"ref\":") || cm_str_holds(object, "\"threads\""))
         return size;
-    size_t body_size = cm_str_starts(body, "{") ? report_size(body, value_size(body)) : 0;
+    size_t body_size = cm_str_starts(body, "{") ? report_size(body, cm_json_extent(body)) : 0;
     return body_size ? (size_t)(body.data - text.data) + body_size : text.size;
 }
 
 // Of an array's element that is no object.
 static size_t element_size(cm_str text) {
-    size_t size = cm_str_starts(text, "[") ? value_size(text) : 0;
+    size_t size = cm_str_starts(text, "[") ? cm_json_extent(text) : 0;
     if (size)
         return size;
     for (bool in_string = false; size < text.size; size++) {
@@ -176,7 +143,7 @@ typedef struct {
 static bool add_diagnostic(const cm_json_value *value, void *context) {
     payload *found = context;
     cm_str text = cm_json_is_scalar(value) ? (cm_str){0} : cm_json_text_from(found->json, value);
-    CM_VEC_PUSH(&found->crashes, cm_str_head(text, value_size(text)));
+    CM_VEC_PUSH(&found->crashes, cm_str_head(text, cm_json_extent(text)));
     return true;
 }
 
@@ -245,7 +212,8 @@ cm_split_step cm_splitter_next(cm_splitter *splitter, cm_str *piece, cm_error *e
     *piece = cm_str_head(rest, size);
     splitter->rest = cm_str_skip(rest, size);
     // A broken piece that runs to the end is reported, and once is enough.
-    splitter->in_array = splitter->in_array && (splitter->rest.size || value_size(*piece) == size);
+    splitter->in_array =
+        splitter->in_array && (splitter->rest.size || cm_json_extent(*piece) == size);
     splitter->gave_any = true;
     if (splitter->is_json && cm_str_holds(*piece, "\"crashDiagnostics\""))
         split_payload(splitter, *piece);

@@ -1,5 +1,6 @@
 #include "cli/groups_flags.h"
 
+#include "http/client.h"
 #include "model/crash.h"
 
 const cm_flag cm_flag_db = {"db", "FILE", "the SQLite database of groups", .is_required = true};
@@ -34,8 +35,7 @@ const cm_flag cm_flag_alert_kind = {"alert-kind", "KIND",
                                     .repeats = true};
 
 bool cm_flag_is_web_address(const cm_arguments *args, const cm_flag *flag, cm_error *err) {
-    cm_str rest = cm_str_of(cm_flag_text(args, flag, "http://")), scheme = cm_str_cut(&rest, "://");
-    return cm_str_is_nocase(scheme, "http") || cm_str_is_nocase(scheme, "https") ||
+    return !cm_flag_is_set(args, flag) || cm_url_is_web(cm_str_of(cm_flag_text(args, flag, ""))) ||
            cm_fail(err, CM_USAGE, "--%s takes an http:// or https:// URL", flag->name);
 }
 

@@ -21,7 +21,6 @@ typedef struct {
 bool cm_one_off_init(cm_one_off *self, const cm_arguments *args, cm_error *err) {
     if (!cm_setup_init(&self->setup, args, err))
         return false;
-    self->setup.settings.without_memory_caches = true;
     self->as_json = cm_flag_is_set(args, &cm_flag_json);
     if (cm_flag_is_set(args, &cm_flag_store))
         return cm_downloads_from_flags(args, NULL, &self->downloads, err);
@@ -71,11 +70,24 @@ static bool run_result(running *run, cm_str input) {
     return true;
 }
 
+// Setting the caches up takes longer than a few reports do.
+static void start_pipeline(running *run, const cm_input_batch *first) {
+    cm_one_off *self = run->owner;
+    cm_settings *settings = &self->setup.settings;
+    if (!self->engine) {
+        settings->without_memory_caches = settings->keeps_details || first->count < CM_INPUT_BATCH;
+        self->engine = cm_engine_create(settings);
+    }
+    run->pipeline = cm_pipeline_create(self->engine);
+}
+
 static bool run_batch(const cm_input_batch *batch, void *context) {
     static const cm_error several = {.code = CM_UNSUPPORTED,
                                      .text = "expected one report in each file, not several"};
     running *run = context;
     cm_one_off *self = run->owner;
+    if (!run->pipeline)
+        start_pipeline(run, batch);
     run->batch = batch;
     run->input_count += batch->count;
     if (self->takes_one_each && run->input_count > 1) {
@@ -95,11 +107,10 @@ static bool run_batch(const cm_input_batch *batch, void *context) {
 }
 
 bool cm_one_off_run(cm_one_off *self, const cm_texts *paths, cm_one_off_take take, void *context) {
-    if (!self->engine)
-        self->engine = cm_engine_create(&self->setup.settings);
-    CM_AUTO(cm_pipeline) pipeline = cm_pipeline_create(self->engine);
-    return cm_read_inputs(paths, self->as_json, run_batch,
-                          &(running){self, pipeline, take, .context = context});
+    running run = {self, .take = take, .context = context};
+    bool ok = cm_read_inputs(paths, self->as_json, run_batch, &run);
+    cm_pipeline_destroy(run.pipeline);
+    return ok;
 }
 
 void cm_one_off_print(cm_one_off *self, cm_str answer) {

@@ -83,6 +83,7 @@ static bool start(drawing *self, const cm_arguments *args, cm_error *err) {
     if (!cm_one_off_init(&self->run, args, err))
         return false;
     self->run.setup.settings.max_result_bytes = MOST_RESULT_BYTES;
+    self->run.setup.settings.without_memory_caches = true;
     self->run.engine = cm_engine_create(&self->run.setup.settings);
     self->pipeline = cm_pipeline_create(self->run.engine);
     return true;

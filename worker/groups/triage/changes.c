@@ -4,6 +4,7 @@
 #include "groups/families/families.h"
 #include "groups/families/moves.h"
 #include "groups/query/lookup.h"
+#include "http/client.h"
 
 enum { LONGEST_NOTE = 10000, LONGEST_VALUE = 2000, LONGEST_TITLE = 100 };
 
@@ -19,11 +20,6 @@ typedef struct {
 
 static void editor_deinit(editor *self) { cm_arena_deinit(&self->arena); }
 
-static bool is_web_address(cm_str url) {
-    cm_str scheme = cm_str_cut(&url, "://");
-    return url.size && (cm_str_is_nocase(scheme, "http") || cm_str_is_nocase(scheme, "https"));
-}
-
 static bool check_values(const cm_str *values, cm_error *err) {
     for (cm_field each = 0; each < CM_FIELD_COUNT; each++) {
         size_t most = each == CM_FIELD_NOTE ? LONGEST_NOTE : LONGEST_VALUE;
@@ -37,7 +33,7 @@ static bool check_values(const cm_str *values, cm_error *err) {
         return cm_fail(err, CM_USAGE, "status takes one of: open, fixed, ignored");
     if (status.data && values[CM_FIELD_FIXED_IN].size && !cm_str_is(status, "fixed"))
         return cm_fail(err, CM_USAGE, "fixed_in goes only with the status fixed");
-    return !values[CM_FIELD_LINK].size || is_web_address(values[CM_FIELD_LINK]) ||
+    return !values[CM_FIELD_LINK].size || cm_url_is_web(values[CM_FIELD_LINK]) ||
            cm_fail(err, CM_USAGE, "link takes an http:// or https:// URL");
 }
 
@@ -188,7 +184,7 @@ bool cm_change_project(cm_db *db, cm_str project, const cm_str *values, cm_error
         return cm_fail(err, CM_USAGE,
                        "a project's name is at most %d bytes long, and its other settings %d",
                        LONGEST_TITLE, LONGEST_VALUE);
-    if (url.size && !(is_web_address(url) && cm_str_holds(url, "{file}")))
+    if (url.size && !(cm_url_is_web(url) && cm_str_holds(url, "{file}")))
         return cm_fail(err, CM_USAGE,
                        "the source URL is an http:// or https:// URL that holds {file}");
     begin(db);
