@@ -80,6 +80,16 @@ cm_bookmark_state cm_bookmark_check(cm_bookmark *bookmark, cm_topic_reader *read
     return bookmark->offset < range.start ? CM_BOOKMARK_HOLDS : CM_BOOKMARK_IS_GONE;
 }
 
+cm_bookmark cm_bookmark_choose(cm_bookmark *anchor, cm_bookmark newest, cm_topic_reader *reader,
+                               const char *topic) {
+    if (!anchor->is_set || anchor->offset == newest.offset)
+        return newest;
+    cm_bookmark_state state = cm_bookmark_check(anchor, reader, topic);
+    if (state == CM_BOOKMARK_HOLDS)
+        *anchor = newest;
+    return state == CM_BOOKMARK_IS_GONE ? *anchor : newest;
+}
+
 bool cm_bookmark_is_gap_empty(cm_topic_reader *reader, const char *topic, int32_t partition,
                               cm_offset_range gap) {
     if (gap.start >= gap.end)

@@ -37,6 +37,11 @@ typedef enum {
  *  messages. */
 cm_bookmark_state cm_bookmark_check(cm_bookmark *bookmark, cm_topic_reader *reader,
                                     const char *topic);
+/** A topic may be replaced too quickly for a silence, and `newest` is then of the new one. So each
+ *  routine check starts with an `anchor`: the bookmark of the check before. If that is gone, it is
+ *  returned for the check to find so. Otherwise `newest` is, and becomes the anchor. */
+cm_bookmark cm_bookmark_choose(cm_bookmark *anchor, cm_bookmark newest, cm_topic_reader *reader,
+                               const char *topic);
 /** Whether these offsets surely hold no message. A bookmark says nothing of those that a reader
  *  passed after it, such as transaction markers: a power cut may have given them to new messages.
  */

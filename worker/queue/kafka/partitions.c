@@ -20,7 +20,7 @@ typedef struct {
     bool was_left_open, is_gap_committed;
     bool is_replaced; // Nothing is taken from it until it has been rewound to `position`.
     bool was_sought;  // What the client gives next is the first from `resume` on.
-    cm_bookmark bookmark;
+    cm_bookmark bookmark, anchor;
     int64_t heard_at_ms; // 0 until a check is passed.
     // Each of these is negative while it is not known.
     int64_t resume;   // After the last message that was taken.
@@ -214,6 +214,13 @@ static bool check_bookmark(cm_partitions *partitions, int32_t number, cm_topic_r
     return false;
 }
 
+static bool check_from_anchor(cm_partitions *partitions, int32_t number, cm_topic_reader *reader) {
+    partition *in = &partitions->all.items[number];
+    set_bookmark(partitions, in,
+                 cm_bookmark_choose(&in->anchor, in->bookmark, reader, partitions->topic));
+    return check_bookmark(partitions, number, reader);
+}
+
 static bool seek(cm_partitions *partitions, int32_t number, int64_t offset) {
     CM_AUTO(cm_kafka_offsets) list = rd_kafka_topic_partition_list_new(1);
     rd_kafka_topic_partition_list_add(list, partitions->topic, number)->offset = offset;
@@ -238,7 +245,7 @@ static void seek_back(cm_partitions *partitions, int32_t number) {
 // A new topic replaces every partition, and some may have no message to show it by.
 static void check_the_others(cm_partitions *partitions, cm_topic_reader *reader) {
     for (size_t i = 0; i < partitions->all.count; i++)
-        check_bookmark(partitions, (int32_t)i, reader);
+        check_from_anchor(partitions, (int32_t)i, reader);
 }
 
 static bool has_passed_nothing(cm_partitions *partitions, int32_t number, int64_t offset,
@@ -278,7 +285,7 @@ void cm_partitions_check_next(cm_partitions *partitions, cm_topic_reader *reader
         const partition *in = &partitions->all.items[number];
         if (!in->is_assigned || in->is_replaced || CM_MAX(in->next, in->position) <= 0)
             continue;
-        bool holds = check_bookmark(partitions, number, reader);
+        bool holds = check_from_anchor(partitions, number, reader);
         if (in->is_replaced)
             check_the_others(partitions, reader);
         else if (!in->is_looked_up ||
@@ -340,6 +347,8 @@ bool cm_partitions_note(cm_partitions *partitions, const rd_kafka_message_t *mes
     bool is_end = message->err != RD_KAFKA_RESP_ERR_NO_ERROR;
     if (!is_end)
         set_bookmark(partitions, in, cm_bookmark_of(message));
+    if (!in->anchor.is_set)
+        in->anchor = in->bookmark;
     in->position = message->offset + !is_end;
     in->resume = is_end ? CM_MIN(in->resume, in->position) : in->position;
     in->heard_at_ms = partitions->silence.heard_at_ms = cm_clock_ms();

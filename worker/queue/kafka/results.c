@@ -14,6 +14,7 @@ typedef struct {
     bool is_at_end, was_at_end;
     int64_t heard_at_ms; // 0 until a check is passed.
     int64_t position;    // After the last message or end that the reader gave. -1 before the first.
+    cm_bookmark anchor;
 } partition;
 
 typedef struct {
@@ -94,6 +95,11 @@ static void check_next_partition(results *self, topic *in) {
             number < in->partitions.count ? in->partitions.items[number].position : 0;
         if (position <= 0 && !in->cursor->places.items[number].next)
             continue;
+        cm_result_place *place = &in->cursor->places.items[number];
+        if (position > 0)
+            set_bookmark(place, cm_bookmark_choose(&in->partitions.items[number].anchor,
+                                                   cm_bookmark_parse(cm_str_of(place->bookmark)),
+                                                   self->checker, in->cursor->topic));
         if (check_bookmark(self, in, number) == CM_BOOKMARK_HOLDS && position > 0 &&
             !has_passed_nothing(self, in, number, position))
             fetch_again(self);
@@ -163,7 +169,10 @@ static void note_read(results *self, const rd_kafka_message_t *message) {
         return;
     cm_result_place *place = &from->cursor->places.items[message->partition];
     place->next = message->offset + 1;
-    set_bookmark(place, cm_bookmark_of(message));
+    cm_bookmark bookmark = cm_bookmark_of(message);
+    set_bookmark(place, bookmark);
+    if (!in->anchor.is_set)
+        in->anchor = bookmark;
     in->heard_at_ms = from->silence.heard_at_ms = cm_clock_ms();
 }
 

@@ -145,6 +145,8 @@ bool cm_topics_prepare(cm_kafka *kafka, unsigned wanted, int64_t timeout_ms, cm_
     return true;
 }
 
+void cm_topics_try_to_create(cm_kafka *kafka, cm_topic topic, const char *otherwise) {}
+
 cm_topic_reader *cm_topic_reader_create(const cm_kafka *kafka, cm_reading reading, cm_error *err) {
     return (cm_topic_reader *)(reading == CM_READ_COMMITTED ? &bulk_reader : &checker);
 }
@@ -290,7 +292,7 @@ static int count_untaken(void) {
     return count;
 }
 
-typedef enum { SILENT, BRIEF, OTHERS_BUSY, DISCONNECTED, NEXT_OWNER } outage;
+typedef enum { SILENT, BRIEF, INSTANT, OTHERS_BUSY, DISCONNECTED, NEXT_OWNER } outage;
 
 typedef struct {
     const char *name, *before, *after;
@@ -302,6 +304,7 @@ typedef struct {
 static const power_cut cuts[] = {
     {"a silence", "abcd", "abEFGH", .outage = SILENT},
     {"a topic that is replaced in 60 ms", "abcd", "EFGHIJ", .outage = BRIEF},
+    {"one that is replaced in no time", "abcd", "EFGHIJ", INSTANT, .needs_routine_check = true},
     {"another broker is busy", "abcd", "abEFGH", .outage = OTHERS_BUSY},
     {"what was fetched hides the silence", "abcd", "abEFGH", .outage = DISCONNECTED},
     {"no range", "abcd", "abEFGH", .failing.ranges = 30},
@@ -329,7 +332,7 @@ static void read_through_cuts(bool is_worker) {
             keep_busy();
         else if (cut->outage == DISCONNECTED)
             world.was_disconnected = true;
-        else
+        else if (cut->outage != INSTANT)
             world.now_ms += cut->outage == BRIEF ? 60 : 2000;
         if (cut->outage == NEXT_OWNER && is_worker) {
             stop_worker();
