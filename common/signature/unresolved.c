@@ -90,6 +90,9 @@ void cm_verdict_set_unresolved_id(cm_verdict *verdict, const cm_crash *crash) {
     if (!place.size) {
         cm_buf_add_sized(&place, crash->origin.release);
         cm_buf_add_str(&place, crash->reason);
+        for (size_t i = 0; i < crash->fingerprint_count; i++)
+            if (!cm_str_is(crash->fingerprint[i], CM_DEFAULT_FINGERPRINT))
+                cm_buf_add_sized(&place, crash->fingerprint[i]);
         size_t last_line = cm_str_find_last(crash->message, "\n");
         if (cm_str_is(crash->reason, "panic")) // With no backtrace, Rust's ends with its place.
             cm_buf_add_str(&place, cm_str_skip(crash->message, last_line));

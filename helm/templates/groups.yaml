@@ -22,6 +22,7 @@ sidecar:
     - --db=/var/lib/crashmill/groups/groups.db
     - --listen=0.0.0.0:8090
     - {{ quote $brokers }}
+    - {{ printf "--topic-prefix=%s" .Values.kafka.topicPrefix | quote }}
     - {{ printf "--store=%s" (.Values.store.url | default "/var/lib/crashmill/store") | quote }}
     - --log-format=json
     {{- with $groups.pageUrl }}

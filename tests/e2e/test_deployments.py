@@ -2,7 +2,6 @@
 
 import itertools
 import json
-import re
 import subprocess
 
 import pytest
@@ -26,17 +25,15 @@ def crashes(seed, count=60):
     return [json.dumps(each).encode() for each in events]
 
 
-def librdkafka_version(program):
-    found = subprocess.run(["ldd", program], capture_output=True, text=True, check=True).stdout
-    path = re.search(r"librdkafka\.so\S* => (\S+)", found)[1]
-    script = f"import ctypes; print(ctypes.CDLL({path!r}).rd_kafka_version())"
+def librdkafka_version():
+    script = "import ctypes; print(ctypes.CDLL('librdkafka.so.1').rd_kafka_version())"
     return int(subprocess.run(["python3", "-c", script], capture_output=True, check=True).stdout)
 
 
 @pytest.mark.parametrize("mechanism", ["PLAIN", "SCRAM-SHA-512"])
 def test_kafka_over_tls_and_sasl(crashmill, kafka, topics, start_worker, tmp_path, mechanism):
     if mechanism != "PLAIN":
-        if librdkafka_version(crashmill.program) < 0x02060100:
+        if librdkafka_version() < 0x02060100:
             pytest.skip("Kafka 4 refuses the SCRAM of librdkafka before 2.6.1")
         how = ScramCredentialInfo(ScramMechanism.SCRAM_SHA_512, 4096)
         user = UserScramCredentialUpsertion("mill", how, PASSWORD.encode())

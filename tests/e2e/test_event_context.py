@@ -1,5 +1,6 @@
 """What an event says beside its stack: fingerprints, breadcrumbs, causes and `in_app`."""
 
+import gzip
 import json
 import random
 import time
@@ -8,6 +9,7 @@ import uuid
 import pytest
 from counting import Groups, stamp
 from running import Run
+from services import http_get
 from serving import FORM, form
 from test_dumps import plain
 from webhooks import Hook
@@ -36,6 +38,33 @@ def test_a_fingerprint_decides_the_family(crashmill, started):
             [crashmill.result(sentry(fingerprint=[release], release=release))], *hook.flags
         )
     assert len(groups.top("--by", "family")) == len(hook.alerts) == 2
+
+
+def test_a_fingerprint_parts_errors_that_have_no_stack(crashmill):
+    def place(*parts):
+        event = sentry(fingerprint=parts, exception=[{"type": "ValueError"}])
+        return crashmill.result(event)["unresolved_id"]
+
+    assert place("db") == place("db") != place("net") != place() == place("{{ default }}")
+
+
+def test_a_source_root_in_a_home_folder_gives_links(crashmill, started):
+    event = sentry(release="1")
+    event["exception"]["values"][0]["stacktrace"]["frames"][1] |= {
+        "abs_path": "/home/ci/viewer/x.py",
+        "lineno": 4,
+    }
+    groups, result = Groups(crashmill), crashmill.result(event)
+    groups.ingest([result | {"project": "p"}])
+    settings = [
+        "--source-root",
+        "/home/ci/viewer",
+        "--source-url",
+        "https://git.test/{file}#{line}",
+    ]
+    groups.run("set", "--project", "p", *settings)
+    started(groups.serve())
+    assert "https://git.test/x.py#4" in http_get(f"{groups.url}/family?id={result['family_id']}")[1]
 
 
 def test_the_culprit_is_in_the_app(crashmill):
@@ -95,6 +124,10 @@ UPLOADS = {
             "upload_file_minidump": bytes(plain()),
         },
     ),
+    "electron, with odd values and a compressed dump": form(
+        {"sentry__1": PIECES[:-1] + ',"extra":["\\ud83d","\\u0000",18446744073709551616]}'},
+        {"upload_file_minidump": gzip.compress(bytes(plain()))},
+    ),
     "electron": form(
         {"sentry__2": PIECES[50:], "sentry__1": PIECES[:50]},
         {"upload_file_minidump": bytes(plain())},
@@ -138,8 +171,11 @@ def test_the_page_names_the_step_that_was_planted(crashmill, started, browser):
     crumbs = [{"timestamp": stamp(now + at), "category": c, "message": m} for at, c, m in log]
     events.append(sentry("main other", event_id="e" * 32, timestamp=stamp(now), breadcrumbs=crumbs))
     groups, results = Groups(crashmill), crashmill.results(events)
-    groups.ingest(results)
+    groups.ingest(results[:50])
     started(groups.serve())
+    browser.open(f"{groups.url}/family?id={results[0]['family_id']}")
+    assert browser.texts(".before td")[:2] == ["app: opened font #", "80%"], "also with no others"
+    groups.ingest(results[50:])
     browser.open(f"{groups.url}/family?id={results[0]['family_id']}")
     assert browser.texts(".before td") == ["app: opened font #", "80%", "2.0%"]
 

@@ -40,8 +40,9 @@ def test_mappings_beyond_memory_give_the_same_results(crashmill, folder):
     files = oracle.real_debug_files()
     crashmill.add(*files.values())
     ids = {name: oracle.build_id(path) for name, path in files.items()}
+    bases = {name: oracle.load_base(path) for name, path in files.items()}
     frames = [
-        f"{name}!{address - oracle.load_base(path):#x}"
+        f"{name}!{address - bases[name]:#x}"
         for name, path in files.items()
         for address in oracle.random_addresses(path, 600)
     ]

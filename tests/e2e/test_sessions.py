@@ -150,6 +150,14 @@ def test_ids_go_after_a_quiet_week_and_a_replay_still_counts_nothing(topics, gro
     assert groups.ask("SELECT sum(count) FROM sessions") == [(3,)]
 
 
+def test_a_session_counts_although_its_event_is_refused(crashmill, started):
+    run = started(Run(crashmill))
+    item = json_lines([{"type": "attachment", "attachment_type": "event.minidump"}]) + b"MDMP"
+    path = f"/api/7/envelope/?sentry_key={run.key}"
+    assert run.request("POST", path, session(uuid.uuid4(), "crashed") + item).status == 400
+    wait_for(lambda: rates(run.api("releases")) == {"1.0": (1, 0)})
+
+
 def test_sessions_leave_the_spool_to_crashes(crashmill, started):
     server = started(Server(crashmill, *started(NoKafka()).flags, "--spool-size", 1))
     with pytest.raises(ConnectionError):

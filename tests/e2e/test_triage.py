@@ -75,6 +75,51 @@ def test_triage_follows_its_crashes_under_other_rules(groups, is_reprocessed):
     assert (family["status"], family["assignee"]) == ("ignored", "Ada")
 
 
+def test_triage_comes_back_with_rules_that_are_taken_back(groups):
+    before = blaming("check load main", 7, DAY, release="1.10")
+    groups.ingest([before])
+    groups.change(before["family_id"], assignee="Ada")
+    groups.ingest(
+        [before | {"rules": "ours", "family_id": "5" * 16, "culprit": {"function": "load"}}]
+    )
+    groups.change("5" * 16, status="fixed", note="see the lock")
+    groups.ingest([before])
+    family = groups.get(f"family?id={before['family_id']}")
+    assert [family[each] for each in ("status", "assignee", "note")] == [
+        "fixed",
+        "Ada",
+        "see the lock",
+    ]
+    assert [each["field"] for each in family["history"]].count("assignee") == 1
+
+
+def test_one_crash_that_late_symbols_move_takes_no_triage_along(groups):
+    stray = blaming("draw main", 7, release="1.10", provisional=True)
+    groups.ingest([stray])
+    groups.change(PAINT, merge_into=DRAW)
+    groups.change(DRAW, status="ignored")
+    groups.ingest([blaming("decode draw main", 9, release="1.10", id=stray["id"])])
+    assert statuses(groups) == {"draw": ("ignored", 3), "decode": ("open", 1)}
+
+
+def test_a_crash_that_late_symbols_bring_reopens_a_fix(groups):
+    groups.change(DRAW, status="fixed", fixed_in="2.0")
+    early = blaming("paint main", 7, release="2.0", provisional=True)
+    groups.ingest([early])
+    groups.ingest([blaming("draw main", 7, release="2.0", id=early["id"])])
+    assert statuses(groups)["draw"] == ("regressed", 3)
+
+
+def test_a_fix_in_a_commit_that_never_crashed_is_reopened_by_a_later_one(groups):
+    def crash(release, ago=0):
+        groups.ingest([blaming("draw main", 7, ago, project="tool", release=release)])
+        return groups.get(f"family?project=tool&id={DRAW}")["status"]
+
+    crash("aaa111", DAY)
+    groups.run("set", "--project", "tool", "--family", DRAW, "--fixed-in", "bbb222")
+    assert [crash("aaa111"), crash("ccc333")] == ["fixed", "regressed"]
+
+
 def test_a_wrong_change_names_its_cause_and_changes_nothing(groups):
     for body, cause in {
         "{": "no JSON object",

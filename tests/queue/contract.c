@@ -59,8 +59,9 @@ static void submit(world *self, const char *body, int first, int count) {
     char ids[MOST_REPORTS][16];
     for (int i = 0; i < count; i++) {
         snprintf(ids[i], sizeof ids[i], "%d", first + i);
-        reports[i] = (cm_raw_report){
-            {.id = cm_str_of(ids[i]), .project = CM_LITERAL("p")}, cm_str_of(body), .topic = CM_TOPIC_RAW};
+        reports[i] = (cm_raw_report){{.id = cm_str_of(ids[i]), .project = CM_LITERAL("p")},
+                                     cm_str_of(body),
+                                     .topic = CM_TOPIC_RAW};
     }
     cm_submitter *submitter = self->queue->open_submitter(self->queue, true, &err);
     assert_non_null(submitter);

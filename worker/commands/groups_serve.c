@@ -1,4 +1,5 @@
 #include "cli/groups_flags.h"
+#include "cli/queue_flags.h"
 #include "cli/signals.h"
 #include "commands/commands.h"
 #include "groups/web/page_server.h"
@@ -36,7 +37,8 @@ static int serve(const cm_arguments *args) {
         .access = &access,
         .store = store,
         .advice = {.store = without_secrets(location, &arena),
-                   .brokers = cm_flag_text(args, &flag_brokers, NULL)}};
+                   .brokers = cm_flag_text(args, &flag_brokers, NULL),
+                   .topic_prefix = cm_flag_text(args, &cm_flag_topic_prefix, NULL)}};
     const cm_stop *stop = cm_stop_on_signals(CM_STOP_CUTS_REQUESTS);
     cm_page_server *server =
         cm_access_from_flags(args, &access, &err) ? cm_page_server_create(&config, &err) : NULL;
@@ -52,6 +54,6 @@ const cm_command cm_command_groups_serve = {
     .summary = "Serve the page of the groups, and the same data as JSON.\n"
                "Without --write-token or --user-header, it only reads.",
     .flags = (const cm_flag *const[]){&cm_flag_db, &flag_listen, &cm_flag_page_url, CM_ACCESS_FLAGS,
-                                      &flag_store, &flag_brokers, NULL},
+                                      &flag_store, &flag_brokers, &cm_flag_topic_prefix, NULL},
     .run = serve,
 };

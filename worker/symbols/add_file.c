@@ -15,7 +15,8 @@ typedef struct {
     cm_buf member;
     int depth;
     size_t report_count;
-    cm_record images; // Of the file being converted.
+    size_t source_room; // The bundles of an archive share it.
+    cm_record images;   // Of the file being converted.
     bool is_complete;
 } file_addition;
 
@@ -25,11 +26,11 @@ static void pass_on(file_addition *self, cm_add_report *report) {
     self->sink(report, self->context);
 }
 
-static bool add_sources(file_addition *self, cm_str bytes, cm_error *err) {
+static bool add_sources(file_addition *self, cm_str bytes, size_t *room, cm_error *err) {
     cm_add_report report = {.entry.size = bytes.size, .is_source_bundle = true};
     cm_add_target to = self->target;
-    if (!cm_source_bundle_add(to.store, bytes, &report.entry.info.debug_id, &report.source_count,
-                              err) ||
+    if (!cm_source_bundle_add(to.store, bytes, room, &report.entry.info.debug_id,
+                              &report.source_count, err) ||
         (to.client && !cm_upload_client_send(to.client, bytes, &report.entry, &report.change, err)))
         return false;
     pass_on(self, &report);
@@ -52,12 +53,12 @@ static bool add_image(const cm_converted *converted, void *context, cm_error *er
         return true;
     CM_SCOPED(cm_buf) bundle = {0};
     return cm_source_bundle_collect(mapping, &bundle, err) &&
-           add_sources(self, cm_buf_str(&bundle), err);
+           add_sources(self, cm_buf_str(&bundle), &(size_t){CM_MOST_SOURCE_BYTES}, err);
 }
 
 static bool convert(file_addition *self, const cm_debug_file *file, cm_error *err) {
     if (cm_source_bundle_probe(file->bytes))
-        return add_sources(self, file->bytes, err);
+        return add_sources(self, file->bytes, &self->source_room, err);
     cm_store *store = self->target.store;
     if (!store)
         return cm_convert(file, add_image, self, err);
@@ -114,7 +115,11 @@ static void take_file(file_addition *self, const cm_debug_file *file) {
 }
 
 void cm_add_file(cm_add_target target, const cm_debug_file *file, cm_add_sink sink, void *context) {
-    file_addition self = {.target = target, .sink = sink, .context = context, .path = file->path};
+    file_addition self = {.target = target,
+                          .sink = sink,
+                          .context = context,
+                          .path = file->path,
+                          .source_room = CM_MOST_SOURCE_BYTES};
     take_file(&self, file);
     cm_buf_deinit(&self.member);
     cm_record_deinit(&self.images);

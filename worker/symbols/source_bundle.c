@@ -9,7 +9,7 @@
 #include "model/crash.h"
 #include "store/sources.h"
 
-enum { MOST_BYTES = 256 << 20, MOST_FILES = 100000, LARGEST_SOURCE = 16 << 20 };
+enum { MOST_FILES = 100000, LARGEST_SOURCE = 16 << 20 };
 
 typedef struct {
     cm_arena arena;
@@ -52,10 +52,10 @@ static bool check(const bundle *self, cm_debug_id *image, cm_error *err) {
            cm_fail(err, CM_MALFORMED, "the source bundle has no manifest.json with a debug_id");
 }
 
-bool cm_source_bundle_add(cm_store *store, cm_str bytes, cm_debug_id *image, uint32_t *count,
-                          cm_error *err) {
+bool cm_source_bundle_add(cm_store *store, cm_str bytes, size_t *room, cm_debug_id *image,
+                          uint32_t *count, cm_error *err) {
     CM_SCOPED(bundle) self = {0};
-    if (!cm_archive_read(bytes, wants_any, MOST_BYTES, take_member, &self, err) ||
+    if (!cm_archive_read(bytes, wants_any, *room, take_member, &self, err) ||
         !check(&self, image, err))
         return false;
     const json_t *listed = json_object_get(self.manifest, "files");
@@ -65,6 +65,7 @@ bool cm_source_bundle_add(cm_store *store, cm_str bytes, cm_debug_id *image, uin
         if (path.size && store && !cm_store_add_source(store, image, path, file->value, err))
             return false;
         *count += path.size > 0;
+        *room -= CM_MIN(file->value.size, *room);
     }
     return true;
 }

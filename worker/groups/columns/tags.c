@@ -8,6 +8,7 @@ enum { FIRST_FREE_COLUMN = CM_COLUMN_FIRST_KEY + CM_COUNT(standard_keys) };
 
 void cm_tag_numbers_deinit(cm_tag_numbers *self) {
     cm_string_map_deinit(&self->columns);
+    cm_string_map_deinit(&self->refused_causes);
     for (int i = 0; i < CM_COLUMN_COUNT; i++)
         cm_string_map_deinit(&self->keys[i].numbers);
     *self = (cm_tag_numbers){0};
@@ -110,7 +111,16 @@ cm_tag_number cm_tag_numbers_add(cm_tag_numbers *self, cm_db *db, cm_tag tag,
 }
 
 cm_tag_number cm_tag_numbers_add_cause(cm_tag_numbers *self, cm_db *db, cm_str cause, int *room) {
-    return number_of(self, db, CM_COLUMN_CAUSE, cause, room);
+    enum { MOST_REFUSED = 20000 };
+    int for_a_repeat = cm_string_map_get(&self->refused_causes, cause) > 0;
+    cm_tag_number number =
+        number_of(self, db, CM_COLUMN_CAUSE, cause, for_a_repeat ? &for_a_repeat : room);
+    if (number.number != CM_OTHER_VALUE)
+        return number;
+    if (++self->refused_count % MOST_REFUSED == 0)
+        cm_string_map_clear(&self->refused_causes);
+    *cm_string_map_at(&self->refused_causes, cause) = 1;
+    return number;
 }
 
 bool cm_tag_find(cm_db *db, cm_tag tag, cm_tag_number *found, cm_error *err) {

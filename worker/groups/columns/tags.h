@@ -19,6 +19,8 @@ typedef struct {
 /** The writer's memory of the numbers. All zero is empty. */
 typedef struct {
     cm_string_map columns; // By key.
+    cm_string_map refused_causes;
+    size_t refused_count;
     struct {
         cm_string_map numbers; // By value.
         uint16_t last_tried;
@@ -30,7 +32,8 @@ typedef struct {
 void cm_tag_numbers_deinit(cm_tag_numbers *self);
 /** A tag whose key has no column, or one that `is_taken`, gets the column 0. */
 cm_tag_number cm_tag_numbers_add(cm_tag_numbers *self, cm_db *db, cm_tag tag, const bool *is_taken);
-/** A cause that is new gets a number only while `room` lasts, and takes one from it. */
+/** A cause that is new gets a number only while `room` lasts, and takes one from it. One that
+ *  was refused gets one if it soon comes again. */
 cm_tag_number cm_tag_numbers_add_cause(cm_tag_numbers *self, cm_db *db, cm_str cause, int *room);
 
 /** The number is 0 if no crash has the tag. It fails where that cannot be known. */

@@ -133,17 +133,18 @@ void cm_releases_arrange(cm_db *db) {
     find_busiest(db);
 }
 
-bool cm_release_is_from(cm_db *db, int64_t id, cm_str first) {
+bool cm_release_is_from(cm_db *db, int64_t id, cm_str first, int64_t named_at) {
     CM_SCOPED(cm_arena) arena = {0};
     sqlite3_stmt *row = cm_db_query(db,
                                     "SELECT name, position, (SELECT position FROM releases WHERE "
-                                    "project = own.project AND name = ?)"
+                                    "project = own.project AND name = ?), arrived_at"
                                     " FROM releases own WHERE id = ?",
                                     CM_TEXT(first), CM_INT(id));
     if (!cm_db_next(db, row))
         return false;
     cm_str name = cm_db_text(row, 0, &arena);
     int64_t position = cm_db_int(row, 1), first_position = cm_db_int(row, 2);
+    bool came_later = cm_db_int(row, 3) >= named_at;
     sqlite3_reset(row);
     if (cm_str_equal(name, first))
         return true;
@@ -151,6 +152,6 @@ bool cm_release_is_from(cm_db *db, int64_t id, cm_str first) {
         return position >= first_position;
     const char *version = version_in(name.data),
                *first_version = version_in(cm_arena_copy(&arena, first).data);
-    return position > 0 && version && first_version &&
-           compare_versions(version, first_version) >= 0;
+    return position > 0 &&
+           (version && first_version ? compare_versions(version, first_version) >= 0 : came_later);
 }

@@ -66,3 +66,13 @@ void cm_search_text_renew(cm_db *db, int64_t variant) {
     const cm_sample *sample = samples.count ? samples.items : &(cm_sample){0};
     cm_search_text_set(db, variant, sample->crash, sample->result.crash);
 }
+
+void cm_search_text_add_place(cm_db *db, int64_t variant, const cm_location *culprit) {
+    if (culprit->file.size && culprit->line)
+        cm_db_run(
+            db,
+            "UPDATE search SET text = text || line FROM (SELECT ? || ':' || ? || char(10) line)"
+            " WHERE variant = ? AND length(text) < ? AND NOT instr(text, line)",
+            CM_TEXT(cm_str_clip(culprit->file, LONGEST_LINE)), CM_INT(culprit->line),
+            CM_INT(variant), CM_INT(2 * LONGEST_TEXT));
+}

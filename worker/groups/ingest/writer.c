@@ -132,8 +132,10 @@ static int64_t culprit_of(cm_writer *writer, const cm_result_summary *summary,
     // Every release makes a culprit, and most have the line of the last.
     int64_t line = summary->culprit.location.line;
     bool is_failure = summary->rank == CM_RANK_FAILURE;
-    if (!is_failure && (!line || variant->line != line))
+    if (!is_failure && (!line || variant->line != line)) {
         variant->distance = line ? cm_culprit_distance(summary, whole_of(writer)) : -1;
+        cm_search_text_add_place(writer->db, variant->id, &summary->culprit.location);
+    }
     variant->line = line;
     culprit->id = cm_culprit_create(writer->db, summary, variant->place, crash->release,
                                     is_failure ? -1 : variant->distance,
@@ -186,7 +188,7 @@ static bool store(cm_writer *writer, const cm_result_summary *summary, cm_crash_
     if (earlier && cm_transaction_remove(transaction, earlier, false))
         variant->samples = NULL;
     cm_transaction_add(transaction, crash, summary, variant, arrived_at,
-                       !earlier || earlier->rank == CM_RANK_FAILURE);
+                       !earlier || earlier->rank < crash->rank || earlier->rank == CM_RANK_FAILURE);
     return true;
 }
 

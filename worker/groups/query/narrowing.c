@@ -38,6 +38,23 @@ static void find_releases(cm_narrowing *by, cm_db *db, const cm_filter *filter, 
     by->is_empty |= !ids.count;
 }
 
+// Both a key and a value may hold colons.
+static bool find_tag(cm_db *db, cm_str text, cm_tag_number *found, cm_error *err) {
+    cm_str value = text, key = cm_str_cut(&value, ":");
+    if (!key.size || !value.size)
+        return cm_fail(err, CM_USAGE, "tag takes KEY:VALUE, such as environment:production");
+    bool ok = cm_tag_find(db, (cm_tag){key, value}, found, err);
+    while (!found->number && key.size < CM_LONGEST_TAG && cm_str_holds(value, ":")) {
+        key.size += 1 + cm_str_cut(&value, ":").size;
+        cm_tag_number other;
+        if (cm_tag_find(db, (cm_tag){key, value}, &other, &(cm_error){0}) && other.number) {
+            *found = other;
+            return true;
+        }
+    }
+    return ok;
+}
+
 bool cm_narrowing_init(cm_narrowing *by, cm_db *db, const cm_filter *filter, cm_arena *arena,
                        cm_error *err) {
     cm_tag_number *tags = CM_ARENA_NEW(arena, cm_tag_number, filter->tag_count);
@@ -50,10 +67,7 @@ bool cm_narrowing_init(cm_narrowing *by, cm_db *db, const cm_filter *filter, cm_
     if (filter->release.size)
         find_releases(by, db, filter, arena);
     for (size_t i = 0; i < filter->tag_count; i++) {
-        cm_str value = filter->tags[i], key = cm_str_cut(&value, ":");
-        if (!key.size || !value.size)
-            return cm_fail(err, CM_USAGE, "tag takes KEY:VALUE, such as environment:production");
-        if (!cm_tag_find(db, (cm_tag){key, value}, &tags[i], err))
+        if (!find_tag(db, filter->tags[i], &tags[i], err))
             return false;
         by->is_empty |= !tags[i].number;
     }

@@ -47,44 +47,11 @@ cm_choices cm_query_choices(const cm_selection *selection) {
     return choices;
 }
 
-static uint32_t row_of(const cm_selection *selection, uint32_t variant) {
-    return selection->filter.folds ? selection->entries[variant].family
-                                   : selection->entries[variant].signature;
-}
-
-// A row is found if one of its variants is, and then has all of its crashes.
-static void keep_found(cm_selection *selection, const cm_search *search) {
-    bool *is_kept = CM_ARENA_NEW(selection->arena, bool, selection->entry_count);
-    const uint32_t *variants = selection->variants.items;
-    for (size_t i = 0; i < selection->variants.count; i++)
-        is_kept[row_of(selection, variants[i])] |= search->is_found[variants[i]];
-    is_kept[0] = false;
-    for (size_t i = 0; i < selection->variants.count; i++)
-        is_kept[variants[i]] =
-            search->is_found[variants[i]] || is_kept[row_of(selection, variants[i])];
-    cm_selection_keep(selection, is_kept);
-}
-
-static void keep_family(cm_selection *selection) {
-    const cm_filter *filter = &selection->filter;
-    int64_t family = cm_lookup_family(selection->db, filter->project, filter->family, filter->kind);
-    bool *is_kept = CM_ARENA_NEW(selection->arena, bool, selection->entry_count);
-    for (size_t i = 0; family && i < selection->variants.count; i++)
-        is_kept[selection->variants.items[i]] =
-            selection->entries[selection->variants.items[i]].family == family;
-    cm_selection_keep(selection, is_kept);
-}
-
 static cm_search choose(cm_selection *selection) {
-    cm_search search = {0};
     cm_selection_load(selection);
-    if (selection->filter.family.size)
-        keep_family(selection);
+    cm_selection_keep_family(selection);
     cm_selection_count(selection);
-    if (selection->filter.words.size) {
-        search = cm_search_run(selection);
-        keep_found(selection, &search);
-    }
+    cm_search search = cm_search_narrow(selection);
     cm_selection_sum(selection);
     return search;
 }

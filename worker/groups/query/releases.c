@@ -5,6 +5,7 @@
 #include "groups/columns/distinct.h"
 #include "groups/query/lookup.h"
 #include "groups/query/narrowing.h"
+#include "groups/query/search.h"
 
 enum { GROUPED = 1, FAILED = 2, LISTED_CHANGES = 20 };
 
@@ -12,6 +13,37 @@ typedef struct {
     uint32_t counts[FAILED + 1];
     uint32_t number; // Its row in the list, from 1.
 } release_count;
+
+static void load(cm_selection *selection) {
+    cm_selection_load(selection);
+    cm_selection_keep_family(selection);
+    cm_search_narrow(selection);
+}
+
+static bool leaves_crashes_out(const cm_selection *selection) {
+    const cm_filter *filter = &selection->filter;
+    return selection->by.since || filter->tag_count || filter->family.size || filter->words.size ||
+           filter->kind.size;
+}
+
+// A release's row has the time of its first crash of any sort.
+static void find_first_seen(cm_scan *scan, const release_count *by_id, size_t ids,
+                            cm_release_list *list) {
+    for (size_t i = 0; i < list->releases.count; i++)
+        list->releases.items[i].first_seen = 0;
+    while (list->releases.count && cm_scan_next(scan)) {
+        const cm_column *releases = cm_scan_column(scan, CM_COLUMN_RELEASE),
+                        *times = cm_scan_column(scan, CM_COLUMN_TIME);
+        for (size_t i = 0; i < scan->count; i++) {
+            uint32_t number = by_id[CM_MIN(cm_scan_number(scan, releases, i), ids - 1)].number;
+            if (!number || scan->numbers[i] != GROUPED)
+                continue;
+            int64_t *first = &list->releases.items[number - 1].first_seen,
+                    time = cm_scan_number(scan, times, i);
+            *first = *first ? CM_MIN(*first, time) : time;
+        }
+    }
+}
 
 static void count_users(const cm_selection *selection, cm_scan *scan, const release_count *by_id,
                         size_t ids, cm_release_list *list) {
@@ -107,7 +139,7 @@ static cm_release_list list_page(const cm_selection *selection, release_count *b
 }
 
 cm_release_list cm_query_release_list(cm_selection *selection) {
-    cm_selection_load(selection);
+    load(selection);
     size_t ids = (size_t)cm_db_run(selection->db, "SELECT max(id) FROM releases") + 1;
     release_count *by_id = CM_ARENA_NEW(selection->arena, release_count, ids);
     cm_wanted wanted = cm_selection_wanted(selection);
@@ -124,6 +156,9 @@ cm_release_list cm_query_release_list(cm_selection *selection) {
     }
     CM_SCOPED(cm_scan) of_users = {selection->db, selection->by, .wanted = wanted};
     cm_release_list list = list_page(selection, by_id, &of_users);
+    CM_SCOPED(cm_scan) of_times = of_users;
+    if (leaves_crashes_out(selection))
+        find_first_seen(&of_times, by_id, ids, &list);
     count_users(selection, &of_users, by_id, ids, &list);
     return list;
 }
@@ -181,12 +216,14 @@ static cm_release_change judge(const cm_comparison *all, double count, double be
 
 cm_comparison cm_query_comparison(cm_selection *selection) {
     cm_arena *arena = selection->arena;
-    cm_selection_load(selection);
+    load(selection);
     uint32_t *now = CM_ARENA_NEW(arena, uint32_t, selection->entry_count),
              *then = CM_ARENA_NEW(arena, uint32_t, selection->entry_count);
     cm_comparison all = {.crashes = count_in(selection, selection->filter.release, now)};
     all.crashes_before = count_in(selection, selection->filter.against, then);
-    selection->by = (cm_narrowing){0}; // A family that is gone is described too.
+    cm_filter any_release = selection->filter; // A family that is gone is described too.
+    any_release.release = (cm_str){0};
+    cm_narrowing_init(&selection->by, selection->db, &any_release, arena, &(cm_error){0});
     cm_selection_sum(selection);
     cm_parts changed[CM_CHANGE_COUNT + 1] = {0};
     for (uint32_t id = 0; id < selection->entry_count; id++) {

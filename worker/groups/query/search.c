@@ -95,7 +95,27 @@ static void search_causes(cm_search *search, const cm_selection *selection,
     }
 }
 
-cm_search cm_search_run(const cm_selection *selection) {
+static uint32_t row_of(const cm_selection *selection, uint32_t variant) {
+    return selection->filter.folds ? selection->entries[variant].family
+                                   : selection->entries[variant].signature;
+}
+
+// A row is found if one of its variants is, and then has all of its crashes.
+static void keep_found(cm_selection *selection, const cm_search *search) {
+    bool *is_kept = CM_ARENA_NEW(selection->arena, bool, selection->entry_count);
+    const uint32_t *variants = selection->variants.items;
+    for (size_t i = 0; i < selection->variants.count; i++)
+        is_kept[row_of(selection, variants[i])] |= search->is_found[variants[i]];
+    is_kept[0] = false;
+    for (size_t i = 0; i < selection->variants.count; i++)
+        is_kept[variants[i]] =
+            search->is_found[variants[i]] || is_kept[row_of(selection, variants[i])];
+    cm_selection_keep(selection, is_kept);
+}
+
+cm_search cm_search_narrow(cm_selection *selection) {
+    if (!selection->filter.words.size)
+        return (cm_search){0};
     cm_search search = {.matches = CM_ARENA_NEW(selection->arena, cm_str, selection->entry_count),
                         .is_found = CM_ARENA_NEW(selection->arena, bool, selection->entry_count)};
     read_words(&search, selection->filter.words, selection->arena);
@@ -110,6 +130,7 @@ cm_search cm_search_run(const cm_selection *selection) {
         search.is_found[crash.variant] = true;
         search.matches[crash.variant] = crash.id;
     }
+    keep_found(selection, &search);
     return search;
 }
 

@@ -9,7 +9,8 @@ typedef struct {
     bool *is_found;       // By variant.
 } cm_search;
 
-/** Looks for the filter's words in the chosen variants. It lives in the selection's arena. */
-cm_search cm_search_run(const cm_selection *selection);
+/** Keeps the rows that have the filter's words, if it has any. The result lives in the selection's
+ *  arena. */
+cm_search cm_search_narrow(cm_selection *selection);
 /** The line that best shows why a group was found. */
 cm_str cm_search_match(const cm_search *search, const cm_selection *selection, uint32_t group);

@@ -170,6 +170,18 @@ void cm_selection_keep(cm_selection *self, const bool *is_kept) {
     self->variants.count = kept;
 }
 
+void cm_selection_keep_family(cm_selection *selection) {
+    const cm_filter *filter = &selection->filter;
+    if (!filter->family.size)
+        return;
+    int64_t family = cm_lookup_family(selection->db, filter->project, filter->family, filter->kind);
+    bool *is_kept = CM_ARENA_NEW(selection->arena, bool, selection->entry_count);
+    for (size_t i = 0; family && i < selection->variants.count; i++)
+        is_kept[selection->variants.items[i]] =
+            selection->entries[selection->variants.items[i]].family == family;
+    cm_selection_keep(selection, is_kept);
+}
+
 static void add_to(cm_entry *group, const cm_entry *variant) {
     group->first_seen =
         group->count ? CM_MIN(group->first_seen, variant->first_seen) : variant->first_seen;

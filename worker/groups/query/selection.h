@@ -48,6 +48,8 @@ void cm_selection_load(cm_selection *self);
 void cm_selection_load_group(cm_selection *self, int64_t group);
 /** Sets the chosen variants' counts, and drops those that have none. */
 void cm_selection_count(cm_selection *self);
+/** Keeps the variants of the filter's family, if it has one. */
+void cm_selection_keep_family(cm_selection *selection);
 /** Keeps the variants whose flag, by id, is set. */
 void cm_selection_keep(cm_selection *self, const bool *is_kept);
 /** Sums the chosen variants up in their groups, and settles the marks of those. */

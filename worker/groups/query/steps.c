@@ -4,8 +4,7 @@
 #include "db/packed.h"
 #include "groups/columns/tags.h"
 
-// With nothing to compare with, only the very last steps can say something.
-enum { LAST_STEPS = 30, LAST_STEPS_ALONE = 3, MOST_TELLING = 5 };
+enum { LAST_STEPS = 30, LAST_STEPS_ALONE = 10, MOST_TELLING = 5 };
 
 void cm_step_add_text(const cm_breadcrumb *crumb, cm_buf *out) {
     cm_buf_add_str(out, crumb->category);
@@ -19,6 +18,7 @@ typedef struct {
     cm_json *json;
     cm_string_map numbers; // Of the steps in `all`, from 1.
     CM_VEC(cm_step) all;
+    bool is_alone; // With nothing to compare with, a step that repeats is taken for routine.
 } tally;
 
 static cm_step *step_at(tally *self, cm_str text) {
@@ -34,9 +34,16 @@ static cm_step *step_at(tally *self, cm_str text) {
 static void count_steps(tally *self, const cm_crash *crash, size_t most, bool is_own) {
     CM_SCOPED(cm_string_map) seen = {0};
     CM_SCOPED(cm_buf) text = {0};
+    CM_SCOPED(cm_string_map) times = {0};
+    for (size_t i = 0; self->is_alone && i < crash->breadcrumb_count; i++, text.size = 0) {
+        cm_step_add_text(&crash->breadcrumbs[i], &text);
+        if (text.size)
+            ++*cm_string_map_at(&times, cm_buf_str(&text));
+    }
     for (size_t i = crash->breadcrumb_count; i-- && most; text.size = 0) {
         cm_step_add_text(&crash->breadcrumbs[i], &text);
-        if (!text.size || (*cm_string_map_at(&seen, cm_buf_str(&text)))++)
+        if (!text.size || (*cm_string_map_at(&seen, cm_buf_str(&text)))++ ||
+            cm_string_map_get(&times, cm_buf_str(&text)) > 1)
             continue;
         cm_step *step = step_at(self, cm_buf_str(&text));
         ++*(is_own ? &step->count : &step->others);
@@ -74,7 +81,8 @@ cm_steps cm_steps_compare(cm_db *db, const cm_recent_crashes *own, const cm_rece
     CM_AUTO(cm_json) json = cm_json_create();
     tally self = {db, arena, .json = json};
     cm_steps steps = {.others = count_crashes(&self, others, SIZE_MAX, false)};
-    steps.count = count_crashes(&self, own, steps.others ? LAST_STEPS : LAST_STEPS_ALONE, true);
+    self.is_alone = !steps.others;
+    steps.count = count_crashes(&self, own, self.is_alone ? LAST_STEPS_ALONE : LAST_STEPS, true);
     cm_string_map_deinit(&self.numbers);
     for (size_t i = 0; i < self.all.count; i++) {
         cm_step step = self.all.items[i];

@@ -11,6 +11,19 @@ typedef struct {
 #define LATEST_ID(family)                                                                          \
     " ifnull((SELECT successor FROM triage WHERE (project, family) = (?1, " family ")), " family ")"
 
+// When rules are taken back, crashes return to an id whose triage went on with them.
+static void drop_what_was_handed_on(cm_db *db, const succession *step, cm_str from) {
+    cm_db_value project = CM_TEXT(step->project), heir = CM_TEXT(step->family);
+    cm_db_run(db,
+              "WITH RECURSIVE later(id) AS (SELECT ?2 UNION SELECT successor FROM later"
+              " CROSS JOIN triage ON (project, family) = (?1, id))"
+              " DELETE FROM triage WHERE (project, family) = (?1, ?2) AND ?2 <> ?3 AND ?3 IN later"
+              " AND (SELECT successor IS NULL FROM triage WHERE (project, family) = (?1, ?3))",
+              project, heir, CM_TEXT(from));
+    if (cm_db_changes(db))
+        cm_db_run(db, "DELETE FROM history WHERE project = ? AND family = ?", project, heir);
+}
+
 // An id that was merged hands on its merge, and any other id its family's triage. Returns whether
 // the heir took any.
 static bool inherit(cm_db *db, const succession *step) {
@@ -21,6 +34,7 @@ static bool inherit(cm_db *db, const succession *step) {
     cm_str from = is_merged ? step->old_place : step->old_family;
     if (cm_str_equal(step->old_family, step->family))
         return false;
+    drop_what_was_handed_on(db, step, from);
     cm_db_run(db,
               "INSERT OR IGNORE INTO triage SELECT project, ?2, status, fixed_in, changed_at, "
               "link, note, assignee," LATEST_ID(
@@ -60,16 +74,17 @@ static bool inherit_all(cm_db *db, sqlite3_stmt *rows) {
     return has_inherited;
 }
 
-// A family that was known before keeps its own state while the other still has crashes: a few that
-// stray into it must not hide it.
+// A few crashes that stray from a family must not hide another bug. So while the old family has
+// crashes, only a new one inherits, and only if other rules made it or it has as many.
 bool cm_follow_up_takeovers(cm_db *db) {
     bool has_inherited = inherit_all(
-        db, cm_db_query(db, "SELECT heir.project, heir.name, t.place, t.family FROM takeovers t "
-                            "CROSS JOIN variants v ON v.id = variant"
-                            " CROSS JOIN groups heir ON heir.id = v.family AND heir.type = "
-                            "'family' WHERE NOT heir.is_announced OR NOT EXISTS"
-                            " (SELECT 1 FROM groups WHERE (name, project, type) = (t.family, "
-                            "heir.project, 'family') AND count > 0)"
+        db, cm_db_query(db, "SELECT heir.project, heir.name, t.place, t.family FROM takeovers t"
+                            " CROSS JOIN variants v ON v.id = variant"
+                            " CROSS JOIN groups heir ON heir.id = v.family AND heir.type = 'family'"
+                            " WHERE NOT EXISTS (SELECT 1 FROM groups old"
+                            " WHERE (name, project, type) = (t.family, heir.project, 'family')"
+                            " AND old.count > 0 AND (heir.is_announced"
+                            " OR (NOT heir.is_regrouped AND old.count > heir.count)))"
                             " ORDER BY heir.count DESC"));
     cm_db_run(db, "DELETE FROM takeovers");
     return has_inherited;
@@ -95,7 +110,7 @@ cm_regressions cm_follow_up_fixes(cm_db *db, cm_arena *arena) {
     cm_regressions found = {0};
     sqlite3_stmt *rows =
         cm_db_query(db, "SELECT f.id, release, f.project, f.name, fixed_in, time >= changed_at, "
-                        "(SELECT name FROM releases WHERE id = release)"
+                        "(SELECT name FROM releases WHERE id = release), changed_at"
                         " FROM arrivals CROSS JOIN variants v ON v.id = variant CROSS JOIN groups "
                         "f ON f.id = v.family AND type = 'family' AND f.count > 0"
                         " CROSS JOIN triage t ON (t.project, t.family, status) = (f.project, "
@@ -103,8 +118,9 @@ cm_regressions cm_follow_up_fixes(cm_db *db, cm_arena *arena) {
     while (cm_db_next(db, rows)) {
         cm_regression each = {cm_db_int(rows, 0), cm_db_int(rows, 1)};
         cm_str fixed_in = cm_db_bytes(rows, 4);
-        bool is_after_fix =
-            fixed_in.size ? cm_release_is_from(db, each.release, fixed_in) : cm_db_int(rows, 5);
+        bool is_after_fix = fixed_in.size
+                                ? cm_release_is_from(db, each.release, fixed_in, cm_db_int(rows, 7))
+                                : cm_db_int(rows, 5);
         if (!is_after_fix || (found.count && CM_VEC_LAST(&found).family == each.family))
             continue;
         reopen(db, cm_db_bytes(rows, 2), cm_db_bytes(rows, 3), cm_db_bytes(rows, 6));

@@ -6,7 +6,7 @@
 /** What the page needs to show complete commands. Each text may be NULL. */
 typedef struct {
     const char *first_steps; // For a page with no crashes.
-    const char *store, *brokers;
+    const char *store, *brokers, *topic_prefix;
     bool is_run; // The page is part of `run`, which reprocesses by itself.
 } cm_advice;
 

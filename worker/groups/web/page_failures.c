@@ -32,6 +32,19 @@ static cm_str as_word(const char *value, const char *placeholder, cm_arena *aren
     return cm_arena_copy(arena, cm_buf_str(&word));
 }
 
+static void add_reprocess_command(const cm_page *page, cm_str store) {
+    const cm_advice *advice = &page->config->advice;
+    cm_html(
+        page->out,
+        "<p>Unless <code>reprocess --watch</code> is running, move these crashes to their "
+        "families. Run this with the workers' <code>--rules</code>, <code>--user-key</code> and "
+        "<code>-X</code>.</p><pre>crashmill reprocess --brokers ",
+        as_word(advice->brokers, "HOST:PORT", page->arena), " --store ", store, "");
+    if (advice->topic_prefix)
+        cm_html(page->out, " --topic-prefix ", as_word(advice->topic_prefix, "", page->arena), "");
+    cm_html(page->out, "</pre>");
+}
+
 static void add_remedy(const cm_page *page, cm_str reason) {
     const cm_advice *advice = &page->config->advice;
     cm_failure failure = CM_FAILURE_COUNT - 1;
@@ -50,10 +63,7 @@ static void add_remedy(const cm_page *page, cm_str reason) {
         cm_html(page->out,
                 "<p>These crashes move to their families as soon as the symbols are there.</p>");
     else if (remedies[failure].needs_rerun)
-        cm_html(page->out,
-                "<p>Unless <code>reprocess --watch</code> is running, move these crashes to their "
-                "families.</p><pre>crashmill reprocess --brokers ",
-                as_word(advice->brokers, "HOST:PORT", page->arena), " --store ", store, "</pre>");
+        add_reprocess_command(page, store);
     cm_html(page->out, "</div>");
 }
 

@@ -2,6 +2,7 @@
 
 #include "intake/routes/annotations.h"
 #include "intake/routes/sentry_parts.h"
+#include "report/report.h"
 #include "report/split.h"
 
 #define DUMP_FIELD "upload_file_minidump"
@@ -36,6 +37,8 @@ static bool add_dump(cm_contents *self, const cm_form *form, cm_arena *arena, cm
     self->is_dump_upload = true;
     cm_str event = cm_sentry_parts_read(form, arena);
     self->annotations = cm_annotations_read(form, event, arena);
+    if (event.size && !cm_report_unpack(&dump, arena, err))
+        return cm_fail_in(err, DUMP_FIELD);
     CM_VEC_PUSH(&self->reports, event.size && cm_str_starts(dump, "MDMP")
                                     ? cm_sentry_envelope_of(event, dump, arena)
                                     : dump);

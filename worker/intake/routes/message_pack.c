@@ -31,7 +31,12 @@ static json_t *read_scalar(cm_cursor *in) {
 
 // libmsgpack would allocate for as many members as a container claims to have, which is gigabytes
 // for five bytes. So it reads only the other values.
-static json_t *read_value(cm_cursor *in, int depth) {
+static json_t *read_value(cm_cursor *in, int depth, size_t *room) {
+    if (!*room) {
+        cm_cursor_fail(in);
+        return NULL;
+    }
+    --*room;
     unsigned tag = in->rest.size ? (unsigned char)*in->rest.data : 0;
     if (!(tag >= 0x80 && tag <= 0x9f) && !(tag >= 0xdc && tag <= 0xdf))
         return read_scalar(in);
@@ -41,13 +46,14 @@ static json_t *read_value(cm_cursor *in, int depth) {
     if (depth == DEEPEST)
         cm_cursor_fail(in);
     for (uint64_t i = 0; i < members && !in->failed; i++) {
-        json_auto_t *first = read_value(in, depth + 1);
+        json_auto_t *first = read_value(in, depth + 1, room);
         if (json_is_array(container))
             json_array_append(container, first);
         else
-            json_object_set_new(container, json_string_value(first), read_value(in, depth + 1));
+            json_object_set_new(container, json_string_value(first),
+                                read_value(in, depth + 1, room));
     }
     return container;
 }
 
-json_t *cm_message_pack_read(cm_cursor *in) { return read_value(in, 0); }
+json_t *cm_message_pack_read(cm_cursor *in, size_t *room) { return read_value(in, 0, room); }

@@ -119,12 +119,14 @@ static void keep_from_sdk(const cm_services *services, cm_request *request, cm_s
     CM_SCOPED(cm_contents) contents = {0};
     CM_VEC_PUSH(&contents.reports, cm_buf_str(&request->body));
     const receipt *only = keep(services, request, &contents);
+    // An SDK drops an envelope that is refused for good, so its crashed session is kept first.
+    bool comes_again = only->fault && only->fault->code == CM_UNAVAILABLE;
+    if (is_envelope && !comes_again && !cm_keep_sessions(services, request, !only->fault))
+        return;
     if (only->fault && only->fault->code != CM_NO_CRASH) {
         cm_request_refuse(request, only->fault);
         return;
     }
-    if (is_envelope && !cm_keep_sessions(services, request, !only->fault))
-        return;
     *cm_metrics_counter("Sentry requests that held no crash.", "crashmill_intake_ignored_total") +=
         only->fault != NULL;
     add_id_line(cm_request_succeed(request, CM_TYPE_JSON), cm_str_or(only->id, event_id));

@@ -134,8 +134,9 @@ static bool remember(cm_store *store, const cm_sha1 *file, cm_str lines, cm_erro
         if (source_count)
             continue;
         cm_store_find(store, &query, 1);
-        if (query.error.code == CM_OK)
-            CM_VEC_PUSH(&images, query.entry);
+        if (query.error.code != CM_OK)
+            return cm_fail(err, CM_UNAVAILABLE, "%s", query.error.text);
+        CM_VEC_PUSH(&images, query.entry);
     }
     return cm_store_remember_input(store, input_of(file), &images, err);
 }

@@ -2,17 +2,45 @@
 
 #include <stdio.h>
 
+#include "base/json_tree.h"
 #include "intake/routes/message_pack.h"
 
-enum { LARGEST_PART = 1 << 20 };
+// One byte may be a value, and Jansson takes over 200 for it.
+enum { LARGEST_PART = 1 << 20, MOST_VALUES_OF_A_PART = 20000 };
 
 static cm_str part_named(const cm_form *form, const char *name) {
     const cm_form_part *part = cm_form_find(form, name);
     return part ? cm_str_head(part->content, LARGEST_PART) : (cm_str){0};
 }
 
+// Numbers become texts, which is how the event's reader takes them.
+static json_t *copy_of(const cm_json_node *node, size_t *room) {
+    --*room;
+    if (node->type == CM_JSON_NULL)
+        return json_null();
+    if (node->type != CM_JSON_ARRAY && node->type != CM_JSON_OBJECT)
+        return node->type == CM_JSON_BOOL ? json_boolean(cm_str_is(node->text, "true"))
+                                          : cm_json_string(node->text);
+    json_t *copy = node->type == CM_JSON_ARRAY ? json_array() : json_object();
+    for (const cm_json_node *item = node->items; *room && item < node->items + node->count;
+         item++) {
+        if (json_is_array(copy))
+            json_array_append_new(copy, copy_of(item, room));
+        else
+            json_object_setn_new(copy, item->key.data, item->key.size, copy_of(item, room));
+    }
+    return copy;
+}
+
+// Jansson's own reader refuses a whole text for one string that was cut inside an emoji.
 static json_t *parse(cm_str text) {
-    return text.size ? json_loadb(text.data, text.size, 0, NULL) : NULL;
+    if (!text.size)
+        return NULL;
+    CM_SCOPED(cm_arena) arena = {0};
+    CM_AUTO(cm_json) json = cm_json_create();
+    const cm_json_node *node =
+        cm_json_tree_read(json, text, (const char *const[]){NULL}, &arena, &(cm_error){0});
+    return node ? copy_of(node, &(size_t){MOST_VALUES_OF_A_PART}) : NULL;
 }
 
 // Crashpad limits an annotation's size, so Electron's SDK cuts the event into numbered ones.
@@ -31,8 +59,9 @@ static json_t *read_pieces(const cm_form *form) {
 
 static json_t *read_breadcrumbs(cm_str packed) {
     json_t *list = json_array();
+    size_t room = MOST_VALUES_OF_A_PART;
     for (cm_cursor in = {.rest = packed, .big_endian = true}; in.rest.size && !in.failed;)
-        json_array_append_new(list, cm_message_pack_read(&in));
+        json_array_append_new(list, cm_message_pack_read(&in, &room));
     return list;
 }
 
@@ -53,10 +82,12 @@ static void add_breadcrumbs(const cm_form *form, json_t *event) {
 
 cm_str cm_sentry_parts_read(const cm_form *form, cm_arena *arena) {
     json_auto_t *event = json_object();
-    json_t *const layers[] = {parse(part_named(form, "sentry___initialScope")), read_pieces(form),
-                              parse(part_named(form, "sentry")),
-                              cm_message_pack_read(&(cm_cursor){
-                                  .rest = part_named(form, "__sentry-event"), .big_endian = true})};
+    json_t *const layers[] = {
+        parse(part_named(form, "sentry___initialScope")), read_pieces(form),
+        parse(part_named(form, "sentry")),
+        cm_message_pack_read(
+            &(cm_cursor){.rest = part_named(form, "__sentry-event"), .big_endian = true},
+            &(size_t){MOST_VALUES_OF_A_PART})};
     for (size_t i = 0; i < CM_COUNT(layers); i++) {
         json_object_update_recursive(event, layers[i]);
         json_decref(layers[i]);

@@ -87,22 +87,26 @@ static void read_item(const cm_envelope_item *item, void *context) {
     bool is_one = cm_str_is(item->type, "session");
     if (!is_one && !cm_str_is(item->type, "sessions"))
         return;
-    cm_arena *arena = &self->request->arena;
+    CM_SCOPED(cm_arena) arena = {0};
     const cm_json_node *node =
         item->payload.size > LARGEST_ITEM
             ? NULL
-            : cm_json_tree_read(self->json, item->payload, (const char *const[]){NULL}, arena,
+            : cm_json_tree_read(self->json, item->payload, (const char *const[]){NULL}, &arena,
                                 &(cm_error){0});
     cm_sessions each = {.project = self->request->parameter};
     if (node) {
         each.release = cm_json_text_at(node, "attrs.release");
-        each.environment = cm_mask_text(cm_json_text_at(node, "attrs.environment"), arena);
+        each.environment = cm_mask_text(cm_json_text_at(node, "attrs.environment"), &arena);
     }
     if (!each.release.size || (is_one && !read_hour(node, &each.hour)) ||
         CM_MAX(each.project.size, CM_MAX(each.release.size, each.environment.size)) >
             CM_MAX_NAME_BYTES) {
         self->unusable++;
         return;
+    }
+    if (self->counts.count < CM_MOST_REPORTS_A_REQUEST) {
+        each.release = cm_arena_copy(&self->request->arena, each.release);
+        each.environment = cm_arena_copy(&self->request->arena, each.environment);
     }
     cm_str sid = cm_json_text_at(node, "sid");
     each.id = sid.size ? id_of_session(sid) : id_of_unnamed(self, item->payload);

@@ -114,6 +114,9 @@ void cm_page_add_filters(const cm_page *page, unsigned menus) {
     if (is_list)
         add_form(page, settings, CM_COUNT(settings), true);
     for (const setting *each = settings; each < settings + CM_COUNT(settings); each++) {
+        // What one release is compared with does not suit another.
+        bool is_elsewhere = each->value == &link.project || each->value == &link.release;
+        link.against = is_elsewhere ? (cm_str){0} : page->filter.against;
         if (each->has_menu && each->choices.count)
             add_menu(page, each, &link);
         else if (each->is_named && each->value->size)

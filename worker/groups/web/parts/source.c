@@ -1,15 +1,24 @@
 #include "groups/web/parts/parts.h"
 #include "http/client.h"
+#include "mask/text.h"
 #include "store/sources.h"
 
 enum { LINES_AROUND = 4, LONGEST_LINE = 400 };
 
+static bool eat_folder(cm_str *file, cm_str folder) {
+    bool is_below = folder.size && file->size > folder.size &&
+                    cm_str_equal(cm_str_head(*file, folder.size), folder) &&
+                    cm_is_one_of(file->data[folder.size], "/\\");
+    if (is_below)
+        *file = cm_str_skip(*file, folder.size + 1);
+    return is_below;
+}
+
 // Empty for a file that is not the repository's.
 static cm_str path_in_repository(cm_str file, cm_str root, cm_arena *arena) {
     root = cm_str_trim_end(root, "/\\");
-    if (root.size && file.size > root.size && cm_str_equal(cm_str_head(file, root.size), root) &&
-        cm_is_one_of(file.data[root.size], "/\\"))
-        file = cm_str_skip(file, root.size + 1);
+    if (!eat_folder(&file, root)) // A path that a report gave has been masked.
+        eat_folder(&file, cm_mask_text(root, arena));
     char *path = (char *)cm_arena_copy(arena, file).data;
     for (char *slash = path; (slash = strchr(slash, '\\'));)
         *slash = '/';
