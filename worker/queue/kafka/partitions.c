@@ -266,7 +266,9 @@ bool cm_partitions_admit(cm_partitions *partitions, const rd_kafka_message_t *me
     if (!in->is_looked_up)
         look_up_commits(partitions);
     in->position = message->offset + !message->err;
-    bool holds = check_bookmark(partitions, number, reader);
+    bool had_bookmark = in->bookmark.is_set, holds = check_bookmark(partitions, number, reader);
+    if (holds && had_bookmark)
+        cm_silence_clear(&partitions->silence, in->heard_at_ms);
     if (holds && has_passed_nothing(partitions, number, message->offset, reader))
         return true;
     if (in->is_replaced) {

@@ -139,6 +139,8 @@ static bool may_take(results *self, const rd_kafka_message_t *message) {
         message->offset >= from->cursor->places.items[number].next)
         return true;
     cm_bookmark_state state = check_bookmark(self, from, number);
+    if (state == CM_BOOKMARK_HOLDS)
+        cm_silence_clear(&from->silence, in->heard_at_ms);
     if (state == CM_BOOKMARK_HOLDS && has_passed_nothing(self, from, number, message->offset))
         return true;
     if (state == CM_BOOKMARK_NO_ANSWER)

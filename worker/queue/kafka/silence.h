@@ -14,13 +14,23 @@ enum {
 
 /** Of one topic. */
 typedef struct {
-    int64_t heard_at_ms, silence_ended_at_ms;
+    int64_t heard_at_ms;
+    int64_t silence_ended_at_ms, earlier_ended_at_ms; // The last two that are not cleared.
 } cm_silence;
 
 /** Whether a partition, or its whole topic, has been silent since the partition was last heard.
  *  A `heard_at_ms` of 0 is never. */
 static inline bool cm_silence_has_passed(cm_silence *topic, int64_t heard_at_ms, int64_t now_ms) {
-    if (now_ms - topic->heard_at_ms > CM_REPLACEMENT_SILENCE_MS)
+    if (now_ms - topic->heard_at_ms > CM_REPLACEMENT_SILENCE_MS) {
+        topic->earlier_ended_at_ms = topic->silence_ended_at_ms;
         topic->silence_ended_at_ms = now_ms;
+    }
     return heard_at_ms < topic->silence_ended_at_ms || now_ms - heard_at_ms > CM_RESTART_SILENCE_MS;
+}
+
+/** Call it when the bookmark of a partition that was last heard then has held. The topic was not
+ *  replaced in a silence since, so the other partitions need no check for that. */
+static inline void cm_silence_clear(cm_silence *topic, int64_t heard_at_ms) {
+    if (heard_at_ms && heard_at_ms < topic->silence_ended_at_ms)
+        topic->silence_ended_at_ms = topic->earlier_ended_at_ms;
 }

@@ -370,6 +370,36 @@ TEST(steady_messages_need_no_check_and_markers_no_seek) {
     }
 }
 
+TEST(one_check_clears_a_short_silence_for_all_partitions) {
+    for (int is_worker = 0; is_worker < 2; is_worker++) {
+        start(is_worker, "a");
+        write_from(BUSY, 0, "y");
+        read_on();
+        world.checks = 0;
+        world.now_ms += 60;
+        write_from(0, 1, "b");
+        write_from(BUSY, 1, "z");
+        read_on();
+        assert_true(world.checks == 1 && count_untaken() == 0);
+        finish();
+    }
+}
+
+TEST(a_partition_that_was_empty_clears_no_silence_in_which_its_topic_was_replaced) {
+    for (int is_worker = 0; is_worker < 2; is_worker++) {
+        start(is_worker, "ab");
+        for (int i = 0; i < 2; i++) {
+            world.now_ms += 60;
+            write_from(BUSY, i, "z");
+            read_on();
+        }
+        write_from(0, 0, "CDE");
+        read_on();
+        assert_int_equal(count_untaken(), 0);
+        finish();
+    }
+}
+
 TEST(what_an_operator_skipped_stays_skipped) {
     start(true, "a");
     stop_worker();
@@ -390,6 +420,9 @@ int main(void) {
         cmocka_unit_test(a_worker_skips_no_report),
         cmocka_unit_test(the_ingester_skips_no_result),
         cmocka_unit_test(steady_messages_need_no_check_and_markers_no_seek),
+        cmocka_unit_test(one_check_clears_a_short_silence_for_all_partitions),
+        cmocka_unit_test(
+            a_partition_that_was_empty_clears_no_silence_in_which_its_topic_was_replaced),
         cmocka_unit_test(what_an_operator_skipped_stays_skipped),
     };
     assignment = rd_kafka_topic_partition_list_new(PARTITIONS);
