@@ -2,7 +2,9 @@
 
 import contextlib
 import http.server
+import itertools
 import json
+import os
 import re
 import signal
 import socket
@@ -26,10 +28,20 @@ from confluent_kafka.admin import (
 )
 from support import ENVIRONMENT, ROOT, wait_for
 
+# The kernel gives its own ports, from 32768, to any connection while a service is still starting.
+# So each test process takes turns through a range of its own below those.
+PROCESS = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+PORTS = (12000 + PROCESS % 8 * 2500 + turn % 2500 for turn in itertools.count(os.getpid()))
+PORTS_LOCK = threading.Lock()
+
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
+    while True:
+        with PORTS_LOCK:
+            port = next(PORTS)
+        with contextlib.suppress(OSError), socket.socket() as probe:
+            probe.bind(("127.0.0.1", port))
+            return port
 
 
 def is_open(port):
