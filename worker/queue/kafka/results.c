@@ -93,9 +93,9 @@ static void check_next_partition(results *self, topic *in) {
         size_t number = (self->checks + i) % in->cursor->places.count;
         int64_t position =
             number < in->partitions.count ? in->partitions.items[number].position : 0;
-        if (position <= 0 && !in->cursor->places.items[number].next)
-            continue;
         cm_result_place *place = &in->cursor->places.items[number];
+        if (!place->next && position <= 0)
+            continue;
         if (position > 0)
             set_bookmark(place, cm_bookmark_choose(&in->partitions.items[number].anchor,
                                                    cm_bookmark_parse(cm_str_of(place->bookmark)),
