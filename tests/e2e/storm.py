@@ -110,7 +110,10 @@ class Storm:
         self.redis, self.web = started(Redis(self.folder)), started(WebServer(self.folder / "web"))
         words = [*words, *IMPATIENT, "--threads", 2, "--redis", self.redis.address]
         words += ["--source", f"breakpad={self.web.url}", "--cache-memory", 16, "--hang-timeout", 4]
+        # librdkafka 2.0 leaks a request if a broker goes away while a transaction takes its offsets.
+        (self.folder / "leaks").write_text("leak:librdkafka.so\n")
         variables = with_mishaps(self.folder)
+        variables["LSAN_OPTIONS"] = f"suppressions={self.folder / 'leaks'}"
         self.fleet = started(Fleet(lambda: Worker(crashmill, self.topics, *words, env=variables)))
         self.fleet.add().await_ready()
         self.fleet.add()
